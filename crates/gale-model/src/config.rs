@@ -1,0 +1,175 @@
+//! Storm's flat map of dotted keys, with typed reads whose errors name the key.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// The longest duration that a setting may hold. It keeps deadline arithmetic far from overflow.
+const MAX_SECS: f64 = 10.0 * 365.0 * 86_400.0;
+
+/// Settings by dotted key, such as `topology.workers`. Unknown keys are kept for user code to read.
+///
+/// ```
+/// # use gale_model::config::Config;
+/// let mut config = Config::new();
+/// config.set("topology.workers", 2).set("greeting", "hello");
+/// assert_eq!(config.get::<String>("greeting")?.as_deref(), Some("hello"));
+/// # Ok::<(), gale_model::config::ConfigError>(())
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Config(BTreeMap<String, Value>);
+
+/// A setting that cannot be used.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum ConfigError {
+    /// The value has the wrong type or is out of range.
+    #[error("setting `{key}` must be {expected}, but is {found}")]
+    Invalid {
+        /// The setting's key.
+        key: String,
+        /// What would be accepted, in words.
+        expected: String,
+        /// The value, as JSON.
+        found: String,
+    },
+    /// A `-c` argument without a key and a value.
+    #[error("`{0}` is not of the form key=value")]
+    NotAnAssignment(String),
+}
+
+impl Config {
+    /// An empty configuration.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets one key. A null hides the value of a weaker layer.
+    pub fn set(&mut self, key: impl Into<String>, value: impl Into<Value>) -> &mut Self {
+        self.0.insert(key.into(), value.into());
+        self
+    }
+
+    /// Applies one `-c key=value`: the value is JSON if it parses as such, and text otherwise.
+    pub fn set_from_argument(&mut self, argument: &str) -> Result<&mut Self, ConfigError> {
+        let (key, text) = argument
+            .split_once('=')
+            .filter(|(key, _)| !key.trim().is_empty())
+            .ok_or_else(|| ConfigError::NotAnAssignment(argument.to_owned()))?;
+        let value = serde_json::from_str(text).unwrap_or_else(|_| Value::from(text));
+        Ok(self.set(key.trim(), value))
+    }
+
+    /// This configuration with `stronger` laid over it. Whole values are replaced, as in Storm.
+    #[must_use]
+    pub fn merged(&self, stronger: &Config) -> Config {
+        self.iter().chain(stronger.iter()).map(|(key, value)| (key.to_owned(), value.clone())).collect()
+    }
+
+    /// Every key and value, in key order.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &Value)> {
+        self.0.iter().map(|(key, value)| (key.as_str(), value))
+    }
+
+    /// The value as it was given, or `None` if it is unset or null.
+    pub fn raw(&self, key: &str) -> Option<&Value> {
+        self.0.get(key).filter(|value| !value.is_null())
+    }
+
+    /// The value as any serde type, or `None` if it is unset or null.
+    pub fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, ConfigError> {
+        let expected = || format!("of type {}", std::any::type_name::<T>());
+        self.read(key, expected, |value| T::deserialize(value).ok())
+    }
+
+    /// A whole number within `range`, quoted or not.
+    pub fn integer(&self, key: &str, range: RangeInclusive<u32>) -> Result<Option<u32>, ConfigError> {
+        let expected = || format!("a whole number from {} to {}", range.start(), range.end());
+        self.read(key, expected, |value| unquoted(value).filter(|number| range.contains(number)))
+    }
+
+    /// A duration of at least a millisecond, given in seconds, which may be fractional.
+    pub fn seconds(&self, key: &str) -> Result<Option<Duration>, ConfigError> {
+        let expected = || format!("a number of seconds from 0.001 to {MAX_SECS}");
+        self.read(key, expected, |value| {
+            unquoted(value).filter(|secs| (0.001..=MAX_SECS).contains(secs)).map(Duration::from_secs_f64)
+        })
+    }
+
+    /// `true` or `false`, quoted or not.
+    pub fn flag(&self, key: &str) -> Result<Option<bool>, ConfigError> {
+        self.read(key, || "true or false".to_owned(), unquoted)
+    }
+
+    /// Reads a key through `convert`; where that gives `None`, the error says what was `expected`.
+    pub fn read<T>(
+        &self,
+        key: &str,
+        expected: impl FnOnce() -> String,
+        convert: impl FnOnce(&Value) -> Option<T>,
+    ) -> Result<Option<T>, ConfigError> {
+        let Some(value) = self.raw(key) else { return Ok(None) };
+        convert(value).map(Some).ok_or_else(|| ConfigError::Invalid {
+            key: key.to_owned(),
+            expected: expected(),
+            found: value.to_string(),
+        })
+    }
+}
+
+/// A number or boolean, whether or not its author put it in quotes.
+pub fn unquoted<T: DeserializeOwned>(value: &Value) -> Option<T> {
+    match value {
+        Value::String(text) => serde_json::from_str(text).ok(),
+        other => T::deserialize(other).ok(),
+    }
+}
+
+impl<K: Into<String>, V: Into<Value>> FromIterator<(K, V)> for Config {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
+        Self(pairs.into_iter().map(|(key, value)| (key.into(), value.into())).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn arguments_are_json_or_else_text() {
+        let cases = [
+            ("k=4", json!(4)),
+            ("k=\"4\"", json!("4")),
+            ("k=a=b", json!("a=b")),
+            ("k=[\"a\"]", json!(["a"])),
+            ("k=", json!("")),
+        ];
+        for (argument, value) in cases {
+            assert_eq!(Config::new().set_from_argument(argument).unwrap().raw("k"), Some(&value));
+        }
+        assert_eq!(Config::new().set_from_argument("k"), Err(ConfigError::NotAnAssignment("k".into())));
+    }
+
+    #[test]
+    fn a_null_hides_the_weaker_layer() {
+        let weak = Config::from_iter([("a", 1), ("b", 2)]);
+        let merged = weak.merged(&Config::from_iter([("a", Value::Null)]));
+        assert_eq!((merged.raw("a"), merged.raw("b")), (None, Some(&json!(2))));
+    }
+
+    #[test]
+    fn typed_reads_accept_quotes_and_name_the_key() {
+        let config = Config::from_iter([("quoted", "4"), ("word", "four")]);
+        assert_eq!(config.integer("quoted", 1..=9), Ok(Some(4)));
+        assert_eq!(
+            config.integer("word", 1..=9).unwrap_err().to_string(),
+            "setting `word` must be a whole number from 1 to 9, but is \"four\""
+        );
+    }
+}

@@ -1,0 +1,135 @@
+//! A topology's shape as plain data: components, their streams, and who subscribes to what.
+
+use serde::{Deserialize, Serialize};
+
+use crate::config::Config;
+
+/// The id of the stream that has no name.
+pub const DEFAULT_STREAM: &str = "default";
+
+/// The components of a topology. [`crate::validate::check`] says whether they can run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Graph {
+    /// Spouts and bolts, in the order in which they were added.
+    pub components: Vec<Component>,
+}
+
+/// Whether a component is a source or a step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    /// A source of tuples.
+    Spout,
+    /// A step that processes tuples.
+    Bolt,
+}
+
+/// One spout or bolt.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Component {
+    /// Its name, unique in the topology.
+    pub id: String,
+    /// Spout or bolt.
+    pub kind: Kind,
+    /// The executors (threads) asked for.
+    pub parallelism: u32,
+    /// Settings laid over the topology's.
+    pub config: Config,
+    /// What it emits.
+    pub streams: Vec<Stream>,
+    /// What it subscribes to.
+    pub inputs: Vec<Input>,
+}
+
+/// A stream that a component emits.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stream {
+    /// Its name, unique in the component.
+    pub id: String,
+    /// The names of a tuple's values, in order.
+    pub fields: Vec<String>,
+    /// Whether it was declared as one whose sender names each target task.
+    pub direct: bool,
+}
+
+/// A bolt's subscription to a stream.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Input {
+    /// The emitting component.
+    pub component: String,
+    /// The stream of that component.
+    pub stream: String,
+    /// How tuples are shared among the bolt's tasks.
+    pub grouping: Grouping,
+}
+
+/// How a stream's tuples are shared among a bolt's tasks.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Grouping {
+    /// Evenly, steering round a task that falls behind.
+    Shuffle,
+    /// As shuffle, among the tasks in the sender's worker if there are any.
+    LocalOrShuffle,
+    /// Equal values of these fields go to the same task.
+    Fields(Vec<String>),
+    /// Equal values of these fields go to the less used of two tasks.
+    PartialKey(Vec<String>),
+    /// A copy to every task.
+    All,
+    /// Everything to the task with the lowest id.
+    Global,
+    /// No preference.
+    None,
+    /// The sender names the task.
+    Direct,
+    /// User code picks the tasks.
+    Custom,
+}
+
+impl Grouping {
+    /// The fields that make up the key, for the groupings that have one.
+    pub fn key_fields(&self) -> Option<&[String]> {
+        match self {
+            Self::Fields(fields) | Self::PartialKey(fields) => Some(fields),
+            _ => None,
+        }
+    }
+}
+
+impl Component {
+    /// The position and declaration of the stream with this id.
+    pub fn stream(&self, id: &str) -> Option<(usize, &Stream)> {
+        self.streams.iter().enumerate().find(|(_, stream)| stream.id == id)
+    }
+}
+
+impl Graph {
+    /// The component with this id.
+    pub fn component(&self, id: &str) -> Option<&Component> {
+        self.components.iter().find(|component| component.id == id)
+    }
+
+    /// How `other` is wired differently, in words. Order, parallelism and settings may differ.
+    pub fn wiring_difference(&self, other: &Graph) -> Option<String> {
+        if let Some(extra) = other.components.iter().find(|theirs| self.component(&theirs.id).is_none()) {
+            return Some(format!("component `{}` is new", extra.id));
+        }
+        self.components.iter().find_map(|ours| {
+            let what = match other.component(&ours.id) {
+                None => "is missing",
+                Some(theirs) if theirs.kind != ours.kind => "changed between spout and bolt",
+                Some(theirs) if !same_members(&theirs.streams, &ours.streams) => "declares other streams",
+                Some(theirs) if !same_members(&theirs.inputs, &ours.inputs) => {
+                    "has other inputs or groupings"
+                }
+                Some(_) => return None,
+            };
+            Some(format!("component `{}` {what}", ours.id))
+        })
+    }
+}
+
+fn same_members<T: PartialEq>(left: &[T], right: &[T]) -> bool {
+    left.len() == right.len() && left.iter().all(|member| right.contains(member))
+}

@@ -1,0 +1,53 @@
+//! The file from which a supervisor starts a worker. It holds all that the worker needs to run without
+//! nimbus.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::assignment::Assignment;
+use crate::format::Versioned;
+use crate::manifest::Description;
+
+/// When this variable names a [`Launch`] file, `gale::run` becomes that worker.
+pub const LAUNCH_VARIABLE: &str = "GALE_LAUNCH";
+
+/// What the operator wants a topology to do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    /// Spouts are polled.
+    Active,
+    /// Spouts are not polled, but still hear acks and fails.
+    Inactive,
+    /// Spouts are not polled, and the topology ends once it has drained.
+    Draining,
+}
+
+/// One worker's orders.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Launch {
+    /// The topology's id: `<name>-<submit counter>-<unix seconds>`.
+    pub topology_id: String,
+    /// The topology as submitted, with every layer of its configuration merged.
+    pub topology: Description,
+    /// Where every executor runs.
+    pub assignment: Assignment,
+    /// This worker's index in the assignment.
+    pub worker: usize,
+    /// The local address on which to listen, at the assignment's port.
+    pub listen_host: String,
+    /// The status until nimbus says otherwise.
+    pub status: Status,
+    /// Whether an earlier process of this topology may have held these tasks, whose memory is then lost.
+    pub restarted: bool,
+    /// The nimbuses to ask in turn, each as `host:port`.
+    pub nimbus_seeds: Vec<String>,
+    /// The directory in which the topology was submitted.
+    pub submit_dir: PathBuf,
+}
+
+impl Versioned for Launch {
+    const KIND: &'static str = "gale-launch";
+    const VERSION: u32 = 1;
+}

@@ -1,0 +1,11 @@
+//! What every part of Gale agrees on: values and their encoding, the topology graph, settings, and the
+//! documents that pass between processes. There is no I/O here.
+
+pub mod assignment;
+pub mod config;
+pub mod format;
+pub mod graph;
+pub mod launch;
+pub mod manifest;
+pub mod settings;
+pub mod validate;

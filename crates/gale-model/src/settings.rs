@@ -1,0 +1,68 @@
+//! The `topology.*` keys that Gale acts on, typed, with their defaults stated once.
+
+use std::time::Duration;
+
+use crate::config::{Config, ConfigError};
+
+/// Most worker processes in one topology.
+pub const MAX_WORKERS: u32 = 1024;
+/// Most tasks of one component. A tuple's header has twelve bits for a task's place in its component.
+pub const MAX_TASKS: u32 = 4096;
+
+/// Settings that hold for a whole topology.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TopologySettings {
+    /// `topology.workers`: worker processes wanted.
+    pub workers: u32,
+    /// Whether tuple trees are tracked; `topology.acker.executors: 0` turns it off.
+    pub acking: bool,
+    /// `topology.message.timeout.secs`: a tree's deadline, and the default wait of a kill.
+    pub message_timeout: Duration,
+    /// `topology.enable.message.timeouts`.
+    pub timeouts_enabled: bool,
+}
+
+impl TopologySettings {
+    /// Reads and checks the settings.
+    pub fn read(config: &Config) -> Result<Self, ConfigError> {
+        let ackers = config.integer("topology.acker.executors", 0..=u32::MAX)?;
+        Ok(Self {
+            workers: config.integer("topology.workers", 1..=MAX_WORKERS)?.unwrap_or(1),
+            acking: ackers.or(config.integer("topology.ackers", 0..=u32::MAX)?) != Some(0),
+            message_timeout: config
+                .seconds("topology.message.timeout.secs")?
+                .unwrap_or(Duration::from_secs(30)),
+            timeouts_enabled: config.flag("topology.enable.message.timeouts")?.unwrap_or(true),
+        })
+    }
+}
+
+/// Settings that a component may override.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ComponentSettings {
+    /// `topology.debug`: log every emit, ack and fail.
+    pub debug: bool,
+    /// `topology.max.spout.pending`: open trees per spout task. Unset or 0 leaves it to backpressure.
+    pub max_spout_pending: Option<u32>,
+    /// `topology.tasks`.
+    pub tasks: Option<u32>,
+    /// `topology.max.task.parallelism`.
+    pub max_task_parallelism: Option<u32>,
+    /// `topology.tick.tuple.freq.secs`.
+    pub tick: Option<Duration>,
+}
+
+impl ComponentSettings {
+    /// Reads and checks the settings from the topology's config with the component's laid over it.
+    pub fn read(config: &Config) -> Result<Self, ConfigError> {
+        Ok(Self {
+            debug: config.flag("topology.debug")?.unwrap_or(false),
+            max_spout_pending: config
+                .integer("topology.max.spout.pending", 0..=u32::MAX)?
+                .filter(|&limit| limit > 0),
+            tasks: config.integer("topology.tasks", 1..=MAX_TASKS)?,
+            max_task_parallelism: config.integer("topology.max.task.parallelism", 1..=u32::MAX)?,
+            tick: config.seconds("topology.tick.tuple.freq.secs")?,
+        })
+    }
+}
