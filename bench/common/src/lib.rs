@@ -1,0 +1,16 @@
+//! What the driver and the Rust engines share: the job, its two ends, and the work between them.
+//!
+//! An engine only moves tuples. It takes records from a [`Source`], applies the functions in
+//! [`work`], and hands the results to a [`Sink`]. The Java engines have the same parts in
+//! `java/common`.
+
+pub mod job;
+pub mod records;
+pub mod report;
+mod sink;
+mod source;
+pub mod work;
+
+pub use job::{Job, Schedule, Shape};
+pub use sink::{Sink, Tally};
+pub use source::{Poll, Source};

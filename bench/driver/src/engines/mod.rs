@@ -1,0 +1,88 @@
+//! How each engine is started, given a job, and stopped.
+
+mod gale;
+mod program;
+mod storm;
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+use bench_common::Job;
+
+use self::program::Program;
+use crate::trial::Engine;
+
+/// An engine that is ready for jobs. Dropping it stops its daemons.
+pub trait Runner {
+    /// The command that runs the job, or hands it to the cluster.
+    fn submit(&self, job: &Job, job_path: &Path) -> Command;
+
+    /// The command that ends a job whose workers would otherwise stay.
+    fn kill(&self, _job: &Job) -> Option<Command> {
+        None
+    }
+
+    /// The resident memory of nimbus and the supervisor.
+    fn daemon_bytes(&self) -> Result<Option<u64>> {
+        Ok(None)
+    }
+}
+
+/// Starts each engine when it is first needed, and keeps its cluster for later runs.
+pub struct Engines {
+    scratch: PathBuf,
+    started: HashMap<Engine, Box<dyn Runner>>,
+}
+
+impl Engines {
+    pub fn new(scratch: &Path) -> Self {
+        Self { scratch: scratch.to_owned(), started: HashMap::new() }
+    }
+
+    pub fn get(&mut self, engine: Engine) -> Result<&dyn Runner> {
+        let runner = match self.started.entry(engine) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => {
+                let home =
+                    tempfile::Builder::new().prefix(&format!("{engine:?}-")).tempdir_in(&self.scratch)?;
+                entry.insert(start(engine, &home.keep())?)
+            }
+        };
+        Ok(&**runner)
+    }
+
+    /// Stops an engine with its workers, so that a failed run cannot disturb the next.
+    pub fn stop(&mut self, engine: Engine) {
+        self.started.remove(&engine);
+    }
+}
+
+fn start(engine: Engine, home: &Path) -> Result<Box<dyn Runner>> {
+    Ok(match engine {
+        Engine::Gale => Box::new(gale::Cluster::start(home)?),
+        Engine::Storm => Box::new(storm::Cluster::start(home)?),
+        Engine::Flink => Box::new(Program::flink(home)),
+        Engine::Timely => Box::new(Program::native("bench-timely", &["string"])?),
+        Engine::TimelyInline => Box::new(Program::native("bench-timely", &["inline"])?),
+        Engine::Loop => Box::new(Program::native("bench-loop", &[])?),
+    })
+}
+
+/// A program that was built along with the driver.
+fn sibling(name: &str) -> Result<PathBuf> {
+    Ok(std::env::current_exe()?.with_file_name(name))
+}
+
+/// A module of `java/` and its dependencies.
+fn class_path(module: &str) -> String {
+    let target = crate::bench_path("java").join(module).join("target");
+    format!("{0}/{module}.jar:{0}/lib/*", target.display())
+}
+
+/// Each run's folder has a name of its own, which serves for its topology too.
+fn topology_name(job: &Job) -> &std::ffi::OsStr {
+    job.reports.file_name().unwrap_or_default()
+}

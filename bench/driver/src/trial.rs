@@ -1,0 +1,162 @@
+//! One engine under one set of conditions, and the job that this comes to.
+
+use std::fmt;
+use std::path::Path;
+
+use anyhow::Result;
+use bench_common::{Job, Schedule, Shape};
+use clap::ValueEnum;
+
+use crate::inputs::{self, Input};
+use crate::options::Options;
+
+pub const SOURCES: usize = 2;
+/// Long enough for native code to fill its maps and buffers.
+const NATIVE_WARM_UP_SECS: u64 = 1;
+/// Long enough for the backlog of a flat-out warm-up to drain.
+const SETTLE_SECS: u64 = 2;
+const OVERLOAD_SINK_PAUSE_US: u64 = 10_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, ValueEnum)]
+pub enum Engine {
+    Gale,
+    Storm,
+    Flink,
+    Timely,
+    TimelyInline,
+    Loop,
+}
+
+impl fmt::Display for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::Gale => "Gale",
+            Self::Storm => "Storm",
+            Self::Flink => "Flink",
+            Self::Timely => "Timely with String",
+            Self::TimelyInline => "Timely with inline strings",
+            Self::Loop => "one-thread loop",
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Load {
+    FlatOut,
+    /// Flat out, on ten times the input.
+    TenTimesLonger,
+    /// Flat out, into sinks that sleep.
+    Overload,
+    PerSecond(u32),
+    HalfStormPeak,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Trial {
+    pub engine: Engine,
+    pub input: Input,
+    /// Tasks in each stage after the source.
+    pub width: usize,
+    pub acking: bool,
+    pub workers: usize,
+    pub load: Load,
+}
+
+impl Trial {
+    /// Gale flat out, acking, in one worker.
+    pub fn gale(input: Input) -> Self {
+        Self { engine: Engine::Gale, input, width: SOURCES, acking: true, workers: 1, load: Load::FlatOut }
+    }
+
+    /// The same conditions on another engine. Only Gale and Storm can ack.
+    pub fn on(self, engine: Engine) -> Self {
+        Self { engine, acking: self.acking && matches!(engine, Engine::Gale | Engine::Storm), ..self }
+    }
+
+    pub fn unacked(self) -> Self {
+        Self { acking: false, ..self }
+    }
+
+    pub fn on_two_workers(self) -> Self {
+        Self { workers: 2, ..self }
+    }
+
+    pub fn under(self, load: Load) -> Self {
+        Self { load, ..self }
+    }
+
+    /// Widens the bolts until the topology has this many executors.
+    pub fn with_executors(self, executors: usize) -> Self {
+        Self { width: (executors - SOURCES) / self.bolts(), ..self }
+    }
+
+    pub fn storm_peak(self) -> Self {
+        self.on(Engine::Storm).under(Load::FlatOut)
+    }
+
+    fn bolts(self) -> usize {
+        match self.input.shape() {
+            Shape::Keys => 1,
+            Shape::Words | Shape::Ads | Shape::Orders => 2,
+            Shape::PassThrough => 3,
+        }
+    }
+
+    pub fn job(self, options: &Options, reports: &Path, storm_peak: impl Fn() -> Result<f64>) -> Result<Job> {
+        let rate = match self.load {
+            Load::PerSecond(rate) => Some(f64::from(rate)),
+            Load::HalfStormPeak => Some(storm_peak()? / 2.0),
+            Load::FlatOut | Load::TenTimesLonger | Load::Overload => None,
+        };
+        let warm_secs = match self.engine {
+            Engine::Storm | Engine::Flink => options.jvm_warm_up_secs(),
+            _ => NATIVE_WARM_UP_SECS,
+        };
+        let measure_secs = match self.load {
+            Load::TenTimesLonger => 10 * options.measure_secs(),
+            Load::Overload => options.overload_secs(),
+            _ => options.measure_secs(),
+        };
+        let measure_from_secs = warm_secs + rate.map_or(0, |_| SETTLE_SECS);
+        Ok(Job {
+            shape: self.input.shape(),
+            inputs: inputs::prepare(self.input)?,
+            record_bytes: self.input.record_bytes(),
+            // The loop has one sink whatever the width.
+            width: if self.engine == Engine::Loop { 1 } else { self.width },
+            acking: self.acking,
+            workers: self.workers,
+            sink_pause_us: if self.load == Load::Overload { OVERLOAD_SINK_PAUSE_US } else { 0 },
+            schedule: Schedule {
+                warm_until_us: warm_secs * 1_000_000,
+                measure_from_us: measure_from_secs * 1_000_000,
+                end_us: (measure_from_secs + measure_secs) * 1_000_000,
+                rate,
+            },
+            reports: reports.to_owned(),
+        })
+    }
+
+    /// The engine and how it is deployed.
+    pub fn setup(self) -> String {
+        let acking = if self.acking { ", acking" } else { "" };
+        let workers = if self.workers > 1 { format!(", {} workers", self.workers) } else { String::new() };
+        format!("{}{acking}{workers}", self.engine)
+    }
+}
+
+impl fmt::Display for Trial {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}, {}", self.setup(), self.input.name())?;
+        if self.width != SOURCES {
+            write!(f, ", {} executors", SOURCES + self.width * self.bolts())?;
+        }
+        match self.load {
+            Load::FlatOut => Ok(()),
+            Load::TenTimesLonger => write!(f, ", ten times the input"),
+            Load::Overload => write!(f, ", overloaded"),
+            Load::PerSecond(rate) => write!(f, ", {rate} a second"),
+            Load::HalfStormPeak => write!(f, ", at half Storm's peak"),
+        }
+    }
+}
