@@ -9,3 +9,4 @@ pub mod launch;
 pub mod manifest;
 pub mod settings;
 pub mod validate;
+pub mod value;

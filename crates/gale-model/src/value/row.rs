@@ -1,0 +1,194 @@
+//! A run of encoded values that is known to be well formed, so that reading it checks nothing again.
+#![allow(unsafe_code, reason = "text is validated once, where it is encoded or arrives from a socket")]
+
+use std::fmt;
+
+use super::{MAX_DEPTH, Value, ValueError, tag};
+
+/// The values of a tuple, or the contents of a list or map. It iterates over them.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Row<'a> {
+    bytes: &'a [u8],
+    count: usize,
+}
+
+impl<'a> Row<'a> {
+    /// Checks that untrusted `bytes` are exactly `count` well-formed values.
+    #[inline]
+    pub fn parse(bytes: &'a [u8], count: usize) -> Result<Self, ValueError> {
+        if is_well_formed(bytes, count, 0) {
+            Ok(Self { bytes, count })
+        } else {
+            Err(ValueError::new(format_args!("the bytes are not {count} well-formed values")))
+        }
+    }
+
+    /// Wraps bytes without checking them.
+    ///
+    /// # Safety
+    /// `bytes` must be a copy of [`Row::as_bytes`] of a row of `count` values.
+    #[inline]
+    pub unsafe fn from_copy(bytes: &'a [u8], count: usize) -> Self {
+        Self { bytes, count }
+    }
+
+    /// For the encoder, whose output is well formed by construction.
+    #[inline]
+    pub(super) fn encoded(bytes: &'a [u8], count: usize) -> Self {
+        Self { bytes, count }
+    }
+
+    /// The encoding.
+    #[inline]
+    pub fn as_bytes(&self) -> &'a [u8] {
+        self.bytes
+    }
+
+    /// The value at a position.
+    #[inline(always)]
+    pub fn get(mut self, position: usize) -> Option<Value<'a>> {
+        for _ in 0..position {
+            self.next()?;
+        }
+        self.next()
+    }
+
+    /// A map's keys with their values.
+    pub fn pairs(mut self) -> impl Iterator<Item = (Value<'a>, Value<'a>)> {
+        std::iter::from_fn(move || Some((self.next()?, self.next()?)))
+    }
+}
+
+#[allow(clippy::copy_iterator, reason = "a row is a view, as cheap to copy as a slice")]
+impl<'a> Iterator for Row<'a> {
+    type Item = Value<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Value<'a>> {
+        let (raw, rest) = split_first(self.bytes)?;
+        *self = Self { bytes: rest, count: self.count - 1 };
+        Some(match raw {
+            // SAFETY: a row only ever holds what the encoder wrote from a `str` or `parse` validated.
+            Raw::Text(text) => Value::Text(unsafe { str::from_utf8_unchecked(text) }),
+            Raw::Other(value) => value,
+        })
+    }
+
+    #[inline]
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.count, Some(self.count))
+    }
+}
+
+impl ExactSizeIterator for Row<'_> {}
+
+impl fmt::Debug for Row<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(*self).finish()
+    }
+}
+
+/// A row that owns its bytes.
+#[derive(Clone, PartialEq)]
+pub struct OwnedRow {
+    bytes: Box<[u8]>,
+    count: usize,
+}
+
+impl OwnedRow {
+    /// A view of the values.
+    #[inline]
+    pub fn as_row(&self) -> Row<'_> {
+        Row { bytes: &self.bytes, count: self.count }
+    }
+}
+
+impl From<Row<'_>> for OwnedRow {
+    fn from(row: Row<'_>) -> Self {
+        Self { bytes: row.bytes.into(), count: row.count }
+    }
+}
+
+impl fmt::Debug for OwnedRow {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.as_row().fmt(f)
+    }
+}
+
+/// A value whose text or contents have not been looked at.
+enum Raw<'a> {
+    Text(&'a [u8]),
+    Other(Value<'a>),
+}
+
+#[inline(always)]
+fn split_first(bytes: &[u8]) -> Option<(Raw<'_>, &[u8])> {
+    let (&tag, rest) = bytes.split_first()?;
+    if tag <= tag::LAST_SHORT_TEXT {
+        let (text, rest) = rest.split_at_checked(tag.into())?;
+        return Some((Raw::Text(text), rest));
+    }
+    if tag <= tag::LAST_SHORT_BYTES {
+        let (bytes, rest) = rest.split_at_checked((tag - tag::SHORT_BYTES).into())?;
+        return Some((Raw::Other(Value::Bytes(bytes)), rest));
+    }
+    let (value, rest) = match tag {
+        tag::NULL => (Value::Null, rest),
+        tag::FALSE | tag::TRUE => (Value::Bool(tag == tag::TRUE), rest),
+        tag::INTEGER | tag::BIG_INTEGER | tag::FLOAT => {
+            let (&word, rest) = rest.split_first_chunk()?;
+            match tag {
+                tag::INTEGER => (Value::Integer(i64::from_le_bytes(word)), rest),
+                tag::BIG_INTEGER => (Value::BigInteger(u64::from_le_bytes(word)), rest),
+                _ => (Value::Float(f64::from_le_bytes(word)), rest),
+            }
+        }
+        tag::TEXT | tag::BYTES => {
+            let (length, rest) = split_length(rest)?;
+            let (bytes, rest) = rest.split_at_checked(length)?;
+            return Some((
+                if tag == tag::TEXT { Raw::Text(bytes) } else { Raw::Other(Value::Bytes(bytes)) },
+                rest,
+            ));
+        }
+        tag::LIST | tag::MAP => {
+            let (length, rest) = split_length(rest)?;
+            let (count, rest) = split_length(rest)?;
+            let (bytes, rest) = rest.split_at_checked(length)?;
+            let contents = Row { bytes, count };
+            (if tag == tag::LIST { Value::List(contents) } else { Value::Map(contents) }, rest)
+        }
+        _ => return None,
+    };
+    Some((Raw::Other(value), rest))
+}
+
+#[inline(always)]
+fn split_length(bytes: &[u8]) -> Option<(usize, &[u8])> {
+    let (&length, rest) = bytes.split_first_chunk()?;
+    Some((u32::from_le_bytes(length) as usize, rest))
+}
+
+#[inline(always)]
+fn is_well_formed(mut bytes: &[u8], count: usize, depth: usize) -> bool {
+    for _ in 0..count {
+        let Some((raw, rest)) = split_first(bytes) else { return false };
+        let valid = match raw {
+            Raw::Text(text) => text.is_ascii() || str::from_utf8(text).is_ok(),
+            Raw::Other(Value::List(items)) => contents_are_well_formed(items, depth),
+            Raw::Other(Value::Map(entries)) => {
+                entries.count % 2 == 0 && contents_are_well_formed(entries, depth)
+            }
+            Raw::Other(_) => true,
+        };
+        if !valid {
+            return false;
+        }
+        bytes = rest;
+    }
+    bytes.is_empty()
+}
+
+fn contents_are_well_formed(contents: Row<'_>, depth: usize) -> bool {
+    depth < MAX_DEPTH && is_well_formed(contents.bytes, contents.count, depth + 1)
+}
