@@ -1,0 +1,53 @@
+## Settings for Gale's daemons and commands. Each is shown with its default; remove the `# ` to change one.
+## Give this file with `--config`, or put it in $STORM_CONF_DIR or ~/.storm. `-c key=value` beats it.
+
+## ---- Where the cluster is ----
+
+## The members of etcd (3.4 or later), as `host` or `host:port`. `gale dev` needs none.
+## Start etcd with `--auto-compaction-retention=1`, or it keeps every revision until it is full.
+# gale.etcd.endpoints: ["127.0.0.1:2379"]
+
+## The prefix of this cluster's keys. Clusters with different prefixes can share an etcd.
+# gale.etcd.root: "/gale"
+
+## How long a dead nimbus or supervisor still counts as alive.
+# gale.etcd.lease.secs: 5
+
+## The nimbuses that commands and workers ask, as `host` or `host:port`.
+# nimbus.seeds: ["127.0.0.1"]
+
+## Nimbus's gRPC port, and the port of a seed that names none.
+# nimbus.thrift.port: 6627
+
+## ---- This host ----
+
+## The name by which others reach this host's daemons and workers. It must be a loopback address.
+# storm.local.hostname: "127.0.0.1"
+
+## Packages and launch files. Gale keeps to the folder `gale` in it, where each daemon has its own.
+## Relative paths start at the directory in which the daemon was started.
+# storm.local.dir: "storm-local"
+
+## Workers log to <storm.log.dir>/<storm.workers.artifacts.dir>/<topology id>/<port>/worker.log.
+# storm.log.dir: "logs"
+# storm.workers.artifacts.dir: "workers-artifacts"
+
+## ---- Supervisor ----
+
+## Its gRPC port. A second supervisor on a host needs another, and other slots.
+# supervisor.thrift.port: 6628
+
+## One worker can run on each of these ports.
+# supervisor.slots.ports: [6700, 6701, 6702, 6703]
+
+## How long a worker may take to exit after SIGTERM, before it gets SIGKILL.
+# supervisor.worker.shutdown.sleep.secs: 3
+
+## ---- Defaults for topologies ----
+## Nimbus lays a topology's own settings over the `topology.*` keys, and any keys of yours, in its file.
+
+## Worker processes.
+# topology.workers: 1
+
+## How long a tuple tree may stay open, and how long a kill may drain.
+# topology.message.timeout.secs: 30
