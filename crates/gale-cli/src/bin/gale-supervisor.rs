@@ -1,0 +1,5 @@
+//! `gale supervisor` under a name of its own.
+
+fn main() -> std::process::ExitCode {
+    gale_cli::main(Some("supervisor"))
+}

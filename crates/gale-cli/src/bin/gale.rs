@@ -1,0 +1,5 @@
+//! The `gale` command.
+
+fn main() -> std::process::ExitCode {
+    gale_cli::main(None)
+}

@@ -1,0 +1,91 @@
+//! Watching one topology, across changes of leader, and telling the user what goes wrong with it.
+
+use std::collections::HashSet;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+use gale_cluster::client::{CALL_TIMEOUT, Nimbus};
+use gale_cluster::outage::Outage;
+use gale_cluster::status_cause;
+use gale_proto::v1::{Ending, TopologySummary, WatchTopologyRequest};
+use tonic::{Code, Status};
+
+use crate::settings::Settings;
+use crate::show;
+
+/// How long a cluster may be without a leader before waiting for it is given up.
+const LEADER_PATIENCE: Duration = Duration::from_secs(60);
+
+pub struct Follower<'a> {
+    settings: &'a Settings,
+    nimbus: Nimbus,
+    topology_id: String,
+    /// The problems and errors of the last summary.
+    told: HashSet<String>,
+}
+
+impl<'a> Follower<'a> {
+    pub fn new(settings: &'a Settings, nimbus: Nimbus, topology_id: &str) -> Self {
+        Self { settings, nimbus, topology_id: topology_id.to_owned(), told: HashSet::new() }
+    }
+
+    /// Prints the problems and errors that the last summary did not have.
+    pub fn tell_news(&mut self, summary: &TopologySummary) {
+        let errors =
+            summary.errors.iter().map(|error| format!("error in `{}`: {}", error.component, error.message));
+        let mut current = HashSet::new();
+        for news in summary.problems.iter().cloned().chain(errors) {
+            if current.insert(news.clone()) && !self.told.contains(&news) {
+                show::remark(show::problem(&summary.name, &news));
+            }
+        }
+        self.told = current;
+    }
+
+    pub async fn until_ended(&mut self) -> Result<TopologySummary> {
+        self.until(|_| false).await
+    }
+
+    /// Returns the first summary that meets the condition, or else the topology's last.
+    pub async fn until(&mut self, condition: impl Fn(&TopologySummary) -> bool) -> Result<TopologySummary> {
+        let mut outage = Outage::default();
+        loop {
+            match self.watch(&condition).await {
+                Ok(summary) => return Ok(summary),
+                Err(status) if status.code() == Code::NotFound => bail!("{}", status.message()),
+                Err(status) => {
+                    show::remark(format!("Lost nimbus ({}); looking for the leader.", status_cause(&status)))
+                }
+            }
+            let lost = Instant::now();
+            self.nimbus = loop {
+                outage.pause().await;
+                match self.settings.leader().await {
+                    Ok(nimbus) => break nimbus,
+                    Err(error) if lost.elapsed() > LEADER_PATIENCE => {
+                        return Err(
+                            error.context("gave up waiting, though the topology may still be running")
+                        );
+                    }
+                    Err(_) => {}
+                }
+            };
+        }
+    }
+
+    async fn watch(
+        &mut self,
+        condition: impl Fn(&TopologySummary) -> bool,
+    ) -> Result<TopologySummary, Status> {
+        let request = WatchTopologyRequest { topology_id: self.topology_id.clone() };
+        let mut summaries = self.nimbus.watch_topology(request).await?.into_inner();
+        loop {
+            let next = tokio::time::timeout(CALL_TIMEOUT, summaries.message()).await.unwrap_or(Ok(None))?;
+            let summary = next.ok_or_else(|| Status::unavailable("it has fallen silent"))?;
+            self.tell_news(&summary);
+            if summary.ending() != Ending::Unspecified || condition(&summary) {
+                return Ok(summary);
+            }
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! The `gale` command: its verbs, and which module does each.
+
+mod daemons;
+mod follow;
+mod manage;
+mod packaging;
+mod settings;
+mod show;
+mod submit;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser};
+
+use crate::settings::{Settings, SettingsArguments};
+
+/// Runs stream-processing topologies on a cluster.
+#[derive(Parser)]
+#[command(name = "gale", version, propagate_version = true)]
+enum Verb {
+    /// Run a whole cluster in this process, with no etcd, until Ctrl-C
+    Dev,
+    /// Run the daemon that accepts topologies and decides where they run
+    Nimbus,
+    /// Run the daemon that starts this host's workers
+    Supervisor,
+    /// Upload a topology and start it
+    Submit(submit::Submit),
+    /// Make a package, to submit later or elsewhere
+    Package(packaging::Package),
+    /// List the topologies
+    List(manage::List),
+    /// Let a topology's spouts run again
+    Activate(manage::Named),
+    /// Pause a topology's spouts
+    Deactivate(manage::Named),
+    /// Drain topologies and remove them
+    Kill(manage::Kill),
+    /// Print the version
+    Version,
+}
+
+impl Verb {
+    async fn run(self, settings: &Settings) -> Result<()> {
+        match self {
+            Self::Dev => daemons::dev(&settings.all).await,
+            Self::Nimbus => daemons::nimbus(&settings.all).await,
+            Self::Supervisor => daemons::supervisor(&settings.all).await,
+            Self::Submit(submit) => submit.run(settings).await,
+            Self::Package(package) => package.run(settings).await,
+            Self::List(list) => list.run(settings).await,
+            Self::Activate(topology) => topology.activate(settings).await,
+            Self::Deactivate(topology) => topology.deactivate(settings).await,
+            Self::Kill(kill) => kill.run(settings).await,
+            Self::Version => {
+                show::say(format!("Gale {}", env!("CARGO_PKG_VERSION")));
+                Ok(())
+            }
+        }
+    }
+}
+
+/// Runs the command line. A binary that stands for one verb gives it as `verb`.
+pub fn main(verb: Option<&str>) -> ExitCode {
+    let arguments = ["gale"].into_iter().chain(verb).map(OsString::from).chain(std::env::args_os().skip(1));
+    match run(&command().get_matches_from(arguments)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            show::remark(format!("error: {error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// Settings may stand before and after the verb. As global arguments, the later would drop all the earlier.
+fn command() -> clap::Command {
+    SettingsArguments::augment_args(Verb::command()).mut_subcommands(SettingsArguments::augment_args)
+}
+
+fn run(matches: &ArgMatches) -> Result<()> {
+    let places = [matches].into_iter().chain(matches.subcommand().map(|(_, after)| after));
+    let settings =
+        Settings::load(places.map(SettingsArguments::from_arg_matches).collect::<Result<_, _>>()?)?;
+    // The control plane mostly waits, so one thread does, and keeps an idle daemon small.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    runtime.block_on(Verb::from_arg_matches(matches)?.run(&settings))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_arguments_are_consistent() {
+        super::command().debug_assert();
+    }
+}

@@ -1,0 +1,43 @@
+//! The `--config` and `-c` that every verb takes.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use gale_cluster::client::{self, Nimbus};
+use gale_cluster::settings::nimbus_seeds;
+use gale_cluster::storm_yaml;
+use gale_model::config::Config;
+
+// Not a doc comment, which clap would make every verb's description.
+#[derive(Args)]
+pub struct SettingsArguments {
+    /// Read this storm.yaml, instead of the one in $STORM_CONF_DIR or ~/.storm
+    #[arg(long, value_name = "FILE", help_heading = "Settings")]
+    config: Option<PathBuf>,
+    /// Set a key, over the file's value. The value is JSON, or else text
+    #[arg(short = 'c', value_name = "KEY=VALUE", help_heading = "Settings")]
+    set: Vec<String>,
+}
+
+pub struct Settings {
+    /// The file with `-c` laid over it.
+    pub all: Config,
+    /// Only `-c`. As in Storm, a client's file is not sent along with a topology.
+    pub overrides: Config,
+}
+
+impl Settings {
+    /// Later arguments beat earlier ones.
+    pub fn load(arguments: Vec<SettingsArguments>) -> Result<Self> {
+        let file = storm_yaml::load(arguments.iter().rev().find_map(|given| given.config.as_deref()))?;
+        let overrides =
+            storm_yaml::overrides(&Vec::from_iter(arguments.into_iter().flat_map(|given| given.set)))?;
+        Ok(Self { all: file.merged(&overrides), overrides })
+    }
+
+    /// A connection to the leading nimbus.
+    pub async fn leader(&self) -> Result<Nimbus> {
+        client::find_leader(&nimbus_seeds(&self.all)?).await
+    }
+}

@@ -1,0 +1,150 @@
+//! What the command prints.
+
+use std::fmt::Display;
+use std::io::Write;
+
+use anyhow::{Result, ensure};
+use gale_proto::v1::{Ending, TopologySummary};
+use serde_json::{Value, json};
+
+/// Prints a result. A reader that has gone, as in `gale list | head`, is no reason to panic.
+pub fn say(text: impl Display) {
+    let _ = writeln!(std::io::stdout(), "{text}");
+}
+
+/// Prints progress, a warning or an error.
+pub fn remark(text: impl Display) {
+    let _ = writeln!(std::io::stderr(), "{text}");
+}
+
+pub fn megabytes(bytes: u64) -> String {
+    format!("{:.1} MB", bytes as f64 / 1e6)
+}
+
+/// A topology's problem, with any log lines in it indented.
+pub fn problem(topology: &str, problem: &str) -> String {
+    format!("{topology}: {}", problem.replace('\n', "\n    "))
+}
+
+/// The last word of a protobuf enum's name, such as `ACTIVE`.
+fn word(name: &str) -> &str {
+    name.rsplit('_').next().unwrap_or(name)
+}
+
+/// Storm's table, to the column.
+pub fn table(topologies: &[TopologySummary]) -> String {
+    if topologies.is_empty() {
+        return "No topologies running.".to_owned();
+    }
+    let row = |[name, status, tasks, workers, uptime, id, owner]: [&dyn Display; 7]| {
+        format!("{name:<20} {status:<10} {tasks:<10} {workers:<12} {uptime:<12} {id:<20} {owner:<20}")
+    };
+    let heading = row([
+        &"Topology_name",
+        &"Status",
+        &"Num_tasks",
+        &"Num_workers",
+        &"Uptime_secs",
+        &"Topology_Id",
+        &"Owner",
+    ]);
+    let rows = topologies.iter().map(|topology| {
+        let TopologySummary { name, tasks, workers, uptime_secs, id, owner, .. } = topology;
+        row([name, &word(topology.status().as_str_name()), tasks, &workers.len(), uptime_secs, id, owner])
+    });
+    Vec::from_iter([heading, "-".repeat(88)].into_iter().chain(rows)).join("\n")
+}
+
+pub fn json(topology: &TopologySummary) -> Value {
+    let workers = topology.workers.iter().map(|worker| {
+        let attached = worker.pid != 0;
+        json!({
+            "supervisor": worker.supervisor_id,
+            "host": worker.host,
+            "port": worker.port,
+            "executors": worker.executors,
+            "pid": attached.then_some(worker.pid),
+            "phase": attached.then(|| word(worker.phase().as_str_name())),
+            "restarts": worker.restarts,
+        })
+    });
+    let components = topology.components.iter().map(|counts| {
+        let figures = json!({
+            "emitted": counts.emitted,
+            "transferred": counts.transferred,
+            "executed": counts.executed,
+            "acked": counts.acked,
+            "failed": counts.failed,
+        });
+        (counts.component.clone(), figures)
+    });
+    let errors = topology.errors.iter().map(|error| {
+        json!({"component": error.component, "task": error.task, "unix_ms": error.unix_ms, "message": error.message})
+    });
+    json!({
+        "name": topology.name,
+        "id": topology.id,
+        "status": word(topology.status().as_str_name()),
+        "owner": topology.owner,
+        "uptime_secs": topology.uptime_secs,
+        "tasks": topology.tasks,
+        "executors": topology.executors,
+        "workers": Value::from_iter(workers),
+        "components": Value::from_iter(components),
+        "errors": Value::from_iter(errors),
+        "problems": topology.problems,
+        "losses": topology.losses,
+    })
+}
+
+/// Each component's totals.
+pub fn counts(topology: &TopologySummary) -> String {
+    let width = topology.components.iter().map(|counts| counts.component.len()).fold(9, usize::max);
+    let row = |[component, emitted, executed, acked, failed]: [&dyn Display; 5]| {
+        format!("{component:<width$} {emitted:>12} {executed:>12} {acked:>12} {failed:>8}")
+    };
+    let heading = row([&"Component", &"Emitted", &"Executed", &"Acked", &"Failed"]);
+    let rows =
+        topology.components.iter().map(|c| row([&c.component, &c.emitted, &c.executed, &c.acked, &c.failed]));
+    Vec::from_iter([heading].into_iter().chain(rows)).join("\n")
+}
+
+/// How a topology ended, from its last summary.
+pub fn ending(last: &TopologySummary) -> String {
+    let (name, seconds) = (&last.name, last.running_ms as f64 / 1000.0);
+    match last.ending() {
+        Ending::Finished => format!("{name} finished in {seconds:.3} s."),
+        Ending::Killed => format!("{name} was killed, and has stopped."),
+        _ => format!("{name} was killed, and removed before every worker had stopped its tasks."),
+    }
+}
+
+pub fn check_complete(last: &TopologySummary) -> Result<()> {
+    ensure!(last.losses.is_empty(), "its results may be incomplete: {}", last.losses.join("; "));
+    ensure!(last.ending() != Ending::Abandoned, "its results may be incomplete: it did not drain");
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use gale_proto::v1::TopologyStatus;
+
+    use super::*;
+
+    #[test]
+    fn the_table_has_storms_columns() {
+        let topology = TopologySummary {
+            name: "t".into(),
+            id: "t-1-9".into(),
+            status: TopologyStatus::Inactive.into(),
+            tasks: 5,
+            uptime_secs: 60,
+            owner: "me".into(),
+            ..Default::default()
+        };
+        assert_eq!(
+            table(&[topology]).lines().nth(2).unwrap().trim_end(),
+            "t                    INACTIVE   5          0            60           t-1-9                me"
+        );
+    }
+}

@@ -1,0 +1,96 @@
+//! `gale submit`.
+
+use std::fs::File;
+use std::io::{IsTerminal, Seek};
+
+use anyhow::{Context, Result};
+use clap::Args;
+use gale_cluster::client::{Nimbus, answer};
+use gale_cluster::package;
+use gale_proto::v1::submit_topology_request::Part;
+use gale_proto::v1::{SubmitHeader, SubmitTopologyRequest, TopologySummary};
+use tokio_stream::StreamExt;
+
+use crate::follow::Follower;
+use crate::packaging::Contents;
+use crate::settings::Settings;
+use crate::show;
+
+#[derive(Args)]
+pub struct Submit {
+    #[command(flatten)]
+    contents: Contents,
+    /// Stay until the topology ends, and fail unless its results are complete
+    #[arg(long)]
+    wait: bool,
+}
+
+impl Submit {
+    pub async fn run(self, settings: &Settings) -> Result<()> {
+        let package = self.package(settings).await?;
+        let header = SubmitHeader {
+            package_bytes: package.metadata()?.len(),
+            config_json: serde_json::to_string(&settings.overrides)?,
+            submit_dir: std::env::current_dir()?.to_string_lossy().into_owned(),
+            owner: std::env::var("USER").or_else(|_| std::env::var("LOGNAME")).unwrap_or_default(),
+        };
+        package::check_size(header.package_bytes)?;
+        let mut nimbus = settings.leader().await?;
+        let submitted = upload(&mut nimbus, header, package).await?;
+        show::say(format!("Submitted {} as {}.", submitted.name, submitted.id));
+        let mut follower = Follower::new(settings, nimbus, &submitted.id);
+        follower.tell_news(&submitted);
+        if self.wait {
+            let last = follower.until_ended().await?;
+            show::say(show::counts(&last));
+            show::say(show::ending(&last));
+            show::check_complete(&last)?;
+        }
+        Ok(())
+    }
+
+    async fn package(&self, settings: &Settings) -> Result<File> {
+        if self.contents.is_package()? {
+            return Ok(File::open(&self.contents.path)?);
+        }
+        let manifest = self.contents.manifest(&settings.overrides).await?;
+        let mut file = tempfile::tempfile().context("cannot make a temporary file for the package")?;
+        self.contents.write(&manifest, &file)?;
+        file.rewind()?;
+        Ok(file)
+    }
+}
+
+async fn upload(nimbus: &mut Nimbus, header: SubmitHeader, package: File) -> Result<TopologySummary> {
+    let mut progress = Progress { sent: 0, total: header.package_bytes, tenths_shown: 0 };
+    // A read error ends the stream early, and nimbus then says where the upload was cut off.
+    let chunks = package::chunks(package).map_while(Result::ok).map(move |chunk| {
+        progress.add(chunk.data.len() as u64);
+        Part::Chunk(chunk)
+    });
+    let parts = tokio_stream::once(Part::Header(header)).chain(chunks);
+    answer(nimbus.submit_topology(parts.map(|part| SubmitTopologyRequest { part: Some(part) })).await)
+}
+
+/// One line that a terminal redraws; elsewhere, a line for each tenth of a large upload.
+struct Progress {
+    sent: u64,
+    total: u64,
+    tenths_shown: u64,
+}
+
+impl Progress {
+    const LARGE_BYTES: u64 = 50_000_000;
+
+    fn add(&mut self, bytes: u64) {
+        self.sent += bytes;
+        let (tenths, done) = (self.sent * 10 / self.total.max(1), self.sent >= self.total);
+        let line = format!("Uploaded {} of {}", show::megabytes(self.sent), show::megabytes(self.total));
+        if std::io::stderr().is_terminal() {
+            eprint!("\r{line}{}", if done { "\n" } else { "" });
+        } else if done || (self.total > Self::LARGE_BYTES && tenths > self.tenths_shown) {
+            self.tenths_shown = tenths;
+            show::remark(line);
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! The public gRPC service. Each call gathers facts, leaves the decision to `decide`, and commits it.
+
+use std::ops::Bound;
+use std::sync::Arc;
+use std::time::Duration;
+
+use gale_cluster::records::{ClusterState, TopologyState};
+use gale_proto::v1::nimbus_service_server::NimbusService;
+use gale_proto::v1::*;
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::{Request, Response, Status, Streaming};
+
+use crate::decide::{Edit, Now, admission, commands, summary};
+use crate::{Shared, upload};
+
+const PAGE_TOPOLOGIES: usize = 100;
+const WATCH_PERIOD: Duration = Duration::from_secs(1);
+
+type Reply<T> = Result<Response<T>, Status>;
+
+pub struct Api(pub Arc<Shared>);
+
+impl Api {
+    async fn command(
+        &self,
+        done: &str,
+        decide: impl Fn(&ClusterState) -> Result<Option<Edit>, Status>,
+    ) -> Reply<Accepted> {
+        self.0.term()?.edit(decide).await?;
+        tracing::info!("{done}");
+        Ok(Response::new(Accepted {}))
+    }
+}
+
+#[tonic::async_trait]
+impl NimbusService for Api {
+    async fn get_leader(&self, _: Request<GetLeaderRequest>) -> Reply<GetLeaderResponse> {
+        let Shared { me, mirror, .. } = &*self.0;
+        let (address, leading) = match (self.0.term(), &mirror.state().leader) {
+            (Ok(_), _) => (me.address.clone(), true),
+            (Err(_), Some(leader)) if leader.id != me.id => (leader.address.clone(), false),
+            (Err(reason), _) => return Err(reason),
+        };
+        Ok(Response::new(GetLeaderResponse { address, leading }))
+    }
+
+    async fn submit_topology(
+        &self,
+        request: Request<Streaming<SubmitTopologyRequest>>,
+    ) -> Reply<TopologySummary> {
+        let (shared, term) = (&self.0, self.0.term()?);
+        let upload::Upload { header, manifest, package, file } =
+            upload::receive(&shared.library, request.into_inner()).await?;
+        let release = admission::release(&shared.defaults, manifest, &header, package.clone())?;
+        let admit = |state: &ClusterState| admission::admit(state, &release, &header, Now::read());
+        // Once before the package is filed, so that a refusal leaves nothing behind.
+        admit(&shared.mirror.state())?;
+        shared.library.reserve(&package);
+        shared.library.add(file, &package).await.map_err(upload::refusal)?;
+        let state = term.edit(|state| admit(state).map(Some)).await?;
+        let gone = || Status::aborted("the topology was killed as soon as it was submitted");
+        let record = state.topologies.get(&release.topology.name).ok_or_else(gone)?;
+        tracing::info!(topology = record.name(), "submitted as {}", record.id);
+        Ok(Response::new(summary::of(record, &state, &shared.observed.lock(), Now::read())))
+    }
+
+    async fn list_topologies(
+        &self,
+        request: Request<ListTopologiesRequest>,
+    ) -> Reply<ListTopologiesResponse> {
+        self.0.term()?;
+        let (after, state) = (request.into_inner().page_token, self.0.mirror.state());
+        let (observed, now) = (self.0.observed.lock(), Now::read());
+        let mut rest = state.topologies.range::<str, _>((Bound::Excluded(&*after), Bound::Unbounded));
+        let page = rest.by_ref().take(PAGE_TOPOLOGIES);
+        let topologies: Vec<_> =
+            page.map(|(_, record)| summary::of(record, &state, &observed, now)).collect();
+        let last = rest.next().and(topologies.last());
+        Ok(Response::new(ListTopologiesResponse {
+            next_page_token: last.map(|last| last.name.clone()).unwrap_or_default(),
+            problems: if after.is_empty() { summary::cluster_problems(&state) } else { Vec::new() },
+            topologies,
+        }))
+    }
+
+    type WatchTopologyStream = ReceiverStream<Result<TopologySummary, Status>>;
+
+    async fn watch_topology(
+        &self,
+        request: Request<WatchTopologyRequest>,
+    ) -> Reply<Self::WatchTopologyStream> {
+        let (shared, term) = (self.0.clone(), self.0.term()?);
+        let (summaries, stream) = mpsc::channel(1);
+        tokio::spawn(async move {
+            let id = request.into_inner().topology_id;
+            tokio::select! {
+                () = send_summaries(&shared, &id, &summaries) => {}
+                deposed = term.ended() => drop(summaries.send(Err(deposed)).await),
+            }
+        });
+        Ok(Response::new(stream.into()))
+    }
+
+    async fn activate_topology(&self, request: Request<TopologyName>) -> Reply<Accepted> {
+        let name = request.into_inner().name;
+        let activate = |state: &ClusterState| commands::switch(state, &name, TopologyState::Active);
+        self.command(&format!("activated {name}"), activate).await
+    }
+
+    async fn deactivate_topology(&self, request: Request<TopologyName>) -> Reply<Accepted> {
+        let name = request.into_inner().name;
+        let deactivate = |state: &ClusterState| commands::switch(state, &name, TopologyState::Inactive);
+        self.command(&format!("deactivated {name}"), deactivate).await
+    }
+
+    async fn kill_topology(&self, request: Request<KillTopologyRequest>) -> Reply<KillTopologyResponse> {
+        let KillTopologyRequest { name, wait_ms } = request.into_inner();
+        let mut topology_id = String::new();
+        let kill = |state: &ClusterState| {
+            topology_id = state.topologies.get(&name).map(|record| record.id.clone()).unwrap_or_default();
+            commands::kill(state, &name, wait_ms, Now::read())
+        };
+        self.0.term()?.edit(kill).await?;
+        tracing::info!("killed {name}");
+        Ok(Response::new(KillTopologyResponse { topology_id }))
+    }
+
+    async fn list_supervisors(&self, _: Request<ListSupervisorsRequest>) -> Reply<ListSupervisorsResponse> {
+        self.0.term()?;
+        Ok(Response::new(ListSupervisorsResponse {
+            supervisors: summary::supervisors(&self.0.mirror.state()),
+        }))
+    }
+
+    async fn report_slots(&self, request: Request<SupervisorSlots>) -> Reply<Accepted> {
+        self.0.term()?;
+        self.0.observed.lock().hear_slots(request.into_inner());
+        self.0.news.notify_one();
+        Ok(Response::new(Accepted {}))
+    }
+}
+
+async fn send_summaries(
+    shared: &Shared,
+    id: &str,
+    summaries: &mpsc::Sender<Result<TopologySummary, Status>>,
+) {
+    let mut mirror = shared.mirror.clone();
+    loop {
+        let state = mirror.state();
+        let record = state.topology_by_id(id);
+        let summary = match record {
+            Some(record) => Ok(summary::of(record, &state, &shared.observed.lock(), Now::read())),
+            None => shared.observed.lock().ending(id).cloned().ok_or_else(|| {
+                Status::not_found(format!("topology {id} is gone, and this nimbus did not see how it ended"))
+            }),
+        };
+        if summaries.send(summary).await.is_err() || record.is_none() {
+            return;
+        }
+        let changed = async {
+            while mirror.state().topology_by_id(id).map(Arc::as_ptr) == record.map(Arc::as_ptr) {
+                mirror.changed().await;
+            }
+        };
+        let _ = tokio::time::timeout(WATCH_PERIOD, changed).await;
+    }
+}

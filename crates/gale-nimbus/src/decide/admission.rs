@@ -1,0 +1,179 @@
+//! Whether a submitted topology may run, and the record that it then gets.
+
+use std::collections::BTreeSet;
+
+use gale_cluster::package::{Digest, this_platform};
+use gale_cluster::records::{
+    ClusterState, Release, SubmitCounter, TopologyRecord, TopologyState, topology_key, worker_environment,
+};
+use gale_cluster::store::MAX_VALUE_BYTES;
+use gale_model::config::{Config, ConfigError};
+use gale_model::format::Versioned;
+use gale_model::manifest::{Description, Manifest};
+use gale_model::settings::{ComponentSettings, TopologySettings};
+use gale_model::validate::{self, Invalid, listed};
+use gale_proto::v1::SubmitHeader;
+use tonic::Status;
+
+use super::{Edit, Now};
+
+const NAME_KEY: &str = "topology.name";
+const ID_KEY: &str = "storm.id";
+const MAX_OWNER_CHARS: usize = 64;
+/// Room in an assignment for one worker's supervisor id, port, epoch and the longest host name.
+const WORKER_BYTES: usize = 400;
+
+fn invalid(error: impl ToString) -> Status {
+    Status::invalid_argument(error.to_string())
+}
+
+/// The part of nimbus's own settings that topologies inherit, checked now rather than at the first submit.
+pub fn defaults(config: &Config) -> Result<Config, ConfigError> {
+    TopologySettings::read(config)?;
+    ComponentSettings::read(config)?;
+    let inherited = |key: &str| key != NAME_KEY && !key.starts_with("gale.etcd.");
+    Ok(config.iter().filter(|(key, _)| inherited(key)).map(|(key, value)| (key, value.clone())).collect())
+}
+
+/// Settings that a caller sent as a JSON object, or as nothing.
+pub fn overrides(json: &str) -> Result<Config, Status> {
+    if json.is_empty() {
+        return Ok(Config::new());
+    }
+    serde_json::from_str(json)
+        .map_err(|error| invalid(format!("the settings are not a JSON object: {error}")))
+}
+
+/// Merges the layers of a topology's settings, weakest first: nimbus's, the code's, the submitter's.
+pub fn release(
+    defaults: &Config,
+    Manifest { topology, program }: Manifest,
+    header: &SubmitHeader,
+    package: Digest,
+) -> Result<Release, Status> {
+    let mut config = defaults.merged(&topology.config).merged(&overrides(&header.config_json)?);
+    // `-c topology.name=2024` arrives as a number.
+    let name = config.raw(NAME_KEY).map(|name| name.as_str().map_or_else(|| name.to_string(), str::to_owned));
+    let name = name.unwrap_or(topology.name);
+    validate::check_name(&name).map_err(invalid)?;
+    config.set(NAME_KEY, name.clone());
+    let topology = Description { name, graph: topology.graph, config };
+    Ok(Release { topology, package, program, submit_dir: header.submit_dir.clone().into() })
+}
+
+/// The record of a new topology, unless it cannot run in this cluster.
+pub fn admit(
+    state: &ClusterState,
+    release: &Release,
+    header: &SubmitHeader,
+    now: Now,
+) -> Result<Edit, Status> {
+    let name = &release.topology.name;
+    check_name_is_free(state, name)?;
+    check_platform(state, release)?;
+    let counter = SubmitCounter(state.submissions.0 + 1);
+    let mut record = TopologyRecord {
+        id: format!("{name}-{}-{}", counter.0, now.unix_ms / 1000),
+        release: release.clone(),
+        owner: header.owner.chars().filter(|c| !c.is_control()).take(MAX_OWNER_CHARS).collect(),
+        submitted_unix_ms: now.unix_ms,
+        state: TopologyState::Active,
+        assignment: None,
+        successors: Default::default(),
+    };
+    record.release.topology.config.set(ID_KEY, record.id.clone());
+    check_record(&record, &record.release).map_err(invalid)?;
+    Ok(Edit::Submit(record, counter))
+}
+
+fn check_name_is_free(state: &ClusterState, name: &str) -> Result<(), Status> {
+    let cure = match state.topologies.get(name).map(|record| record.state) {
+        Some(TopologyState::Killed { .. }) => {
+            "it is still draining after a kill, which `gale kill -w 0` cuts short"
+        }
+        None if !state.unreadable.contains_key(&topology_key(name)) => return Ok(()),
+        _ => "kill it first, or choose another name with -c topology.name=NAME",
+    };
+    Err(Status::already_exists(format!("a topology named `{name}` already exists; {cure}")))
+}
+
+/// Before any supervisor is up, nimbus's own platform stands in for theirs.
+fn check_platform(state: &ClusterState, release: &Release) -> Result<(), Status> {
+    let mut offered: BTreeSet<_> = state.supervisors.values().map(|host| host.platform.clone()).collect();
+    if offered.is_empty() {
+        offered.insert(this_platform());
+    }
+    match &release.program {
+        Some(program) if !offered.contains(&program.platform) => Err(invalid(format!(
+            "the package is for {}, but the cluster runs {}; build for that platform and give the result with \
+             --program",
+            program.platform,
+            listed(offered)
+        ))),
+        _ => Ok(()),
+    }
+}
+
+/// Checks that `release` can run, and that the record will still fit in the store once it is assigned.
+fn check_record(record: &TopologyRecord, release: &Release) -> Result<(), Invalid> {
+    let Description { graph, config, .. } = &release.topology;
+    let executors = validate::check(graph, config)?;
+    worker_environment(config)?;
+    let workers = executors.len().min(TopologySettings::read(config)?.workers as usize);
+    let executor_bytes = serde_json::to_vec(&executors).map_or(0, |json| json.len());
+    let bytes = record.encode().len() + executor_bytes + workers * WORKER_BYTES;
+    if bytes > MAX_VALUE_BYTES {
+        return Err(Invalid(format!(
+            "the topology's graph, settings and assignment take {bytes} bytes, over the limit of \
+             {MAX_VALUE_BYTES}; move large settings to resources/"
+        )));
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::decide::samples::{cluster, topology};
+
+    fn submit(state: &ClusterState, nimbus: &Config, code: Config, arguments: &str) -> Result<Edit, Status> {
+        let Release { mut topology, package, program, .. } = topology("t", &[1, 1], 1).release;
+        topology.config = code;
+        let header = SubmitHeader { config_json: arguments.into(), ..Default::default() };
+        let release = release(&defaults(nimbus).unwrap(), Manifest { topology, program }, &header, package)?;
+        admit(state, &release, &header, Now { unix_ms: 7000, ..Now::read() })
+    }
+
+    #[test]
+    fn settings_are_layered_and_nimbus_sets_the_name_and_id() {
+        let nimbus = Config::from_iter([("a", 1), ("b", 1), ("c", 1), ("gale.etcd.lease.secs", 9)]);
+        let code = Config::from_iter([("b", 2), ("c", 2)]);
+        let arguments = r#"{"c": 3, "topology.name": 2024, "storm.id": "mine"}"#;
+        let Ok(Edit::Submit(record, _)) = submit(&cluster(&[]), &nimbus, code, arguments) else { panic!() };
+        assert_eq!(
+            json!(record.release.topology.config),
+            json!({"a": 1, "b": 2, "c": 3, "topology.name": "2024", "storm.id": "2024-1-7"})
+        );
+    }
+
+    #[test]
+    fn refusals_name_the_cause() {
+        let mut state = cluster(&[1]);
+        state.topologies.insert("taken".into(), topology("taken", &[1], 1).into());
+        let huge = json!({"big": "x".repeat(MAX_VALUE_BYTES)}).to_string();
+        let cases = [
+            (r#"{"topology.name": "taken"}"#, "`taken` already exists"),
+            (r#"{"topology.name": "../up"}"#, "may not contain"),
+            (r#"{"topology.workers": 0}"#, "`topology.workers` must be"),
+            (r#"{"topology.environment": 1}"#, "`topology.environment` must be"),
+            ("[1]", "not a JSON object"),
+            (&huge, "over the limit"),
+        ];
+        for (arguments, expected) in cases {
+            let refusal = submit(&state, &Config::new(), Config::new(), arguments).unwrap_err();
+            assert!(refusal.message().contains(expected), "{refusal}");
+        }
+    }
+}

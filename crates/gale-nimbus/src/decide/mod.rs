@@ -1,0 +1,61 @@
+//! Every decision that nimbus makes, as functions of the records, what it has heard, and the time.
+
+pub mod admission;
+pub mod commands;
+pub mod directive;
+pub mod observed;
+pub mod plan;
+#[cfg(test)]
+pub mod samples;
+pub mod scheduler;
+pub mod summary;
+
+use std::time::{Duration, Instant};
+
+use gale_cluster::records::{ClusterState, SubmitCounter, TopologyRecord, topology_key};
+use gale_cluster::store::ABSENT;
+
+/// One moment on both clocks. Stored deadlines use the wall clock, since another nimbus may inherit them.
+#[derive(Clone, Copy, Debug)]
+pub struct Now {
+    pub instant: Instant,
+    pub unix_ms: u64,
+}
+
+impl Now {
+    pub fn read() -> Self {
+        Self { instant: Instant::now(), unix_ms: gale_cluster::unix_ms() }
+    }
+
+    /// The time left until a stored deadline.
+    pub fn until(self, deadline_unix_ms: u64) -> Duration {
+        Duration::from_millis(deadline_unix_ms.saturating_sub(self.unix_ms))
+    }
+}
+
+/// A change to one topology's record.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Edit {
+    Submit(TopologyRecord, SubmitCounter),
+    Update(TopologyRecord),
+    Remove(String),
+}
+
+impl Edit {
+    /// The topology's name.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Submit(record, _) | Self::Update(record) => record.name(),
+            Self::Remove(name) => name,
+        }
+    }
+
+    pub fn is_done_in(&self, state: &ClusterState) -> bool {
+        match self {
+            Self::Submit(record, _) | Self::Update(record) => {
+                state.topologies.get(record.name()).is_some_and(|stored| **stored == *record)
+            }
+            Self::Remove(name) => state.revision_of(&topology_key(name)) == ABSENT,
+        }
+    }
+}

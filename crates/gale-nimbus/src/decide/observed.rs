@@ -1,0 +1,196 @@
+//! What workers and supervisors have told this nimbus. None of it is stored; they tell a new leader again.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+
+use gale_cluster::package::Digest;
+use gale_cluster::records::{ClusterState, TopologyRecord};
+use gale_proto::v1::{
+    ComponentCounts, ComponentError, SlotState, SupervisorSlots, TopologySummary, WorkerPhase, WorkerReport,
+};
+
+use super::directive::is_assigned;
+
+const REMEMBERED_ENDINGS: usize = 256;
+const ERRORS_PER_COMPONENT: usize = 10;
+const MAX_LOSSES: usize = 32;
+
+#[derive(Default)]
+pub struct Observed {
+    /// By topology id.
+    topologies: HashMap<String, Heard>,
+    /// By supervisor id.
+    slots: HashMap<String, Vec<SlotState>>,
+    endings: VecDeque<TopologySummary>,
+    streams_opened: u64,
+    /// Packages that this nimbus lacks and could not fetch, with the cause.
+    pub missing_packages: HashMap<Digest, String>,
+}
+
+#[derive(Default)]
+struct Heard {
+    /// The latest process at each worker index.
+    processes: BTreeMap<u32, Process>,
+    /// What the processes before those had reported.
+    replaced: Totals,
+}
+
+struct Process {
+    report: WorkerReport,
+    stream: Option<u64>,
+}
+
+/// One stream from one worker.
+pub struct StreamId {
+    topology_id: String,
+    worker: u32,
+    number: u64,
+}
+
+/// Several reports added up.
+#[derive(Clone, Default)]
+pub struct Totals {
+    pub components: BTreeMap<String, ComponentCounts>,
+    /// Oldest first, by component.
+    pub errors: BTreeMap<String, Vec<ComponentError>>,
+    pub losses: Vec<String>,
+    pub running_ms: u64,
+}
+
+impl Totals {
+    fn add(&mut self, report: &WorkerReport) {
+        for counts in &report.components {
+            let total = self.components.entry(counts.component.clone()).or_default();
+            *total = ComponentCounts {
+                component: counts.component.clone(),
+                emitted: total.emitted.saturating_add(counts.emitted),
+                transferred: total.transferred.saturating_add(counts.transferred),
+                executed: total.executed.saturating_add(counts.executed),
+                acked: total.acked.saturating_add(counts.acked),
+                failed: total.failed.saturating_add(counts.failed),
+            };
+        }
+        for error in &report.errors {
+            let errors = self.errors.entry(error.component.clone()).or_default();
+            errors.insert(errors.partition_point(|earlier| earlier.unix_ms <= error.unix_ms), error.clone());
+            errors.drain(..errors.len().saturating_sub(ERRORS_PER_COMPONENT));
+        }
+        for loss in &report.losses {
+            if self.losses.len() < MAX_LOSSES && !self.losses.contains(loss) {
+                self.losses.push(loss.clone());
+            }
+        }
+        self.running_ms = self.running_ms.max(report.running_ms);
+    }
+}
+
+impl Observed {
+    /// Takes in the first report of a stream, which supersedes any other stream of that worker.
+    pub fn attach(&mut self, report: WorkerReport) -> StreamId {
+        self.streams_opened += 1;
+        let (topology_id, worker, number) = (report.topology_id.clone(), report.worker, self.streams_opened);
+        let heard = self.topologies.entry(topology_id.clone()).or_default();
+        let process = |report: &WorkerReport| (report.generation, report.epoch, report.pid);
+        if let Some(earlier) = heard.processes.remove(&worker)
+            && process(&earlier.report) != process(&report)
+        {
+            heard.replaced.add(&earlier.report);
+        }
+        heard.processes.insert(worker, Process { report, stream: Some(number) });
+        StreamId { topology_id, worker, number }
+    }
+
+    /// Takes in a later report, and says whether the worker's phase changed.
+    pub fn hear(&mut self, stream: &StreamId, report: WorkerReport) -> bool {
+        let Some(process) = self.process_on(stream) else { return false };
+        std::mem::replace(&mut process.report, report).phase != process.report.phase
+    }
+
+    pub fn detach(&mut self, stream: &StreamId) {
+        if let Some(process) = self.process_on(stream) {
+            process.stream = None;
+        }
+    }
+
+    fn process_on(&mut self, stream: &StreamId) -> Option<&mut Process> {
+        let process = self.topologies.get_mut(&stream.topology_id)?.processes.get_mut(&stream.worker)?;
+        (process.stream == Some(stream.number)).then_some(process)
+    }
+
+    pub fn hear_slots(&mut self, report: SupervisorSlots) {
+        self.slots.insert(report.supervisor_id, report.slots);
+    }
+
+    /// Forgets the topologies that are gone, and the supervisors that are gone and had nothing to do.
+    pub fn prune(&mut self, state: &ClusterState) {
+        self.topologies.retain(|id, _| state.topology_by_id(id).is_some());
+        self.slots.retain(|id, slots| {
+            state.supervisors.contains_key(id)
+                || slots.iter().any(|slot| state.topology_by_id(&slot.topology_id).is_some())
+        });
+    }
+
+    fn process(&self, record: &TopologyRecord, worker: usize) -> Option<&Process> {
+        let process = self.topologies.get(&record.id)?.processes.get(&(worker as u32))?;
+        is_assigned(record, &process.report).then_some(process)
+    }
+
+    /// A worker's latest report, if its stream is open.
+    pub fn attached(&self, record: &TopologyRecord, worker: usize) -> Option<&WorkerReport> {
+        self.process(record, worker).filter(|process| process.stream.is_some()).map(|process| &process.report)
+    }
+
+    /// Whether a worker's last word was that its tasks have ended, whatever became of it afterwards.
+    pub fn is_done(&self, record: &TopologyRecord, worker: usize) -> bool {
+        self.process(record, worker).is_some_and(|process| process.report.phase() == WorkerPhase::Done)
+    }
+
+    /// What a worker's supervisor last said about it.
+    pub fn slot(&self, record: &TopologyRecord, worker: usize) -> Option<&SlotState> {
+        let spec = record.workers().get(worker)?;
+        let slot = self.slots.get(&spec.supervisor)?.iter().find(|slot| slot.port == u32::from(spec.port))?;
+        let about = (&slot.topology_id, slot.generation, slot.epoch);
+        (about == (&record.id, record.generation(), spec.epoch)).then_some(slot)
+    }
+
+    /// Every report about a topology, added up.
+    pub fn totals(&self, record: &TopologyRecord) -> Totals {
+        let Some(heard) = self.topologies.get(&record.id) else { return Totals::default() };
+        let mut totals = heard.replaced.clone();
+        heard.processes.values().for_each(|process| totals.add(&process.report));
+        totals
+    }
+
+    pub fn remember_ending(&mut self, last: TopologySummary) {
+        self.endings.push_front(last);
+        self.endings.truncate(REMEMBERED_ENDINGS);
+    }
+
+    /// The last summary of a topology that has ended lately.
+    pub fn ending(&self, topology_id: &str) -> Option<&TopologySummary> {
+        self.endings.iter().find(|last| last.id == topology_id)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::decide::samples::{report, running};
+
+    #[test]
+    fn a_restart_adds_to_the_totals_and_a_reconnection_does_not() {
+        let record = running(&[1], 1).topologies["t"].clone();
+        let having_acked = |pid, acked| WorkerReport {
+            pid,
+            components: vec![ComponentCounts { component: "c0".into(), acked, ..Default::default() }],
+            ..report(&record, 0, WorkerPhase::Running)
+        };
+        let mut observed = Observed::default();
+        observed.attach(having_acked(1, 10));
+        let superseded = observed.attach(having_acked(1, 20));
+        observed.attach(having_acked(2, 5));
+        observed.hear(&superseded, having_acked(1, 999));
+        observed.detach(&superseded);
+        assert_eq!(observed.totals(&record).components["c0"].acked, 25);
+        assert_eq!(observed.attached(&record, 0).unwrap().pid, 2);
+    }
+}

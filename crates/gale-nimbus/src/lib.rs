@@ -1,0 +1,113 @@
+//! Nimbus: the daemon that accepts topologies and decides where they run.
+//!
+//! Several may run, and one leads. The leader keeps nothing that a standby cannot rebuild from the store and
+//! from what workers and supervisors report. The modules under `decide` are pure; the rest is the I/O
+//! around them.
+
+mod api;
+mod copies;
+mod decide;
+mod election;
+mod reconcile;
+mod term;
+mod upload;
+mod workers;
+
+use std::convert::Infallible;
+use std::pin::Pin;
+use std::sync::Arc;
+
+use anyhow::Result;
+use gale_cluster::home::Home;
+use gale_cluster::lease::Presence;
+use gale_cluster::mirror::Mirror;
+use gale_cluster::package::Library;
+use gale_cluster::records::NimbusRecord;
+use gale_cluster::server::{Listener, host_and_port};
+use gale_cluster::settings::{DaemonSettings, NIMBUS_PORT, nimbus_port};
+use gale_cluster::store::Store;
+use gale_model::config::Config;
+use gale_proto::v1::nimbus_service_server::{self, NimbusServiceServer};
+use gale_proto::v1::worker_service_server::WorkerServiceServer;
+use parking_lot::Mutex;
+use tokio::sync::{Notify, watch};
+use tonic::Status;
+use tonic::service::Routes;
+
+use crate::decide::observed::Observed;
+use crate::term::Term;
+
+/// A nimbus that holds its port and folder, and is ready to run.
+pub struct Nimbus {
+    shared: Arc<Shared>,
+    listener: Listener,
+    follower: Pin<Box<dyn Future<Output = Infallible> + Send>>,
+    leadership: Presence,
+    _home: Home,
+}
+
+/// What the parts of one nimbus have in common.
+struct Shared {
+    me: NimbusRecord,
+    /// The weakest layer of every topology's settings.
+    defaults: Config,
+    store: Arc<dyn Store>,
+    mirror: Mirror,
+    library: Library,
+    /// This nimbus's term as the leader, or why it has none.
+    term: watch::Sender<Result<Arc<Term>, String>>,
+    observed: Mutex<Observed>,
+    /// Wakes the reconciler when `observed` has changed in a way that may call for action.
+    news: Notify,
+}
+
+impl Shared {
+    /// The current term, or the answer for a caller who needs the leader.
+    fn term(&self) -> Result<Arc<Term>, Status> {
+        self.term.borrow().clone().map_err(Status::unavailable)
+    }
+}
+
+impl Nimbus {
+    /// Checks the settings and takes the port and the folder. `role` starts the folder's name, which keeps
+    /// the files of clusters on different stores apart.
+    pub async fn bind(config: &Config, store: Arc<dyn Store>, role: &str) -> Result<Self> {
+        let (settings, port) = (DaemonSettings::read(config)?, nimbus_port(config)?);
+        let defaults = decide::admission::defaults(config)?;
+        let address = (settings.listen, port).into();
+        let listener = Listener::bind(address, NIMBUS_PORT, nimbus_service_server::SERVICE_NAME).await?;
+        let home = Home::open(&settings.local_dir, &format!("{role}-{port}"))?;
+        let (mirror, follower) = Mirror::new(store.clone());
+        let shared = Shared {
+            me: NimbusRecord { id: home.id().to_owned(), address: host_and_port(&settings.hostname, port) },
+            defaults,
+            store: store.clone(),
+            mirror,
+            library: Library::new(&home)?,
+            term: watch::Sender::new(Err("it is still waiting for etcd".to_owned())),
+            observed: Mutex::default(),
+            news: Notify::new(),
+        };
+        let leadership = Presence::new(store, settings.lease);
+        Ok(Self { shared: Arc::new(shared), listener, follower: Box::pin(follower), leadership, _home: home })
+    }
+
+    /// Serves until `stop`, then hands the lead to a standby at once. Topologies run on.
+    pub async fn run(self, stop: impl Future<Output = ()>) -> Result<()> {
+        let shared = &self.shared;
+        tracing::info!("nimbus listens on {}", self.listener.address());
+        let routes = Routes::new(NimbusServiceServer::new(api::Api(shared.clone())))
+            .add_service(WorkerServiceServer::new(workers::Workers(shared.clone())))
+            .add_service(shared.library.service());
+        let health = self.listener.health();
+        let result = tokio::select! {
+            failed = self.listener.serve(routes) => failed,
+            never = self.follower => match never {},
+            never = election::run(shared, &self.leadership, health) => match never {},
+            never = copies::keep(shared) => match never {},
+            () = stop => Ok(()),
+        };
+        self.leadership.withdraw().await;
+        result
+    }
+}

@@ -1,0 +1,54 @@
+//! The leader's loop: observe, decide, act.
+
+use std::convert::Infallible;
+
+use gale_cluster::outage::Outage;
+use gale_cluster::sleep_until;
+
+use crate::Shared;
+use crate::decide::plan::{self, Plan};
+use crate::decide::{Now, summary};
+use crate::term::Term;
+
+/// Takes one step at a time until there is none to take, then sleeps until something changes.
+pub async fn run(shared: &Shared, term: &Term) -> Infallible {
+    let mut mirror = shared.mirror.clone();
+    let mut outage = Outage::default();
+    loop {
+        let (mut taken, mut wake_at) = (None, None);
+        let result = term.edit(|state| {
+            let (mut observed, now) = (shared.observed.lock(), Now::read());
+            observed.prune(state);
+            taken = None;
+            match plan::next(state, &observed, now) {
+                Plan::Wait(until) => {
+                    wake_at = until;
+                    Ok(None)
+                }
+                Plan::Take(step) => {
+                    // Before the write, so that a watcher who finds the record gone also finds how it ended.
+                    if let Some(ending) = step.ending {
+                        let mut last =
+                            summary::of(&state.topologies[step.edit.name()], state, &observed, now);
+                        last.set_ending(ending);
+                        observed.remember_ending(last);
+                    }
+                    taken = Some((step.edit.name().to_owned(), step.reason));
+                    Ok(Some(step.edit))
+                }
+            }
+        });
+        match (result.await, taken) {
+            (Err(status), _) => outage.failed(status.message()).await,
+            (Ok(_), Some((topology, reason))) => {
+                outage.end();
+                tracing::info!(topology, "{reason}");
+            }
+            (Ok(_), None) => tokio::select! {
+                () = mirror.changed() => {}
+                () = shared.news.notified() => {}
+                () = sleep_until(wake_at) => {}
+            },
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! Nimbus's end of each worker's stream.
+
+use std::sync::Arc;
+
+use gale_cluster::client::CALL_TIMEOUT;
+use gale_proto::v1::worker_service_server::WorkerService;
+use gale_proto::v1::{WorkerDirective, WorkerReport};
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::{Request, Response, Status, Streaming};
+
+use crate::Shared;
+use crate::decide::Now;
+use crate::decide::directive::{Standing, standing};
+use crate::decide::observed::StreamId;
+
+type Directives = mpsc::Sender<Result<WorkerDirective, Status>>;
+
+pub struct Workers(pub Arc<Shared>);
+
+#[tonic::async_trait]
+impl WorkerService for Workers {
+    type AttachStream = ReceiverStream<Result<WorkerDirective, Status>>;
+
+    async fn attach(
+        &self,
+        request: Request<Streaming<WorkerReport>>,
+    ) -> Result<Response<Self::AttachStream>, Status> {
+        let (shared, term) = (self.0.clone(), self.0.term()?);
+        let (directives, stream) = mpsc::channel(4);
+        tokio::spawn(async move {
+            let failure = tokio::select! {
+                result = converse(&shared, request.into_inner(), &directives) => result.err(),
+                deposed = term.ended() => Some(deposed),
+            };
+            if let Some(status) = failure {
+                let _ = directives.send(Err(status)).await;
+            }
+        });
+        Ok(Response::new(stream.into()))
+    }
+}
+
+async fn converse(
+    shared: &Shared,
+    mut reports: Streaming<WorkerReport>,
+    directives: &Directives,
+) -> Result<(), Status> {
+    let first = tokio::time::timeout(CALL_TIMEOUT, reports.message()).await;
+    let Some(first) = first.map_err(|_| Status::deadline_exceeded("no report came"))?? else { return Ok(()) };
+    let mut mirror = shared.mirror.clone();
+    if matches!(standing(&mirror.state(), &first), Standing::Dismissed) {
+        // Its supervisor may have seen the assignment before this nimbus's own watch did.
+        mirror.refresh().await.map_err(|error| Status::unavailable(error.to_string()))?;
+    }
+    let (mut attachment, mut sent) = (None, None);
+    loop {
+        let orders = match standing(&mirror.state(), &first) {
+            Standing::Assigned(orders) => orders,
+            Standing::Unknown => return Err(Status::unavailable("the topology's record cannot be read")),
+            Standing::Dismissed => {
+                let _ = directives.send(Ok(WorkerDirective { dismissed: true, ..Default::default() })).await;
+                return Ok(());
+            }
+        };
+        let attachment = attachment.get_or_insert_with(|| Attachment::new(shared, &first));
+        if sent.as_ref() != Some(&orders) {
+            let _ = directives.send(Ok(orders.directive(Now::read()))).await;
+            sent = Some(orders);
+        }
+        loop {
+            tokio::select! {
+                () = mirror.changed() => break,
+                report = reports.message() => match report? {
+                    Some(report) => attachment.hear(report),
+                    None => return Ok(()),
+                },
+            }
+        }
+    }
+}
+
+/// Counts a worker as attached until it is dropped, however its stream ends.
+struct Attachment<'a> {
+    shared: &'a Shared,
+    stream: StreamId,
+}
+
+impl<'a> Attachment<'a> {
+    fn new(shared: &'a Shared, first: &WorkerReport) -> Self {
+        let stream = shared.observed.lock().attach(first.clone());
+        shared.news.notify_one();
+        Self { shared, stream }
+    }
+
+    fn hear(&self, report: WorkerReport) {
+        if self.shared.observed.lock().hear(&self.stream, report) {
+            self.shared.news.notify_one();
+        }
+    }
+}
+
+impl Drop for Attachment<'_> {
+    fn drop(&mut self) {
+        self.shared.observed.lock().detach(&self.stream);
+        self.shared.news.notify_one();
+    }
+}

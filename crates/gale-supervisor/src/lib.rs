@@ -1,0 +1,150 @@
+//! The supervisor: the daemon that makes one host run the workers assigned to it.
+//!
+//! Each slot is a task that drives a pure state machine. Workers do not depend on their supervisor: they run
+//! on when it stops, and the next one adopts them.
+
+mod job;
+mod logs;
+mod machine;
+mod process;
+mod slot;
+mod status;
+mod workspace;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::convert::Infallible;
+use std::pin::Pin;
+use std::sync::Arc;
+
+use anyhow::Result;
+use gale_cluster::home::Home;
+use gale_cluster::lease::Presence;
+use gale_cluster::mirror::Mirror;
+use gale_cluster::package::{Library, this_platform};
+use gale_cluster::records::{SupervisorRecord, supervisor_key};
+use gale_cluster::server::Listener;
+use gale_cluster::settings::{DaemonSettings, SUPERVISOR_PORT, SupervisorSettings};
+use gale_cluster::store::Store;
+use gale_model::config::Config;
+use gale_model::format::Versioned;
+use gale_proto::v1::SlotState;
+use gale_proto::v1::supervisor_service_server::{self, SupervisorServiceServer};
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+use tonic::service::Routes;
+
+use crate::slot::Slot;
+use crate::workspace::Workspace;
+
+/// What becomes of the workers when their supervisor stops.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OnStop {
+    /// They run on, for the next supervisor to adopt.
+    LeaveWorkers,
+    /// They stop too, because the whole cluster does.
+    StopWorkers,
+}
+
+/// A supervisor that holds its port and folder, and is ready to run.
+pub struct Supervisor {
+    shared: Arc<Shared>,
+    listener: Listener,
+    follower: Pin<Box<dyn Future<Output = Infallible> + Send>>,
+    presence: Presence,
+    workspaces: Vec<Workspace>,
+}
+
+/// What the parts of one supervisor have in common.
+struct Shared {
+    home: Home,
+    daemon: DaemonSettings,
+    settings: SupervisorSettings,
+    mirror: Mirror,
+    library: Library,
+    /// What each slot is doing, by port.
+    slots: watch::Sender<BTreeMap<u16, SlotState>>,
+    /// Tells every slot to stop its worker and end.
+    closing: watch::Sender<bool>,
+}
+
+impl Supervisor {
+    /// Checks the settings and takes the port and the folder. `role` starts the folder's name, which keeps
+    /// the files of clusters on different stores apart.
+    pub async fn bind(config: &Config, store: Arc<dyn Store>, role: &str) -> Result<Self> {
+        let (daemon, settings) = (DaemonSettings::read(config)?, SupervisorSettings::read(config)?);
+        let address = (daemon.listen, settings.port).into();
+        let listener =
+            Listener::bind(address, SUPERVISOR_PORT, supervisor_service_server::SERVICE_NAME).await?;
+        let home = Home::open(&daemon.local_dir, &format!("{role}-{}", settings.port))?;
+        logs::create_root(&settings.artifacts_dir)?;
+        // A slot that has left the settings may still have a worker to look after.
+        let slots = home.folder("slots")?;
+        let ports: BTreeSet<u16> =
+            workspace::ports_in(&slots).chain(settings.slots.iter().copied()).collect();
+        let workspaces = ports.into_iter().map(|port| Workspace::new(&slots, port, home.scratch())).collect();
+        let (mirror, follower) = Mirror::new(store.clone());
+        let presence = Presence::new(store, daemon.lease);
+        let shared = Shared {
+            library: Library::new(&home)?,
+            home,
+            daemon,
+            settings,
+            mirror,
+            slots: watch::Sender::default(),
+            closing: watch::Sender::new(false),
+        };
+        Ok(Self { shared: Arc::new(shared), listener, follower: Box::pin(follower), presence, workspaces })
+    }
+
+    /// Serves until `stop`.
+    pub async fn run(self, stop: impl Future<Output = ()>, on_stop: OnStop) -> Result<()> {
+        let shared = &self.shared;
+        let (address, ports) = (self.listener.address(), &shared.settings.slots);
+        tracing::info!("supervisor {} listens on {address}, with slots {ports:?}", shared.home.id());
+        let mut slots = JoinSet::new();
+        for workspace in self.workspaces {
+            slots.spawn(Slot::recover(shared.clone(), workspace).run());
+        }
+        let record = SupervisorRecord {
+            id: shared.home.id().to_owned(),
+            host: shared.daemon.hostname.clone(),
+            port: shared.settings.port,
+            platform: this_platform(),
+            slots: ports.clone(),
+        };
+        let (key, health) = (supervisor_key(&record.id), self.listener.health());
+        let routes = Routes::new(SupervisorServiceServer::new(status::Api(shared.clone())))
+            .add_service(shared.library.service());
+        let result = tokio::select! {
+            failed = self.listener.serve(routes) => failed,
+            Some(Err(panic)) = slots.join_next() => Err(panic.into()),
+            never = self.follower => match never {},
+            never = self.presence.maintain(&shared.mirror, &key, record.encode(), Some(health)) => match never {},
+            never = status::report(shared) => match never {},
+            never = sweep_packages(shared) => match never {},
+            () = stop => Ok(()),
+        };
+        self.presence.withdraw().await;
+        if on_stop == OnStop::StopWorkers {
+            shared.closing.send_replace(true);
+            slots.join_all().await;
+            shared.library.sweep([]);
+        }
+        result
+    }
+}
+
+/// Keeps only the packages of topologies that have a worker here.
+async fn sweep_packages(shared: &Shared) -> Infallible {
+    let (mut mirror, mut slots) = (shared.mirror.clone(), shared.slots.subscribe());
+    loop {
+        let state = mirror.wait_for(|state| state.unreadable.is_empty()).await;
+        let records = state.topologies.values();
+        let ours = records.filter(|record| record.workers().iter().any(|w| w.supervisor == shared.home.id()));
+        shared.library.sweep(ours.flat_map(|record| record.packages()));
+        tokio::select! {
+            () = mirror.changed() => {}
+            _ = slots.changed() => {}
+        }
+    }
+}

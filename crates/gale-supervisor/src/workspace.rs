@@ -1,0 +1,93 @@
+//! One slot's folder: the unpacked package, the launch file, and what the next supervisor needs to know.
+
+use std::fs;
+use std::io::BufReader;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use gale_cluster::blocking;
+use gale_cluster::home::{read_document, write_document};
+use gale_cluster::package::{self, PackageError};
+use gale_model::format::Versioned;
+use gale_model::launch::Launch;
+use serde::{Deserialize, Serialize};
+
+use crate::job::Job;
+use crate::process::Fingerprint;
+
+/// Who holds a slot.
+#[derive(Serialize, Deserialize)]
+pub struct Tenant {
+    pub job: Job,
+    pub starts: u32,
+    pub process: Fingerprint,
+}
+
+impl Versioned for Tenant {
+    const KIND: &'static str = "gale-slot";
+    const VERSION: u32 = 1;
+}
+
+pub struct Workspace {
+    pub port: u16,
+    folder: PathBuf,
+    scratch: PathBuf,
+}
+
+/// The ports of the slots that have a folder in `slots`.
+pub fn ports_in(slots: &Path) -> impl Iterator<Item = u16> {
+    let entries = fs::read_dir(slots).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+}
+
+impl Workspace {
+    pub fn new(slots: &Path, port: u16, scratch: PathBuf) -> Self {
+        Self { port, folder: slots.join(port.to_string()), scratch }
+    }
+
+    /// The worker's working directory.
+    pub fn package(&self) -> PathBuf {
+        self.folder.join("package")
+    }
+
+    pub fn tenant(&self) -> Result<Option<Tenant>> {
+        read_document(&self.folder.join("tenant"))
+    }
+
+    pub fn set_tenant(&self, tenant: &Tenant) -> Result<()> {
+        write_document(&self.folder.join("tenant"), tenant).map(drop)
+    }
+
+    /// Writes the launch file, and returns its path.
+    pub fn set_launch(&self, launch: &Launch) -> Result<PathBuf> {
+        let path = self.folder.join("launch");
+        write_document(&path, launch).map(|_| path)
+    }
+
+    /// Replaces the working directory. If this is given up half way, what it has made deletes itself.
+    pub async fn unpack(&self, archive: fs::File) -> Result<(), PackageError> {
+        let failed = |error| PackageError::Local("cannot unpack the package".to_owned(), error);
+        self.discard(&self.package()).await;
+        let draft = tempfile::tempdir_in(&self.scratch).map_err(failed)?;
+        let unpack = move || package::unpack(BufReader::new(archive), draft.path()).map(|_| draft);
+        let mut draft = blocking(unpack).await?;
+        fs::create_dir_all(&self.folder).and_then(|()| fs::rename(&draft, self.package())).map_err(failed)?;
+        draft.disable_cleanup(true);
+        Ok(())
+    }
+
+    pub async fn clear(&self) {
+        self.discard(&self.folder).await;
+    }
+
+    /// The folder leaves its place at once, so that a slow deletion cannot take its replacement with it.
+    async fn discard(&self, folder: &Path) {
+        let bin =
+            tempfile::tempdir_in(&self.scratch).and_then(|bin| fs::rename(folder, bin.path()).map(|()| bin));
+        match bin {
+            Ok(bin) => blocking(|| drop(bin)).await,
+            // A full disk has no room even for the bin.
+            Err(_) => drop(fs::remove_dir_all(folder)),
+        }
+    }
+}
