@@ -69,7 +69,8 @@ fn plan(options: &Options, rows: &[Row]) -> Vec<Trial> {
 }
 
 fn run_rounds(options: &Options, plan: &[Trial]) -> Result<Results> {
-    let mut scratch = tempfile::Builder::new().prefix("gale-bench-").tempdir()?;
+    let mut scratch = tempfile::Builder::new().prefix("gale-bench-").disable_cleanup(options.keep).tempdir()?;
+    eprintln!("Logs and reports go to {}", scratch.path().display());
     let mut engines = Engines::new(scratch.path());
     let mut results = Results::default();
     for round in 1..=options.repeats() {

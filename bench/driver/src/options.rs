@@ -43,6 +43,9 @@ pub struct Options {
     /// Storm's peak in lines a second, to save measuring it for the latency row
     #[arg(long, env = "STORM_PEAK")]
     pub storm_peak: Option<f64>,
+    /// Keep the logs and reports of all runs, not only after a failure
+    #[arg(long, env = "KEEP", value_parser = FalseyValueParser::new())]
+    pub keep: bool,
     /// The folder for results.md and word-count.svg [default: target/report]
     #[arg(long, env = "OUT")]
     pub out: Option<PathBuf>,

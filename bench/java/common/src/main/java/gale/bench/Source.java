@@ -47,6 +47,11 @@ public final class Source {
         return emitted - 1;
     }
 
+    /** Whether the last record has been polled. */
+    public boolean exhausted() {
+        return phase == Phase.DRAINING || phase == Phase.ENDED;
+    }
+
     /** Whether the run is over and the report is written. */
     public boolean ended() {
         return phase == Phase.ENDED;

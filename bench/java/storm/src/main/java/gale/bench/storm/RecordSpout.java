@@ -3,6 +3,7 @@ package gale.bench.storm;
 import gale.bench.Job;
 import gale.bench.Source;
 import java.util.Map;
+import java.util.concurrent.locks.LockSupport;
 import org.apache.storm.spout.SpoutOutputCollector;
 import org.apache.storm.task.TopologyContext;
 import org.apache.storm.topology.OutputFieldsDeclarer;
@@ -13,6 +14,7 @@ import org.apache.storm.tuple.Values;
 /** Emits a source's records. */
 final class RecordSpout extends BaseRichSpout {
     private static final long serialVersionUID = 1;
+    private static final long FILLER_GAP_NS = 100_000;
 
     private final Job job;
     private transient Source source;
@@ -30,6 +32,10 @@ final class RecordSpout extends BaseRichSpout {
 
     @Override
     public void nextTuple() {
+        if (source.exhausted()) {
+            collector.emit(Stage.FILLER, new Values(), job.acking() ? Stage.FILLER : null);
+            LockSupport.parkNanos(FILLER_GAP_NS);
+        }
         if (source.ended()) {
             return;
         }
@@ -43,17 +49,22 @@ final class RecordSpout extends BaseRichSpout {
 
     @Override
     public void ack(Object id) {
-        source.ack((Long) id);
+        if (id instanceof Long record) {
+            source.ack(record);
+        }
     }
 
     @Override
     public void fail(Object id) {
-        source.fail();
+        if (id instanceof Long) {
+            source.fail();
+        }
     }
 
     @Override
     public void declareOutputFields(OutputFieldsDeclarer declarer) {
         declarer.declare(Graph.KEY);
         declarer.declareStream(Stage.END, new Fields());
+        declarer.declareStream(Stage.FILLER, new Fields());
     }
 }

@@ -17,6 +17,11 @@ import org.apache.storm.tuple.Values;
  */
 abstract class Stage extends BaseRichBolt {
     static final String END = "end";
+    /**
+     * Storm never flushes a part-filled batch of tuples from another worker. So once the measurement is
+     * over, spouts push the last ones through with empty tuples on this stream.
+     */
+    static final String FILLER = "filler";
 
     private static final long serialVersionUID = 1;
 
@@ -37,18 +42,21 @@ abstract class Stage extends BaseRichBolt {
     @Override
     public void prepare(Map<String, Object> config, TopologyContext context, OutputCollector collector) {
         this.collector = collector;
-        String upstream = context.getThisSources().keySet().iterator().next().get_componentId();
-        openInputs = context.getComponentTasks(upstream).size();
+        for (var input : context.getThisSources().keySet()) {
+            if (input.get_streamId().equals(END)) {
+                openInputs += context.getComponentTasks(input.get_componentId()).size();
+            }
+        }
     }
 
     @Override
     public final void execute(Tuple input) {
         if (input.size() > 0) {
             process(input);
-            collector.ack(input);
-        } else if (--openInputs == 0) {
+        } else if (input.getSourceStreamId().equals(END) && --openInputs == 0) {
             finish();
         }
+        collector.ack(input);
     }
 
     @Override
