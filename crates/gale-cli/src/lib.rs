@@ -2,6 +2,7 @@
 
 mod daemons;
 mod follow;
+mod hosts;
 mod manage;
 mod packaging;
 mod settings;
@@ -32,6 +33,8 @@ enum Verb {
     Package(packaging::Package),
     /// List the topologies
     List(manage::List),
+    /// List the supervisors, and how much of each is in use
+    Hosts(hosts::Hosts),
     /// Let a topology's spouts run again
     Activate(manage::Named),
     /// Pause a topology's spouts
@@ -51,6 +54,7 @@ impl Verb {
             Self::Submit(submit) => submit.run(settings).await,
             Self::Package(package) => package.run(settings).await,
             Self::List(list) => list.run(settings).await,
+            Self::Hosts(hosts) => hosts.run(settings).await,
             Self::Activate(topology) => topology.activate(settings).await,
             Self::Deactivate(topology) => topology.deactivate(settings).await,
             Self::Kill(kill) => kill.run(settings).await,

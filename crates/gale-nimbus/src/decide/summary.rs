@@ -100,12 +100,14 @@ pub fn cluster_problems(state: &ClusterState) -> Vec<String> {
 }
 
 pub fn supervisors(state: &ClusterState) -> Vec<SupervisorSummary> {
+    let assigned = || state.topologies.values().flat_map(|record| record.workers());
     let summaries = state.supervisors.values().map(|supervisor| SupervisorSummary {
         id: supervisor.id.clone(),
         host: supervisor.host.clone(),
         port: supervisor.port.into(),
         platform: supervisor.platform.clone(),
         slots: supervisor.slots.iter().map(|&port| port.into()).collect(),
+        workers: assigned().filter(|worker| worker.supervisor == supervisor.id).count() as u32,
     });
     summaries.collect()
 }

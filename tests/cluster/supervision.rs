@@ -1,0 +1,157 @@
+//! Scheduling and the care of processes, shown with shell scripts in the place of workers.
+
+use std::fs;
+
+use gale_tests::{Cluster, Process, Signal, is_alive, occupy, send, wait_for, wait_until};
+use serde_json::Value;
+
+use crate::packages::submit_script;
+
+/// Notes its pid in the cluster's folder, and has a child.
+pub const RESIDENT: &str = "sleep 600 & echo $$ $! >> ../../../../../../started; wait";
+
+/// Waits for the start with this number, from 1, and returns the pids of that worker and its child.
+pub fn started(cluster: &Cluster, number: usize) -> [u32; 2] {
+    wait_for("a worker to start", || {
+        let lines = fs::read_to_string(cluster.path("started")).ok()?;
+        let (worker, child) =
+            lines.split_inclusive('\n').nth(number - 1)?.strip_suffix('\n')?.split_once(' ')?;
+        Some([worker.parse().unwrap(), child.parse().unwrap()])
+    })
+}
+
+fn column(topology: &Value, key: &str) -> Vec<Value> {
+    topology["workers"].as_array().unwrap().iter().map(|worker| worker[key].clone()).collect()
+}
+
+#[test]
+fn executors_are_dealt_evenly_and_workers_spread_over_supervisors() {
+    let cluster = Cluster::start(&[3, 3]);
+    submit_script(&cluster, "even", RESIDENT, &["topology.workers=3"]);
+    let topology = cluster.wait_for("even", "an assignment", |topology| topology["workers"][0].is_object());
+    assert_eq!(column(&topology, "executors"), [5, 5, 5]);
+    let supervisors = column(&topology, "supervisor");
+    assert_ne!(supervisors[0], supervisors[1]);
+    started(&cluster, 3);
+    let table = cluster.gale(["list"]).ok();
+    assert_eq!(
+        Vec::from_iter(table.lines().nth(2).unwrap().split_whitespace().take(4)),
+        ["even", "ACTIVE", "15", "3"]
+    );
+}
+
+#[test]
+fn a_topology_waits_for_slots_and_says_so() {
+    let mut cluster = Cluster::start(&[]);
+    submit_script(&cluster, "first", RESIDENT, &[]);
+    assert!(
+        cluster
+            .gale(["list"])
+            .stderr
+            .contains("first: waiting for slots, with 0 of 1 workers: no supervisor")
+    );
+    cluster.add_supervisor(1, &[]);
+    let first = started(&cluster, 1);
+
+    submit_script(&cluster, "second", RESIDENT, &[]);
+    cluster.wait_for_problem("second", "too few slots are free");
+    cluster.gale(["kill", "first", "-w", "0"]).ok();
+    started(&cluster, 2);
+    wait_until("the first worker and its child to be gone", || !first.into_iter().any(is_alive));
+}
+
+#[test]
+fn a_crash_loop_is_shown_with_the_end_of_the_log_and_can_be_killed() {
+    let cluster = Cluster::start(&[1]);
+    let script = "echo printed; echo $GREETING >&2; exit 3";
+    submit_script(&cluster, "crashing", script, &[r#"topology.environment={"GREETING": "out of cheese"}"#]);
+    let topology = cluster.wait_for_problem("crashing", "exit status: 3");
+    assert!(topology["problems"][0].as_str().unwrap().ends_with("printed\nout of cheese"));
+    let log = format!(
+        "logs/workers-artifacts/{}/{}/worker.log",
+        topology["id"].as_str().unwrap(),
+        column(&topology, "port")[0]
+    );
+    assert!(fs::read_to_string(cluster.path(log)).unwrap().starts_with("printed\nout of cheese\n"));
+    cluster.gale(["kill", "crashing", "-w", "600"]).ok();
+    cluster.assert_empty();
+}
+
+#[test]
+fn a_slots_port_in_use_is_named_and_the_worker_starts_once_it_is_free() {
+    let cluster = Cluster::start(&[1]);
+    let port = cluster.supervisor_ports[0][1];
+    let other_program = occupy(port);
+    submit_script(&cluster, "t", RESIDENT, &[]);
+    cluster.wait_for_problem("t", &format!("port {port} is already in use"));
+    drop(other_program);
+    started(&cluster, 1);
+}
+
+#[test]
+fn a_new_supervisor_adopts_the_worker_and_looks_after_it_even_without_etcd() {
+    let mut cluster = Cluster::start(&[1]);
+    submit_script(&cluster, "t", RESIDENT, &[]);
+    let first = started(&cluster, 1);
+    cluster.supervisors[0].wait_for_line("started a worker");
+    assert!(cluster.supervisors[0].stop(Signal::TERM).status.success());
+    cluster.etcd[0].kill();
+    cluster.supervisors[0].start();
+    cluster.supervisors[0].wait_for_line("adopted a worker");
+    assert!(first.into_iter().all(is_alive));
+
+    send(first[0], Signal::KILL);
+    started(&cluster, 2);
+    wait_until("the dead worker's child to be killed", || !is_alive(first[1]));
+    cluster.etcd[0].start();
+    cluster.wait_for("t", "the restart to be counted", |topology| topology["workers"][0]["restarts"] == 1);
+    cluster.gale(["kill", "t", "-w", "0"]).ok();
+    cluster.assert_empty();
+}
+
+#[test]
+fn a_worker_that_ignores_sigterm_is_killed_and_so_are_the_children_of_one_that_died_unwatched() {
+    let mut cluster = Cluster::start(&[1]);
+    submit_script(&cluster, "t", &format!("trap '' TERM; {RESIDENT}"), &[]);
+    let [worker, child] = started(&cluster, 1);
+    cluster.supervisors[0].wait_for_line("started a worker");
+    cluster.supervisors[0].kill();
+    send(worker, Signal::KILL);
+    wait_until("the worker to die", || !is_alive(worker));
+    cluster.supervisors[0].start();
+    wait_until("the orphan to be killed", || !is_alive(child));
+    started(&cluster, 2);
+    cluster.gale(["kill", "t", "-w", "0"]).ok();
+    cluster.assert_empty();
+}
+
+/// STORM-3664.
+#[test]
+fn nimbus_leads_although_its_packages_are_lost_and_the_topology_can_be_killed() {
+    let mut cluster = Cluster::start(&[]);
+    submit_script(&cluster, "broken", RESIDENT, &[]);
+    cluster.nimbuses[0].kill();
+    fs::remove_dir_all(cluster.home("nimbus", cluster.nimbus_ports[0]).join("packages")).unwrap();
+    cluster.nimbuses[0].start();
+    cluster.wait_for_problem("broken", "nimbus has lost its code");
+    cluster.add_supervisor(1, &[]);
+    cluster.wait_for_problem("broken", "cannot start: no daemon has a sound copy");
+    cluster.gale(["kill", "broken"]).ok();
+    cluster.assert_empty();
+}
+
+/// STORM-1977.
+#[test]
+fn a_fresh_nimbus_lists_a_topology_and_gets_its_code_from_a_supervisor() {
+    let mut cluster = Cluster::start(&[1]);
+    submit_script(&cluster, "t", RESIDENT, &[]);
+    let worker = started(&cluster, 1);
+    cluster.nimbuses[0].kill();
+    let home = cluster.home("nimbus", cluster.nimbus_ports[0]);
+    fs::remove_dir_all(&home).unwrap();
+    cluster.nimbuses[0].start();
+    cluster.nimbuses[0].wait_for_line("fetched a copy of a package");
+    cluster.wait_for("t", "a listing without problems", |topology| topology["problems"][0].is_null());
+    assert_eq!(fs::read_dir(home.join("packages")).unwrap().count(), 1);
+    assert!(worker.into_iter().all(is_alive) && cluster.nimbuses.iter_mut().all(Process::is_running));
+}

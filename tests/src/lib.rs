@@ -1,0 +1,60 @@
+//! Starts real clusters on free ports, for tests, and leaves nothing of them behind.
+
+mod cluster;
+mod process;
+
+use std::net::TcpListener;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::{Duration, Instant};
+
+pub use cluster::Cluster;
+pub use process::{Outcome, Process, is_alive, processes_in, send};
+pub use rustix::process::Signal;
+
+/// Far longer than anything takes, so that only a hang runs into it.
+pub const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Polls until `probe` has a value.
+#[track_caller]
+pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    let started = Instant::now();
+    loop {
+        if let Some(value) = probe() {
+            return value;
+        }
+        assert!(started.elapsed() < PATIENCE, "gave up waiting for {what}");
+        std::thread::sleep(
+            (started.elapsed() / 20).clamp(Duration::from_millis(5), Duration::from_millis(100)),
+        );
+    }
+}
+
+/// Polls until `condition` holds.
+#[track_caller]
+pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
+    wait_for(what, || condition().then_some(()));
+}
+
+/// A port that this process has not handed out, below those that the kernel gives to outgoing connections.
+pub fn free_port() -> u16 {
+    static NEXT: LazyLock<AtomicU32> = LazyLock::new(|| fastrand::u32(..20_000).into());
+    let candidates =
+        std::iter::repeat_with(|| (10_000 + NEXT.fetch_add(1, Ordering::Relaxed) % 20_000) as u16);
+    // Connecting, not binding: another thread's child could inherit a listener and hold the port for a moment.
+    let is_free = |&port: &u16| std::net::TcpStream::connect(("127.0.0.1", port)).is_err();
+    candidates.take(20_000).find(is_free).expect("some port is free")
+}
+
+/// Holds a port, as another program would.
+pub fn occupy(port: u16) -> TcpListener {
+    TcpListener::bind(("127.0.0.1", port)).expect("the port is free")
+}
+
+/// One of this package's binaries.
+pub fn binary(name: &str) -> PathBuf {
+    let own = std::env::current_exe().expect("this process has an executable");
+    let found = own.ancestors().skip(1).take(2).map(|folder| folder.join(name)).find(|path| path.is_file());
+    found.unwrap_or_else(|| panic!("`{name}` has not been built"))
+}
