@@ -1,0 +1,224 @@
+//! Wires spouts and bolts into a topology.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use gale_model::config::Config;
+use gale_model::graph::{Component, DEFAULT_STREAM, Graph, Grouping, Input, Kind};
+use gale_model::manifest::Description;
+use serde_json::Value;
+
+use crate::executor::{self, Station};
+use crate::{Bolt, CustomGrouping, Spout, Streams};
+
+/// Runs one executor of a component. Its tasks are made inside, so calls to them are statically dispatched.
+pub(crate) type Runner = Arc<dyn Fn(Arc<Station>) + Send + Sync>;
+pub(crate) type GroupingFactory = Arc<dyn Fn() -> Box<dyn CustomGrouping> + Send + Sync>;
+
+/// The part of a topology that is code and not data.
+#[derive(Clone, Default)]
+pub(crate) struct Code {
+    pub runners: HashMap<String, Runner>,
+    /// By subscribing bolt and stream.
+    pub groupings: HashMap<(String, StreamId), GroupingFactory>,
+}
+
+/// A topology: its components, their wiring and its settings. Mistakes are reported when it is run.
+#[derive(Clone)]
+pub struct TopologyBuilder {
+    description: Description,
+    pub(crate) code: Code,
+}
+
+/// A stream to subscribe to: `"component"` for its default stream, or `("component", "stream")`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct StreamId {
+    pub(crate) component: String,
+    pub(crate) stream: String,
+}
+
+impl From<&str> for StreamId {
+    fn from(component: &str) -> Self {
+        (component, DEFAULT_STREAM).into()
+    }
+}
+
+impl From<&String> for StreamId {
+    fn from(component: &String) -> Self {
+        component.as_str().into()
+    }
+}
+
+impl<C: Into<String>, S: Into<String>> From<(C, S)> for StreamId {
+    fn from((component, stream): (C, S)) -> Self {
+        Self { component: component.into(), stream: stream.into() }
+    }
+}
+
+impl TopologyBuilder {
+    /// An empty topology with this name.
+    pub fn new(name: impl Into<String>) -> Self {
+        let description = Description { name: name.into(), graph: Graph::default(), config: Config::new() };
+        Self { description, code: Code::default() }
+    }
+
+    /// Sets a key for the whole topology, such as `topology.workers` or one of your own.
+    pub fn config(&mut self, key: &str, value: impl Into<Value>) -> &mut Self {
+        self.description.config.set(key, value);
+        self
+    }
+
+    /// Adds a spout. `make` is called once now, for its declarations, and then for each task.
+    pub fn spout<S: Spout>(
+        &mut self,
+        id: impl Into<String>,
+        make: impl Fn() -> S + Send + Sync + 'static,
+    ) -> SpoutDeclarer<'_> {
+        let mut streams = Streams::default();
+        make().declare(&mut streams);
+        let runner = Arc::new(move |station| executor::spout::run(station, &make));
+        self.add(id.into(), Kind::Spout, streams, runner);
+        SpoutDeclarer(self)
+    }
+
+    /// Adds a bolt. `make` is called once now, for its declarations, and then for each task.
+    pub fn bolt<B: Bolt>(
+        &mut self,
+        id: impl Into<String>,
+        make: impl Fn() -> B + Send + Sync + 'static,
+    ) -> BoltDeclarer<'_> {
+        let mut streams = Streams::default();
+        make().declare(&mut streams);
+        let runner = Arc::new(move |station| executor::bolt::run(station, &make));
+        self.add(id.into(), Kind::Bolt, streams, runner);
+        BoltDeclarer(self)
+    }
+
+    /// The name, graph and settings, as data.
+    pub fn description(&self) -> &Description {
+        &self.description
+    }
+
+    fn add(&mut self, id: String, kind: Kind, Streams(streams): Streams, runner: Runner) {
+        self.code.runners.insert(id.clone(), runner);
+        let component =
+            Component { id, kind, parallelism: 1, config: Config::new(), streams, inputs: vec![] };
+        self.description.graph.components.push(component);
+    }
+
+    fn newest(&mut self) -> &mut Component {
+        self.description.graph.components.last_mut().expect("a declarer follows an added component")
+    }
+}
+
+/// Sets up the spout that was just added.
+pub struct SpoutDeclarer<'a>(&'a mut TopologyBuilder);
+
+/// Sets up the bolt that was just added.
+pub struct BoltDeclarer<'a>(&'a mut TopologyBuilder);
+
+macro_rules! component_settings {
+    () => {
+        /// The number of executors (threads). The default is 1.
+        pub fn parallelism(&mut self, executors: u32) -> &mut Self {
+            self.0.newest().parallelism = executors;
+            self
+        }
+
+        /// The number of tasks (instances), shared among the executors. The default is one each.
+        pub fn tasks(&mut self, tasks: u32) -> &mut Self {
+            self.config("topology.tasks", tasks)
+        }
+
+        /// Sets a key for this component alone.
+        pub fn config(&mut self, key: &str, value: impl Into<Value>) -> &mut Self {
+            self.0.newest().config.set(key, value);
+            self
+        }
+    };
+}
+
+impl SpoutDeclarer<'_> {
+    component_settings!();
+
+    /// Stops polling while this many trees per task are open. Backpressure does not depend on it.
+    pub fn max_spout_pending(&mut self, trees: u32) -> &mut Self {
+        self.config("topology.max.spout.pending", trees)
+    }
+}
+
+impl BoltDeclarer<'_> {
+    component_settings!();
+
+    /// Sends each task a [tick tuple](crate::Tuple::is_tick) at this interval.
+    pub fn tick_every(&mut self, interval: Duration) -> &mut Self {
+        self.config("topology.tick.tuple.freq.secs", interval.as_secs_f64())
+    }
+
+    /// Deals tuples evenly, and steers round a task that stays behind.
+    pub fn shuffle_grouping(&mut self, source: impl Into<StreamId>) -> &mut Self {
+        self.subscribe(source, Grouping::Shuffle)
+    }
+
+    /// Shuffles among the tasks in the sender's worker, or among all if it has none.
+    pub fn local_or_shuffle_grouping(&mut self, source: impl Into<StreamId>) -> &mut Self {
+        self.subscribe(source, Grouping::LocalOrShuffle)
+    }
+
+    /// Sends equal values of these fields to the same task.
+    pub fn fields_grouping(
+        &mut self,
+        source: impl Into<StreamId>,
+        fields: impl IntoIterator<Item: Into<String>>,
+    ) -> &mut Self {
+        self.subscribe(source, Grouping::Fields(fields.into_iter().map(Into::into).collect()))
+    }
+
+    /// Sends equal values of these fields to the less used of two tasks, which evens out hot keys.
+    pub fn partial_key_grouping(
+        &mut self,
+        source: impl Into<StreamId>,
+        fields: impl IntoIterator<Item: Into<String>>,
+    ) -> &mut Self {
+        self.subscribe(source, Grouping::PartialKey(fields.into_iter().map(Into::into).collect()))
+    }
+
+    /// Sends a copy to every task.
+    pub fn all_grouping(&mut self, source: impl Into<StreamId>) -> &mut Self {
+        self.subscribe(source, Grouping::All)
+    }
+
+    /// Sends everything to the task with the lowest id.
+    pub fn global_grouping(&mut self, source: impl Into<StreamId>) -> &mut Self {
+        self.subscribe(source, Grouping::Global)
+    }
+
+    /// Leaves the choice to Gale, which shuffles.
+    pub fn none_grouping(&mut self, source: impl Into<StreamId>) -> &mut Self {
+        self.subscribe(source, Grouping::None)
+    }
+
+    /// Lets the sender name the task, with [`Emit::direct`](crate::Emit::direct).
+    pub fn direct_grouping(&mut self, source: impl Into<StreamId>) -> &mut Self {
+        self.subscribe(source, Grouping::Direct)
+    }
+
+    /// Lets your code pick the tasks.
+    pub fn custom_grouping<G: CustomGrouping>(
+        &mut self,
+        source: impl Into<StreamId>,
+        make: impl Fn() -> G + Send + Sync + 'static,
+    ) -> &mut Self {
+        let source = source.into();
+        let key = (self.0.newest().id.clone(), source.clone());
+        self.0.code.groupings.insert(key, Arc::new(move || Box::new(make())));
+        self.subscribe(source, Grouping::Custom)
+    }
+
+    fn subscribe(&mut self, source: impl Into<StreamId>, grouping: Grouping) -> &mut Self {
+        let StreamId { component, stream } = source.into();
+        self.0.newest().inputs.push(Input { component, stream, grouping });
+        self
+    }
+}

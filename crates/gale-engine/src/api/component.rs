@@ -1,0 +1,122 @@
+//! The traits that users implement.
+
+use gale_model::assignment::TaskId;
+use gale_model::graph::{DEFAULT_STREAM, Stream};
+
+use crate::{Collector, Context, Result, SpoutCollector, Tuple};
+
+/// A source of tuples.
+///
+/// Each task has its own instance, made and called only on its executor's thread. A call may block, which
+/// delays the executor's other calls but not what was already emitted. An `Err` is recorded as an error of
+/// the component. A panic drops the instance and makes a new one after a pause; the new one hears nothing
+/// of the old one's trees.
+#[allow(unused_variables)]
+pub trait Spout: 'static {
+    /// What names a tracked tuple in [`ack`](Self::ack) and [`fail`](Self::fail). It never leaves the
+    /// task, so it may be the whole record. Use `()` in a spout that tracks nothing.
+    type Id: Send + 'static;
+
+    /// Names the streams and fields that this spout emits. It is called on a spare instance.
+    fn declare(&self, streams: &mut Streams);
+
+    /// Called first, once the topology is active and every worker is connected.
+    fn open(&mut self, context: &Context, out: &mut SpoutCollector<Self::Id>) -> Result<()> {
+        Ok(())
+    }
+
+    /// Called after `open`, and whenever the topology is activated again.
+    fn activate(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Called when the topology is deactivated or starts to stop. Acks and fails still arrive.
+    fn deactivate(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Emits what is ready, if anything, or calls [`finish`](SpoutCollector::finish) at the end of input.
+    ///
+    /// It is called again at once after an emit, and after a pause of up to 20 ms otherwise. It is not
+    /// called while a subscriber is behind or `topology.max.spout.pending` trees are open.
+    fn next_tuple(&mut self, out: &mut SpoutCollector<Self::Id>) -> Result<()>;
+
+    /// Every tuple in this one's tree was acked. It is never called from inside an emit.
+    fn ack(&mut self, id: Self::Id, out: &mut SpoutCollector<Self::Id>) -> Result<()> {
+        Ok(())
+    }
+
+    /// The tree failed, timed out, or may have been lost with a worker. Emit it again to replay it.
+    fn fail(&mut self, id: Self::Id, out: &mut SpoutCollector<Self::Id>) -> Result<()> {
+        Ok(())
+    }
+
+    /// Called last, after every tracked tuple was acked or failed.
+    fn close(&mut self) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// A step that processes tuples.
+///
+/// Each task has its own instance, made and called only on its executor's thread. A call may block, and an
+/// emit waits while its target is behind. A panic fails the input, drops the instance and makes a new one
+/// after a pause.
+#[allow(unused_variables)]
+pub trait Bolt: 'static {
+    /// Names the streams and fields that this bolt emits. It is called on a spare instance.
+    fn declare(&self, streams: &mut Streams) {}
+
+    /// Called first.
+    fn prepare(&mut self, context: &Context, out: &mut Collector) -> Result<()> {
+        Ok(())
+    }
+
+    /// Processes one tuple. Emits are anchored to it. `Ok` acks it; `Err` fails it and is recorded. To
+    /// decide later, [`hold`](Collector::hold) it.
+    fn execute(&mut self, input: &Tuple, out: &mut Collector) -> Result<()>;
+
+    /// The topology is stopping: emit and ack what is held back. Upstream bolts were flushed first. More
+    /// input and further flushes may follow, and there is always one after the last input.
+    fn flush(&mut self, out: &mut Collector) -> Result<()> {
+        Ok(())
+    }
+
+    /// Called last. When the topology drained, what it emits still reaches its subscribers.
+    fn cleanup(&mut self, out: &mut Collector) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// A grouping of your own. Each sending executor has its own instance.
+pub trait CustomGrouping: Send + 'static {
+    /// Pushes onto `chosen` the tasks, out of `targets`, that get a copy of `tuple`. It may choose none.
+    fn choose(&mut self, tuple: &Tuple, targets: &[TaskId], chosen: &mut Vec<TaskId>) -> Result<()>;
+}
+
+/// The streams that a component declares.
+#[derive(Default)]
+pub struct Streams(pub(crate) Vec<Stream>);
+
+impl Streams {
+    /// Declares the default stream, with these field names.
+    pub fn declare(&mut self, fields: impl IntoIterator<Item: Into<String>>) -> &mut Self {
+        self.declare_stream(DEFAULT_STREAM, fields)
+    }
+
+    /// Declares a named stream.
+    pub fn declare_stream(&mut self, id: &str, fields: impl IntoIterator<Item: Into<String>>) -> &mut Self {
+        self.push(id, fields, false)
+    }
+
+    /// Declares a stream on which each emit names its target task.
+    pub fn declare_direct(&mut self, id: &str, fields: impl IntoIterator<Item: Into<String>>) -> &mut Self {
+        self.push(id, fields, true)
+    }
+
+    fn push(&mut self, id: &str, fields: impl IntoIterator<Item: Into<String>>, direct: bool) -> &mut Self {
+        let fields = fields.into_iter().map(Into::into).collect();
+        self.0.push(Stream { id: id.to_owned(), fields, direct });
+        self
+    }
+}

@@ -1,0 +1,78 @@
+//! A task's place in its topology.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use gale_model::assignment::TaskId;
+use gale_model::config::Config;
+
+use crate::plan::{ComponentPlan, Plan};
+
+/// Tells a task who it is and what surrounds it. It is cheap to clone.
+#[derive(Clone)]
+pub struct Context {
+    pub(crate) plan: Arc<Plan>,
+    pub(crate) component: usize,
+    pub(crate) task: TaskId,
+}
+
+impl Context {
+    fn own(&self) -> &ComponentPlan {
+        &self.plan.components[self.component]
+    }
+
+    /// The topology's name.
+    pub fn topology_name(&self) -> &str {
+        &self.plan.name
+    }
+
+    /// The id of this run of the topology.
+    pub fn topology_id(&self) -> &str {
+        &self.plan.topology_id
+    }
+
+    /// This task's component.
+    pub fn component_id(&self) -> &str {
+        &self.own().id
+    }
+
+    /// This task's id. Ids count from 1 through the components, sorted by name.
+    pub fn task_id(&self) -> TaskId {
+        self.task
+    }
+
+    /// This task's place among its component's tasks, from 0.
+    pub fn task_index(&self) -> usize {
+        (self.task - self.own().tasks.start) as usize
+    }
+
+    /// How many tasks this component has.
+    pub fn task_count(&self) -> usize {
+        self.own().tasks.len()
+    }
+
+    /// The topology's settings, with this component's laid over them.
+    pub fn config(&self) -> &Config {
+        &self.own().config
+    }
+
+    /// The tasks of any component.
+    pub fn component_tasks(&self, component: &str) -> Option<Range<TaskId>> {
+        self.plan.components.iter().find(|known| known.id == component).map(|known| known.tasks.clone())
+    }
+
+    /// The component of any task.
+    pub fn task_component(&self, task: TaskId) -> Option<&str> {
+        self.plan.components.iter().find(|known| known.tasks.contains(&task)).map(|known| known.id.as_str())
+    }
+
+    /// This worker's place among the topology's workers, from 0.
+    pub fn worker_index(&self) -> usize {
+        self.plan.worker
+    }
+
+    /// Every task in this worker.
+    pub fn worker_tasks(&self) -> Vec<TaskId> {
+        self.plan.local_executors().flat_map(|executor| self.plan.executors[executor].tasks.clone()).collect()
+    }
+}

@@ -1,0 +1,6 @@
+//! What users implement and read. What they emit through is in [`crate::emit`].
+
+pub mod builder;
+pub mod component;
+pub mod context;
+pub mod tuple;

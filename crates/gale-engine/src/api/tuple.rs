@@ -1,0 +1,135 @@
+//! A bolt's input.
+
+use std::fmt;
+use std::sync::{Arc, LazyLock};
+
+use anyhow::anyhow;
+use gale_model::assignment::TaskId;
+use gale_model::validate::listed;
+use gale_model::value::{Row, Value, ValueError};
+use serde::Deserialize;
+
+use crate::{Error, Result};
+
+/// What all tuples of one stream have in common.
+#[derive(Debug)]
+pub(crate) struct Schema {
+    pub component: String,
+    pub stream: String,
+    pub fields: Vec<String>,
+}
+
+pub(crate) static TICK: LazyLock<Arc<Schema>> = LazyLock::new(|| {
+    Arc::new(Schema {
+        component: "__system".into(),
+        stream: "__tick".into(),
+        fields: vec!["rate_secs".into()],
+    })
+});
+
+/// No task has this id, so it marks what the engine itself sends.
+pub(crate) const SYSTEM_TASK: TaskId = 0;
+
+/// One tuple, borrowed from the batch in which it arrived.
+#[derive(Clone, Copy)]
+pub struct Tuple<'a> {
+    pub(crate) row: Row<'a>,
+    pub(crate) schema: &'a Arc<Schema>,
+    pub(crate) source_task: TaskId,
+}
+
+/// A field's name, or its position from 0.
+pub trait Field: Copy + fmt::Display {
+    /// The position that this names among `fields`.
+    fn position(self, fields: &[String]) -> Option<usize>;
+}
+
+impl Field for usize {
+    #[inline]
+    fn position(self, _: &[String]) -> Option<usize> {
+        Some(self)
+    }
+}
+
+impl Field for &str {
+    #[inline(always)]
+    fn position(self, fields: &[String]) -> Option<usize> {
+        fields.iter().position(|field| field == self)
+    }
+}
+
+impl Field for &String {
+    #[inline]
+    fn position(self, fields: &[String]) -> Option<usize> {
+        self.as_str().position(fields)
+    }
+}
+
+impl<'a> Tuple<'a> {
+    /// A field as any serde type. `&str` and `&[u8]` borrow, and copy nothing.
+    #[inline(always)]
+    pub fn get<T: Deserialize<'a>>(&self, field: impl Field) -> Result<T> {
+        self.value(field)?.read().map_err(|error| self.unreadable(&field, error))
+    }
+
+    /// A field, whatever its type.
+    #[inline(always)]
+    pub fn value(&self, field: impl Field) -> Result<Value<'a>> {
+        let position = field.position(&self.schema.fields);
+        position.and_then(|position| self.row.get(position)).ok_or_else(|| self.missing(&field))
+    }
+
+    /// All values in order. Emitting them passes the tuple on without decoding it.
+    #[inline]
+    pub fn values(&self) -> Row<'a> {
+        self.row
+    }
+
+    /// The names of the values.
+    pub fn fields(&self) -> &'a [String] {
+        &self.schema.fields
+    }
+
+    /// The component that emitted this tuple; `__system` for a tick.
+    pub fn source_component(&self) -> &'a str {
+        &self.schema.component
+    }
+
+    /// The stream on which it came; `__tick` for a tick.
+    pub fn source_stream(&self) -> &'a str {
+        &self.schema.stream
+    }
+
+    /// The task that emitted it; 0 for a tick.
+    pub fn source_task(&self) -> TaskId {
+        self.source_task
+    }
+
+    /// Whether this is a tick, asked for with [`tick_every`](crate::BoltDeclarer::tick_every).
+    #[inline]
+    pub fn is_tick(&self) -> bool {
+        self.source_task == SYSTEM_TASK
+    }
+
+    #[cold]
+    fn missing(&self, field: &dyn fmt::Display) -> Error {
+        anyhow!("{} has no field `{field}` (fields: {})", self.schema, listed(self.fields()))
+    }
+
+    #[cold]
+    fn unreadable(&self, field: &dyn fmt::Display, error: ValueError) -> Error {
+        anyhow!("field `{field}` of {}: {error}", self.schema)
+    }
+}
+
+impl fmt::Display for Schema {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "stream `{}` of `{}`", self.stream, self.component)
+    }
+}
+
+impl fmt::Debug for Tuple<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{} {} {:?}", self.source_component(), self.source_task, self.source_stream(), self.row)
+    }
+}

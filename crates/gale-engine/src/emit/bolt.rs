@@ -1,0 +1,195 @@
+//! A bolt's collector.
+
+use std::sync::Arc;
+
+use gale_model::assignment::TaskId;
+use gale_model::value::Values;
+
+use super::held::emit_anchored;
+use super::outlet::{Address, Link, Outlet};
+use crate::executor::Station;
+use crate::flow::record::{LINK_BYTES, Verdict, read_link};
+use crate::{BoltHandle, Emit, Error, Held, Result, Tuple};
+
+/// What a bolt emits and acks through.
+///
+/// An emit waits while its target is behind, and leaves within a few milliseconds even if the caller then
+/// blocks. One that does not match the declared streams fails the input and is recorded as an error.
+pub struct Collector {
+    pub(crate) outlet: Outlet,
+    station: Arc<Station>,
+    /// The task being called.
+    pub(crate) task: TaskId,
+    /// The trees of the current input. Consecutive inputs of one tree share a link, and so one ack.
+    links: Vec<Link>,
+    input_is_held: bool,
+    emit_error: Option<Error>,
+}
+
+impl Collector {
+    pub(crate) fn new(station: Arc<Station>) -> Self {
+        let (outlet, task) = (Outlet::new(&station, false, 0), station.tasks().start);
+        Self { outlet, station, task, links: Vec::new(), input_is_held: false, emit_error: None }
+    }
+
+    /// Emits on the default stream, anchored to the input: `out.emit((word, count))`.
+    #[inline]
+    pub fn emit(&mut self, values: impl Values) {
+        if let Err(error) = self.outlet.emit(self.task, Address::default(), &self.links, values) {
+            self.emit_error.get_or_insert(error);
+        }
+    }
+
+    /// Starts an emit on a named stream. Unlike [`emit`](Self::emit), it returns the target tasks.
+    pub fn stream<'a>(&'a mut self, id: &'a str) -> Emit<'a, &'a mut Self> {
+        Emit::new(self).stream(id)
+    }
+
+    /// Starts an emit to one task.
+    pub fn direct(&mut self, task: TaskId) -> Emit<'_, &mut Self> {
+        Emit::new(self).direct(task)
+    }
+
+    /// Starts an emit that is anchored to these tuples as well as to the input.
+    pub fn anchored<'a>(&'a mut self, anchors: impl IntoIterator<Item = &'a Held>) -> Emit<'a, &'a mut Self> {
+        Emit::new(self).anchored(anchors)
+    }
+
+    /// Starts an emit that is not anchored to the input, whose tree then does not wait for it.
+    pub fn unanchored(&mut self) -> Emit<'_, &mut Self> {
+        Emit::new(self).unanchored()
+    }
+
+    /// Copies `input`, the tuple being executed, and keeps its trees open until the copy is settled.
+    pub fn hold(&mut self, input: &Tuple) -> Held {
+        self.input_is_held = true;
+        let links = self.links.iter().map(|link| {
+            let edge = self.outlet.new_edge();
+            link.add(edge);
+            Link::new(link.root, edge)
+        });
+        Held::new(input, links.collect(), Arc::clone(&self.station))
+    }
+
+    /// Acks a held tuple.
+    pub fn ack(&mut self, held: Held) {
+        self.settle(held, Verdict::Progress);
+    }
+
+    /// Fails a held tuple, without recording an error.
+    pub fn fail(&mut self, held: Held) {
+        self.settle(held, Verdict::Fail);
+    }
+
+    fn settle(&mut self, mut held: Held, verdict: Verdict) {
+        let mut counts = *self.outlet.counts();
+        held.settle(verdict, &mut counts, |ack| self.outlet.output().ack(ack));
+        *self.outlet.counts() = counts;
+    }
+
+    /// Starts the message timeout of the input's trees again.
+    pub fn reset_timeout(&mut self) {
+        self.report(Verdict::ResetTimeout);
+    }
+
+    /// Records an error of this component without failing anything.
+    pub fn report_error(&self, error: impl Into<Error>) {
+        self.station.record_error(self.task, &error.into());
+    }
+
+    /// Records that data was given up, so that a finished job says its results may be incomplete.
+    pub fn report_loss(&self, reason: impl std::fmt::Display) {
+        self.station.record_loss(self.task, reason);
+    }
+
+    /// A handle through which other threads emit for this task.
+    pub fn handle(&self) -> BoltHandle {
+        BoltHandle::new(Arc::clone(&self.station), self.task)
+    }
+
+    /// Makes these the current input's links, first acking the inputs before it if their tree differs.
+    #[inline(always)]
+    pub(crate) fn begin_input(&mut self, links: &[[u8; LINK_BYTES]]) {
+        self.input_is_held = false;
+        match (&self.links[..], links) {
+            ([], []) => {}
+            ([current], [link]) if current.root == read_link(link).0 => current.add(read_link(link).1),
+            _ => self.switch_trees(links),
+        }
+    }
+
+    #[inline]
+    fn switch_trees(&mut self, links: &[[u8; LINK_BYTES]]) {
+        self.ack_inputs();
+        self.links.extend(links.iter().map(read_link).map(|(root, edge)| Link::new(root, edge)));
+    }
+
+    /// A call's result, or else the first of its emits that failed.
+    #[inline(always)]
+    pub(crate) fn end_call(&mut self, result: Result<()>) -> Result<()> {
+        if self.emit_error.is_none() {
+            result
+        } else {
+            result.and(self.emit_error.take().map_or(Ok(()), Err))
+        }
+    }
+
+    /// Counts an input that succeeded. Its ack leaves with [`ack_inputs`](Self::ack_inputs).
+    #[inline(always)]
+    pub(crate) fn input_succeeded(&mut self) {
+        let counts = self.outlet.counts();
+        counts.executed += 1;
+        counts.acked += u64::from(!self.input_is_held);
+    }
+
+    #[cold]
+    pub(crate) fn input_failed(&mut self) {
+        let counts = self.outlet.counts();
+        counts.executed += 1;
+        counts.failed += u64::from(!self.input_is_held);
+        self.report(Verdict::Fail);
+        self.links.clear();
+    }
+
+    /// Acks the inputs executed so far, after which there is no current input.
+    #[inline]
+    pub(crate) fn ack_inputs(&mut self) {
+        self.report(Verdict::Progress);
+        self.links.clear();
+    }
+
+    #[inline]
+    fn report(&mut self, verdict: Verdict) {
+        for link in &self.links {
+            self.outlet.output().ack(link.report(verdict));
+        }
+    }
+}
+
+impl<'a> Emit<'a, &'a mut Collector> {
+    /// Also anchors the tuple to these, so that failing it fails all their trees.
+    pub fn anchored(mut self, anchors: impl IntoIterator<Item = &'a Held>) -> Self {
+        self.anchors.extend(anchors);
+        self
+    }
+
+    /// Does not anchor the tuple to the input.
+    pub fn unanchored(mut self) -> Self {
+        self.to_input = false;
+        self
+    }
+
+    /// Emits, and returns the tasks that get the tuple.
+    pub fn emit(self, values: impl Values) -> &'a [TaskId] {
+        let out = self.emitter;
+        let input = if self.to_input { &out.links[..] } else { &[] };
+        if let Err(error) =
+            emit_anchored(&mut out.outlet, out.task, self.address, (input, &self.anchors), values)
+        {
+            // The anchors must not be acked as if their child had been processed.
+            self.anchors.iter().for_each(|held| held.post(Verdict::Fail));
+            out.emit_error.get_or_insert(error);
+        }
+        out.outlet.chosen()
+    }
+}

@@ -1,0 +1,70 @@
+//! Emitting for a bolt from another thread.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+
+use gale_model::assignment::TaskId;
+use gale_model::value::Values;
+
+use super::held::emit_anchored;
+use crate::executor::Station;
+use crate::{Emit, Error, Held, Result};
+
+/// Emits for a bolt's task from any thread, even while the task is blocked in a call.
+///
+/// Each emit takes a lock and is sent at once, and waits while its target is behind. It is an error once
+/// the task has been cleaned up. A stopping topology waits for the [`Held`] tuples of a bolt that has a
+/// handle, so emit first and ack after.
+#[derive(Clone)]
+pub struct BoltHandle {
+    station: Arc<Station>,
+    task: TaskId,
+}
+
+impl BoltHandle {
+    pub(super) fn new(station: Arc<Station>, task: TaskId) -> Self {
+        station.has_handle.store(true, SeqCst);
+        Self { station, task }
+    }
+
+    /// Emits on the default stream, unanchored.
+    pub fn emit(&self, values: impl Values) -> Result<()> {
+        Emit::new(self).emit(values).map(drop)
+    }
+
+    /// Starts an emit on a named stream.
+    pub fn stream<'a>(&'a self, id: &'a str) -> Emit<'a, &'a Self> {
+        Emit::new(self).stream(id)
+    }
+
+    /// Starts an emit to one task.
+    pub fn direct(&self, task: TaskId) -> Emit<'_, &Self> {
+        Emit::new(self).direct(task)
+    }
+
+    /// Starts an emit that is anchored to these tuples.
+    pub fn anchored<'a>(&'a self, anchors: impl IntoIterator<Item = &'a Held>) -> Emit<'a, &'a Self> {
+        Emit::new(self).anchored(anchors)
+    }
+
+    /// Records an error of this component.
+    pub fn report_error(&self, error: impl Into<Error>) {
+        self.station.record_error(self.task, &error.into());
+    }
+}
+
+impl<'a> Emit<'a, &'a BoltHandle> {
+    /// Anchors the tuple to these, so that failing it fails all their trees.
+    pub fn anchored(mut self, anchors: impl IntoIterator<Item = &'a Held>) -> Self {
+        self.anchors.extend(anchors);
+        self
+    }
+
+    /// Emits, and returns the tasks that get the tuple.
+    pub fn emit(self, values: impl Values) -> Result<Vec<TaskId>> {
+        let BoltHandle { station, task } = self.emitter;
+        station.emit_for_handle(|outlet| {
+            emit_anchored(outlet, *task, self.address, (&[], &self.anchors), values)
+        })
+    }
+}

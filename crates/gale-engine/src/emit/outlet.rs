@@ -1,0 +1,289 @@
+//! The one path by which every tuple is encoded, routed and written.
+
+use std::cell::Cell;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{anyhow, bail, ensure};
+use gale_model::assignment::TaskId;
+use gale_model::graph::DEFAULT_STREAM;
+use gale_model::validate::listed;
+use gale_model::value::{Row, Values, key_hash};
+
+use super::route::{self, Choice, Route, Target};
+use crate::api::tuple::Schema;
+use crate::executor::Station;
+use crate::flow::mail::SenderId;
+use crate::flow::output::Output;
+use crate::flow::record::{self, Ack, Header, MAX_RECORD_BYTES, Root, Verdict};
+use crate::journal::Counts;
+use crate::shared::random_source;
+use crate::{Error, Result, Tuple};
+
+/// The encoding buffer of one huge tuple is not kept.
+const KEPT_SCRATCH_BYTES: usize = 1 << 20;
+
+/// A tuple's part in one tree.
+pub struct Link {
+    pub root: Root,
+    /// What its ack will report: its own edge, XORed with those of the tuples anchored to it.
+    pub edges: Cell<u64>,
+}
+
+impl Link {
+    #[inline]
+    pub fn new(root: Root, edges: u64) -> Self {
+        Self { root, edges: Cell::new(edges) }
+    }
+
+    #[inline(always)]
+    pub fn add(&self, edges: u64) {
+        self.edges.set(self.edges.get() ^ edges);
+    }
+
+    #[inline]
+    pub fn report(&self, verdict: Verdict) -> Ack {
+        let edges = if verdict == Verdict::Progress { self.edges.get() } else { 0 };
+        Ack { verdict, root: self.root, edges }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Address<'a> {
+    pub stream: Option<&'a str>,
+    pub task: Option<TaskId>,
+}
+
+/// Sees each emit, with its direct target and its trees.
+pub type Tap = Arc<dyn Fn(&Tuple, Option<TaskId>, &[Link]) + Send + Sync>;
+
+pub struct Outlet {
+    scratch: Vec<u8>,
+    router: Router,
+}
+
+struct Router {
+    streams: Vec<StreamRoutes>,
+    default_stream: Option<usize>,
+    first_task: TaskId,
+    component: usize,
+    tap: Option<Tap>,
+    copier: Copier,
+}
+
+struct StreamRoutes {
+    schema: Arc<Schema>,
+    field_count: usize,
+    is_direct: bool,
+    routes: Vec<Route>,
+}
+
+struct Copier {
+    output: Output,
+    edges: fastrand::Rng,
+    counts: Counts,
+    /// The targets of the latest emit.
+    chosen: Vec<TaskId>,
+}
+
+impl Outlet {
+    pub fn new(station: &Station, is_handle: bool, overdraft: u64) -> Self {
+        let id = SenderId { executor: station.executor, is_handle };
+        let output = Output::new(Arc::clone(&station.shared), id, overdraft);
+        let component = station.component();
+        let mut streams: Vec<_> = (component.streams.iter())
+            .map(|schema| StreamRoutes {
+                schema: Arc::clone(schema),
+                field_count: schema.fields.len(),
+                is_direct: false,
+                routes: Vec::new(),
+            })
+            .collect();
+        for subscription in &component.subscriptions {
+            let route = Route::new(subscription, &output);
+            streams[subscription.stream].is_direct |= matches!(route.choice, Choice::Direct);
+            streams[subscription.stream].routes.push(route);
+        }
+        let router = Router {
+            streams,
+            default_stream: component.stream_index(DEFAULT_STREAM),
+            first_task: component.tasks.start,
+            component: station.component_index(),
+            tap: station.tap.clone(),
+            copier: Copier { output, edges: random_source(), counts: Counts::default(), chosen: Vec::new() },
+        };
+        Self { scratch: Vec::new(), router }
+    }
+
+    /// Sends a tuple that joins the trees of `links`, adds its edges to those, and returns its size.
+    #[inline(always)]
+    pub fn emit(&mut self, from: TaskId, to: Address, links: &[Link], values: impl Values) -> Result<usize> {
+        self.router.copier.chosen.clear();
+        let row = values.to_row(&mut self.scratch)?;
+        self.router.route(from, to, links, row)?;
+        Ok(row.as_bytes().len())
+    }
+
+    /// The tasks that got the latest emit.
+    pub fn chosen(&self) -> &[TaskId] {
+        &self.router.copier.chosen
+    }
+
+    #[inline]
+    pub fn new_edge(&mut self) -> u64 {
+        self.router.copier.edges.u64(..)
+    }
+
+    #[inline]
+    pub fn output(&mut self) -> &mut Output {
+        &mut self.router.copier.output
+    }
+
+    /// Counts that are not yet in the journal.
+    #[inline]
+    pub fn counts(&mut self) -> &mut Counts {
+        &mut self.router.copier.counts
+    }
+
+    pub fn publish_counts(&mut self) {
+        let Router { copier, component, .. } = &mut self.router;
+        copier.output.shared.journal.count(*component, std::mem::take(&mut copier.counts));
+    }
+
+    /// Sends and publishes everything, as before a pause.
+    pub fn ship(&mut self) {
+        self.publish_counts();
+        self.output().ship();
+        if self.scratch.capacity() > KEPT_SCRATCH_BYTES {
+            self.scratch = Vec::new();
+        }
+    }
+
+    /// Whether a spout should wait for credit before it is polled again.
+    #[inline]
+    pub fn is_starved(&mut self) -> bool {
+        self.output().may_be_exhausted && self.router.is_starved()
+    }
+
+    /// After this long, a starved spout may be able to steer round the task that holds it up.
+    pub fn patience_left(&self) -> Option<Duration> {
+        route::patience_left(&self.router.copier.output)
+    }
+}
+
+impl Router {
+    #[inline(always)]
+    fn route(&mut self, from: TaskId, to: Address, links: &[Link], row: Row) -> Result<()> {
+        let index = match to.stream {
+            None => self.default_stream,
+            Some(id) => self.streams.iter().position(|stream| stream.schema.stream == id),
+        };
+        let Some(index) = index else { return Err(self.undeclared(to.stream.unwrap_or(DEFAULT_STREAM))) };
+        let stream = &mut self.streams[index];
+        if row.len() != stream.field_count || stream.is_direct || to.task.is_some() || links.len() > 1 {
+            stream.check(to, links, row)?;
+        }
+        let tuple = Tuple { row, schema: &stream.schema, source_task: from };
+        if let Some(tap) = &self.tap {
+            tap(&tuple, to.task, links);
+        }
+        let header = Header::new(index, (from - self.first_task) as usize, links.len(), row);
+        let copier = &mut self.copier;
+        for Route { targets, choice } in &mut stream.routes {
+            let target = match choice {
+                Choice::Shuffle { next } => route::shuffle(targets, next, &mut copier.output),
+                Choice::Fields { key } => targets[route::owner(key_hash(row, key), targets.len())],
+                _ => {
+                    copier.copy_to_chosen(targets, choice, header, to.task, links, &tuple)?;
+                    continue;
+                }
+            };
+            copier.copy(target, header, links, row);
+        }
+        copier.counts.emitted += 1;
+        Ok(())
+    }
+
+    #[cold]
+    fn undeclared(&self, stream: &str) -> Error {
+        let declared = listed(self.streams.iter().map(|stream| &stream.schema.stream));
+        anyhow!("emit on stream `{stream}`, which is not declared (declared: {declared})")
+    }
+
+    fn is_starved(&mut self) -> bool {
+        let output = &mut self.copier.output;
+        output.may_be_exhausted = (0..output.sender.channels.len()).any(|lane| !output.has_credit(lane));
+        output.may_be_exhausted
+            && self.streams.iter().flat_map(|stream| &stream.routes).any(|route| route.is_starved(output))
+    }
+}
+
+impl StreamRoutes {
+    #[inline(never)]
+    fn check(&self, to: Address, links: &[Link], row: Row) -> Result<()> {
+        let Self { schema, field_count, .. } = self;
+        let (values, fields) = (row.len(), &schema.fields);
+        ensure!(values == *field_count, "emit of {values} values on {schema}, whose fields are {fields:?}");
+        ensure!(record::record_size(links.len(), row) < MAX_RECORD_BYTES, "emit with too many anchors");
+        let subscribes = |task| {
+            self.is_direct && self.routes.iter().any(|route| route::find(&route.targets, task).is_some())
+        };
+        match to.task {
+            None if self.is_direct => {
+                bail!("{schema} has a direct subscriber, so an emit must name its task")
+            }
+            Some(task) if !self.routes.is_empty() && !subscribes(task) => {
+                bail!("direct emit to task {task}, which has no direct grouping on {schema}")
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Copier {
+    #[inline(always)]
+    fn copy(&mut self, target: Target, header: Header, links: &[Link], row: Row) {
+        let edges = &mut self.edges;
+        let new_links = links.iter().map(|link| {
+            let edge = edges.u64(..);
+            link.add(edge);
+            (link.root, edge)
+        });
+        self.output.append(target.lane.into(), record::record_size(links.len(), row), |out| {
+            record::write(out, header.with_target(target.place), new_links, row);
+        });
+        self.counts.transferred += 1;
+        self.chosen.push(target.task);
+    }
+
+    /// The less common groupings, kept out of each caller's inlined emit.
+    #[inline(never)]
+    fn copy_to_chosen(
+        &mut self,
+        targets: &[Target],
+        choice: &mut Choice,
+        header: Header,
+        direct: Option<TaskId>,
+        links: &[Link],
+        tuple: &Tuple,
+    ) -> Result<()> {
+        let mut copy = |target| self.copy(target, header, links, tuple.row);
+        match choice {
+            Choice::PartialKey { key, sent } => {
+                copy(targets[route::less_used(key_hash(tuple.row, key), sent)])
+            }
+            Choice::Direct => direct.and_then(|task| route::find(targets, task)).into_iter().for_each(copy),
+            Choice::Custom { grouping, tasks, chosen } => {
+                chosen.clear();
+                grouping.choose(tuple, tasks, chosen)?;
+                for &task in &*chosen {
+                    let stray =
+                        || anyhow!("a custom grouping chose task {task}, which is not among its targets");
+                    copy(route::find(targets, task).ok_or_else(stray)?);
+                }
+            }
+            _ => targets.iter().copied().for_each(copy),
+        }
+        Ok(())
+    }
+}

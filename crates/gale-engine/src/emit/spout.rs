@@ -1,0 +1,177 @@
+//! A spout's collector.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use gale_model::assignment::TaskId;
+use gale_model::value::Values;
+
+use super::outlet::{Address, Link, Outlet};
+use super::spout_handle::Gate;
+use crate::executor::Station;
+use crate::flow::output::SPOUT_OVERDRAFT;
+use crate::flow::record::Ack;
+use crate::ledger::{Ledger, Outcome, Tree};
+use crate::{Emit, Error, Result, SpoutHandle};
+
+/// What a spout emits through.
+///
+/// An emit leaves within a few milliseconds even if the caller then blocks. It waits only if one call gets
+/// a megabyte ahead of a subscriber. One that does not match the declared streams is recorded as an error,
+/// and its id fails.
+pub struct SpoutCollector<Id> {
+    pub(crate) outlet: Outlet,
+    pub(crate) ledger: Ledger<Id>,
+    /// Trees whose outcome the spout has yet to hear.
+    pub(crate) settled: VecDeque<(Tree<Id>, Outcome)>,
+    pub(crate) gate: Arc<Gate<Id>>,
+    /// The task being called.
+    pub(crate) caller: Caller,
+    /// Whether it called [`finish`](Self::finish) in this call.
+    pub(crate) finished: bool,
+    /// Counts every emit, so that the executor sees whether a call made any.
+    pub(crate) attempts: u64,
+    station: Arc<Station>,
+    acking: bool,
+}
+
+/// One life of one task.
+#[derive(Clone, Copy)]
+pub(crate) struct Caller {
+    pub task: TaskId,
+    /// Its place in the executor.
+    pub place: u16,
+    pub life: u16,
+}
+
+impl Caller {
+    #[inline]
+    pub fn tree<Id>(self, id: Id, bytes: usize) -> Tree<Id> {
+        Tree { id, task: self.place, life: self.life, bytes: bytes as u32 }
+    }
+}
+
+impl<Id> SpoutCollector<Id> {
+    pub(crate) fn new(station: Arc<Station>) -> Self {
+        Self {
+            outlet: Outlet::new(&station, false, SPOUT_OVERDRAFT),
+            ledger: Ledger::new(station.first_root(false)),
+            settled: VecDeque::new(),
+            gate: Arc::new(Gate::new(&station)),
+            caller: Caller { task: station.tasks().start, place: 0, life: 0 },
+            finished: false,
+            attempts: 0,
+            acking: station.shared.plan.settings.acking,
+            station,
+        }
+    }
+
+    /// Emits an untracked tuple on the default stream: `out.emit((line,))`.
+    #[inline]
+    pub fn emit(&mut self, values: impl Values) {
+        self.emit_untracked(Address::default(), values);
+    }
+
+    /// Emits a tracked tuple on the default stream. The spout gets `id` back in exactly one `ack` or `fail`.
+    #[inline]
+    pub fn emit_with_id(&mut self, values: impl Values, id: Id) {
+        self.emit_tracked(id, |outlet, task, links, _| outlet.emit(task, Address::default(), links, values));
+    }
+
+    /// Emits a tracked tuple that is its own id, such as `(line,)`, so `fail` gets it back to replay.
+    #[inline]
+    pub fn emit_as_id(&mut self, tuple: Id)
+    where
+        Id: Values,
+    {
+        self.emit_tracked(tuple, |outlet, task, links, id| outlet.emit(task, Address::default(), links, id));
+    }
+
+    /// Starts an emit on a named stream. Unlike [`emit`](Self::emit), it returns the target tasks.
+    pub fn stream<'a>(&'a mut self, id: &'a str) -> Emit<'a, &'a mut Self> {
+        Emit::new(self).stream(id)
+    }
+
+    /// Starts an emit to one task.
+    pub fn direct(&mut self, task: TaskId) -> Emit<'_, &mut Self> {
+        Emit::new(self).direct(task)
+    }
+
+    /// Says that this task's input has ended. Once all spouts have finished and their trees are settled,
+    /// the topology drains and ends.
+    ///
+    /// So that it can replay, a finished task is polled again after a `fail`, until a call emits nothing or
+    /// finishes again.
+    pub fn finish(&mut self) {
+        self.finished = true;
+    }
+
+    /// Records an error of this component.
+    pub fn report_error(&self, error: impl Into<Error>) {
+        self.station.record_error(self.caller.task, &error.into());
+    }
+
+    /// Records that data was given up, so that a finished job says its results may be incomplete.
+    pub fn report_loss(&self, reason: impl std::fmt::Display) {
+        self.station.record_loss(self.caller.task, reason);
+    }
+
+    /// A handle through which other threads emit for this task.
+    pub fn handle(&self) -> SpoutHandle<Id> {
+        SpoutHandle::new(Arc::clone(&self.station), Arc::clone(&self.gate), self.caller)
+    }
+
+    /// Applies a report to the ledger that has its tree, and returns the tree if that settles it.
+    #[inline]
+    pub(crate) fn apply(&mut self, ack: Ack) -> Option<(Tree<Id>, Outcome)> {
+        if ack.root.is_from_handle() {
+            self.gate.update(|gate| gate.ledger.apply(ack))
+        } else {
+            self.ledger.apply(ack)
+        }
+    }
+
+    #[inline(always)]
+    fn emit_untracked(&mut self, to: Address, values: impl Values) {
+        self.attempts += 1;
+        if let Err(error) = self.outlet.emit(self.caller.task, to, &[], values) {
+            self.report_error(error);
+        }
+    }
+
+    #[inline(always)]
+    fn emit_tracked(
+        &mut self,
+        id: Id,
+        emit: impl FnOnce(&mut Outlet, TaskId, &[Link], &Id) -> Result<usize>,
+    ) {
+        self.attempts += 1;
+        let link = [Link::new(self.ledger.reserve(), 0)];
+        let result = emit(&mut self.outlet, self.caller.task, &link[..usize::from(self.acking)], &id);
+        let [Link { root, edges }] = link;
+        match result {
+            // Nobody subscribes, or nothing is tracked.
+            Ok(_) if edges.get() == 0 => self.settled.push_back((self.caller.tree(id, 0), Outcome::Acked)),
+            Ok(bytes) => self.ledger.open(root, edges.get(), self.caller.tree(id, bytes)),
+            Err(error) => {
+                self.report_error(error);
+                self.settled.push_back((self.caller.tree(id, 0), Outcome::Failed));
+            }
+        }
+    }
+}
+
+impl<'a, Id> Emit<'a, &'a mut SpoutCollector<Id>> {
+    /// Emits an untracked tuple, and returns the tasks that get it.
+    pub fn emit(self, values: impl Values) -> &'a [TaskId] {
+        self.emitter.emit_untracked(self.address, values);
+        self.emitter.outlet.chosen()
+    }
+
+    /// Emits a tracked tuple, and returns the tasks that get it.
+    pub fn emit_with_id(self, values: impl Values, id: Id) -> &'a [TaskId] {
+        self.emitter
+            .emit_tracked(id, |outlet, task, links, _| outlet.emit(task, self.address, links, values));
+        self.emitter.outlet.chosen()
+    }
+}

@@ -1,0 +1,153 @@
+//! Emitting for a spout from another thread.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+
+use anyhow::ensure;
+use gale_model::assignment::TaskId;
+use gale_model::launch::Status;
+use gale_model::value::Values;
+use parking_lot::{Condvar, Mutex, MutexGuard};
+
+use super::outlet::Link;
+use super::spout::Caller;
+use crate::executor::Station;
+use crate::flow::mail::Mail;
+use crate::flow::record::Verdict;
+use crate::ledger::{Ledger, PendingLimit};
+use crate::shared::random_source;
+use crate::{Emit, Error, Result};
+
+/// Emits for a spout's task from any other thread, even while the task is blocked in a call. Acks and
+/// fails still come to the spout, on its own thread.
+///
+/// An emit waits while the topology is inactive, a subscriber is behind, or too many trees are open. It is
+/// an error once the topology is stopping or the task has restarted; its id then gets no `ack` or `fail`.
+pub struct SpoutHandle<Id> {
+    station: Arc<Station>,
+    gate: Arc<Gate<Id>>,
+    caller: Caller,
+}
+
+/// Holds handles to the rules by which their spout is polled, and keeps the trees that they open.
+pub(crate) struct Gate<Id> {
+    state: Mutex<GateState<Id>>,
+    change: Condvar,
+    limit: PendingLimit,
+}
+
+pub(crate) struct GateState<Id> {
+    pub ledger: Ledger<Id>,
+    pub status: Status,
+    /// Each task's current life.
+    pub lives: Vec<u16>,
+    /// Tasks that a handle has finished since the executor last looked.
+    pub finished: Vec<Caller>,
+}
+
+impl<Id> Gate<Id> {
+    pub fn new(station: &Station) -> Self {
+        let state = GateState {
+            ledger: Ledger::new(station.first_root(true)),
+            status: Status::Inactive,
+            lives: vec![0; station.tasks().len()],
+            finished: Vec::new(),
+        };
+        Self { state: Mutex::new(state), change: Condvar::new(), limit: station.pending_limit() }
+    }
+
+    /// Changes the state, and lets waiting handles look at it again.
+    pub fn update<R>(&self, change: impl FnOnce(&mut GateState<Id>) -> R) -> R {
+        let result = change(&mut self.state.lock());
+        self.change.notify_all();
+        result
+    }
+
+    fn enter(&self, caller: Caller) -> Result<MutexGuard<'_, GateState<Id>>> {
+        let mut state = self.state.lock();
+        loop {
+            ensure!(state.status != Status::Draining, "the spout is stopping");
+            ensure!(state.lives[usize::from(caller.place)] == caller.life, "the spout's task has restarted");
+            if state.status == Status::Active && self.limit.allows(&state.ledger) {
+                return Ok(state);
+            }
+            self.change.wait(&mut state);
+        }
+    }
+}
+
+impl<Id> Clone for SpoutHandle<Id> {
+    fn clone(&self) -> Self {
+        Self::new(Arc::clone(&self.station), Arc::clone(&self.gate), self.caller)
+    }
+}
+
+impl<Id> SpoutHandle<Id> {
+    pub(super) fn new(station: Arc<Station>, gate: Arc<Gate<Id>>, caller: Caller) -> Self {
+        station.has_handle.store(true, SeqCst);
+        Self { station, gate, caller }
+    }
+
+    /// Emits an untracked tuple on the default stream.
+    pub fn emit(&self, values: impl Values) -> Result<()> {
+        Emit::new(self).emit(values).map(drop)
+    }
+
+    /// Emits a tracked tuple on the default stream.
+    pub fn emit_with_id(&self, values: impl Values, id: Id) -> Result<()> {
+        Emit::new(self).emit_with_id(values, id).map(drop)
+    }
+
+    /// Starts an emit on a named stream.
+    pub fn stream<'a>(&'a self, id: &'a str) -> Emit<'a, &'a Self> {
+        Emit::new(self).stream(id)
+    }
+
+    /// Starts an emit to one task.
+    pub fn direct(&self, task: TaskId) -> Emit<'_, &Self> {
+        Emit::new(self).direct(task)
+    }
+
+    /// Says that the task's input has ended, as [`SpoutCollector::finish`](crate::SpoutCollector::finish).
+    pub fn finish(&self) {
+        self.gate.update(|state| state.finished.push(self.caller));
+        self.station.shared.post.send(self.station.executor, Mail::Wake);
+    }
+
+    /// Records an error of this component.
+    pub fn report_error(&self, error: impl Into<Error>) {
+        self.station.record_error(self.caller.task, &error.into());
+    }
+}
+
+impl<Id> Emit<'_, &SpoutHandle<Id>> {
+    /// Emits an untracked tuple, and returns the tasks that get it.
+    pub fn emit(self, values: impl Values) -> Result<Vec<TaskId>> {
+        let SpoutHandle { station, gate, caller } = self.emitter;
+        drop(gate.enter(*caller)?);
+        station.emit_for_handle(|outlet| outlet.emit(caller.task, self.address, &[], values).map(drop))
+    }
+
+    /// Emits a tracked tuple, and returns the tasks that get it.
+    pub fn emit_with_id(self, values: impl Values, id: Id) -> Result<Vec<TaskId>> {
+        let SpoutHandle { station, gate, caller } = self.emitter;
+        let mut scratch = Vec::new();
+        let row = values.to_row(&mut scratch)?;
+        // The tree is opened before any ack can come, on an edge of its own that is acked after the emit.
+        let mut state = gate.enter(*caller)?;
+        let link = [Link::new(state.ledger.reserve(), random_source().u64(1..))];
+        state.ledger.open(link[0].root, link[0].edges.get(), caller.tree(id, row.as_bytes().len()));
+        drop(state);
+
+        let links = &link[..usize::from(station.shared.plan.settings.acking)];
+        let result =
+            station.emit_for_handle(|outlet| outlet.emit(caller.task, self.address, links, row).map(drop));
+        if result.is_ok() {
+            station.shared.post_ack(link[0].report(Verdict::Progress));
+        } else {
+            gate.update(|state| state.ledger.apply(link[0].report(Verdict::Fail)));
+            station.shared.post.send(station.executor, Mail::Wake);
+        }
+        result
+    }
+}

@@ -1,0 +1,119 @@
+//! One worker's share of a running topology.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::thread;
+use std::time::Instant;
+
+use anyhow::{Context as _, bail};
+use gale_model::launch::Status;
+use gale_model::manifest::Description;
+
+use crate::executor::{Station, panic_error};
+use crate::plan::{ExecutorId, Plan};
+use crate::shared::Shared;
+use crate::wire::Peer;
+use crate::{Placement, Report, Result, TopologyBuilder};
+
+/// What to do when a task cannot be opened the first time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OpenFailure {
+    /// End the run with that error: someone is watching it.
+    GiveUp,
+    /// Record the error and try again, as on a cluster.
+    Retry,
+}
+
+/// The executors of one worker. It starts inactive, and halts when it is dropped.
+pub struct Engine {
+    shared: Arc<Shared>,
+}
+
+impl Engine {
+    /// Starts the executors that `placement` gives this worker. The graph and settings are those of
+    /// `submitted`, and the code is that of `topology`, which must be wired alike.
+    pub fn start(
+        topology: &TopologyBuilder,
+        submitted: &Description,
+        placement: &Placement,
+        open_failure: OpenFailure,
+    ) -> Result<Self> {
+        if let Some(difference) = submitted.graph.wiring_difference(&topology.description().graph) {
+            bail!(
+                "the program built a different topology from the one submitted: {difference}; \
+                 the code before `gale::run` must do the same on every host"
+            );
+        }
+        let plan = Plan::new(submitted, placement)?;
+        let engine = Self { shared: Arc::new(Shared::new(plan, topology.code.clone(), open_failure)) };
+        let shared = Arc::clone(&engine.shared);
+        thread::Builder::new().name("flusher".into()).spawn(move || shared.flusher.run(&shared.post))?;
+        for executor in engine.shared.plan.local_executors() {
+            engine.spawn(executor).context("cannot start an executor's thread")?;
+        }
+        Ok(engine)
+    }
+
+    fn spawn(&self, executor: ExecutorId) -> std::io::Result<()> {
+        let station = Arc::new(Station::new(Arc::clone(&self.shared), executor));
+        let id = &station.component().id;
+        let runner = Arc::clone(&self.shared.code.runners[id]);
+        let name = format!("{}-{}", id.escape_debug(), station.tasks().start);
+        let run = move || {
+            // Tasks' panics are caught nearer to them. This is one in a grouping's factory, or in Gale.
+            if let Err(payload) = catch_unwind(AssertUnwindSafe(|| runner(Arc::clone(&station)))) {
+                let (id, error) = (&station.component().id, panic_error(&*payload));
+                station.shared.give_up(format!("an executor of `{id}` {error}"));
+            }
+            station.mark_ended();
+        };
+        thread::Builder::new().name(name).spawn(run).map(drop)
+    }
+
+    /// Activates, deactivates or starts to drain. Draining is final.
+    pub fn set_status(&self, status: Status) {
+        self.shared.set_status(status);
+    }
+
+    /// Stops without draining: open trees fail, and each task is cleaned up once its current call returns.
+    pub fn halt(&self) {
+        self.shared.halt();
+    }
+
+    /// Waits until every task has been cleaned up, and says whether that was before the deadline.
+    pub fn wait(&self, deadline: Option<Instant>) -> bool {
+        self.shared.wait_for_end(deadline)
+    }
+
+    /// Halts because of a fault that the engine cannot outlive.
+    pub fn give_up(&self, reason: String) {
+        self.shared.give_up(reason);
+    }
+
+    /// The fault that made the engine halt itself, if there was one.
+    pub fn failure(&self) -> Option<String> {
+        self.shared.fatal()
+    }
+
+    /// Notes a reason why results may be incomplete.
+    pub fn record_loss(&self, reason: String) {
+        self.shared.journal.record_loss(reason);
+    }
+
+    /// What has happened so far.
+    pub fn report(&self) -> Report {
+        self.shared.journal.report(&self.shared.plan, self.shared.running_time())
+    }
+
+    /// The engine's end of the connection to another worker.
+    pub fn peer(&self, worker: usize) -> Peer {
+        Peer::new(Arc::clone(&self.shared), worker)
+    }
+}
+
+impl Drop for Engine {
+    fn drop(&mut self) {
+        self.shared.halt();
+        self.shared.flusher.stop();
+    }
+}

@@ -1,0 +1,278 @@
+//! A bolt's executor: it reads batches in the order in which they came, until every sender has ended.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::{Duration, Instant};
+
+use gale_model::launch::Status;
+use gale_model::value::Values;
+
+use super::Station;
+use super::inputs::Inputs;
+use super::markers::Markers;
+use super::task::Task;
+use crate::api::tuple::{SYSTEM_TASK, TICK};
+use crate::flow::mail::{Batch, Envelope, Mail, Marker};
+use crate::flow::record::Record;
+use crate::flow::sender::Sender;
+use crate::plan::ComponentPlan;
+use crate::{Bolt, Collector, Tuple};
+
+/// How often an ending bolt looks whether other threads have settled what it holds.
+const HELD_POLL: Duration = Duration::from_millis(2);
+
+pub fn run<B: Bolt>(station: Arc<Station>, make: &dyn Fn() -> B) {
+    let mut out = Collector::new(Arc::clone(&station));
+    let mut executor = Executor {
+        station: &station,
+        sender: Arc::clone(&out.outlet.output().sender),
+        make,
+        tasks: Task::all_of(&station),
+        out,
+        queue: VecDeque::new(),
+        inputs: Inputs::new(Arc::clone(&station)),
+        markers: Markers::new(station.shared.plan.senders(station.executor).count()),
+        next_tick: None,
+        is_started: false,
+        debug: station.component().settings.debug,
+    };
+    executor.wait_for_activation();
+    while !executor.is_halted() && !executor.markers.all_ended() {
+        executor.step(None);
+    }
+    executor.end();
+    while !executor.is_halted() {
+        executor.turn_away_mail();
+    }
+}
+
+struct Executor<'a, B> {
+    station: &'a Station,
+    sender: Arc<Sender>,
+    make: &'a dyn Fn() -> B,
+    tasks: Vec<Task<B>>,
+    out: Collector,
+    queue: VecDeque<Envelope>,
+    inputs: Inputs,
+    markers: Markers,
+    next_tick: Option<Instant>,
+    is_started: bool,
+    debug: bool,
+}
+
+impl<B: Bolt> Executor<'_, B> {
+    fn is_halted(&self) -> bool {
+        self.station.shared.is_halted()
+    }
+
+    /// Tuples also count as activation: another worker may have heard of it first.
+    fn wait_for_activation(&mut self) {
+        let shared = &self.station.shared;
+        let has_tuples = |queue: &VecDeque<Envelope>| queue.iter().any(|e| matches!(e.mail, Mail::Tuples(_)));
+        while shared.status() == Status::Inactive && !shared.was_activated() && !has_tuples(&self.queue) {
+            if self.is_halted() {
+                return;
+            }
+            self.station.inbox().wait(None);
+            self.station.inbox().collect(&mut self.queue);
+        }
+        if shared.was_activated() {
+            self.start();
+        }
+    }
+
+    fn start(&mut self) {
+        self.is_started = true;
+        (0..self.tasks.len()).for_each(|place| self.revive(place));
+        self.next_tick = self.station.component().settings.tick.map(|interval| Instant::now() + interval);
+    }
+
+    /// Returns when the task is running, or the worker has halted.
+    #[cold]
+    fn revive(&mut self, place: usize) {
+        let (station, task, out) = (self.station, &mut self.tasks[place], &mut self.out);
+        while !task.is_running() {
+            out.outlet.ship();
+            self.sender.wait_until(Some(task.start_at), || station.shared.is_halted());
+            if station.shared.is_halted() {
+                return;
+            }
+            out.task = task.id;
+            task.start(station, |context| {
+                let mut bolt = (self.make)();
+                let result = bolt.prepare(context, out);
+                out.end_call(result).map(|()| bolt)
+            });
+        }
+    }
+
+    /// Handles one piece of mail, or waits for one.
+    fn step(&mut self, deadline: Option<Instant>) {
+        self.station.inbox().collect(&mut self.queue);
+        match self.queue.pop_front().map(|envelope| envelope.mail) {
+            Some(Mail::Tuples(batch)) => self.execute_batch(batch),
+            Some(Mail::Marker { from, marker }) => {
+                if self.markers.note(from, marker) {
+                    self.flush(false);
+                    self.out.outlet.output().broadcast(Marker::Flush);
+                }
+            }
+            Some(_) => {}
+            None => {
+                self.out.outlet.ship();
+                self.station.inbox().wait(deadline.into_iter().chain(self.next_tick).min());
+            }
+        }
+        self.tick_if_due();
+    }
+
+    fn execute_batch(&mut self, batch: Batch) {
+        if !self.is_started {
+            self.start();
+        }
+        self.markers.note_tuples(batch.sender.executor);
+        let shared = &*self.station.shared;
+        let source = shared.plan.component_of(batch.sender.executor);
+        let mut unread = batch.chunk.bytes();
+        while !unread.is_empty() && !self.is_halted() {
+            let started = Instant::now();
+            self.inputs.about_to_read(&batch, started);
+            shared.flusher.start_slice(&self.sender);
+            let rest = self.execute_slice(source, unread);
+            self.out.ack_inputs();
+            self.inputs.consumed(&batch, unread.len() - rest.len(), rest.len(), started.elapsed());
+            self.out.outlet.publish_counts();
+            self.tick_if_due();
+            unread = rest;
+        }
+        shared.pool.recycle(batch.chunk);
+    }
+
+    /// The tuple loop. It runs until the bytes end or the alarm is due, and returns those left.
+    fn execute_slice<'b>(&mut self, source: &ComponentPlan, mut bytes: &'b [u8]) -> &'b [u8] {
+        while let Some((record, rest)) = Record::split(bytes) {
+            bytes = rest;
+            let schema = &source.streams[record.stream];
+            let tuple =
+                Tuple { row: record.row(schema), schema, source_task: source.tasks.start + record.source };
+            self.out.begin_input(record.links);
+            let succeeded = self.execute(record.target, &tuple);
+            if succeeded {
+                self.out.input_succeeded();
+            } else {
+                self.out.input_failed();
+                self.revive(record.target);
+            }
+            if self.debug {
+                log_outcome(self.tasks[record.target].id, &tuple, succeeded);
+            }
+            if self.sender.alarm.is_due() {
+                break;
+            }
+        }
+        bytes
+    }
+
+    #[inline(always)]
+    fn execute(&mut self, place: usize, tuple: &Tuple) -> bool {
+        let (task, out) = (&mut self.tasks[place], &mut self.out);
+        out.task = task.id;
+        task.call(self.station, |bolt| {
+            let result = bolt.execute(tuple, out);
+            out.end_call(result)
+        })
+    }
+
+    fn tick_if_due(&mut self) {
+        let Some(due) = self.next_tick.filter(|&due| due <= Instant::now()) else { return };
+        let interval = self.station.component().settings.tick.unwrap_or_default();
+        let (secs, mut scratch) = (interval.as_secs_f64(), Vec::new());
+        let rate = [if secs.fract() == 0.0 { serde_json::json!(interval.as_secs()) } else { secs.into() }];
+        let row = rate.to_row(&mut scratch).expect("a number is a value");
+        for place in 0..self.tasks.len() {
+            self.execute(place, &Tuple { row, schema: &TICK, source_task: SYSTEM_TASK });
+            self.revive(place);
+        }
+        // Ticks that were missed are skipped, so that a slow tick handler cannot starve the tuples.
+        let (next, now) = (due + interval, Instant::now());
+        self.next_tick = Some(if next > now { next } else { now + interval });
+    }
+
+    fn flush(&mut self, is_last: bool) {
+        for place in 0..self.tasks.len() {
+            let (task, out) = (&mut self.tasks[place], &mut self.out);
+            out.task = task.id;
+            let flush = |bolt: &mut B| {
+                let result = bolt.flush(out);
+                out.end_call(result)
+            };
+            if is_last {
+                task.last_call(self.station, "the last flush", flush);
+            } else if self.is_started && !task.call(self.station, flush) {
+                self.revive(place);
+            }
+        }
+    }
+
+    fn end(&mut self) {
+        if !self.is_halted() {
+            self.flush(true);
+            self.wait_for_held();
+        }
+        for task in &mut self.tasks {
+            let out = &mut self.out;
+            out.task = task.id;
+            task.last_call(self.station, "cleanup", |bolt| {
+                let result = bolt.cleanup(out);
+                out.end_call(result)
+            });
+            task.discard();
+        }
+        self.station.close_handles();
+        self.out.outlet.ship();
+        if !self.is_halted() {
+            self.out.outlet.output().broadcast(Marker::End);
+        }
+        self.station.mark_ended();
+    }
+
+    /// Gives other threads, or ticks, the chance to settle what is held, for as long as they make progress.
+    fn wait_for_held(&mut self) {
+        let station = self.station;
+        let patience = station.shared.plan.settings.message_timeout;
+        let (mut fewest, mut since) = (usize::MAX, Instant::now());
+        while !self.is_halted() && (station.has_handle.load(SeqCst) || self.next_tick.is_some()) {
+            match station.held.load(SeqCst) {
+                0 => return,
+                held if held < fewest => (fewest, since) = (held, Instant::now()),
+                held if since.elapsed() > patience => {
+                    let id = &station.component().id;
+                    return station
+                        .shared
+                        .journal
+                        .record_loss(format!("`{id}` ended with {held} tuples held"));
+                }
+                _ => self.step(Some(Instant::now() + HELD_POLL)),
+            }
+        }
+    }
+
+    /// An ended bolt still answers, so that a sender that was restarted meanwhile does not wait for ever.
+    fn turn_away_mail(&mut self) {
+        for envelope in self.queue.drain(..) {
+            if let Mail::Tuples(batch) = envelope.mail {
+                self.inputs.turn_away(&batch);
+            }
+        }
+        if !self.is_halted() {
+            self.station.inbox().wait(None);
+            self.station.inbox().collect(&mut self.queue);
+        }
+    }
+}
+
+#[cold]
+fn log_outcome(task: u32, tuple: &Tuple, succeeded: bool) {
+    tracing::info!(task, "{} {tuple:?}", if succeeded { "executed" } else { "failed" });
+}

@@ -1,0 +1,65 @@
+//! What a bolt tells those upstream about its queue: credit, and how long tuples wait.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use foldhash::HashMap;
+
+use super::Station;
+use crate::flow::mail::{Batch, Mail, SenderId};
+use crate::flow::window::{Allowance, Window};
+use crate::ledger::EPOCHS_PER_TIMEOUT;
+
+pub struct Inputs {
+    station: Arc<Station>,
+    windows: HashMap<SenderId, Window>,
+    allowance: Allowance,
+    next_delay_notice: Instant,
+}
+
+impl Inputs {
+    pub fn new(station: Arc<Station>) -> Self {
+        let channels = station.shared.plan.senders(station.executor).count();
+        let allowance = Allowance::new(channels, station.shared.inbound_channels);
+        Self { station, windows: HashMap::default(), allowance, next_delay_notice: Instant::now() }
+    }
+
+    /// Notes that `bytes` of a batch took this long and `unread` are left, and grants credit if it is due.
+    pub fn consumed(&mut self, batch: &Batch, bytes: usize, unread: usize, took: Duration) {
+        let window = self.windows.entry(batch.sender).or_default();
+        window.record_work(bytes, took);
+        if let Some(limit) = window.grant(batch.end - unread as u64, batch.limit, self.allowance) {
+            let grant = Mail::Grant { is_handle: batch.sender.is_handle, lane: batch.lane, limit };
+            self.station.shared.post.send(batch.sender.executor, grant);
+        }
+    }
+
+    /// Credit keeps queues short unless a bolt slows down suddenly. If one is long all the same, this tells
+    /// the spouts, so that they do not add replays to it.
+    pub fn about_to_read(&mut self, batch: &Batch, now: Instant) {
+        let (waited, timeout) = (now - batch.queued, self.station.shared.plan.settings.message_timeout);
+        if waited > timeout / 8 && now >= self.next_delay_notice {
+            self.next_delay_notice = now + timeout / EPOCHS_PER_TIMEOUT;
+            let component = self.station.component_index();
+            self.tell_spouts(|| Mail::Delay { component, waited });
+        }
+    }
+
+    /// Answers tuples that came after the end, which only a restarted spout can cause.
+    pub fn turn_away(&mut self, batch: &Batch) {
+        let id = &self.station.component().id;
+        self.station
+            .shared
+            .journal
+            .record_loss(format!("`{id}` had ended when a restarted task sent it more"));
+        self.consumed(batch, batch.chunk.bytes().len(), 0, Duration::ZERO);
+        self.tell_spouts(|| Mail::Abandon);
+    }
+
+    fn tell_spouts(&self, mail: impl Fn() -> Mail) {
+        let shared = &self.station.shared;
+        for spout in shared.plan.upstream_spouts(self.station.executor) {
+            shared.post.send(spout, mail());
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! When the markers of a bolt's senders add up to a flush, or to the end.
+
+use foldhash::HashMap;
+
+use crate::flow::mail::Marker;
+use crate::plan::ExecutorId;
+
+pub struct Markers {
+    senders: usize,
+    /// Each sender's marker that has not been acted on. An end marker stays.
+    seen: HashMap<ExecutorId, Marker>,
+    ended: usize,
+}
+
+impl Markers {
+    pub fn new(senders: usize) -> Self {
+        Self { senders, seen: HashMap::default(), ended: 0 }
+    }
+
+    pub fn all_ended(&self) -> bool {
+        self.ended == self.senders
+    }
+
+    /// Notes a marker, and says whether every sender that has not ended now wants a flush.
+    pub fn note(&mut self, from: ExecutorId, marker: Marker) -> bool {
+        self.ended += usize::from(marker == Marker::End);
+        self.ended -= usize::from(self.seen.insert(from, marker) == Some(Marker::End));
+        let is_flush = self.seen.len() == self.senders && !self.all_ended();
+        if is_flush {
+            self.seen.retain(|_, marker| *marker == Marker::End);
+        }
+        is_flush
+    }
+
+    /// A sender that sends tuples after its end has been restarted.
+    pub fn note_tuples(&mut self, from: ExecutorId) {
+        if self.ended > 0 && self.seen.get(&from) == Some(&Marker::End) {
+            self.seen.remove(&from);
+            self.ended -= 1;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Marker::{End, Flush};
+    use super::*;
+
+    #[test]
+    fn a_flush_needs_a_new_marker_from_every_live_sender() {
+        let mut markers = Markers::new(2);
+        let steps =
+            [(0, Flush), (0, Flush), (1, Flush), (1, Flush), (0, End), (0, End), (1, Flush), (1, End)];
+        let flushes = steps.map(|(from, marker)| markers.note(from, marker));
+        assert_eq!(flushes, [false, false, true, false, true, false, true, false]);
+        assert!(markers.all_ended());
+    }
+
+    #[test]
+    fn a_restarted_sender_must_end_again() {
+        let mut markers = Markers::new(2);
+        markers.note(0, End);
+        markers.note_tuples(0);
+        markers.note(1, End);
+        assert!(!markers.all_ended());
+    }
+}

@@ -1,0 +1,346 @@
+//! A spout's executor: it polls its tasks while they may emit, and settles their trees.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::{Duration, Instant};
+
+use gale_model::launch::Status;
+
+use super::Station;
+use super::task::Task;
+use super::timeouts::Timeouts;
+use crate::emit::spout::Caller;
+use crate::flow::mail::{Envelope, Mail, Marker};
+use crate::flow::record::Ack;
+use crate::flow::sender::Sender;
+use crate::ledger::{Ledger, Outcome, PendingLimit, Tree};
+use crate::{Backoff, Result, Spout, SpoutCollector};
+
+/// A spout with nothing to emit rests for a quarter of the time since it last had something, within these.
+const SHORTEST_REST: Duration = Duration::from_micros(100);
+const LONGEST_REST: Duration = Duration::from_millis(20);
+const FLUSH_PAUSES: Backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(2));
+
+pub fn run<S: Spout>(station: Arc<Station>, make: &dyn Fn() -> S) {
+    let mut out = SpoutCollector::new(Arc::clone(&station));
+    let slot = |task| Slot { task, is_active: false, is_finished: false, may_replay: false };
+    let now = Instant::now();
+    let mut executor = Executor {
+        station: &station,
+        sender: Arc::clone(&out.outlet.output().sender),
+        make,
+        slots: Task::all_of(&station).into_iter().map(slot).collect(),
+        out,
+        queue: VecDeque::new(),
+        status: Status::Inactive,
+        must_open: false,
+        is_abandoned: false,
+        limit: station.pending_limit(),
+        timeouts: Timeouts::new(&station.shared.plan.settings, now),
+        last_emit: now,
+        next_flush: now,
+        flush_pauses: FLUSH_PAUSES,
+        debug: station.component().settings.debug,
+    };
+    while executor.round() {}
+    executor.end();
+}
+
+struct Executor<'a, S: Spout> {
+    station: &'a Station,
+    sender: Arc<Sender>,
+    make: &'a dyn Fn() -> S,
+    slots: Vec<Slot<S>>,
+    out: SpoutCollector<S::Id>,
+    queue: VecDeque<Envelope>,
+    status: Status,
+    must_open: bool,
+    is_abandoned: bool,
+    limit: PendingLimit,
+    timeouts: Timeouts,
+    last_emit: Instant,
+    next_flush: Instant,
+    flush_pauses: Backoff,
+    debug: bool,
+}
+
+struct Slot<S> {
+    task: Task<S>,
+    is_active: bool,
+    is_finished: bool,
+    may_replay: bool,
+}
+
+impl<S> Slot<S> {
+    #[inline]
+    fn has_input(&self) -> bool {
+        !self.is_finished || self.may_replay
+    }
+}
+
+/// Why polling stopped.
+enum Pause {
+    /// There is other work, and then more to poll.
+    Interrupted,
+    NothingToEmit,
+    NoCredit,
+    /// Only mail can change anything.
+    NotWanted,
+}
+
+impl<S: Spout> Executor<'_, S> {
+    /// One turn of the loop. It returns whether there should be another.
+    fn round(&mut self) -> bool {
+        // The clock is read before the mail, so no tree times out while its ack waits in the inbox.
+        let now = Instant::now();
+        self.read_mail(now);
+        if let Some((epoch, grace)) = self.timeouts.advance(now) {
+            self.fail_trees(|ledger, fail| ledger.expire(epoch, grace, fail));
+        }
+        self.deliver_settled();
+        if self.station.shared.is_halted() || self.is_abandoned {
+            return false;
+        }
+        let restart = self.align_tasks(now);
+        let pause = self.poll(now);
+        let has_input = self.slots.iter().any(Slot::has_input);
+        let is_stopping = self.status == Status::Draining || !has_input;
+        if is_stopping && self.close_if_settled() {
+            return false;
+        }
+        if is_stopping && now >= self.next_flush {
+            self.out.outlet.output().broadcast(Marker::Flush);
+            self.next_flush = now + self.flush_pauses.step();
+        }
+        self.out.outlet.publish_counts();
+        self.rest(pause, restart.into_iter().chain(is_stopping.then_some(self.next_flush)).min());
+        true
+    }
+
+    fn read_mail(&mut self, now: Instant) {
+        self.station.inbox().collect(&mut self.queue);
+        while let Some(Envelope { mail, .. }) = self.queue.pop_front() {
+            match mail {
+                Mail::Acks(chunk) => {
+                    chunk.bytes().as_chunks().0.iter().for_each(|bytes| self.apply(Ack::from_bytes(bytes)));
+                    self.station.shared.pool.recycle(chunk);
+                }
+                Mail::Ack(ack) => self.apply(ack),
+                Mail::Delay { component, waited } => self.timeouts.note_delay(component, waited, now),
+                Mail::Loss => self.fail_trees(|ledger, fail| ledger.fail_all(fail)),
+                Mail::Abandon => self.is_abandoned = true,
+                Mail::Wake => self.look_around(),
+                Mail::Tuples(_) | Mail::Marker { .. } | Mail::Grant { .. } => {}
+            }
+        }
+    }
+
+    /// Takes in the topology's status and what handles have said.
+    fn look_around(&mut self) {
+        self.status = self.station.shared.status();
+        self.must_open = self.station.shared.was_activated();
+        let finished = self.out.gate.update(|gate| {
+            gate.status = self.status;
+            std::mem::take(&mut gate.finished)
+        });
+        for caller in finished {
+            let slot = &mut self.slots[usize::from(caller.place)];
+            slot.is_finished |= slot.task.life == caller.life;
+        }
+    }
+
+    #[inline]
+    fn apply(&mut self, ack: Ack) {
+        if let Some((tree, outcome)) = self.out.apply(ack) {
+            self.deliver(tree, outcome);
+        }
+    }
+
+    fn fail_trees(&mut self, select: impl Fn(&mut Ledger<S::Id>, &mut dyn FnMut(Tree<S::Id>))) {
+        let SpoutCollector { ledger, settled, gate, .. } = &mut self.out;
+        let mut fail = |tree| settled.push_back((tree, Outcome::Failed));
+        select(ledger, &mut fail);
+        gate.update(|gate| select(&mut gate.ledger, &mut fail));
+    }
+
+    /// Those that these calls add wait for the next time, so that a replay that keeps failing cannot trap us.
+    #[inline]
+    fn deliver_settled(&mut self) {
+        for _ in 0..self.out.settled.len() {
+            if let Some((tree, outcome)) = self.out.settled.pop_front() {
+                self.deliver(tree, outcome);
+            }
+        }
+    }
+
+    #[inline]
+    fn deliver(&mut self, tree: Tree<S::Id>, outcome: Outcome) {
+        let (place, slot) = (usize::from(tree.task), &mut self.slots[usize::from(tree.task)]);
+        if slot.task.life != tree.life {
+            return;
+        }
+        if self.debug {
+            log_outcome(slot.task.id, outcome);
+        }
+        if outcome == Outcome::Acked {
+            self.out.outlet.counts().acked += 1;
+            self.call(place, |spout, out| spout.ack(tree.id, out));
+        } else {
+            self.out.outlet.counts().failed += 1;
+            slot.may_replay = true;
+            // A replay may end up held, so it needs a flush of its own.
+            self.flush_pauses.reset();
+            self.next_flush = self.next_flush.min(Instant::now() + self.flush_pauses.step());
+            self.call(place, |spout, out| spout.fail(tree.id, out));
+        }
+    }
+
+    #[inline(always)]
+    fn call(&mut self, place: usize, call: impl FnOnce(&mut S, &mut SpoutCollector<S::Id>) -> Result<()>) {
+        let (slot, out) = (&mut self.slots[place], &mut self.out);
+        out.caller = Caller { task: slot.task.id, place: place as u16, life: slot.task.life };
+        let succeeded = slot.task.call(self.station, |spout| call(spout, out));
+        if out.finished || !succeeded {
+            self.after_call(place);
+        }
+    }
+
+    #[cold]
+    fn after_call(&mut self, place: usize) {
+        let slot = &mut self.slots[place];
+        if std::mem::take(&mut self.out.finished) {
+            (slot.is_finished, slot.may_replay) = (true, false);
+        }
+        if !slot.task.is_running() {
+            (slot.is_active, slot.is_finished) = (false, false);
+            self.out.gate.update(|gate| gate.lives[place] = slot.task.life);
+        }
+    }
+
+    /// Opens, activates and deactivates tasks to match the status. Returns when the next restart is due.
+    fn align_tasks(&mut self, now: Instant) -> Option<Instant> {
+        if !self.must_open {
+            return None;
+        }
+        let is_active = self.status == Status::Active;
+        for place in 0..self.slots.len() {
+            let (task, out) = (&mut self.slots[place].task, &mut self.out);
+            if !task.is_running() && task.start_at <= now && !self.station.shared.is_halted() {
+                out.caller = Caller { task: task.id, place: place as u16, life: task.life };
+                task.start(self.station, |context| {
+                    let mut spout = (self.make)();
+                    spout.open(context, out).map(|()| spout)
+                });
+                self.after_call(place);
+            }
+            let slot = &mut self.slots[place];
+            if slot.task.is_running() && std::mem::replace(&mut slot.is_active, is_active) != is_active {
+                self.call(place, |spout, _| if is_active { spout.activate() } else { spout.deactivate() });
+            }
+        }
+        self.slots.iter().filter(|slot| !slot.task.is_running()).map(|slot| slot.task.start_at).min()
+    }
+
+    /// The tuple loop.
+    fn poll(&mut self, now: Instant) -> Pause {
+        let inbox = self.station.inbox();
+        let mut is_first = true;
+        loop {
+            if !self.limit.allows(&self.out.ledger) {
+                return Pause::NotWanted;
+            }
+            if self.out.outlet.is_starved() {
+                return Pause::NoCredit;
+            }
+            let (before, mut pause) = (self.out.attempts, Pause::NotWanted);
+            for place in 0..self.slots.len() {
+                if self.slots[place].is_active && self.slots[place].has_input() {
+                    let attempts = self.out.attempts;
+                    self.call(place, S::next_tuple);
+                    self.slots[place].may_replay &= self.out.attempts != attempts;
+                    pause = Pause::NothingToEmit;
+                }
+            }
+            if self.out.attempts == before {
+                return pause;
+            }
+            if std::mem::take(&mut is_first) {
+                self.last_emit = now;
+                self.station.shared.flusher.start_slice(&self.sender);
+            }
+            self.deliver_settled();
+            if self.sender.alarm.is_due() || inbox.has_mail() {
+                return Pause::Interrupted;
+            }
+        }
+    }
+
+    fn rest(&mut self, pause: Pause, deadline: Option<Instant>) {
+        if matches!(pause, Pause::Interrupted) || !self.out.settled.is_empty() {
+            return;
+        }
+        self.out.outlet.ship();
+        let now = Instant::now();
+        let longest = match pause {
+            Pause::NothingToEmit => Some(((now - self.last_emit) / 4).clamp(SHORTEST_REST, LONGEST_REST)),
+            Pause::NoCredit => {
+                self.sender.wants_wake.store(true, SeqCst);
+                if !self.out.outlet.is_starved() {
+                    return;
+                }
+                self.out.outlet.patience_left()
+            }
+            // A task that panicked in this round has its restart scheduled in the next.
+            _ => self
+                .slots
+                .iter()
+                .any(|slot| self.must_open && !slot.task.is_running())
+                .then_some(LONGEST_REST),
+        };
+        let may_time_out = self.out.ledger.open_trees() > 0 || self.station.has_handle.load(SeqCst);
+        let epoch = self.timeouts.next_epoch().filter(|_| may_time_out);
+        self.station
+            .inbox()
+            .wait([deadline, epoch, longest.map(|rest| now + rest)].into_iter().flatten().min());
+        if matches!(pause, Pause::NoCredit) {
+            self.out.outlet.output().waited += now.elapsed();
+        }
+    }
+
+    /// Whether every tree is settled, in which case handles can open no more.
+    fn close_if_settled(&mut self) -> bool {
+        self.out.ledger.open_trees() == 0
+            && self.out.settled.is_empty()
+            && self.out.gate.update(|gate| {
+                let is_settled = gate.ledger.open_trees() == 0;
+                gate.status = if is_settled { Status::Draining } else { gate.status };
+                is_settled
+            })
+    }
+
+    fn end(&mut self) {
+        self.out.gate.update(|gate| gate.status = Status::Draining);
+        self.station.close_handles();
+        self.fail_trees(|ledger, fail| ledger.fail_all(fail));
+        self.deliver_settled();
+        for slot in &mut self.slots {
+            if slot.is_active {
+                slot.task.call(self.station, S::deactivate);
+            }
+            slot.task.last_call(self.station, "close", S::close);
+            slot.task.discard();
+        }
+        self.out.outlet.ship();
+        if !self.station.shared.is_halted() {
+            self.out.outlet.output().broadcast(Marker::End);
+        }
+        self.station.inbox().close();
+        self.station.mark_ended();
+    }
+}
+
+#[cold]
+fn log_outcome(task: u32, outcome: Outcome) {
+    tracing::info!(task, "{}", if outcome == Outcome::Acked { "ack" } else { "fail" });
+}

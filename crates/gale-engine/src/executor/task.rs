@@ -1,0 +1,102 @@
+//! One task's instance through its errors, panics and restarts.
+
+use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::{Duration, Instant};
+
+use anyhow::anyhow;
+use gale_model::assignment::TaskId;
+
+use super::Station;
+use crate::{Backoff, Context, Error, OpenFailure, Result};
+
+const RESTART_PAUSES: Backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(2));
+/// A task that ran this long was not in a crash loop.
+const STABLE_AFTER: Duration = Duration::from_secs(10);
+
+pub struct Task<T> {
+    pub id: TaskId,
+    instance: Option<T>,
+    /// Rises each time that an instance is given up.
+    pub life: u16,
+    /// When it last started, or may start next.
+    pub start_at: Instant,
+    pauses: Backoff,
+    has_run: bool,
+}
+
+impl<T> Task<T> {
+    pub fn all_of(station: &Station) -> Vec<Self> {
+        let start_at = Instant::now();
+        let new = |id| Self { id, instance: None, life: 0, start_at, pauses: RESTART_PAUSES, has_run: false };
+        station.tasks().map(new).collect()
+    }
+
+    #[inline]
+    pub fn is_running(&self) -> bool {
+        self.instance.is_some()
+    }
+
+    /// Makes and opens an instance. If that fails, the task may be tried again at `start_at`.
+    pub fn start(&mut self, station: &Station, open: impl FnOnce(&Context) -> Result<T>) {
+        self.start_at = Instant::now();
+        let opened = catch_unwind(AssertUnwindSafe(|| open(&station.context(self.id))));
+        match opened.unwrap_or_else(|payload| Err(panic_error(&*payload))) {
+            Ok(instance) => (self.instance, self.has_run) = (Some(instance), true),
+            Err(error) if !self.has_run && station.shared.open_failure == OpenFailure::GiveUp => {
+                let component = &station.component().id;
+                station.shared.give_up(format!("`{component}` could not start: {error:#}"));
+            }
+            Err(error) => self.give_up_instance(station, &error.context("could not start")),
+        }
+    }
+
+    /// Calls the instance, if there is one, and says whether that succeeded. An error is recorded. A panic
+    /// also drops the instance.
+    #[inline(always)]
+    pub fn call(&mut self, station: &Station, call: impl FnOnce(&mut T) -> Result<()>) -> bool {
+        let Some(instance) = &mut self.instance else { return false };
+        match catch_unwind(AssertUnwindSafe(|| call(instance))) {
+            Ok(Ok(())) => return true,
+            Ok(Err(error)) => station.record_error(self.id, &error),
+            Err(payload) => self.panicked(station, &*payload),
+        }
+        false
+    }
+
+    /// As [`call`](Self::call), for a call whose failure no replay will make good.
+    pub fn last_call(&mut self, station: &Station, name: &str, call: impl FnOnce(&mut T) -> Result<()>) {
+        let id = self.id;
+        self.call(station, |instance| {
+            call(instance).inspect_err(|error| station.record_loss(id, format!("{name} failed: {error:#}")))
+        });
+    }
+
+    /// Drops the instance, whose own drop may panic too.
+    pub fn discard(&mut self) {
+        let instance = self.instance.take();
+        drop(catch_unwind(AssertUnwindSafe(|| drop(instance))));
+    }
+
+    #[cold]
+    fn panicked(&mut self, station: &Station, payload: &(dyn Any + Send)) {
+        self.give_up_instance(station, &panic_error(payload));
+        station.record_loss(self.id, "it panicked and lost its memory");
+    }
+
+    fn give_up_instance(&mut self, station: &Station, error: &Error) {
+        station.record_error(self.id, error);
+        self.discard();
+        self.life = self.life.wrapping_add(1);
+        if self.start_at.elapsed() >= STABLE_AFTER {
+            self.pauses.reset();
+        }
+        self.start_at = Instant::now() + self.pauses.step();
+    }
+}
+
+pub fn panic_error(payload: &(dyn Any + Send)) -> Error {
+    let text =
+        payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
+    anyhow!("panicked: {}", text.unwrap_or("(no message)"))
+}

@@ -1,0 +1,177 @@
+//! The part of an [`Output`](super::output::Output) that other threads reach: the flusher ships from it,
+//! and receivers raise its credit.
+//!
+//! A channel's offsets count its bytes from a random start. A grant names the offset below which records
+//! may start, so grants can be lost, repeated or late, and one meant for an earlier process is far out of
+//! range.
+
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::time::Instant;
+
+use parking_lot::{Condvar, Mutex};
+
+use super::buffer::Cursor;
+use super::flusher::Alarm;
+use super::mail::{Batch, Mail, Marker, SenderId};
+use super::post::Post;
+use super::window::MAX_WINDOW;
+use crate::plan::ExecutorId;
+use crate::shared::random_source;
+
+pub struct Sender {
+    pub id: SenderId,
+    /// The first lanes, one for each receiver of tuples. Further lanes carry acks and need no credit.
+    pub channels: Box<[Channel]>,
+    pub alarm: Alarm,
+    open: Mutex<Open>,
+    /// Set by a spout that waits on its inbox, and so wants mail when credit arrives.
+    pub wants_wake: AtomicBool,
+    waiting: Mutex<()>,
+    change: Condvar,
+}
+
+pub struct Channel {
+    pub to: ExecutorId,
+    limit: AtomicU64,
+    shipped: AtomicU64,
+}
+
+/// Mail is posted under this lock, which keeps a lane in order whoever ships it.
+#[derive(Default)]
+struct Open {
+    lanes: Vec<Lane>,
+    dirty: Vec<usize>,
+    ended: bool,
+}
+
+struct Lane {
+    to: ExecutorId,
+    cursor: Option<Cursor>,
+}
+
+impl Channel {
+    #[inline]
+    pub fn limit(&self) -> u64 {
+        self.limit.load(SeqCst)
+    }
+
+    pub fn shipped(&self) -> u64 {
+        self.shipped.load(Relaxed)
+    }
+}
+
+impl Sender {
+    pub fn new(id: SenderId, receivers: impl Iterator<Item = ExecutorId>) -> Self {
+        let start = random_source().u64(..1 << 62);
+        // One tuple may go at once. The receiver grants more when it has seen what that costs.
+        let channels: Box<[_]> =
+            receivers.map(|to| Channel { to, limit: (start + 1).into(), shipped: start.into() }).collect();
+        let lanes = channels.iter().map(|channel| Lane { to: channel.to, cursor: None }).collect();
+        Self {
+            id,
+            channels,
+            alarm: Alarm::default(),
+            open: Mutex::new(Open { lanes, ..Open::default() }),
+            wants_wake: AtomicBool::new(false),
+            waiting: Mutex::new(()),
+            change: Condvar::new(),
+        }
+    }
+
+    pub fn add_ack_lane(&self, to: ExecutorId) {
+        self.open.lock().lanes.push(Lane { to, cursor: None });
+    }
+
+    /// Notes that a lane is about to be written, so that shipping looks at it.
+    pub fn mark_dirty(&self, lane: usize) {
+        self.open.lock().dirty.push(lane);
+    }
+
+    /// Ships the rest of a lane's buffer and follows another.
+    pub fn replace_buffer(&self, lane: usize, cursor: Cursor, post: &Post) {
+        let mut open = self.open.lock();
+        self.ship_lane(lane, &mut open.lanes[lane], post);
+        open.lanes[lane].cursor = Some(cursor);
+    }
+
+    /// Ships what is written while the owner may go on writing.
+    pub fn ship(&self, post: &Post) {
+        self.ship_dirty(&mut self.open.lock(), post);
+    }
+
+    /// As [`ship`](Self::ship), unless that would mean waiting for another thread.
+    pub fn try_ship(&self, post: &Post) -> bool {
+        self.open.try_lock().map(|mut open| self.ship_dirty(&mut open, post)).is_some()
+    }
+
+    /// For the owner: ships everything, after which no lane is dirty.
+    pub fn ship_and_clean(&self, post: &Post) {
+        let mut open = self.open.lock();
+        self.ship_dirty(&mut open, post);
+        open.dirty.clear();
+    }
+
+    fn ship_dirty(&self, open: &mut Open, post: &Post) {
+        for &lane in &open.dirty {
+            self.ship_lane(lane, &mut open.lanes[lane], post);
+        }
+    }
+
+    fn ship_lane(&self, index: usize, lane: &mut Lane, post: &Post) {
+        let Some(chunk) = lane.cursor.as_mut().and_then(Cursor::take) else { return };
+        let Some(channel) = self.channels.get(index) else { return post.send(lane.to, Mail::Acks(chunk)) };
+        let end = channel.shipped() + chunk.bytes().len() as u64;
+        channel.shipped.store(end, Relaxed);
+        let (sender, limit, queued) = (self.id, channel.limit(), Instant::now());
+        post.send(lane.to, Mail::Tuples(Batch { sender, lane: index, end, limit, chunk, queued }));
+    }
+
+    /// Sends a marker to every receiver, after all that is written.
+    pub fn broadcast(&self, marker: Marker, post: &Post) {
+        let mut open = self.open.lock();
+        self.ship_dirty(&mut open, post);
+        open.ended |= marker == Marker::End;
+        for channel in &self.channels {
+            post.send(channel.to, Mail::Marker { from: self.id.executor, marker });
+        }
+    }
+
+    pub fn grant(&self, lane: usize, limit: u64, post: &Post) {
+        let Some(channel) = self.channels.get(lane) else { return };
+        if limit <= channel.shipped() + MAX_WINDOW && channel.limit.fetch_max(limit, SeqCst) < limit {
+            self.notify();
+            if self.wants_wake.swap(false, SeqCst) {
+                post.send(self.id.executor, Mail::Wake);
+            }
+        }
+    }
+
+    /// Makes good what a broken connection to these receivers may have swallowed: their grants, and the
+    /// end marker.
+    pub fn resume(&self, was_cut_off: impl Fn(ExecutorId) -> bool, post: &Post) {
+        let open = self.open.lock();
+        for (lane, channel) in self.channels.iter().enumerate().filter(|(_, channel)| was_cut_off(channel.to))
+        {
+            self.grant(lane, channel.shipped() + 1, post);
+            if open.ended {
+                post.send(channel.to, Mail::Marker { from: self.id.executor, marker: Marker::End });
+            }
+        }
+    }
+
+    /// Blocks until `is_ready`, which is asked again after each [`notify`](Self::notify).
+    pub fn wait_until(&self, deadline: Option<Instant>, is_ready: impl Fn() -> bool) {
+        let mut guard = self.waiting.lock();
+        match deadline {
+            Some(deadline) => drop(self.change.wait_while_until(&mut guard, |()| !is_ready(), deadline)),
+            None => self.change.wait_while(&mut guard, |()| !is_ready()),
+        }
+    }
+
+    pub fn notify(&self) {
+        // Passing through the lock orders this after a waiter's check of its condition.
+        drop(self.waiting.lock());
+        self.change.notify_all();
+    }
+}

@@ -1,0 +1,91 @@
+//! How much credit a receiver gives one channel.
+//!
+//! The window holds about [`QUEUE_TIME`] of measured work, shared among the receiver's channels, so queues
+//! are short in time however slow the bolt is, and never above a share of the worker's memory budget.
+
+use std::time::Duration;
+
+pub const MAX_WINDOW: u64 = 1 << 20;
+const MIN_BUDGET_SHARE: u64 = 4 << 10;
+const WORKER_BUDGET: u64 = 64 << 20;
+const QUEUE_TIME: Duration = Duration::from_millis(100);
+
+/// What the windows of one receiver may take.
+#[derive(Clone, Copy)]
+pub struct Allowance {
+    bytes: u64,
+    nanos: f64,
+}
+
+impl Allowance {
+    pub fn new(channels_of_receiver: usize, channels_of_worker: usize) -> Self {
+        Self {
+            bytes: (WORKER_BUDGET / channels_of_worker.max(1) as u64).clamp(MIN_BUDGET_SHARE, MAX_WINDOW),
+            nanos: QUEUE_TIME.as_nanos() as f64 / channels_of_receiver.max(1) as f64,
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Window {
+    /// Recent work; old work fades as new is added.
+    bytes: f64,
+    nanos: f64,
+    consumed: u64,
+    granted: u64,
+}
+
+impl Window {
+    pub fn record_work(&mut self, bytes: usize, took: Duration) {
+        let kept = (1.0 - took.div_duration_f64(QUEUE_TIME / 4)).max(0.0);
+        self.bytes = self.bytes * kept + bytes as f64;
+        self.nanos = self.nanos * kept + took.as_nanos() as f64;
+        self.consumed += bytes as u64;
+    }
+
+    /// The limit to grant now that all below `offset` is consumed, if it is worth a message. The sender
+    /// knew of `known_limit` when it shipped those bytes.
+    pub fn grant(&mut self, offset: u64, known_limit: u64, allowance: Allowance) -> Option<u64> {
+        let by_time = (self.bytes * allowance.nanos / self.nanos.max(1.0)) as u64;
+        // A few quick tuples prove little, so the window grows with what has been seen.
+        let size = by_time.min(2 * self.consumed).clamp(1, allowance.bytes);
+        // A grant far ahead was meant for an earlier process.
+        let granted = if self.granted <= offset + MAX_WINDOW { self.granted } else { 0 };
+        let limit = offset + size;
+        // A sender at its limit may have lost the last grant with a connection, so it always gets one.
+        (offset >= known_limit || limit > granted.max(known_limit) + size / 2).then(|| {
+            self.granted = limit;
+            limit
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn window_after(bytes: usize, took: Duration, channels: usize) -> u64 {
+        let mut window = Window::default();
+        (0..1000).for_each(|_| window.record_work(bytes, took));
+        window.grant(0, 0, Allowance::new(channels, channels)).unwrap()
+    }
+
+    #[test]
+    fn a_window_holds_a_tenth_of_a_second_of_work_within_the_budget() {
+        assert!((999..=1000).contains(&window_after(100, Duration::from_millis(10), 1)));
+        assert!((249..=250).contains(&window_after(100, Duration::from_millis(10), 4)));
+        assert_eq!(window_after(100, Duration::from_secs(60), 1), 1);
+        assert_eq!(window_after(65536, Duration::from_micros(10), 1), MAX_WINDOW);
+        assert_eq!(window_after(65536, Duration::from_micros(10), 1024), WORKER_BUDGET / 1024);
+    }
+
+    #[test]
+    fn grants_are_sent_by_the_half_window_and_to_any_stalled_sender() {
+        let (mut window, allowance) = (Window::default(), Allowance::new(1, 1));
+        window.record_work(1 << 30, Duration::from_millis(1));
+        assert_eq!(window.grant(10, 1, allowance), Some(10 + MAX_WINDOW));
+        assert_eq!(window.grant(20, 10 + MAX_WINDOW, allowance), None);
+        assert_eq!(window.grant(MAX_WINDOW, 10 + MAX_WINDOW, allowance), Some(2 * MAX_WINDOW));
+        assert_eq!(window.grant(5, 5, allowance), Some(5 + MAX_WINDOW));
+    }
+}

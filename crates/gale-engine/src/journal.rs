@@ -1,0 +1,179 @@
+//! What happened in a worker: counts, errors, and reasons to doubt the results.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::ops::AddAssign;
+use std::time::{Duration, Instant, SystemTime};
+
+use gale_model::assignment::TaskId;
+use parking_lot::Mutex;
+
+use crate::plan::Plan;
+
+const KEPT_ERRORS: usize = 10;
+const KEPT_LOSSES: usize = 20;
+const MAX_MESSAGE_BYTES: usize = 4096;
+/// A bolt that fails every tuple must not fill the log, so each component gets this many errors a window.
+const ERRORS_PER_WINDOW: u32 = 5;
+const ERROR_WINDOW: Duration = Duration::from_secs(10);
+
+/// Exact totals of a component.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counts {
+    /// Tuples emitted.
+    pub emitted: u64,
+    /// Copies of those sent to tasks.
+    pub transferred: u64,
+    /// Inputs of a bolt, without ticks.
+    pub executed: u64,
+    /// Trees of a spout, or inputs of a bolt, that were acked.
+    pub acked: u64,
+    /// Those that failed.
+    pub failed: u64,
+}
+
+impl AddAssign for Counts {
+    fn add_assign(&mut self, more: Self) {
+        self.emitted += more.emitted;
+        self.transferred += more.transferred;
+        self.executed += more.executed;
+        self.acked += more.acked;
+        self.failed += more.failed;
+    }
+}
+
+/// An error or panic of a task.
+#[derive(Clone, Debug)]
+pub struct RecordedError {
+    /// The task.
+    pub task: TaskId,
+    /// When it happened.
+    pub time: SystemTime,
+    /// The error and its causes.
+    pub message: String,
+}
+
+/// One component's part of a [`Report`].
+#[derive(Clone, Debug, Default)]
+pub struct ComponentReport {
+    /// The component's id.
+    pub id: String,
+    /// Its totals.
+    pub counts: Counts,
+    /// Its latest errors, oldest first.
+    pub errors: Vec<RecordedError>,
+}
+
+/// What a run has done so far.
+#[derive(Clone, Debug, Default)]
+pub struct Report {
+    /// The components, in order of task id.
+    pub components: Vec<ComponentReport>,
+    /// Why results may be incomplete. Empty if nothing was lost.
+    pub losses: Vec<String>,
+    /// The time from activation until now, or until the end.
+    pub running: Duration,
+}
+
+impl Report {
+    /// The component with this id.
+    pub fn component(&self, id: &str) -> Option<&ComponentReport> {
+        self.components.iter().find(|component| component.id == id)
+    }
+
+    /// Adds another worker's report.
+    pub fn merge(&mut self, other: Report) {
+        for theirs in other.components {
+            match self.components.iter_mut().find(|ours| ours.id == theirs.id) {
+                Some(ours) => {
+                    ours.counts += theirs.counts;
+                    ours.errors.extend(theirs.errors);
+                    ours.errors.sort_by_key(|error| error.time);
+                }
+                None => self.components.push(theirs),
+            }
+        }
+        self.losses.extend(other.losses);
+        self.running = self.running.max(other.running);
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "ran {:.3} s", self.running.as_secs_f64())?;
+        for ComponentReport { id, counts, .. } in &self.components {
+            let Counts { executed, emitted, acked, failed, .. } = *counts;
+            write!(f, "; {id}:")?;
+            let named = [("executed", executed), ("emitted", emitted), ("acked", acked), ("failed", failed)];
+            for (name, count) in named.into_iter().filter(|&(name, count)| count > 0 || name == "emitted") {
+                write!(f, " {name} {count}")?;
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(crate) struct Journal {
+    /// By component.
+    pages: Vec<Mutex<Page>>,
+    losses: Mutex<Vec<String>>,
+}
+
+#[derive(Default)]
+struct Page {
+    counts: Counts,
+    errors: VecDeque<RecordedError>,
+    window_start: Option<Instant>,
+    errors_in_window: u32,
+}
+
+impl Journal {
+    pub fn new(plan: &Plan) -> Self {
+        Self { pages: plan.components.iter().map(|_| Mutex::default()).collect(), losses: Mutex::default() }
+    }
+
+    pub fn count(&self, component: usize, counts: Counts) {
+        if counts != Counts::default() {
+            self.pages[component].lock().counts += counts;
+        }
+    }
+
+    pub fn record_error(&self, plan: &Plan, component: usize, task: TaskId, error: &anyhow::Error) {
+        let mut page = self.pages[component].lock();
+        if page.window_start.is_none_or(|start| start.elapsed() >= ERROR_WINDOW) {
+            (page.window_start, page.errors_in_window) = (Some(Instant::now()), 0);
+        }
+        if page.errors_in_window == ERRORS_PER_WINDOW {
+            return;
+        }
+        page.errors_in_window += 1;
+        let mut message = format!("{error:#}");
+        message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));
+        tracing::error!(component = plan.components[component].id, task, "{message}");
+        if page.errors.len() == KEPT_ERRORS {
+            page.errors.pop_front();
+        }
+        page.errors.push_back(RecordedError { task, time: SystemTime::now(), message });
+    }
+
+    pub fn record_loss(&self, mut reason: String) {
+        reason.truncate(reason.floor_char_boundary(MAX_MESSAGE_BYTES));
+        let mut losses = self.losses.lock();
+        if losses.len() < KEPT_LOSSES && !losses.contains(&reason) {
+            tracing::warn!("{reason}");
+            losses.push(reason);
+        }
+    }
+
+    /// The components that have executors in this worker.
+    pub fn report(&self, plan: &Plan, running: Duration) -> Report {
+        let components = (plan.components.iter().zip(&self.pages))
+            .filter(|(component, _)| component.executors.clone().any(|executor| plan.is_local(executor)))
+            .map(|(component, page)| {
+                let page = page.lock();
+                let errors = page.errors.iter().cloned().collect();
+                ComponentReport { id: component.id.clone(), counts: page.counts, errors }
+            });
+        Report { components: components.collect(), losses: self.losses.lock().clone(), running }
+    }
+}

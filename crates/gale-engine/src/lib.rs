@@ -1,0 +1,32 @@
+//! Gale's data plane: spouts and bolts, the threads that run them, and the batches, credit and acks that
+//! pass between those. It opens no socket; a transport carries [`wire`] frames between engines.
+
+mod api;
+mod backoff;
+mod emit;
+mod engine;
+mod executor;
+mod flow;
+mod journal;
+mod ledger;
+mod plan;
+mod shared;
+pub mod testkit;
+pub mod wire;
+
+pub use anyhow::{Error, Result};
+
+pub use api::builder::{BoltDeclarer, SpoutDeclarer, StreamId, TopologyBuilder};
+pub use api::component::{Bolt, CustomGrouping, Spout, Streams};
+pub use api::context::Context;
+pub use api::tuple::{Field, Tuple};
+pub use backoff::Backoff;
+pub use emit::Emit;
+pub use emit::bolt::Collector;
+pub use emit::bolt_handle::BoltHandle;
+pub use emit::held::Held;
+pub use emit::spout::SpoutCollector;
+pub use emit::spout_handle::SpoutHandle;
+pub use engine::{Engine, OpenFailure};
+pub use journal::{ComponentReport, Counts, RecordedError, Report};
+pub use plan::Placement;

@@ -1,0 +1,165 @@
+//! What all threads of one engine share.
+
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::{Duration, Instant};
+
+use gale_model::launch::Status;
+use parking_lot::{Condvar, Mutex};
+
+use crate::OpenFailure;
+use crate::api::builder::Code;
+use crate::flow::flusher::Flusher;
+use crate::flow::mail::Mail;
+use crate::flow::pool::{Pool, SMALLEST_BUFFER};
+use crate::flow::post::Post;
+use crate::flow::record::Ack;
+use crate::journal::Journal;
+use crate::plan::Plan;
+
+/// The open buffers of a worker take at most this, unless it has more channels than fit at the smallest.
+const OPEN_BUFFER_BUDGET: usize = 32 << 20;
+const LARGEST_BUFFER: usize = 64 << 10;
+
+pub struct Shared {
+    pub plan: Arc<Plan>,
+    pub code: Code,
+    pub post: Post,
+    pub pool: Pool,
+    pub flusher: Flusher,
+    pub journal: Journal,
+    pub open_failure: OpenFailure,
+    /// The size to which a busy lane's buffer grows.
+    pub largest_buffer: usize,
+    /// Channels that end in this worker.
+    pub inbound_channels: usize,
+    halted: AtomicBool,
+    progress: Mutex<Progress>,
+    all_ended: Condvar,
+}
+
+struct Progress {
+    status: Status,
+    running_executors: usize,
+    activated: Option<Instant>,
+    ended: Option<Instant>,
+    /// Why the run was given up.
+    fatal: Option<String>,
+}
+
+impl Shared {
+    pub fn new(plan: Plan, code: Code, open_failure: OpenFailure) -> Self {
+        let plan = Arc::new(plan);
+        let outbound: usize = plan.local_executors().map(|executor| plan.receivers(executor).count()).sum();
+        let buffer_share = (OPEN_BUFFER_BUDGET / outbound.max(1)).clamp(SMALLEST_BUFFER, LARGEST_BUFFER);
+        Self {
+            code,
+            post: Post::new(Arc::clone(&plan)),
+            pool: Pool::default(),
+            flusher: Flusher::default(),
+            journal: Journal::new(&plan),
+            open_failure,
+            largest_buffer: 1 << buffer_share.ilog2(),
+            inbound_channels: plan.local_executors().map(|executor| plan.senders(executor).count()).sum(),
+            halted: AtomicBool::new(false),
+            progress: Mutex::new(Progress {
+                status: Status::Inactive,
+                running_executors: plan.local_executors().count(),
+                activated: None,
+                ended: None,
+                fatal: None,
+            }),
+            all_ended: Condvar::new(),
+            plan,
+        }
+    }
+
+    /// Executors get mail when it changes, so they need not ask often.
+    pub fn status(&self) -> Status {
+        self.progress.lock().status
+    }
+
+    pub fn was_activated(&self) -> bool {
+        self.progress.lock().activated.is_some()
+    }
+
+    /// Sends one ack by itself, for callers that have no lane to batch it in.
+    pub fn post_ack(&self, ack: Ack) {
+        self.post.send(self.plan.spouts[ack.root.spout()], Mail::Ack(ack));
+    }
+
+    /// Draining is final.
+    pub fn set_status(&self, status: Status) {
+        let mut progress = self.progress.lock();
+        if progress.status != status && progress.status != Status::Draining {
+            progress.status = status;
+            if status == Status::Active {
+                progress.activated.get_or_insert_with(Instant::now);
+            }
+            drop(progress);
+            self.wake_executors();
+        }
+    }
+
+    #[inline]
+    pub fn is_halted(&self) -> bool {
+        self.halted.load(SeqCst)
+    }
+
+    pub fn halt(&self) {
+        self.halted.store(true, SeqCst);
+        self.wake_executors();
+        for sender in self.post.senders() {
+            sender.alarm.ring();
+            sender.notify();
+        }
+    }
+
+    /// Halts because of a fault that retrying will not mend.
+    pub fn give_up(&self, reason: String) {
+        self.progress.lock().fatal.get_or_insert(reason);
+        self.halt();
+    }
+
+    pub fn fatal(&self) -> Option<String> {
+        self.progress.lock().fatal.clone()
+    }
+
+    fn wake_executors(&self) {
+        self.plan.local_executors().for_each(|executor| self.post.send(executor, Mail::Wake));
+    }
+
+    pub fn executor_ended(&self) {
+        let mut progress = self.progress.lock();
+        progress.running_executors -= 1;
+        if progress.running_executors == 0 {
+            progress.ended = Some(Instant::now());
+            self.all_ended.notify_all();
+        }
+    }
+
+    /// Whether every executor has ended by the deadline.
+    pub fn wait_for_end(&self, deadline: Option<Instant>) -> bool {
+        let mut progress = self.progress.lock();
+        let is_running = |progress: &mut Progress| progress.ended.is_none();
+        match deadline {
+            Some(deadline) => drop(self.all_ended.wait_while_until(&mut progress, is_running, deadline)),
+            None => self.all_ended.wait_while(&mut progress, is_running),
+        }
+        progress.ended.is_some()
+    }
+
+    pub fn running_time(&self) -> Duration {
+        let progress = self.progress.lock();
+        let end = progress.ended.unwrap_or_else(Instant::now);
+        progress.activated.map(|start| end.saturating_duration_since(start)).unwrap_or_default()
+    }
+}
+
+/// A generator seeded by the operating system. Its output is a nonlinear mix of a counter, as edge ids
+/// must be: plain counters XOR to zero.
+pub fn random_source() -> fastrand::Rng {
+    fastrand::Rng::with_seed(RandomState::new().hash_one(()))
+}

@@ -1,0 +1,87 @@
+//! The kit for one spout.
+
+use std::sync::Arc;
+
+use anyhow::{Context as _, bail};
+use gale_model::config::Config;
+use gale_model::graph::Kind;
+use gale_model::launch::Status;
+
+use super::{Emitted, OPEN_EDGE, Outcome, Rig, TreeId};
+use crate::flow::record::{Ack, Verdict};
+use crate::{RecordedError, Result, Spout, SpoutCollector};
+
+/// An open and active spout, which a test polls, acks and fails.
+pub struct SpoutKit<S: Spout> {
+    /// The spout under test.
+    pub spout: S,
+    out: SpoutCollector<S::Id>,
+    rig: Rig,
+}
+
+impl<S: Spout> SpoutKit<S> {
+    /// Opens and activates a spout.
+    pub fn new(spout: S) -> Result<Self> {
+        Self::with_config(spout, Config::new())
+    }
+
+    /// As [`new`](Self::new), with settings for the spout to read.
+    pub fn with_config(mut spout: S, config: Config) -> Result<Self> {
+        let rig = Rig::new(Kind::Spout, |streams| spout.declare(streams), config)?;
+        let mut out = SpoutCollector::new(Arc::clone(&rig.station));
+        out.gate.update(|gate| gate.status = Status::Active);
+        spout.open(&rig.station.context(out.caller.task), &mut out)?;
+        spout.activate()?;
+        Ok(Self { spout, out, rig })
+    }
+
+    /// Polls once, and takes what has been emitted.
+    pub fn next_tuple(&mut self) -> Result<Vec<Emitted>> {
+        self.spout.next_tuple(&mut self.out)?;
+        // With tracking off, or after an emit that did not match its stream, an id comes straight back.
+        for (tree, outcome) in std::mem::take(&mut self.out.settled) {
+            self.deliver(tree.id, outcome)?;
+        }
+        Ok(self.emitted())
+    }
+
+    /// Takes what the spout and its handles have emitted since the last time.
+    pub fn emitted(&mut self) -> Vec<Emitted> {
+        self.rig.take_emitted()
+    }
+
+    /// Acks a tracked emit.
+    pub fn ack(&mut self, emitted: &Emitted) -> Result<()> {
+        self.settle(emitted, Outcome::Acked)
+    }
+
+    /// Fails a tracked emit.
+    pub fn fail(&mut self, emitted: &Emitted) -> Result<()> {
+        self.settle(emitted, Outcome::Failed)
+    }
+
+    /// Whether the spout has said that its input has ended.
+    pub fn is_finished(&self) -> bool {
+        self.out.finished || self.out.gate.update(|gate| !gate.finished.is_empty())
+    }
+
+    /// What the spout has passed to `report_error`, and its emits that did not match their stream.
+    pub fn errors(&self) -> Vec<RecordedError> {
+        self.rig.errors()
+    }
+
+    fn settle(&mut self, emitted: &Emitted, outcome: Outcome) -> Result<()> {
+        let [TreeId(root)] = emitted.trees[..] else { bail!("this tuple was emitted without an id") };
+        // The test decides the outcome, so the tree is taken out whatever its edges say.
+        let (tree, _) = (self.out.apply(Ack { verdict: Verdict::Fail, root, edges: OPEN_EDGE }))
+            .context("this tuple was already acked or failed")?;
+        self.deliver(tree.id, outcome)
+    }
+
+    fn deliver(&mut self, id: S::Id, outcome: Outcome) -> Result<()> {
+        match outcome {
+            Outcome::Acked => self.spout.ack(id, &mut self.out),
+            Outcome::Failed => self.spout.fail(id, &mut self.out),
+        }
+    }
+}

@@ -1,0 +1,10 @@
+//! The engine as a process: connections to other workers, the link to nimbus, and signals.
+
+mod local;
+mod nimbus;
+mod node;
+mod process;
+mod transport;
+
+pub use local::LocalCluster;
+pub use process::run_worker;

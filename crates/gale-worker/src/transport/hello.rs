@@ -1,0 +1,104 @@
+//! What two workers say before any frame: each sends a 32-bit length and a [`Hello`], the dialler first.
+
+use std::io::{Read, Write};
+
+use anyhow::{Result, ensure};
+use gale_model::format::Versioned;
+use serde::{Deserialize, Serialize};
+
+const MAX_HELLO_BYTES: u32 = 4096;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Hello {
+    pub topology_id: String,
+    pub generation: u64,
+    pub from: Seat,
+    /// Whom the speaker takes the other for.
+    pub to: Seat,
+}
+
+/// A worker's index, and which of the processes that have had that index it is.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Seat {
+    pub worker: usize,
+    pub epoch: u64,
+}
+
+impl Versioned for Hello {
+    const KIND: &'static str = "gale-hello";
+    const VERSION: u32 = gale_engine::wire::VERSION;
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Standing {
+    Peer,
+    /// The other end is not the worker that this one wants, for this reason.
+    Stranger(&'static str),
+    /// The other end knows of a worker that has taken this one's place.
+    Replaced,
+}
+
+impl Hello {
+    pub fn write(&self, stream: &mut impl Write) -> Result<()> {
+        let body = self.encode();
+        Ok(stream.write_all(&[&(body.len() as u32).to_le_bytes()[..], &body].concat())?)
+    }
+
+    pub fn read(stream: &mut impl Read) -> Result<Self> {
+        let mut length = [0; 4];
+        stream.read_exact(&mut length)?;
+        let length = u32::from_le_bytes(length);
+        ensure!(length <= MAX_HELLO_BYTES, "it does not speak the protocol of Gale's workers");
+        let mut body = vec![0; length as usize];
+        stream.read_exact(&mut body)?;
+        Ok(Self::decode(&body)?)
+    }
+
+    /// What the sender of this hello makes of the other's. Both ends agree on whether to go on.
+    pub fn judge(&self, theirs: &Hello) -> Standing {
+        if theirs.topology_id != self.topology_id {
+            Standing::Stranger("it belongs to another topology")
+        } else if theirs.generation != self.generation {
+            Standing::Stranger("it belongs to another assignment of this topology")
+        } else if (theirs.from.worker, theirs.to.worker) != (self.to.worker, self.from.worker) {
+            Standing::Stranger("it is not the worker that was expected")
+        } else if theirs.to.epoch > self.from.epoch {
+            Standing::Replaced
+        } else if theirs.from.epoch < self.to.epoch {
+            Standing::Stranger("it has been replaced")
+        } else {
+            Standing::Peer
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn hello(from: (usize, u64), to: (usize, u64)) -> Hello {
+        let seat = |(worker, epoch)| Seat { worker, epoch };
+        Hello { topology_id: "t-1-0".into(), generation: 1, from: seat(from), to: seat(to) }
+    }
+
+    #[test]
+    fn a_replaced_worker_is_refused_and_learns_of_it() {
+        let (stale, informed) = (hello((0, 1), (1, 1)), hello((1, 1), (0, 2)));
+        assert_eq!(stale.judge(&informed), Standing::Replaced);
+        assert_eq!(informed.judge(&stale), Standing::Stranger("it has been replaced"));
+    }
+
+    #[test]
+    fn a_newer_worker_is_accepted_before_nimbus_has_announced_it() {
+        let (newer, uninformed) = (hello((0, 2), (1, 1)), hello((1, 1), (0, 1)));
+        assert_eq!([newer.judge(&uninformed), uninformed.judge(&newer)], [Standing::Peer, Standing::Peer]);
+    }
+
+    #[test]
+    fn other_topologies_and_junk_are_refused() {
+        let other = Hello { topology_id: "u-2-0".into(), ..hello((1, 1), (0, 1)) };
+        assert_eq!(hello((0, 1), (1, 1)).judge(&other), Standing::Stranger("it belongs to another topology"));
+        let error = Hello::read(&mut &b"GET / HTTP/1.1\r\n\r\n"[..]).unwrap_err();
+        assert_eq!(error.to_string(), "it does not speak the protocol of Gale's workers");
+    }
+}

@@ -1,0 +1,197 @@
+//! One TCP connection between each pair of workers.
+//!
+//! The sockets block, on threads of their own: a frame then costs one system call and no task switch.
+
+mod hello;
+mod link;
+
+use std::fmt;
+use std::io;
+use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use gale_engine::{Engine, Placement};
+
+use self::hello::{Hello, Seat, Standing};
+use self::link::Link;
+
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(2);
+/// Connections that have yet to say hello, beyond one per peer. More are closed at once.
+const SPARE_HANDSHAKES: usize = 64;
+
+#[derive(Clone, Debug)]
+pub struct PeerAddress {
+    pub host: String,
+    pub port: u16,
+    pub epoch: u64,
+}
+
+impl fmt::Display for PeerAddress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.host, self.port)
+    }
+}
+
+/// Where a worker listens, and where all workers of its generation are.
+pub struct Network {
+    pub listener: TcpListener,
+    pub generation: u64,
+    pub addresses: Vec<PeerAddress>,
+}
+
+pub enum Event {
+    Connected(usize),
+    Disconnected(usize, io::Error),
+    /// A peer knows of a worker that has taken this one's place.
+    Replaced,
+}
+
+/// Dropping it closes every connection.
+pub struct Transport {
+    mesh: Arc<Mesh>,
+    address: SocketAddr,
+    acceptor: Option<JoinHandle<()>>,
+}
+
+struct Mesh {
+    topology_id: String,
+    generation: u64,
+    worker: usize,
+    epoch: u64,
+    /// By worker; this worker has none.
+    links: Vec<Option<Link>>,
+    on_event: Box<dyn Fn(Event) + Send + Sync>,
+    handshakes: AtomicUsize,
+    stopped: AtomicBool,
+}
+
+impl Transport {
+    pub fn start(
+        engine: &Engine,
+        placement: &Placement,
+        Network { listener, generation, addresses }: Network,
+        on_event: impl Fn(Event) + Send + Sync + 'static,
+    ) -> Result<Self> {
+        let link = |(worker, address): (usize, &PeerAddress)| {
+            (worker != placement.worker).then(|| Link::new(worker, engine.peer(worker), address.clone()))
+        };
+        let mesh = Arc::new(Mesh {
+            topology_id: placement.topology_id.clone(),
+            generation,
+            worker: placement.worker,
+            epoch: addresses[placement.worker].epoch,
+            links: addresses.iter().enumerate().map(link).collect(),
+            on_event: Box::new(on_event),
+            handshakes: AtomicUsize::new(0),
+            stopped: AtomicBool::new(false),
+        });
+        let mut transport = Self { mesh: Arc::clone(&mesh), address: listener.local_addr()?, acceptor: None };
+        for worker in (0..addresses.len()).filter(|&worker| worker != placement.worker) {
+            let mesh = Arc::clone(&mesh);
+            let run = move || mesh.links[worker].iter().for_each(|link| link.run(&mesh));
+            thread::Builder::new().name(format!("to-{worker}")).spawn(run)?;
+        }
+        transport.acceptor =
+            Some(thread::Builder::new().name("acceptor".into()).spawn(move || mesh.accept(&listener))?);
+        Ok(transport)
+    }
+
+    pub fn follow(&self, addresses: &[PeerAddress]) {
+        for (link, address) in self.mesh.links.iter().zip(addresses) {
+            link.iter().for_each(|link| link.move_to(address));
+        }
+    }
+}
+
+impl Drop for Transport {
+    fn drop(&mut self) {
+        self.mesh.stopped.store(true, SeqCst);
+        self.mesh.links.iter().flatten().for_each(Link::stop);
+        // Only a connection wakes a thread that is waiting for one.
+        if TcpStream::connect_timeout(&self.address, HANDSHAKE_TIMEOUT).is_ok() {
+            _ = self.acceptor.take().map(JoinHandle::join);
+        }
+    }
+}
+
+impl Mesh {
+    fn accept(self: &Arc<Self>, listener: &TcpListener) {
+        loop {
+            let accepted = listener.accept();
+            if self.stopped.load(SeqCst) {
+                return;
+            }
+            if let Err(error) = accepted.and_then(|(stream, from)| self.spawn_handshake(stream, from)) {
+                tracing::warn!("cannot accept a connection: {error}");
+                // The usual cause, a lack of descriptors, takes time to pass.
+                thread::sleep(Duration::from_millis(50));
+            }
+        }
+    }
+
+    /// On its own thread, so that a caller that says nothing holds up no peer.
+    fn spawn_handshake(self: &Arc<Self>, stream: TcpStream, from: SocketAddr) -> io::Result<()> {
+        if self.handshakes.load(SeqCst) >= self.links.len() + SPARE_HANDSHAKES {
+            return Ok(());
+        }
+        self.handshakes.fetch_add(1, SeqCst);
+        let mesh = Arc::clone(self);
+        let spawned = thread::Builder::new().name("handshake".into()).spawn(move || {
+            match mesh.answer(stream) {
+                // A port probe, or a dialler that gave up.
+                Err(error) if error.is::<io::Error>() => tracing::debug!("no hello from {from}: {error}"),
+                Err(error) => tracing::warn!("refused a connection from {from}: {error:#}"),
+                Ok(()) => {}
+            }
+            mesh.handshakes.fetch_sub(1, SeqCst);
+        });
+        spawned.map(drop).inspect_err(|_| _ = self.handshakes.fetch_sub(1, SeqCst))
+    }
+
+    fn answer(&self, mut stream: TcpStream) -> Result<()> {
+        stream.set_read_timeout(Some(HANDSHAKE_TIMEOUT))?;
+        let theirs = Hello::read(&mut stream)?;
+        let ours = self.hello_to(theirs.from.worker);
+        ours.write(&mut stream)?;
+        self.require_peer(&ours, &theirs)?;
+        let link = self.link(theirs.from.worker).context("it names a worker that this topology lacks")?;
+        link.offer(stream, theirs.from.epoch);
+        Ok(())
+    }
+
+    fn greet(&self, stream: &mut TcpStream, worker: usize) -> Result<()> {
+        stream.set_read_timeout(Some(HANDSHAKE_TIMEOUT))?;
+        let ours = self.hello_to(worker);
+        ours.write(stream)?;
+        self.require_peer(&ours, &Hello::read(stream)?)
+    }
+
+    fn link(&self, worker: usize) -> Option<&Link> {
+        self.links.get(worker)?.as_ref()
+    }
+
+    fn hello_to(&self, worker: usize) -> Hello {
+        Hello {
+            topology_id: self.topology_id.clone(),
+            generation: self.generation,
+            from: Seat { worker: self.worker, epoch: self.epoch },
+            to: Seat { worker, epoch: self.link(worker).map_or(0, Link::epoch) },
+        }
+    }
+
+    fn require_peer(&self, ours: &Hello, theirs: &Hello) -> Result<()> {
+        match ours.judge(theirs) {
+            Standing::Peer => Ok(()),
+            Standing::Stranger(reason) => bail!(reason),
+            Standing::Replaced => {
+                (self.on_event)(Event::Replaced);
+                bail!("this worker has been replaced")
+            }
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! Write a Gale topology: spouts that emit tuples, bolts that process them, and the groupings between.
+//!
+//! A topology is an ordinary program. `cargo run` runs it in one process, and `gale submit` runs the same
+//! executable on a cluster.
+//!
+//! ```
+//! use gale::prelude::*;
+//!
+//! struct Numbers(std::ops::Range<u32>);
+//!
+//! impl Spout for Numbers {
+//!     type Id = u32;
+//!
+//!     fn declare(&self, streams: &mut Streams) {
+//!         streams.declare(["n"]);
+//!     }
+//!
+//!     fn next_tuple(&mut self, out: &mut SpoutCollector<u32>) -> Result<()> {
+//!         match self.0.next() {
+//!             Some(n) => out.emit_with_id((n,), n),
+//!             None => out.finish(),
+//!         }
+//!         Ok(())
+//!     }
+//!
+//!     fn fail(&mut self, n: u32, out: &mut SpoutCollector<u32>) -> Result<()> {
+//!         out.emit_with_id((n,), n);
+//!         Ok(())
+//!     }
+//! }
+//!
+//! struct Print;
+//!
+//! impl Bolt for Print {
+//!     fn execute(&mut self, input: &Tuple, _: &mut Collector) -> Result<()> {
+//!         println!("{}", input.get::<u32>("n")?);
+//!         Ok(())
+//!     }
+//! }
+//!
+//! fn main() -> Result<()> {
+//!     let mut topology = TopologyBuilder::new("numbers");
+//!     topology.spout("numbers", || Numbers(0..10));
+//!     topology.bolt("print", || Print).parallelism(2).shuffle_grouping("numbers");
+//!     gale::run(topology)
+//! }
+//! ```
+//!
+//! Test a topology with [`LocalCluster`], and one component with the [`testkit`].
+
+mod interrupt;
+mod run;
+
+pub use gale_engine::{
+    Bolt, BoltDeclarer, BoltHandle, Collector, ComponentReport, Context, Counts, CustomGrouping, Emit, Error,
+    Field, Held, RecordedError, Report, Result, Spout, SpoutCollector, SpoutDeclarer, SpoutHandle, StreamId,
+    Streams, TopologyBuilder, Tuple, testkit,
+};
+pub use gale_model::assignment::TaskId;
+pub use gale_model::config::{Config, ConfigError};
+pub use gale_model::value::{OwnedRow, Row, RowWriter, Value, ValueError, Values};
+pub use gale_worker::LocalCluster;
+pub use run::{run, submit_dir};
+
+/// What nearly every topology needs.
+pub mod prelude {
+    pub use crate::{
+        Bolt, Collector, Context, Held, Result, Spout, SpoutCollector, Streams, TopologyBuilder, Tuple,
+    };
+}

@@ -1,0 +1,5 @@
+//! What the examples share.
+
+mod lines;
+
+pub use lines::Lines;
