@@ -43,6 +43,16 @@
 ## How long a worker may take to exit after SIGTERM, before it gets SIGKILL.
 # supervisor.worker.shutdown.sleep.secs: 3
 
+## What the workers here may ask for together; 100 is one core. Unset, it is what the machine has.
+# supervisor.cpu.capacity: null
+# supervisor.memory.capacity.mb: null
+
+## A worker's log is rotated within the first size. Logs of workers that have ended are deleted when
+## they reach the age, or oldest first when all of this supervisor's exceed the second size.
+# logviewer.max.per.worker.logs.size.mb: 256
+# logviewer.max.sum.worker.logs.size.mb: 4096
+# logviewer.cleanup.age.mins: 10080
+
 ## ---- Defaults for topologies ----
 ## Nimbus lays a topology's own settings over the `topology.*` keys, and any keys of yours, in its file.
 
@@ -51,3 +61,16 @@
 
 ## How long a tuple tree may stay open, and how long a kill may drain.
 # topology.message.timeout.secs: 30
+
+## A worker without a heartbeat for this long is killed and started again.
+# supervisor.worker.timeout.secs: 10
+
+## The same before its first heartbeat, and how long new code has to open every task.
+# supervisor.worker.start.timeout.secs: 120
+
+## What each executor reserves on its host. A component can state its own.
+# topology.component.cpu.pcore.percent: 0
+# topology.component.resources.onheap.memory.mb: 0
+
+## A worker that has more than this resident, with its children, is killed and started again.
+# gale.worker.memory.limit.mb: null

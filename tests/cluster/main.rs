@@ -3,5 +3,6 @@
 mod api;
 mod bad_input;
 mod packages;
+mod placement;
 mod store;
 mod supervision;

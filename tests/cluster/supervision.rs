@@ -125,6 +125,68 @@ fn a_worker_that_ignores_sigterm_is_killed_and_so_are_the_children_of_one_that_d
     cluster.assert_empty();
 }
 
+#[test]
+fn a_worker_whose_child_exceeds_the_memory_limit_is_killed() {
+    let cluster = Cluster::start(&[1]);
+    // `tail` must hold its endless line, of 100 MB, in memory.
+    let script = "(head -c 100000000 /dev/zero; sleep 600) | tail & wait";
+    submit_script(&cluster, "t", script, &["gale.worker.memory.limit.mb=50"]);
+    cluster.wait_for_problem("t", "over its 50 MB");
+    assert!(cluster.gale(["get-errors", "t"]).ok().contains("gale.worker.memory.limit.mb"));
+}
+
+#[test]
+fn a_log_is_rotated_under_a_running_worker() {
+    let mut cluster = Cluster::start(&[]);
+    let port = cluster.add_supervisor(1, &["logviewer.max.per.worker.logs.size.mb=1"])[0];
+    let script = "seq 500000; until [ -e ../../../../../../go ]; do sleep 0.05; done; echo later; sleep 600";
+    submit_script(&cluster, "t", script, &[]);
+    let id = cluster.wait_for("t", "it to be listed", |_| true)["id"].as_str().unwrap().to_owned();
+    let read = |file| fs::read_to_string(cluster.path(format!("logs/workers-artifacts/{id}/{port}/{file}")));
+    wait_until("a rotation", || read("worker.log.1").is_ok() && read("worker.log").unwrap().len() < 1 << 18);
+    fs::write(cluster.path("go"), "").unwrap();
+    wait_until("more output", || read("worker.log").unwrap().ends_with("later\n"));
+    assert!(read("worker.log").unwrap().len() + read("worker.log.1").unwrap().len() < 1 << 20);
+}
+
+#[test]
+fn damaged_copies_of_a_package_are_fetched_again() {
+    let mut cluster = Cluster::start_with(1, 2, &[1]);
+    submit_script(&cluster, "t", RESIDENT, &[]);
+    let copy = |home: std::path::PathBuf| {
+        fs::read_dir(home.join("packages")).unwrap().next().unwrap().unwrap().path()
+    };
+    let sound = fs::read(copy(cluster.home("nimbus", cluster.nimbus_ports[1])))
+        .expect("a submit leaves a second copy");
+    let [worker, _] = started(&cluster, 1);
+    let home = cluster.home("supervisor", cluster.supervisor_ports[0][0]);
+    let copies = [copy(home.clone()), copy(cluster.home("nimbus", cluster.nimbus_ports[0]))];
+    copies.iter().for_each(|path| fs::write(path, &sound[..sound.len() / 2]).unwrap());
+    fs::remove_file(home.join(format!("slots/{}/package/bin/sh", cluster.supervisor_ports[0][1]))).unwrap();
+    send(worker, Signal::KILL);
+    started(&cluster, 2);
+    cluster.add_supervisor(0, &[]);
+    wait_until("both copies to be sound", || {
+        copies.iter().all(|path| fs::read(path).is_ok_and(|bytes| bytes == sound))
+    });
+}
+
+#[test]
+fn a_full_disk_is_named_and_the_worker_starts_once_there_is_room() {
+    let cluster = Cluster::start(&[1]);
+    submit_script(&cluster, "t", RESIDENT, &[]);
+    let [worker, _] = started(&cluster, 1);
+    let slot = cluster
+        .home("supervisor", cluster.supervisor_ports[0][0])
+        .join(format!("slots/{}", cluster.supervisor_ports[0][1]));
+    // Every write to this device fails as on a full disk.
+    std::os::unix::fs::symlink("/dev/full", slot.join("launch.new")).unwrap();
+    send(worker, Signal::KILL);
+    cluster.wait_for_problem("t", "No space left on device");
+    fs::remove_file(slot.join("launch.new")).unwrap();
+    started(&cluster, 2);
+}
+
 /// STORM-3664.
 #[test]
 fn nimbus_leads_although_its_packages_are_lost_and_the_topology_can_be_killed() {

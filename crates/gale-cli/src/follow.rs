@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use gale_cluster::client::{CALL_TIMEOUT, Nimbus};
 use gale_cluster::outage::Outage;
 use gale_cluster::status_cause;
-use gale_proto::v1::{Ending, TopologySummary, WatchTopologyRequest};
+use gale_proto::v1::{Ending, TopologyStatus, TopologySummary, WatchTopologyRequest};
 use tonic::{Code, Status};
 
 use crate::settings::Settings;
@@ -46,8 +46,20 @@ impl<'a> Follower<'a> {
         self.until(|_| false).await
     }
 
+    /// Waits for the end of a rebalance, replacement or rollback, and fails unless it took effect.
+    pub async fn until_changed(&mut self) -> Result<TopologySummary> {
+        let last = self.until(|summary| summary.status() != TopologyStatus::Rebalancing).await?;
+        let (name, cause) = (&last.name, &last.undone);
+        match (cause.is_empty(), last.ending()) {
+            (false, Ending::Unspecified) => bail!("{name} was put back as it was, since {cause}"),
+            (false, _) => bail!("{name} was removed, since {cause}"),
+            _ if last.status() == TopologyStatus::Killed => bail!("{name} was killed meanwhile"),
+            _ => Ok(last),
+        }
+    }
+
     /// Returns the first summary that meets the condition, or else the topology's last.
-    pub async fn until(&mut self, condition: impl Fn(&TopologySummary) -> bool) -> Result<TopologySummary> {
+    async fn until(&mut self, condition: impl Fn(&TopologySummary) -> bool) -> Result<TopologySummary> {
         let mut outage = Outage::default();
         loop {
             match self.watch(&condition).await {

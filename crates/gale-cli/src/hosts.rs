@@ -1,16 +1,22 @@
 //! The verbs about supervisors.
 
 use std::fmt::Display;
+use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
-use gale_cluster::client::{Nimbus, answer, request};
+use gale_cluster::client::{self, Nimbus, answer, request};
 use gale_cluster::server::host_and_port;
-use gale_proto::v1::{ListSupervisorsRequest, SupervisorSummary};
+use gale_model::validate::listed;
+use gale_proto::v1::{
+    DrainHostRequest, ListSupervisorsRequest, SupervisorSummary, TopologyStatus, TopologySummary,
+};
 use serde_json::{Value, json};
 
 use crate::settings::Settings;
 use crate::show;
+
+const DRAIN_POLL: Duration = Duration::from_millis(200);
 
 #[derive(Args)]
 pub struct Hosts {
@@ -31,6 +37,55 @@ impl Hosts {
     }
 }
 
+#[derive(Args)]
+pub struct Drain {
+    /// A host's name, or one supervisor's host:port, as `gale hosts` shows it
+    host: String,
+    /// Let workers back onto it
+    #[arg(long)]
+    undo: bool,
+    /// Return at once, and not when it is empty
+    #[arg(long)]
+    detach: bool,
+}
+
+impl Drain {
+    pub async fn run(self, settings: &Settings) -> Result<()> {
+        let (host, mut nimbus) = (&self.host, settings.leader().await?);
+        answer(nimbus.drain_host(request(DrainHostRequest { host: host.clone(), undo: self.undo })).await)?;
+        show::say(match (self.undo, self.detach) {
+            (true, _) => format!("{host} takes workers again."),
+            (_, true) => format!("Draining {host}."),
+            _ => self.until_empty(&mut nimbus).await.map(|()| format!("{host} is drained."))?,
+        });
+        Ok(())
+    }
+
+    async fn until_empty(&self, nimbus: &mut Nimbus) -> Result<()> {
+        loop {
+            let mut supervisors = list(nimbus).await?;
+            supervisors.retain(|s| s.drained && (s.host == self.host || address(s) == self.host));
+            let is_there = |topology: &TopologySummary| {
+                topology.workers.iter().any(|worker| supervisors.iter().any(|s| s.id == worker.supervisor_id))
+            };
+            let mut left = client::list_topologies(nimbus).await?.topologies;
+            left.retain(is_there);
+            if left.is_empty() {
+                return Ok(());
+            }
+            let is_stuck =
+                |topology: &TopologySummary| topology.stuck && topology.status() != TopologyStatus::Killed;
+            ensure!(
+                !left.iter().all(is_stuck),
+                "there is no room elsewhere for {}; {} stays drained, and empties once there is",
+                listed(left.iter().map(|topology| &topology.name)),
+                self.host
+            );
+            tokio::time::sleep(DRAIN_POLL).await;
+        }
+    }
+}
+
 async fn list(nimbus: &mut Nimbus) -> Result<Vec<SupervisorSummary>> {
     let mut supervisors =
         answer(nimbus.list_supervisors(request(ListSupervisorsRequest {})).await)?.supervisors;
@@ -46,12 +101,25 @@ fn table(supervisors: &[SupervisorSummary]) -> String {
     if supervisors.is_empty() {
         return "No supervisors running.".to_owned();
     }
-    let row = |[address, slots, platform]: [&dyn Display; 3]| format!("{address:<30} {slots:<10} {platform}");
+    let row = |[address, status, slots, cpu, memory, platform]: [&dyn Display; 6]| {
+        format!("{address:<30} {status:<8} {slots:<8} {cpu:<12} {memory:<16} {platform}")
+    };
     let rows = supervisors.iter().map(|supervisor| {
-        let slots = format!("{}/{}", supervisor.workers, supervisor.slots.len());
-        row([&address(supervisor), &slots, &supervisor.platform])
+        row([
+            &address(supervisor),
+            &if supervisor.drained { "DRAINED" } else { "ACTIVE" },
+            &format!("{}/{}", supervisor.workers, supervisor.slots.len()),
+            &format!("{}/{}", supervisor.cpu_percent_requested, supervisor.cpu_percent),
+            &format!("{}/{}", supervisor.memory_mb_requested, supervisor.memory_mb),
+            &supervisor.platform,
+        ])
     });
-    Vec::from_iter([row([&"Supervisor", &"Slots", &"Platform"])].into_iter().chain(rows)).join("\n")
+    Vec::from_iter(
+        [row([&"Supervisor", &"Status", &"Slots", &"CPU_percent", &"Memory_MB", &"Platform"])]
+            .into_iter()
+            .chain(rows),
+    )
+    .join("\n")
 }
 
 fn json(supervisor: &SupervisorSummary) -> Value {
@@ -62,5 +130,10 @@ fn json(supervisor: &SupervisorSummary) -> Value {
         "platform": supervisor.platform,
         "slots": supervisor.slots,
         "workers": supervisor.workers,
+        "drained": supervisor.drained,
+        "cpu_percent": supervisor.cpu_percent,
+        "cpu_percent_requested": supervisor.cpu_percent_requested,
+        "memory_mb": supervisor.memory_mb,
+        "memory_mb_requested": supervisor.memory_mb_requested,
     })
 }

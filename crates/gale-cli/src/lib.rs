@@ -1,5 +1,6 @@
 //! The `gale` command: its verbs, and which module does each.
 
+mod changes;
 mod daemons;
 mod follow;
 mod hosts;
@@ -41,6 +42,14 @@ enum Verb {
     Deactivate(manage::Named),
     /// Drain topologies and remove them
     Kill(manage::Kill),
+    /// Drain a topology and start it again, with other workers, executors or settings
+    Rebalance(changes::Rebalance),
+    /// Put back the code that `submit --replace` replaced
+    Rollback(changes::Rollback),
+    /// Move every worker off a host, and keep new ones off it
+    Drain(hosts::Drain),
+    /// Print each component's latest error, as JSON
+    GetErrors(manage::Named),
     /// Print the version
     Version,
 }
@@ -58,6 +67,10 @@ impl Verb {
             Self::Activate(topology) => topology.activate(settings).await,
             Self::Deactivate(topology) => topology.deactivate(settings).await,
             Self::Kill(kill) => kill.run(settings).await,
+            Self::Rebalance(rebalance) => rebalance.run(settings).await,
+            Self::Rollback(rollback) => rollback.run(settings).await,
+            Self::Drain(drain) => drain.run(settings).await,
+            Self::GetErrors(topology) => topology.errors(settings).await,
             Self::Version => {
                 show::say(format!("Gale {}", env!("CARGO_PKG_VERSION")));
                 Ok(())

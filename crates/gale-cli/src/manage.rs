@@ -6,6 +6,7 @@ use anyhow::{Result, anyhow, ensure};
 use clap::Args;
 use gale_cluster::client::{self, Nimbus, answer, request};
 use gale_proto::v1::{KillTopologyRequest, TopologyName};
+use serde_json::{Value, json};
 
 use crate::follow::Follower;
 use crate::settings::Settings;
@@ -57,6 +58,21 @@ impl Named {
         Ok(())
     }
 
+    /// Prints what Storm does, which is no failure even for an unknown name, and adds the problems.
+    pub async fn errors(self, settings: &Settings) -> Result<()> {
+        let list = client::list_topologies(&mut settings.leader().await?).await?;
+        show::say(match list.topologies.iter().find(|topology| topology.name == self.name) {
+            Some(topology) => {
+                let latest = Value::from_iter(
+                    topology.errors.iter().map(|error| (&*error.component, &*error.message)),
+                );
+                json!({"Topology Name": self.name, "Comp-Errors": latest, "Problems": topology.problems})
+            }
+            None => json!({"Failure": format!("No topologies running with name {}", self.name)}),
+        });
+        Ok(())
+    }
+
     fn request(&self) -> tonic::Request<TopologyName> {
         request(TopologyName { name: self.name.clone() })
     }
@@ -70,7 +86,7 @@ pub struct DrainLimit {
     pub wait_ms: Option<u64>,
 }
 
-fn milliseconds(seconds: &str) -> Result<u64> {
+pub fn milliseconds(seconds: &str) -> Result<u64> {
     let duration = seconds.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     let duration = duration.ok_or_else(|| anyhow!("expected a number of seconds, 0 or more"))?;
     Ok(duration.as_millis().try_into().unwrap_or(u64::MAX))

@@ -94,6 +94,7 @@ pub fn json(topology: &TopologySummary) -> Value {
         "errors": Value::from_iter(errors),
         "problems": topology.problems,
         "losses": topology.losses,
+        "undone": Some(&topology.undone).filter(|cause| !cause.is_empty()),
     })
 }
 

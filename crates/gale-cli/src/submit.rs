@@ -12,6 +12,7 @@ use gale_proto::v1::{SubmitHeader, SubmitTopologyRequest, TopologySummary};
 use tokio_stream::StreamExt;
 
 use crate::follow::Follower;
+use crate::manage::milliseconds;
 use crate::packaging::Contents;
 use crate::settings::Settings;
 use crate::show;
@@ -23,6 +24,12 @@ pub struct Submit {
     /// Stay until the topology ends, and fail unless its results are complete
     #[arg(long)]
     wait: bool,
+    /// Take the place of any topology of this name. Unless every task opens, fail and put that one back
+    #[arg(long)]
+    replace: bool,
+    /// The longest time for which the replaced topology drains [default: its message timeout]
+    #[arg(short = 'w', long = "wait-time-secs", value_name = "SECS", value_parser = milliseconds, requires = "replace")]
+    wait_ms: Option<u64>,
 }
 
 impl Submit {
@@ -33,6 +40,8 @@ impl Submit {
             config_json: serde_json::to_string(&settings.overrides)?,
             submit_dir: std::env::current_dir()?.to_string_lossy().into_owned(),
             owner: std::env::var("USER").or_else(|_| std::env::var("LOGNAME")).unwrap_or_default(),
+            replace: self.replace,
+            wait_ms: self.wait_ms,
         };
         package::check_size(header.package_bytes)?;
         let mut nimbus = settings.leader().await?;
@@ -40,6 +49,10 @@ impl Submit {
         show::say(format!("Submitted {} as {}.", submitted.name, submitted.id));
         let mut follower = Follower::new(settings, nimbus, &submitted.id);
         follower.tell_news(&submitted);
+        if self.replace {
+            follower.until_changed().await?;
+            show::say(format!("Every task of {} has opened.", submitted.name));
+        }
         if self.wait {
             let last = follower.until_ended().await?;
             show::say(show::counts(&last));

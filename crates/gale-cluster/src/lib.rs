@@ -8,6 +8,7 @@ pub mod mirror;
 pub mod outage;
 pub mod package;
 pub mod records;
+pub mod resources;
 pub mod server;
 pub mod settings;
 pub mod store;

@@ -1,6 +1,6 @@
 //! The keys that daemons and commands act on, typed, with their defaults stated once.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use gale_model::config::{Config, ConfigError, unquoted};
 use serde_json::Value;
 
+use crate::resources::{Resources, amount};
 use crate::server::{host_and_port, listen_address};
 
 /// The key of nimbus's gRPC port. The name is Storm's.
@@ -75,6 +76,10 @@ pub struct SupervisorSettings {
     pub artifacts_dir: PathBuf,
     /// `supervisor.worker.shutdown.sleep.secs`: the time between SIGTERM and SIGKILL.
     pub shutdown_grace: Duration,
+    /// See [`Resources::offered`].
+    pub capacity: Resources,
+    /// How much of workers' logs is kept.
+    pub logs: LogLimits,
     /// See [`nimbus_seeds`].
     pub nimbus_seeds: Vec<String>,
 }
@@ -97,9 +102,73 @@ impl SupervisorSettings {
             artifacts_dir: folder(config, "storm.log.dir", "logs")?
                 .join(artifacts.as_deref().unwrap_or("workers-artifacts")),
             shutdown_grace: Duration::from_secs(grace.into()),
+            capacity: Resources::offered(config)?,
+            logs: LogLimits::read(config)?,
             nimbus_seeds: nimbus_seeds(config)?,
         })
     }
+}
+
+/// The caps on workers' logs. The names are those of Storm's logviewer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LogLimits {
+    /// `logviewer.max.per.worker.logs.size.mb`: all files of one worker.
+    pub worker_bytes: u64,
+    /// `logviewer.max.sum.worker.logs.size.mb`: all of a supervisor's, past which those of ended workers go.
+    pub total_bytes: u64,
+    /// `logviewer.cleanup.age.mins`: how long the log of a worker that has ended is kept.
+    pub age: Duration,
+}
+
+impl LogLimits {
+    fn read(config: &Config) -> Result<Self, ConfigError> {
+        let read = |key, default| Ok(u64::from(config.integer(key, 1..=u32::MAX)?.unwrap_or(default)));
+        Ok(Self {
+            worker_bytes: read("logviewer.max.per.worker.logs.size.mb", 256)? << 20,
+            total_bytes: read("logviewer.max.sum.worker.logs.size.mb", 4096)? << 20,
+            age: Duration::from_secs(60 * read("logviewer.cleanup.age.mins", 10_080)?),
+        })
+    }
+}
+
+/// The keys of a topology's configuration that daemons act on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct WorkerSettings {
+    /// `topology.environment`: the variables that its workers get beside the supervisor's.
+    pub environment: BTreeMap<String, String>,
+    /// `gale.worker.memory.limit.mb`: what a worker and its children may have resident before they are killed.
+    pub memory_limit_mb: Option<u64>,
+    /// `supervisor.worker.timeout.secs`: how long a worker may be without a heartbeat before it is killed.
+    pub silence_limit: Duration,
+    /// `supervisor.worker.start.timeout.secs`: the same before its first heartbeat, and how long the workers of
+    /// a changed topology have to open every task.
+    pub start_limit: Duration,
+}
+
+impl WorkerSettings {
+    /// Reads and checks the settings.
+    pub fn read(config: &Config) -> Result<Self, ConfigError> {
+        let expected = || "a map of variable names to text".to_owned();
+        let environment = |map: &Value| map.as_object()?.iter().map(variable).collect();
+        let seconds = |key, default| {
+            Ok(Duration::from_secs(config.integer(key, 2..=u32::MAX)?.unwrap_or(default).into()))
+        };
+        Ok(Self {
+            environment: config.read("topology.environment", expected, environment)?.unwrap_or_default(),
+            memory_limit_mb: amount(config, "gale.worker.memory.limit.mb")?.filter(|&limit| limit > 0),
+            silence_limit: seconds("supervisor.worker.timeout.secs", 10)?,
+            start_limit: seconds("supervisor.worker.start.timeout.secs", 120)?,
+        })
+    }
+}
+
+fn variable((name, value): (&String, &Value)) -> Option<(String, String)> {
+    let text = match value {
+        Value::String(text) => text.clone(),
+        Value::Number(_) | Value::Bool(_) => value.to_string(),
+        _ => return None,
+    };
+    (!name.is_empty() && !name.contains(['=', '\0']) && !text.contains('\0')).then(|| (name.clone(), text))
 }
 
 /// `nimbus.thrift.port`.
@@ -200,6 +269,15 @@ mod tests {
     }
 
     #[test]
+    fn the_environment_takes_scalars_only() {
+        let read = |value| WorkerSettings::read(&config(&[&format!("topology.environment={value}")]));
+        assert_eq!(read(r#"{"THREADS": 2}"#).unwrap().environment["THREADS"], "2");
+        for wrong in ["A=1", r#"{"A": []}"#, r#"{"A=B": "1"}"#] {
+            assert!(read(wrong).is_err());
+        }
+    }
+
+    #[test]
     fn the_shipped_file_states_the_defaults() {
         let shipped = include_str!("../../../config/storm.yaml");
         let uncommented = shipped.lines().filter_map(|line| line.strip_prefix("# ")).collect::<Vec<_>>();
@@ -209,6 +287,7 @@ mod tests {
         assert_eq!(EtcdSettings::read(&stated), EtcdSettings::read(&unset));
         assert_eq!(DaemonSettings::read(&stated).unwrap(), DaemonSettings::read(&unset).unwrap());
         assert_eq!(SupervisorSettings::read(&stated).unwrap(), SupervisorSettings::read(&unset).unwrap());
+        assert_eq!(WorkerSettings::read(&stated), WorkerSettings::read(&unset));
         let topology = gale_model::settings::TopologySettings::read;
         assert_eq!(topology(&stated), topology(&unset));
     }

@@ -45,6 +45,13 @@ pub struct Launch {
     pub nimbus_seeds: Vec<String>,
     /// The directory in which the topology was submitted.
     pub submit_dir: PathBuf,
+    /// The worker sets this file's modification time each second. Its supervisor kills one that stops doing so.
+    #[serde(default)]
+    pub heartbeat_file: Option<PathBuf>,
+    /// The worker's credentials, good for its own topology only. With them, every connection must use TLS.
+    /// The supervisor renews the file, so it is read again for each connection.
+    #[serde(default)]
+    pub credentials_file: Option<PathBuf>,
 }
 
 impl Versioned for Launch {

@@ -4,6 +4,7 @@ use std::ops::Bound;
 use std::sync::Arc;
 use std::time::Duration;
 
+use gale_cluster::package::Digest;
 use gale_cluster::records::{ClusterState, TopologyState};
 use gale_proto::v1::nimbus_service_server::NimbusService;
 use gale_proto::v1::*;
@@ -11,8 +12,8 @@ use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 
-use crate::decide::{Edit, Now, admission, commands, summary};
-use crate::{Shared, upload};
+use crate::decide::{Edit, Now, admission, changes, commands, summary};
+use crate::{Shared, copies, upload};
 
 const PAGE_TOPOLOGIES: usize = 100;
 const WATCH_PERIOD: Duration = Duration::from_secs(1);
@@ -30,6 +31,20 @@ impl Api {
         self.0.term()?.edit(decide).await?;
         tracing::info!("{done}");
         Ok(Response::new(Accepted {}))
+    }
+
+    /// Commits an edit that leaves the topology of this name in place, and sums the result up.
+    async fn change(
+        &self,
+        name: &str,
+        done: &str,
+        decide: impl Fn(&ClusterState) -> Result<Edit, Status>,
+    ) -> Reply<TopologySummary> {
+        let state = self.0.term()?.edit(|state| decide(state).map(Some)).await?;
+        let record =
+            state.topologies.get(name).ok_or_else(|| Status::aborted(format!("`{name}` has just ended")))?;
+        tracing::info!(topology = name, id = record.id, "{done}");
+        Ok(Response::new(summary::of(record, &state, &self.0.observed.lock(), Now::read())))
     }
 }
 
@@ -49,7 +64,8 @@ impl NimbusService for Api {
         &self,
         request: Request<Streaming<SubmitTopologyRequest>>,
     ) -> Reply<TopologySummary> {
-        let (shared, term) = (&self.0, self.0.term()?);
+        let shared = &self.0;
+        shared.term()?;
         let upload::Upload { header, manifest, package, file } =
             upload::receive(&shared.library, request.into_inner()).await?;
         let release = admission::release(&shared.defaults, manifest, &header, package.clone())?;
@@ -58,11 +74,17 @@ impl NimbusService for Api {
         admit(&shared.mirror.state())?;
         shared.library.reserve(&package);
         shared.library.add(file, &package).await.map_err(upload::refusal)?;
-        let state = term.edit(|state| admit(state).map(Some)).await?;
-        let gone = || Status::aborted("the topology was killed as soon as it was submitted");
-        let record = state.topologies.get(&release.topology.name).ok_or_else(gone)?;
-        tracing::info!(topology = record.name(), "submitted as {}", record.id);
-        Ok(Response::new(summary::of(record, &state, &shared.observed.lock(), Now::read())))
+        copies::share(shared, &package).await;
+        self.change(&release.topology.name, "submitted", admit).await
+    }
+
+    async fn copy_package(&self, request: Request<PackageName>) -> Reply<Accepted> {
+        let Shared { library, mirror, me, .. } = &*self.0;
+        let package = Digest::try_from(request.into_inner().sha256).map_err(Status::invalid_argument)?;
+        library.reserve(&package);
+        let fetched = library.fetch(&package, &mirror.state().package_sources(&package, &me.id)).await;
+        fetched.map_err(|error| Status::unavailable(error.to_string()))?;
+        Ok(Response::new(Accepted {}))
     }
 
     async fn list_topologies(
@@ -124,6 +146,24 @@ impl NimbusService for Api {
         self.0.term()?.edit(kill).await?;
         tracing::info!("killed {name}");
         Ok(Response::new(KillTopologyResponse { topology_id }))
+    }
+
+    async fn rebalance_topology(&self, request: Request<RebalanceTopologyRequest>) -> Reply<TopologySummary> {
+        let request = request.into_inner();
+        self.change(&request.name, "rebalancing", |state| changes::rebalance(state, &request, Now::read()))
+            .await
+    }
+
+    async fn rollback_topology(&self, request: Request<RollbackTopologyRequest>) -> Reply<TopologySummary> {
+        let RollbackTopologyRequest { name, wait_ms } = request.into_inner();
+        self.change(&name, "rolling back", |state| changes::rollback(state, &name, wait_ms, Now::read()))
+            .await
+    }
+
+    async fn drain_host(&self, request: Request<DrainHostRequest>) -> Reply<Accepted> {
+        let DrainHostRequest { host, undo } = request.into_inner();
+        let done = if undo { format!("{host} takes workers again") } else { format!("draining {host}") };
+        self.command(&done, |state| commands::drain(state, &host, undo)).await
     }
 
     async fn list_supervisors(&self, _: Request<ListSupervisorsRequest>) -> Reply<ListSupervisorsResponse> {

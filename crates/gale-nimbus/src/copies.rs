@@ -4,12 +4,31 @@ use std::collections::{HashMap, HashSet};
 use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
-use gale_cluster::sleep_until;
+use gale_cluster::package::Digest;
+use gale_cluster::{client, sleep_until};
+use gale_proto::v1::PackageName;
+use tokio::task::JoinSet;
 
 use crate::Shared;
 
 /// A daemon that has a copy may be back without any record changing.
 const RETRY: Duration = Duration::from_secs(5);
+
+/// How long a submit waits for a standby to copy its package.
+const COPY_PATIENCE: Duration = Duration::from_secs(60);
+
+/// Returns once one standby holds the package, or none can. The others fetch it when a record names it.
+pub async fn share(shared: &Shared, package: &Digest) {
+    let mut copies = JoinSet::new();
+    for standby in shared.mirror.state().nimbuses.values().filter(|nimbus| nimbus.id != shared.me.id) {
+        let (address, name) = (standby.address.clone(), PackageName { sha256: package.to_string() });
+        let copy = async move { client::answer(client::connect(&address).await?.copy_package(name).await) };
+        copies.spawn(async move { tokio::time::timeout(COPY_PATIENCE, copy).await? });
+    }
+    while let Some(Ok(Err(error))) = copies.join_next().await {
+        tracing::warn!(%package, "a standby could not copy a package: {error}");
+    }
+}
 
 /// Fetches what is missing and deletes what is spent, after every change to the records.
 pub async fn keep(shared: &Shared) -> Infallible {

@@ -22,11 +22,12 @@ use gale_cluster::home::Home;
 use gale_cluster::lease::Presence;
 use gale_cluster::mirror::Mirror;
 use gale_cluster::package::Library;
-use gale_cluster::records::NimbusRecord;
+use gale_cluster::records::{NimbusRecord, nimbus_key};
 use gale_cluster::server::{Listener, host_and_port};
 use gale_cluster::settings::{DaemonSettings, NIMBUS_PORT, nimbus_port};
 use gale_cluster::store::Store;
 use gale_model::config::Config;
+use gale_model::format::Versioned;
 use gale_proto::v1::nimbus_service_server::{self, NimbusServiceServer};
 use gale_proto::v1::worker_service_server::WorkerServiceServer;
 use parking_lot::Mutex;
@@ -43,6 +44,7 @@ pub struct Nimbus {
     listener: Listener,
     follower: Pin<Box<dyn Future<Output = Infallible> + Send>>,
     leadership: Presence,
+    membership: Presence,
     _home: Home,
 }
 
@@ -88,8 +90,15 @@ impl Nimbus {
             observed: Mutex::default(),
             news: Notify::new(),
         };
-        let leadership = Presence::new(store, settings.lease);
-        Ok(Self { shared: Arc::new(shared), listener, follower: Box::pin(follower), leadership, _home: home })
+        let [leadership, membership] = [(); 2].map(|()| Presence::new(store.clone(), settings.lease));
+        Ok(Self {
+            shared: Arc::new(shared),
+            listener,
+            follower: Box::pin(follower),
+            leadership,
+            membership,
+            _home: home,
+        })
     }
 
     /// Serves until `stop`, then hands the lead to a standby at once. Topologies run on.
@@ -99,15 +108,16 @@ impl Nimbus {
         let routes = Routes::new(NimbusServiceServer::new(api::Api(shared.clone())))
             .add_service(WorkerServiceServer::new(workers::Workers(shared.clone())))
             .add_service(shared.library.service());
-        let health = self.listener.health();
+        let (health, key) = (self.listener.health(), nimbus_key(&shared.me.id));
         let result = tokio::select! {
             failed = self.listener.serve(routes) => failed,
             never = self.follower => match never {},
             never = election::run(shared, &self.leadership, health) => match never {},
+            never = self.membership.maintain(&shared.mirror, &key, shared.me.encode(), None) => match never {},
             never = copies::keep(shared) => match never {},
             () = stop => Ok(()),
         };
-        self.leadership.withdraw().await;
+        tokio::join!(self.leadership.withdraw(), self.membership.withdraw());
         result
     }
 }

@@ -1,26 +1,27 @@
 //! The leader's loop: observe, decide, act.
 
 use std::convert::Infallible;
+use std::time::Instant;
 
 use gale_cluster::outage::Outage;
 use gale_cluster::sleep_until;
 
 use crate::Shared;
-use crate::decide::plan::{self, Plan};
+use crate::decide::plan::{self, Plan, Timers};
 use crate::decide::{Now, summary};
 use crate::term::Term;
 
 /// Takes one step at a time until there is none to take, then sleeps until something changes.
 pub async fn run(shared: &Shared, term: &Term) -> Infallible {
     let mut mirror = shared.mirror.clone();
-    let mut outage = Outage::default();
+    let (mut outage, mut timers) = (Outage::default(), Timers::new(Instant::now()));
     loop {
         let (mut taken, mut wake_at) = (None, None);
         let result = term.edit(|state| {
             let (mut observed, now) = (shared.observed.lock(), Now::read());
             observed.prune(state);
             taken = None;
-            match plan::next(state, &observed, now) {
+            match plan::next(state, &observed, &mut timers, now) {
                 Plan::Wait(until) => {
                     wake_at = until;
                     Ok(None)
@@ -28,13 +29,12 @@ pub async fn run(shared: &Shared, term: &Term) -> Infallible {
                 Plan::Take(step) => {
                     // Before the write, so that a watcher who finds the record gone also finds how it ended.
                     if let Some(ending) = step.ending {
-                        let mut last =
-                            summary::of(&state.topologies[step.edit.name()], state, &observed, now);
+                        let mut last = summary::of(&step.record, state, &observed, now);
                         last.set_ending(ending);
                         observed.remember_ending(last);
                     }
-                    taken = Some((step.edit.name().to_owned(), step.reason));
-                    Ok(Some(step.edit))
+                    taken = Some((step.record.name().to_owned(), step.reason.clone()));
+                    Ok(Some(step.into_edit()))
                 }
             }
         });

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use gale_cluster::mirror::Mirror;
-use gale_cluster::records::{COUNTER_KEY, ClusterState, LEADER_KEY, topology_key};
+use gale_cluster::records::{COUNTER_KEY, ClusterState, DRAINED_KEY, LEADER_KEY, topology_key};
 use gale_cluster::store::{Condition, Revision, Store, StoreError, Write};
 use gale_model::format::Versioned;
 use tokio::sync::{Mutex, watch};
@@ -68,6 +68,7 @@ impl Term {
                 vec![put(&topology_key(record.name()), record.encode()), put(COUNTER_KEY, counter.encode())]
             }
             Edit::Update(record) => vec![put(&topology_key(record.name()), record.encode())],
+            Edit::Drain(hosts) => vec![put(DRAINED_KEY, hosts.encode())],
             Edit::Remove(name) => vec![Write::Delete(topology_key(name))],
         };
         let mut conditions = vec![Condition { key: LEADER_KEY.to_owned(), revision: self.fence }];

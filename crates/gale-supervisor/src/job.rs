@@ -1,11 +1,10 @@
 //! What the records ask of one slot.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 
 use gale_cluster::records::{ClusterState, TopologyRecord};
 use gale_cluster::store::ABSENT;
-use gale_model::launch::Launch;
+
 use serde::{Deserialize, Serialize};
 
 /// One worker of one topology.
@@ -59,21 +58,5 @@ impl Job {
     /// What needs a new process when it changes. A worker hears of every other change from nimbus.
     fn identity(&self) -> (&str, u64, usize, u64) {
         (&self.record.id, self.record.generation(), self.worker, self.epoch())
-    }
-
-    /// The launch file of a process that follows `earlier_starts` others in this slot.
-    pub fn launch(&self, earlier_starts: u32, listen: IpAddr, nimbus_seeds: &[String]) -> Option<Launch> {
-        let record = &self.record;
-        Some(Launch {
-            topology_id: record.id.clone(),
-            topology: record.release.topology.clone(),
-            assignment: record.assignment.clone()?,
-            worker: self.worker,
-            listen_host: listen.to_string(),
-            status: record.status(),
-            restarted: earlier_starts > 0 || record.successors.contains(&self.worker),
-            nimbus_seeds: nimbus_seeds.to_vec(),
-            submit_dir: record.release.submit_dir.clone(),
-        })
     }
 }

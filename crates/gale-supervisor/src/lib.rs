@@ -3,18 +3,21 @@
 //! Each slot is a task that drives a pure state machine. Workers do not depend on their supervisor: they run
 //! on when it stops, and the next one adopts them.
 
+mod checkup;
 mod job;
 mod logs;
 mod machine;
 mod process;
 mod slot;
 mod status;
+mod worker;
 mod workspace;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 use std::pin::Pin;
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 use gale_cluster::home::Home;
@@ -33,8 +36,11 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tonic::service::Routes;
 
+use crate::logs::Logs;
 use crate::slot::Slot;
 use crate::workspace::Workspace;
+
+const LOG_CLEANING_PERIOD: Duration = Duration::from_secs(60);
 
 /// What becomes of the workers when their supervisor stops.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,6 +67,7 @@ struct Shared {
     settings: SupervisorSettings,
     mirror: Mirror,
     library: Library,
+    logs: Logs,
     /// What each slot is doing, by port.
     slots: watch::Sender<BTreeMap<u16, SlotState>>,
     /// Tells every slot to stop its worker and end.
@@ -76,7 +83,7 @@ impl Supervisor {
         let listener =
             Listener::bind(address, SUPERVISOR_PORT, supervisor_service_server::SERVICE_NAME).await?;
         let home = Home::open(&daemon.local_dir, &format!("{role}-{}", settings.port))?;
-        logs::create_root(&settings.artifacts_dir)?;
+
         // A slot that has left the settings may still have a worker to look after.
         let slots = home.folder("slots")?;
         let ports: BTreeSet<u16> =
@@ -86,6 +93,7 @@ impl Supervisor {
         let presence = Presence::new(store, daemon.lease);
         let shared = Shared {
             library: Library::new(&home)?,
+            logs: Logs::new(&settings.artifacts_dir, home.id(), settings.logs)?,
             home,
             daemon,
             settings,
@@ -111,6 +119,7 @@ impl Supervisor {
             port: shared.settings.port,
             platform: this_platform(),
             slots: ports.clone(),
+            capacity: shared.settings.capacity,
         };
         let (key, health) = (supervisor_key(&record.id), self.listener.health());
         let routes = Routes::new(SupervisorServiceServer::new(status::Api(shared.clone())))
@@ -122,6 +131,7 @@ impl Supervisor {
             never = self.presence.maintain(&shared.mirror, &key, record.encode(), Some(health)) => match never {},
             never = status::report(shared) => match never {},
             never = sweep_packages(shared) => match never {},
+            never = clean_logs(shared) => match never {},
             () = stop => Ok(()),
         };
         self.presence.withdraw().await;
@@ -146,5 +156,14 @@ async fn sweep_packages(shared: &Shared) -> Infallible {
             () = mirror.changed() => {}
             _ = slots.changed() => {}
         }
+    }
+}
+
+async fn clean_logs(shared: &Shared) -> Infallible {
+    loop {
+        tokio::time::sleep(LOG_CLEANING_PERIOD).await;
+        let folder = |(&port, slot): (&u16, &SlotState)| shared.logs.folder(&slot.topology_id, port);
+        let (logs, in_use) = (shared.logs.clone(), Vec::from_iter(shared.slots.borrow().iter().map(folder)));
+        gale_cluster::blocking(move || logs.clean(&in_use, SystemTime::now())).await;
     }
 }

@@ -32,6 +32,7 @@ struct Stat {
     exited: bool,
     group: u32,
     start_ticks: u64,
+    resident_pages: u64,
 }
 
 impl Stat {
@@ -43,7 +44,7 @@ impl Stat {
         let number = |index: usize| fields.get(index)?.parse::<u64>().ok();
         // The first thread is a zombie already while the others still hold the port.
         let exited = matches!(*fields.first()?, "Z" | "X") && number(17)? <= 1;
-        Some(Self { exited, group: number(2)? as u32, start_ticks: number(19)? })
+        Some(Self { exited, group: number(2)? as u32, start_ticks: number(19)?, resident_pages: number(21)? })
     }
 }
 
@@ -114,6 +115,12 @@ impl Process {
 
     pub fn pid(&self) -> u32 {
         self.fingerprint.pid
+    }
+
+    /// The memory of the worker and its children together.
+    pub fn resident_bytes(&self) -> u64 {
+        members(self.pid()).map(|(_, stat)| stat.resident_pages).sum::<u64>()
+            * rustix::param::page_size() as u64
     }
 
     /// Asks the worker to stop. It stops its own children.

@@ -1,24 +1,18 @@
 //! One slot's task, which does what its state machine decides.
 
-use std::io::ErrorKind;
-use std::net::TcpListener;
-use std::process::{ExitStatus, Stdio};
+use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow};
 use gale_cluster::package::{FetchError, PackageError};
-use gale_cluster::records::worker_environment;
+use gale_cluster::settings::WorkerSettings;
 use gale_cluster::sleep_until;
-use gale_model::launch::LAUNCH_VARIABLE;
-use gale_model::manifest::DESCRIBE_VARIABLE;
-use tokio::process::Command;
 
 use crate::Shared;
 use crate::job::{Job, Wanted};
-use crate::logs::WorkerLog;
 use crate::machine::{Action, Failure, Machine};
 use crate::process::Process;
+use crate::worker::Worker;
 use crate::workspace::{Tenant, Workspace};
 
 /// How long the restart of a worker that exited by itself waits for the latest records.
@@ -29,11 +23,6 @@ pub struct Slot {
     workspace: Workspace,
     machine: Machine,
     worker: Option<Worker>,
-}
-
-struct Worker {
-    process: Process,
-    log: WorkerLog,
 }
 
 fn cannot_start(cause: impl std::fmt::Display, host_at_fault: bool) -> Failure {
@@ -49,7 +38,8 @@ impl Slot {
             None
         });
         let worker = tenant.and_then(|Tenant { job, starts, process: fingerprint }| {
-            let log = WorkerLog::new(&shared.settings.artifacts_dir, &job.record.id, port);
+            let log = shared.logs.of_worker(&job.record.id, port);
+            let settings = WorkerSettings::read(&job.record.release.topology.config).ok()?;
             let process = Process::adopt(&fingerprint);
             match &process {
                 Some(process) => {
@@ -58,7 +48,7 @@ impl Slot {
                 None => fingerprint.kill_leftovers(&workspace.package()),
             }
             machine.inherit(job, starts, process.is_some(), Instant::now());
-            Some(Worker { process: process?, log })
+            Some(Worker::new(process?, log, settings))
         });
         Self { shared, workspace, machine, worker }
     }
@@ -78,9 +68,10 @@ impl Slot {
                 Action::Clear => self.workspace.clear().await,
                 Action::Wait(_) if self.machine.job().is_none() && *closing.borrow() => return,
                 Action::Wait(until) => tokio::select! {
-                    Some(status) = async { Some(self.worker.as_mut()?.process.exited().await) } => {
-                        self.exited(status).await;
-                    }
+                    Some(exit) = async { Some(self.worker.as_mut()?.wait().await) } => match (exit, &mut self.worker) {
+                        (None, Some(worker)) => worker.check(&self.workspace).await,
+                        (exit, _) => self.exited(exit.flatten()).await,
+                    },
                     () = mirror.changed() => {}
                     _ = closing.changed() => {}
                     () = sleep_until(until) => {}
@@ -121,7 +112,8 @@ impl Slot {
         };
         // The status or a peer may have changed during a download.
         let job = if let Wanted::Run(latest) = self.wanted() { latest } else { job };
-        match prepared.and_then(|()| self.spawn(&job).map_err(|error| cannot_start(error, true))) {
+        let start = || Worker::start(&self.shared, &self.workspace, &job, self.machine.starts());
+        match prepared.and_then(|()| start().map_err(|error| cannot_start(error, true))) {
             Ok(worker) => {
                 let (port, pid) = (self.workspace.port, worker.process.pid());
                 tracing::info!(port, pid, "started a worker of {}", job.record.id);
@@ -150,53 +142,15 @@ impl Slot {
         })
     }
 
-    fn spawn(&self, job: &Job) -> Result<Worker> {
-        let Shared { daemon, settings, .. } = &*self.shared;
-        let (port, release, starts) = (self.workspace.port, &job.record.release, self.machine.starts());
-        drop(TcpListener::bind((daemon.listen, port)).map_err(|error| match error.kind() {
-            ErrorKind::AddrInUse => anyhow!("port {port} is already in use (see supervisor.slots.ports)"),
-            _ => anyhow!("cannot listen on port {port}: {error}"),
-        })?);
-        let launch =
-            job.launch(starts, daemon.listen, &settings.nimbus_seeds).context("it is not assigned")?;
-        let log = WorkerLog::new(&settings.artifacts_dir, &job.record.id, port);
-        let output = log.open()?;
-        let program = match &release.program {
-            Some(program) => self.workspace.package().join(&program.file),
-            None => std::env::current_exe()?.with_file_name("gale-worker"),
-        };
-        let mut command = Command::new(&program);
-        command
-            .args(release.program.iter().flat_map(|program| &program.arguments))
-            .current_dir(self.workspace.package())
-            .envs(worker_environment(&release.topology.config)?)
-            .env_remove(DESCRIBE_VARIABLE)
-            .env(LAUNCH_VARIABLE, self.workspace.set_launch(&launch)?)
-            .stdin(Stdio::null())
-            .stdout(output.try_clone()?)
-            .stderr(output);
-        let process =
-            Process::spawn(&mut command).with_context(|| format!("cannot run {}", program.display()))?;
-        // A worker that is not on record could never be adopted.
-        let tenant = Tenant { job: job.clone(), starts: starts + 1, process: process.fingerprint().clone() };
-        self.workspace.set_tenant(&tenant).inspect_err(|_| process.kill())?;
-        Ok(Worker { process, log })
-    }
-
     async fn exited(&mut self, status: Option<ExitStatus>) {
-        let Some(Worker { log, .. }) = self.worker.take() else { return };
+        let Some(worker) = self.worker.take() else { return };
         let wanted = |slot: &Self| slot.machine.job().is_some_and(|job| slot.wanted().allows(job));
         if wanted(self) && status.is_none_or(|status| status.code().is_some()) {
             // Nimbus may have dismissed it before the watch brought the reason. Starting it again would repeat
             // a finished job.
             let _ = tokio::time::timeout(REFRESH_PATIENCE, self.shared.mirror.refresh()).await;
         }
-        let mut message = status.map_or_else(|| "exited".to_owned(), |status| format!("exited ({status})"));
-        message += &format!("; see {}", log.path.display());
-        if let Some(tail) = log.tail().ok().filter(|tail| !tail.is_empty()) {
-            message += &format!(", which ends:\n{tail}");
-        }
-        let failure = Failure { message, host_at_fault: false };
+        let failure = worker.into_failure(status).await;
         if wanted(self) {
             return self.fail(failure);
         }

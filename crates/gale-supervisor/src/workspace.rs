@@ -3,8 +3,9 @@
 use std::fs;
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
+use std::time::{SystemTime, UNIX_EPOCH};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use gale_cluster::blocking;
 use gale_cluster::home::{read_document, write_document};
 use gale_cluster::package::{self, PackageError};
@@ -62,6 +63,18 @@ impl Workspace {
     pub fn set_launch(&self, launch: &Launch) -> Result<PathBuf> {
         let path = self.folder.join("launch");
         write_document(&path, launch).map(|_| path)
+    }
+
+    /// Makes a heartbeat file that shows no heartbeat yet, and returns its path. A worker only sets its time,
+    /// which works on a full disk too.
+    pub fn reset_heartbeat(&self) -> Result<PathBuf> {
+        let path = self.folder.join("heartbeat");
+        let reset = fs::File::create(&path).and_then(|file| file.set_modified(UNIX_EPOCH));
+        reset.with_context(|| format!("cannot write {}", path.display())).map(|()| path)
+    }
+
+    pub fn heartbeat(&self) -> Option<SystemTime> {
+        fs::metadata(self.folder.join("heartbeat")).ok()?.modified().ok().filter(|&time| time != UNIX_EPOCH)
     }
 
     /// Replaces the working directory. If this is given up half way, what it has made deletes itself.

@@ -1,11 +1,13 @@
 //! Whether a submitted topology may run, and the record that it then gets.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use gale_cluster::package::{Digest, this_platform};
 use gale_cluster::records::{
-    ClusterState, Release, SubmitCounter, TopologyRecord, TopologyState, topology_key, worker_environment,
+    ClusterState, Purpose, Release, SubmitCounter, TopologyRecord, TopologyState, Transition, topology_key,
 };
+use gale_cluster::settings::WorkerSettings;
 use gale_cluster::store::MAX_VALUE_BYTES;
 use gale_model::config::{Config, ConfigError};
 use gale_model::format::Versioned;
@@ -15,7 +17,9 @@ use gale_model::validate::{self, Invalid, listed};
 use gale_proto::v1::SubmitHeader;
 use tonic::Status;
 
-use super::{Edit, Now};
+use super::commands::opening_deadline;
+use super::scheduler::Demand;
+use super::{Edit, Now, changes};
 
 const NAME_KEY: &str = "topology.name";
 const ID_KEY: &str = "storm.id";
@@ -23,7 +27,7 @@ const MAX_OWNER_CHARS: usize = 64;
 /// Room in an assignment for one worker's supervisor id, port, epoch and the longest host name.
 const WORKER_BYTES: usize = 400;
 
-fn invalid(error: impl ToString) -> Status {
+pub fn invalid(error: impl ToString) -> Status {
     Status::invalid_argument(error.to_string())
 }
 
@@ -31,6 +35,7 @@ fn invalid(error: impl ToString) -> Status {
 pub fn defaults(config: &Config) -> Result<Config, ConfigError> {
     TopologySettings::read(config)?;
     ComponentSettings::read(config)?;
+    WorkerSettings::read(config)?;
     let inherited = |key: &str| key != NAME_KEY && !key.starts_with("gale.etcd.");
     Ok(config.iter().filter(|(key, _)| inherited(key)).map(|(key, value)| (key, value.clone())).collect())
 }
@@ -51,17 +56,22 @@ pub fn release(
     header: &SubmitHeader,
     package: Digest,
 ) -> Result<Release, Status> {
-    let mut config = defaults.merged(&topology.config).merged(&overrides(&header.config_json)?);
+    let config = defaults.merged(&topology.config).merged(&overrides(&header.config_json)?);
     // `-c topology.name=2024` arrives as a number.
     let name = config.raw(NAME_KEY).map(|name| name.as_str().map_or_else(|| name.to_string(), str::to_owned));
     let name = name.unwrap_or(topology.name);
     validate::check_name(&name).map_err(invalid)?;
-    config.set(NAME_KEY, name.clone());
+
     let topology = Description { name, graph: topology.graph, config };
     Ok(Release { topology, package, program, submit_dir: header.submit_dir.clone().into() })
 }
 
-/// The record of a new topology, unless it cannot run in this cluster.
+/// Sets the keys that are nimbus's to set, whatever a user gave.
+pub fn stamp(release: &mut Release, name: &str, id: &str) {
+    release.topology.config.set(NAME_KEY, name).set(ID_KEY, id);
+}
+
+/// The record of a new or replaced topology, unless it cannot run in this cluster.
 pub fn admit(
     state: &ClusterState,
     release: &Release,
@@ -69,19 +79,23 @@ pub fn admit(
     now: Now,
 ) -> Result<Edit, Status> {
     let name = &release.topology.name;
-    check_name_is_free(state, name)?;
     check_platform(state, release)?;
-    let counter = SubmitCounter(state.submissions.0 + 1);
-    let mut record = TopologyRecord {
-        id: format!("{name}-{}-{}", counter.0, now.unix_ms / 1000),
-        release: release.clone(),
-        owner: header.owner.chars().filter(|c| !c.is_control()).take(MAX_OWNER_CHARS).collect(),
-        submitted_unix_ms: now.unix_ms,
-        state: TopologyState::Active,
-        assignment: None,
-        successors: Default::default(),
+    let replaceable = |record: &&Arc<TopologyRecord>| {
+        header.replace && !matches!(record.state, TopologyState::Killed { .. })
     };
-    record.release.topology.config.set(ID_KEY, record.id.clone());
+    if let Some(record) = state.topologies.get(name).filter(replaceable) {
+        return changes::begin(state, record, (release.clone(), Purpose::Replace), header.wait_ms, now);
+    }
+    check_name_is_free(state, name)?;
+    let counter = SubmitCounter(state.submissions.0 + 1);
+    let id = format!("{name}-{}-{}", counter.0, now.unix_ms / 1000);
+    let owner = header.owner.chars().filter(|c| !c.is_control()).take(MAX_OWNER_CHARS).collect();
+    let mut record = TopologyRecord::new(id, release.clone(), owner, now.unix_ms);
+    stamp(&mut record.release, name, &record.id);
+    if header.replace {
+        let deadline_unix_ms = opening_deadline(release, now);
+        record.transition = Some(Transition::Proving { deadline_unix_ms, fallback: None });
+    }
     check_record(&record, &record.release).map_err(invalid)?;
     Ok(Edit::Submit(record, counter))
 }
@@ -92,7 +106,7 @@ fn check_name_is_free(state: &ClusterState, name: &str) -> Result<(), Status> {
             "it is still draining after a kill, which `gale kill -w 0` cuts short"
         }
         None if !state.unreadable.contains_key(&topology_key(name)) => return Ok(()),
-        _ => "kill it first, or choose another name with -c topology.name=NAME",
+        _ => "use --replace, kill it first, or choose another name with -c topology.name=NAME",
     };
     Err(Status::already_exists(format!("a topology named `{name}` already exists; {cure}")))
 }
@@ -115,11 +129,11 @@ fn check_platform(state: &ClusterState, release: &Release) -> Result<(), Status>
 }
 
 /// Checks that `release` can run, and that the record will still fit in the store once it is assigned.
-fn check_record(record: &TopologyRecord, release: &Release) -> Result<(), Invalid> {
+pub fn check_record(record: &TopologyRecord, release: &Release) -> Result<(), Invalid> {
     let Description { graph, config, .. } = &release.topology;
     let executors = validate::check(graph, config)?;
-    worker_environment(config)?;
-    let workers = executors.len().min(TopologySettings::read(config)?.workers as usize);
+    WorkerSettings::read(config)?;
+    let workers = Demand::of(release)?.most_workers();
     let executor_bytes = serde_json::to_vec(&executors).map_or(0, |json| json.len());
     let bytes = record.encode().len() + executor_bytes + workers * WORKER_BYTES;
     if bytes > MAX_VALUE_BYTES {

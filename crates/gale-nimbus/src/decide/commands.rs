@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use gale_cluster::records::{ClusterState, TopologyRecord, TopologyState, topology_key};
+use gale_cluster::records::{ClusterState, Release, TopologyRecord, TopologyState, topology_key};
+use gale_cluster::settings::WorkerSettings;
 use gale_model::settings::TopologySettings;
 use gale_model::validate::listed;
 use tonic::Status;
@@ -24,7 +25,7 @@ fn find<'a>(state: &'a ClusterState, name: &str) -> Result<&'a TopologyRecord, S
     })
 }
 
-fn find_alive<'a>(state: &'a ClusterState, name: &str) -> Result<&'a TopologyRecord, Status> {
+pub fn find_alive<'a>(state: &'a ClusterState, name: &str) -> Result<&'a TopologyRecord, Status> {
     let record = find(state, name)?;
     match record.state {
         TopologyState::Killed { .. } => Err(Status::failed_precondition(format!("`{name}` has been killed"))),
@@ -37,6 +38,31 @@ pub fn drain_deadline(record: &TopologyRecord, wait_ms: Option<u64>, now: Now) -
     let timeout = || TopologySettings::read(&record.release.topology.config).ok().map(|s| s.message_timeout);
     let wait = wait_ms.map(Duration::from_millis).or_else(timeout).unwrap_or_default();
     now.unix_ms + wait.min(LONGEST_WAIT).as_millis() as u64
+}
+
+/// When the tasks of a release that starts now must have opened.
+pub fn opening_deadline(release: &Release, now: Now) -> u64 {
+    let limit = WorkerSettings::read(&release.topology.config).map(|settings| settings.start_limit);
+    now.unix_ms + limit.unwrap_or_default().as_millis() as u64
+}
+
+/// Keeps workers off a host, or lets them back.
+pub fn drain(state: &ClusterState, host: &str, undo: bool) -> Result<Option<Edit>, Status> {
+    let mut drained = state.drained.clone();
+    if undo {
+        if !drained.0.remove(host) {
+            return Err(Status::not_found(format!(
+                "`{host}` is not drained (drained: {})",
+                listed(&drained.0)
+            )));
+        }
+    } else if drained.0.insert(host.to_owned())
+        && !state.supervisors.values().any(|known| known.goes_by(host))
+    {
+        let known = listed(state.supervisors.values().map(|supervisor| supervisor.address()));
+        return Err(Status::not_found(format!("no supervisor is on `{host}` (running: {known})")));
+    }
+    Ok((drained != state.drained).then_some(Edit::Drain(drained)))
 }
 
 /// Activates or deactivates. Repeating either changes nothing.
@@ -56,14 +82,11 @@ pub fn kill(
         return Ok(Some(Edit::Remove(name.to_owned())));
     }
     let record = find(state, name)?;
-    let deadline_unix_ms = drain_deadline(record, wait_ms, now);
-    Ok(match record.state {
-        TopologyState::Killed { deadline_unix_ms: earlier } if earlier <= deadline_unix_ms => None,
-        _ => Some(Edit::Update(TopologyRecord {
-            state: TopologyState::Killed { deadline_unix_ms },
-            ..record.clone()
-        })),
-    })
+    let deadline_unix_ms =
+        drain_deadline(record, wait_ms, now).min(record.drain_deadline().unwrap_or(u64::MAX));
+    let killed = TopologyState::Killed { deadline_unix_ms };
+    Ok((record.state != killed)
+        .then(|| Edit::Update(TopologyRecord { state: killed, transition: None, ..record.clone() })))
 }
 
 #[cfg(test)]

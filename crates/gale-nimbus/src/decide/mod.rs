@@ -1,6 +1,7 @@
 //! Every decision that nimbus makes, as functions of the records, what it has heard, and the time.
 
 pub mod admission;
+pub mod changes;
 pub mod commands;
 pub mod directive;
 pub mod observed;
@@ -12,7 +13,7 @@ pub mod summary;
 
 use std::time::{Duration, Instant};
 
-use gale_cluster::records::{ClusterState, SubmitCounter, TopologyRecord, topology_key};
+use gale_cluster::records::{ClusterState, DrainedHosts, SubmitCounter, TopologyRecord, topology_key};
 use gale_cluster::store::ABSENT;
 
 /// One moment on both clocks. Stored deadlines use the wall clock, since another nimbus may inherit them.
@@ -33,29 +34,23 @@ impl Now {
     }
 }
 
-/// A change to one topology's record.
+/// A change to the records.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Edit {
     Submit(TopologyRecord, SubmitCounter),
     Update(TopologyRecord),
     Remove(String),
+    Drain(DrainedHosts),
 }
 
 impl Edit {
-    /// The topology's name.
-    pub fn name(&self) -> &str {
-        match self {
-            Self::Submit(record, _) | Self::Update(record) => record.name(),
-            Self::Remove(name) => name,
-        }
-    }
-
     pub fn is_done_in(&self, state: &ClusterState) -> bool {
         match self {
             Self::Submit(record, _) | Self::Update(record) => {
                 state.topologies.get(record.name()).is_some_and(|stored| **stored == *record)
             }
             Self::Remove(name) => state.revision_of(&topology_key(name)) == ABSENT,
+            Self::Drain(hosts) => state.drained == *hosts,
         }
     }
 }

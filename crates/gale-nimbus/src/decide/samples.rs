@@ -1,15 +1,18 @@
 //! Small clusters for tests.
 
 use gale_cluster::package::this_platform;
-use gale_cluster::records::{ClusterState, Release, SupervisorRecord, TopologyRecord, TopologyState};
+use gale_cluster::records::{ClusterState, Release, SupervisorRecord, TopologyRecord};
+use gale_cluster::resources::Resources;
 use gale_model::config::Config;
 use gale_model::graph::{Component, Graph, Kind};
 use gale_model::manifest::Description;
 use gale_proto::v1::{WorkerPhase, WorkerReport};
 
 use super::observed::Observed;
-use super::plan::{self, Plan};
+use super::plan::{self, Plan, Timers};
 use super::{Edit, Now};
+
+pub const CAPACITY: Resources = Resources { cpu_percent: 400, memory_mb: 4096 };
 
 /// Supervisors `s0`, `s1`, … on hosts `h0`, `h1`, …, with this many slots each.
 pub fn cluster(slots: &[u16]) -> ClusterState {
@@ -21,6 +24,7 @@ pub fn cluster(slots: &[u16]) -> ClusterState {
             port: 6628,
             platform: this_platform(),
             slots: (6700..6700 + count).collect(),
+            capacity: CAPACITY,
         };
         state.supervisors.insert(supervisor.id.clone(), supervisor.into());
     }
@@ -43,15 +47,8 @@ pub fn topology(name: &str, parallelism: &[u32], workers: u32) -> TopologyRecord
         config: Config::from_iter([("topology.workers", workers)]),
     };
     let package = "0".repeat(64).try_into().unwrap();
-    TopologyRecord {
-        id: format!("{name}-1-0"),
-        release: Release { topology, package, program: None, submit_dir: "/".into() },
-        owner: String::new(),
-        submitted_unix_ms: 0,
-        state: TopologyState::Active,
-        assignment: None,
-        successors: Default::default(),
-    }
+    let release = Release { topology, package, program: None, submit_dir: "/".into() };
+    TopologyRecord::new(format!("{name}-1-0"), release, String::new(), 0)
 }
 
 /// A cluster in which topology `t` has been assigned, with one executor for each worker that it wants.
@@ -76,17 +73,18 @@ pub fn report(record: &TopologyRecord, worker: usize, phase: WorkerPhase) -> Wor
 pub fn apply(state: &mut ClusterState, edit: Edit) {
     match edit {
         Edit::Submit(record, _) | Edit::Update(record) => {
-            state.topologies.insert(record.name().to_owned(), record.into())
+            state.topologies.insert(record.name().to_owned(), record.into());
         }
-        Edit::Remove(name) => state.topologies.remove(&name),
-    };
+        Edit::Remove(name) => drop(state.topologies.remove(&name)),
+        Edit::Drain(hosts) => state.drained = hosts,
+    }
 }
 
 /// Takes steps until there is none left to take, which must be soon.
 pub fn settle(state: &mut ClusterState, observed: &Observed, now: Now) {
     for _ in 0..100 {
-        match plan::next(state, observed, now) {
-            Plan::Take(step) => apply(state, step.edit),
+        match plan::next(state, observed, &mut Timers::new(now.instant), now) {
+            Plan::Take(step) => apply(state, step.into_edit()),
             Plan::Wait(_) => return,
         }
     }

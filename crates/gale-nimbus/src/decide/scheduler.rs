@@ -1,33 +1,47 @@
-//! Where workers go: executors are dealt evenly to workers, and workers are spread over supervisors.
+//! Where workers go: executors are dealt evenly to workers, and workers are spread over the supervisors that
+//! have a free slot and the CPU and memory that they ask for.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use gale_cluster::records::{ClusterState, FIRST, Release, SupervisorRecord};
+use gale_cluster::records::{ClusterState, FIRST, Release, Slot, SupervisorRecord, TopologyRecord};
+use gale_cluster::resources::Resources;
 use gale_model::assignment::{ExecutorSpec, WorkerSpec, deal, plan_executors};
-use gale_model::settings::TopologySettings;
+use gale_model::settings::{MAX_WORKERS, TopologySettings};
+use gale_model::validate::Invalid;
 
 /// What a topology asks of the cluster.
-pub struct Demand<'a> {
+pub struct Demand {
     pub executors: Vec<ExecutorSpec>,
     /// No more than there are executors.
     pub workers: usize,
-    platform: Option<&'a str>,
+    pub resources: Resources,
 }
 
-impl<'a> Demand<'a> {
-    /// Fails only for a record that a release with other rules admitted.
-    pub fn of(release: &'a Release) -> Result<Self, gale_model::validate::Invalid> {
-        let config = &release.topology.config;
-        let executors = plan_executors(&release.topology.graph, config)?;
-        let workers = executors.len().min(TopologySettings::read(config)?.workers as usize);
-        Ok(Self { executors, workers, platform: release.program.as_ref().map(|program| &*program.platform) })
+impl Demand {
+    pub fn of(release: &Release) -> Result<Self, Invalid> {
+        let topology = &release.topology;
+        let executors = plan_executors(&topology.graph, &topology.config)?;
+        let workers = executors.len().min(TopologySettings::read(&topology.config)?.workers as usize);
+        Ok(Self { resources: Resources::requested(topology, &executors)?, executors, workers })
+    }
+
+    /// The most workers that it may get. It is split further than it asked only to fit its requests in.
+    pub fn most_workers(&self) -> usize {
+        let asks = self.resources != Resources::default();
+        if asks { self.executors.len().min(MAX_WORKERS as usize) } else { self.workers }
     }
 }
 
-/// The slots that no topology has.
+/// What some of a release's executors ask for. Admission has checked the settings.
+pub fn request(release: &Release, executors: &[ExecutorSpec]) -> Resources {
+    Resources::requested(&release.topology, executors).unwrap_or_default()
+}
+
+/// The room that the cluster has for workers of one release.
 #[derive(Clone)]
 pub struct Vacancies<'a> {
+    release: &'a Release,
     hosts: Vec<Host<'a>>,
 }
 
@@ -36,50 +50,95 @@ struct Host<'a> {
     supervisor: &'a SupervisorRecord,
     /// Lowest first.
     free_ports: Vec<u16>,
+    free: Resources,
+    /// Workers of this topology.
+    siblings: usize,
 }
 
 impl<'a> Vacancies<'a> {
-    pub fn new(state: &'a ClusterState) -> Self {
+    /// The room for `record`, once its workers at the indices that `leaves` picks have left.
+    pub fn new(state: &'a ClusterState, record: &'a TopologyRecord, leaves: impl Fn(usize) -> bool) -> Self {
+        let release = &record.release;
+        let suits = |supervisor: &SupervisorRecord| {
+            release.program.as_ref().is_none_or(|program| program.platform == supervisor.platform)
+                && !state.drained.covers(supervisor)
+        };
+        let mut by_id: HashMap<_, _> = (state.supervisors.values().filter(|supervisor| suits(supervisor)))
+            .map(|supervisor| {
+                (
+                    &supervisor.id,
+                    Host { supervisor, free_ports: Vec::new(), free: supervisor.capacity, siblings: 0 },
+                )
+            })
+            .collect();
         // By host name, since two supervisors on one host may have been given the same port.
-        let workers = state.topologies.values().flat_map(|record| record.workers());
-        let mut taken: HashSet<_> = workers.map(|worker| (&worker.host, worker.port)).collect();
-        let hosts = state.supervisors.values().map(|supervisor| {
-            let ports = supervisor.slots.iter().copied();
-            Host {
-                supervisor,
-                free_ports: ports.filter(|&port| taken.insert((&supervisor.host, port))).collect(),
+        let mut taken = HashSet::new();
+        let others = state.topologies.values().map(|other| &**other).filter(|other| other.id != record.id);
+        for holder in others.chain([record]) {
+            let own = holder.id == record.id;
+            for (_, worker) in
+                holder.workers().iter().enumerate().filter(|&(index, _)| !(own && leaves(index)))
+            {
+                taken.insert((&worker.host, worker.port));
+                if let Some(host) = by_id.get_mut(&worker.supervisor) {
+                    host.free = host.free.less(request(&holder.release, &worker.executors));
+                    host.siblings += usize::from(own);
+                }
             }
-        });
-        Self { hosts: hosts.collect() }
-    }
-
-    /// How many slots could run this topology.
-    pub fn count(&self, demand: &Demand) -> usize {
-        self.hosts.iter().filter(|host| host.suits(demand)).map(|host| host.free_ports.len()).sum()
-    }
-
-    /// Workers for all of a topology's executors: as many as it wants, or else as many as there is room for.
-    pub fn place(mut self, demand: &Demand) -> Option<Vec<WorkerSpec>> {
-        let mut workers = Vec::new();
-        for executors in deal(&demand.executors, demand.workers.min(self.count(demand))) {
-            let worker = self.take(demand, executors, &workers)?;
-            workers.push(worker);
         }
-        (!workers.is_empty()).then_some(workers)
+        let mut hosts: Vec<_> = state.supervisors.keys().filter_map(|id| by_id.remove(id)).collect();
+        for Host { supervisor, free_ports, .. } in &mut hosts {
+            free_ports
+                .extend(supervisor.slots.iter().filter(|&&port| taken.insert((&supervisor.host, port))));
+        }
+        Self { release, hosts }.without(&record.shunned)
+    }
+
+    pub fn without(mut self, slots: &BTreeSet<Slot>) -> Self {
+        for (supervisor, port) in slots {
+            let hosts = self.hosts.iter_mut().filter(|host| host.supervisor.id == *supervisor);
+            hosts.for_each(|host| host.free_ports.retain(|free| free != port));
+        }
+        self
+    }
+
+    pub fn without_supervisor(mut self, id: &str) -> Self {
+        self.hosts.retain(|host| host.supervisor.id != id);
+        self
+    }
+
+    pub fn free_slots(&self) -> usize {
+        self.hosts.iter().map(|host| host.free_ports.len()).sum()
+    }
+
+    /// Workers for all of the executors, or for none: as many as are wanted, or else the nearest number that fits.
+    pub fn place(&self, demand: &Demand) -> Option<Vec<WorkerSpec>> {
+        let open = self.hosts.iter().filter(|host| !host.free_ports.is_empty());
+        if !open.map(|host| host.free).sum::<Resources>().covers(demand.resources) {
+            return None;
+        }
+        let slots = self.free_slots();
+        let (wanted, most) = (demand.workers.min(slots), demand.most_workers().min(slots));
+        let mut counts = (wanted..=most).chain((0..wanted).rev()).filter(|&count| count > 0);
+        counts.find_map(|count| self.clone().place_on(demand, count))
+    }
+
+    fn place_on(mut self, demand: &Demand, count: usize) -> Option<Vec<WorkerSpec>> {
+        let mut hands = deal(&demand.executors, count);
+        // The largest first, while there is most room.
+        hands.sort_by_cached_key(|executors| Reverse(request(self.release, executors)));
+        hands.into_iter().map(|executors| self.take(executors)).collect()
     }
 
     /// The best slot for one more worker: on the supervisor with the fewest of its siblings, then the most room.
-    fn take(
-        &mut self,
-        demand: &Demand,
-        executors: Vec<ExecutorSpec>,
-        siblings: &[WorkerSpec],
-    ) -> Option<WorkerSpec> {
-        let open = self.hosts.iter_mut().filter(|host| host.suits(demand) && !host.free_ports.is_empty());
-        let host = open.min_by_key(|host| {
-            let siblings = siblings.iter().filter(|sibling| sibling.supervisor == host.supervisor.id);
-            (siblings.count(), Reverse(host.free_ports.len()))
-        })?;
+    pub fn take(&mut self, executors: Vec<ExecutorSpec>) -> Option<WorkerSpec> {
+        let request = request(self.release, &executors);
+        let open =
+            self.hosts.iter_mut().filter(|host| !host.free_ports.is_empty() && host.free.covers(request));
+        let host =
+            open.min_by_key(|host| (host.siblings, Reverse(host.free_ports.len()), Reverse(host.free)))?;
+        host.free = host.free.less(request);
+        host.siblings += 1;
         Some(WorkerSpec {
             supervisor: host.supervisor.id.clone(),
             host: host.supervisor.host.clone(),
@@ -90,8 +149,16 @@ impl<'a> Vacancies<'a> {
     }
 }
 
-impl Host<'_> {
-    fn suits(&self, demand: &Demand) -> bool {
-        demand.platform.is_none_or(|platform| platform == self.supervisor.platform)
-    }
+/// The workers that a topology would get if it gave up those that it has.
+pub fn place_anew(state: &ClusterState, record: &TopologyRecord) -> Option<Vec<WorkerSpec>> {
+    Vacancies::new(state, record, |_| true).place(&Demand::of(&record.release).ok()?)
+}
+
+/// Whether a worker is in a slot that its live supervisor no longer offers, or on a drained host.
+pub fn must_leave(state: &ClusterState, worker: &WorkerSpec) -> bool {
+    state.supervisors.get(&worker.supervisor).is_some_and(|supervisor| {
+        state.drained.covers(supervisor)
+            || supervisor.host != worker.host
+            || !supervisor.slots.contains(&worker.port)
+    })
 }

@@ -1,15 +1,19 @@
 //! What the API shows of the cluster, and what is wrong with it in words.
 
+use std::collections::HashMap;
+
 use gale_cluster::records::{ClusterState, TopologyRecord, TopologyState};
+use gale_cluster::resources::Resources;
 use gale_cluster::server::host_and_port;
 use gale_proto::v1::{SupervisorSummary, TopologyStatus, TopologySummary, WorkerSummary};
 
 use super::Now;
 use super::observed::Observed;
-use super::scheduler::{Demand, Vacancies};
+use super::scheduler::{Demand, Vacancies, must_leave, place_anew, request};
 
 pub fn of(record: &TopologyRecord, state: &ClusterState, observed: &Observed, now: Now) -> TopologySummary {
     let status = match record.state {
+        _ if record.transition.is_some() => TopologyStatus::Rebalancing,
         TopologyState::Active => TopologyStatus::Active,
         TopologyState::Inactive => TopologyStatus::Inactive,
         TopologyState::Killed { .. } => TopologyStatus::Killed,
@@ -25,6 +29,13 @@ pub fn of(record: &TopologyRecord, state: &ClusterState, observed: &Observed, no
     );
     if let Some(cause) = observed.missing_packages.get(&record.release.package) {
         problems.push(format!("nimbus has lost its code: {cause}; submit it again"));
+    }
+    let stuck = record.workers().iter().any(|worker| must_leave(state, worker))
+        && place_anew(state, record).is_none();
+    if stuck {
+        problems.push(
+            "it cannot leave a drained host or a withdrawn slot, since there is no room elsewhere".to_owned(),
+        );
     }
     let totals = observed.totals(record);
     let mut errors: Vec<_> = totals.errors.into_values().flatten().collect();
@@ -43,6 +54,8 @@ pub fn of(record: &TopologyRecord, state: &ClusterState, observed: &Observed, no
         errors,
         losses: totals.losses,
         running_ms: totals.running_ms,
+        stuck,
+        undone: record.undone.clone().unwrap_or_default(),
         ..Default::default()
     }
 }
@@ -65,14 +78,21 @@ fn workers(record: &TopologyRecord, observed: &Observed) -> Vec<WorkerSummary> {
 
 fn shortage(record: &TopologyRecord, demand: &Demand, state: &ClusterState) -> Option<String> {
     let (held, wanted) = (record.workers().len(), demand.workers);
-    // With room for all, it is about to get it.
-    if held >= wanted || held + Vacancies::new(state).count(demand) >= wanted {
+    // With room for more, it is about to get it.
+    if held >= wanted || place_anew(state, record).is_some_and(|possible| possible.len() >= wanted) {
         return None;
     }
     let cause = if state.supervisors.is_empty() {
-        "no supervisor is running; start `gale supervisor`"
+        "no supervisor is running; start `gale supervisor`".to_owned()
+    } else if Vacancies::new(state, record, |_| true).free_slots() >= wanted {
+        format!(
+            "the supervisors have no room for the {} that it asks for; see `gale hosts`",
+            demand.resources
+        )
+    } else if !record.shunned.is_empty() {
+        "it avoids the slots in which it could not start, until `gale rebalance`".to_owned()
     } else {
-        "too few slots are free; start another supervisor, or add to supervisor.slots.ports"
+        "too few slots are free; start another supervisor, or add to supervisor.slots.ports".to_owned()
     };
     Some(format!("waiting for slots, with {held} of {wanted} workers: {cause}"))
 }
@@ -100,14 +120,28 @@ pub fn cluster_problems(state: &ClusterState) -> Vec<String> {
 }
 
 pub fn supervisors(state: &ClusterState) -> Vec<SupervisorSummary> {
-    let assigned = || state.topologies.values().flat_map(|record| record.workers());
-    let summaries = state.supervisors.values().map(|supervisor| SupervisorSummary {
-        id: supervisor.id.clone(),
-        host: supervisor.host.clone(),
-        port: supervisor.port.into(),
-        platform: supervisor.platform.clone(),
-        slots: supervisor.slots.iter().map(|&port| port.into()).collect(),
-        workers: assigned().filter(|worker| worker.supervisor == supervisor.id).count() as u32,
+    let mut requests: HashMap<&str, Vec<Resources>> = HashMap::new();
+    for record in state.topologies.values() {
+        for worker in record.workers() {
+            requests.entry(&worker.supervisor).or_default().push(request(&record.release, &worker.executors));
+        }
+    }
+    let summaries = state.supervisors.values().map(|supervisor| {
+        let of_workers = requests.remove(&*supervisor.id).unwrap_or_default();
+        let requested: Resources = of_workers.iter().copied().sum();
+        SupervisorSummary {
+            id: supervisor.id.clone(),
+            host: supervisor.host.clone(),
+            port: supervisor.port.into(),
+            platform: supervisor.platform.clone(),
+            slots: supervisor.slots.iter().map(|&port| port.into()).collect(),
+            workers: of_workers.len() as u32,
+            drained: state.drained.covers(supervisor),
+            cpu_percent: supervisor.capacity.cpu_percent,
+            cpu_percent_requested: requested.cpu_percent,
+            memory_mb: supervisor.capacity.memory_mb,
+            memory_mb_requested: requested.memory_mb,
+        }
     });
     summaries.collect()
 }

@@ -1,21 +1,19 @@
-//! The next thing for the leader to do. Every transition of a topology that no operator commands is here.
+//! The next thing for the leader to do. Every change to a topology that no operator commands starts here.
 
+mod repairs;
 #[cfg(test)]
 mod tests;
+mod timers;
+mod transitions;
 
-use std::cell::LazyCell;
 use std::time::Instant;
 
-use gale_cluster::records::{ClusterState, TopologyRecord, TopologyState};
-use gale_model::assignment::Assignment;
+use gale_cluster::records::{ClusterState, TopologyRecord, TopologyState, Transition};
 use gale_proto::v1::Ending;
+pub use timers::Timers;
 
 use super::observed::Observed;
-use super::scheduler::{Demand, Vacancies};
 use super::{Edit, Now};
-
-/// How long after a drain's deadline workers get to fail their open trees, clean up and say so.
-const CLEANUP_MS: u64 = 3000;
 
 #[derive(Debug)]
 #[expect(clippy::large_enum_variant, reason = "there is one at a time")]
@@ -27,57 +25,92 @@ pub enum Plan {
 
 #[derive(Debug)]
 pub struct Step {
-    pub edit: Edit,
+    /// The record that the step leaves, or the last one if it ends the topology.
+    pub record: TopologyRecord,
+    pub ending: Option<Ending>,
     /// For the log.
     pub reason: String,
-    /// How the topology ended, if the edit removes it.
-    pub ending: Option<Ending>,
 }
 
-/// The first step that any topology needs. Older topologies come first, and so get free slots first.
-pub fn next(state: &ClusterState, observed: &Observed, now: Now) -> Plan {
-    let mut records: Vec<_> = state.topologies.values().collect();
-    records.sort_by_key(|record| record.submitted_unix_ms);
-    let vacancies = LazyCell::new(|| Vacancies::new(state));
-    let mut wake_at = None;
-    for record in records {
-        let all_done = (0..record.workers().len()).all(|worker| observed.is_done(record, worker));
-        let step = match record.state {
-            TopologyState::Killed { .. } if all_done => Some(end(record, Ending::Killed)),
-            TopologyState::Killed { deadline_unix_ms } => {
-                let left = now.until(deadline_unix_ms.saturating_add(CLEANUP_MS));
-                wake_at = wake_at.into_iter().chain([now.instant + left]).min();
-                (left.is_zero() || nothing_runs(record, observed)).then(|| end(record, Ending::Abandoned))
-            }
-            _ if record.assignment.is_none() => assign(record, &vacancies),
-            _ => all_done.then(|| end(record, Ending::Finished)),
+impl Step {
+    fn update(record: TopologyRecord, reason: impl Into<String>) -> Self {
+        Self { record, ending: None, reason: reason.into() }
+    }
+
+    fn end(record: TopologyRecord, ending: Ending) -> Self {
+        let reason = match ending {
+            Ending::Finished => "removed, having finished",
+            Ending::Killed => "removed, having drained",
+            _ => "removed, without having drained",
         };
-        if let Some(step) = step {
-            return Plan::Take(step);
+        Self { record, ending: Some(ending), reason: reason.to_owned() }
+    }
+
+    pub fn into_edit(self) -> Edit {
+        match self.ending {
+            Some(_) => Edit::Remove(self.record.name().to_owned()),
+            None => Edit::Update(self.record),
         }
     }
-    Plan::Wait(wake_at)
 }
 
-/// Whether every worker is known to be down, so that there is nothing to drain.
-fn nothing_runs(record: &TopologyRecord, observed: &Observed) -> bool {
-    (0..record.workers().len()).all(|worker| {
-        observed.slot(record, worker).is_some_and(|slot| slot.pid == 0 && slot.failures_in_a_row > 1)
-    })
+/// One topology and all that bears on it.
+struct Case<'a> {
+    record: &'a TopologyRecord,
+    state: &'a ClusterState,
+    observed: &'a Observed,
+    timers: &'a mut Timers,
+    now: Now,
 }
 
-fn end(record: &TopologyRecord, ending: Ending) -> Step {
-    let reason = match ending {
-        Ending::Finished => "removed, having finished",
-        Ending::Killed => "removed, having drained",
-        _ => "removed, without having drained",
-    };
-    Step { edit: Edit::Remove(record.name().to_owned()), reason: reason.to_owned(), ending: Some(ending) }
+/// The first step that any topology needs. Repairs come before new workers, and older topologies before newer,
+/// in their claim on free slots.
+pub fn next(state: &ClusterState, observed: &Observed, timers: &mut Timers, now: Now) -> Plan {
+    let mut records: Vec<_> = state.topologies.values().collect();
+    records.sort_by_key(|record| record.submitted_unix_ms);
+    timers.start_pass(now.instant);
+    let rounds: [fn(&mut Case) -> Option<Step>; 3] =
+        [|case| case.advance(), |case| case.assign(), |case| case.improve()];
+    for round in rounds {
+        for record in &records {
+            if let Some(step) = round(&mut Case { record, state, observed, timers, now }) {
+                return Plan::Take(step);
+            }
+        }
+    }
+    Plan::Wait(timers.end_pass())
 }
 
-fn assign(record: &TopologyRecord, vacancies: &Vacancies) -> Option<Step> {
-    let workers = vacancies.clone().place(&Demand::of(&record.release).ok()?)?;
-    let reason = format!("assigned to {} workers", workers.len());
-    let assignment = Some(Assignment { generation: record.generation() + 1, workers });
-    Some(Step { edit: Edit::Update(TopologyRecord { assignment, ..record.clone() }), reason, ending: None })
+impl Case<'_> {
+    fn advance(&mut self) -> Option<Step> {
+        let record = self.record;
+        match (record.state, &record.transition) {
+            (TopologyState::Killed { deadline_unix_ms }, _) => {
+                let ending = if self.all_done() { Ending::Killed } else { Ending::Abandoned };
+                self.drain_is_over(deadline_unix_ms).then(|| Step::end(record.clone(), ending))
+            }
+            (_, Some(Transition::Draining { deadline_unix_ms, next })) => {
+                self.drain_is_over(*deadline_unix_ms).then(|| self.turn_over(next.clone()))
+            }
+            (_, Some(Transition::Proving { deadline_unix_ms, fallback })) => {
+                self.judge(*deadline_unix_ms, fallback).or_else(|| self.repair())
+            }
+            _ if self.all_done() && !record.workers().is_empty() => {
+                Some(Step::end(record.clone(), Ending::Finished))
+            }
+            _ => self.repair(),
+        }
+    }
+
+    fn workers(&self) -> std::ops::Range<usize> {
+        0..self.record.workers().len()
+    }
+
+    fn all_done(&self) -> bool {
+        self.workers().all(|worker| self.observed.is_done(self.record, worker))
+    }
+
+    fn failures_in_a_row(&self, worker: usize) -> u32 {
+        self.observed.slot(self.record, worker).map_or(0, |slot| slot.failures_in_a_row)
+    }
 }

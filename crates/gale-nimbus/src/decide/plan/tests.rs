@@ -1,95 +1,312 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
+use std::time::Duration;
 
-use gale_proto::v1::WorkerPhase;
+use gale_cluster::records::Purpose;
+use gale_cluster::resources::Resources;
+use gale_proto::v1::{SlotState, SupervisorSlots, WorkerPhase, WorkerReport};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
+use super::repairs::{GROW_AFTER, LOST_AFTER, RECONNECT_GRACE, SHRINK_AFTER};
 use super::*;
-use crate::decide::commands;
-use crate::decide::samples::{apply, cluster, report, running, settle, topology};
+use crate::decide::samples::{CAPACITY, apply, cluster, report, running, topology};
+use crate::decide::scheduler::{Demand, must_leave, place_anew, request};
+use crate::decide::{changes, commands};
 
-fn ending(state: &ClusterState, observed: &Observed, now: Now) -> Option<Ending> {
-    match next(state, observed, now) {
-        Plan::Take(step) => step.ending,
-        Plan::Wait(_) => None,
+const INSTANT: Duration = Duration::from_millis(1);
+
+/// A leader on a clock of its own, which moves only when it is told to.
+struct Leader {
+    state: ClusterState,
+    observed: Observed,
+    timers: Timers,
+    now: Now,
+    ending: Option<Ending>,
+}
+
+impl Leader {
+    fn of(state: ClusterState) -> Self {
+        let now = Now::read();
+        Self { state, observed: Observed::default(), timers: Timers::new(now.instant), now, ending: None }
+    }
+
+    /// Lets time pass, waking only when the plan asks to be woken.
+    fn pass(&mut self, duration: Duration) {
+        let end = self.now.instant + duration;
+        for _ in 0..1000 {
+            match next(&self.state, &self.observed, &mut self.timers, self.now) {
+                Plan::Take(step) => {
+                    self.ending = step.ending;
+                    apply(&mut self.state, step.into_edit());
+                }
+                Plan::Wait(wake_at) => {
+                    let instant = wake_at.map_or(end, |wake_at| wake_at.min(end));
+                    let unix_ms = self.now.unix_ms + (instant - self.now.instant).as_millis() as u64;
+                    self.now = Now { instant, unix_ms };
+                    if wake_at != Some(instant) {
+                        return;
+                    }
+                }
+            }
+        }
+        panic!("the plan does not settle");
+    }
+
+    fn record(&self) -> Arc<TopologyRecord> {
+        self.state.topologies["t"].clone()
+    }
+
+    /// Each worker's supervisor, port and epoch.
+    fn places(&self) -> Vec<(&str, u16, u64)> {
+        let workers = self.state.topologies["t"].workers().iter();
+        workers.map(|worker| (&*worker.supervisor, worker.port, worker.epoch)).collect()
+    }
+
+    fn all_report(&mut self, phase: WorkerPhase) {
+        let record = self.record();
+        (0..record.workers().len())
+            .for_each(|worker| drop(self.observed.attach(report(&record, worker, phase))));
+        self.pass(INSTANT);
+    }
+
+    fn keeps_failing(&mut self, worker: usize, host_at_fault: bool) {
+        let record = self.record();
+        let spec = &record.workers()[worker];
+        let slot = SlotState {
+            port: spec.port.into(),
+            topology_id: record.id.clone(),
+            generation: record.generation(),
+            epoch: spec.epoch,
+            failure: "exited".into(),
+            failures_in_a_row: 9,
+            host_at_fault,
+            started: !host_at_fault,
+            ..Default::default()
+        };
+        self.observed
+            .hear_slots(SupervisorSlots { supervisor_id: spec.supervisor.clone(), slots: vec![slot] });
+        self.pass(INSTANT);
+    }
+
+    fn replace(&mut self, digit: &str) {
+        let mut next = self.record().release.clone();
+        next.package = digit.repeat(64).try_into().unwrap();
+        let edit = changes::begin(&self.state, &self.record(), (next, Purpose::Replace), None, self.now);
+        apply(&mut self.state, edit.unwrap());
+        self.all_report(WorkerPhase::Done);
+    }
+
+    /// The first digit of each package that the topology keeps, the running one first.
+    fn packages(&self) -> String {
+        self.record().packages().map(|package| &package.as_str()[..1]).collect()
     }
 }
 
 #[test]
-fn fifteen_executors_on_three_workers_are_five_each_over_both_supervisors() {
-    let mut state = cluster(&[4, 4]);
-    apply(&mut state, Edit::Update(topology("t", &[5, 10], 3)));
-    settle(&mut state, &Observed::default(), Now::read());
-    let workers = state.topologies["t"].workers().iter();
-    let placed: Vec<_> =
-        workers.map(|worker| (&*worker.supervisor, worker.port, worker.executors.len())).collect();
-    assert_eq!(placed, [("s0", 6700, 5), ("s1", 6700, 5), ("s0", 6701, 5)]);
-}
-
-#[test]
 fn a_port_that_two_supervisors_of_one_host_offer_is_used_once() {
-    let mut state = cluster(&[1, 1]);
-    Arc::make_mut(state.supervisors.get_mut("s1").unwrap()).host = "h0".into();
-    apply(&mut state, Edit::Update(topology("t", &[2], 2)));
-    settle(&mut state, &Observed::default(), Now::read());
-    assert_eq!(state.topologies["t"].workers().len(), 1);
+    let mut leader = Leader::of(cluster(&[1, 1]));
+    Arc::make_mut(leader.state.supervisors.get_mut("s1").unwrap()).host = "h0".into();
+    apply(&mut leader.state, Edit::Update(topology("t", &[2], 2)));
+    leader.pass(SHRINK_AFTER);
+    assert_eq!(leader.places(), [("s0", 6700, 1)]);
 }
 
 #[test]
 fn a_topology_finishes_only_when_every_worker_is_done() {
-    let (state, mut observed) = (running(&[2], 2), Observed::default());
-    let record = &state.topologies["t"];
-    observed.attach(report(record, 0, WorkerPhase::Done));
-    observed.attach(gale_proto::v1::WorkerReport { epoch: 0, ..report(record, 1, WorkerPhase::Done) });
-    assert_eq!(ending(&state, &observed, Now::read()), None);
-    observed.attach(report(record, 1, WorkerPhase::Done));
-    assert_eq!(ending(&state, &observed, Now::read()), Some(Ending::Finished));
+    let mut leader = Leader::of(running(&[2], 2));
+    leader.observed.attach(report(&leader.record(), 0, WorkerPhase::Done));
+    leader.observed.attach(WorkerReport { epoch: 0, ..report(&leader.record(), 1, WorkerPhase::Done) });
+    leader.pass(INSTANT);
+    assert_eq!(leader.ending, None);
+    leader.all_report(WorkerPhase::Done);
+    assert_eq!(leader.ending, Some(Ending::Finished));
 }
 
 #[test]
 fn a_kill_ends_when_drained_or_else_after_its_deadline() {
-    let (mut state, mut observed, now) = (running(&[1], 1), Observed::default(), Now::read());
-    let kill = commands::kill(&state, "t", Some(1000), now).unwrap().unwrap();
-    apply(&mut state, kill);
-    let Plan::Wait(Some(wake_at)) = next(&state, &observed, now) else { panic!("it must wait") };
-    let due = Now { instant: wake_at, unix_ms: now.unix_ms + (wake_at - now.instant).as_millis() as u64 };
-    assert_eq!(ending(&state, &observed, due), Some(Ending::Abandoned));
-    observed.attach(report(&state.topologies["t"], 0, WorkerPhase::Done));
-    assert_eq!(ending(&state, &observed, now), Some(Ending::Killed));
+    let killed = || {
+        let mut leader = Leader::of(running(&[1], 1));
+        let kill = commands::kill(&leader.state, "t", Some(60_000), leader.now).unwrap().unwrap();
+        apply(&mut leader.state, kill);
+        leader.pass(Duration::from_secs(60));
+        assert_eq!(leader.ending, None);
+        leader
+    };
+    let (mut prompt, mut stuck) = (killed(), killed());
+    prompt.all_report(WorkerPhase::Done);
+    stuck.pass(Duration::from_secs(10));
+    assert_eq!((prompt.ending, stuck.ending), (Some(Ending::Killed), Some(Ending::Abandoned)));
+}
+
+#[test]
+fn a_worker_moves_only_once_its_supervisor_and_its_stream_are_both_gone() {
+    let mut leader = Leader::of(running(&[2, 2], 2));
+    let stream = leader.observed.attach(report(&leader.record(), 1, WorkerPhase::Running));
+    leader.state.supervisors.remove("s1");
+    leader.pass(SHRINK_AFTER);
+    leader.observed.detach(&stream);
+    leader.pass(LOST_AFTER - INSTANT);
+    assert_eq!(leader.places(), [("s0", 6700, 1), ("s1", 6700, 1)]);
+    leader.pass(INSTANT);
+    assert_eq!(leader.places(), [("s0", 6700, 1), ("s0", 6701, 2)]);
+    assert_eq!((leader.record().generation(), &leader.record().successors), (1, &[1].into()));
+}
+
+#[test]
+fn a_new_leader_gives_streams_time_and_shrinks_last_of_all() {
+    let mut leader = Leader::of(running(&[1, 1], 2));
+    let absent = leader.state.supervisors.remove("s1").unwrap();
+    leader.pass(RECONNECT_GRACE + SHRINK_AFTER - INSTANT);
+    assert_eq!(leader.record().generation(), 1);
+    leader.pass(INSTANT);
+    assert_eq!(leader.places(), [("s0", 6700, 1)]);
+
+    leader.state.supervisors.insert("s1".into(), absent);
+    leader.pass(GROW_AFTER);
+    assert!(leader.record().drain_deadline().is_some() && leader.places().len() == 1);
+    leader.all_report(WorkerPhase::Done);
+    assert_eq!((leader.places().len(), &leader.record().transition), (2, &None));
+}
+
+#[test]
+fn a_worker_that_cannot_start_tries_each_other_slot_once_and_has_lost_nothing() {
+    let mut leader = Leader::of(running(&[2, 1], 1));
+    for expected in [("s1", 6700, 2), ("s0", 6701, 3), ("s0", 6701, 3)] {
+        leader.keeps_failing(0, true);
+        assert_eq!(leader.places(), [expected]);
+    }
+    assert!(leader.record().successors.is_empty());
+}
+
+#[test]
+fn a_worker_that_crashes_alone_gets_one_move() {
+    let mut leader = Leader::of(running(&[2, 2, 1], 2));
+    for _ in 0..2 {
+        leader.keeps_failing(0, false);
+        assert_eq!(leader.places()[0], ("s2", 6700, 2));
+    }
+}
+
+#[test]
+fn new_code_stays_only_if_every_task_opens() {
+    let mut leader = Leader::of(running(&[2], 2));
+    leader.replace("1");
+    leader.all_report(WorkerPhase::Running);
+    assert_eq!((&*leader.packages(), &leader.record().undone), ("10", &None));
+
+    leader.replace("2");
+    leader.keeps_failing(1, false);
+    assert_eq!((&*leader.packages(), leader.record().undone.as_deref()), ("10", Some("a worker exited")));
+
+    leader.replace("3");
+    leader.all_report(WorkerPhase::Starting);
+    assert_eq!(leader.packages(), "310");
+    leader.pass(Duration::from_secs(120));
+    assert_eq!(leader.packages(), "10");
+    assert!(leader.record().undone.as_ref().unwrap().contains("not every task opened"));
+}
+
+#[test]
+fn requests_split_a_topology_further_or_keep_it_waiting() {
+    for (cpu, workers) in [(100, 1), (200, 2), (300, 0)] {
+        let (mut leader, mut record) = (Leader::of(cluster(&[4, 4])), topology("t", &[4], 1));
+        record.release.topology.graph.components[0].config.set("topology.component.cpu.pcore.percent", cpu);
+        apply(&mut leader.state, Edit::Update(record));
+        leader.pass(INSTANT);
+        assert_eq!(leader.places().len(), workers);
+    }
+}
+
+type Shape = (Vec<u32>, u32);
+
+fn shapes() -> impl Strategy<Value = Vec<Shape>> {
+    prop::collection::vec((prop::collection::vec(1..9_u32, 1..4), 1..7_u32), 1..5)
+}
+
+fn submitted(slots: &[u16], shapes: &[Shape], memory_mb: u32) -> Leader {
+    let mut leader = Leader::of(cluster(slots));
+    for (index, (parallelism, workers)) in shapes.iter().enumerate() {
+        let mut record = topology(&format!("t{index}"), parallelism, *workers);
+        record.release.topology.config.set("topology.component.resources.onheap.memory.mb", memory_mb);
+        apply(&mut leader.state, Edit::Update(record));
+    }
+    leader.pass(INSTANT);
+    leader
+}
+
+/// No slot is given twice, no host is overbooked, and each topology has all of its executors, evenly, or none.
+fn assert_sound(state: &ClusterState) {
+    let (mut used, mut requested) = (HashSet::new(), BTreeMap::<_, Vec<_>>::new());
+    for record in state.topologies.values() {
+        for worker in record.workers() {
+            assert!(used.insert((&worker.supervisor, worker.port)));
+            assert!(worker.executors.len().abs_diff(record.workers()[0].executors.len()) <= 1);
+            requested
+                .entry(&worker.supervisor)
+                .or_default()
+                .push(request(&record.release, &worker.executors));
+        }
+        let mut executors: Vec<_> =
+            record.workers().iter().flat_map(|worker| worker.executors.clone()).collect();
+        executors.sort_by_key(|executor| executor.first_task);
+        assert!(executors.is_empty() || executors == Demand::of(&record.release).unwrap().executors);
+    }
+    assert!(requested.into_values().all(|amounts| CAPACITY.covers(amounts.into_iter().sum::<Resources>())));
 }
 
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
     #[test]
-    fn schedules_are_complete_even_and_spread(
-        slots in prop::collection::vec(0..5_u16, 0..6),
-        topologies in prop::collection::vec((prop::collection::vec(1..9_u32, 1..4), 1..7_u32), 1..5),
-    ) {
-        let mut state = cluster(&slots);
-        for (index, (parallelism, workers)) in topologies.iter().enumerate() {
-            apply(&mut state, Edit::Update(topology(&format!("t{index}"), parallelism, *workers)));
-        }
-        settle(&mut state, &Observed::default(), Now::read());
-
+    fn first_schedules_are_full_and_spread(slots in prop::collection::vec(0..5_u16, 0..6), shapes in shapes()) {
+        let Leader { state, .. } = submitted(&slots, &shapes, 0);
+        assert_sound(&state);
         let mut free: BTreeMap<_, _> = state.supervisors.values().map(|s| (&s.id, s.slots.len())).collect();
-        let mut used = HashSet::new();
         for record in state.topologies.values() {
-            let (demand, workers) = (Demand::of(&record.release).unwrap(), record.workers());
-            prop_assert_eq!(workers.len(), demand.workers.min(free.values().sum()));
+            let wanted = Demand::of(&record.release).unwrap().workers;
+            prop_assert_eq!(record.workers().len(), wanted.min(free.values().sum()));
             let mut here: BTreeMap<_, usize> = free.keys().map(|&id| (id, 0)).collect();
-            for worker in workers {
-                prop_assert!(used.insert((&worker.supervisor, worker.port)));
-                prop_assert!(worker.executors.len().abs_diff(workers[0].executors.len()) <= 1);
+            for worker in record.workers() {
                 *free.get_mut(&worker.supervisor).unwrap() -= 1;
                 *here.get_mut(&worker.supervisor).unwrap() += 1;
             }
             let most = here.values().max().copied().unwrap_or(0);
             prop_assert!(here.iter().all(|(id, count)| count + 1 >= most || free[id] == 0));
-            let mut executors: Vec<_> = workers.iter().flat_map(|worker| worker.executors.clone()).collect();
-            executors.sort_by_key(|executor| executor.first_task);
-            prop_assert!(workers.is_empty() || executors == demand.executors);
         }
+    }
+
+    #[test]
+    fn after_any_history_the_cluster_settles_and_a_second_run_moves_nothing(
+        slots in prop::collection::vec(0..5_u16, 4),
+        shapes in shapes(),
+        memory_mb in prop_oneof![Just(0), 100..1000_u32],
+        history in prop::collection::vec((0..4_usize, 0..4_u8, 0..40_u64), 0..12),
+    ) {
+        let mut leader = submitted(&slots, &shapes, memory_mb);
+        let all = leader.state.supervisors.clone();
+        for (host, event, seconds) in history {
+            let (id, name) = (format!("s{host}"), format!("h{host}"));
+            match event {
+                0 => drop(leader.state.supervisors.remove(&id)),
+                1 => drop(leader.state.supervisors.insert(id.clone(), all[&id].clone())),
+                2 => drop(leader.state.drained.0.insert(name)),
+                _ => drop(leader.state.drained.0.remove(&name)),
+            }
+            leader.pass(Duration::from_secs(seconds));
+            assert_sound(&leader.state);
+        }
+        leader.pass(Duration::from_secs(3600));
+        let settled = leader.state.clone();
+        assert_sound(&settled);
+        for record in settled.topologies.values() {
+            let misplaced = record.workers().is_empty() || record.workers().iter().any(|worker| {
+                must_leave(&settled, worker) || !settled.supervisors.contains_key(&worker.supervisor)
+            });
+            prop_assert!(record.transition.is_none() && !(misplaced && place_anew(&settled, record).is_some()));
+        }
+        let mut successor = Leader::of(settled.clone());
+        successor.pass(Duration::from_secs(3600));
+        prop_assert_eq!(successor.state, settled);
     }
 }

@@ -1,0 +1,133 @@
+//! Moving a worker that cannot run where it is, and dealing a topology anew when other slots would be better.
+
+use std::time::Duration;
+
+use gale_cluster::records::{FIRST, TopologyRecord, Transition};
+use gale_cluster::server::host_and_port;
+use gale_model::assignment::WorkerSpec;
+
+use super::timers::Worry;
+use super::transitions::{CRASH_LOOP, with_workers};
+use super::{Case, Step};
+use crate::decide::commands::drain_deadline;
+use crate::decide::scheduler::{Demand, Vacancies, must_leave, place_anew};
+
+/// How long workers get to find a new leader, and supervisors to register again after etcd was down.
+pub const RECONNECT_GRACE: Duration = Duration::from_secs(5);
+/// Covers a worker that is just starting while its supervisor restarts.
+pub const LOST_AFTER: Duration = Duration::from_millis(1500);
+/// Going on with fewer workers costs the others their memory, so a missing host first gets time to return.
+pub const SHRINK_AFTER: Duration = Duration::from_secs(30);
+/// Supervisors tend to start together, and each growth restarts the workers.
+pub const GROW_AFTER: Duration = Duration::from_secs(2);
+
+/// Why a worker should be in another slot.
+#[derive(Clone, Copy, PartialEq)]
+enum Trouble {
+    Lost,
+    CannotStart,
+    CrashesAlone,
+}
+
+impl Case<'_> {
+    fn has_lasted(&mut self, worry: Worry, duration: Duration) -> bool {
+        self.timers.has_lasted(&self.record.id, self.record.generation(), worry, duration)
+    }
+
+    pub(super) fn streams_have_had_time(&mut self) -> bool {
+        self.timers.has_led_for(RECONNECT_GRACE)
+    }
+
+    /// Either sign of life is enough to stay: the supervisor's lease, or the worker's own stream.
+    pub(super) fn is_lost(&mut self, worker: usize) -> bool {
+        let spec = &self.record.workers()[worker];
+        !self.state.supervisors.contains_key(&spec.supervisor)
+            && self.observed.attached(self.record, worker).is_none()
+            && self.has_lasted(Worry::Lost(worker, spec.epoch), LOST_AFTER)
+            && self.streams_have_had_time()
+    }
+
+    fn trouble(&mut self, worker: usize) -> Option<Trouble> {
+        if self.is_lost(worker) {
+            return Some(Trouble::Lost);
+        }
+        let (workers, slot) = (self.record.workers(), self.observed.slot(self.record, worker)?);
+        if slot.host_at_fault && slot.pid == 0 && slot.failures_in_a_row >= CRASH_LOOP {
+            return Some(Trouble::CannotStart);
+        }
+        let elsewhere =
+            || self.workers().filter(|&other| workers[other].supervisor != workers[worker].supervisor);
+        // Its own tasks may as well be the cause, so a worker gets one such move.
+        let alone = slot.failures_in_a_row >= 2 * CRASH_LOOP
+            && workers[worker].epoch == FIRST
+            && elsewhere().count() > 0
+            && elsewhere().all(|other| self.failures_in_a_row(other) == 0);
+        alone.then_some(Trouble::CrashesAlone)
+    }
+
+    /// Moves one worker, leaving the others as they are; or at last does without its slot.
+    pub(super) fn repair(&mut self) -> Option<Step> {
+        self.workers().find_map(|worker| {
+            let trouble = self.trouble(worker)?;
+            let (mut record, old) = (self.record.clone(), &self.record.workers()[worker]);
+            if trouble == Trouble::CannotStart {
+                record.shunned.insert((old.supervisor.clone(), old.port));
+            }
+            match self.other_slot(&record, worker, trouble) {
+                Some(new) => Some(self.moved(record, worker, new, trouble)),
+                None if trouble == Trouble::CrashesAlone => None,
+                None => {
+                    let given_up = self.has_lasted(Worry::Stranded(worker, old.epoch), SHRINK_AFTER);
+                    let workers = given_up.then(|| place_anew(self.state, &record))??;
+                    let reason =
+                        format!("dealt anew to {} workers, for want of a slot to move to", workers.len());
+                    Some(Step::update(with_workers(&record, workers), reason))
+                }
+            }
+        })
+    }
+
+    fn other_slot(&self, record: &TopologyRecord, worker: usize, trouble: Trouble) -> Option<WorkerSpec> {
+        let old = &record.workers()[worker];
+        let mut vacancies = Vacancies::new(self.state, record, |index| index == worker);
+        let elsewhere = vacancies.clone().without_supervisor(&old.supervisor).take(old.executors.clone());
+        elsewhere
+            .or_else(|| (trouble == Trouble::CannotStart).then(|| vacancies.take(old.executors.clone()))?)
+    }
+
+    fn moved(&self, mut record: TopologyRecord, worker: usize, new: WorkerSpec, trouble: Trouble) -> Step {
+        let never_ran = trouble == Trouble::CannotStart
+            && self.observed.slot(self.record, worker).is_some_and(|slot| !slot.started);
+        if !never_ran {
+            record.successors.insert(worker);
+        }
+        let spec = &mut record.assignment.workers[worker];
+        let why = match trouble {
+            Trouble::Lost => "its host is lost",
+            Trouble::CannotStart => "it cannot start there",
+            Trouble::CrashesAlone => "it keeps failing there",
+        };
+        let (from, to) = (host_and_port(&spec.host, spec.port), host_and_port(&new.host, new.port));
+        *spec = WorkerSpec { epoch: spec.epoch + 1, ..new };
+        Step::update(record, format!("moved worker {from} to {to}, since {why}"))
+    }
+
+    /// Starts a drain if the topology must leave a slot, or could have more of the workers that it wants.
+    pub(super) fn improve(&mut self) -> Option<Step> {
+        let (record, held) = (self.record, self.record.workers().len());
+        if record.transition.is_some() || held == 0 || record.drain_deadline().is_some() {
+            return None;
+        }
+        let reason = if record.workers().iter().any(|worker| must_leave(self.state, worker)) {
+            place_anew(self.state, record).map(|_| "draining, to leave a slot that is no longer offered")?
+        } else {
+            let short = held < Demand::of(&record.release).ok()?.workers;
+            let possible = short.then(|| place_anew(self.state, record))??.len();
+            let grows = possible > held && self.has_lasted(Worry::CouldGrow(possible), GROW_AFTER);
+            grows.then_some("draining, to take up slots that have become free")?
+        };
+        let deadline_unix_ms = drain_deadline(record, None, self.now);
+        let transition = Some(Transition::Draining { deadline_unix_ms, next: None });
+        Some(Step::update(TopologyRecord { transition, ..record.clone() }, reason))
+    }
+}

@@ -1,0 +1,128 @@
+//! A running worker: how it is started, checked on, and accounted for when it exits.
+
+use std::io::ErrorKind;
+use std::net::TcpListener;
+use std::process::{ExitStatus, Stdio};
+
+use anyhow::{Context, Result, anyhow};
+use gale_cluster::blocking;
+use gale_cluster::settings::WorkerSettings;
+use gale_model::launch::{LAUNCH_VARIABLE, Launch};
+use gale_model::manifest::DESCRIBE_VARIABLE;
+use tokio::process::Command;
+use tokio::time::{Instant, Interval, MissedTickBehavior, interval_at};
+
+use crate::Shared;
+use crate::checkup::{self, Checkup};
+use crate::job::Job;
+use crate::logs::WorkerLog;
+use crate::machine::Failure;
+use crate::process::Process;
+use crate::workspace::{Tenant, Workspace};
+
+pub struct Worker {
+    pub process: Process,
+    log: WorkerLog,
+    checkup: Checkup,
+    checks: Interval,
+    /// Why the supervisor has killed it.
+    verdict: Option<String>,
+}
+
+impl Worker {
+    pub fn new(process: Process, log: WorkerLog, settings: WorkerSettings) -> Self {
+        let mut checks = interval_at(Instant::now() + checkup::PERIOD, checkup::PERIOD);
+        checks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        Self { process, log, checkup: Checkup::new(settings), checks, verdict: None }
+    }
+
+    /// Starts the process that follows `earlier_starts` others for this job, in a workspace that is unpacked.
+    pub fn start(shared: &Shared, workspace: &Workspace, job: &Job, earlier_starts: u32) -> Result<Self> {
+        let (port, record, release) = (workspace.port, &job.record, &job.record.release);
+        drop(TcpListener::bind((shared.daemon.listen, port)).map_err(|error| match error.kind() {
+            ErrorKind::AddrInUse => anyhow!("port {port} is already in use (see supervisor.slots.ports)"),
+            _ => anyhow!("cannot listen on port {port}: {error}"),
+        })?);
+        let launch = Launch {
+            topology_id: record.id.clone(),
+            topology: release.topology.clone(),
+            assignment: record.assignment.clone(),
+            worker: job.worker,
+            listen_host: shared.daemon.listen.to_string(),
+            status: record.status(),
+            restarted: earlier_starts > 0 || record.successors.contains(&job.worker),
+            nimbus_seeds: shared.settings.nimbus_seeds.clone(),
+            submit_dir: release.submit_dir.clone(),
+            heartbeat_file: Some(workspace.reset_heartbeat()?),
+            credentials_file: None,
+        };
+        let (settings, log) =
+            (WorkerSettings::read(&release.topology.config)?, shared.logs.of_worker(&record.id, port));
+        let output = log.open()?;
+        let program = match &release.program {
+            Some(program) => workspace.package().join(&program.file),
+            None => std::env::current_exe()?.with_file_name("gale-worker"),
+        };
+        let mut command = Command::new(&program);
+        command
+            .args(release.program.iter().flat_map(|program| &program.arguments))
+            .current_dir(workspace.package())
+            .envs(&settings.environment)
+            .env_remove(DESCRIBE_VARIABLE)
+            .env(LAUNCH_VARIABLE, workspace.set_launch(&launch)?)
+            .stdin(Stdio::null())
+            .stdout(output.try_clone()?)
+            .stderr(output);
+        let process =
+            Process::spawn(&mut command).with_context(|| format!("cannot run {}", program.display()))?;
+        let tenant =
+            Tenant { job: job.clone(), starts: earlier_starts + 1, process: process.fingerprint().clone() };
+        // A worker that is not on record could never be adopted.
+        workspace.set_tenant(&tenant).inspect_err(|_| process.kill())?;
+        Ok(Self::new(process, log, settings))
+    }
+
+    /// Waits for the exit, or returns `None` when a check is due.
+    pub async fn wait(&mut self) -> Option<Option<ExitStatus>> {
+        tokio::select! {
+            status = self.process.exited() => Some(status),
+            _ = self.checks.tick() => None,
+        }
+    }
+
+    /// Kills the worker if it is frozen or too large, and keeps its log within bounds.
+    pub async fn check(&mut self, workspace: &Workspace) {
+        if let Some(verdict) =
+            self.checkup.verdict(workspace.heartbeat(), || self.process.resident_bytes() >> 20)
+        {
+            self.verdict.get_or_insert(verdict);
+            self.process.kill();
+        }
+        self.rotate_log().await;
+    }
+
+    async fn rotate_log(&self) {
+        let log = self.log.clone();
+        if log.is_full()
+            && let Err(error) = blocking(move || log.rotate()).await
+        {
+            tracing::warn!("cannot rotate {}: {error}", self.log.path().display());
+        }
+    }
+
+    /// What to tell the operator about its exit.
+    pub async fn into_failure(self, status: Option<ExitStatus>) -> Failure {
+        let mut message = match (&self.verdict, status) {
+            (Some(verdict), _) => format!("was killed, since it {verdict}"),
+            (None, Some(status)) => format!("exited ({status})"),
+            (None, None) => "exited".to_owned(),
+        };
+        message += &format!("; see {}", self.log.path().display());
+        if let Some(tail) = self.log.tail().ok().filter(|tail| !tail.is_empty()) {
+            message += &format!(", which ends:\n{tail}");
+        }
+        // In a crash loop, no process lives to see a check.
+        self.rotate_log().await;
+        Failure { message, host_at_fault: false }
+    }
+}
