@@ -1,6 +1,15 @@
 ## Settings for Gale's daemons and commands. Each is shown with its default; remove the `# ` to change one.
 ## Give this file with `--config`, or put it in $STORM_CONF_DIR or ~/.storm. `-c key=value` beats it.
 
+## ---- Credentials ----
+
+## A file that `gale init` made: `daemon` for daemons, `admin` or `reader` for commands. With it, every
+## connection uses TLS. Without it, Gale keeps to loopback and serves only the user who started it.
+# gale.credentials.file: null
+
+## For an etcd with an authority of its own: a folder of ca.pem, cert.pem and key.pem.
+# gale.etcd.tls.dir: null
+
 ## ---- Where the cluster is ----
 
 ## The members of etcd (3.4 or later), as `host` or `host:port`. `gale dev` needs none.
@@ -21,8 +30,9 @@
 
 ## ---- This host ----
 
-## The name by which others reach this host's daemons and workers. It must be a loopback address.
-# storm.local.hostname: "127.0.0.1"
+## The name by which others reach this host's daemons and workers. Unset, it is the machine's name with
+## credentials, and 127.0.0.1 without.
+# storm.local.hostname: null
 
 ## Packages and launch files. Gale keeps to the folder `gale` in it, where each daemon has its own.
 ## Relative paths start at the directory in which the daemon was started.

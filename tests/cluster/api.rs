@@ -17,7 +17,7 @@ use tonic_reflection::pb::v1::server_reflection_response::MessageResponse;
 use crate::packages::{SHELL, manifest, pack, submit_script};
 
 pub async fn channel(port: u16) -> tonic::transport::Channel {
-    gale_proto::connect(&format!("127.0.0.1:{port}")).await.unwrap()
+    gale_proto::connect(&format!("127.0.0.1:{port}"), None).await.unwrap()
 }
 
 async fn nimbus(cluster: &Cluster) -> client::Nimbus {

@@ -2,7 +2,14 @@
 
 mod api;
 mod bad_input;
+mod chaos;
+mod faults;
+mod lifecycle;
+mod numbers;
 mod packages;
+mod partition;
 mod placement;
+mod security;
 mod store;
 mod supervision;
+mod word_count;

@@ -6,6 +6,7 @@ use std::time::Duration;
 use gale_cluster::outage::Outage;
 use gale_cluster::settings::EtcdSettings;
 use gale_cluster::store::*;
+use gale_cluster::storm_yaml;
 use gale_tests::{Cluster, PATIENCE};
 
 fn put(key: &str, value: &str) -> Write {
@@ -88,7 +89,9 @@ async fn suite(store: &dyn Store, compact: impl AsyncFnOnce(Revision)) {
 
 /// The store of a cluster whose etcd has been started, once it answers.
 pub async fn connect(cluster: &Cluster, root: &str) -> Arc<EtcdStore> {
-    let settings = EtcdSettings { endpoints: cluster.etcd_endpoints.clone(), root: root.to_owned() };
+    let config = storm_yaml::load(Some(&cluster.path("storm.yaml"))).unwrap();
+    let settings =
+        EtcdSettings::read(&config.merged(&[("gale.etcd.root", root)].into_iter().collect())).unwrap();
     let (store, mut outage) = (EtcdStore::new(&settings).await.unwrap(), Outage::default());
     let ready = async {
         while store.snapshot().await.is_err() {

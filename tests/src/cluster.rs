@@ -26,6 +26,8 @@ pub struct Cluster {
     /// Each supervisor's own port, followed by those of its slots.
     pub supervisor_ports: Vec<Vec<u16>>,
     commands_run: AtomicU32,
+    /// That of etcd's URLs.
+    scheme: &'static str,
     root: PathBuf,
     _folder: TempDir,
 }
@@ -47,22 +49,44 @@ impl Cluster {
 
     /// A folder and a storm.yaml for these daemons, none of which is started.
     pub fn plan(members: usize, nimbuses: usize) -> Self {
+        Self::plan_on("http", "127.0.0.1", members, nimbuses)
+    }
+
+    /// As [`Self::plan`], at this address and with the credentials that `gale init` makes, in `keys/`.
+    pub fn plan_secured(host: &str, members: usize, nimbuses: usize) -> Self {
+        let mut cluster = Self::plan_on("https", host, members, nimbuses);
+        cluster.gale(["init", "keys"]).ok();
+        cluster.configure("gale.credentials.file", json!("keys/admin"));
+        cluster.configure("storm.local.hostname", json!(host));
+        for prefix in ["--", "--peer-"] {
+            for Process { command, .. } in &mut cluster.etcd {
+                command.arg(format!("{prefix}client-cert-auth"));
+                for (flag, file) in [("trusted-ca", "ca"), ("cert", "cert"), ("key", "key")] {
+                    command.arg(format!("{prefix}{flag}-file=keys/etcd-{host}/{file}.pem"));
+                }
+            }
+        }
+        cluster
+    }
+
+    fn plan_on(scheme: &'static str, host: &str, members: usize, nimbuses: usize) -> Self {
         let folder = tempfile::Builder::new().prefix("gale-test-").tempdir().unwrap();
         let mut cluster = Self {
             etcd: Vec::new(),
-            etcd_endpoints: (0..members.max(1)).map(|_| format!("127.0.0.1:{}", free_port())).collect(),
+            etcd_endpoints: (0..members.max(1)).map(|_| format!("{host}:{}", free_port())).collect(),
             nimbuses: Vec::new(),
             nimbus_ports: (0..nimbuses).map(|_| free_port()).collect(),
             supervisors: Vec::new(),
             supervisor_ports: Vec::new(),
             commands_run: AtomicU32::new(0),
+            scheme,
             root: folder.path().canonicalize().unwrap(),
             _folder: folder,
         };
-        let seeds: Vec<_> = cluster.nimbus_ports.iter().map(|port| format!("127.0.0.1:{port}")).collect();
+        let seeds: Vec<_> = cluster.nimbus_ports.iter().map(|port| format!("{host}:{port}")).collect();
         cluster.configure("gale.etcd.endpoints", json!(cluster.etcd_endpoints));
         cluster.configure("nimbus.seeds", json!(seeds));
-        let peers: Vec<_> = (0..members).map(|_| format!("http://127.0.0.1:{}", free_port())).collect();
+        let peers: Vec<_> = (0..members).map(|_| format!("{scheme}://{host}:{}", free_port())).collect();
         cluster.etcd = (0..members).map(|member| cluster.etcd_member(member, &peers)).collect();
         let nimbus = |port| cluster.daemon("nimbus", port, &[&format!("nimbus.thrift.port={port}")]);
         cluster.nimbuses = cluster.nimbus_ports.iter().copied().map(nimbus).collect();
@@ -85,7 +109,8 @@ impl Cluster {
     }
 
     fn etcd_member(&self, member: usize, peers: &[String]) -> Process {
-        let (name, client) = (format!("etcd-{member}"), format!("http://{}", self.etcd_endpoints[member]));
+        let (name, client) =
+            (format!("etcd-{member}"), format!("{}://{}", self.scheme, self.etcd_endpoints[member]));
         let all: Vec<_> =
             peers.iter().enumerate().map(|(index, url)| format!("etcd-{index}={url}")).collect();
         let mut command = Command::new("etcd");
@@ -97,12 +122,18 @@ impl Cluster {
 
     /// A daemon with these settings, not yet started.
     pub fn daemon(&self, verb: &str, port: u16, settings: &[&str]) -> Process {
-        let settings = settings.iter().flat_map(|setting| ["-c", setting]);
+        let credentials = (self.scheme == "https").then_some(&"gale.credentials.file=keys/daemon");
+        let settings = credentials.into_iter().chain(settings).flat_map(|setting| ["-c", setting]);
         Process::new(self.command([verb].into_iter().chain(settings)), self.path(format!("{verb}-{port}")))
     }
 
     /// Starts a supervisor with these settings, waits until it has registered, and returns its slots' ports.
     pub fn add_supervisor(&mut self, slots: usize, settings: &[&str]) -> Vec<u16> {
+        self.add_supervisor_under(&["env"], slots, settings)
+    }
+
+    /// The same, through a command that runs its arguments.
+    pub fn add_supervisor_under(&mut self, wrapper: &[&str], slots: usize, settings: &[&str]) -> Vec<u16> {
         let mut ports: Vec<_> = (0..=slots).map(|_| free_port()).collect();
         ports.sort();
         let own = [
@@ -110,6 +141,10 @@ impl Cluster {
             format!("supervisor.slots.ports={:?}", &ports[1..]),
         ];
         let mut supervisor = self.daemon("supervisor", ports[0], &[&[&*own[0], &*own[1]], settings].concat());
+        let mut wrapped = Command::new(wrapper[0]);
+        wrapped.current_dir(&self.root).args(&wrapper[1..]);
+        wrapped.arg(supervisor.command.get_program()).args(supervisor.command.get_args());
+        supervisor.command = wrapped;
         supervisor.start();
         self.supervisors.push(supervisor);
         self.supervisor_ports.push(ports.clone());

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod process;
+pub mod tally;
 
 use std::net::TcpListener;
 use std::path::PathBuf;

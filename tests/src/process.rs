@@ -1,7 +1,7 @@
 //! A child process that can be stopped and started again, and never outlives its test.
 
 use std::fs::{self, File};
-use std::os::unix::process::CommandExt;
+
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 
@@ -49,8 +49,7 @@ pub struct Outcome {
 
 impl Process {
     /// A process that has not been started.
-    pub fn new(mut command: Command, output: PathBuf) -> Self {
-        command.stdin(Stdio::null()).process_group(0);
+    pub fn new(command: Command, output: PathBuf) -> Self {
         Self { command, output, child: None }
     }
 
@@ -61,7 +60,12 @@ impl Process {
         }
         let append =
             |extension| File::options().create(true).append(true).open(self.output.with_extension(extension));
-        let child = self.command.stdout(append("out").unwrap()).stderr(append("err").unwrap()).spawn();
+        let child = self
+            .command
+            .stdin(Stdio::null())
+            .stdout(append("out").unwrap())
+            .stderr(append("err").unwrap())
+            .spawn();
         self.child = Some(child.unwrap_or_else(|error| panic!("cannot run {:?}: {error}", self.command)));
     }
 

@@ -4,6 +4,7 @@ mod changes;
 mod daemons;
 mod follow;
 mod hosts;
+mod init;
 mod manage;
 mod packaging;
 mod settings;
@@ -28,6 +29,8 @@ enum Verb {
     Nimbus,
     /// Run the daemon that starts this host's workers
     Supervisor,
+    /// Make or renew the credentials that a cluster on a network needs
+    Init(init::Init),
     /// Upload a topology and start it
     Submit(submit::Submit),
     /// Make a package, to submit later or elsewhere
@@ -60,6 +63,7 @@ impl Verb {
             Self::Dev => daemons::dev(&settings.all).await,
             Self::Nimbus => daemons::nimbus(&settings.all).await,
             Self::Supervisor => daemons::supervisor(&settings.all).await,
+            Self::Init(init) => init.run(settings),
             Self::Submit(submit) => submit.run(settings).await,
             Self::Package(package) => package.run(settings).await,
             Self::List(list) => list.run(settings).await,

@@ -5,9 +5,14 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 use gale_cluster::client::{self, Nimbus};
-use gale_cluster::settings::nimbus_seeds;
+use gale_cluster::settings::{credentials_file, nimbus_seeds};
 use gale_cluster::storm_yaml;
 use gale_model::config::Config;
+use gale_proto::credentials::Credentials;
+
+use crate::show;
+
+const RENEWAL_WARNING_DAYS: u64 = 30;
 
 // Not a doc comment, which clap would make every verb's description.
 #[derive(Args)]
@@ -38,6 +43,13 @@ impl Settings {
 
     /// A connection to the leading nimbus.
     pub async fn leader(&self) -> Result<Nimbus> {
-        client::find_leader(&nimbus_seeds(&self.all)?).await
+        let credentials = credentials_file(&self.all)?;
+        if let Some(file) = &credentials {
+            let days = Credentials::read(file)?.seconds_left() / 86_400;
+            if days < RENEWAL_WARNING_DAYS {
+                show::remark(format!("The credentials expire in {days} days; renew them with `gale init`."));
+            }
+        }
+        client::find_leader(&nimbus_seeds(&self.all)?, credentials.as_deref()).await
     }
 }

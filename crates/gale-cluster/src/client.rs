@@ -1,5 +1,6 @@
 //! Finding and calling the leading nimbus.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail};
@@ -9,6 +10,7 @@ use tonic::transport::Channel;
 use tonic::{Code, Request, Response, Status};
 
 use crate::outage::Outage;
+use crate::settings::CREDENTIALS_FILE;
 use crate::{root_cause, status_cause};
 
 /// How long a call, or the next message of a stream, may take.
@@ -23,8 +25,9 @@ const ELECTION_PATIENCE: Duration = Duration::from_secs(8);
 pub type Nimbus = NimbusServiceClient<Channel>;
 
 /// Connects to the nimbus at `host:port`, whether or not it leads.
-pub async fn connect(address: &str) -> Result<Nimbus> {
-    let channel = gale_proto::connect(address).await.map_err(|error| anyhow!(root_cause(&error)))?;
+pub async fn connect(address: &str, credentials: Option<&Path>) -> Result<Nimbus> {
+    let channel =
+        gale_proto::connect(address, credentials).await.map_err(|error| anyhow!(root_cause(&error)))?;
     Ok(Nimbus::new(channel).max_decoding_message_size(64 << 20))
 }
 
@@ -51,12 +54,15 @@ pub fn answer<T>(reply: Result<Response<T>, Status>) -> Result<T> {
 enum Miss {
     Unreachable(String),
     NoLeader(String),
+    /// It will not serve this caller, and nor would any other.
+    Refused(String),
 }
 
-async fn greet(address: &str) -> Result<(Nimbus, GetLeaderResponse), Miss> {
+async fn greet(address: &str, credentials: Option<&Path>) -> Result<(Nimbus, GetLeaderResponse), Miss> {
     let unreachable = |cause: String| Miss::Unreachable(format!("{address}: {cause}"));
     let greeting = async {
-        let mut nimbus = connect(address).await.map_err(|error| unreachable(error.to_string()))?;
+        let mut nimbus =
+            connect(address, credentials).await.map_err(|error| unreachable(error.to_string()))?;
         match nimbus.get_leader(GetLeaderRequest {}).await {
             Ok(reply) => Ok((nimbus, reply.into_inner())),
             Err(status)
@@ -64,36 +70,41 @@ async fn greet(address: &str) -> Result<(Nimbus, GetLeaderResponse), Miss> {
             {
                 Err(Miss::NoLeader(format!("nimbus at {address} cannot serve: {}", status.message())))
             }
-            Err(status) => {
-                Err(unreachable(format!("what listens there is no nimbus ({})", status_cause(&status))))
+            Err(status) if status.code() == Code::PermissionDenied => {
+                Err(Miss::Refused(status.message().to_owned()))
             }
+            Err(status) => Err(unreachable(format!(
+                "what listens there is no nimbus, or wants other credentials than {CREDENTIALS_FILE} gives ({})",
+                status_cause(&status)
+            ))),
         }
     };
     let silent = |_| unreachable(format!("no answer in {GREETING_TIMEOUT:?}"));
     tokio::time::timeout(GREETING_TIMEOUT, greeting).await.map_err(silent)?
 }
 
-async fn leader_through(seed: &str) -> Result<Nimbus, Miss> {
-    let (nimbus, reply) = greet(seed).await?;
+async fn leader_through(seed: &str, credentials: Option<&Path>) -> Result<Nimbus, Miss> {
+    let (nimbus, reply) = greet(seed, credentials).await?;
     if reply.leading {
         return Ok(nimbus);
     }
-    match greet(&reply.address).await {
+    match greet(&reply.address, credentials).await {
         Ok((nimbus, reply)) if reply.leading => Ok(nimbus),
         _ => Err(Miss::NoLeader(format!("the leading nimbus, {}, does not answer", reply.address))),
     }
 }
 
 /// Asks each seed in turn who leads, and waits out an election.
-pub async fn find_leader(seeds: &[String]) -> Result<Nimbus> {
+pub async fn find_leader(seeds: &[String], credentials: Option<&Path>) -> Result<Nimbus> {
     let started = Instant::now();
     let mut outage = Outage::default();
     loop {
         let (mut unreachable, mut leaderless) = (Vec::new(), None);
         for seed in seeds {
-            match leader_through(seed).await {
+            match leader_through(seed, credentials).await {
                 Ok(nimbus) => return Ok(nimbus),
                 Err(Miss::Unreachable(cause)) => unreachable.push(cause),
+                Err(Miss::Refused(cause)) => bail!(cause),
                 Err(Miss::NoLeader(cause)) => leaderless = Some(cause),
             }
         }

@@ -1,6 +1,8 @@
 //! What nimbus, the supervisor and the `gale` command share: the cluster's records and the store that
 //! holds them, the package format, settings, and the parts of which a daemon is made.
 
+pub mod access;
+pub mod authority;
 pub mod client;
 pub mod home;
 pub mod lease;

@@ -1,33 +1,40 @@
 //! The one way in which a daemon listens for gRPC.
 
+use std::convert::Infallible;
 use std::io::ErrorKind;
-use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use gale_proto::credentials::Credentials;
+use tokio::net::TcpStream;
+use tokio::task::JoinSet;
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::server::TlsStream;
+use tokio_stream::StreamExt;
+use tokio_stream::wrappers::ReceiverStream;
 use tonic::service::Routes;
 use tonic::transport::Server;
 use tonic::transport::server::TcpIncoming;
 use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
 
-/// The address on which a daemon that goes by `hostname` listens. Whoever can connect can run code, so it
-/// must be a loopback address.
-pub fn listen_address(hostname: &str) -> Result<IpAddr> {
-    let addresses = (hostname, 0).to_socket_addrs().into_iter().flatten().map(|address| address.ip());
-    addresses.filter(IpAddr::is_loopback).min_by_key(IpAddr::is_ipv6).with_context(|| {
-        format!(
-            "storm.local.hostname is `{hostname}`, which is not a loopback address, and Gale listens on \
-             loopback only; leave it unset or use localhost"
-        )
-    })
-}
+use crate::access::Guarded;
+use crate::outage::Outage;
+use crate::settings::DaemonSettings;
+
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(3);
+/// Callers that have proved nothing yet cannot use up the daemon's descriptors.
+const MAX_HANDSHAKES: usize = 256;
 
 /// A bound port that is not being served yet.
 pub struct Listener {
     incoming: TcpIncoming,
     address: SocketAddr,
     health: Health,
+    credentials: Option<PathBuf>,
 }
 
 /// Sets what the standard health service answers: for the server as a whole, and for its main service.
@@ -49,7 +56,8 @@ impl Health {
 
 impl Listener {
     /// Binds the port that the setting `key` gave, for the gRPC service of this name.
-    pub async fn bind(address: SocketAddr, key: &str, service: &'static str) -> Result<Self> {
+    pub async fn bind(daemon: &DaemonSettings, port: u16, key: &str, service: &'static str) -> Result<Self> {
+        let address = SocketAddr::new(daemon.listen, port);
         let incoming = TcpIncoming::bind(address).map_err(|error| match error.kind() {
             ErrorKind::AddrInUse => anyhow!(
                 "port {} is already in use; stop what listens on it, or choose another with -c {key}=PORT",
@@ -60,7 +68,12 @@ impl Listener {
         let health = Health { reporter: HealthReporter::new(), service };
         health.set(false).await;
         // The server's own TCP options do not reach the sockets of a listener that it is handed.
-        Ok(Self { address: incoming.local_addr()?, incoming: incoming.with_nodelay(Some(true)), health })
+        Ok(Self {
+            address,
+            incoming: incoming.with_nodelay(Some(true)),
+            health,
+            credentials: daemon.credentials.clone(),
+        })
     }
 
     /// The address that was bound.
@@ -73,7 +86,7 @@ impl Listener {
         self.health.clone()
     }
 
-    /// Serves `routes`, health and reflection. It returns only if the server fails.
+    /// Serves `routes`, health and reflection to those who may call them. It returns only if the server fails.
     pub async fn serve(self, routes: Routes) -> Result<()> {
         let reflection = || {
             tonic_reflection::server::Builder::configure()
@@ -85,29 +98,57 @@ impl Listener {
             .add_service(tonic_health::pb::health_server::HealthServer::new(health))
             .add_service(reflection().build_v1()?)
             .add_service(reflection().build_v1alpha()?);
-        Server::builder()
+        let server = Server::builder()
             .http2_keepalive_interval(Some(Duration::from_secs(2)))
-            .http2_keepalive_timeout(Some(Duration::from_secs(4)))
-            .add_routes(routes)
-            .serve_with_incoming(self.incoming)
-            .await
-            .context("the gRPC server failed")
+            .http2_keepalive_timeout(Some(Duration::from_secs(4)));
+        let routes = Guarded(routes.prepare());
+        let (secured, connections) = tokio::sync::mpsc::channel(16);
+        let connections = ReceiverStream::new(connections).map(Ok::<_, Infallible>);
+        let served = match self.credentials {
+            None => server.serve_with_incoming(routes, self.incoming).await,
+            Some(credentials) => tokio::select! {
+                served = server.serve_with_incoming(routes, connections) => served,
+                never = secure_each(self.incoming, credentials, secured) => match never {},
+            },
+        };
+        served.context("the gRPC server failed")
     }
+}
+
+/// Tonic's own TLS keeps the certificate that it started with, so it could not be renewed.
+async fn secure_each(
+    mut incoming: TcpIncoming,
+    credentials: PathBuf,
+    secured: tokio::sync::mpsc::Sender<TlsStream<TcpStream>>,
+) -> Infallible {
+    let (mut handshakes, mut outage) = (JoinSet::new(), Outage::default());
+    loop {
+        tokio::select! {
+            Some(accepted) = incoming.next(), if handshakes.len() < MAX_HANDSHAKES => {
+                match accepted.map_err(anyhow::Error::from).and_then(|stream| Ok(acceptor(&credentials)?.accept(stream))) {
+                    Ok(handshake) => {
+                        outage.end();
+                        handshakes.spawn(tokio::time::timeout(HANDSHAKE_TIMEOUT, handshake));
+                    }
+                    Err(error) => outage.failed(format!("cannot accept a connection: {error}")).await,
+                }
+            }
+            // The caller hears why a handshake failed. Logging it would let anyone fill the disk.
+            Some(handshake) = handshakes.join_next() => if let Ok(Ok(Ok(stream))) = handshake {
+                let _ = secured.send(stream).await;
+            },
+        }
+    }
+}
+
+fn acceptor(credentials: &Path) -> Result<TlsAcceptor> {
+    let mut config =
+        Credentials::read(credentials)?.identity.server_config().map_err(anyhow::Error::from_boxed)?;
+    config.alpn_protocols = vec![b"h2".to_vec()];
+    Ok(Arc::new(config).into())
 }
 
 /// `host:port`, with an IPv6 address in brackets.
 pub fn host_and_port(host: &str, port: u16) -> String {
     if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_loopback_is_listened_on() {
-        assert_eq!(listen_address("localhost").unwrap(), IpAddr::from([127, 0, 0, 1]));
-        assert_eq!(listen_address("127.0.0.2").unwrap(), IpAddr::from([127, 0, 0, 2]));
-        assert!(listen_address("0.0.0.0").unwrap_err().to_string().contains("loopback only"));
-    }
 }

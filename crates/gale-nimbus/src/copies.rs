@@ -22,7 +22,10 @@ pub async fn share(shared: &Shared, package: &Digest) {
     let mut copies = JoinSet::new();
     for standby in shared.mirror.state().nimbuses.values().filter(|nimbus| nimbus.id != shared.me.id) {
         let (address, name) = (standby.address.clone(), PackageName { sha256: package.to_string() });
-        let copy = async move { client::answer(client::connect(&address).await?.copy_package(name).await) };
+        let credentials = shared.credentials.clone();
+        let copy = async move {
+            client::answer(client::connect(&address, credentials.as_deref()).await?.copy_package(name).await)
+        };
         copies.spawn(async move { tokio::time::timeout(COPY_PATIENCE, copy).await? });
     }
     while let Some(Ok(Err(error))) = copies.join_next().await {

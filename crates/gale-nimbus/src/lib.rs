@@ -14,6 +14,7 @@ mod upload;
 mod workers;
 
 use std::convert::Infallible;
+use std::path::PathBuf;
 use std::pin::Pin;
 use std::sync::Arc;
 
@@ -56,6 +57,7 @@ struct Shared {
     store: Arc<dyn Store>,
     mirror: Mirror,
     library: Library,
+    credentials: Option<PathBuf>,
     /// This nimbus's term as the leader, or why it has none.
     term: watch::Sender<Result<Arc<Term>, String>>,
     observed: Mutex<Observed>,
@@ -76,8 +78,9 @@ impl Nimbus {
     pub async fn bind(config: &Config, store: Arc<dyn Store>, role: &str) -> Result<Self> {
         let (settings, port) = (DaemonSettings::read(config)?, nimbus_port(config)?);
         let defaults = decide::admission::defaults(config)?;
-        let address = (settings.listen, port).into();
-        let listener = Listener::bind(address, NIMBUS_PORT, nimbus_service_server::SERVICE_NAME).await?;
+
+        let listener =
+            Listener::bind(&settings, port, NIMBUS_PORT, nimbus_service_server::SERVICE_NAME).await?;
         let home = Home::open(&settings.local_dir, &format!("{role}-{port}"))?;
         let (mirror, follower) = Mirror::new(store.clone());
         let shared = Shared {
@@ -85,7 +88,8 @@ impl Nimbus {
             defaults,
             store: store.clone(),
             mirror,
-            library: Library::new(&home)?,
+            library: Library::new(&home, settings.credentials.clone())?,
+            credentials: settings.credentials.clone(),
             term: watch::Sender::new(Err("it is still waiting for etcd".to_owned())),
             observed: Mutex::default(),
             news: Notify::new(),

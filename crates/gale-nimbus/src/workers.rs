@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
+use gale_cluster::access::role_of;
 use gale_cluster::client::CALL_TIMEOUT;
+use gale_proto::credentials::Role;
 use gale_proto::v1::worker_service_server::WorkerService;
 use gale_proto::v1::{WorkerDirective, WorkerReport};
 use tokio::sync::mpsc;
@@ -30,7 +32,7 @@ impl WorkerService for Workers {
         let (directives, stream) = mpsc::channel(4);
         tokio::spawn(async move {
             let failure = tokio::select! {
-                result = converse(&shared, request.into_inner(), &directives) => result.err(),
+                result = converse(&shared, request, &directives) => result.err(),
                 deposed = term.ended() => Some(deposed),
             };
             if let Some(status) = failure {
@@ -43,11 +45,15 @@ impl WorkerService for Workers {
 
 async fn converse(
     shared: &Shared,
-    mut reports: Streaming<WorkerReport>,
+    request: Request<Streaming<WorkerReport>>,
     directives: &Directives,
 ) -> Result<(), Status> {
+    let (role, mut reports) = (role_of(&request), request.into_inner());
     let first = tokio::time::timeout(CALL_TIMEOUT, reports.message()).await;
     let Some(first) = first.map_err(|_| Status::deadline_exceeded("no report came"))?? else { return Ok(()) };
+    if role.is_some_and(|role| role != Role::worker(&first.topology_id)) {
+        return Err(Status::permission_denied("these credentials are another topology's"));
+    }
     let mut mirror = shared.mirror.clone();
     if matches!(standing(&mirror.state(), &first), Standing::Dismissed) {
         // Its supervisor may have seen the assignment before this nimbus's own watch did.

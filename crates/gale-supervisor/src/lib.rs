@@ -79,9 +79,10 @@ impl Supervisor {
     /// the files of clusters on different stores apart.
     pub async fn bind(config: &Config, store: Arc<dyn Store>, role: &str) -> Result<Self> {
         let (daemon, settings) = (DaemonSettings::read(config)?, SupervisorSettings::read(config)?);
-        let address = (daemon.listen, settings.port).into();
+
         let listener =
-            Listener::bind(address, SUPERVISOR_PORT, supervisor_service_server::SERVICE_NAME).await?;
+            Listener::bind(&daemon, settings.port, SUPERVISOR_PORT, supervisor_service_server::SERVICE_NAME)
+                .await?;
         let home = Home::open(&daemon.local_dir, &format!("{role}-{}", settings.port))?;
 
         // A slot that has left the settings may still have a worker to look after.
@@ -92,7 +93,7 @@ impl Supervisor {
         let (mirror, follower) = Mirror::new(store.clone());
         let presence = Presence::new(store, daemon.lease);
         let shared = Shared {
-            library: Library::new(&home)?,
+            library: Library::new(&home, daemon.credentials.clone())?,
             logs: Logs::new(&settings.artifacts_dir, home.id(), settings.logs)?,
             home,
             daemon,

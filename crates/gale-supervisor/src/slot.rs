@@ -68,9 +68,9 @@ impl Slot {
                 Action::Clear => self.workspace.clear().await,
                 Action::Wait(_) if self.machine.job().is_none() && *closing.borrow() => return,
                 Action::Wait(until) => tokio::select! {
-                    Some(exit) = async { Some(self.worker.as_mut()?.wait().await) } => match (exit, &mut self.worker) {
-                        (None, Some(worker)) => worker.check(&self.workspace).await,
-                        (exit, _) => self.exited(exit.flatten()).await,
+                    Some(exit) = async { Some(self.worker.as_mut()?.wait().await) } => match exit {
+                        Some(status) => self.exited(status).await,
+                        None => self.check().await,
                     },
                     () = mirror.changed() => {}
                     _ = closing.changed() => {}
@@ -140,6 +140,14 @@ impl Slot {
             }
             _ => cannot_start(error, true),
         })
+    }
+
+    async fn check(&mut self) {
+        let Some((worker, job)) = self.worker.as_mut().zip(self.machine.job()) else { return };
+        if let Some(own) = &self.shared.daemon.credentials {
+            worker.renew_credentials(own, &self.workspace, &job.record.id);
+        }
+        worker.check(&self.workspace).await;
     }
 
     async fn exited(&mut self, status: Option<ExitStatus>) {

@@ -46,7 +46,8 @@ async fn report_to(shared: &Shared, leader: &str, outage: &mut Outage) -> Result
     let mut changes = shared.slots.subscribe();
     loop {
         // Changes are rare, and an idle connection would cost its pings.
-        client::connect(leader).await?.report_slots(client::request(slots(shared))).await?;
+        let mut nimbus = client::connect(leader, shared.daemon.credentials.as_deref()).await?;
+        nimbus.report_slots(client::request(slots(shared))).await?;
         outage.end();
         changes.changed().await?;
     }

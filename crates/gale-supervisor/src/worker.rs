@@ -2,7 +2,9 @@
 
 use std::io::ErrorKind;
 use std::net::TcpListener;
+use std::path::Path;
 use std::process::{ExitStatus, Stdio};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, anyhow};
 use gale_cluster::blocking;
@@ -27,13 +29,15 @@ pub struct Worker {
     checks: Interval,
     /// Why the supervisor has killed it.
     verdict: Option<String>,
+    /// When the supervisor's credentials had last changed, as of the latest that this worker got from them.
+    issued_from: Option<SystemTime>,
 }
 
 impl Worker {
     pub fn new(process: Process, log: WorkerLog, settings: WorkerSettings) -> Self {
         let mut checks = interval_at(Instant::now() + checkup::PERIOD, checkup::PERIOD);
         checks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        Self { process, log, checkup: Checkup::new(settings), checks, verdict: None }
+        Self { process, log, checkup: Checkup::new(settings), checks, verdict: None, issued_from: None }
     }
 
     /// Starts the process that follows `earlier_starts` others for this job, in a workspace that is unpacked.
@@ -54,7 +58,12 @@ impl Worker {
             nimbus_seeds: shared.settings.nimbus_seeds.clone(),
             submit_dir: release.submit_dir.clone(),
             heartbeat_file: Some(workspace.reset_heartbeat()?),
-            credentials_file: None,
+            credentials_file: shared
+                .daemon
+                .credentials
+                .as_ref()
+                .map(|own| workspace.issue_credentials(own, &record.id))
+                .transpose()?,
         };
         let (settings, log) =
             (WorkerSettings::read(&release.topology.config)?, shared.logs.of_worker(&record.id, port));
@@ -99,6 +108,15 @@ impl Worker {
             self.process.kill();
         }
         self.rotate_log().await;
+    }
+
+    /// Gives the worker new credentials if the supervisor's own have been renewed. A failure is tried again at the
+    /// next check, and the listener tells the log of a file that cannot be used.
+    pub fn renew_credentials(&mut self, own: &Path, workspace: &Workspace, topology_id: &str) {
+        let changed = std::fs::metadata(own).and_then(|file| file.modified()).ok();
+        if changed != self.issued_from && workspace.issue_credentials(own, topology_id).is_ok() {
+            self.issued_from = changed;
+        }
     }
 
     async fn rotate_log(&self) {

@@ -6,11 +6,13 @@ use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
+use gale_cluster::authority::issue_worker;
 use gale_cluster::blocking;
 use gale_cluster::home::{read_document, write_document};
 use gale_cluster::package::{self, PackageError};
 use gale_model::format::Versioned;
 use gale_model::launch::Launch;
+use gale_proto::credentials::Credentials;
 use serde::{Deserialize, Serialize};
 
 use crate::job::Job;
@@ -63,6 +65,12 @@ impl Workspace {
     pub fn set_launch(&self, launch: &Launch) -> Result<PathBuf> {
         let path = self.folder.join("launch");
         write_document(&path, launch).map(|_| path)
+    }
+
+    /// Issues a topology's credentials from the supervisor's own, and returns their path.
+    pub fn issue_credentials(&self, daemon: &Path, topology_id: &str) -> Result<PathBuf> {
+        let path = self.folder.join("credentials");
+        write_document(&path, &issue_worker(&Credentials::read(daemon)?, topology_id)?).map(|_| path)
     }
 
     /// Makes a heartbeat file that shows no heartbeat yet, and returns its path. A worker only sets its time,

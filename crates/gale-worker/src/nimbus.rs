@@ -1,7 +1,9 @@
-//! A worker's stream to the leading nimbus: reports go up, directives come down.
+//! A worker's ties to the daemons: a stream to the leading nimbus, on which reports go up and directives come
+//! down, and a heartbeat for its supervisor.
 
 use std::convert::Infallible;
-use std::time::{Duration, UNIX_EPOCH};
+use std::fs::File;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
 use gale_engine::{Backoff, Engine};
@@ -12,19 +14,37 @@ use tokio::sync::{mpsc, watch};
 use tokio_stream::wrappers::ReceiverStream;
 
 const REPORT_INTERVAL: Duration = Duration::from_secs(1);
+const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
 const RETRY_PAUSES: Backoff = Backoff::new(Duration::from_millis(20), Duration::from_millis(500));
 
-/// Tries the seeds in turn for as long as the worker lives. The worker needs none of them to run.
+/// Keeps both up for as long as the worker lives. The worker needs neither daemon to run.
 pub async fn stay_attached(
     launch: &Launch,
     engine: &Engine,
     phases: watch::Receiver<WorkerPhase>,
     directives: mpsc::Sender<WorkerDirective>,
 ) -> Infallible {
-    let mut stream = Stream { launch, engine, phases, directives, was_answered: true };
+    let stream = Stream { launch, engine, phases, directives, was_answered: true };
+    tokio::select! {
+        never = try_seeds_in_turn(stream) => never,
+        never = beat(launch) => never,
+    }
+}
+
+/// On the worker's main thread, so that it stops when the worker can no longer be directed.
+async fn beat(launch: &Launch) -> Infallible {
+    let file = launch.heartbeat_file.as_ref().and_then(|path| File::options().write(true).open(path).ok());
+    loop {
+        // The supervisor deals with a worker whose heartbeat fails.
+        _ = file.as_ref().map(|file| file.set_modified(SystemTime::now()));
+        tokio::time::sleep(HEARTBEAT_INTERVAL).await;
+    }
+}
+
+async fn try_seeds_in_turn(mut stream: Stream<'_>) -> Infallible {
     let mut pauses = RETRY_PAUSES;
     loop {
-        for seed in &launch.nimbus_seeds {
+        for seed in &stream.launch.nimbus_seeds {
             let was_attached = std::mem::take(&mut stream.was_answered);
             let Err(error) = stream.attach(seed).await;
             if stream.was_answered {
@@ -48,7 +68,8 @@ struct Stream<'a> {
 
 impl Stream<'_> {
     async fn attach(&mut self, seed: &str) -> Result<Infallible> {
-        let mut client = WorkerServiceClient::new(gale_proto::connect(seed).await?);
+        let channel = gale_proto::connect(seed, self.launch.credentials_file.as_deref()).await?;
+        let mut client = WorkerServiceClient::new(channel);
         let (reports, outgoing) = mpsc::channel(4);
         reports.try_send(self.report())?;
         let mut incoming = client.attach(ReceiverStream::new(outgoing)).await?.into_inner();
@@ -99,6 +120,7 @@ impl Stream<'_> {
             errors: errors.collect(),
             running_ms: report.running.as_millis() as u64,
             losses: report.losses,
+            ..Default::default()
         }
     }
 }

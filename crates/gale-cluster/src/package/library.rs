@@ -44,17 +44,19 @@ pub enum FetchError {
 pub struct Library {
     folder: PathBuf,
     scratch: PathBuf,
+    credentials: Option<PathBuf>,
     reserved: Arc<Mutex<HashMap<String, Instant>>>,
     /// Slots that need the same package download it once.
     fetching: Arc<Mutex<HashMap<Digest, Arc<tokio::sync::Mutex<()>>>>>,
 }
 
 impl Library {
-    /// The library in a daemon's home.
-    pub fn new(home: &Home) -> anyhow::Result<Self> {
+    /// The library in a daemon's home, which shows these credentials when it fetches.
+    pub fn new(home: &Home, credentials: Option<PathBuf>) -> anyhow::Result<Self> {
         Ok(Self {
             folder: home.folder("packages")?,
             scratch: home.scratch(),
+            credentials,
             reserved: Arc::default(),
             fetching: Arc::default(),
         })
@@ -142,7 +144,9 @@ impl Library {
 
     async fn download(&self, package: &Digest, source: &str) -> anyhow::Result<NamedTempFile> {
         let failed = |status: Status| anyhow!(status_cause(&status));
-        let channel = gale_proto::connect(source).await.map_err(|error| anyhow!(root_cause(&error)))?;
+        let channel = gale_proto::connect(source, self.credentials.as_deref())
+            .await
+            .map_err(|error| anyhow!(root_cause(&error)))?;
         let mut client = PackageServiceClient::new(channel);
         let call = client.download_package(PackageName { sha256: package.to_string() });
         let mut stream = timeout(CALL_TIMEOUT, call).await?.map_err(failed)?.into_inner();

@@ -1,5 +1,6 @@
 //! The store on etcd 3.4 or later.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
@@ -8,10 +9,12 @@ use etcd_client::{
     Client, Compare, CompareOp, ConnectOptions, Error, EventType, GetOptions, KeyValue, PutOptions, Txn,
     TxnOp, WatchOptions, WatchStream,
 };
+use gale_proto::credentials::Identity;
+use tokio::sync::Mutex;
 use tonic::Code;
 
 use super::{Change, Condition, Lease, Revision, Snapshot, Store, StoreError, Stored, Watch, Write};
-use crate::settings::EtcdSettings;
+use crate::settings::{EtcdSettings, host_of};
 use crate::{root_cause, status_cause};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
@@ -23,31 +26,64 @@ const MAX_REPLY_BYTES: usize = 256 << 20;
 
 /// A store under one key prefix of an etcd cluster.
 pub struct EtcdStore {
-    /// A client for each member. The crate's own balancing would keep sending calls to a dead one.
-    members: Vec<(String, Client)>,
+    settings: EtcdSettings,
+    members: Mutex<Arc<Members>>,
     preferred: AtomicUsize,
     /// Ends with `/`.
     prefix: String,
 }
 
-impl EtcdStore {
-    /// Prepares the connections, which open on first use; so this succeeds while etcd is down.
-    pub async fn new(settings: &EtcdSettings) -> Result<Self, StoreError> {
+/// A client for each member. The crate's own balancing would keep sending calls to a dead one.
+struct Members {
+    clients: Vec<(String, Client)>,
+    identity: Option<Identity>,
+}
+
+impl Members {
+    async fn new(endpoints: &[String], identity: Option<Identity>) -> Result<Self, StoreError> {
         // etcd hangs up on clients that ping more often than each five seconds, or with no stream open.
         let options = ConnectOptions::new()
             .with_connect_timeout(RENEW_TIMEOUT)
             .with_keep_alive(Duration::from_secs(10), Duration::from_secs(5))
             .with_keep_alive_while_idle(false)
             .with_require_leader(true);
-        let mut members = Vec::new();
-        for endpoint in &settings.endpoints {
-            let client = Client::connect([endpoint], Some(options.clone())).await.map_err(|error| {
+        let mut clients = Vec::new();
+        for endpoint in endpoints {
+            let options = match &identity {
+                Some(identity) => {
+                    options.clone().with_tls(identity.grpc_config().domain_name(host_of(endpoint)))
+                }
+                None => options.clone(),
+            };
+            let client = Client::connect([endpoint], Some(options)).await.map_err(|error| {
                 StoreError::Refused(format!("`{endpoint}` in gale.etcd.endpoints is not usable: {error}"))
             })?;
-            members.push((endpoint.clone(), client));
+            clients.push((endpoint.clone(), client));
         }
-        let prefix = format!("{}/", settings.root.trim_end_matches('/'));
-        Ok(Self { members, preferred: AtomicUsize::new(0), prefix })
+        Ok(Self { clients, identity })
+    }
+}
+
+impl EtcdStore {
+    /// Prepares the connections, which open on first use; so this succeeds while etcd is down.
+    pub async fn new(settings: &EtcdSettings) -> anyhow::Result<Self> {
+        Ok(Self {
+            members: Mutex::new(Members::new(&settings.endpoints, settings.identity()?).await?.into()),
+            settings: settings.clone(),
+            preferred: AtomicUsize::new(0),
+            prefix: format!("{}/", settings.root.trim_end_matches('/')),
+        })
+    }
+
+    /// The clients, made anew if the credentials have been renewed.
+    async fn members(&self) -> Arc<Members> {
+        let mut members = self.members.lock().await;
+        if let Some(renewed) = self.settings.identity().ok().filter(|identity| *identity != members.identity)
+            && let Ok(new) = Members::new(&self.settings.endpoints, renewed).await
+        {
+            *members = new.into();
+        }
+        members.clone()
     }
 
     /// Tries each member once, starting with the one that last answered.
@@ -55,10 +91,10 @@ impl EtcdStore {
     where
         F: Future<Output = Result<T, Error>>,
     {
-        let first = self.preferred.load(Ordering::Relaxed);
+        let (members, first) = (self.members().await, self.preferred.load(Ordering::Relaxed));
         let mut causes = Vec::new();
-        for index in (first..self.members.len()).chain(0..first) {
-            let (endpoint, client) = &self.members[index];
+        for index in (first..members.clients.len()).chain(0..first) {
+            let (endpoint, client) = &members.clients[index];
             self.preferred.store(index, Ordering::Relaxed);
             let cause = match tokio::time::timeout(timeout, request(client.clone())).await {
                 Ok(Ok(answer)) => return Ok(answer),
@@ -70,8 +106,9 @@ impl EtcdStore {
             };
             causes.push(format!("{endpoint}: {cause}"));
         }
+        let how = if members.identity.is_some() { " with TLS, as `gale init` describes" } else { "" };
         Err(StoreError::Unavailable(format!(
-            "cannot reach etcd at {}; check that it runs, and gale.etcd.endpoints",
+            "cannot reach etcd at {}; check that it runs{how}, and gale.etcd.endpoints",
             causes.join(", or at ")
         )))
     }

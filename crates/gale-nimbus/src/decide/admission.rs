@@ -7,7 +7,7 @@ use gale_cluster::package::{Digest, this_platform};
 use gale_cluster::records::{
     ClusterState, Purpose, Release, SubmitCounter, TopologyRecord, TopologyState, Transition, topology_key,
 };
-use gale_cluster::settings::WorkerSettings;
+use gale_cluster::settings::{CREDENTIALS_FILE, WorkerSettings};
 use gale_cluster::store::MAX_VALUE_BYTES;
 use gale_model::config::{Config, ConfigError};
 use gale_model::format::Versioned;
@@ -36,7 +36,7 @@ pub fn defaults(config: &Config) -> Result<Config, ConfigError> {
     TopologySettings::read(config)?;
     ComponentSettings::read(config)?;
     WorkerSettings::read(config)?;
-    let inherited = |key: &str| key != NAME_KEY && !key.starts_with("gale.etcd.");
+    let inherited = |key: &str| key != NAME_KEY && key != CREDENTIALS_FILE && !key.starts_with("gale.etcd.");
     Ok(config.iter().filter(|(key, _)| inherited(key)).map(|(key, value)| (key, value.clone())).collect())
 }
 

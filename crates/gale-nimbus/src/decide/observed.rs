@@ -99,10 +99,13 @@ impl Observed {
         StreamId { topology_id, worker, number }
     }
 
-    /// Takes in a later report, and says whether the worker's phase changed.
+    /// Takes in a later report, and says whether the worker has moved on in a way that a plan may wait for.
     pub fn hear(&mut self, stream: &StreamId, report: WorkerReport) -> bool {
         let Some(process) = self.process_on(stream) else { return false };
-        std::mem::replace(&mut process.report, report).phase != process.report.phase
+        let stage = |report: &WorkerReport| {
+            (report.phase, report.unopened_tasks == 0, report.open_failure.is_empty())
+        };
+        stage(&std::mem::replace(&mut process.report, report)) != stage(&process.report)
     }
 
     pub fn detach(&mut self, stream: &StreamId) {

@@ -25,7 +25,7 @@ pub fn of(record: &TopologyRecord, state: &ClusterState, observed: &Observed, no
         Err(error) => Some(format!("it cannot be scheduled: {error}")),
     });
     problems.extend(
-        (0..record.workers().len()).filter_map(|worker| worker_problem(record, worker, state, observed)),
+        (0..record.workers().len()).flat_map(|worker| worker_problems(record, worker, state, observed)),
     );
     if let Some(cause) = observed.missing_packages.get(&record.release.package) {
         problems.push(format!("nimbus has lost its code: {cause}; submit it again"));
@@ -97,21 +97,21 @@ fn shortage(record: &TopologyRecord, demand: &Demand, state: &ClusterState) -> O
     Some(format!("waiting for slots, with {held} of {wanted} workers: {cause}"))
 }
 
-fn worker_problem(
+fn worker_problems(
     record: &TopologyRecord,
     index: usize,
     state: &ClusterState,
     observed: &Observed,
-) -> Option<String> {
-    let worker = &record.workers()[index];
-    let problem = if state.supervisors.contains_key(&worker.supervisor) {
-        observed.slot(record, index).map(|slot| &*slot.failure).filter(|failure| !failure.is_empty())?
-    } else if observed.attached(record, index).is_some() {
-        "runs on, but its supervisor is down"
-    } else {
-        "is lost, and its supervisor too"
+) -> Vec<String> {
+    let (worker, report) = (&record.workers()[index], observed.attached(record, index));
+    let from_outside = match (state.supervisors.contains_key(&worker.supervisor), report) {
+        (true, _) => observed.slot(record, index).map_or("", |slot| &slot.failure),
+        (false, Some(_)) => "runs on, but its supervisor is down",
+        (false, None) => "is lost, and its supervisor too",
     };
-    Some(format!("worker {} {problem}", host_and_port(&worker.host, worker.port)))
+    let own = report.into_iter().flat_map(|report| &report.problems).map(String::as_str);
+    let problems = own.chain([from_outside]).filter(|problem| !problem.is_empty());
+    problems.map(|problem| format!("worker {} {problem}", host_and_port(&worker.host, worker.port))).collect()
 }
 
 pub fn cluster_problems(state: &ClusterState) -> Vec<String> {

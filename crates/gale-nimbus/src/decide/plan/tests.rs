@@ -200,7 +200,21 @@ fn new_code_stays_only_if_every_task_opens() {
     assert_eq!((&*leader.packages(), leader.record().undone.as_deref()), ("10", Some("a worker exited")));
 
     leader.replace("3");
-    leader.all_report(WorkerPhase::Starting);
+    let opening = |leader: &Leader| WorkerReport {
+        unopened_tasks: 1,
+        ..report(&leader.record(), 0, WorkerPhase::Running)
+    };
+    leader.observed.attach(WorkerReport { open_failure: "no such file".into(), ..opening(&leader) });
+    leader.pass(INSTANT);
+    assert_eq!(
+        (&*leader.packages(), leader.record().undone.as_deref()),
+        ("10", Some("a task failed to open: no such file"))
+    );
+
+    leader.replace("3");
+    leader.observed.attach(opening(&leader));
+    leader.observed.attach(report(&leader.record(), 1, WorkerPhase::Running));
+    leader.pass(INSTANT);
     assert_eq!(leader.packages(), "310");
     leader.pass(Duration::from_secs(120));
     assert_eq!(leader.packages(), "10");

@@ -91,13 +91,20 @@ impl Case<'_> {
     fn all_opened(&self) -> bool {
         let opened = |worker| {
             let report = self.observed.attached(self.record, worker);
-            report.is_some_and(|report| matches!(report.phase(), WorkerPhase::Running | WorkerPhase::Done))
+            report.is_some_and(|report| {
+                report.unopened_tasks == 0
+                    && matches!(report.phase(), WorkerPhase::Running | WorkerPhase::Done)
+            })
         };
         !self.workers().is_empty() && self.workers().all(opened)
     }
 
     fn failure_to_open(&mut self, deadline_unix_ms: u64) -> Option<String> {
         let (record, observed) = (self.record, self.observed);
+        let mut reports = self.workers().filter_map(|worker| observed.attached(record, worker));
+        if let Some(report) = reports.find(|report| !report.open_failure.is_empty()) {
+            return Some(format!("a task failed to open: {}", report.open_failure));
+        }
         let mut slots = self.workers().filter_map(|worker| observed.slot(record, worker));
         // One exit can be chance, and what is the host's fault is cured by a move.
         if let Some(slot) = slots.find(|slot| slot.failures_in_a_row >= CRASH_LOOP && !slot.host_at_fault) {

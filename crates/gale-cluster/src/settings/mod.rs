@@ -1,5 +1,7 @@
 //! The keys that daemons and commands act on, typed, with their defaults stated once.
 
+mod network;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::path::PathBuf;
@@ -7,57 +9,38 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use gale_model::config::{Config, ConfigError, unquoted};
+pub use network::{CREDENTIALS_FILE, EtcdSettings, credentials_file, etcd_endpoints, host_of, nimbus_seeds};
 use serde_json::Value;
 
 use crate::resources::{Resources, amount};
-use crate::server::{host_and_port, listen_address};
 
 /// The key of nimbus's gRPC port. The name is Storm's.
 pub const NIMBUS_PORT: &str = "nimbus.thrift.port";
 /// The key of a supervisor's gRPC port. The name is Storm's.
 pub const SUPERVISOR_PORT: &str = "supervisor.thrift.port";
 
-const LOOPBACK: &str = "127.0.0.1";
-const ETCD_PORT: u16 = 2379;
-
-/// Where etcd is.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct EtcdSettings {
-    /// `gale.etcd.endpoints`, each as `host:port`.
-    pub endpoints: Vec<String>,
-    /// `gale.etcd.root`: the prefix of this cluster's keys.
-    pub root: String,
-}
-
-impl EtcdSettings {
-    /// Reads and checks the settings.
-    pub fn read(config: &Config) -> Result<Self, ConfigError> {
-        Ok(Self {
-            endpoints: addresses(config, "gale.etcd.endpoints", ETCD_PORT)?,
-            root: text(config, "gale.etcd.root")?.unwrap_or_else(|| "/gale".to_owned()),
-        })
-    }
-}
-
 /// What every daemon needs.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DaemonSettings {
     /// `storm.local.hostname`: the name by which others reach this daemon and its workers.
     pub hostname: String,
-    /// The address of that name, on which they listen.
+    /// The address on which they listen.
     pub listen: IpAddr,
     /// `storm.local.dir`, made absolute.
     pub local_dir: PathBuf,
     /// `gale.etcd.lease.secs`: how long after its death a daemon still counts as alive.
     pub lease: Duration,
+    /// See [`credentials_file`].
+    pub credentials: Option<PathBuf>,
 }
 
 impl DaemonSettings {
     /// Reads and checks the settings.
     pub fn read(config: &Config) -> Result<Self> {
-        let hostname = text(config, "storm.local.hostname")?.unwrap_or_else(|| LOOPBACK.to_owned());
+        let (hostname, listen) = network::hostname_and_listen_address(config)?;
         Ok(Self {
-            listen: listen_address(&hostname)?,
+            credentials: network::daemon_credentials_file(config)?,
+            listen,
             hostname,
             local_dir: folder(config, "storm.local.dir", "storm-local")?,
             lease: Duration::from_secs(config.integer("gale.etcd.lease.secs", 2..=3600)?.unwrap_or(5).into()),
@@ -176,11 +159,6 @@ pub fn nimbus_port(config: &Config) -> Result<u16, ConfigError> {
     Ok(port(config, NIMBUS_PORT)?.unwrap_or(6627))
 }
 
-/// `nimbus.seeds`, each as `host:port`. A seed without a port of its own has `nimbus.thrift.port`.
-pub fn nimbus_seeds(config: &Config) -> Result<Vec<String>, ConfigError> {
-    addresses(config, "nimbus.seeds", nimbus_port(config)?)
-}
-
 fn port(config: &Config, key: &str) -> Result<Option<u16>, ConfigError> {
     Ok(config.integer(key, 1..=u16::MAX.into())?.map(|port| port as u16))
 }
@@ -208,28 +186,6 @@ fn items(value: &Value) -> Vec<Value> {
     }
 }
 
-fn addresses(config: &Config, key: &str, default_port: u16) -> Result<Vec<String>, ConfigError> {
-    let expected = || "a list of `host` or `host:port` (without TLS)".to_owned();
-    let addresses = config.read(key, expected, |value| {
-        let addresses = items(value).into_iter().map(|item| address(item.as_str()?, default_port));
-        addresses.collect::<Option<Vec<_>>>().filter(|addresses| !addresses.is_empty())
-    })?;
-    Ok(addresses.unwrap_or_else(|| vec![host_and_port(LOOPBACK, default_port)]))
-}
-
-fn address(text: &str, default_port: u16) -> Option<String> {
-    let text = text.strip_prefix("http://").unwrap_or(text).trim_end_matches('/');
-    if text.parse::<IpAddr>().is_ok() {
-        return Some(host_and_port(text, default_port));
-    }
-    let (host, port) = match text.rsplit_once(':') {
-        Some((host, port)) => (host, port.parse().ok()?),
-        None => (text, default_port),
-    };
-    let is_host = !host.is_empty() && host.chars().all(|c| c.is_ascii_alphanumeric() || "-._[]:".contains(c));
-    is_host.then(|| format!("{host}:{port}"))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -241,25 +197,14 @@ mod tests {
     }
 
     #[test]
-    fn seeds_take_the_common_port_unless_they_have_their_own() {
-        for seeds in
-            [r#"nimbus.seeds=["a","b:2","::1"]"#, "nimbus.seeds=[a, b:2, ::1]", "nimbus.seeds=a,b:2,::1"]
-        {
-            assert_eq!(
-                nimbus_seeds(&config(&[seeds, "nimbus.thrift.port=9"])).unwrap(),
-                ["a:9", "b:2", "[::1]:9"]
-            );
-        }
-    }
-
-    #[test]
     fn wrong_values_name_their_key() {
         let wrong = [
             "supervisor.slots.ports=[1,1]",
             "supervisor.slots.ports=[70000]",
             "supervisor.thrift.port=http",
             "nimbus.seeds=[]",
-            "nimbus.seeds=https://a:1",
+            "nimbus.seeds=a/b",
+            "nimbus.seeds=elsewhere",
             "storm.log.dir=",
         ];
         for argument in wrong {
@@ -279,12 +224,12 @@ mod tests {
 
     #[test]
     fn the_shipped_file_states_the_defaults() {
-        let shipped = include_str!("../../../config/storm.yaml");
+        let shipped = include_str!("../../../../config/storm.yaml");
         let uncommented = shipped.lines().filter_map(|line| line.strip_prefix("# ")).collect::<Vec<_>>();
         let (stated, unset) = (storm_yaml::parse(&uncommented.join("\n")).unwrap(), Config::new());
         assert!(stated.iter().count() > 10);
         assert_eq!(storm_yaml::parse(shipped).unwrap(), unset);
-        assert_eq!(EtcdSettings::read(&stated), EtcdSettings::read(&unset));
+        assert_eq!(EtcdSettings::read(&stated).unwrap(), EtcdSettings::read(&unset).unwrap());
         assert_eq!(DaemonSettings::read(&stated).unwrap(), DaemonSettings::read(&unset).unwrap());
         assert_eq!(SupervisorSettings::read(&stated).unwrap(), SupervisorSettings::read(&unset).unwrap());
         assert_eq!(WorkerSettings::read(&stated), WorkerSettings::read(&unset));

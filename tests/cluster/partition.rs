@@ -1,0 +1,70 @@
+//! A real network, with credentials, made of two network namespaces and a cable that can be pulled.
+
+use std::process::Command;
+
+use gale_tests::{Cluster, is_alive, wait_until};
+
+use crate::numbers::{self, NAME};
+
+const INSIDE: &str = "GALE_TEST_IN_NAMESPACE";
+const NEAR: &str = "10.0.0.1";
+const FAR: &str = "10.0.0.2";
+
+fn shell(script: &str) {
+    assert!(Command::new("sh").args(["-e", "-c", script]).status().unwrap().success(), "{script}");
+}
+
+#[test]
+#[ignore = "needs root, to make network namespaces"]
+fn a_host_that_is_cut_off_loses_its_workers_and_rejoins_clean() {
+    if std::env::var_os(INSIDE).is_none() {
+        // Once more in a namespace of its own, so that nothing touches the machine's network.
+        let name = std::thread::current().name().unwrap().to_owned();
+        let mut again = Command::new("unshare");
+        again.arg("--net").arg(std::env::current_exe().unwrap()).args([
+            &name,
+            "--exact",
+            "--ignored",
+            "--nocapture",
+        ]);
+        let output = again.env(INSIDE, "1").output().unwrap();
+        let printed = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
+        println!("{printed}");
+        return assert!(printed.contains("1 passed"));
+    }
+    shell(&format!(
+        "ip link set lo up; ip link add near type veth peer name far; ip addr add {NEAR}/24 dev near; ip link set near up"
+    ));
+    let mut cluster = Cluster::plan_secured(NEAR, 3, 1);
+    let mut holder = Command::new("unshare");
+    holder.args(["--net", "sh", "-c", "echo ready >&2; exec sleep 600"]);
+    let holder = cluster.spawn(holder);
+    holder.wait_for_line("ready");
+    let enter = format!("nsenter --net --target {}", holder.pid());
+    shell(&format!(
+        "ip link set far netns {}; {enter} ip link set lo up; {enter} ip addr add {FAR}/24 dev far; {enter} ip link set far up",
+        holder.pid()
+    ));
+
+    cluster.start_daemons();
+    cluster.add_supervisor(2, &[]);
+    let far_slot = cluster.add_supervisor_under(
+        &Vec::from_iter(enter.split(' ')),
+        1,
+        &[&format!("storm.local.hostname={FAR}")],
+    )[0];
+    let tally = numbers::start(&cluster, 2, &[]);
+    let before = cluster.running_workers(NAME, 2);
+    assert_eq!(before[1].0, far_slot);
+
+    // Without its address the far end drops packets silently, as a cut further away would.
+    numbers::recover_from("host cut off", &tally, || shell(&format!("{enter} ip addr flush dev far")));
+    let after = cluster.running_workers(NAME, 2);
+    assert!(after[0] == before[0] && after[1].0 != far_slot && is_alive(before[1].1));
+
+    shell(&format!("{enter} ip addr add {FAR}/24 dev far"));
+    wait_until("the stale worker to exit", || !is_alive(before[1].1));
+    wait_until("the host to register again", || cluster.gale(["hosts"]).stdout.contains(FAR));
+    assert_eq!(cluster.running_workers(NAME, 2), after);
+    numbers::finish_without_loss(&cluster);
+}
