@@ -1,0 +1,12 @@
+//! Whole topologies through the public API, each in one worker and across several over loopback TCP.
+
+mod acking;
+mod backpressure;
+mod emitting;
+mod faults;
+mod groupings;
+mod kits;
+mod lifecycle;
+mod random;
+mod support;
+mod threads;
