@@ -33,12 +33,15 @@ pub async fn dev(config: &Config) -> Result<()> {
     tracing::info!(
         "run a topology here with `gale submit EXECUTABLE`; Ctrl-C stops the cluster and its topologies"
     );
-    tokio::select! {
+    let packages = nimbus.library();
+    let result = tokio::select! {
         // First, so that the slots are on offer by the time that nimbus takes a submit.
         biased;
         stopped = supervisor.run(stop, OnStop::StopWorkers) => stopped,
         failed = nimbus.run(std::future::pending()) => failed,
-    }
+    };
+    packages.sweep([]);
+    result
 }
 
 async fn etcd(config: &Config) -> Result<Arc<dyn Store>> {

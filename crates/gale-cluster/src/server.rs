@@ -98,9 +98,10 @@ impl Listener {
             .add_service(tonic_health::pb::health_server::HealthServer::new(health))
             .add_service(reflection().build_v1()?)
             .add_service(reflection().build_v1alpha()?);
+        // Together as long as a lease, so that both signs of a lost host come at about the same time.
         let server = Server::builder()
             .http2_keepalive_interval(Some(Duration::from_secs(2)))
-            .http2_keepalive_timeout(Some(Duration::from_secs(4)));
+            .http2_keepalive_timeout(Some(Duration::from_secs(3)));
         let routes = Guarded(routes.prepare());
         let (secured, connections) = tokio::sync::mpsc::channel(16);
         let connections = ReceiverStream::new(connections).map(Ok::<_, Infallible>);

@@ -105,6 +105,11 @@ impl Nimbus {
         })
     }
 
+    /// Its packages.
+    pub fn library(&self) -> Library {
+        self.shared.library.clone()
+    }
+
     /// Serves until `stop`, then hands the lead to a standby at once. Topologies run on.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<()> {
         let shared = &self.shared;

@@ -8,7 +8,8 @@ use std::time::SystemTime;
 use anyhow::{Context, Result};
 use gale_cluster::settings::LogLimits;
 
-const TAIL_BYTES: u64 = 1024;
+const TAIL_BYTES: u64 = 32 << 10;
+const TAIL_LINE_CHARS: usize = 300;
 const TAIL_LINES: usize = 5;
 /// The live file, then the older ones.
 const FILES: [&str; 4] = ["worker.log", "worker.log.1", "worker.log.2", "worker.log.3"];
@@ -123,10 +124,21 @@ impl WorkerLog {
         let start = if self.start <= length { self.start } else { 0 };
         file.seek(SeekFrom::Start(start.max(length.saturating_sub(TAIL_BYTES))))?;
         file.take(TAIL_BYTES).read_to_end(&mut bytes)?;
-        let text = String::from_utf8_lossy(&bytes);
-        let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).collect();
-        Ok(lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n"))
+        Ok(last_words(&String::from_utf8_lossy(&bytes)))
     }
+}
+
+/// The last lines, without the frames of a backtrace, which would push its message out.
+fn last_words(text: &str) -> String {
+    let mut in_backtrace = false;
+    let lines = text.lines().filter(|line| {
+        in_backtrace =
+            line.eq_ignore_ascii_case("stack backtrace:") || (in_backtrace && line.starts_with(' '));
+        !in_backtrace && !line.trim().is_empty() && !line.contains("RUST_BACKTRACE")
+    });
+    let lines = Vec::from_iter(lines);
+    let last = lines[lines.len().saturating_sub(TAIL_LINES)..].iter();
+    Vec::from_iter(last.map(|line| String::from_iter(line.chars().take(TAIL_LINE_CHARS)))).join("\n")
 }
 
 #[cfg(test)]
@@ -138,6 +150,14 @@ mod tests {
 
     const LIMITS: LogLimits =
         LogLimits { worker_bytes: 500, total_bytes: 250, age: Duration::from_secs(1000) };
+
+    #[test]
+    fn a_backtrace_does_not_hide_its_message() {
+        let frames = "   0: frame\n             at file.rs:1\n".repeat(9);
+        let log =
+            format!("panicked:\nno cheese\nstack backtrace:\n{frames}note: run with `RUST_BACKTRACE=full`\n");
+        assert_eq!(last_words(&log), "panicked:\nno cheese");
+    }
 
     #[test]
     fn rotation_keeps_the_latest_output_within_the_cap() {

@@ -78,7 +78,13 @@ impl Stream<'_> {
         loop {
             tokio::select! {
                 directive = incoming.message() => {
-                    self.directives.send(directive?.context("it closed the stream")?).await?;
+                    let directive = directive?.context("it closed the stream")?;
+                    let dismissed = directive.dismissed;
+                    self.directives.send(directive).await?;
+                    if dismissed {
+                        // The stream ends next, which is no loss, and so does the worker.
+                        return std::future::pending().await;
+                    }
                     self.was_answered = true;
                     continue;
                 }

@@ -15,7 +15,7 @@ use crate::decide::scheduler::{Demand, Vacancies, must_leave, place_anew};
 /// How long workers get to find a new leader, and supervisors to register again after etcd was down.
 pub const RECONNECT_GRACE: Duration = Duration::from_secs(5);
 /// Covers a worker that is just starting while its supervisor restarts.
-pub const LOST_AFTER: Duration = Duration::from_millis(1500);
+pub const LOST_AFTER: Duration = Duration::from_secs(1);
 /// Going on with fewer workers costs the others their memory, so a missing host first gets time to return.
 pub const SHRINK_AFTER: Duration = Duration::from_secs(30);
 /// Supervisors tend to start together, and each growth restarts the workers.
