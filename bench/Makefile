@@ -2,7 +2,8 @@
 MVN := mvn --batch-mode --quiet --file java/pom.xml
 JAVA_SOURCES := $(shell find java -name target -prune -o \( -name '*.java' -o -name pom.xml \) -print)
 DICTIONARY := /usr/share/dictd/gcide.dict.dz
-AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
+export PATH := $(PATH):/usr/sbin
+
 # Storm's daemons listen on every interface and run code for anyone, so a run gets a network of its own
 # with only loopback. Its own process ids ensure that nothing outlives it, even if it is killed.
 ISOLATE := unshare --map-root-user --net --pid --mount-proc --kill-child sh -c 'ip link set lo up && exec "$$0"'
@@ -10,33 +11,37 @@ ISOLATE := unshare --map-root-user --net --pid --mount-proc --kill-child sh -c '
 comma := ,
 # Non-empty if the run includes one of the given engines.
 uses = $(if $(ENGINES),$(filter $(1),$(subst $(comma), ,$(ENGINES))),all)
+# Installs the Debian packages $(2) unless the command $(1) succeeds.
+as_root := $(if $(filter 0,$(shell id -u)),,sudo)
+provide = @$(1) >/dev/null || { $(as_root) apt-get update && $(as_root) apt-get install --yes $(2); }
 
 .PHONY: run lint test gale-cli
 
-run: $(DICTIONARY) target/inputs/.stamp $(if $(call uses,storm flink),java/target/.stamp) $(if $(call uses,gale),gale-cli)
-	cargo build --release --locked
-	PATH="$$PATH:/usr/sbin" $(ISOLATE) target/release/bench-driver
+# Not --locked: the lock file has to follow Gale's own dependencies.
+run: target/inputs/.stamp $(if $(call uses,storm flink),java/target/.stamp) $(if $(call uses,gale),gale-cli)
+	$(call provide,test -f $(DICTIONARY),dict-gcide)
+	$(call provide,command -v ip,iproute2)
+	cargo build --release
+	@$(ISOLATE) target/release/bench-driver
 
 lint: java/target/.stamp
 	cargo fmt --check
-	cargo clippy --locked --all-targets -- -D warnings
+	cargo clippy --all-targets -- -D warnings
+	$(MVN) compile checkstyle:check
 
 test:
-	cargo test --locked
+	cargo test --package bench-common --package bench-driver
 
 gale-cli:
-	cd .. && cargo build --release --package gale-cli
-
-$(DICTIONARY):
-	$(AS_ROOT) apt-get update && $(AS_ROOT) apt-get install --yes dict-gcide
+	$(call provide,command -v etcd,etcd-server)
+	cd .. && cargo build --release --package gale-cli --bin gale
 
 # The driver makes the inputs that are missing, so a change to their recipe only has to remove them.
 target/inputs/.stamp: driver/src/inputs.rs
 	rm -rf $(@D) && mkdir -p $(@D) && touch $@
 
-# Warnings are errors, so building the Java peers also lints them.
 java/target/.stamp: $(JAVA_SOURCES)
-	command -v mvn >/dev/null || { $(AS_ROOT) apt-get update && $(AS_ROOT) apt-get install --yes maven default-jdk-headless; }
+	$(call provide,command -v mvn,maven default-jdk-headless)
 	rm -rf java/*/target
 	$(MVN) package
 	mkdir -p $(@D) && touch $@

@@ -47,6 +47,11 @@ impl Job {
         let path = std::env::args_os().skip(1).next_back().context("no job file given")?;
         crate::report::read(path.as_ref())
     }
+
+    /// Each run's folder has a name of its own, which serves for its topology too.
+    pub fn name(&self) -> String {
+        self.reports.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
 }
 
 /// When sources emit. Times count from the first record of the run.

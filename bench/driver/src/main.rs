@@ -26,7 +26,7 @@ use crate::measure::{Metric, Outcome};
 use crate::options::Options;
 use crate::results::Results;
 use crate::row::{Row, Verdict};
-use crate::trial::{Load, Trial};
+use crate::trial::{Engine, Load, Trial};
 
 fn main() -> Result<ExitCode> {
     let options = Options::parse();
@@ -59,6 +59,9 @@ fn plan(options: &Options, rows: &[Row]) -> Vec<Trial> {
     let mut plan = Vec::new();
     for trial in rows.iter().flat_map(Row::trials).filter(|trial| options.runs(trial.engine)) {
         let needs_peak = trial.load == Load::HalfStormPeak && options.storm_peak.is_none();
+        if needs_peak && !options.runs(Engine::Storm) {
+            continue;
+        }
         for trial in needs_peak.then(|| trial.storm_peak()).into_iter().chain([trial]) {
             if !plan.contains(&trial) {
                 plan.push(trial);
@@ -69,12 +72,17 @@ fn plan(options: &Options, rows: &[Row]) -> Vec<Trial> {
 }
 
 fn run_rounds(options: &Options, plan: &[Trial]) -> Result<Results> {
-    let mut scratch = tempfile::Builder::new().prefix("gale-bench-").disable_cleanup(options.keep).tempdir()?;
+    let mut scratch =
+        tempfile::Builder::new().prefix("gale-bench-").disable_cleanup(options.keep).tempdir()?;
     eprintln!("Logs and reports go to {}", scratch.path().display());
     let mut engines = Engines::new(scratch.path());
     let mut results = Results::default();
     for round in 1..=options.repeats() {
         for (number, &trial) in plan.iter().enumerate() {
+            // It is long, and compares a run with itself.
+            if trial.load == Load::Overload && round > 1 {
+                continue;
+            }
             eprint!("[round {round}, {} of {}] {trial}: ", number + 1, plan.len());
             let folder = scratch.path().join(format!("run-{round}-{}", number + 1));
             let outcome = run_trial(trial, options, &results, &mut engines, &folder);

@@ -28,13 +28,13 @@ pub struct Options {
     /// Print the ids of the selected rows and stop
     #[arg(long, env = "LIST", value_parser = FalseyValueParser::new())]
     pub list: bool,
-    /// Rounds [default: 1, or 5 if full]
+    /// Rounds [default: 1, or 3 if full]
     #[arg(long, env = "REPEATS", value_parser = clap::value_parser!(u64).range(1..))]
     repeats: Option<u64>,
     /// Seconds measured in each run [default: 3, or 10 if full]
     #[arg(long, env = "MEASURE", value_parser = clap::value_parser!(u64).range(1..))]
     measure: Option<u64>,
-    /// Seconds left out while a JVM compiles [default: 12, or 25 if full]
+    /// Seconds left out while Storm's JVM compiles; Flink needs half [default: 20, or 40 if full]
     #[arg(long, env = "WARM_UP")]
     warm_up: Option<u64>,
     /// Seconds of overload [default: 8, or 600 if full]
@@ -72,15 +72,15 @@ impl Options {
     }
 
     pub fn repeats(&self) -> u64 {
-        self.repeats.unwrap_or(if self.full { 5 } else { 1 })
+        self.repeats.unwrap_or(if self.full { 3 } else { 1 })
     }
 
     pub fn measure_secs(&self) -> u64 {
         self.measure.unwrap_or(if self.full { 10 } else { 3 })
     }
 
-    pub fn jvm_warm_up_secs(&self) -> u64 {
-        self.warm_up.unwrap_or(if self.full { 25 } else { 12 })
+    pub fn storm_warm_up_secs(&self) -> u64 {
+        self.warm_up.unwrap_or(if self.full { 40 } else { 20 })
     }
 
     pub fn overload_secs(&self) -> u64 {

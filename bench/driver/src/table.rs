@@ -1,5 +1,7 @@
 //! The results as a Markdown table, padded so that it also reads well in a terminal.
 
+use std::process::Command;
+
 use anyhow::Result;
 use procfs::{CpuInfo, Current, Meminfo};
 
@@ -60,13 +62,19 @@ fn cells(row: &Row, results: &Results) -> [String; HEADINGS.len()] {
 fn conditions(options: &Options) -> Result<String> {
     Ok(format!(
         "Rates are source records a second. Medians of {} round(s) of {} s, ± half the range; \
-         JVMs warm up for {} s; overload lasts {} s.\n{} cores of {}, {} GiB.",
+         Storm warms up for {} s and Flink for half that; overload lasts {} s.\n{} cores of {}, {} GiB; {}.",
         options.repeats(),
         options.measure_secs(),
-        options.jvm_warm_up_secs(),
+        options.storm_warm_up_secs(),
         options.overload_secs(),
         std::thread::available_parallelism()?,
         CpuInfo::current()?.model_name(0).unwrap_or(std::env::consts::ARCH),
         Meminfo::current()?.mem_total.div_ceil(1 << 30),
+        java_version().as_deref().unwrap_or("no Java"),
     ))
+}
+
+fn java_version() -> Option<String> {
+    let output = Command::new("java").arg("--version").output().ok()?;
+    String::from_utf8_lossy(&output.stdout).lines().next().map(String::from)
 }

@@ -109,7 +109,8 @@ impl Trial {
             Load::FlatOut | Load::TenTimesLonger | Load::Overload => None,
         };
         let warm_secs = match self.engine {
-            Engine::Storm | Engine::Flink => options.jvm_warm_up_secs(),
+            Engine::Storm => options.storm_warm_up_secs(),
+            Engine::Flink => options.storm_warm_up_secs() / 2,
             _ => NATIVE_WARM_UP_SECS,
         };
         let measure_secs = match self.load {

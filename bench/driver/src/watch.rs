@@ -10,7 +10,7 @@ use bench_common::Job;
 use bench_common::job::now_us;
 use bench_common::report::{self, SinkReport, SourceReport, Start};
 
-use crate::engines::Runner;
+use crate::engines::{Daemons, Runner};
 use crate::process::{self, PATIENCE, Process, wait_for};
 
 /// A worker that grows past this is stopped before it harms the machine.
@@ -44,7 +44,7 @@ pub fn run(runner: &dyn Runner, job: &Job) -> Result<Observed> {
     let sinks: Vec<_> = (0..job.width).map(|index| job.sink_path(index)).collect();
     let tasks = [sources.as_slice(), &sinks].concat();
 
-    let daemon_bytes = runner.daemon_bytes()?;
+    let daemon_bytes = runner.daemons().map(Daemons::resident_bytes).transpose()?;
     let submitted_us = now_us();
     let mut client = Process::spawn(&mut runner.submit(job, &job_path), &log)?;
     let workers = find_workers(&mut client, &tasks)?;

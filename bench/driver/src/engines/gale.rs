@@ -1,4 +1,4 @@
-//! A Gale cluster on its default settings, driven through the `gale` command.
+//! A Gale cluster on its default settings: etcd, nimbus and a supervisor, which starts the workers.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -7,28 +7,26 @@ use std::process::Command;
 use anyhow::Result;
 use bench_common::Job;
 
+use super::daemons::{Daemons, Ports};
 use super::{Runner, sibling};
 use crate::bench_path;
-use crate::process::{Process, free_ports};
+use crate::process::{PATIENCE, free_ports, wait_for};
 
 pub struct Cluster {
     home: PathBuf,
     topology: PathBuf,
-    daemons: Process,
+    daemons: Daemons,
 }
 
 impl Cluster {
     pub fn start(home: &Path) -> Result<Self> {
-        let [nimbus, supervisor, slots @ ..] = free_ports::<4>()?;
-        let settings = format!(
-            "storm.local.dir: {:?}\nstorm.log.dir: {:?}\nnimbus.thrift.port: {nimbus}\n\
-             supervisor.thrift.port: {supervisor}\nsupervisor.slots.ports: {slots:?}\n",
-            home.join("data"),
-            home.join("logs"),
-        );
-        fs::write(home.join("storm.yaml"), settings)?;
-        let mut daemons = Process::spawn(&mut gale(home, "dev"), &home.join("dev.log"))?;
-        daemons.wait_for_port(nimbus)?;
+        let [etcd_peer_port, others @ ..] = free_ports::<6>()?;
+        let ports = Ports::from(others);
+        let endpoints = format!("gale.etcd.endpoints: [\"127.0.0.1:{}\"]\n", ports.store);
+        fs::write(home.join("storm.yaml"), endpoints + &ports.settings())?;
+        let store = etcd(home, ports.store, etcd_peer_port);
+        let daemons = Daemons::start(home, &ports, store, gale(home, "nimbus"), gale(home, "supervisor"))?;
+        wait_for("the supervisor to offer its slots", PATIENCE, || has_supervisor(home))?;
         Ok(Self { home: home.to_owned(), topology: sibling("bench-gale")?, daemons })
     }
 }
@@ -44,8 +42,8 @@ impl Runner for Cluster {
         command
     }
 
-    fn daemon_bytes(&self) -> Result<Option<u64>> {
-        self.daemons.resident_bytes().map(Some)
+    fn daemons(&self) -> Option<&Daemons> {
+        Some(&self.daemons)
     }
 }
 
@@ -53,4 +51,18 @@ fn gale(home: &Path, verb: &str) -> Command {
     let mut command = Command::new(bench_path("../target/release/gale"));
     command.current_dir(home).args([verb, "--config", "storm.yaml"]);
     command
+}
+
+fn etcd(home: &Path, client_port: u16, peer_port: u16) -> Command {
+    let [client, peer] = [client_port, peer_port].map(|port| format!("http://127.0.0.1:{port}"));
+    let mut command = Command::new("etcd");
+    command.current_dir(home).args(["--listen-client-urls", &client, "--advertise-client-urls", &client]);
+    command.args(["--listen-peer-urls", &peer]);
+    command
+}
+
+fn has_supervisor(home: &Path) -> Result<bool> {
+    let hosts = gale(home, "hosts").arg("--json").output()?;
+    let hosts = serde_json::from_slice::<Vec<serde_json::Value>>(&hosts.stdout);
+    Ok(hosts.is_ok_and(|hosts| !hosts.is_empty()))
 }

@@ -1,5 +1,6 @@
 //! How each engine is started, given a job, and stopped.
 
+mod daemons;
 mod gale;
 mod program;
 mod storm;
@@ -12,6 +13,7 @@ use std::process::Command;
 use anyhow::Result;
 use bench_common::Job;
 
+pub use self::daemons::Daemons;
 use self::program::Program;
 use crate::trial::Engine;
 
@@ -25,9 +27,8 @@ pub trait Runner {
         None
     }
 
-    /// The resident memory of nimbus and the supervisor.
-    fn daemon_bytes(&self) -> Result<Option<u64>> {
-        Ok(None)
+    fn daemons(&self) -> Option<&Daemons> {
+        None
     }
 }
 
@@ -80,9 +81,4 @@ fn sibling(name: &str) -> Result<PathBuf> {
 fn class_path(module: &str) -> String {
     let target = crate::bench_path("java").join(module).join("target");
     format!("{0}/{module}.jar:{0}/lib/*", target.display())
-}
-
-/// Each run's folder has a name of its own, which serves for its topology too.
-fn topology_name(job: &Job) -> &std::ffi::OsStr {
-    job.reports.file_name().unwrap_or_default()
 }

@@ -15,17 +15,16 @@ import org.apache.storm.tuple.Values;
 final class Graph {
     static final Fields KEY = new Fields("key");
 
-    private static final String SOURCE = "source";
     private static final Fields ORDER =
             new Fields("key", "id", "quantity", "price", "express", "product", "channel", "note", "address");
 
     private final TopologyBuilder builder = new TopologyBuilder();
     private final Job job;
-    private String last = SOURCE;
+    private String last = "source";
 
     private Graph(Job job) {
         this.job = job;
-        builder.setSpout(SOURCE, new RecordSpout(job), job.inputs().size());
+        builder.setSpout(last, new RecordSpout(job), job.inputs().size());
     }
 
     static StormTopology of(Job job) {
@@ -59,8 +58,9 @@ final class Graph {
     }
 
     private BoltDeclarer append(String name, Stage stage) {
-        BoltDeclarer bolt = builder.setBolt(name, stage, job.width()).allGrouping(last, Stage.END);
-        return job.workers() > 1 ? bolt.allGrouping(SOURCE, Stage.FILLER) : bolt;
+        return builder.setBolt(name, stage, job.width())
+                .allGrouping(last, Stage.END)
+                .fieldsGrouping(last, Filler.STREAM, Filler.FIELDS);
     }
 
     private static void split(Tuple input, OutputCollector out) {

@@ -14,7 +14,6 @@ import org.apache.storm.tuple.Values;
 /** Emits a source's records. */
 final class RecordSpout extends BaseRichSpout {
     private static final long serialVersionUID = 1;
-    private static final long FILLER_GAP_NS = 100_000;
 
     private final Job job;
     private transient Source source;
@@ -33,8 +32,8 @@ final class RecordSpout extends BaseRichSpout {
     @Override
     public void nextTuple() {
         if (source.exhausted()) {
-            collector.emit(Stage.FILLER, new Values(), job.acking() ? Stage.FILLER : null);
-            LockSupport.parkNanos(FILLER_GAP_NS);
+            collector.emit(Filler.STREAM, Filler.next(), job.acking() ? Filler.STREAM : null);
+            LockSupport.parkNanos(Filler.GAP_NS);
         }
         if (source.ended()) {
             return;
@@ -65,6 +64,6 @@ final class RecordSpout extends BaseRichSpout {
     public void declareOutputFields(OutputFieldsDeclarer declarer) {
         declarer.declare(Graph.KEY);
         declarer.declareStream(Stage.END, new Fields());
-        declarer.declareStream(Stage.FILLER, new Fields());
+        declarer.declareStream(Filler.STREAM, Filler.FIELDS);
     }
 }

@@ -8,6 +8,7 @@ import org.apache.storm.topology.base.BaseRichBolt;
 import org.apache.storm.tuple.Fields;
 import org.apache.storm.tuple.Tuple;
 import org.apache.storm.tuple.Values;
+import org.apache.storm.utils.Utils;
 
 /**
  * A bolt that learns when its input has ended.
@@ -17,11 +18,6 @@ import org.apache.storm.tuple.Values;
  */
 abstract class Stage extends BaseRichBolt {
     static final String END = "end";
-    /**
-     * Storm never flushes a part-filled batch of tuples from another worker. So once the measurement is
-     * over, spouts push the last ones through with empty tuples on this stream.
-     */
-    static final String FILLER = "filler";
 
     private static final long serialVersionUID = 1;
 
@@ -51,9 +47,12 @@ abstract class Stage extends BaseRichBolt {
 
     @Override
     public final void execute(Tuple input) {
-        if (input.size() > 0) {
+        String stream = input.getSourceStreamId();
+        if (stream.equals(Utils.DEFAULT_STREAM_ID)) {
             process(input);
-        } else if (input.getSourceStreamId().equals(END) && --openInputs == 0) {
+        } else if (stream.equals(Filler.STREAM)) {
+            collector.emit(Filler.STREAM, input, Filler.next());
+        } else if (--openInputs == 0) {
             finish();
         }
         collector.ack(input);
@@ -63,5 +62,6 @@ abstract class Stage extends BaseRichBolt {
     public final void declareOutputFields(OutputFieldsDeclarer declarer) {
         declarer.declare(output);
         declarer.declareStream(END, new Fields());
+        declarer.declareStream(Filler.STREAM, Filler.FIELDS);
     }
 }

@@ -13,20 +13,32 @@ final class Tuning {
     private static final int MAX_QUEUE_TUPLES = 32768;
     /** Below this many records a second a batch would only wait for the flush timer. */
     private static final double BATCHING_RATE = 10_000;
+    /** With more tasks in a stage than this, waking each every millisecond takes most of the CPU. */
+    private static final int FEW_TASKS = 16;
+    private static final int CROWDED_BATCH_TUPLES = 16;
+    private static final int CROWDED_WAKE_MS = 10;
 
     private Tuning() {}
 
     static Config of(Job job) {
-        Double rate = job.schedule().rate();
-        int queue = Math.min(MAX_QUEUE_TUPLES, Integer.highestOneBit(QUEUE_BYTES / job.recordBytes()));
-        int batch = rate != null && rate < BATCHING_RATE ? 1 : Math.min(BATCH_TUPLES, queue / 16);
-
         Config config = new Config();
         config.setNumWorkers(job.workers());
         config.setNumAckers(job.acking() ? job.workers() : 0);
         config.setNumEventLoggers(0);
         config.setStatsSampleRate(0.001);
         config.registerSerialization(Order.Address.class);
+        // Load-aware shuffling costs time, and pays only where it can keep tuples off the network.
+        config.put(Config.TOPOLOGY_DISABLE_LOADAWARE_MESSAGING, job.workers() == 1);
+        config.put(Config.TOPOLOGY_WORKER_GC_CHILDOPTS, "-XX:+UseParallelGC");
+        sizeQueues(job, config);
+        chooseWaits(job, config);
+        return config;
+    }
+
+    private static void sizeQueues(Job job, Config config) {
+        int queue = Math.min(MAX_QUEUE_TUPLES, Integer.highestOneBit(QUEUE_BYTES / job.recordBytes()));
+        int fullBatch = job.width() > FEW_TASKS ? CROWDED_BATCH_TUPLES : BATCH_TUPLES;
+        int batch = isQuiet(job) ? 1 : Math.min(fullBatch, queue / 16);
         if (job.acking()) {
             config.setMaxSpoutPending(Math.min(MAX_PENDING, queue));
         }
@@ -34,9 +46,25 @@ final class Tuning {
         config.put(Config.TOPOLOGY_TRANSFER_BUFFER_SIZE, queue);
         config.put(Config.TOPOLOGY_PRODUCER_BATCH_SIZE, batch);
         config.put(Config.TOPOLOGY_TRANSFER_BATCH_SIZE, batch);
-        // Load-aware shuffling costs time, and pays only where it can keep tuples off the network.
-        config.put(Config.TOPOLOGY_DISABLE_LOADAWARE_MESSAGING, job.workers() == 1);
-        config.put(Config.TOPOLOGY_WORKER_GC_CHILDOPTS, "-XX:+UseParallelGC");
-        return config;
+    }
+
+    private static void chooseWaits(Job job, Config config) {
+        if (isQuiet(job)) {
+            // Bolts poll by default. With CPU to spare, spouts do too, instead of sleeping a millisecond.
+            config.put(Config.TOPOLOGY_SPOUT_WAIT_PROGRESSIVE_LEVEL2_COUNT, 1000);
+            return;
+        }
+        // Under load there are more threads than cores, so polling takes time from those with work.
+        config.put(Config.TOPOLOGY_BOLT_WAIT_PROGRESSIVE_LEVEL2_COUNT, 0);
+        config.put(Config.TOPOLOGY_BACKPRESSURE_WAIT_PROGRESSIVE_LEVEL2_COUNT, 0);
+        if (job.width() > FEW_TASKS) {
+            config.put(Config.TOPOLOGY_BOLT_WAIT_PROGRESSIVE_LEVEL3_SLEEP_MILLIS, CROWDED_WAKE_MS);
+            config.put(Config.TOPOLOGY_BATCH_FLUSH_INTERVAL_MILLIS, CROWDED_WAKE_MS);
+        }
+    }
+
+    private static boolean isQuiet(Job job) {
+        Double rate = job.schedule().rate();
+        return rate != null && rate < BATCHING_RATE;
     }
 }
