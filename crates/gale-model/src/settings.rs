@@ -20,6 +20,8 @@ pub struct TopologySettings {
     pub message_timeout: Duration,
     /// `topology.enable.message.timeouts`.
     pub timeouts_enabled: bool,
+    /// Whether shuffle steers round a slow task; `topology.disable.loadaware.messaging` turns it off.
+    pub load_aware: bool,
 }
 
 impl TopologySettings {
@@ -33,6 +35,7 @@ impl TopologySettings {
                 .seconds("topology.message.timeout.secs")?
                 .unwrap_or(Duration::from_secs(30)),
             timeouts_enabled: config.flag("topology.enable.message.timeouts")?.unwrap_or(true),
+            load_aware: config.flag("topology.disable.loadaware.messaging")? != Some(true),
         })
     }
 }

@@ -68,3 +68,7 @@ pub mod prelude {
         Bolt, Collector, Context, Held, Result, Spout, SpoutCollector, Streams, TopologyBuilder, Tuple,
     };
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/topologies.md")]
+struct Guide;

@@ -93,14 +93,19 @@ impl Route {
     pub fn is_starved(&self, output: &Output) -> bool {
         let mut credits = self.targets.iter().map(|target| output.has_credit(target.lane.into()));
         match self.choice {
-            Choice::Shuffle { .. } if output.waited >= PATIENCE => !credits.any(|has_credit| has_credit),
+            Choice::Shuffle { .. } if patience_left(output).is_none() => {
+                !credits.any(|has_credit| has_credit)
+            }
             _ => !credits.all(|has_credit| has_credit),
         }
     }
 }
 
-/// How long a starved spout should wait before it asks [`Route::is_starved`] again, even without a grant.
+/// How much longer shuffle waits for the target whose turn it is; `None` once it steers.
 pub fn patience_left(output: &Output) -> Option<Duration> {
+    if !output.shared.plan.settings.load_aware {
+        return Some(PATIENCE);
+    }
     PATIENCE.checked_sub(output.waited).filter(|left| !left.is_zero())
 }
 
@@ -122,11 +127,11 @@ pub fn shuffle(targets: &[Target], next: &mut usize, output: &mut Output) -> Tar
 #[cold]
 fn steer(targets: &[Target], turn: usize, output: &mut Output) -> usize {
     let lane = |index: usize| usize::from(targets[index].lane);
-    if let Some(left) = patience_left(output) {
+    while let Some(left) = patience_left(output) {
         if !output.admits(lane(turn)) {
             output.wait_for_credit(Some(Instant::now() + left), |output| output.admits(lane(turn)));
         }
-        if output.admits(lane(turn)) {
+        if output.admits(lane(turn)) || output.shared.is_halted() {
             return turn;
         }
     }

@@ -9,6 +9,8 @@ pub mod flusher;
 pub mod mail;
 pub mod mailbox;
 mod memory;
+#[cfg(test)]
+mod model_check;
 pub mod output;
 pub mod pool;
 pub mod post;

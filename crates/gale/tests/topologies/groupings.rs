@@ -9,6 +9,8 @@ use crate::support::*;
 /// Sends 0..600 to four tasks on three executors.
 fn deliver(workers: usize, subscribe: impl Fn(&mut BoltDeclarer)) -> &'static Arrivals {
     let ((mut topology, tally), arrivals) = (Numbers::up_to(600).topology(), shared());
+    // A busy machine must not look like a slow task.
+    topology.config("topology.disable.loadaware.messaging", true);
     subscribe(topology.bolt("sink", move || sink(arrivals)).parallelism(3).tasks(4));
     run(&topology, workers);
     assert_eq!(tally.acked.sorted(), numbers(0..600));
