@@ -145,7 +145,6 @@ impl Outcome {
     pub fn refused(&self, expected: &str) {
         let errors: Vec<_> = self.stderr.lines().filter(|line| line.starts_with("error: ")).collect();
         let one_clear_message = matches!(errors[..], [only] if only.contains(expected));
-        assert!(self.status.code().is_some_and(|code| code != 0), "{self:#?}");
-        assert!(one_clear_message && !self.stderr.contains("panicked"), "expected `{expected}` in {self:#?}");
+        assert!(self.status.code() == Some(1) && one_clear_message, "expected `{expected}` in {self:#?}");
     }
 }

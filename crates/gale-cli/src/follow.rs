@@ -16,6 +16,11 @@ use crate::show;
 /// How long a cluster may be without a leader before waiting for it is given up.
 const LEADER_PATIENCE: Duration = Duration::from_secs(60);
 
+/// The topology has ended, but under another leader, so nobody can say how.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Gone(String);
+
 pub struct Follower<'a> {
     settings: &'a Settings,
     nimbus: Nimbus,
@@ -64,7 +69,7 @@ impl<'a> Follower<'a> {
         loop {
             match self.watch(&condition).await {
                 Ok(summary) => return Ok(summary),
-                Err(status) if status.code() == Code::NotFound => bail!("{}", status.message()),
+                Err(status) if status.code() == Code::NotFound => bail!(Gone(status.message().to_owned())),
                 Err(status) => {
                     show::remark(format!("Lost nimbus ({}); looking for the leader.", status_cause(&status)))
                 }

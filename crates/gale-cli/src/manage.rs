@@ -8,7 +8,7 @@ use gale_cluster::client::{self, Nimbus, answer, request};
 use gale_proto::v1::{KillTopologyRequest, TopologyName};
 use serde_json::{Value, json};
 
-use crate::follow::Follower;
+use crate::follow::{Follower, Gone};
 use crate::settings::Settings;
 use crate::show;
 
@@ -123,7 +123,10 @@ impl Kill {
             }
         }
         for id in draining {
-            show::say(show::ending(&Follower::new(settings, nimbus.clone(), &id).until_ended().await?));
+            match Follower::new(settings, nimbus.clone(), &id).until_ended().await {
+                Ok(last) => show::say(show::ending(&last)),
+                Err(error) => show::say(error.downcast::<Gone>()?),
+            }
         }
         ensure!(failures == 0, "{failures} of {} topologies could not be killed", self.names.len());
         Ok(())

@@ -15,6 +15,8 @@ use crate::{root_cause, status_cause};
 
 /// How long a call, or the next message of a stream, may take.
 pub const CALL_TIMEOUT: Duration = Duration::from_secs(30);
+/// Room for a report or a listing in which many components have long errors.
+pub const MAX_MESSAGE_BYTES: usize = 64 << 20;
 const GREETING_TIMEOUT: Duration = Duration::from_secs(3);
 /// Lets a script start a cluster and use it on the next line.
 const START_PATIENCE: Duration = Duration::from_secs(1);
@@ -28,7 +30,7 @@ pub type Nimbus = NimbusServiceClient<Channel>;
 pub async fn connect(address: &str, credentials: Option<&Path>) -> Result<Nimbus> {
     let channel =
         gale_proto::connect(address, credentials).await.map_err(|error| anyhow!(root_cause(&error)))?;
-    Ok(Nimbus::new(channel).max_decoding_message_size(64 << 20))
+    Ok(Nimbus::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES))
 }
 
 /// A request whose deadline the server knows too.

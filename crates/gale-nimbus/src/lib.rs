@@ -19,6 +19,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 
 use anyhow::Result;
+use gale_cluster::client::MAX_MESSAGE_BYTES;
 use gale_cluster::home::Home;
 use gale_cluster::lease::Presence;
 use gale_cluster::mirror::Mirror;
@@ -115,7 +116,10 @@ impl Nimbus {
         let shared = &self.shared;
         tracing::info!("nimbus listens on {}", self.listener.address());
         let routes = Routes::new(NimbusServiceServer::new(api::Api(shared.clone())))
-            .add_service(WorkerServiceServer::new(workers::Workers(shared.clone())))
+            .add_service(
+                WorkerServiceServer::new(workers::Workers(shared.clone()))
+                    .max_decoding_message_size(MAX_MESSAGE_BYTES),
+            )
             .add_service(shared.library.service());
         let (health, key) = (self.listener.health(), nimbus_key(&shared.me.id));
         let result = tokio::select! {

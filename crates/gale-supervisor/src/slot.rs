@@ -168,7 +168,7 @@ impl Slot {
 
     fn fail(&mut self, failure: Failure) {
         if let Some(failure) = self.machine.failed(failure, Instant::now()) {
-            tracing::warn!(port = self.workspace.port, "the worker {}", failure.message);
+            tracing::warn!("the worker on port {} {}", self.workspace.port, failure.message);
         }
     }
 }

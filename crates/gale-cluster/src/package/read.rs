@@ -17,6 +17,8 @@ use super::{HEAD_BYTES, MAGIC, MANIFEST_ENTRY, Tally, VERSION, executable_platfo
 /// What may lie between two entries' contents. The tar reader keeps long names in memory, however long.
 const HEADER_ALLOWANCE: u64 = 64 << 10;
 
+const MAX_NAME_BYTES: usize = 255;
+
 /// Reads a package to its end, checking everything that [`unpack`] would, and returns its manifest.
 pub fn inspect(package: impl Read) -> Result<Manifest, PackageError> {
     walk(package, None)
@@ -153,6 +155,9 @@ impl Paths {
         }
         if !kind.is_file() && !kind.is_dir() {
             return refuse("is a link or a special file, which could lead outside the package's folder");
+        }
+        if named.iter().any(|name| name.len() > MAX_NAME_BYTES || name.as_encoded_bytes().contains(&0)) {
+            return refuse("has a name that no file can have");
         }
         let path: PathBuf = named.components().filter(|part| *part != Component::CurDir).collect();
         if path.ancestors().any(|ancestor| self.files.contains(ancestor))

@@ -87,6 +87,41 @@ fn a_flipped_bit_never_changes_what_is_read() {
     assert!((0..package.len()).filter_map(flipped).all(|read| read == manifest()));
 }
 
+/// Compresses after the damage and mends the tar's checksums, so that neither hides it from the reader.
+#[test]
+fn fuzzed_packages_are_refused_or_unpack_inside_their_folder() {
+    const BLOCK: usize = 512;
+    let package = sample(tempfile::tempdir().unwrap().path());
+    let (version, compressed) = package.split_at(MAGIC.len() + 4);
+    let (sound, mut random) = (zstd::decode_all(compressed).unwrap(), fastrand::Rng::with_seed(1));
+    let splices: [&[u8]; 8] = [b"../", b"/", b"\0", b"77777777777", b"\xff\xff\xff\xff", b"x", b"2", b"S"];
+    let mut accepted = 0;
+    for _ in 0..400 {
+        let mut tar = sound.clone();
+        for _ in 0..random.usize(1..4) {
+            let block = tar.chunks_mut(BLOCK).nth(random.usize(..sound.len() / BLOCK)).unwrap();
+            let is_header = block[257..].starts_with(b"ustar");
+            // A name, a size, a kind, or anywhere.
+            let at = [0, 124, 156, random.usize(..BLOCK - 16)][random.usize(..4)];
+            let splice = splices[random.usize(..splices.len())];
+            block[at..at + splice.len()].copy_from_slice(splice);
+            if is_header {
+                let mut header = Header::from_byte_slice(block).clone();
+                header.set_cksum();
+                block.copy_from_slice(header.as_bytes());
+            }
+        }
+        let fuzzed = [version, &zstd::encode_all(&tar[..], 1).unwrap()].concat();
+        let outer = tempfile::tempdir().unwrap();
+        let inner = tempfile::tempdir_in(outer.path()).unwrap();
+        let (inspected, unpacked) = (inspect(&fuzzed[..]), unpack(&fuzzed[..], inner.path()));
+        assert!(inspected.is_ok() == unpacked.is_ok(), "{inspected:?} but {unpacked:?}");
+        assert_eq!(fs::read_dir(outer.path()).unwrap().count(), 1);
+        accepted += usize::from(unpacked.is_ok());
+    }
+    assert!((20..380).contains(&accepted), "{accepted} were accepted, so the fuzzing misses one side");
+}
+
 #[test]
 fn entries_that_could_escape_are_refused_and_write_nothing_outside() {
     let outer = tempfile::tempdir().unwrap();

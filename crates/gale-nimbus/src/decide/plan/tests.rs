@@ -222,6 +222,15 @@ fn new_code_stays_only_if_every_task_opens() {
 }
 
 #[test]
+fn code_that_is_replaced_before_it_ever_ran_has_lost_nothing() {
+    let mut leader = Leader::of(running(&[], 1));
+    leader.replace("1");
+    leader.state.supervisors = cluster(&[1]).supervisors;
+    leader.pass(INSTANT);
+    assert_eq!((leader.places().len(), leader.record().successors.len()), (1, 0));
+}
+
+#[test]
 fn requests_split_a_topology_further_or_keep_it_waiting() {
     for (cpu, workers) in [(100, 1), (200, 2), (300, 0)] {
         let (mut leader, mut record) = (Leader::of(cluster(&[4, 4])), topology("t", &[4], 1));

@@ -16,9 +16,11 @@ pub const CRASH_LOOP: u32 = 3;
 /// The record with the next generation of workers, which may be none for now.
 pub fn with_workers(record: &TopologyRecord, workers: Vec<WorkerSpec>) -> TopologyRecord {
     let has_run = record.generation() >= FIRST;
+    // The first generation is kept for the first workers, which have no predecessors.
+    let generation = record.generation() + u64::from(has_run || !workers.is_empty());
     TopologyRecord {
         successors: (0..workers.len()).filter(|_| has_run).collect(),
-        assignment: Assignment { generation: record.generation() + 1, workers },
+        assignment: Assignment { generation, workers },
         ..record.clone()
     }
 }
