@@ -25,6 +25,8 @@ pub enum Metric {
     StartUp,
     /// Of one core.
     Cpu,
+    /// What everything but the workers used, of one core.
+    OtherCpu,
 }
 
 impl Metric {
@@ -40,7 +42,7 @@ impl Metric {
             Self::WorkerMemory | Self::DaemonMemory => (value / MIB, " MiB"),
             Self::MemoryGrowth => (value, "x"),
             Self::StartUp => (value, " s"),
-            Self::Cpu => (value * 100.0, "%"),
+            Self::Cpu | Self::OtherCpu => (value * 100.0, "%"),
         };
         format!("{}{unit}", three_digits(value))
     }
@@ -79,7 +81,8 @@ impl Outcome {
             (Metric::DaemonMemory, run.daemon_bytes.map(|bytes| bytes as f64)),
             (Metric::MemoryGrowth, peak(3..4).zip(peak(1..2)).map(|(late, early)| late / early)),
             (Metric::StartUp, first_tuple_us.map(|at_us| secs(at_us.saturating_sub(run.submitted_us)))),
-            (Metric::Cpu, cores_used(&usage)),
+            (Metric::Cpu, cores_used(&usage, |usage| usage.cpu_secs)),
+            (Metric::OtherCpu, cores_used(&usage, |usage| usage.machine_cpu_secs - usage.cpu_secs)),
         ];
         let known = values.into_iter().filter_map(|(metric, value)| Some((metric, value?)));
         Self { values: known.filter(|(_, value)| value.is_finite()).collect(), sink_tuples_per_sec }
@@ -98,6 +101,7 @@ impl fmt::Display for Outcome {
             (Metric::P99, "p99"),
             (Metric::WorkerMemory, "memory"),
             (Metric::Cpu, "CPU"),
+            (Metric::OtherCpu, "others' CPU"),
             (Metric::StartUp, "start"),
         ];
         for (metric, label) in shown {
@@ -133,9 +137,9 @@ fn p99_secs(run: &Observed) -> Option<f64> {
     (!histogram.is_empty()).then(|| secs(histogram.value_at_quantile(0.99)))
 }
 
-fn cores_used(usage: &[&Usage]) -> Option<f64> {
+fn cores_used(usage: &[&Usage], cpu_secs: impl Fn(&Usage) -> f64) -> Option<f64> {
     let (first, last) = (usage.first()?, usage.last()?);
-    Some((last.cpu_secs - first.cpu_secs) / secs(last.at_us - first.at_us))
+    Some((cpu_secs(last) - cpu_secs(first)).max(0.0) / secs(last.at_us - first.at_us))
 }
 
 #[cfg(test)]

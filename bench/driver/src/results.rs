@@ -38,6 +38,11 @@ impl Results {
         Summary::of(self.values(trial, metric).flatten().collect())
     }
 
+    /// The highest figure of any run.
+    pub fn highest(&self, metric: Metric) -> Option<f64> {
+        self.0.iter().filter_map(|(_, outcome)| outcome.as_ref()?.get(metric)).reduce(f64::max)
+    }
+
     /// Whether some run of the trial ended without this figure.
     pub fn failed(&self, trial: Trial, metric: Metric) -> bool {
         self.values(trial, metric).any(|value| value.is_none())

@@ -5,11 +5,13 @@ use std::process::Command;
 use anyhow::Result;
 use procfs::{CpuInfo, Current, Meminfo};
 
-use crate::measure::three_digits;
+use crate::measure::{Metric, three_digits};
 use crate::options::Options;
 use crate::results::Results;
 use crate::row::{Row, Target, Verdict};
 
+/// What idle daemons and the driver stay below.
+const QUIET_CORES: f64 = 0.2;
 const HEADINGS: [&str; 7] = ["row", "what", "Gale", "against", "ratio", "target", "verdict"];
 
 pub fn markdown(rows: &[Row], results: &Results, options: &Options) -> Result<String> {
@@ -25,7 +27,12 @@ pub fn markdown(rows: &[Row], results: &Results, options: &Options) -> Result<St
         let padded: Vec<_> = line.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
         text += &format!("| {} |\n", padded.join(" | "));
     }
-    Ok(format!("{text}\n{}\n", conditions(options)?))
+    text += &format!("\n{}\n", conditions(options)?);
+    if let Some(share) = results.highest(Metric::OtherCpu).filter(|&share| share > QUIET_CORES) {
+        let share = Metric::OtherCpu.format(share);
+        text += &format!("\nThe machine was not quiet: other processes took up to {share} of a core.\n");
+    }
+    Ok(text)
 }
 
 fn cells(row: &Row, results: &Results) -> [String; HEADINGS.len()] {

@@ -9,6 +9,7 @@ use anyhow::{Result, ensure};
 use bench_common::Job;
 use bench_common::job::now_us;
 use bench_common::report::{self, SinkReport, SourceReport, Start};
+use procfs::{CurrentSI, KernelStats};
 
 use crate::engines::{Daemons, Runner};
 use crate::process::{self, PATIENCE, Process, wait_for};
@@ -23,6 +24,8 @@ pub struct Usage {
     pub resident_bytes: u64,
     /// Of all workers, since they started.
     pub cpu_secs: f64,
+    /// Of the whole machine, since it booted.
+    pub machine_cpu_secs: f64,
 }
 
 /// Everything known about a finished run. Times are on the wall clock.
@@ -90,11 +93,14 @@ fn find_workers(client: &mut Process, tasks: &[PathBuf]) -> Result<BTreeSet<u32>
 
 /// Nothing if a worker has exited.
 fn sample(workers: &BTreeSet<u32>) -> Result<Option<Usage>> {
-    let mut usage = Usage { at_us: now_us(), resident_bytes: 0, cpu_secs: 0.0 };
+    let tick_secs = 1.0 / procfs::ticks_per_second() as f64;
+    let machine = KernelStats::current()?.total;
+    let machine_cpu_secs = (machine.user + machine.nice + machine.system) as f64 * tick_secs;
+    let mut usage = Usage { at_us: now_us(), resident_bytes: 0, cpu_secs: 0.0, machine_cpu_secs };
     for &pid in workers {
         let Some(stat) = process::stat(pid) else { return Ok(None) };
         usage.resident_bytes = usage.resident_bytes.max(process::resident_bytes(&stat));
-        usage.cpu_secs += (stat.utime + stat.stime) as f64 / procfs::ticks_per_second() as f64;
+        usage.cpu_secs += (stat.utime + stat.stime) as f64 * tick_secs;
     }
     ensure!(usage.resident_bytes < MEMORY_CAP_BYTES, "a worker grew past {} GiB", MEMORY_CAP_BYTES >> 30);
     Ok(Some(usage))
