@@ -9,7 +9,7 @@ export LC_ALL=C
 built=${CARGO_TARGET_DIR:-$(dirname "$0")/../target}/release
 gale=$(realpath -e "${GALE:-$built/gale}")
 word_count=$(realpath -e "${WORD_COUNT:-$built/word-count}")
-text=$(realpath -e "${1:-/usr/share/dictd/gcide.dict.dz}")
+source=$(realpath -e "${1:-/usr/share/dictd/gcide.dict.dz}")
 
 work=$(mktemp -d)
 cluster=
@@ -22,7 +22,7 @@ clean_up() {
 }
 trap clean_up EXIT
 cd "$work"
-zcat --force <"$text" >text
+zcat --force <"$source" >text
 
 # Not the default ports, which a cluster of the user's own may have.
 ports=()
@@ -35,7 +35,7 @@ supervisor.thrift.port: ${ports[1]}
 supervisor.slots.ports: [${ports[2]}, ${ports[3]}]
 EOF
 
-echo "Starting a cluster, to count the words of $text on two workers."
+echo "Starting a cluster, to count the words of $source on two workers."
 "$gale" dev --config storm.yaml 2>dev.log &
 cluster=$!
 "$gale" submit --config storm.yaml -c topology.workers=2 --wait "$word_count" -- text --out counts | tee report
