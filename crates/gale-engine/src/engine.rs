@@ -9,7 +9,7 @@ use anyhow::{Context as _, bail};
 use gale_model::launch::Status;
 use gale_model::manifest::Description;
 
-use crate::executor::{Station, panic_error};
+use crate::executor::{Station, never_preempt, panic_error};
 use crate::plan::{ExecutorId, Plan};
 use crate::shared::Shared;
 use crate::wire::Peer;
@@ -60,6 +60,7 @@ impl Engine {
         let runner = Arc::clone(&self.shared.code.runners[id]);
         let name = format!("{}-{}", id.escape_debug(), station.tasks().start);
         let run = move || {
+            never_preempt();
             // Tasks' panics are caught nearer to them. This is one in a grouping's factory, or in Gale.
             if let Err(payload) = catch_unwind(AssertUnwindSafe(|| runner(Arc::clone(&station)))) {
                 let (id, error) = (&station.component().id, panic_error(&*payload));

@@ -1,6 +1,7 @@
 //! What all threads of one engine share.
 
 use std::hash::{BuildHasher, RandomState};
+use std::num::NonZero;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
@@ -33,8 +34,8 @@ pub struct Shared {
     pub open_failure: OpenFailure,
     /// The size to which a busy lane's buffer grows.
     pub largest_buffer: usize,
-    /// Channels that end in this worker.
-    pub inbound_channels: usize,
+    pub local_executors: usize,
+    pub cpus: NonZero<usize>,
     halted: AtomicBool,
     progress: Mutex<Progress>,
     all_ended: Condvar,
@@ -62,7 +63,8 @@ impl Shared {
             journal: Journal::new(&plan),
             open_failure,
             largest_buffer: 1 << buffer_share.ilog2(),
-            inbound_channels: plan.local_executors().map(|executor| plan.senders(executor).count()).sum(),
+            local_executors: plan.local_executors().count(),
+            cpus: std::thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN),
             halted: AtomicBool::new(false),
             progress: Mutex::new(Progress {
                 status: Status::Inactive,
@@ -158,8 +160,7 @@ impl Shared {
     }
 }
 
-/// A generator seeded by the operating system. Its output is a nonlinear mix of a counter, as edge ids
-/// must be: plain counters XOR to zero.
-pub fn random_source() -> fastrand::Rng {
-    fastrand::Rng::with_seed(RandomState::new().hash_one(()))
+/// A number that no other thread or process is likely to draw.
+pub fn random() -> u64 {
+    RandomState::new().hash_one(())
 }

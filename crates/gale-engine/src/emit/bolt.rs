@@ -1,12 +1,13 @@
 //! A bolt's collector.
 
+use std::hint::select_unpredictable;
 use std::sync::Arc;
 
 use gale_model::assignment::TaskId;
 use gale_model::value::Values;
 
 use super::held::emit_anchored;
-use super::outlet::{Address, Link, Outlet};
+use super::outlet::{Link, Outlet};
 use crate::executor::Station;
 use crate::flow::record::{LINK_BYTES, Verdict, read_link};
 use crate::{BoltHandle, Emit, Error, Held, Result, Tuple};
@@ -35,7 +36,7 @@ impl Collector {
     /// Emits on the default stream, anchored to the input: `out.emit((word, count))`.
     #[inline]
     pub fn emit(&mut self, values: impl Values) {
-        if let Err(error) = self.outlet.emit(self.task, Address::default(), &self.links, values) {
+        if let Err(error) = self.outlet.emit_plainly(self.task, &self.links, values) {
             self.emit_error.get_or_insert(error);
         }
     }
@@ -111,14 +112,20 @@ impl Collector {
     #[inline(always)]
     pub(crate) fn begin_input(&mut self, links: &[[u8; LINK_BYTES]]) {
         self.input_is_held = false;
-        match (&self.links[..], links) {
+        match (&mut self.links[..], links) {
             ([], []) => {}
-            ([current], [link]) if current.root == read_link(link).0 => current.add(read_link(link).1),
+            ([current], [link]) => {
+                // Whether the tree changes is a coin toss that a branch would often get wrong.
+                let (root, edge) = read_link(link);
+                let is_new = current.root != root;
+                self.outlet.output().ack_if(is_new, current.report(Verdict::Progress));
+                *current = Link::new(root, select_unpredictable(is_new, 0, current.edges.get()) ^ edge);
+            }
             _ => self.switch_trees(links),
         }
     }
 
-    #[inline]
+    #[inline(never)]
     fn switch_trees(&mut self, links: &[[u8; LINK_BYTES]]) {
         self.ack_inputs();
         self.links.extend(links.iter().map(read_link).map(|(root, edge)| Link::new(root, edge)));

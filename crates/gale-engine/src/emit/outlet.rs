@@ -8,7 +8,7 @@ use anyhow::{anyhow, bail, ensure};
 use gale_model::assignment::TaskId;
 use gale_model::graph::DEFAULT_STREAM;
 use gale_model::validate::listed;
-use gale_model::value::{Row, Values, key_hash};
+use gale_model::value::{Row, Values};
 
 use super::route::{self, Choice, Route, Target};
 use crate::api::tuple::Schema;
@@ -17,7 +17,7 @@ use crate::flow::mail::SenderId;
 use crate::flow::output::Output;
 use crate::flow::record::{self, Ack, Header, MAX_RECORD_BYTES, Root, Verdict};
 use crate::journal::Counts;
-use crate::shared::random_source;
+use crate::shared::random;
 use crate::{Error, Result, Tuple};
 
 /// The encoding buffer of one huge tuple is not kept.
@@ -64,11 +64,14 @@ pub struct Outlet {
 
 struct Router {
     streams: Vec<StreamRoutes>,
-    default_stream: Option<usize>,
+    /// The default stream's index, or one out of range if it is undeclared or tapped.
+    shortcut_stream: usize,
     first_task: TaskId,
     component: usize,
     tap: Option<Tap>,
     copier: Copier,
+    /// The targets of the latest emit.
+    chosen: Vec<TaskId>,
 }
 
 struct StreamRoutes {
@@ -80,10 +83,8 @@ struct StreamRoutes {
 
 struct Copier {
     output: Output,
-    edges: fastrand::Rng,
+    edges: Edges,
     counts: Counts,
-    /// The targets of the latest emit.
-    chosen: Vec<TaskId>,
 }
 
 impl Outlet {
@@ -104,34 +105,52 @@ impl Outlet {
             streams[subscription.stream].is_direct |= matches!(route.choice, Choice::Direct);
             streams[subscription.stream].routes.push(route);
         }
+        let default_stream = component.stream_index(DEFAULT_STREAM);
         let router = Router {
             streams,
-            default_stream: component.stream_index(DEFAULT_STREAM),
+            shortcut_stream: default_stream.filter(|_| station.tap.is_none()).unwrap_or(usize::MAX),
             first_task: component.tasks.start,
             component: station.component_index(),
             tap: station.tap.clone(),
-            copier: Copier { output, edges: random_source(), counts: Counts::default(), chosen: Vec::new() },
+            copier: Copier { output, edges: Edges(random()), counts: Counts::default() },
+            chosen: Vec::new(),
         };
         Self { scratch: Vec::new(), router }
     }
 
     /// Sends a tuple that joins the trees of `links`, adds its edges to those, and returns its size.
-    #[inline(always)]
+    #[inline]
     pub fn emit(&mut self, from: TaskId, to: Address, links: &[Link], values: impl Values) -> Result<usize> {
-        self.router.copier.chosen.clear();
+        self.router.chosen.clear();
         let row = values.to_row(&mut self.scratch)?;
         self.router.route(from, to, links, row)?;
         Ok(row.as_bytes().len())
     }
 
+    /// As [`emit`](Self::emit) on the default stream, without noting the targets.
+    #[inline(always)]
+    pub fn emit_plainly(&mut self, from: TaskId, links: &[Link], values: impl Values) -> Result<usize> {
+        let row = values.to_row(&mut self.scratch)?;
+        let is_sent = match links {
+            [] => self.router.try_shortcut(from, &[], row),
+            [link] => self.router.try_shortcut(from, std::array::from_ref(link), row),
+            _ => false,
+        };
+        if !is_sent {
+            self.router.chosen.clear();
+            self.router.route(from, Address::default(), links, row)?;
+        }
+        Ok(row.as_bytes().len())
+    }
+
     /// The tasks that got the latest emit.
     pub fn chosen(&self) -> &[TaskId] {
-        &self.router.copier.chosen
+        &self.router.chosen
     }
 
     #[inline]
     pub fn new_edge(&mut self) -> u64 {
-        self.router.copier.edges.u64(..)
+        self.router.copier.edges.next()
     }
 
     #[inline]
@@ -172,35 +191,48 @@ impl Outlet {
 }
 
 impl Router {
+    /// Most streams have one subscriber, by shuffle or by fields. For those this does all that
+    /// [`route`](Self::route) would, in a third of the instructions.
     #[inline(always)]
-    fn route(&mut self, from: TaskId, to: Address, links: &[Link], row: Row) -> Result<()> {
-        let index = match to.stream {
-            None => self.default_stream,
-            Some(id) => self.streams.iter().position(|stream| stream.schema.stream == id),
+    fn try_shortcut<const LINKS: usize>(&mut self, from: TaskId, links: &[Link; LINKS], row: Row) -> bool {
+        let Some(stream) = self.streams.get_mut(self.shortcut_stream) else { return false };
+        let ([Route { targets, choice }], true) = (&mut stream.routes[..], row.len() == stream.field_count)
+        else {
+            return false;
         };
-        let Some(index) = index else { return Err(self.undeclared(to.stream.unwrap_or(DEFAULT_STREAM))) };
+        let target = match choice {
+            Choice::Shuffle { next } => route::shuffle(targets, next, &mut self.copier.output),
+            Choice::Fields { key } => route::by_key(targets, key, row),
+            _ => return false,
+        };
+        let header = Header::new(self.shortcut_stream, (from - self.first_task) as usize, LINKS, row);
+        self.copier.copy(target, header, links, row);
+        self.copier.counts.emitted += 1;
+        true
+    }
+
+    #[inline(never)]
+    fn route(&mut self, from: TaskId, to: Address, links: &[Link], row: Row) -> Result<()> {
+        let id = to.stream.unwrap_or(DEFAULT_STREAM);
+        let Some(index) = self.streams.iter().position(|stream| stream.schema.stream == id) else {
+            return Err(self.undeclared(id));
+        };
         let stream = &mut self.streams[index];
-        if row.len() != stream.field_count || stream.is_direct || to.task.is_some() || links.len() > 1 {
-            stream.check(to, links, row)?;
-        }
+        stream.check(to, links, row)?;
         let tuple = Tuple { row, schema: &stream.schema, source_task: from };
         if let Some(tap) = &self.tap {
             tap(&tuple, to.task, links);
         }
         let header = Header::new(index, (from - self.first_task) as usize, links.len(), row);
-        let copier = &mut self.copier;
-        for Route { targets, choice } in &mut stream.routes {
-            let target = match choice {
-                Choice::Shuffle { next } => route::shuffle(targets, next, &mut copier.output),
-                Choice::Fields { key } => targets[route::owner(key_hash(row, key), targets.len())],
-                _ => {
-                    copier.copy_to_chosen(targets, choice, header, to.task, links, &tuple)?;
-                    continue;
-                }
-            };
-            copier.copy(target, header, links, row);
+        for route in &mut stream.routes {
+            let first = self.chosen.len();
+            route.choose(&tuple, to.task, &mut self.copier.output, &mut self.chosen)?;
+            for &task in &self.chosen[first..] {
+                let stray = || anyhow!("a custom grouping chose task {task}, which is not among its targets");
+                self.copier.copy(route.find(task).ok_or_else(stray)?, header, links, row);
+            }
         }
-        copier.counts.emitted += 1;
+        self.copier.counts.emitted += 1;
         Ok(())
     }
 
@@ -219,15 +251,13 @@ impl Router {
 }
 
 impl StreamRoutes {
-    #[inline(never)]
+    #[inline]
     fn check(&self, to: Address, links: &[Link], row: Row) -> Result<()> {
         let Self { schema, field_count, .. } = self;
         let (values, fields) = (row.len(), &schema.fields);
         ensure!(values == *field_count, "emit of {values} values on {schema}, whose fields are {fields:?}");
         ensure!(record::record_size(links.len(), row) < MAX_RECORD_BYTES, "emit with too many anchors");
-        let subscribes = |task| {
-            self.is_direct && self.routes.iter().any(|route| route::find(&route.targets, task).is_some())
-        };
+        let subscribes = |task| self.is_direct && self.routes.iter().any(|route| route.find(task).is_some());
         match to.task {
             None if self.is_direct => {
                 bail!("{schema} has a direct subscriber, so an emit must name its task")
@@ -244,46 +274,36 @@ impl Copier {
     #[inline(always)]
     fn copy(&mut self, target: Target, header: Header, links: &[Link], row: Row) {
         let edges = &mut self.edges;
-        let new_links = links.iter().map(|link| {
-            let edge = edges.u64(..);
-            link.add(edge);
-            (link.root, edge)
-        });
-        self.output.append(target.lane.into(), record::record_size(links.len(), row), |out| {
-            record::write(out, header.with_target(target.place), new_links, row);
-        });
-        self.counts.transferred += 1;
-        self.chosen.push(target.task);
-    }
-
-    /// The less common groupings, kept out of each caller's inlined emit.
-    #[inline(never)]
-    fn copy_to_chosen(
-        &mut self,
-        targets: &[Target],
-        choice: &mut Choice,
-        header: Header,
-        direct: Option<TaskId>,
-        links: &[Link],
-        tuple: &Tuple,
-    ) -> Result<()> {
-        let mut copy = |target| self.copy(target, header, links, tuple.row);
-        match choice {
-            Choice::PartialKey { key, sent } => {
-                copy(targets[route::less_used(key_hash(tuple.row, key), sent)])
-            }
-            Choice::Direct => direct.and_then(|task| route::find(targets, task)).into_iter().for_each(copy),
-            Choice::Custom { grouping, tasks, chosen } => {
-                chosen.clear();
-                grouping.choose(tuple, tasks, chosen)?;
-                for &task in &*chosen {
-                    let stray =
-                        || anyhow!("a custom grouping chose task {task}, which is not among its targets");
-                    copy(route::find(targets, task).ok_or_else(stray)?);
-                }
-            }
-            _ => targets.iter().copied().for_each(copy),
+        let new_links = links.iter().map(
+            #[inline(always)]
+            |link| {
+                let edge = edges.next();
+                link.add(edge);
+                (link.root, edge)
+            },
+        );
+        let is_written = self.output.append(
+            target.lane.into(),
+            record::record_size(links.len(), row),
+            #[inline(always)]
+            |out| record::write(out, header.with_target(target.place), new_links, row),
+        );
+        if !is_written {
+            // An edge that nobody will ack keeps the tree from completing without this tuple.
+            links.iter().for_each(|link| link.add(self.edges.next()));
         }
-        Ok(())
+        self.counts.transferred += 1;
+    }
+}
+
+/// Edge ids: a nonlinear mix of a counter that starts at random. Plain counters would XOR to zero.
+struct Edges(u64);
+
+impl Edges {
+    #[inline(always)]
+    fn next(&mut self) -> u64 {
+        self.0 = self.0.wrapping_add(0x9E37_79B9_7F4A_7C15);
+        let product = u128::from(self.0) * u128::from(self.0 ^ 0xD1B5_4A32_D192_ED03);
+        (product >> 64) as u64 ^ product as u64
     }
 }

@@ -4,11 +4,11 @@ use std::time::{Duration, Instant};
 
 use gale_model::assignment::TaskId;
 use gale_model::graph::Grouping;
-use gale_model::value::{KEY_GROUPS, key_group};
+use gale_model::value::{KEY_GROUPS, Row, key_group, key_hash};
 
 use crate::flow::output::Output;
 use crate::plan::Subscription;
-use crate::{CustomGrouping, StreamId};
+use crate::{CustomGrouping, Result, StreamId, Tuple};
 
 /// Shuffle keeps strict turns, and so is exactly even, until its sender has waited this long in all.
 const PATIENCE: Duration = Duration::from_millis(250);
@@ -45,7 +45,7 @@ pub enum Choice {
     Custom {
         grouping: Box<dyn CustomGrouping>,
         tasks: Vec<TaskId>,
-        chosen: Vec<TaskId>,
+        picked: Vec<TaskId>,
     },
 }
 
@@ -83,10 +83,49 @@ impl Route {
             Grouping::Custom => {
                 let key = (reader.id.clone(), StreamId::from((&schema.component, &schema.stream)));
                 let grouping = output.shared.code.groupings[&key]();
-                Choice::Custom { grouping, tasks: reader.tasks.clone().collect(), chosen: Vec::new() }
+                Choice::Custom { grouping, tasks: reader.tasks.clone().collect(), picked: Vec::new() }
             }
         };
         Self { targets, choice }
+    }
+
+    /// Pushes the tasks that get a copy.
+    #[inline]
+    pub fn choose(
+        &mut self,
+        tuple: &Tuple,
+        direct: Option<TaskId>,
+        output: &mut Output,
+        chosen: &mut Vec<TaskId>,
+    ) -> Result<()> {
+        let targets = &self.targets[..];
+        match &mut self.choice {
+            Choice::Shuffle { next } => chosen.push(shuffle(targets, next, output).task),
+            Choice::Fields { key } => chosen.push(by_key(targets, key, tuple.row).task),
+            Choice::PartialKey { key, sent } => {
+                chosen.push(targets[less_used(key_hash(tuple.row, key), sent)].task)
+            }
+            Choice::All => chosen.extend(targets.iter().map(|target| target.task)),
+            Choice::Direct => chosen.extend(direct.filter(|&task| self.find(task).is_some())),
+            Choice::Custom { grouping, tasks, picked } => {
+                picked.clear();
+                grouping.choose(tuple, tasks, picked)?;
+                chosen.append(picked);
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn find(&self, task: TaskId) -> Option<Target> {
+        // Only a local-or-shuffle grouping leaves gaps.
+        let guess = self.targets.get(task.checked_sub(self.targets[0].task)? as usize);
+        let search = || self.targets.get(self.targets.partition_point(|target| target.task < task));
+        guess
+            .filter(|target| target.task == task)
+            .or_else(search)
+            .filter(|target| target.task == task)
+            .copied()
     }
 
     /// Whether the next tuple might find its target without credit.
@@ -107,10 +146,6 @@ pub fn patience_left(output: &Output) -> Option<Duration> {
         return Some(PATIENCE);
     }
     PATIENCE.checked_sub(output.waited).filter(|left| !left.is_zero())
-}
-
-pub fn find(targets: &[Target], task: TaskId) -> Option<Target> {
-    targets.get(task.checked_sub(targets[0].task)? as usize).copied()
 }
 
 #[inline(always)]
@@ -144,15 +179,20 @@ fn steer(targets: &[Target], turn: usize, output: &mut Output) -> usize {
     in_turn().find(|&index| output.has_credit(lane(index))).or_else(least_overdrawn).unwrap_or(turn)
 }
 
+#[inline(always)]
+pub fn by_key(targets: &[Target], key: &[usize], row: Row) -> Target {
+    targets[owner(key_hash(row, key), targets.len())]
+}
+
 /// The task that owns a key. Each owns a contiguous range of key groups.
 #[inline(always)]
-pub fn owner(hash: u64, tasks: usize) -> usize {
+fn owner(hash: u64, tasks: usize) -> usize {
     key_group(hash) * tasks / KEY_GROUPS
 }
 
 /// The less used of a key's two candidates.
 #[inline]
-pub fn less_used(hash: u64, sent: &mut [u64]) -> usize {
+fn less_used(hash: u64, sent: &mut [u64]) -> usize {
     let first = owner(hash, sent.len());
     let distance = 1 + ((u64::from(hash as u32) * (sent.len() as u64 - 1)) >> 32) as usize;
     let second = (first + distance) % sent.len();

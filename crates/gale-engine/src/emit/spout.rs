@@ -6,7 +6,7 @@ use std::sync::Arc;
 use gale_model::assignment::TaskId;
 use gale_model::value::Values;
 
-use super::outlet::{Address, Link, Outlet};
+use super::outlet::{Link, Outlet};
 use super::spout_handle::Gate;
 use crate::executor::Station;
 use crate::flow::output::SPOUT_OVERDRAFT;
@@ -69,13 +69,13 @@ impl<Id> SpoutCollector<Id> {
     /// Emits an untracked tuple on the default stream: `out.emit((line,))`.
     #[inline]
     pub fn emit(&mut self, values: impl Values) {
-        self.emit_untracked(Address::default(), values);
+        self.emit_untracked(|outlet, task| outlet.emit_plainly(task, &[], values));
     }
 
     /// Emits a tracked tuple on the default stream. The spout gets `id` back in exactly one `ack` or `fail`.
     #[inline]
     pub fn emit_with_id(&mut self, values: impl Values, id: Id) {
-        self.emit_tracked(id, |outlet, task, links, _| outlet.emit(task, Address::default(), links, values));
+        self.emit_tracked(id, |outlet, task, links, _| outlet.emit_plainly(task, links, values));
     }
 
     /// Emits a tracked tuple that is its own id, such as `(line,)`, so `fail` gets it back to replay.
@@ -84,7 +84,7 @@ impl<Id> SpoutCollector<Id> {
     where
         Id: Values,
     {
-        self.emit_tracked(tuple, |outlet, task, links, id| outlet.emit(task, Address::default(), links, id));
+        self.emit_tracked(tuple, |outlet, task, links, id| outlet.emit_plainly(task, links, id));
     }
 
     /// Starts an emit on a named stream. Unlike [`emit`](Self::emit), it returns the target tasks.
@@ -132,9 +132,9 @@ impl<Id> SpoutCollector<Id> {
     }
 
     #[inline(always)]
-    fn emit_untracked(&mut self, to: Address, values: impl Values) {
+    fn emit_untracked(&mut self, emit: impl FnOnce(&mut Outlet, TaskId) -> Result<usize>) {
         self.attempts += 1;
-        if let Err(error) = self.outlet.emit(self.caller.task, to, &[], values) {
+        if let Err(error) = emit(&mut self.outlet, self.caller.task) {
             self.report_error(error);
         }
     }
@@ -164,7 +164,7 @@ impl<Id> SpoutCollector<Id> {
 impl<'a, Id> Emit<'a, &'a mut SpoutCollector<Id>> {
     /// Emits an untracked tuple, and returns the tasks that get it.
     pub fn emit(self, values: impl Values) -> &'a [TaskId] {
-        self.emitter.emit_untracked(self.address, values);
+        self.emitter.emit_untracked(|outlet, task| outlet.emit(task, self.address, &[], values));
         self.emitter.outlet.chosen()
     }
 

@@ -15,7 +15,7 @@ use crate::executor::Station;
 use crate::flow::mail::Mail;
 use crate::flow::record::Verdict;
 use crate::ledger::{Ledger, PendingLimit};
-use crate::shared::random_source;
+use crate::shared::random;
 use crate::{Emit, Error, Result};
 
 /// Emits for a spout's task from any other thread, even while the task is blocked in a call. Acks and
@@ -135,7 +135,7 @@ impl<Id> Emit<'_, &SpoutHandle<Id>> {
         let row = values.to_row(&mut scratch)?;
         // The tree is opened before any ack can come, on an edge of its own that is acked after the emit.
         let mut state = gate.enter(*caller)?;
-        let link = [Link::new(state.ledger.reserve(), random_source().u64(1..))];
+        let link = [Link::new(state.ledger.reserve(), random() | 1)];
         state.ledger.open(link[0].root, link[0].edges.get(), caller.tree(id, row.as_bytes().len()));
         drop(state);
 

@@ -11,6 +11,8 @@ use gale_model::value::Values;
 use super::Station;
 use super::inputs::Inputs;
 use super::markers::Markers;
+use super::pacing::Naps;
+use super::run::Run;
 use super::task::Task;
 use crate::api::tuple::{SYSTEM_TASK, TICK};
 use crate::flow::mail::{Batch, Envelope, Mail, Marker};
@@ -23,7 +25,7 @@ use crate::{Bolt, Collector, Tuple};
 const HELD_POLL: Duration = Duration::from_millis(2);
 
 pub fn run<B: Bolt>(station: Arc<Station>, make: &dyn Fn() -> B) {
-    let mut out = Collector::new(Arc::clone(&station));
+    let (mut out, shared) = (Collector::new(Arc::clone(&station)), &station.shared);
     let mut executor = Executor {
         station: &station,
         sender: Arc::clone(&out.outlet.output().sender),
@@ -33,6 +35,7 @@ pub fn run<B: Bolt>(station: Arc<Station>, make: &dyn Fn() -> B) {
         queue: VecDeque::new(),
         inputs: Inputs::new(Arc::clone(&station)),
         markers: Markers::new(station.shared.plan.senders(station.executor).count()),
+        naps: Naps::new(shared.local_executors, shared.cpus, shared.plan.settings.message_timeout),
         next_tick: None,
         is_started: false,
         debug: station.component().settings.debug,
@@ -56,6 +59,7 @@ struct Executor<'a, B> {
     queue: VecDeque<Envelope>,
     inputs: Inputs,
     markers: Markers,
+    naps: Naps,
     next_tick: Option<Instant>,
     is_started: bool,
     debug: bool,
@@ -119,12 +123,25 @@ impl<B: Bolt> Executor<'_, B> {
                 }
             }
             Some(_) => {}
-            None => {
-                self.out.outlet.ship();
-                self.station.inbox().wait(deadline.into_iter().chain(self.next_tick).min());
-            }
+            None => self.rest(deadline.into_iter().chain(self.next_tick).min()),
         }
         self.tick_if_due();
+    }
+
+    fn rest(&mut self, deadline: Option<Instant>) {
+        let batches = self.out.outlet.output().unshipped_lanes();
+        self.out.outlet.ship();
+        let mut is_wanted_from = Instant::now();
+        let held_up_a_sender = std::mem::take(&mut self.inputs.held_up_a_sender);
+        if let Some(nap) = self.naps.after_shipping(batches).filter(|_| !held_up_a_sender) {
+            is_wanted_from = deadline.into_iter().fold(is_wanted_from + nap, Instant::min);
+            self.sender.wait_until(Some(is_wanted_from), || self.is_halted());
+        }
+        self.station.inbox().wait(deadline);
+        self.station.inbox().collect(&mut self.queue);
+        if let Some(Envelope { mail: Mail::Tuples(batch), .. }) = self.queue.front() {
+            self.naps.woke_late_by(batch.queued.max(is_wanted_from).elapsed());
+        }
     }
 
     fn execute_batch(&mut self, batch: Batch) {
@@ -149,39 +166,22 @@ impl<B: Bolt> Executor<'_, B> {
         shared.pool.recycle(batch.chunk);
     }
 
-    /// The tuple loop. It runs until the bytes end or the alarm is due, and returns those left.
+    /// Runs until the bytes end or the alarm is due, and returns those left.
     fn execute_slice<'b>(&mut self, source: &ComponentPlan, mut bytes: &'b [u8]) -> &'b [u8] {
-        while let Some((record, rest)) = Record::split(bytes) {
-            bytes = rest;
-            let schema = &source.streams[record.stream];
-            let tuple =
-                Tuple { row: record.row(schema), schema, source_task: source.tasks.start + record.source };
-            self.out.begin_input(record.links);
-            let succeeded = self.execute(record.target, &tuple);
-            if succeeded {
-                self.out.input_succeeded();
-            } else {
+        while let Some((first, _)) = Record::split(bytes) {
+            let (task, schema) = (&mut self.tasks[first.target], &source.streams[first.stream]);
+            self.out.task = task.id;
+            let run = Run { schema, source_task: source.tasks.start + first.source, debug: self.debug };
+            let alarm = &self.sender.alarm;
+            if !task.call(self.station, |bolt| run.execute(bolt, &mut self.out, &mut bytes, alarm)) {
                 self.out.input_failed();
-                self.revive(record.target);
-            }
-            if self.debug {
-                log_outcome(self.tasks[record.target].id, &tuple, succeeded);
+                self.revive(first.target);
             }
             if self.sender.alarm.is_due() {
                 break;
             }
         }
         bytes
-    }
-
-    #[inline(always)]
-    fn execute(&mut self, place: usize, tuple: &Tuple) -> bool {
-        let (task, out) = (&mut self.tasks[place], &mut self.out);
-        out.task = task.id;
-        task.call(self.station, |bolt| {
-            let result = bolt.execute(tuple, out);
-            out.end_call(result)
-        })
     }
 
     fn tick_if_due(&mut self) {
@@ -191,7 +191,12 @@ impl<B: Bolt> Executor<'_, B> {
         let rate = [if secs.fract() == 0.0 { serde_json::json!(interval.as_secs()) } else { secs.into() }];
         let row = rate.to_row(&mut scratch).expect("a number is a value");
         for place in 0..self.tasks.len() {
-            self.execute(place, &Tuple { row, schema: &TICK, source_task: SYSTEM_TASK });
+            let (task, out) = (&mut self.tasks[place], &mut self.out);
+            out.task = task.id;
+            task.call(self.station, |bolt| {
+                let result = bolt.execute(&Tuple { row, schema: &TICK, source_task: SYSTEM_TASK }, out);
+                out.end_call(result)
+            });
             self.revive(place);
         }
         // Ticks that were missed are skipped, so that a slow tick handler cannot starve the tuples.
@@ -270,9 +275,4 @@ impl<B: Bolt> Executor<'_, B> {
             self.station.inbox().collect(&mut self.queue);
         }
     }
-}
-
-#[cold]
-fn log_outcome(task: u32, tuple: &Tuple, succeeded: bool) {
-    tracing::info!(task, "{} {tuple:?}", if succeeded { "executed" } else { "failed" });
 }

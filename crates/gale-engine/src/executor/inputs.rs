@@ -7,28 +7,42 @@ use foldhash::HashMap;
 
 use super::Station;
 use crate::flow::mail::{Batch, Mail, SenderId};
-use crate::flow::window::{Allowance, Window};
+use crate::flow::window::{Allowance, Pace, Window};
 use crate::ledger::EPOCHS_PER_TIMEOUT;
 
 pub struct Inputs {
     station: Arc<Station>,
     windows: HashMap<SenderId, Window>,
+    /// By source component.
+    paces: HashMap<usize, Pace>,
     allowance: Allowance,
+    /// Whether a sender has used all its credit since this was last cleared.
+    pub held_up_a_sender: bool,
     next_delay_notice: Instant,
 }
 
 impl Inputs {
     pub fn new(station: Arc<Station>) -> Self {
         let channels = station.shared.plan.senders(station.executor).count();
-        let allowance = Allowance::new(channels, station.shared.inbound_channels);
-        Self { station, windows: HashMap::default(), allowance, next_delay_notice: Instant::now() }
+        let allowance = Allowance::new(channels, station.shared.local_executors);
+        Self {
+            station,
+            windows: HashMap::default(),
+            paces: HashMap::default(),
+            allowance,
+            held_up_a_sender: false,
+            next_delay_notice: Instant::now(),
+        }
     }
 
     /// Notes that `bytes` of a batch took this long and `unread` are left, and grants credit if it is due.
     pub fn consumed(&mut self, batch: &Batch, bytes: usize, unread: usize, took: Duration) {
-        let window = self.windows.entry(batch.sender).or_default();
-        window.record_work(bytes, took);
-        if let Some(limit) = window.grant(batch.end - unread as u64, batch.limit, self.allowance) {
+        let source = self.station.shared.plan.executors[batch.sender.executor].component;
+        let pace = self.paces.entry(source).or_default();
+        pace.record_work(bytes, took);
+        self.held_up_a_sender |= batch.end >= batch.limit;
+        let (offset, size) = (batch.end - unread as u64, pace.window_size(self.allowance));
+        if let Some(limit) = self.windows.entry(batch.sender).or_default().grant(offset, batch.limit, size) {
             let grant = Mail::Grant { is_handle: batch.sender.is_handle, lane: batch.lane, limit };
             self.station.shared.post.send(batch.sender.executor, grant);
         }

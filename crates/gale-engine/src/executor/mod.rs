@@ -3,10 +3,13 @@
 pub mod bolt;
 mod inputs;
 mod markers;
+mod pacing;
+mod run;
 pub mod spout;
 mod station;
 mod task;
 mod timeouts;
 
+pub use pacing::never_preempt;
 pub use station::Station;
 pub use task::panic_error;

@@ -15,7 +15,7 @@ use crate::flow::mailbox::Mailbox;
 use crate::flow::record::Root;
 use crate::ledger::PendingLimit;
 use crate::plan::{ComponentPlan, ExecutorId};
-use crate::shared::{Shared, random_source};
+use crate::shared::{Shared, random};
 use crate::{Context, Error, Result, Tuple};
 
 /// What the open trees of a worker's spouts may cost when `topology.max.spout.pending` is unset.
@@ -83,7 +83,7 @@ impl Station {
     /// Where a spout's root ids start.
     pub fn first_root(&self, from_handle: bool) -> Root {
         let spout = self.shared.plan.spouts.partition_point(|&spout| spout < self.executor);
-        Root::new(spout, from_handle, random_source().u64(..))
+        Root::new(spout, from_handle, random())
     }
 
     pub fn pending_limit(&self) -> PendingLimit {

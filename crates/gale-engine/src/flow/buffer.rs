@@ -56,11 +56,17 @@ impl Appender {
     /// Lets `fill` write the next `size` bytes, which must fit, and publishes them.
     #[inline(always)]
     pub fn append<R>(&mut self, size: usize, fill: impl FnOnce(&mut [u8]) -> R) -> R {
-        let end = self.length + size;
+        self.append_if(true, size, fill)
+    }
+
+    /// As [`append`](Self::append), but unless they are to be kept, the bytes stay unpublished.
+    #[inline(always)]
+    pub fn append_if<R>(&mut self, keep: bool, size: usize, fill: impl FnOnce(&mut [u8]) -> R) -> R {
+        let start = self.length;
         // SAFETY: these bytes are not published, so no chunk covers them, and `self` is the only writer.
-        let result = fill(unsafe { &mut *self.buffer.memory.for_writing(self.length..end) });
-        self.length = end;
-        self.buffer.published.store(end, Release);
+        let result = fill(unsafe { &mut *self.buffer.memory.for_writing(start..start + size) });
+        self.length = start + usize::from(keep) * size;
+        self.buffer.published.store(self.length, Release);
         result
     }
 

@@ -32,6 +32,11 @@ impl Alarm {
         self.due.load(Relaxed)
     }
 
+    #[inline(always)]
+    pub fn is_armed(&self) -> bool {
+        self.state.load(Relaxed) == ARMED
+    }
+
     pub fn ring(&self) {
         self.due.store(true, Relaxed);
     }
@@ -50,22 +55,15 @@ struct State {
 }
 
 impl Flusher {
-    /// Has the sender shipped within a tick. Call it after each write.
-    #[inline(always)]
-    pub fn arm(&self, sender: &Arc<Sender>) {
-        if sender.alarm.state.load(Relaxed) != ARMED {
-            self.enlist(sender);
-        }
-    }
-
     /// Starts a stretch of work that should end when the alarm is due, which spares a clock read per tuple.
     pub fn start_slice(&self, sender: &Arc<Sender>) {
         sender.alarm.due.store(false, Relaxed);
-        self.enlist(sender);
+        self.arm(sender);
     }
 
+    /// Has the sender shipped within a tick. Call it after each write that finds the alarm unarmed.
     #[cold]
-    fn enlist(&self, sender: &Arc<Sender>) {
+    pub fn arm(&self, sender: &Arc<Sender>) {
         if sender.alarm.state.swap(ARMED, AcqRel) == UNLISTED {
             self.state.lock().enlisted.push(Arc::clone(sender));
             self.work.notify_one();

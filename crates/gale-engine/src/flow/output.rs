@@ -66,25 +66,47 @@ impl Output {
         }
     }
 
-    /// Appends a record, first waiting for credit. In a halted worker it may be dropped instead.
+    /// Appends a record, first waiting for credit. In a halted worker it may be dropped instead, and
+    /// then this returns false.
     #[inline(always)]
-    pub fn append(&mut self, lane: usize, size: usize, fill: impl FnOnce(&mut [u8])) {
-        let writer = &self.writers[lane];
-        if writer.appender.len() + size <= writer.unchecked_until || self.make_room(lane, size) {
-            self.writers[lane].appender.append(size, fill);
+    pub fn append(&mut self, lane: usize, size: usize, fill: impl FnOnce(&mut [u8])) -> bool {
+        self.append_if(true, lane, size, fill)
+    }
+
+    #[inline(always)]
+    fn append_if(&mut self, keep: bool, lane: usize, size: usize, fill: impl FnOnce(&mut [u8])) -> bool {
+        let mut writer = &mut self.writers[lane];
+        if writer.appender.len() + size > writer.unchecked_until {
+            if !self.make_room(lane, size) {
+                return false;
+            }
+            writer = &mut self.writers[lane];
+        }
+        writer.appender.append_if(keep, size, fill);
+        if !self.sender.alarm.is_armed() {
             self.shared.flusher.arm(&self.sender);
         }
+        true
     }
 
     #[inline]
     pub fn ack(&mut self, ack: Ack) {
+        self.ack_if(true, ack);
+    }
+
+    /// Does the same work whether or not the ack `is_wanted`, so there is no branch to mispredict.
+    #[inline(always)]
+    pub fn ack_if(&mut self, is_wanted: bool, ack: Ack) {
         let spout = ack.root.spout();
         if self.last_ack_lane.0 != spout {
             self.last_ack_lane = (spout, self.ack_lane(spout));
         }
-        self.append(self.last_ack_lane.1, LINK_BYTES, |out| out.copy_from_slice(&ack.to_bytes()));
+        self.append_if(is_wanted, self.last_ack_lane.1, LINK_BYTES, |out| {
+            out.copy_from_slice(&ack.to_bytes())
+        });
     }
 
+    #[inline(never)]
     fn ack_lane(&mut self, spout: usize) -> usize {
         *self.ack_lanes.entry(spout).or_insert_with(|| {
             self.sender.add_ack_lane(self.shared.plan.spouts[spout]);
@@ -152,6 +174,10 @@ impl Output {
         writer.start = writer.offset();
         self.sender.replace_buffer(lane, appender.cursor(), &self.shared.post);
         self.shared.pool.recycle(std::mem::replace(&mut writer.appender, appender).into_chunk());
+    }
+
+    pub fn unshipped_lanes(&self) -> usize {
+        self.dirty.len()
     }
 
     /// Sends all that is written.

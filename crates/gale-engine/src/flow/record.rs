@@ -7,8 +7,6 @@
 
 use gale_model::value::Row;
 
-use crate::api::tuple::Schema;
-
 const HEADER_BYTES: usize = 8;
 pub const LINK_BYTES: usize = 16;
 const COUNT_BYTES: usize = 4;
@@ -144,6 +142,22 @@ fn put<const N: usize>(out: &mut [u8], bytes: [u8; N]) -> &mut [u8] {
     rest
 }
 
+/// Recognises the records whose header differs from a first one's only in its length.
+#[derive(Clone, Copy)]
+pub struct Run(Option<u64>);
+
+impl Run {
+    #[inline(always)]
+    pub fn at(bytes: &[u8]) -> Self {
+        Self(bytes.first_chunk().map(|&header| u64::from_le_bytes(header) >> LENGTH_BITS))
+    }
+
+    #[inline(always)]
+    pub fn continues(self, bytes: &[u8]) -> bool {
+        Self::at(bytes).0 == self.0
+    }
+}
+
 /// One tuple of a chunk.
 pub struct Record<'a> {
     pub stream: usize,
@@ -178,12 +192,12 @@ impl<'a> Record<'a> {
         Some((record, rest))
     }
 
-    /// The values of a record from a [`Batch`](super::mail::Batch), given the schema of its stream.
+    /// The values of a record from a [`Batch`](super::mail::Batch), given its stream's number of fields.
     #[inline(always)]
     #[allow(unsafe_code, reason = "text is validated once, not at every hop")]
-    pub fn row(&self, schema: &Schema) -> Row<'a> {
+    pub fn row(&self, field_count: usize) -> Row<'a> {
         // SAFETY: a batch comes either from an outlet, which copies only rows that have their stream's
         // number of fields, or from `wire`, which parses each row against the same schema.
-        unsafe { Row::from_copy(self.payload, schema.fields.len()) }
+        unsafe { Row::from_copy(self.payload, field_count) }
     }
 }

@@ -17,7 +17,7 @@ use super::mail::{Batch, Mail, Marker, SenderId};
 use super::post::Post;
 use super::window::MAX_WINDOW;
 use crate::plan::ExecutorId;
-use crate::shared::random_source;
+use crate::shared::random;
 
 pub struct Sender {
     pub id: SenderId,
@@ -63,7 +63,7 @@ impl Channel {
 
 impl Sender {
     pub fn new(id: SenderId, receivers: impl Iterator<Item = ExecutorId>) -> Self {
-        let start = random_source().u64(..1 << 62);
+        let start = random() >> 2;
         // One tuple may go at once. The receiver grants more when it has seen what that costs.
         let channels: Box<[_]> =
             receivers.map(|to| Channel { to, limit: (start + 1).into(), shipped: start.into() }).collect();

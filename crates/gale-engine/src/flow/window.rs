@@ -10,45 +10,55 @@ const MIN_BUDGET_SHARE: u64 = 4 << 10;
 const WORKER_BUDGET: u64 = 64 << 20;
 const QUEUE_TIME: Duration = Duration::from_millis(100);
 
-/// What the windows of one receiver may take.
+/// What each window of one receiver may take.
 #[derive(Clone, Copy)]
 pub struct Allowance {
     bytes: u64,
-    nanos: f64,
+    channels: u64,
 }
 
 impl Allowance {
-    pub fn new(channels_of_receiver: usize, channels_of_worker: usize) -> Self {
-        Self {
-            bytes: (WORKER_BUDGET / channels_of_worker.max(1) as u64).clamp(MIN_BUDGET_SHARE, MAX_WINDOW),
-            nanos: QUEUE_TIME.as_nanos() as f64 / channels_of_receiver.max(1) as f64,
-        }
+    /// The receivers of a worker share its budget equally, and a receiver's channels share that.
+    pub fn new(channels: usize, receivers: usize) -> Self {
+        let channels = channels.max(1) as u64;
+        let share = WORKER_BUDGET / receivers.max(1) as u64 / channels;
+        Self { bytes: share.clamp(MIN_BUDGET_SHARE, MAX_WINDOW), channels }
     }
 }
 
+/// How fast a bolt gets through one component's tuples.
 #[derive(Default)]
-pub struct Window {
+pub struct Pace {
     /// Recent work; old work fades as new is added.
     bytes: f64,
     nanos: f64,
     consumed: u64,
-    granted: u64,
 }
 
-impl Window {
+impl Pace {
     pub fn record_work(&mut self, bytes: usize, took: Duration) {
-        let kept = (1.0 - took.div_duration_f64(QUEUE_TIME / 4)).max(0.0);
+        let kept = (1.0 - took.div_duration_f64(QUEUE_TIME)).max(0.0);
         self.bytes = self.bytes * kept + bytes as f64;
         self.nanos = self.nanos * kept + took.as_nanos() as f64;
         self.consumed += bytes as u64;
     }
 
+    pub fn window_size(&self, allowance: Allowance) -> u64 {
+        let by_time = (self.bytes * QUEUE_TIME.as_nanos() as f64 / self.nanos.max(1.0)) as u64;
+        // A few quick tuples prove little, so windows grow with what has been seen.
+        (by_time.min(4 * self.consumed) / allowance.channels).clamp(1, allowance.bytes)
+    }
+}
+
+#[derive(Default)]
+pub struct Window {
+    granted: u64,
+}
+
+impl Window {
     /// The limit to grant now that all below `offset` is consumed, if it is worth a message. The sender
     /// knew of `known_limit` when it shipped those bytes.
-    pub fn grant(&mut self, offset: u64, known_limit: u64, allowance: Allowance) -> Option<u64> {
-        let by_time = (self.bytes * allowance.nanos / self.nanos.max(1.0)) as u64;
-        // A few quick tuples prove little, so the window grows with what has been seen.
-        let size = by_time.min(2 * self.consumed).clamp(1, allowance.bytes);
+    pub fn grant(&mut self, offset: u64, known_limit: u64, size: u64) -> Option<u64> {
         // A grant far ahead was meant for an earlier process.
         let granted = if self.granted <= offset + MAX_WINDOW { self.granted } else { 0 };
         let limit = offset + size;
@@ -65,9 +75,9 @@ mod tests {
     use super::*;
 
     fn window_after(bytes: usize, took: Duration, channels: usize) -> u64 {
-        let mut window = Window::default();
-        (0..1000).for_each(|_| window.record_work(bytes, took));
-        window.grant(0, 0, Allowance::new(channels, channels)).unwrap()
+        let mut pace = Pace::default();
+        (0..1000).for_each(|_| pace.record_work(bytes, took));
+        pace.window_size(Allowance::new(channels, 1))
     }
 
     #[test]
@@ -81,11 +91,9 @@ mod tests {
 
     #[test]
     fn grants_are_sent_by_the_half_window_and_to_any_stalled_sender() {
-        let (mut window, allowance) = (Window::default(), Allowance::new(1, 1));
-        window.record_work(1 << 30, Duration::from_millis(1));
-        assert_eq!(window.grant(10, 1, allowance), Some(10 + MAX_WINDOW));
-        assert_eq!(window.grant(20, 10 + MAX_WINDOW, allowance), None);
-        assert_eq!(window.grant(MAX_WINDOW, 10 + MAX_WINDOW, allowance), Some(2 * MAX_WINDOW));
-        assert_eq!(window.grant(5, 5, allowance), Some(5 + MAX_WINDOW));
+        let mut window = Window::default();
+        let grants =
+            [(10, 1), (20, 110), (70, 110), (5, 5)].map(|(offset, known)| window.grant(offset, known, 100));
+        assert_eq!(grants, [Some(110), None, Some(170), Some(105)]);
     }
 }

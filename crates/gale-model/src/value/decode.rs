@@ -5,6 +5,19 @@ use serde::de::{DeserializeSeed, Deserializer, IntoDeserializer, MapAccess, Visi
 
 use super::{Row, Value, ValueError};
 
+/// Methods that are one comparison when the value has the kind asked for, and so are inlined.
+macro_rules! expect {
+    ($($kind:ident => $visit:ident: $($method:ident)*;)*) => {$($(
+        #[inline(always)]
+        fn $method<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, ValueError> {
+            match self {
+                Self::$kind(value) => visitor.$visit(value),
+                _ => deserialize_unexpected(self, visitor),
+            }
+        }
+    )*)*};
+}
+
 impl<'a> Deserializer<'a> for Value<'a> {
     type Error = ValueError;
 
@@ -40,7 +53,6 @@ impl<'a> Deserializer<'a> for Value<'a> {
     fn deserialize_seq<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, ValueError> {
         match self {
             Self::Bytes(bytes) => SeqDeserializer::new(bytes.iter().copied()).deserialize_any(visitor),
-
             _ => self.deserialize_any(visitor),
         }
     }
@@ -72,11 +84,24 @@ impl<'a> Deserializer<'a> for Value<'a> {
         visitor.visit_unit()
     }
 
+    expect! {
+        Text => visit_borrowed_str: deserialize_str deserialize_string deserialize_identifier;
+        Bytes => visit_borrowed_bytes: deserialize_bytes deserialize_byte_buf;
+        Bool => visit_bool: deserialize_bool;
+        Float => visit_f64: deserialize_f32 deserialize_f64;
+        Integer => visit_i64: deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64 deserialize_u8
+            deserialize_u16 deserialize_u32 deserialize_u64;
+    }
+
     serde::forward_to_deserialize_any! {
         <V: Visitor<'a>>
-        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf unit unit_struct
-        tuple_struct map struct identifier
+        i128 u128 char unit unit_struct tuple_struct map struct
     }
+}
+
+#[inline(never)]
+fn deserialize_unexpected<'a, V: Visitor<'a>>(value: Value<'a>, visitor: V) -> Result<V::Value, ValueError> {
+    value.deserialize_any(visitor)
 }
 
 impl<'a> IntoDeserializer<'a, ValueError> for Value<'a> {

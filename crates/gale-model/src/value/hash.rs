@@ -11,18 +11,15 @@ pub const KEY_GROUPS: usize = 1 << 15;
 /// and whatever the order of a map's entries.
 #[inline(always)]
 pub fn key_hash(row: Row<'_>, positions: &[usize]) -> u64 {
-    let mut hash = 0;
-    for &position in positions {
-        hash = combine(
-            hash,
-            match row.get(position) {
-                Some(Value::Text(text)) => xxh3_64(text.as_bytes()),
-                Some(Value::Bytes(bytes)) => xxh3_64(bytes),
-                other => value_hash(other.unwrap_or(Value::Null)),
-            },
-        );
+    match *positions {
+        [position] if let Some(blob) = row.short_blob(position) => combine(0, xxh3_64(blob)),
+        _ => any_key_hash(row, positions),
     }
-    hash
+}
+
+#[inline(never)]
+fn any_key_hash(row: Row<'_>, positions: &[usize]) -> u64 {
+    positions.iter().map(|&position| value_hash(row.get(position).unwrap_or(Value::Null))).fold(0, combine)
 }
 
 /// The group of a key with this hash.

@@ -46,11 +46,33 @@ impl<'a> Row<'a> {
 
     /// The value at a position.
     #[inline(always)]
-    pub fn get(mut self, position: usize) -> Option<Value<'a>> {
+    pub fn get(self, position: usize) -> Option<Value<'a>> {
+        self.starting_at(position)?.next()
+    }
+
+    /// The short text or bytes at a position, which is what most keys are.
+    #[inline(always)]
+    pub(super) fn short_blob(self, position: usize) -> Option<&'a [u8]> {
+        let (&tag, rest) = self.starting_at(position)?.bytes.split_first()?;
+        rest.get(..usize::from(tag & tag::LAST_SHORT_TEXT)).filter(|_| tag <= tag::LAST_SHORT_BYTES)
+    }
+
+    /// Steps over values without decoding them.
+    #[inline(always)]
+    fn starting_at(self, position: usize) -> Option<Self> {
+        let count = self.count.checked_sub(position)?;
+        let mut start = 0;
         for _ in 0..position {
-            self.next()?;
+            let length = |at: usize| Some(split_length(self.bytes.get(at..)?)?.0);
+            start += match *self.bytes.get(start)? {
+                tag @ ..=tag::LAST_SHORT_BYTES => 1 + usize::from(tag & tag::LAST_SHORT_TEXT),
+                tag::NULL..=tag::TRUE => 1,
+                tag::INTEGER..=tag::FLOAT => 9,
+                tag::TEXT | tag::BYTES => 5 + length(start + 1)?,
+                _ => 9 + length(start + 1)?,
+            };
         }
-        self.next()
+        Some(Self { bytes: self.bytes.get(start..)?, count })
     }
 
     /// A map's keys with their values.

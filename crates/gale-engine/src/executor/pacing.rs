@@ -1,0 +1,73 @@
+//! Keeps batches large when there are more busy executors than CPUs.
+//!
+//! A bolt that wakes for every batch, and ships a sliver to each of its targets, wakes them in turn. On a
+//! saturated machine that overhead crowds out the spouts, so batches stay tiny. Two things break the circle:
+//! executors do not preempt each other, and a bolt that had to queue for a CPU naps while input gathers.
+//! Neither has any effect while a CPU is free.
+
+use std::num::NonZero;
+use std::time::Duration;
+
+/// The overhead of one wake-up and of one batch sent, each some ten times over: naps are long enough that a
+/// worker spends about a tenth of its time on them.
+const WAKE_COST: Duration = Duration::from_micros(60);
+const BATCH_COST: Duration = Duration::from_micros(6);
+/// Waking takes up to this long even on an idle machine.
+const UNCONTENDED: Duration = Duration::from_micros(150);
+const NAP_PER_DELAY: u32 = 32;
+const SHORTEST_NAP: Duration = Duration::from_micros(500);
+const LONGEST_NAP: Duration = Duration::from_millis(50);
+
+pub struct Naps {
+    executors_per_cpu: u32,
+    longest: Duration,
+    /// How long this thread has lately waited for a CPU after it was woken.
+    delay: Duration,
+}
+
+impl Naps {
+    pub fn new(executors: usize, cpus: NonZero<usize>, message_timeout: Duration) -> Self {
+        let (executors_per_cpu, longest) = ((executors / cpus) as u32, LONGEST_NAP.min(message_timeout / 64));
+        Self { executors_per_cpu, longest, delay: Duration::ZERO }
+    }
+
+    pub fn woke_late_by(&mut self, delay: Duration) {
+        self.delay = (self.delay * 3 + delay.min(LONGEST_NAP)) / 4;
+    }
+
+    /// How long to ignore the inbox after running out of input and shipping this many batches.
+    pub fn after_shipping(&self, batches: usize) -> Option<Duration> {
+        let needed = (WAKE_COST + BATCH_COST * batches as u32) * self.executors_per_cpu;
+        let justified = self.delay.saturating_sub(UNCONTENDED) * NAP_PER_DELAY;
+        Some(needed.min(justified).min(self.longest)).filter(|&nap| nap >= SHORTEST_NAP)
+    }
+}
+
+/// Tells Linux that waking this thread is no reason to take the CPU from another.
+#[allow(unsafe_code, reason = "the standard library cannot set a scheduling policy")]
+pub fn never_preempt() {
+    // SAFETY: the call only reads its parameter. If it is refused, the thread runs as before.
+    #[cfg(target_os = "linux")]
+    unsafe {
+        if libc::sched_getscheduler(0) == libc::SCHED_OTHER {
+            libc::sched_setscheduler(0, libc::SCHED_BATCH, &std::mem::zeroed());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn nap(executors: usize, delay_micros: u64, batches: usize) -> Option<u128> {
+        let mut naps = Naps::new(executors, NonZero::new(2).unwrap(), Duration::from_secs(30));
+        (0..100).for_each(|_| naps.woke_late_by(Duration::from_micros(delay_micros)));
+        naps.after_shipping(batches).map(|nap| nap.as_millis())
+    }
+
+    #[test]
+    fn only_a_crowded_worker_on_a_busy_machine_naps() {
+        assert_eq!([nap(200, 50, 100), nap(6, 5000, 3)], [None, None]);
+        assert_eq!([nap(200, 5000, 1), nap(200, 5000, 100)], [Some(6), Some(50)]);
+    }
+}

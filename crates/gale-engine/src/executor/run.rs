@@ -1,0 +1,55 @@
+//! A bolt's innermost loop.
+
+use std::sync::Arc;
+
+use gale_model::assignment::TaskId;
+
+use crate::api::tuple::Schema;
+use crate::flow::flusher::Alarm;
+use crate::flow::record::{Record, Run as Records};
+use crate::{Bolt, Collector, Result, Tuple};
+
+/// Consecutive tuples of one stream from one task to another, for which everything is looked up once.
+pub struct Run<'a> {
+    pub schema: &'a Arc<Schema>,
+    pub source_task: TaskId,
+    pub debug: bool,
+}
+
+impl Run<'_> {
+    /// Executes the run at the start of `bytes`, until it ends, a tuple fails or the alarm is due. Even after
+    /// a panic, `bytes` is what follows the last tuple that was begun.
+    #[inline(always)]
+    pub fn execute(
+        self,
+        bolt: &mut impl Bolt,
+        out: &mut Collector,
+        bytes: &mut &[u8],
+        alarm: &Alarm,
+    ) -> Result<()> {
+        let (records, field_count) = (Records::at(bytes), self.schema.fields.len());
+        while records.continues(bytes)
+            && let Some((record, rest)) = Record::split(bytes)
+        {
+            *bytes = rest;
+            let tuple =
+                Tuple { row: record.row(field_count), schema: self.schema, source_task: self.source_task };
+            if self.debug {
+                log_input(out.task, &tuple);
+            }
+            out.begin_input(record.links);
+            let result = bolt.execute(&tuple, out);
+            out.end_call(result)?;
+            out.input_succeeded();
+            if alarm.is_due() {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cold]
+fn log_input(task: TaskId, tuple: &Tuple) {
+    tracing::info!(task, "execute {tuple:?}");
+}
