@@ -20,7 +20,7 @@ test: lint
 	$(call provide,test -f $(DICTIONARY),dict-gcide)
 	$(call provide,command -v etcd,etcd-server)
 	$(call provide,command -v ip,iproute2)
-	cargo test --workspace --locked
+	cargo test --workspace --locked -- $(if $(as_root),,--include-ignored)
 
 lint: toolchain
 	$(call provide,command -v shellcheck,shellcheck)

@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, bail};
 use gale_model::launch::Status;
@@ -13,7 +13,7 @@ use crate::executor::{Station, never_preempt, panic_error};
 use crate::plan::{ExecutorId, Plan};
 use crate::shared::Shared;
 use crate::wire::Peer;
-use crate::{Placement, Report, Result, TopologyBuilder};
+use crate::{Health, Placement, Report, Result, TopologyBuilder};
 
 /// What to do when a task cannot be opened the first time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,6 +104,11 @@ impl Engine {
     /// What has happened so far.
     pub fn report(&self) -> Report {
         self.shared.journal.report(&self.shared.plan, self.shared.running_time())
+    }
+
+    /// What is wrong now. Calls count as long from `long_call` on.
+    pub fn health(&self, long_call: Duration) -> Health {
+        Health::of(&self.shared, long_call)
     }
 
     /// The engine's end of the connection to another worker.

@@ -17,12 +17,13 @@ use crate::flow::mail::Mail;
 use crate::flow::pool::{Pool, SMALLEST_BUFFER};
 use crate::flow::post::Post;
 use crate::flow::record::Ack;
+use crate::health::Openings;
 use crate::journal::Journal;
 use crate::plan::Plan;
 
 /// The open buffers of a worker take at most this, unless it has more channels than fit at the smallest.
 const OPEN_BUFFER_BUDGET: usize = 32 << 20;
-const LARGEST_BUFFER: usize = 64 << 10;
+const LARGEST_BUFFER: usize = 256 << 10;
 
 pub struct Shared {
     pub plan: Arc<Plan>,
@@ -31,6 +32,7 @@ pub struct Shared {
     pub pool: Pool,
     pub flusher: Flusher,
     pub journal: Journal,
+    pub openings: Openings,
     pub open_failure: OpenFailure,
     /// The size to which a busy lane's buffer grows.
     pub largest_buffer: usize,
@@ -61,6 +63,7 @@ impl Shared {
             pool: Pool::default(),
             flusher: Flusher::default(),
             journal: Journal::new(&plan),
+            openings: Openings::new(&plan),
             open_failure,
             largest_buffer: 1 << buffer_share.ilog2(),
             local_executors: plan.local_executors().count(),

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{anyhow, bail, ensure};
 use gale_model::assignment::TaskId;
@@ -22,6 +22,7 @@ use crate::{Error, Result, Tuple};
 
 /// The encoding buffer of one huge tuple is not kept.
 const KEPT_SCRATCH_BYTES: usize = 1 << 20;
+const COUNTS_INTERVAL: Duration = Duration::from_millis(10);
 
 /// A tuple's part in one tree.
 pub struct Link {
@@ -59,6 +60,7 @@ pub type Tap = Arc<dyn Fn(&Tuple, Option<TaskId>, &[Link]) + Send + Sync>;
 
 pub struct Outlet {
     scratch: Vec<u8>,
+    counts_due: Instant,
     router: Router,
 }
 
@@ -115,7 +117,7 @@ impl Outlet {
             copier: Copier { output, edges: Edges(random()), counts: Counts::default() },
             chosen: Vec::new(),
         };
-        Self { scratch: Vec::new(), router }
+        Self { scratch: Vec::new(), counts_due: Instant::now(), router }
     }
 
     /// Sends a tuple that joins the trees of `links`, adds its edges to those, and returns its size.
@@ -164,7 +166,15 @@ impl Outlet {
         &mut self.router.copier.counts
     }
 
-    pub fn publish_counts(&mut self) {
+    /// The journal is shared by all executors of a component, so a busy one visits it only now and then.
+    pub fn publish_counts_if_stale(&mut self, now: Instant) {
+        if now >= self.counts_due {
+            self.counts_due = now + COUNTS_INTERVAL;
+            self.publish_counts();
+        }
+    }
+
+    fn publish_counts(&mut self) {
         let Router { copier, component, .. } = &mut self.router;
         copier.output.shared.journal.count(*component, std::mem::take(&mut copier.counts));
     }

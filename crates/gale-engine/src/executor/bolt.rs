@@ -137,7 +137,7 @@ impl<B: Bolt> Executor<'_, B> {
             is_wanted_from = deadline.into_iter().fold(is_wanted_from + nap, Instant::min);
             self.sender.wait_until(Some(is_wanted_from), || self.is_halted());
         }
-        self.station.inbox().wait(deadline);
+        self.sender.activity.pausing(|| self.station.inbox().wait(deadline));
         self.station.inbox().collect(&mut self.queue);
         if let Some(Envelope { mail: Mail::Tuples(batch), .. }) = self.queue.front() {
             self.naps.woke_late_by(batch.queued.max(is_wanted_from).elapsed());
@@ -155,11 +155,12 @@ impl<B: Bolt> Executor<'_, B> {
         while !unread.is_empty() && !self.is_halted() {
             let started = Instant::now();
             self.inputs.about_to_read(&batch, started);
+            self.sender.activity.work_from(started);
             shared.flusher.start_slice(&self.sender);
             let rest = self.execute_slice(source, unread);
             self.out.ack_inputs();
             self.inputs.consumed(&batch, unread.len() - rest.len(), rest.len(), started.elapsed());
-            self.out.outlet.publish_counts();
+            self.out.outlet.publish_counts_if_stale(started);
             self.tick_if_due();
             unread = rest;
         }
@@ -239,6 +240,7 @@ impl<B: Bolt> Executor<'_, B> {
         if !self.is_halted() {
             self.out.outlet.output().broadcast(Marker::End);
         }
+        self.sender.activity.stop();
         self.station.mark_ended();
     }
 

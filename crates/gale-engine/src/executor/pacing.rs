@@ -14,7 +14,8 @@ const WAKE_COST: Duration = Duration::from_micros(60);
 const BATCH_COST: Duration = Duration::from_micros(6);
 /// Waking takes up to this long even on an idle machine.
 const UNCONTENDED: Duration = Duration::from_micros(150);
-const NAP_PER_DELAY: u32 = 32;
+/// Naps grow to their full length as the wait for a CPU grows by this much more.
+const CONTENDED: Duration = Duration::from_micros(250);
 const SHORTEST_NAP: Duration = Duration::from_micros(500);
 const LONGEST_NAP: Duration = Duration::from_millis(50);
 
@@ -32,14 +33,14 @@ impl Naps {
     }
 
     pub fn woke_late_by(&mut self, delay: Duration) {
-        self.delay = (self.delay * 3 + delay.min(LONGEST_NAP)) / 4;
+        self.delay = (self.delay * 7 + delay.min(LONGEST_NAP)) / 8;
     }
 
     /// How long to ignore the inbox after running out of input and shipping this many batches.
     pub fn after_shipping(&self, batches: usize) -> Option<Duration> {
         let needed = (WAKE_COST + BATCH_COST * batches as u32) * self.executors_per_cpu;
-        let justified = self.delay.saturating_sub(UNCONTENDED) * NAP_PER_DELAY;
-        Some(needed.min(justified).min(self.longest)).filter(|&nap| nap >= SHORTEST_NAP)
+        let contention = self.delay.saturating_sub(UNCONTENDED).div_duration_f32(CONTENDED).min(1.0);
+        Some(needed.min(self.longest).mul_f32(contention)).filter(|&nap| nap >= SHORTEST_NAP)
     }
 }
 

@@ -20,6 +20,8 @@ use crate::{Backoff, Result, Spout, SpoutCollector};
 /// A spout with nothing to emit rests for a quarter of the time since it last had something, within these.
 const SHORTEST_REST: Duration = Duration::from_micros(100);
 const LONGEST_REST: Duration = Duration::from_millis(20);
+/// Tuples already queue while a spout has no credit, so acks may gather for this long before they wake it.
+const ACK_DELAY: Duration = Duration::from_millis(1);
 const FLUSH_PAUSES: Backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(2));
 
 pub fn run<S: Spout>(station: Arc<Station>, make: &dyn Fn() -> S) {
@@ -94,6 +96,7 @@ impl<S: Spout> Executor<'_, S> {
     fn round(&mut self) -> bool {
         // The clock is read before the mail, so no tree times out while its ack waits in the inbox.
         let now = Instant::now();
+        self.sender.activity.work_from(now);
         self.read_mail(now);
         if let Some((epoch, grace)) = self.timeouts.advance(now) {
             self.fail_trees(|ledger, fail| ledger.expire(epoch, grace, fail));
@@ -113,7 +116,7 @@ impl<S: Spout> Executor<'_, S> {
             self.out.outlet.output().broadcast(Marker::Flush);
             self.next_flush = now + self.flush_pauses.step();
         }
-        self.out.outlet.publish_counts();
+        self.out.outlet.publish_counts_if_stale(now);
         self.rest(pause, restart.into_iter().chain(is_stopping.then_some(self.next_flush)).min());
         true
     }
@@ -285,11 +288,14 @@ impl<S: Spout> Executor<'_, S> {
         let longest = match pause {
             Pause::NothingToEmit => Some(((now - self.last_emit) / 4).clamp(SHORTEST_REST, LONGEST_REST)),
             Pause::NoCredit => {
+                let (outlet, shared) = (&mut self.out.outlet, &self.station.shared);
+                self.sender.wait_until(Some(now + ACK_DELAY), || !outlet.is_starved() || shared.is_halted());
                 self.sender.wants_wake.store(true, SeqCst);
-                if !self.out.outlet.is_starved() {
-                    return;
+                if self.out.outlet.is_starved() {
+                    self.out.outlet.patience_left()
+                } else {
+                    Some(Duration::ZERO)
                 }
-                self.out.outlet.patience_left()
             }
             // A task that panicked in this round has its restart scheduled in the next.
             _ => self
@@ -300,9 +306,8 @@ impl<S: Spout> Executor<'_, S> {
         };
         let may_time_out = self.out.ledger.open_trees() > 0 || self.station.has_handle.load(SeqCst);
         let epoch = self.timeouts.next_epoch().filter(|_| may_time_out);
-        self.station
-            .inbox()
-            .wait([deadline, epoch, longest.map(|rest| now + rest)].into_iter().flatten().min());
+        let deadline = [deadline, epoch, longest.map(|rest| now + rest)].into_iter().flatten().min();
+        self.sender.activity.pausing(|| self.station.inbox().wait(deadline));
         if matches!(pause, Pause::NoCredit) {
             self.out.outlet.output().waited += now.elapsed();
         }
@@ -336,6 +341,7 @@ impl<S: Spout> Executor<'_, S> {
             self.out.outlet.output().broadcast(Marker::End);
         }
         self.station.inbox().close();
+        self.sender.activity.stop();
         self.station.mark_ended();
     }
 }

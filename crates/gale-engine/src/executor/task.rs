@@ -22,13 +22,12 @@ pub struct Task<T> {
     /// When it last started, or may start next.
     pub start_at: Instant,
     pauses: Backoff,
-    has_run: bool,
 }
 
 impl<T> Task<T> {
     pub fn all_of(station: &Station) -> Vec<Self> {
         let start_at = Instant::now();
-        let new = |id| Self { id, instance: None, life: 0, start_at, pauses: RESTART_PAUSES, has_run: false };
+        let new = |id| Self { id, instance: None, life: 0, start_at, pauses: RESTART_PAUSES };
         station.tasks().map(new).collect()
     }
 
@@ -42,12 +41,19 @@ impl<T> Task<T> {
         self.start_at = Instant::now();
         let opened = catch_unwind(AssertUnwindSafe(|| open(&station.context(self.id))));
         match opened.unwrap_or_else(|payload| Err(panic_error(&*payload))) {
-            Ok(instance) => (self.instance, self.has_run) = (Some(instance), true),
-            Err(error) if !self.has_run && station.shared.open_failure == OpenFailure::GiveUp => {
-                let component = &station.component().id;
-                station.shared.give_up(format!("`{component}` could not start: {error:#}"));
+            Ok(instance) => {
+                self.instance = Some(instance);
+                station.shared.openings.succeeded(self.id);
             }
-            Err(error) => self.give_up_instance(station, &error.context("could not start")),
+            Err(error) => {
+                let (shared, component) = (&station.shared, &station.component().id);
+                let reason = format!("`{component}` could not start: {error:#}");
+                if shared.openings.failed(self.id, &reason) && shared.open_failure == OpenFailure::GiveUp {
+                    shared.give_up(reason);
+                } else {
+                    self.give_up_instance(station, &error.context("could not start"));
+                }
+            }
         }
     }
 

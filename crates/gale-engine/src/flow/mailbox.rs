@@ -53,6 +53,7 @@ impl Mailbox {
         let mut state = self.state.lock();
         let is_empty = |state: &mut State| state.queue.is_empty();
         match deadline {
+            Some(deadline) if deadline <= Instant::now() => {}
             Some(deadline) => drop(self.arrival.wait_while_until(&mut state, is_empty, deadline)),
             None => self.arrival.wait_while(&mut state, is_empty),
         }

@@ -16,6 +16,7 @@ use super::flusher::Alarm;
 use super::mail::{Batch, Mail, Marker, SenderId};
 use super::post::Post;
 use super::window::MAX_WINDOW;
+use crate::health::Activity;
 use crate::plan::ExecutorId;
 use crate::shared::random;
 
@@ -24,6 +25,7 @@ pub struct Sender {
     /// The first lanes, one for each receiver of tuples. Further lanes carry acks and need no credit.
     pub channels: Box<[Channel]>,
     pub alarm: Alarm,
+    pub activity: Activity,
     open: Mutex<Open>,
     /// Set by a spout that waits on its inbox, and so wants mail when credit arrives.
     pub wants_wake: AtomicBool,
@@ -72,6 +74,7 @@ impl Sender {
             id,
             channels,
             alarm: Alarm::default(),
+            activity: Activity::default(),
             open: Mutex::new(Open { lanes, ..Open::default() }),
             wants_wake: AtomicBool::new(false),
             waiting: Mutex::new(()),
@@ -161,12 +164,12 @@ impl Sender {
     }
 
     /// Blocks until `is_ready`, which is asked again after each [`notify`](Self::notify).
-    pub fn wait_until(&self, deadline: Option<Instant>, is_ready: impl Fn() -> bool) {
+    pub fn wait_until(&self, deadline: Option<Instant>, mut is_ready: impl FnMut() -> bool) {
         let mut guard = self.waiting.lock();
-        match deadline {
+        self.activity.pausing(|| match deadline {
             Some(deadline) => drop(self.change.wait_while_until(&mut guard, |()| !is_ready(), deadline)),
             None => self.change.wait_while(&mut guard, |()| !is_ready()),
-        }
+        });
     }
 
     pub fn notify(&self) {

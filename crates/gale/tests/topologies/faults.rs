@@ -181,3 +181,63 @@ fn a_job_still_ends_when_a_worker_restarts_after_the_end() {
         assert!(cluster.wait(DEADLINE).unwrap_err().to_string().starts_with("results may be incomplete"));
     }
 }
+
+/// Emits one tracked tuple, and then stays in that call until it is let go.
+struct Lingering {
+    may_return: &'static Flag,
+    outcomes: &'static Log<&'static str>,
+}
+
+impl Spout for Lingering {
+    type Id = ();
+
+    fn declare(&self, streams: &mut Streams) {
+        streams.declare(FIELDS);
+    }
+
+    fn next_tuple(&mut self, out: &mut SpoutCollector<()>) -> Result<()> {
+        out.emit_with_id((0, 0, ""), ());
+        out.finish();
+        wait_until(|| self.may_return.get());
+        Ok(())
+    }
+
+    fn ack(&mut self, (): (), _: &mut SpoutCollector<()>) -> Result<()> {
+        self.outcomes.push("ack");
+        Ok(())
+    }
+
+    fn fail(&mut self, (): (), _: &mut SpoutCollector<()>) -> Result<()> {
+        self.outcomes.push("fail");
+        Ok(())
+    }
+}
+
+#[test]
+fn an_emit_that_a_halt_drops_keeps_its_tree_from_being_acked() {
+    let (mut topology, may_return, outcomes) = (TopologyBuilder::new("test"), shared::<Flag>(), shared());
+    let is_jammed = shared::<Flag>();
+    let emits_twice = step(|_, input, out| {
+        // The first copy uses all the credit of a new channel, so the anchored one has to wait.
+        out.unanchored().emit(input.values());
+        out.emit(input.values());
+        Ok(())
+    });
+    let jam = step(move |_, _, _| {
+        is_jammed.set(true);
+        wait_until(|| may_return.get());
+        Ok(())
+    });
+    topology.spout("a", move || Lingering { may_return, outcomes });
+    topology.bolt("b", emits_twice).shuffle_grouping("a");
+    topology.bolt("c", jam).shuffle_grouping("b");
+    let cluster = start(&topology, 1);
+    wait_until(|| is_jammed.get());
+    std::thread::scope(|scope| {
+        scope.spawn(|| cluster.kill(std::time::Duration::ZERO).unwrap_err());
+        wait_until(|| cluster.report().component("b").unwrap().counts.executed == 1);
+        may_return.set(true);
+    });
+    wait_until(|| outcomes.len() > 0);
+    assert_eq!(outcomes.all(), ["fail"]);
+}
