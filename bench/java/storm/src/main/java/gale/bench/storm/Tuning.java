@@ -15,8 +15,9 @@ final class Tuning {
     private static final double BATCHING_RATE = 10_000;
     /** With more tasks in a stage than this, waking each every millisecond takes most of the CPU. */
     private static final int FEW_TASKS = 16;
-    private static final int CROWDED_BATCH_TUPLES = 16;
-    private static final int CROWDED_WAKE_MS = 10;
+    private static final int CROWDED_SLEEP_MS = 50;
+    /** Longer sleeps need more tuples in flight. */
+    private static final int CROWDED_MAX_PENDING = 16384;
 
     private Tuning() {}
 
@@ -37,10 +38,10 @@ final class Tuning {
 
     private static void sizeQueues(Job job, Config config) {
         int queue = Math.min(MAX_QUEUE_TUPLES, Integer.highestOneBit(QUEUE_BYTES / job.recordBytes()));
-        int fullBatch = job.width() > FEW_TASKS ? CROWDED_BATCH_TUPLES : BATCH_TUPLES;
-        int batch = isQuiet(job) ? 1 : Math.min(fullBatch, queue / 16);
+        // Batches of one also turn off the flush timer, which wakes every task.
+        int batch = isQuiet(job) || isCrowded(job) ? 1 : Math.min(BATCH_TUPLES, queue / 16);
         if (job.acking()) {
-            config.setMaxSpoutPending(Math.min(MAX_PENDING, queue));
+            config.setMaxSpoutPending(Math.min(isCrowded(job) ? CROWDED_MAX_PENDING : MAX_PENDING, queue));
         }
         config.put(Config.TOPOLOGY_EXECUTOR_RECEIVE_BUFFER_SIZE, queue);
         config.put(Config.TOPOLOGY_TRANSFER_BUFFER_SIZE, queue);
@@ -57,10 +58,13 @@ final class Tuning {
         // Under load there are more threads than cores, so polling takes time from those with work.
         config.put(Config.TOPOLOGY_BOLT_WAIT_PROGRESSIVE_LEVEL2_COUNT, 0);
         config.put(Config.TOPOLOGY_BACKPRESSURE_WAIT_PROGRESSIVE_LEVEL2_COUNT, 0);
-        if (job.width() > FEW_TASKS) {
-            config.put(Config.TOPOLOGY_BOLT_WAIT_PROGRESSIVE_LEVEL3_SLEEP_MILLIS, CROWDED_WAKE_MS);
-            config.put(Config.TOPOLOGY_BATCH_FLUSH_INTERVAL_MILLIS, CROWDED_WAKE_MS);
+        if (isCrowded(job)) {
+            config.put(Config.TOPOLOGY_BOLT_WAIT_PROGRESSIVE_LEVEL3_SLEEP_MILLIS, CROWDED_SLEEP_MS);
         }
+    }
+
+    private static boolean isCrowded(Job job) {
+        return job.width() > FEW_TASKS;
     }
 
     private static boolean isQuiet(Job job) {
