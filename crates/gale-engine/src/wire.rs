@@ -14,7 +14,7 @@ use gale_model::value::Row;
 
 use crate::flow::buffer::Chunk;
 use crate::flow::mail::{Batch, Envelope, Mail, Marker, SenderId};
-use crate::flow::record::{Ack, LINK_BYTES, MAX_RECORD_BYTES, Record, read_link};
+use crate::flow::record::{Ack, MAX_RECORD_BYTES, Record, Root};
 use crate::plan::{ExecutorId, Plan};
 use crate::shared::Shared;
 
@@ -177,10 +177,7 @@ fn encode<'a>(envelope: &'a Envelope, head: &mut [u8; HEAD_BYTES]) -> &'a [u8] {
             (if *is_handle { kind::HANDLE_GRANT } else { kind::GRANT }, 0, *lane, [*limit, 0], &[][..])
         }
         Mail::Acks(chunk) => (kind::ACKS, 0, 0, [0, 0], chunk.bytes()),
-        Mail::Ack(ack) => {
-            let (word, edges) = read_link(&ack.to_bytes());
-            (kind::ACK, 0, 0, [word.0, edges], &[][..])
-        }
+        Mail::Ack(ack) => (kind::ACK, 0, 0, ack.to_words(), &[][..]),
         Mail::Delay { component, waited } => {
             (kind::DELAY, *component, 0, [waited.as_micros() as u64, 0], &[][..])
         }
@@ -199,12 +196,12 @@ fn encode<'a>(envelope: &'a Envelope, head: &mut [u8; HEAD_BYTES]) -> &'a [u8] {
 /// Whether `bytes` are whole tuples that `from` could have sent to `to`.
 fn are_tuples(plan: &Plan, from: ExecutorId, to: ExecutorId, mut bytes: &[u8]) -> bool {
     let (source, targets) = (plan.component_of(from), plan.executors[to].tasks.len());
-    let names_a_spout = |link: &[u8; LINK_BYTES]| read_link(link).0.spout() < plan.spouts.len();
+    let names_a_spout = |root| Root::from_bytes(root).spout() < plan.spouts.len();
     while let Some((record, rest)) = Record::split(bytes) {
         let Some(schema) = source.streams.get(record.stream) else { return false };
         if record.target >= targets
             || record.source as usize >= source.tasks.len()
-            || !record.links.iter().all(names_a_spout)
+            || !record.roots.iter().all(names_a_spout)
             || Row::parse(record.payload, schema.fields.len()).is_err()
         {
             return false;
@@ -230,3 +227,6 @@ fn write_all(stream: &mut impl Write, mut slices: &mut [IoSlice]) -> io::Result<
 fn invalid(part: &str) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, format!("a frame has an invalid {part}"))
 }
+
+#[cfg(test)]
+mod tests;

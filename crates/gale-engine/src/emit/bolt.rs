@@ -9,7 +9,7 @@ use gale_model::value::Values;
 use super::held::emit_anchored;
 use super::outlet::{Link, Outlet};
 use crate::executor::Station;
-use crate::flow::record::{LINK_BYTES, Verdict, read_link};
+use crate::flow::record::{ROOT_BYTES, Root, Verdict};
 use crate::{BoltHandle, Emit, Error, Held, Result, Tuple};
 
 /// What a bolt emits and acks through.
@@ -108,27 +108,27 @@ impl Collector {
         BoltHandle::new(Arc::clone(&self.station), self.task)
     }
 
-    /// Makes these the current input's links, first acking the inputs before it if their tree differs.
+    /// Makes these the current input's trees, first acking the inputs before it if their tree differs.
     #[inline(always)]
-    pub(crate) fn begin_input(&mut self, links: &[[u8; LINK_BYTES]]) {
+    pub(crate) fn begin_input(&mut self, roots: &[[u8; ROOT_BYTES]], edge: u64) {
         self.input_is_held = false;
-        match (&mut self.links[..], links) {
+        match (&mut self.links[..], roots) {
             ([], []) => {}
-            ([current], [link]) => {
+            ([current], [root]) => {
                 // Whether the tree changes is a coin toss that a branch would often get wrong.
-                let (root, edge) = read_link(link);
+                let root = Root::from_bytes(root);
                 let is_new = current.root != root;
                 self.outlet.output().ack_if(is_new, current.report(Verdict::Progress));
                 *current = Link::new(root, select_unpredictable(is_new, 0, current.edges.get()) ^ edge);
             }
-            _ => self.switch_trees(links),
+            _ => self.switch_trees(roots, edge),
         }
     }
 
     #[inline(never)]
-    fn switch_trees(&mut self, links: &[[u8; LINK_BYTES]]) {
+    fn switch_trees(&mut self, roots: &[[u8; ROOT_BYTES]], edge: u64) {
         self.ack_inputs();
-        self.links.extend(links.iter().map(read_link).map(|(root, edge)| Link::new(root, edge)));
+        self.links.extend(roots.iter().map(|root| Link::new(Root::from_bytes(root), edge)));
     }
 
     /// A call's result, or else the first of its emits that failed.

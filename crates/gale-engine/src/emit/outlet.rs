@@ -8,14 +8,14 @@ use anyhow::{anyhow, bail, ensure};
 use gale_model::assignment::TaskId;
 use gale_model::graph::DEFAULT_STREAM;
 use gale_model::validate::listed;
-use gale_model::value::{Row, Values};
+use gale_model::value::{Encoded, Row, Values};
 
 use super::route::{self, Choice, Route, Target};
 use crate::api::tuple::Schema;
 use crate::executor::Station;
 use crate::flow::mail::SenderId;
 use crate::flow::output::Output;
-use crate::flow::record::{self, Ack, Header, MAX_RECORD_BYTES, Root, Verdict};
+use crate::flow::record::{self, Ack, Header, MAX_RECORD_BYTES, Root, Verdict, edge_at};
 use crate::journal::Counts;
 use crate::shared::random;
 use crate::{Error, Result, Tuple};
@@ -85,7 +85,8 @@ struct StreamRoutes {
 
 struct Copier {
     output: Output,
-    edges: Edges,
+    /// Counts, from a random start, the edges that belong to no record.
+    edges_made: u64,
     counts: Counts,
 }
 
@@ -114,7 +115,7 @@ impl Outlet {
             first_task: component.tasks.start,
             component: station.component_index(),
             tap: station.tap.clone(),
-            copier: Copier { output, edges: Edges(random()), counts: Counts::default() },
+            copier: Copier { output, edges_made: random(), counts: Counts::default() },
             chosen: Vec::new(),
         };
         Self { scratch: Vec::new(), counts_due: Instant::now(), router }
@@ -132,17 +133,22 @@ impl Outlet {
     /// As [`emit`](Self::emit) on the default stream, without noting the targets.
     #[inline(always)]
     pub fn emit_plainly(&mut self, from: TaskId, links: &[Link], values: impl Values) -> Result<usize> {
+        if let Some(blob) = values.as_lone_blob()
+            && self.router.try_shortcut(from, links, blob)
+        {
+            return Ok(blob.size());
+        }
+        self.encode_and_emit(from, links, values)
+    }
+
+    #[inline]
+    fn encode_and_emit(&mut self, from: TaskId, links: &[Link], values: impl Values) -> Result<usize> {
         let row = values.to_row(&mut self.scratch)?;
-        let is_sent = match links {
-            [] => self.router.try_shortcut(from, &[], row),
-            [link] => self.router.try_shortcut(from, std::array::from_ref(link), row),
-            _ => false,
-        };
-        if !is_sent {
+        if !self.router.try_shortcut(from, links, row) {
             self.router.chosen.clear();
             self.router.route(from, Address::default(), links, row)?;
         }
-        Ok(row.as_bytes().len())
+        Ok(row.size())
     }
 
     /// The tasks that got the latest emit.
@@ -152,7 +158,7 @@ impl Outlet {
 
     #[inline]
     pub fn new_edge(&mut self) -> u64 {
-        self.router.copier.edges.next()
+        self.router.copier.new_edge()
     }
 
     #[inline]
@@ -204,9 +210,24 @@ impl Router {
     /// Most streams have one subscriber, by shuffle or by fields. For those this does all that
     /// [`route`](Self::route) would, in a third of the instructions.
     #[inline(always)]
-    fn try_shortcut<const LINKS: usize>(&mut self, from: TaskId, links: &[Link; LINKS], row: Row) -> bool {
+    fn try_shortcut(&mut self, from: TaskId, links: &[Link], row: impl Encoded) -> bool {
+        match links {
+            [] => self.shortcut(from, &[], row),
+            [link] => self.shortcut(from, std::array::from_ref(link), row),
+            _ => false,
+        }
+    }
+
+    #[inline(always)]
+    fn shortcut<const LINKS: usize>(
+        &mut self,
+        from: TaskId,
+        links: &[Link; LINKS],
+        row: impl Encoded,
+    ) -> bool {
         let Some(stream) = self.streams.get_mut(self.shortcut_stream) else { return false };
-        let ([Route { targets, choice }], true) = (&mut stream.routes[..], row.len() == stream.field_count)
+        let ([Route { targets, choice }], true) =
+            (&mut stream.routes[..], row.value_count() == stream.field_count)
         else {
             return false;
         };
@@ -282,38 +303,24 @@ impl StreamRoutes {
 
 impl Copier {
     #[inline(always)]
-    fn copy(&mut self, target: Target, header: Header, links: &[Link], row: Row) {
-        let edges = &mut self.edges;
-        let new_links = links.iter().map(
-            #[inline(always)]
-            |link| {
-                let edge = edges.next();
-                link.add(edge);
-                (link.root, edge)
-            },
-        );
-        let is_written = self.output.append(
+    fn copy(&mut self, target: Target, header: Header, links: &[Link], row: impl Encoded) {
+        let end = self.output.append(
             target.lane.into(),
             record::record_size(links.len(), row),
             #[inline(always)]
-            |out| record::write(out, header.with_target(target.place), new_links, row),
+            |out| {
+                record::write(out, header.with_target(target.place), links.iter().map(|link| link.root), row)
+            },
         );
-        if !is_written {
-            // An edge that nobody will ack keeps the tree from completing without this tuple.
-            links.iter().for_each(|link| link.add(self.edges.next()));
-        }
+        // A dropped tuple gets an edge too. Nobody will ack it, so its trees cannot complete without it.
+        let edge = end.map_or_else(|| self.new_edge(), edge_at);
+        links.iter().for_each(|link| link.add(edge));
         self.counts.transferred += 1;
     }
-}
 
-/// Edge ids: a nonlinear mix of a counter that starts at random. Plain counters would XOR to zero.
-struct Edges(u64);
-
-impl Edges {
-    #[inline(always)]
-    fn next(&mut self) -> u64 {
-        self.0 = self.0.wrapping_add(0x9E37_79B9_7F4A_7C15);
-        let product = u128::from(self.0) * u128::from(self.0 ^ 0xD1B5_4A32_D192_ED03);
-        (product >> 64) as u64 ^ product as u64
+    #[inline]
+    fn new_edge(&mut self) -> u64 {
+        self.edges_made = self.edges_made.wrapping_add(1);
+        edge_at(self.edges_made)
     }
 }

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use gale_model::assignment::TaskId;
 use gale_model::graph::Grouping;
-use gale_model::value::{KEY_GROUPS, Row, key_group, key_hash};
+use gale_model::value::{Encoded, KEY_GROUPS, key_group};
 
 use crate::flow::output::Output;
 use crate::plan::Subscription;
@@ -103,7 +103,7 @@ impl Route {
             Choice::Shuffle { next } => chosen.push(shuffle(targets, next, output).task),
             Choice::Fields { key } => chosen.push(by_key(targets, key, tuple.row).task),
             Choice::PartialKey { key, sent } => {
-                chosen.push(targets[less_used(key_hash(tuple.row, key), sent)].task)
+                chosen.push(targets[less_used(tuple.row.key_hash(key), sent)].task)
             }
             Choice::All => chosen.extend(targets.iter().map(|target| target.task)),
             Choice::Direct => chosen.extend(direct.filter(|&task| self.find(task).is_some())),
@@ -180,8 +180,8 @@ fn steer(targets: &[Target], turn: usize, output: &mut Output) -> usize {
 }
 
 #[inline(always)]
-pub fn by_key(targets: &[Target], key: &[usize], row: Row) -> Target {
-    targets[owner(key_hash(row, key), targets.len())]
+pub fn by_key(targets: &[Target], key: &[usize], row: impl Encoded) -> Target {
+    targets[owner(row.key_hash(key), targets.len())]
 }
 
 /// The task that owns a key. Each owns a contiguous range of key groups.

@@ -157,7 +157,7 @@ impl<B: Bolt> Executor<'_, B> {
             self.inputs.about_to_read(&batch, started);
             self.sender.activity.work_from(started);
             shared.flusher.start_slice(&self.sender);
-            let rest = self.execute_slice(source, unread);
+            let rest = self.execute_slice(source, unread, batch.end);
             self.out.ack_inputs();
             self.inputs.consumed(&batch, unread.len() - rest.len(), rest.len(), started.elapsed());
             self.out.outlet.publish_counts_if_stale(started);
@@ -168,11 +168,11 @@ impl<B: Bolt> Executor<'_, B> {
     }
 
     /// Runs until the bytes end or the alarm is due, and returns those left.
-    fn execute_slice<'b>(&mut self, source: &ComponentPlan, mut bytes: &'b [u8]) -> &'b [u8] {
+    fn execute_slice<'b>(&mut self, source: &ComponentPlan, mut bytes: &'b [u8], end: u64) -> &'b [u8] {
         while let Some((first, _)) = Record::split(bytes) {
             let (task, schema) = (&mut self.tasks[first.target], &source.streams[first.stream]);
             self.out.task = task.id;
-            let run = Run { schema, source_task: source.tasks.start + first.source, debug: self.debug };
+            let run = Run { schema, source_task: source.tasks.start + first.source, end, debug: self.debug };
             let alarm = &self.sender.alarm;
             if !task.call(self.station, |bolt| run.execute(bolt, &mut self.out, &mut bytes, alarm)) {
                 self.out.input_failed();

@@ -6,13 +6,15 @@ use gale_model::assignment::TaskId;
 
 use crate::api::tuple::Schema;
 use crate::flow::flusher::Alarm;
-use crate::flow::record::{Record, Run as Records};
+use crate::flow::record::{Record, Run as Records, edge_at};
 use crate::{Bolt, Collector, Result, Tuple};
 
 /// Consecutive tuples of one stream from one task to another, for which everything is looked up once.
 pub struct Run<'a> {
     pub schema: &'a Arc<Schema>,
     pub source_task: TaskId,
+    /// The channel's offset at the end of the bytes.
+    pub end: u64,
     pub debug: bool,
 }
 
@@ -37,7 +39,7 @@ impl Run<'_> {
             if self.debug {
                 log_input(out.task, &tuple);
             }
-            out.begin_input(record.links);
+            out.begin_input(record.roots, edge_at(self.end - rest.len() as u64));
             let result = bolt.execute(&tuple, out);
             out.end_call(result)?;
             out.input_succeeded();

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::buffer::Appender;
 use super::mail::{Marker, SenderId};
 use super::pool::SMALLEST_BUFFER;
-use super::record::{Ack, LINK_BYTES};
+use super::record::{ACK_BYTES, Ack};
 use super::sender::Sender;
 use crate::shared::Shared;
 
@@ -45,6 +45,7 @@ impl Writer {
         Self { appender: Appender::with_capacity(0), unchecked_until: 0, start, is_dirty: false }
     }
 
+    #[inline(always)]
     fn offset(&self) -> u64 {
         self.start + self.appender.len() as u64
     }
@@ -66,27 +67,34 @@ impl Output {
         }
     }
 
-    /// Appends a record, first waiting for credit. In a halted worker it may be dropped instead, and
-    /// then this returns false.
+    /// Appends a record, first waiting for credit, and returns the channel's offset after it. In a halted
+    /// worker the record may be dropped instead.
     #[inline(always)]
-    pub fn append(&mut self, lane: usize, size: usize, fill: impl FnOnce(&mut [u8])) -> bool {
+    pub fn append(&mut self, lane: usize, size: usize, fill: impl FnOnce(&mut [u8])) -> Option<u64> {
         self.append_if(true, lane, size, fill)
     }
 
     #[inline(always)]
-    fn append_if(&mut self, keep: bool, lane: usize, size: usize, fill: impl FnOnce(&mut [u8])) -> bool {
+    fn append_if(
+        &mut self,
+        keep: bool,
+        lane: usize,
+        size: usize,
+        fill: impl FnOnce(&mut [u8]),
+    ) -> Option<u64> {
         let mut writer = &mut self.writers[lane];
         if writer.appender.len() + size > writer.unchecked_until {
             if !self.make_room(lane, size) {
-                return false;
+                return None;
             }
             writer = &mut self.writers[lane];
         }
+        let end = writer.offset() + size as u64;
         writer.appender.append_if(keep, size, fill);
         if !self.sender.alarm.is_armed() {
             self.shared.flusher.arm(&self.sender);
         }
-        true
+        Some(end)
     }
 
     #[inline]
@@ -101,7 +109,7 @@ impl Output {
         if self.last_ack_lane.0 != spout {
             self.last_ack_lane = (spout, self.ack_lane(spout));
         }
-        self.append_if(is_wanted, self.last_ack_lane.1, LINK_BYTES, |out| {
+        self.append_if(is_wanted, self.last_ack_lane.1, ACK_BYTES, |out| {
             out.copy_from_slice(&ack.to_bytes())
         });
     }

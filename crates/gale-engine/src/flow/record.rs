@@ -1,14 +1,17 @@
 //! The bytes of one tuple, or one ack, inside a chunk. All numbers are little-endian.
 //!
-//! A tuple is a 64-bit header, its links, and its row. From the low bits up, the header holds the length
-//! of the rest (27), whether there are no links, one or many (2), the stream (11), the sender's place in
-//! its component (12) and the target's place in its executor (12). Many links start with a 32-bit count.
-//! A link is a root and an edge, 64 bits each. An ack is a link whose root carries a [`Verdict`].
+//! A tuple is a 64-bit header, the roots of its trees (64 bits each), and its row. From the low bits up, the
+//! header holds the length of the rest (27), whether there are no roots, one or many (2), the stream (11),
+//! the sender's place in its component (12) and the target's place in its executor (12). Many roots start
+//! with a 32-bit count. The tuple's edge id is not sent: both ends derive it from where the record ends.
+//!
+//! An ack is a root that carries a [`Verdict`], and 64 bits of edges.
 
-use gale_model::value::Row;
+use gale_model::value::{Encoded, Row};
 
 const HEADER_BYTES: usize = 8;
-pub const LINK_BYTES: usize = 16;
+pub const ROOT_BYTES: usize = 8;
+pub const ACK_BYTES: usize = 16;
 const COUNT_BYTES: usize = 4;
 const LENGTH_BITS: u32 = 27;
 pub const MAX_RECORD_BYTES: usize = 1 << LENGTH_BITS;
@@ -29,6 +32,11 @@ impl Root {
                 | (u64::from(from_handle) * Self::FROM_HANDLE)
                 | sequence & Self::SEQUENCE_MASK,
         )
+    }
+
+    #[inline(always)]
+    pub fn from_bytes(bytes: &[u8; ROOT_BYTES]) -> Self {
+        Self(u64::from_le_bytes(*bytes))
     }
 
     /// The root after this one from the same source.
@@ -66,14 +74,21 @@ pub struct Ack {
 }
 
 impl Ack {
-    #[inline]
-    pub fn to_bytes(self) -> [u8; LINK_BYTES] {
-        link_bytes((self.verdict as u64) << 62 | self.root.0, self.edges)
+    #[inline(always)]
+    pub fn to_words(self) -> [u64; 2] {
+        [(self.verdict as u64) << 62 | self.root.0, self.edges]
+    }
+
+    #[inline(always)]
+    pub fn to_bytes(self) -> [u8; ACK_BYTES] {
+        let [word, edges] = self.to_words();
+        (u128::from(edges) << 64 | u128::from(word)).to_le_bytes()
     }
 
     #[inline]
-    pub fn from_bytes(bytes: &[u8; LINK_BYTES]) -> Self {
-        let (Root(word), edges) = read_link(bytes);
+    pub fn from_bytes(bytes: &[u8; ACK_BYTES]) -> Self {
+        let both = u128::from_le_bytes(*bytes);
+        let (word, edges) = (both as u64, (both >> 64) as u64);
         let verdict = match word >> 62 {
             0 => Verdict::Progress,
             1 => Verdict::Fail,
@@ -83,15 +98,13 @@ impl Ack {
     }
 }
 
+/// The edge id for a position in a sequence that starts at random, such as a channel's offsets. The mix is
+/// nonlinear, because plain counters XOR to zero.
 #[inline(always)]
-fn link_bytes(root: u64, edge: u64) -> [u8; LINK_BYTES] {
-    (u128::from(edge) << 64 | u128::from(root)).to_le_bytes()
-}
-
-#[inline(always)]
-pub fn read_link(bytes: &[u8; LINK_BYTES]) -> (Root, u64) {
-    let link = u128::from_le_bytes(*bytes);
-    (Root(link as u64), (link >> 64) as u64)
+pub fn edge_at(position: u64) -> u64 {
+    let spread = position.wrapping_mul(0x9E37_79B9_7F4A_7C15);
+    let product = u128::from(spread) * u128::from(spread ^ 0xD1B5_4A32_D192_ED03);
+    (product >> 64) as u64 ^ product as u64
 }
 
 /// A header under construction.
@@ -101,9 +114,9 @@ pub struct Header(u64);
 impl Header {
     /// All but the target, which differs between the copies of one emit.
     #[inline(always)]
-    pub fn new(stream: usize, source: usize, links: usize, row: Row<'_>) -> Self {
-        let length = record_size(links, row) - HEADER_BYTES;
-        Self((length | links.min(2) << LENGTH_BITS) as u64 | (stream as u64) << 29 | (source as u64) << 40)
+    pub fn new(stream: usize, source: usize, roots: usize, row: impl Encoded) -> Self {
+        let length = record_size(roots, row) - HEADER_BYTES;
+        Self((length | roots.min(2) << LENGTH_BITS) as u64 | (stream as u64) << 29 | (source as u64) << 40)
     }
 
     #[inline(always)]
@@ -113,26 +126,21 @@ impl Header {
 }
 
 #[inline(always)]
-pub fn record_size(links: usize, row: Row<'_>) -> usize {
-    HEADER_BYTES + usize::from(links > 1) * COUNT_BYTES + links * LINK_BYTES + row.as_bytes().len()
+pub fn record_size(roots: usize, row: impl Encoded) -> usize {
+    HEADER_BYTES + usize::from(roots > 1) * COUNT_BYTES + roots * ROOT_BYTES + row.size()
 }
 
 /// Fills `out`, which is [`record_size`] long.
 #[inline(always)]
-pub fn write(
-    out: &mut [u8],
-    header: Header,
-    links: impl ExactSizeIterator<Item = (Root, u64)>,
-    row: Row<'_>,
-) {
+pub fn write(out: &mut [u8], header: Header, roots: impl ExactSizeIterator<Item = Root>, row: impl Encoded) {
     let mut rest = put(out, header.0.to_le_bytes());
-    if links.len() > 1 {
-        rest = put(rest, (links.len() as u32).to_le_bytes());
+    if roots.len() > 1 {
+        rest = put(rest, (roots.len() as u32).to_le_bytes());
     }
-    for (root, edge) in links {
-        rest = put(rest, link_bytes(root.0, edge));
+    for root in roots {
+        rest = put(rest, root.0.to_le_bytes());
     }
-    rest.copy_from_slice(row.as_bytes());
+    row.copy_to(rest);
 }
 
 #[inline(always)]
@@ -165,7 +173,7 @@ pub struct Record<'a> {
     pub source: u32,
     /// The receiving task's place in its executor.
     pub target: usize,
-    pub links: &'a [[u8; LINK_BYTES]],
+    pub roots: &'a [[u8; ROOT_BYTES]],
     pub payload: &'a [u8],
 }
 
@@ -176,17 +184,17 @@ impl<'a> Record<'a> {
         let (&header, rest) = bytes.split_first_chunk()?;
         let header = u64::from_le_bytes(header);
         let (mut body, rest) = rest.split_at_checked(header as usize % MAX_RECORD_BYTES)?;
-        let mut links = (header >> LENGTH_BITS) as usize & 3;
-        if links > 1 {
+        let mut roots = (header >> LENGTH_BITS) as usize & 3;
+        if roots > 1 {
             let (&count, after) = body.split_first_chunk()?;
-            (links, body) = (u32::from_le_bytes(count) as usize, after);
+            (roots, body) = (u32::from_le_bytes(count) as usize, after);
         }
-        let (links, payload) = body.split_at_checked(links.checked_mul(LINK_BYTES)?)?;
+        let (roots, payload) = body.split_at_checked(roots.checked_mul(ROOT_BYTES)?)?;
         let record = Self {
             stream: (header >> 29) as usize & 0x7FF,
             source: (header >> 40) as u32 & 0xFFF,
             target: (header >> 52) as usize,
-            links: links.as_chunks().0,
+            roots: roots.as_chunks().0,
             payload,
         };
         Some((record, rest))

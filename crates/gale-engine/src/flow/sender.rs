@@ -65,10 +65,12 @@ impl Channel {
 
 impl Sender {
     pub fn new(id: SenderId, receivers: impl Iterator<Item = ExecutorId>) -> Self {
-        let start = random() >> 2;
-        // One tuple may go at once. The receiver grants more when it has seen what that costs.
-        let channels: Box<[_]> =
-            receivers.map(|to| Channel { to, limit: (start + 1).into(), shipped: start.into() }).collect();
+        let channel = |to| {
+            let start = random() >> 2;
+            // One tuple may go at once. The receiver grants more when it has seen what that costs.
+            Channel { to, limit: (start + 1).into(), shipped: start.into() }
+        };
+        let channels: Box<[_]> = receivers.map(channel).collect();
         let lanes = channels.iter().map(|channel| Lane { to: channel.to, cursor: None }).collect();
         Self {
             id,

@@ -63,7 +63,7 @@ impl Window {
         let granted = if self.granted <= offset + MAX_WINDOW { self.granted } else { 0 };
         let limit = offset + size;
         // A sender at its limit may have lost the last grant with a connection, so it always gets one.
-        (offset >= known_limit || limit > granted.max(known_limit) + size / 2).then(|| {
+        (offset >= known_limit || limit > granted.max(known_limit).saturating_add(size / 2)).then(|| {
             self.granted = limit;
             limit
         })

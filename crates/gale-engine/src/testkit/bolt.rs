@@ -10,7 +10,7 @@ use gale_model::value::Values;
 
 use super::{Emitted, Outcome, Rig, SOURCE, TreeId};
 use crate::api::tuple::{SYSTEM_TASK, Schema, TICK};
-use crate::flow::record::{Ack, Root, Verdict};
+use crate::flow::record::Root;
 use crate::ledger::{Ledger, Tree};
 use crate::{Bolt, Collector, RecordedError, Result, StreamId, Tuple};
 
@@ -66,7 +66,7 @@ impl<B: Bolt> BoltKit<B> {
 
         let (root, edges) = (self.ledger.reserve(), self.out.outlet.new_edge());
         self.ledger.open(root, edges, Tree { id: TreeId(root), task: 0, life: 0, bytes: 0 });
-        self.out.begin_input(&[Ack { verdict: Verdict::Progress, root, edges }.to_bytes()]);
+        self.out.begin_input(&[root.0.to_le_bytes()], edges);
         let result =
             self.call(|bolt, out| bolt.execute(&Tuple { row, schema: &schema, source_task: 1 }, out));
         if result.is_err() {

@@ -7,18 +7,14 @@ use super::{Row, Value};
 /// The fixed number of groups that keys fall into. A task owns a contiguous range of them.
 pub const KEY_GROUPS: usize = 1 << 15;
 
-/// Hashes the values at `positions`, in that order. Equal keys hash alike whatever their integer width,
-/// and whatever the order of a map's entries.
+/// As [`any_key_hash`], for a key that is one string or run of bytes.
 #[inline(always)]
-pub fn key_hash(row: Row<'_>, positions: &[usize]) -> u64 {
-    match *positions {
-        [position] if let Some(blob) = row.short_blob(position) => combine(0, xxh3_64(blob)),
-        _ => any_key_hash(row, positions),
-    }
+pub(super) fn blob_key_hash(blob: &[u8]) -> u64 {
+    combine(0, xxh3_64(blob))
 }
 
 #[inline(never)]
-fn any_key_hash(row: Row<'_>, positions: &[usize]) -> u64 {
+pub(super) fn any_key_hash(row: Row<'_>, positions: &[usize]) -> u64 {
     positions.iter().map(|&position| value_hash(row.get(position).unwrap_or(Value::Null))).fold(0, combine)
 }
 

@@ -14,6 +14,7 @@
 
 mod decode;
 mod encode;
+mod encoded;
 mod hash;
 mod row;
 #[cfg(test)]
@@ -24,7 +25,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-pub use hash::{KEY_GROUPS, key_group, key_hash};
+pub use encoded::{Encoded, LoneBlob};
+pub use hash::{KEY_GROUPS, key_group};
 pub use row::{OwnedRow, Row};
 pub use values::{RowWriter, Values};
 

@@ -11,7 +11,7 @@ fn encoded(values: impl Values) -> OwnedRow {
 }
 
 fn hash(key: impl Serialize) -> u64 {
-    key_hash(encoded((key,)).as_row(), &[0])
+    encoded((key,)).as_row().key_hash(&[0])
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -110,4 +110,25 @@ fn key_groups_never_change() {
     let groups =
         [hash("gale"), hash(42), hash(0.5), hash(()), hash((true, "a")), hash(BTreeMap::from([(1, 2)]))];
     assert_eq!(groups.map(key_group), [12349, 6697, 18080, 20251, 30429, 6451]);
+}
+
+#[test]
+fn a_lone_blob_is_written_and_hashed_like_its_row() {
+    fn check(values: impl Values, is_short: bool) {
+        let (owned, blob) = (encoded(&values), values.as_lone_blob());
+        assert_eq!(blob.is_some(), is_short);
+        let Some(blob) = blob else { return };
+        let mut written = vec![0; blob.size()];
+        blob.copy_to(&mut written);
+        assert_eq!(written, owned.as_row().as_bytes());
+        assert_eq!(blob.key_hash(&[0]), hash::any_key_hash(owned.as_row(), &[0]));
+    }
+    for length in 0..200 {
+        let text: String = ('a'..='z').cycle().take(length).collect();
+        check((text.as_str(),), length < 128);
+        check((&text,), length < 128);
+        check((text.as_bytes(),), length < 112);
+        check((text.as_str(), 1), false);
+        check((text.into_bytes(),), length < 112);
+    }
 }

@@ -3,13 +3,20 @@
 use serde::Serialize;
 
 use super::encode::Encoder;
-use super::{MAX_ROW_BYTES, OwnedRow, Row, ValueError};
+use super::{LoneBlob, MAX_ROW_BYTES, OwnedRow, Row, ValueError};
 
 /// The values of one tuple: a Rust tuple such as `(word,)` or `(word, count)`, an array, slice or `Vec` of
 /// serde values, or another tuple's [`Row`], which is passed on without being encoded again.
 pub trait Values {
     /// The values, encoded in `scratch` unless they already are.
     fn to_row<'a>(&'a self, scratch: &'a mut Vec<u8>) -> Result<Row<'a>, ValueError>;
+
+    /// The values, if they are one short string or run of bytes.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn as_lone_blob(&self) -> Option<LoneBlob<'_>> {
+        None
+    }
 }
 
 /// Encodes values one by one, for implementations of [`Values`].
@@ -52,6 +59,16 @@ macro_rules! tuple_values {
                 let ($($name,)*) = self;
                 RowWriter::new(scratch)$(.push($name)?)*.finish()
             }
+
+            #[inline(always)]
+            #[allow(non_snake_case, reason = "as above")]
+            fn as_lone_blob(&self) -> Option<LoneBlob<'_>> {
+                let ($($name,)*) = self;
+                match [$(LoneBlob::of($name)),*][..] {
+                    [blob] => blob,
+                    _ => None,
+                }
+            }
         }
     };
 }
@@ -91,6 +108,11 @@ impl<V: Values + ?Sized> Values for &V {
     #[inline]
     fn to_row<'a>(&'a self, scratch: &'a mut Vec<u8>) -> Result<Row<'a>, ValueError> {
         (**self).to_row(scratch)
+    }
+
+    #[inline(always)]
+    fn as_lone_blob(&self) -> Option<LoneBlob<'_>> {
+        (**self).as_lone_blob()
     }
 }
 

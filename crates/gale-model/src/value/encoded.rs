@@ -1,0 +1,112 @@
+//! Values that are ready to be copied into a batch.
+
+use super::hash::{any_key_hash, blob_key_hash};
+use super::{Row, tag};
+
+/// A tuple's values, whose encoding is known.
+pub trait Encoded: Copy {
+    /// How many values there are.
+    fn value_count(self) -> usize;
+
+    /// The length of their encoding.
+    fn size(self) -> usize;
+
+    /// Writes the encoding to `out`, which is [`size`](Self::size) long.
+    fn copy_to(self, out: &mut [u8]);
+
+    /// Hashes the values at `positions`, in that order. Equal keys hash alike whatever their integer width,
+    /// and whatever the order of a map's entries.
+    fn key_hash(self, positions: &[usize]) -> u64;
+}
+
+impl Encoded for Row<'_> {
+    #[inline(always)]
+    fn value_count(self) -> usize {
+        self.len()
+    }
+
+    #[inline(always)]
+    fn size(self) -> usize {
+        self.as_bytes().len()
+    }
+
+    #[inline(always)]
+    fn copy_to(self, out: &mut [u8]) {
+        out.copy_from_slice(self.as_bytes());
+    }
+
+    #[inline(always)]
+    fn key_hash(self, positions: &[usize]) -> u64 {
+        match *positions {
+            [position] if let Some(blob) = self.short_blob(position) => blob_key_hash(blob),
+            _ => any_key_hash(self, positions),
+        }
+    }
+}
+
+/// A tuple of one short string or run of bytes, still where its sender keeps it. For tuples this small, a
+/// detour through an encoding buffer would be much of the cost of an emit.
+#[derive(Clone, Copy)]
+pub struct LoneBlob<'a> {
+    tag: u8,
+    bytes: &'a [u8],
+}
+
+impl<'a> LoneBlob<'a> {
+    /// `value` as a blob, if it is of a type that holds one, and short.
+    #[inline(always)]
+    #[allow(unsafe_code, reason = "Rust has no specialisation")]
+    pub(super) fn of<T>(value: &'a T) -> Option<Self> {
+        macro_rules! try_types {
+            ($tags:expr => $($kind:ty),*) => {$(
+                if typeid::of::<T>() == typeid::of::<$kind>() {
+                    // SAFETY: `T` is this type but for its lifetime, which outlives the borrow of `value`.
+                    let bytes: &'a [u8] = unsafe { &*std::ptr::from_ref(value).cast::<$kind>() }.as_ref();
+                    let tag = usize::from(*$tags.start()) + bytes.len();
+                    return (tag <= usize::from(*$tags.end())).then_some(Self { tag: tag as u8, bytes });
+                }
+            )*};
+        }
+        try_types!(0..=tag::LAST_SHORT_TEXT => &str, &String, String);
+        try_types!(tag::SHORT_BYTES..=tag::LAST_SHORT_BYTES => &[u8], &Vec<u8>, Vec<u8>);
+        None
+    }
+}
+
+impl Encoded for LoneBlob<'_> {
+    #[inline(always)]
+    fn value_count(self) -> usize {
+        1
+    }
+
+    #[inline(always)]
+    fn size(self) -> usize {
+        1 + self.bytes.len()
+    }
+
+    #[inline(always)]
+    fn copy_to(self, out: &mut [u8]) {
+        let (tag, out) = out[..self.size()].split_at_mut(1);
+        tag[0] = self.tag;
+        // Two fixed-size moves that overlap are quicker than a call that must first look at the length.
+        match self.bytes.len() {
+            0 => {}
+            length @ 1..=3 => [0, length / 2, length - 1].into_iter().for_each(|at| out[at] = self.bytes[at]),
+            4..=8 => copy_ends::<4>(self.bytes, out),
+            9..=16 => copy_ends::<8>(self.bytes, out),
+            _ => out.copy_from_slice(self.bytes),
+        }
+    }
+
+    #[inline(always)]
+    fn key_hash(self, _: &[usize]) -> u64 {
+        blob_key_hash(self.bytes)
+    }
+}
+
+#[inline(always)]
+fn copy_ends<const N: usize>(from: &[u8], to: &mut [u8]) {
+    let last = from.len() - N;
+    to[..N].copy_from_slice(&from[..N]);
+    to[last..][..N].copy_from_slice(&from[last..]);
+}
