@@ -29,6 +29,28 @@ fn a_killed_or_frozen_worker_is_restarted_and_waiting_for_the_job_fails() {
 }
 
 #[test]
+fn a_stuck_call_is_shown_with_its_component_until_it_returns() {
+    let cluster = Cluster::start_with(3, 1, &[1, 1]);
+    let tally = numbers::start(&cluster, 2, &[]);
+    let workers = cluster.running_workers(NAME, 2);
+    let started = std::time::Instant::now();
+    fs::write(cluster.path("hang"), "").unwrap();
+    let problem = "has been stuck in a call of `sink`";
+    let problems = cluster.wait_for_problem(NAME, problem)["problems"].to_string();
+    println!("call stuck, until it is shown: {:.2} s", started.elapsed().as_secs_f64());
+    assert!(!problems.contains("`relay`") && !problems.contains("`numbers`"), "{problems}");
+    let listed = cluster.gale(["list"]);
+    assert!((listed.stdout + &listed.stderr).contains(problem));
+    assert!(cluster.gale(["get-errors", NAME]).ok().contains(problem));
+
+    fs::remove_file(cluster.path("hang")).unwrap();
+    tally.wait_for_progress();
+    cluster.wait_for(NAME, "the problem to pass", |topology| topology["problems"][0].is_null());
+    assert_eq!(cluster.running_workers(NAME, 2), workers);
+    assert_eq!(numbers::finish(&cluster), Audit::default());
+}
+
+#[test]
 fn the_workers_of_a_lost_host_move_and_its_stale_ones_exit_on_its_return() {
     let mut cluster = Cluster::start_with(3, 1, &[1, 1, 1]);
     let tally = numbers::start(&cluster, 2, &[]);

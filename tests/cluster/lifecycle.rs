@@ -120,12 +120,18 @@ fn new_code_replaces_the_old_unless_it_fails_and_can_be_rolled_back() {
     replace(&[]).ok();
     wait_for_openings("first", 2);
     replace(&["--label", "second"]).ok();
-    wait_for_openings("second", 2);
+    assert_eq!(openings(&cluster, "second"), 2);
+    tally.wait_for_progress();
 
     let broken = replace(&["--crash"]);
     broken.refused("numbers was put back as it was");
     assert!(broken.stderr.contains("this build is broken"));
     wait_for_openings("second", 4);
+    let unprepared = replace(&["--unprepared"]);
+    unprepared.refused("numbers was put back as it was, since a task failed to open");
+    unprepared.refused("`sink`");
+    unprepared.refused("the database is missing");
+    wait_for_openings("second", 6);
     cluster.gale(["rollback", NAME]).ok();
     wait_for_openings("first", 4);
     assert_eq!(numbers::finish(&cluster), Audit::default());

@@ -8,6 +8,7 @@ mod lifecycle;
 mod numbers;
 mod packages;
 mod partition;
+mod peers;
 mod placement;
 mod security;
 mod store;

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use gale_tests::{Cluster, is_alive, wait_until};
+use gale_tests::{Cluster, Process, is_alive, wait_until};
 
 use crate::numbers::{self, NAME};
 
@@ -14,24 +14,31 @@ fn shell(script: &str) {
     assert!(Command::new("sh").args(["-e", "-c", script]).status().unwrap().success(), "{script}");
 }
 
-#[test]
-#[ignore = "needs root, to make network namespaces"]
-fn a_host_that_is_cut_off_loses_its_workers_and_rejoins_clean() {
-    if std::env::var_os(INSIDE).is_none() {
-        // Once more in a namespace of its own, so that nothing touches the machine's network.
-        let name = std::thread::current().name().unwrap().to_owned();
-        let mut again = Command::new("unshare");
-        again.arg("--net").arg(std::env::current_exe().unwrap()).args([
-            &name,
-            "--exact",
-            "--ignored",
-            "--nocapture",
-        ]);
-        let output = again.env(INSIDE, "1").output().unwrap();
-        let printed = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
-        println!("{printed}");
-        return assert!(printed.contains("1 passed"));
+/// Runs the calling test once more in a namespace of its own, so that nothing touches the machine's network.
+fn isolated(test: impl FnOnce()) {
+    if std::env::var_os(INSIDE).is_some() {
+        return test();
     }
+    let name = std::thread::current().name().unwrap().to_owned();
+    let mut again = Command::new("unshare");
+    again.arg("--net").arg(std::env::current_exe().unwrap());
+    let output =
+        again.args([&name, "--exact", "--ignored", "--nocapture"]).env(INSIDE, "1").output().unwrap();
+    let printed = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
+    println!("{printed}");
+    assert!(printed.contains("1 passed"));
+}
+
+/// The near host has etcd, nimbus and two slots; the far host has one slot.
+struct TwoHosts {
+    cluster: Cluster,
+    far_slot: u16,
+    /// Runs its arguments on the far host.
+    enter: String,
+    _far_namespace: Process,
+}
+
+fn two_hosts() -> TwoHosts {
     shell(&format!(
         "ip link set lo up; ip link add near type veth peer name far; ip addr add {NEAR}/24 dev near; ip link set near up"
     ));
@@ -53,18 +60,49 @@ fn a_host_that_is_cut_off_loses_its_workers_and_rejoins_clean() {
         1,
         &[&format!("storm.local.hostname={FAR}")],
     )[0];
-    let tally = numbers::start(&cluster, 2, &[]);
-    let before = cluster.running_workers(NAME, 2);
-    assert_eq!(before[1].0, far_slot);
+    TwoHosts { cluster, far_slot, enter, _far_namespace: holder }
+}
 
-    // Without its address the far end drops packets silently, as a cut further away would.
-    numbers::recover_from("host cut off", &tally, || shell(&format!("{enter} ip addr flush dev far")));
-    let after = cluster.running_workers(NAME, 2);
-    assert!(after[0] == before[0] && after[1].0 != far_slot && is_alive(before[1].1));
+#[test]
+#[ignore = "needs root, to make network namespaces"]
+fn a_host_that_is_cut_off_loses_its_workers_and_rejoins_clean() {
+    isolated(|| {
+        let TwoHosts { cluster, far_slot, enter, _far_namespace } = two_hosts();
+        let tally = numbers::start(&cluster, 2, &[]);
+        let before = cluster.running_workers(NAME, 2);
+        assert_eq!(before[1].0, far_slot);
 
-    shell(&format!("{enter} ip addr add {FAR}/24 dev far"));
-    wait_until("the stale worker to exit", || !is_alive(before[1].1));
-    wait_until("the host to register again", || cluster.gale(["hosts"]).stdout.contains(FAR));
-    assert_eq!(cluster.running_workers(NAME, 2), after);
-    numbers::finish_without_loss(&cluster);
+        // Without its address the far end drops packets silently, as a cut further away would.
+        numbers::recover_from("host cut off", &tally, || shell(&format!("{enter} ip addr flush dev far")));
+        let after = cluster.running_workers(NAME, 2);
+        assert!(after[0] == before[0] && after[1].0 != far_slot && is_alive(before[1].1));
+
+        shell(&format!("{enter} ip addr add {FAR}/24 dev far"));
+        wait_until("the stale worker to exit", || !is_alive(before[1].1));
+        wait_until("the host to register again", || cluster.gale(["hosts"]).stdout.contains(FAR));
+        assert_eq!(cluster.running_workers(NAME, 2), after);
+        numbers::finish_without_loss(&cluster);
+    });
+}
+
+#[test]
+#[ignore = "needs root, to make network namespaces"]
+fn a_worker_that_only_its_peers_cannot_reach_is_reported_and_moved() {
+    isolated(|| {
+        let TwoHosts { cluster, far_slot, _far_namespace, .. } = two_hosts();
+        let tally = numbers::start(&cluster, 2, &[]);
+        let before = cluster.running_workers(NAME, 2);
+        assert_eq!(before[1].0, far_slot);
+
+        numbers::recover_from("port blocked", &tally, || {
+            shell(&format!("ip rule add to {FAR} ipproto tcp dport {far_slot} blackhole"));
+            // A connection keeps the route that it has found.
+            shell("ip route flush cache");
+            cluster.wait_for_problem(NAME, &format!("cannot reach worker {FAR}:{far_slot}"));
+        });
+        let after = cluster.running_workers(NAME, 2);
+        assert!(after[0] == before[0] && after[1].0 != far_slot);
+        wait_until("the moved worker to exit", || !is_alive(before[1].1));
+        numbers::finish_without_loss(&cluster);
+    });
 }

@@ -20,9 +20,9 @@ use tonic_health::pb::health_client::HealthClient;
 use crate::packages::submit_script;
 use crate::supervision::{RESIDENT, started};
 
-const NOBODY: u32 = 65_534;
+pub const NOBODY: u32 = 65_534;
 
-fn secured(members: usize, nimbuses: usize, slots: &[usize]) -> Cluster {
+pub fn secured(members: usize, nimbuses: usize, slots: &[usize]) -> Cluster {
     let mut cluster = Cluster::plan_secured("127.0.0.1", members, nimbuses);
     cluster.start_daemons();
     slots.iter().for_each(|&slots| drop(cluster.add_supervisor(slots, &[])));

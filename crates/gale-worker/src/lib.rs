@@ -1,5 +1,6 @@
 //! The engine as a process: connections to other workers, the link to nimbus, and signals.
 
+mod health;
 mod local;
 mod nimbus;
 mod node;

@@ -86,7 +86,12 @@ impl LocalCluster {
         Node::start(
             engine,
             &placement,
-            Some(Network { listener: listener.try_clone()?, generation: 0, addresses }),
+            Some(Network {
+                listener: listener.try_clone()?,
+                generation: 0,
+                addresses,
+                credentials_file: None,
+            }),
         )
     }
 

@@ -6,25 +6,30 @@ use std::fs::File;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
-use gale_engine::{Backoff, Engine};
+use gale_engine::Backoff;
 use gale_model::launch::Launch;
 use gale_proto::v1::worker_service_client::WorkerServiceClient;
 use gale_proto::v1::{ComponentCounts, ComponentError, WorkerDirective, WorkerPhase, WorkerReport};
 use tokio::sync::{mpsc, watch};
 use tokio_stream::wrappers::ReceiverStream;
 
+use crate::health::{self, Opening, TOO_LONG};
+use crate::node::Node;
+
 const REPORT_INTERVAL: Duration = Duration::from_secs(1);
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
 const RETRY_PAUSES: Backoff = Backoff::new(Duration::from_millis(20), Duration::from_millis(500));
+const OPENING_POLLS: Backoff = Backoff::new(Duration::from_millis(2), Duration::from_millis(20));
 
 /// Keeps both up for as long as the worker lives. The worker needs neither daemon to run.
 pub async fn stay_attached(
     launch: &Launch,
-    engine: &Engine,
+    node: &Node,
     phases: watch::Receiver<WorkerPhase>,
     directives: mpsc::Sender<WorkerDirective>,
 ) -> Infallible {
-    let stream = Stream { launch, engine, phases, directives, was_answered: true };
+    let stream =
+        Stream { launch, node, phases, directives, reported: Opening::default(), was_answered: true };
     tokio::select! {
         never = try_seeds_in_turn(stream) => never,
         never = beat(launch) => never,
@@ -58,11 +63,23 @@ async fn try_seeds_in_turn(mut stream: Stream<'_>) -> Infallible {
     }
 }
 
+/// Returns once tasks have opened or failed to, so that a command need not wait for the next report.
+async fn change_from(reported: &Opening, node: &Node) {
+    let mut polls = OPENING_POLLS;
+    while node.opening() == *reported {
+        if reported.unopened_tasks == 0 {
+            return std::future::pending().await;
+        }
+        tokio::time::sleep(polls.step()).await;
+    }
+}
+
 struct Stream<'a> {
     launch: &'a Launch,
-    engine: &'a Engine,
+    node: &'a Node,
     phases: watch::Receiver<WorkerPhase>,
     directives: mpsc::Sender<WorkerDirective>,
+    reported: Opening,
     was_answered: bool,
 }
 
@@ -89,6 +106,7 @@ impl Stream<'_> {
                     continue;
                 }
                 Ok(()) = self.phases.changed() => {}
+                () = change_from(&self.reported, self.node) => {}
                 _ = interval.tick() => {}
             }
             // If nimbus is behind, the next report says all that this one would have.
@@ -98,7 +116,9 @@ impl Stream<'_> {
 
     fn report(&mut self) -> WorkerReport {
         let (launch, phase) = (self.launch, *self.phases.borrow_and_update());
-        let report = self.engine.report();
+        let (engine, unreachable) = (self.node.engine(), self.node.unreachable_peers());
+        self.reported = self.node.opening();
+        let report = engine.report();
         let counts = report.components.iter().map(|component| ComponentCounts {
             component: component.id.clone(),
             emitted: component.counts.emitted,
@@ -126,7 +146,10 @@ impl Stream<'_> {
             errors: errors.collect(),
             running_ms: report.running.as_millis() as u64,
             losses: report.losses,
-            ..Default::default()
+            unopened_tasks: self.reported.unopened_tasks as u32,
+            open_failure: self.reported.failure.clone().unwrap_or_default(),
+            problems: health::problems(&engine.health(TOO_LONG).long_calls, &unreachable),
+            unreachable_peers: unreachable.iter().map(|peer| peer.worker as u32).collect(),
         }
     }
 }

@@ -9,7 +9,8 @@ use gale_engine::{Engine, Placement};
 use gale_model::launch::Status;
 use parking_lot::Mutex;
 
-use crate::transport::{Event, Network, PeerAddress, Transport};
+use crate::health::{Opening, TOO_LONG};
+use crate::transport::{Event, Network, PeerAddress, Transport, Unreachable};
 
 /// Dropping it cuts its connections and then halts its engine.
 pub struct Node {
@@ -48,6 +49,20 @@ impl Node {
         self.core.start.lock().unreached.is_empty()
     }
 
+    /// An inactive topology opens no task, so none is due. One that waits for its peers has them all to open.
+    pub fn opening(&self) -> Opening {
+        if self.core.start.lock().wanted == Status::Inactive {
+            return Opening::default();
+        }
+        let health = self.core.engine.health(TOO_LONG);
+        Opening { unopened_tasks: health.unopened_tasks, failure: health.open_failure }
+    }
+
+    pub fn unreachable_peers(&self) -> Vec<Unreachable> {
+        let transport = self.transport.as_ref().filter(|_| !self.core.has_ended());
+        transport.map_or_else(Vec::new, |transport| transport.unreachable_for(TOO_LONG))
+    }
+
     pub fn set_status(&self, status: Status) {
         self.core.update(|start| start.wanted = status);
     }
@@ -65,6 +80,11 @@ impl Drop for Node {
 }
 
 impl Core {
+    /// Workers that are done are stopped one by one, so from then on a missing peer is no fault.
+    fn has_ended(&self) -> bool {
+        self.engine.wait(Some(Instant::now()))
+    }
+
     fn update(&self, change: impl FnOnce(&mut Start)) {
         let mut start = self.start.lock();
         change(&mut start);
@@ -79,8 +99,7 @@ impl Core {
                 tracing::debug!("connected to worker {worker}");
                 self.update(|start| _ = start.unreached.remove(&worker));
             }
-            // Workers that are done are stopped one by one.
-            Event::Disconnected(..) if self.engine.wait(Some(Instant::now())) => {}
+            Event::Disconnected(..) if self.has_ended() => {}
             Event::Disconnected(worker, cause) => self.engine.record_loss(format!(
                 "the connection to worker {worker} broke ({cause}), so tuples may be lost or doubled"
             )),

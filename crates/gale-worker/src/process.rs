@@ -33,7 +33,7 @@ pub fn run_worker(topology: &TopologyBuilder, launch: &Launch) -> Result<()> {
         let (directions, directives) = mpsc::channel(8);
         let result = tokio::select! {
             result = obey(&node, &phase, directives) => result,
-            never = nimbus::stay_attached(launch, node.engine(), phases, directions) => match never {},
+            never = nimbus::stay_attached(launch, &node, phases, directions) => match never {},
             _ = terminate.recv() => Ok(()),
             _ = interrupt.recv() => Ok(()),
         };
@@ -64,8 +64,12 @@ fn start(topology: &TopologyBuilder, launch: &Launch) -> Result<Node> {
         port: worker.port,
         epoch: worker.epoch,
     });
-    let network =
-        Network { listener, generation: launch.assignment.generation, addresses: addresses.collect() };
+    let network = Network {
+        listener,
+        generation: launch.assignment.generation,
+        addresses: addresses.collect(),
+        credentials_file: launch.credentials_file.clone(),
+    };
     let node = Node::start(engine, &placement, Some(network))?;
     node.set_status(launch.status);
     tracing::info!("worker {} of {} started on port {}", launch.worker, launch.topology_id, own.port);

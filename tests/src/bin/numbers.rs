@@ -1,5 +1,6 @@
 //! A topology that proves what became of each tuple: numbers pass through a relay to a slow sink, and both ends
-//! keep a tally in the directory in which it was submitted. It runs until a file called `stop` appears there.
+//! keep a tally in the directory in which it was submitted. It runs until a file called `stop` appears there,
+//! and its sinks hang while there is one called `hang`.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -19,6 +20,9 @@ struct Arguments {
     /// Fail this number once, with an error.
     #[arg(long)]
     dislike: Option<u64>,
+    /// Fail in each sink's `prepare`.
+    #[arg(long)]
+    unprepared: bool,
     /// Subscribe to a component that does not exist.
     #[arg(long)]
     miswire: bool,
@@ -82,11 +86,14 @@ impl Bolt for Relay {
 
 struct Sink {
     label: String,
+    unprepared: bool,
+    hang: PathBuf,
     tally: Tally,
 }
 
 impl Bolt for Sink {
     fn prepare(&mut self, _: &Context, _: &mut Collector) -> Result<()> {
+        anyhow::ensure!(!self.unprepared, "the database is missing");
         println!("opened {}", self.label);
         Ok(())
     }
@@ -94,6 +101,9 @@ impl Bolt for Sink {
     fn execute(&mut self, input: &Tuple, _: &mut Collector) -> Result<()> {
         // It keeps tuples queued for a fault to hit, and the test light.
         std::thread::sleep(Duration::from_millis(2));
+        while self.hang.exists() {
+            std::thread::sleep(Duration::from_millis(10));
+        }
         let n = input.get("n")?;
         self.tally.arrived.set(n, self.tally.arrived.get(n).saturating_add(1));
         Ok(())
@@ -101,14 +111,20 @@ impl Bolt for Sink {
 }
 
 fn main() -> Result<()> {
-    let (Arguments { label, crash, dislike, miswire }, folder) = (Arguments::parse(), gale::submit_dir()?);
+    let (Arguments { label, crash, dislike, unprepared, miswire }, folder) =
+        (Arguments::parse(), gale::submit_dir()?);
     assert!(!crash || std::env::var_os("GALE_LAUNCH").is_none(), "this build is broken");
     let sink_folder = folder.clone();
     let mut topology = TopologyBuilder::new("numbers");
     // No tree may need its timeout: one that does hangs the test.
     topology.config("topology.message.timeout.secs", 600);
     let numbers = move || Numbers { tally: Tally::open(&folder), folder: folder.clone(), next: 0 };
-    let sink = move || Sink { label: label.clone(), tally: Tally::open(&sink_folder) };
+    let sink = move || Sink {
+        label: label.clone(),
+        unprepared,
+        hang: sink_folder.join("hang"),
+        tally: Tally::open(&sink_folder),
+    };
     topology.spout("numbers", numbers).max_spout_pending(50);
     topology.bolt("relay", move || Relay { dislike }).parallelism(2).shuffle_grouping("numbers");
     topology.bolt("sink", sink).parallelism(2).fields_grouping(if miswire { "rely" } else { "relay" }, ["n"]);

@@ -1,6 +1,6 @@
 //! A topology's record.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use gale_model::assignment::{Assignment, WorkerSpec};
@@ -38,6 +38,9 @@ pub struct TopologyRecord {
     /// The slots in which its workers could not start, which it gets no more until an operator changes it.
     #[serde(default)]
     pub shunned: BTreeSet<Slot>,
+    /// When each worker of this generation, by index, was last moved because its peers could not reach it.
+    #[serde(default)]
+    pub cut_off_unix_ms: BTreeMap<usize, u64>,
     /// The change that is under way.
     pub transition: Option<Transition>,
     /// Why the operator's last change was undone.
@@ -116,6 +119,7 @@ impl TopologyRecord {
             assignment: Assignment { generation: FIRST - 1, workers: Vec::new() },
             successors: BTreeSet::new(),
             shunned: BTreeSet::new(),
+            cut_off_unix_ms: BTreeMap::new(),
             transition: None,
             undone: None,
             previous: None,

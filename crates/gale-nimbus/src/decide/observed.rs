@@ -103,7 +103,8 @@ impl Observed {
     pub fn hear(&mut self, stream: &StreamId, report: WorkerReport) -> bool {
         let Some(process) = self.process_on(stream) else { return false };
         let stage = |report: &WorkerReport| {
-            (report.phase, report.unopened_tasks == 0, report.open_failure.is_empty())
+            let opening = (report.unopened_tasks == 0, report.open_failure.is_empty());
+            (report.phase, opening, report.unreachable_peers.clone())
         };
         stage(&std::mem::replace(&mut process.report, report)) != stage(&process.report)
     }

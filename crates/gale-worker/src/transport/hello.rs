@@ -95,6 +95,35 @@ mod tests {
     }
 
     #[test]
+    fn a_damaged_hello_is_an_error_or_is_judged_by_what_it_says() {
+        let (ours, mut real, mut random) = (hello((0, 1), (1, 1)), Vec::new(), fastrand::Rng::with_seed(1));
+        hello((1, 1), (0, 1)).write(&mut real).unwrap();
+        let [mut unreadable, mut refused, mut accepted] = [0; 3];
+        for _ in 0..50_000 {
+            let mut bytes = real.clone();
+            for _ in 0..random.usize(1..4) {
+                let at = random.usize(..bytes.len());
+                match random.u8(..4) {
+                    0 => bytes[at] = random.u8(..),
+                    1 => bytes[at] = random.u8(b'0'..=b'9'),
+                    2 => bytes.insert(at, real[random.usize(..real.len())]),
+                    _ => bytes.truncate(at + 1),
+                }
+            }
+            match Hello::read(&mut &bytes[..]) {
+                Err(_) => unreadable += 1,
+                Ok(theirs) if ours.judge(&theirs) != Standing::Peer => refused += 1,
+                Ok(Hello { topology_id, generation, from, to }) => {
+                    assert_eq!((&*topology_id, generation, from.worker, to.worker), ("t-1-0", 1, 1, 0));
+                    assert!(from.epoch >= 1 && to.epoch <= 1);
+                    accepted += 1;
+                }
+            }
+        }
+        assert!(unreadable > 0 && refused > 0 && accepted > 0);
+    }
+
+    #[test]
     fn other_topologies_and_junk_are_refused() {
         let other = Hello { topology_id: "u-2-0".into(), ..hello((1, 1), (0, 1)) };
         assert_eq!(hello((0, 1), (1, 1)).judge(&other), Standing::Stranger("it belongs to another topology"));

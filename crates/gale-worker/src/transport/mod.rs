@@ -2,12 +2,15 @@
 //!
 //! The sockets block, on threads of their own: a frame then costs one system call and no task switch.
 
+mod connection;
 mod hello;
 mod link;
+mod trust;
 
 use std::fmt;
-use std::io;
+use std::io::{self, Read};
 use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -16,9 +19,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use gale_engine::{Engine, Placement};
+use gale_proto::credentials::Role;
 
+use self::connection::Connection;
 use self::hello::{Hello, Seat, Standing};
 use self::link::Link;
+use self::trust::Trust;
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(2);
 /// Connections that have yet to say hello, beyond one per peer. More are closed at once.
@@ -42,6 +48,15 @@ pub struct Network {
     pub listener: TcpListener,
     pub generation: u64,
     pub addresses: Vec<PeerAddress>,
+    /// Without it, connections are plain, and only to and from this user's processes.
+    pub credentials_file: Option<PathBuf>,
+}
+
+/// A peer to which there is no connection.
+pub struct Unreachable {
+    pub worker: usize,
+    pub address: PeerAddress,
+    pub cause: String,
 }
 
 pub enum Event {
@@ -63,6 +78,7 @@ struct Mesh {
     generation: u64,
     worker: usize,
     epoch: u64,
+    trust: Trust,
     /// By worker; this worker has none.
     links: Vec<Option<Link>>,
     on_event: Box<dyn Fn(Event) + Send + Sync>,
@@ -74,7 +90,7 @@ impl Transport {
     pub fn start(
         engine: &Engine,
         placement: &Placement,
-        Network { listener, generation, addresses }: Network,
+        Network { listener, generation, addresses, credentials_file }: Network,
         on_event: impl Fn(Event) + Send + Sync + 'static,
     ) -> Result<Self> {
         let link = |(worker, address): (usize, &PeerAddress)| {
@@ -85,6 +101,7 @@ impl Transport {
             generation,
             worker: placement.worker,
             epoch: addresses[placement.worker].epoch,
+            trust: Trust { credentials_file, role: Role::worker(&placement.topology_id) },
             links: addresses.iter().enumerate().map(link).collect(),
             on_event: Box::new(on_event),
             handshakes: AtomicUsize::new(0),
@@ -99,6 +116,10 @@ impl Transport {
         transport.acceptor =
             Some(thread::Builder::new().name("acceptor".into()).spawn(move || mesh.accept(&listener))?);
         Ok(transport)
+    }
+
+    pub fn unreachable_for(&self, long: Duration) -> Vec<Unreachable> {
+        self.mesh.links.iter().flatten().filter_map(|link| link.unreachable_for(long)).collect()
     }
 
     pub fn follow(&self, addresses: &[PeerAddress]) {
@@ -143,8 +164,7 @@ impl Mesh {
         let mesh = Arc::clone(self);
         let spawned = thread::Builder::new().name("handshake".into()).spawn(move || {
             match mesh.answer(stream) {
-                // A port probe, or a dialler that gave up.
-                Err(error) if error.is::<io::Error>() => tracing::debug!("no hello from {from}: {error}"),
+                Err(error) if has_gone(&error) => tracing::debug!("no hello from {from}: {error}"),
                 Err(error) => tracing::warn!("refused a connection from {from}: {error:#}"),
                 Ok(()) => {}
             }
@@ -153,22 +173,28 @@ impl Mesh {
         spawned.map(drop).inspect_err(|_| _ = self.handshakes.fetch_sub(1, SeqCst))
     }
 
-    fn answer(&self, mut stream: TcpStream) -> Result<()> {
-        stream.set_read_timeout(Some(HANDSHAKE_TIMEOUT))?;
-        let theirs = Hello::read(&mut stream)?;
+    fn answer(&self, socket: TcpStream) -> Result<()> {
+        let mut connection = self.trust.admit(socket)?;
+        let theirs = Hello::read(&mut connection.reader)?;
         let ours = self.hello_to(theirs.from.worker);
-        ours.write(&mut stream)?;
-        self.require_peer(&ours, &theirs)?;
+        ours.write(&mut connection.writer)?;
+        if let Err(refusal) = self.require_peer(&ours, &theirs) {
+            // The caller hangs up first, since it believes a hello only while it can verify who sent it.
+            _ = connection.reader.read(&mut [0]);
+            return Err(refusal);
+        }
         let link = self.link(theirs.from.worker).context("it names a worker that this topology lacks")?;
-        link.offer(stream, theirs.from.epoch);
+        link.offer(connection, theirs.from.epoch);
         Ok(())
     }
 
-    fn greet(&self, stream: &mut TcpStream, worker: usize) -> Result<()> {
-        stream.set_read_timeout(Some(HANDSHAKE_TIMEOUT))?;
+    fn greet(&self, socket: TcpStream, worker: usize) -> Result<Connection> {
+        let mut connection = self.trust.open(socket)?;
         let ours = self.hello_to(worker);
-        ours.write(stream)?;
-        self.require_peer(&ours, &Hello::read(stream)?)
+        ours.write(&mut connection.writer)?;
+        let theirs = Hello::read(&mut connection.reader).context("it did not answer")?;
+        self.trust.verify(&connection)?;
+        self.require_peer(&ours, &theirs).map(|()| connection)
     }
 
     fn link(&self, worker: usize) -> Option<&Link> {
@@ -194,4 +220,9 @@ impl Mesh {
             }
         }
     }
+}
+
+/// Whether a caller was a port probe or a dialler that gave up, rather than one that was refused.
+fn has_gone(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() != io::ErrorKind::InvalidData)
 }

@@ -1,5 +1,6 @@
 //! The next thing for the leader to do. Every change to a topology that no operator commands starts here.
 
+mod reach;
 mod repairs;
 #[cfg(test)]
 mod tests;

@@ -27,10 +27,11 @@ enum Trouble {
     Lost,
     CannotStart,
     CrashesAlone,
+    CutOff,
 }
 
 impl Case<'_> {
-    fn has_lasted(&mut self, worry: Worry, duration: Duration) -> bool {
+    pub(super) fn has_lasted(&mut self, worry: Worry, duration: Duration) -> bool {
         self.timers.has_lasted(&self.record.id, self.record.generation(), worry, duration)
     }
 
@@ -67,15 +68,17 @@ impl Case<'_> {
 
     /// Moves one worker, leaving the others as they are; or at last does without its slot.
     pub(super) fn repair(&mut self) -> Option<Step> {
-        self.workers().find_map(|worker| {
-            let trouble = self.trouble(worker)?;
+        let failing =
+            Vec::from_iter(self.workers().filter_map(|worker| Some((worker, self.trouble(worker)?))));
+        let cut_off = self.cut_off_workers().into_iter().map(|worker| (worker, Trouble::CutOff));
+        failing.into_iter().chain(cut_off).find_map(|(worker, trouble)| {
             let (mut record, old) = (self.record.clone(), &self.record.workers()[worker]);
             if trouble == Trouble::CannotStart {
                 record.shunned.insert((old.supervisor.clone(), old.port));
             }
             match self.other_slot(&record, worker, trouble) {
                 Some(new) => Some(self.moved(record, worker, new, trouble)),
-                None if trouble == Trouble::CrashesAlone => None,
+                None if matches!(trouble, Trouble::CrashesAlone | Trouble::CutOff) => None,
                 None => {
                     let given_up = self.has_lasted(Worry::Stranded(worker, old.epoch), SHRINK_AFTER);
                     let workers = given_up.then(|| place_anew(self.state, &record))??;
@@ -101,11 +104,15 @@ impl Case<'_> {
         if !never_ran {
             record.successors.insert(worker);
         }
+        if trouble == Trouble::CutOff {
+            record.cut_off_unix_ms.insert(worker, self.now.unix_ms);
+        }
         let spec = &mut record.assignment.workers[worker];
         let why = match trouble {
             Trouble::Lost => "its host is lost",
             Trouble::CannotStart => "it cannot start there",
             Trouble::CrashesAlone => "it keeps failing there",
+            Trouble::CutOff => "its peers cannot reach it there",
         };
         let (from, to) = (host_and_port(&spec.host, spec.port), host_and_port(&new.host, new.port));
         *spec = WorkerSpec { epoch: spec.epoch + 1, ..new };

@@ -8,6 +8,7 @@ use gale_proto::v1::{SlotState, SupervisorSlots, WorkerPhase, WorkerReport};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
+use super::reach::{CUT_OFF_AFTER, CUT_OFF_REST};
 use super::repairs::{GROW_AFTER, LOST_AFTER, RECONNECT_GRACE, SHRINK_AFTER};
 use super::*;
 use crate::decide::samples::{CAPACITY, apply, cluster, report, running, topology};
@@ -87,6 +88,23 @@ impl Leader {
         self.observed
             .hear_slots(SupervisorSlots { supervisor_id: spec.supervisor.clone(), slots: vec![slot] });
         self.pass(INSTANT);
+    }
+
+    /// Every worker reports, and those on this supervisor and those elsewhere cannot reach each other.
+    fn cut_off(&mut self, supervisor: &str) {
+        let record = self.record();
+        let is_behind = Vec::from_iter(record.workers().iter().map(|worker| worker.supervisor == supervisor));
+        for (worker, side) in is_behind.iter().enumerate() {
+            let across = (0..).zip(&is_behind).filter(|&(_, other)| other != side);
+            self.observed.attach(WorkerReport {
+                unreachable_peers: across.map(|(peer, _)| peer).collect(),
+                ..report(&record, worker, WorkerPhase::Running)
+            });
+        }
+    }
+
+    fn epochs(&self) -> Vec<u64> {
+        self.places().iter().map(|&(_, _, epoch)| epoch).collect()
     }
 
     fn replace(&mut self, digit: &str) {
@@ -186,6 +204,55 @@ fn a_worker_that_crashes_alone_gets_one_move() {
         leader.keeps_failing(0, false);
         assert_eq!(leader.places()[0], ("s2", 6700, 2));
     }
+}
+
+#[test]
+fn only_the_worker_that_its_peers_cannot_reach_moves_and_only_if_that_lasts() {
+    let mut leader = Leader::of(running(&[2, 2, 2], 3));
+    leader.cut_off("s0");
+    leader.pass(CUT_OFF_AFTER - INSTANT);
+    leader.all_report(WorkerPhase::Running);
+    leader.cut_off("s0");
+    leader.pass(CUT_OFF_AFTER - INSTANT);
+    assert_eq!(leader.epochs(), [1, 1, 1]);
+    leader.pass(CUT_OFF_REST);
+    assert!(leader.epochs() == [2, 1, 1] && leader.places()[0].0 != "s0");
+}
+
+#[test]
+fn nobody_moves_for_a_peer_that_is_down_or_has_nowhere_to_go() {
+    let mut leader = Leader::of(running(&[2, 2], 2));
+    let alone =
+        WorkerReport { unreachable_peers: vec![1, 7], ..report(&leader.record(), 0, WorkerPhase::Running) };
+    leader.observed.attach(alone);
+    leader.pass(CUT_OFF_REST);
+    assert_eq!(leader.epochs(), [1, 1]);
+
+    let mut leader = Leader::of(running(&[2, 1, 1], 3));
+    leader.cut_off("s0");
+    leader.pass(CUT_OFF_REST);
+    assert_eq!((leader.epochs(), leader.record().generation()), (vec![1, 1, 1], 1));
+}
+
+#[test]
+fn moves_that_do_not_help_are_tried_once_an_hour_even_under_a_new_leader() {
+    let mut leader = Leader::of(running(&[3, 3, 3], 2));
+    let stay_apart = |leader: &mut Leader, duration| {
+        let record = leader.record();
+        for worker in 0..2 {
+            let unreachable_peers = vec![1 - worker as u32];
+            leader
+                .observed
+                .attach(WorkerReport { unreachable_peers, ..report(&record, worker, WorkerPhase::Running) });
+        }
+        leader.pass(duration);
+        leader.epochs()
+    };
+    assert_eq!(stay_apart(&mut leader, CUT_OFF_AFTER), [1, 2]);
+    assert_eq!(stay_apart(&mut leader, CUT_OFF_AFTER), [2, 2]);
+    leader.timers = Timers::new(leader.now.instant);
+    assert_eq!(stay_apart(&mut leader, CUT_OFF_REST - CUT_OFF_AFTER - INSTANT), [2, 2]);
+    assert_eq!(stay_apart(&mut leader, INSTANT), [2, 3]);
 }
 
 #[test]

@@ -8,6 +8,8 @@ use std::time::{Duration, Instant};
 pub enum Worry {
     /// The worker with this index and epoch has neither a stream nor a supervisor.
     Lost(usize, u64),
+    /// It runs, but lacks more of its connections than any other worker does.
+    CutOff(usize, u64),
     /// It should move, but has nowhere to go.
     Stranded(usize, u64),
     /// The topology could have this many workers, which is more than it has.

@@ -21,6 +21,7 @@ pub fn with_workers(record: &TopologyRecord, workers: Vec<WorkerSpec>) -> Topolo
     TopologyRecord {
         successors: (0..workers.len()).filter(|_| has_run).collect(),
         assignment: Assignment { generation, workers },
+        cut_off_unix_ms: Default::default(),
         ..record.clone()
     }
 }
@@ -45,7 +46,7 @@ impl Case<'_> {
             })
     }
 
-    fn has_passed(&mut self, unix_ms: u64) -> bool {
+    pub(super) fn has_passed(&mut self, unix_ms: u64) -> bool {
         self.timers.has_come(self.now.instant + self.now.until(unix_ms))
     }
 

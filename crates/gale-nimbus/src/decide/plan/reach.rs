@@ -1,0 +1,37 @@
+//! Which worker to move when workers that nimbus hears cannot hear each other.
+
+use std::time::Duration;
+
+use super::Case;
+use super::timers::Worry;
+
+/// On top of the 10 s before workers report it. A move costs a worker its memory, and networks often heal.
+pub const CUT_OFF_AFTER: Duration = Duration::from_secs(20);
+/// If a move did not help, the fault is not the slot's, and trying slot after slot would only do harm.
+pub const CUT_OFF_REST: Duration = Duration::from_secs(3600);
+
+impl Case<'_> {
+    /// The workers that have long lacked the most connections, of which one should move. Among equals a higher
+    /// index comes first: that worker is the one dialled, so a closed port would be its own.
+    pub(super) fn cut_off_workers(&mut self) -> Vec<usize> {
+        let cuts = Vec::from_iter(self.workers().map(|worker| self.cuts(worker)));
+        let most = cuts.iter().copied().max().filter(|&most| most > 0);
+        let worst = self.workers().rev().filter(|&worker| Some(cuts[worker]) == most);
+        worst.filter(|&worker| self.has_waited(worker)).collect()
+    }
+
+    /// Both ends must say so. A peer that is down says nothing, and is dealt with for what it is.
+    fn cuts(&self, worker: usize) -> usize {
+        let unreachable = |from: usize| {
+            self.observed.attached(self.record, from).map_or(&[][..], |report| &report.unreachable_peers)
+        };
+        let is_mutual = |peer: &&u32| unreachable(**peer as usize).contains(&(worker as u32));
+        unreachable(worker).iter().filter(is_mutual).count()
+    }
+
+    fn has_waited(&mut self, worker: usize) -> bool {
+        let last_move = self.record.cut_off_unix_ms.get(&worker);
+        self.has_lasted(Worry::CutOff(worker, self.record.workers()[worker].epoch), CUT_OFF_AFTER)
+            && last_move.is_none_or(|moved| self.has_passed(moved + CUT_OFF_REST.as_millis() as u64))
+    }
+}
