@@ -1,13 +1,17 @@
-# run:   start a cluster, count the words of a text (TEXT=file) on two workers, and clean up
-# build: put gale and the examples in target/release/
-# test:  check formatting and lints, then run every test
-# bench: measure Gale beside other engines; see bench/README.md
+# run:       start a cluster, count the words of a text (TEXT=file) on two workers, and clean up
+# build:     put gale and the examples in target/release/
+# test:      check formatting and lints, then run every test that needs no root
+# test-root: run the tests that make network namespaces or act as another user, through sudo unless root
+# chaos:     run seeded random faults against a numbered stream: [ONLY=acking] [SEED=n] [FAULTS=n]
+# bench:     measure Gale beside other engines; see bench/README.md
 DICTIONARY := /usr/share/dictd/gcide.dict.dz
+CLUSTER_TESTS := cargo test --workspace --locked --test cluster
+CHAOS_RUNS := acking
 export PATH := $(PATH):$(HOME)/.cargo/bin:/usr/sbin
 
 include scripts/provide.mk
 
-.PHONY: run build test lint bench toolchain
+.PHONY: run build test test-root chaos lint bench toolchain etcd
 
 run: build
 	$(call provide,test -f $(or $(TEXT),$(DICTIONARY)),dict-gcide)
@@ -16,11 +20,19 @@ run: build
 build: toolchain
 	cargo build --release --locked
 
-test: lint
+test: lint etcd
 	$(call provide,test -f $(DICTIONARY),dict-gcide)
-	$(call provide,command -v etcd,etcd-server)
+	cargo test --workspace --locked
+
+# Only the tests run as root, so that the build stays the user's.
+test-root: toolchain etcd
 	$(call provide,command -v ip,iproute2)
-	cargo test --workspace --locked -- $(if $(as_root),,--include-ignored)
+	$(CLUSTER_TESTS) $(if $(as_root),--config 'target."cfg(unix)".runner="$(as_root)"') -- --ignored
+
+chaos: toolchain etcd
+	$(if $(filter-out $(CHAOS_RUNS),$(ONLY)),$(error ONLY must be one of: $(CHAOS_RUNS)))
+	GALE_CHAOS_SEED=$(or $(SEED),1) GALE_CHAOS_FAULTS=$(or $(FAULTS),200) \
+		$(CLUSTER_TESTS) -- --nocapture $(addprefix chaos::,$(or $(ONLY),$(CHAOS_RUNS)))
 
 lint: toolchain
 	$(call provide,command -v shellcheck,shellcheck)
@@ -30,6 +42,9 @@ lint: toolchain
 
 bench: toolchain
 	$(MAKE) -C bench run
+
+etcd:
+	$(call provide,command -v etcd,etcd-server)
 
 toolchain:
 	$(call provide,command -v cc,build-essential)
