@@ -24,6 +24,8 @@ pub const VERSION: u32 = 1;
 
 const LENGTH_BYTES: usize = 4;
 const HEAD_BYTES: usize = 33;
+/// Receivers add to a channel's offset and limit, which must not overflow.
+const MAX_OFFSET: u64 = u64::MAX / 2;
 const FRAMES_PER_WRITE: usize = 64;
 
 mod kind {
@@ -125,7 +127,8 @@ impl Peer {
             kind::TUPLES..=kind::END if !self.has_channel(from, to) => return Err(invalid("sender")),
             kind::TUPLES | kind::HANDLE_TUPLES => {
                 let chunk = self.read_payload(stream, size)?;
-                if !(size as u64..1 << 63).contains(&first) || !are_tuples(plan, from, to, chunk.bytes()) {
+                let offsets_fit = first >= size as u64 && first.max(second) <= MAX_OFFSET;
+                if !offsets_fit || !are_tuples(plan, from, to, chunk.bytes()) {
                     return Err(invalid("tuple"));
                 }
                 let sender = SenderId { executor: from, is_handle: kind == kind::HANDLE_TUPLES };

@@ -107,7 +107,9 @@ fn damaged_frames_are_refused_or_harm_no_executor() {
         let (peers, mut outgoing) = ([engines[0].peer(1), engines[1].peer(0)], <[Outgoing; 2]>::default());
         peers.iter().for_each(Peer::connected);
         engines.iter().for_each(|engine| engine.set_status(Status::Active));
-        while !engines.iter().all(|engine| engine.wait(Some(Instant::now()))) {
+        let has_failed = |engine: &Engine| engine.failure().is_some();
+        let has_ended = |engine: &Engine| engine.wait(Some(Instant::now()));
+        while !engines.iter().all(has_ended) && !engines.iter().any(has_failed) {
             assert!(started.elapsed() < Duration::from_secs(120), "seed {seed} does not end");
             for side in [0, 1] {
                 carry(&peers[side], &mut outgoing[side], &peers[1 - side], &mut random, &mut seen);
