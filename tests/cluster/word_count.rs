@@ -5,6 +5,8 @@ use std::process::Command;
 
 use gale_tests::{Cluster, binary};
 
+use crate::security::secured;
+
 const BOOK: &str = "/usr/share/dictd/gcide.dict.dz";
 const DEMO: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../scripts/run-demo.sh");
 
@@ -15,8 +17,8 @@ fn shell(cluster: &Cluster, script: &str) -> String {
 }
 
 #[test]
-fn the_counts_are_those_of_coreutils_run_directly_and_on_three_workers() {
-    let cluster = Cluster::start(&[2, 2]);
+fn the_counts_are_those_of_coreutils_run_directly_and_on_three_workers_over_tls() {
+    let cluster = secured(1, 1, &[2, 2]);
     shell(&cluster, &format!("zcat {BOOK} > book"));
     let book = fs::read(cluster.path("book")).unwrap();
     assert!(book.len() > 39_000_000 && str::from_utf8(&book).is_err(), "the book has stray bytes");
