@@ -5,6 +5,7 @@
 //! `java/common`.
 
 pub mod job;
+pub mod probe;
 pub mod records;
 pub mod report;
 mod sink;

@@ -7,6 +7,7 @@ mod inputs;
 mod measure;
 mod options;
 mod process;
+mod recovery;
 mod results;
 mod row;
 mod table;
@@ -108,6 +109,9 @@ fn run_trial(
     engines: &mut Engines,
     folder: &Path,
 ) -> Result<Outcome> {
+    if let Load::Fault(fault) = trial.load {
+        return recovery::run(trial.engine, fault, folder);
+    }
     let storm_peak = || {
         let measured = || Some(results.summary(trial.storm_peak(), Metric::Throughput)?.median);
         options.storm_peak.or_else(measured).context("Storm's peak rate is not known")

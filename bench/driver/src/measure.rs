@@ -27,6 +27,10 @@ pub enum Metric {
     Cpu,
     /// What everything but the workers used, of one core.
     OtherCpu,
+    /// The longest from a tuple's due time to its ack, around a fault.
+    Delay,
+    /// From a fault until a command shows it, or works again.
+    Response,
 }
 
 impl Metric {
@@ -41,7 +45,7 @@ impl Metric {
             Self::P99 => (value * 1e3, " ms"),
             Self::WorkerMemory | Self::DaemonMemory => (value / MIB, " MiB"),
             Self::MemoryGrowth => (value, "x"),
-            Self::StartUp => (value, " s"),
+            Self::StartUp | Self::Delay | Self::Response => (value, " s"),
             Self::Cpu | Self::OtherCpu => (value * 100.0, "%"),
         };
         format!("{}{unit}", three_digits(value))
@@ -55,7 +59,7 @@ pub fn three_digits(value: f64) -> String {
 
 pub struct Outcome {
     values: Vec<(Metric, f64)>,
-    sink_tuples_per_sec: f64,
+    sink_tuples_per_sec: Option<f64>,
 }
 
 impl Outcome {
@@ -85,7 +89,10 @@ impl Outcome {
             (Metric::OtherCpu, cores_used(&usage, |usage| usage.machine_cpu_secs - usage.cpu_secs)),
         ];
         let known = values.into_iter().filter_map(|(metric, value)| Some((metric, value?)));
-        Self { values: known.filter(|(_, value)| value.is_finite()).collect(), sink_tuples_per_sec }
+        Self {
+            values: known.filter(|(_, value)| value.is_finite()).collect(),
+            sink_tuples_per_sec: Some(sink_tuples_per_sec),
+        }
     }
 
     pub fn get(&self, wanted: Metric) -> Option<f64> {
@@ -93,9 +100,15 @@ impl Outcome {
     }
 }
 
+impl FromIterator<(Metric, f64)> for Outcome {
+    fn from_iter<I: IntoIterator<Item = (Metric, f64)>>(values: I) -> Self {
+        Self { values: values.into_iter().collect(), sink_tuples_per_sec: None }
+    }
+}
+
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{} at the sinks", Metric::Throughput.format(self.sink_tuples_per_sec))?;
+        let at_sinks = self.sink_tuples_per_sec.map(|rate| Metric::Throughput.format(rate) + " at the sinks");
         let shown = [
             (Metric::Throughput, "records"),
             (Metric::P99, "p99"),
@@ -103,13 +116,13 @@ impl fmt::Display for Outcome {
             (Metric::Cpu, "CPU"),
             (Metric::OtherCpu, "others' CPU"),
             (Metric::StartUp, "start"),
+            (Metric::Delay, "longest delay"),
+            (Metric::Response, "response"),
         ];
-        for (metric, label) in shown {
-            if let Some(value) = self.get(metric) {
-                write!(f, ", {label} {}", metric.format(value))?;
-            }
-        }
-        Ok(())
+        let figures = shown
+            .into_iter()
+            .filter_map(|(metric, label)| Some(format!("{label} {}", metric.format(self.get(metric)?))));
+        f.write_str(&Vec::from_iter(at_sinks.into_iter().chain(figures)).join(", "))
     }
 }
 

@@ -86,6 +86,16 @@ impl Process {
         Ok(true)
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    /// Kills it, but not its descendants.
+    pub fn crash(&mut self) -> Result<()> {
+        self.child.kill()?;
+        Ok(self.child.wait().map(drop)?)
+    }
+
     pub fn finish(mut self) -> Result<()> {
         wait_for("a command to end", PATIENCE, || self.exited())
     }

@@ -9,6 +9,7 @@ use clap::ValueEnum;
 
 use crate::inputs::{self, Input};
 use crate::options::Options;
+use crate::recovery::Fault;
 
 pub const SOURCES: usize = 2;
 /// Long enough for native code to fill its maps and buffers.
@@ -49,6 +50,8 @@ pub enum Load {
     Overload,
     PerSecond(u32),
     HalfStormPeak,
+    /// A light stream of its own, in place of the input, through a fault.
+    Fault(Fault),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -106,7 +109,7 @@ impl Trial {
         let rate = match self.load {
             Load::PerSecond(rate) => Some(f64::from(rate)),
             Load::HalfStormPeak => Some(storm_peak()? / 2.0),
-            Load::FlatOut | Load::TenTimesLonger | Load::Overload => None,
+            Load::FlatOut | Load::TenTimesLonger | Load::Overload | Load::Fault(_) => None,
         };
         let warm_secs = match self.engine {
             Engine::Storm => options.storm_warm_up_secs(),
@@ -148,12 +151,15 @@ impl Trial {
 
 impl fmt::Display for Trial {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if let Load::Fault(fault) = self.load {
+            return write!(f, "{}, {fault:?}", self.setup());
+        }
         write!(f, "{}, {}", self.setup(), self.input.name())?;
         if self.width != SOURCES {
             write!(f, ", {} executors", SOURCES + self.width * self.bolts())?;
         }
         match self.load {
-            Load::FlatOut => Ok(()),
+            Load::FlatOut | Load::Fault(_) => Ok(()),
             Load::TenTimesLonger => write!(f, ", ten times the input"),
             Load::Overload => write!(f, ", overloaded"),
             Load::PerSecond(rate) => write!(f, ", {rate} a second"),

@@ -26,7 +26,7 @@ impl Cluster {
         fs::write(home.join("storm.yaml"), endpoints + &ports.settings())?;
         let store = etcd(home, ports.store, etcd_peer_port);
         let daemons = Daemons::start(home, &ports, store, gale(home, "nimbus"), gale(home, "supervisor"))?;
-        wait_for("the supervisor to offer its slots", PATIENCE, || has_supervisor(home))?;
+        wait_for("the supervisor to offer its slots", PATIENCE, || Ok(supervisor_count(home)? > 0))?;
         Ok(Self { home: home.to_owned(), topology: sibling("bench-gale")?, daemons })
     }
 }
@@ -47,13 +47,13 @@ impl Runner for Cluster {
     }
 }
 
-fn gale(home: &Path, verb: &str) -> Command {
+pub fn gale(home: &Path, verb: &str) -> Command {
     let mut command = Command::new(bench_path("../target/release/gale"));
     command.current_dir(home).args([verb, "--config", "storm.yaml"]);
     command
 }
 
-fn etcd(home: &Path, client_port: u16, peer_port: u16) -> Command {
+pub fn etcd(home: &Path, client_port: u16, peer_port: u16) -> Command {
     let [client, peer] = [client_port, peer_port].map(|port| format!("http://127.0.0.1:{port}"));
     let mut command = Command::new("etcd");
     command.current_dir(home).args(["--listen-client-urls", &client, "--advertise-client-urls", &client]);
@@ -61,8 +61,8 @@ fn etcd(home: &Path, client_port: u16, peer_port: u16) -> Command {
     command
 }
 
-fn has_supervisor(home: &Path) -> Result<bool> {
+pub fn supervisor_count(home: &Path) -> Result<usize> {
     let hosts = gale(home, "hosts").arg("--json").output()?;
     let hosts = serde_json::from_slice::<Vec<serde_json::Value>>(&hosts.stdout);
-    Ok(hosts.is_ok_and(|hosts| !hosts.is_empty()))
+    Ok(hosts.map_or(0, |hosts| hosts.len()))
 }

@@ -1,9 +1,9 @@
 //! How each engine is started, given a job, and stopped.
 
 mod daemons;
-mod gale;
+pub mod gale;
 mod program;
-mod storm;
+pub mod storm;
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -73,7 +73,7 @@ fn start(engine: Engine, home: &Path) -> Result<Box<dyn Runner>> {
 }
 
 /// A program that was built along with the driver.
-fn sibling(name: &str) -> Result<PathBuf> {
+pub fn sibling(name: &str) -> Result<PathBuf> {
     Ok(std::env::current_exe()?.with_file_name(name))
 }
 

@@ -42,11 +42,24 @@ impl Cluster {
         })
     }
 
+    /// The command that submits the stream on which faults are measured.
+    pub fn submit_probe(&self, folder: &Path) -> Command {
+        let mut command = self.main_of("gale.bench.storm.Probe");
+        command.arg(folder);
+        command
+    }
+
     fn client(&self, verb: &str, job: &Job) -> Command {
+        let mut command = self.main_of("gale.bench.storm.Main");
+        command.arg(verb).arg(job.name());
+        command
+    }
+
+    fn main_of(&self, class: &str) -> Command {
         let mut command = java(&self.home, &class_path("storm"));
         command.arg(format!("-Dstorm.jar={}", bench_path("java/storm/target/storm.jar").display()));
         // A short-lived JVM starts sooner without the optimizing compiler.
-        command.args(["-XX:TieredStopAtLevel=1", "gale.bench.storm.Main", verb]).arg(job.name());
+        command.args(["-XX:TieredStopAtLevel=1", class]);
         command
     }
 }

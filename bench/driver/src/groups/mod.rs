@@ -1,6 +1,7 @@
 //! The groups of rows that `ONLY` chooses from.
 
 mod engine;
+mod recovery;
 
 use clap::ValueEnum;
 
@@ -9,6 +10,7 @@ use crate::row::Row;
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Group {
     Engine,
+    Recovery,
 }
 
 impl Group {
@@ -21,6 +23,7 @@ impl Group {
     fn rows(self) -> Vec<Row> {
         match self {
             Self::Engine => engine::rows(),
+            Self::Recovery => recovery::rows(),
         }
     }
 }
