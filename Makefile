@@ -13,7 +13,8 @@ include scripts/provide.mk
 
 .PHONY: run build test test-root chaos lint bench toolchain etcd
 
-run: build
+run: toolchain
+	cargo build --release --locked --bin gale --bin word-count
 	$(call provide,test -f $(or $(TEXT),$(DICTIONARY)),dict-gcide)
 	scripts/run-demo.sh $(TEXT)
 

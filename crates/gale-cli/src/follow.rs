@@ -34,12 +34,13 @@ impl<'a> Follower<'a> {
         Self { settings, nimbus, topology_id: topology_id.to_owned(), told: HashSet::new() }
     }
 
-    /// Prints the problems and errors that the last summary did not have.
+    /// Prints the problems, errors and losses that the last summary did not have.
     pub fn tell_news(&mut self, summary: &TopologySummary) {
         let errors =
             summary.errors.iter().map(|error| format!("error in `{}`: {}", error.component, error.message));
+        let losses = summary.losses.iter().map(|loss| format!("results may be incomplete: {loss}"));
         let mut current = HashSet::new();
-        for news in summary.problems.iter().cloned().chain(errors) {
+        for news in summary.problems.iter().cloned().chain(errors).chain(losses) {
             if current.insert(news.clone()) && !self.told.contains(&news) {
                 show::remark(show::problem(&summary.name, &news));
             }

@@ -2,6 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -79,6 +80,21 @@ impl Engine {
     /// Stops without draining: open trees fail, and each task is cleaned up once its current call returns.
     pub fn halt(&self) {
         self.shared.halt();
+    }
+
+    /// Halts because a drain has run out of time, and records what it was waiting for.
+    pub fn cut_short(&self) {
+        let shared = &self.shared;
+        let holding = shared.plan.components.iter().filter_map(|component| {
+            let held: usize =
+                shared.held[component.executors.clone()].iter().map(|held| held.load(SeqCst)).sum();
+            (held > 0).then(|| format!("; `{}` still held {held} tuples", component.id))
+        });
+        let busy = self.health(Duration::from_millis(500)).long_calls.into_iter();
+        let busy = busy.map(|call| format!("; `{}` task {} was still in a call", call.component, call.task));
+        let causes: String = holding.chain(busy).collect();
+        self.record_loss(format!("the topology was stopped before it had drained{causes}"));
+        self.halt();
     }
 
     /// Waits until every task has been cleaned up, and says whether that was before the deadline.

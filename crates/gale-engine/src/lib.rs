@@ -18,7 +18,7 @@ pub mod wire;
 pub use anyhow::{Error, Result};
 
 pub use api::builder::{BoltDeclarer, SpoutDeclarer, StreamId, TopologyBuilder};
-pub use api::component::{Bolt, CustomGrouping, Spout, Streams};
+pub use api::component::{Bolt, CustomGrouping, Ending, Spout, Streams};
 pub use api::context::Context;
 pub use api::tuple::{Field, Tuple};
 pub use backoff::Backoff;

@@ -3,8 +3,8 @@
 use std::hash::{BuildHasher, RandomState};
 use std::num::NonZero;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::{Duration, Instant};
 
 use gale_model::launch::Status;
@@ -33,6 +33,8 @@ pub struct Shared {
     pub flusher: Flusher,
     pub journal: Journal,
     pub openings: Openings,
+    /// By executor, the held tuples that are not yet settled.
+    pub held: Vec<AtomicUsize>,
     pub open_failure: OpenFailure,
     /// The size to which a busy lane's buffer grows.
     pub largest_buffer: usize,
@@ -64,6 +66,7 @@ impl Shared {
             flusher: Flusher::default(),
             journal: Journal::new(&plan),
             openings: Openings::new(&plan),
+            held: plan.executors.iter().map(|_| AtomicUsize::new(0)).collect(),
             open_failure,
             largest_buffer: 1 << buffer_share.ilog2(),
             local_executors: plan.local_executors().count(),

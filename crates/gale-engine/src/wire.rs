@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use bytes::{Buf, BufMut};
 use gale_model::value::Row;
 
+use crate::Ending;
 use crate::flow::buffer::Chunk;
 use crate::flow::mail::{Batch, Envelope, Mail, Marker, SenderId};
 use crate::flow::record::{Ack, MAX_RECORD_BYTES, Record, Root};
@@ -135,7 +136,8 @@ impl Peer {
                 Mail::Tuples(Batch { sender, lane, end: first, limit: second, chunk, queued: Instant::now() })
             }
             kind::FLUSH => Mail::Marker { from, marker: Marker::Flush },
-            kind::END => Mail::Marker { from, marker: Marker::End },
+            kind::END if first == 0 => Mail::Marker { from, marker: Marker::End(Ending::InputEnded) },
+            kind::END => Mail::Marker { from, marker: Marker::End(Ending::Drained) },
             kind::GRANT | kind::HANDLE_GRANT => {
                 Mail::Grant { is_handle: kind == kind::HANDLE_GRANT, lane, limit: first }
             }
@@ -175,7 +177,9 @@ fn encode<'a>(envelope: &'a Envelope, head: &mut [u8; HEAD_BYTES]) -> &'a [u8] {
             (kind, sender.executor, *lane, [*end, *limit], chunk.bytes())
         }
         Mail::Marker { from, marker: Marker::Flush } => bare(kind::FLUSH, *from),
-        Mail::Marker { from, marker: Marker::End } => bare(kind::END, *from),
+        Mail::Marker { from, marker: Marker::End(ending) } => {
+            (kind::END, *from, 0, [*ending as u64, 0], &[][..])
+        }
         Mail::Grant { is_handle, lane, limit } => {
             (if *is_handle { kind::HANDLE_GRANT } else { kind::GRANT }, 0, *lane, [*limit, 0], &[][..])
         }

@@ -2,6 +2,7 @@
 //! nimbus.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +12,9 @@ use crate::manifest::Description;
 
 /// When this variable names a [`Launch`] file, `gale::run` becomes that worker.
 pub const LAUNCH_VARIABLE: &str = "GALE_LAUNCH";
+
+/// How long halted tasks get to return from their call and clean up.
+pub const CLEANUP_TIME: Duration = Duration::from_secs(3);
 
 /// What the operator wants a topology to do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

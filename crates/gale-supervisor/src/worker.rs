@@ -22,6 +22,8 @@ use crate::machine::Failure;
 use crate::process::Process;
 use crate::workspace::{Tenant, Workspace};
 
+const TUNABLES: &str = "GLIBC_TUNABLES";
+
 pub struct Worker {
     pub process: Process,
     log: WorkerLog,
@@ -76,6 +78,8 @@ impl Worker {
         command
             .args(release.program.iter().flat_map(|program| &program.arguments))
             .current_dir(workspace.package())
+            // Huge pages for large allocations make a bolt's big hash map about a tenth faster.
+            .env(TUNABLES, std::env::var_os(TUNABLES).unwrap_or("glibc.malloc.hugetlb=1".into()))
             .envs(&settings.environment)
             .env_remove(DESCRIBE_VARIABLE)
             .env(LAUNCH_VARIABLE, workspace.set_launch(&launch)?)

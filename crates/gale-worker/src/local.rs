@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use gale_engine::{Engine, OpenFailure, Placement, Report, TopologyBuilder};
-use gale_model::launch::Status;
+use gale_model::launch::{CLEANUP_TIME, Status};
 use gale_model::manifest::Description;
 use gale_model::settings::TopologySettings;
 use parking_lot::Mutex;
 
 use crate::node::Node;
-use crate::process::{CLEANUP_TIME, CUT_SHORT, RESTARTED};
+use crate::process::RESTARTED;
 use crate::transport::{Network, PeerAddress};
 
 /// While waiting for one worker, how often to look whether another has given up.
@@ -128,6 +128,10 @@ impl LocalCluster {
     /// results may be incomplete, as after a panic.
     pub fn wait(&self, timeout: Duration) -> Result<Report> {
         ensure!(self.ends_within(timeout), "the topology did not end within {timeout:?}: {}", self.report());
+        self.outcome()
+    }
+
+    fn outcome(&self) -> Result<Report> {
         if let Some(failure) = self.failure() {
             bail!(failure);
         }
@@ -140,12 +144,11 @@ impl LocalCluster {
     pub fn kill(&self, wait: Duration) -> Result<Report> {
         self.set_status(Status::Draining);
         if !self.ends_within(wait) {
-            for engine in self.engines() {
-                engine.record_loss(CUT_SHORT.to_owned());
-                engine.halt();
-            }
+            self.engines().iter().for_each(|engine| engine.cut_short());
+            // A task that is stuck in a call cannot be stopped, and the losses name it.
+            self.ends_within(CLEANUP_TIME);
         }
-        self.wait(CLEANUP_TIME)
+        self.outcome()
     }
 
     /// Cuts a worker off and halts it, as if its process had died, except that its tasks are cleaned up.
@@ -170,7 +173,8 @@ impl LocalCluster {
         self.engines().iter().find_map(|engine| engine.failure())
     }
 
-    fn ends_within(&self, timeout: Duration) -> bool {
+    /// Waits for the topology to end, and says whether it did in time.
+    pub fn ends_within(&self, timeout: Duration) -> bool {
         let started = Instant::now();
         loop {
             let engines = self.engines();

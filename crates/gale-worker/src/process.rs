@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use gale_engine::{Engine, OpenFailure, Placement, TopologyBuilder};
-use gale_model::launch::{Launch, Status};
+use gale_model::launch::{CLEANUP_TIME, Launch, Status};
 use gale_proto::v1::{WorkerDirective, WorkerPhase, WorkerStatus};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, watch};
@@ -15,9 +15,6 @@ use crate::nimbus;
 use crate::node::Node;
 use crate::transport::{Network, PeerAddress};
 
-/// How long halted tasks get to return from their call and clean up.
-pub const CLEANUP_TIME: Duration = Duration::from_secs(3);
-pub const CUT_SHORT: &str = "the topology was stopped before it had drained";
 pub const RESTARTED: &str = "a worker was restarted, and its tasks lost their memory";
 /// How often a starting worker looks whether it has reached its peers.
 const START_POLL: Duration = Duration::from_millis(5);
@@ -108,8 +105,7 @@ async fn obey(
                     // A task is stuck in a call, and only the end of the process will stop it.
                     phase.send_replace(WorkerPhase::Done);
                 } else {
-                    node.engine().record_loss(CUT_SHORT.to_owned());
-                    node.engine().halt();
+                    node.engine().cut_short();
                     deadline = Some(Instant::now() + CLEANUP_TIME);
                 }
             }

@@ -52,9 +52,9 @@ mod interrupt;
 mod run;
 
 pub use gale_engine::{
-    Bolt, BoltDeclarer, BoltHandle, Collector, ComponentReport, Context, Counts, CustomGrouping, Emit, Error,
-    Field, Held, RecordedError, Report, Result, Spout, SpoutCollector, SpoutDeclarer, SpoutHandle, StreamId,
-    Streams, TopologyBuilder, Tuple, testkit,
+    Bolt, BoltDeclarer, BoltHandle, Collector, ComponentReport, Context, Counts, CustomGrouping, Emit,
+    Ending, Error, Field, Held, RecordedError, Report, Result, Spout, SpoutCollector, SpoutDeclarer,
+    SpoutHandle, StreamId, Streams, TopologyBuilder, Tuple, testkit,
 };
 pub use gale_model::assignment::TaskId;
 pub use gale_model::config::{Config, ConfigError};
@@ -65,7 +65,8 @@ pub use run::{run, submit_dir};
 /// What nearly every topology needs.
 pub mod prelude {
     pub use crate::{
-        Bolt, Collector, Context, Held, Result, Spout, SpoutCollector, Streams, TopologyBuilder, Tuple,
+        Bolt, Collector, Context, Ending, Held, Result, Spout, SpoutCollector, Streams, TopologyBuilder,
+        Tuple,
     };
 }
 

@@ -12,6 +12,8 @@ use gale_model::settings::TopologySettings;
 
 use crate::{LocalCluster, Result, TopologyBuilder, interrupt};
 
+const INTERRUPT_POLL: Duration = Duration::from_millis(50);
+
 /// Runs a topology.
 ///
 /// Started by hand, the program runs it in one worker until its spouts finish, or until Ctrl-C drains it;
@@ -35,13 +37,15 @@ pub fn run(topology: TopologyBuilder) -> Result<()> {
     let drain_time = TopologySettings::read(&topology.description().config)?.message_timeout;
     let interrupts = interrupt::Watch::new()?;
     let cluster = LocalCluster::start_on(&topology, 1)?;
-    let report = interrupts.during(
-        || cluster.wait(Duration::MAX),
-        || {
+    while !cluster.ends_within(INTERRUPT_POLL) {
+        if interrupts.has_come() {
             tracing::info!("draining; interrupt again to stop at once");
-            drop(cluster.kill(drain_time));
-        },
-    )?;
+            let report = cluster.kill(drain_time)?;
+            tracing::info!("interrupted and drained: {report}");
+            return Ok(());
+        }
+    }
+    let report = cluster.wait(Duration::ZERO)?;
     tracing::info!("done: {report}");
     Ok(())
 }

@@ -54,7 +54,11 @@ impl Bolt for Count {
         Ok(())
     }
 
-    fn cleanup(&mut self, _: &mut Collector) -> Result<()> {
+    fn cleanup(&mut self, out: &mut Collector) -> Result<()> {
+        if out.ending() != Some(Ending::InputEnded) {
+            eprintln!("the count was stopped early, so {} is not written", self.path.display());
+            return Ok(());
+        }
         let mut file = BufWriter::new(File::create(&self.path)?);
         for (word, count) in &self.counts {
             file.write_all(word)?;

@@ -46,12 +46,15 @@ pub trait Spout: 'static {
         Ok(())
     }
 
-    /// The tree failed, timed out, or may have been lost with a worker. Emit it again to replay it.
+    /// The tree failed, timed out, or may have been lost with a worker. Emit it again to replay it. Unless
+    /// this is overridden, the job will say that its results may be incomplete.
     fn fail(&mut self, id: Self::Id, out: &mut SpoutCollector<Self::Id>) -> Result<()> {
+        out.report_loss("a tuple failed, and the spout has no `fail` to replay it");
         Ok(())
     }
 
-    /// Called last, after every tracked tuple was acked or failed.
+    /// Called last, after every tracked tuple was acked or failed. If the worker is halted, replays made
+    /// from those last fails are dropped.
     fn close(&mut self) -> Result<()> {
         Ok(())
     }
@@ -82,10 +85,22 @@ pub trait Bolt: 'static {
         Ok(())
     }
 
-    /// Called last. When the topology drained, what it emits still reaches its subscribers.
+    /// Called last; [`ending`](Collector::ending) says why. Unless the worker was halted, what it emits still
+    /// reaches its subscribers.
     fn cleanup(&mut self, out: &mut Collector) -> Result<()> {
         Ok(())
     }
+}
+
+/// Why a task ends. Of several reasons upstream, it hears the last in this list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Ending {
+    /// Every spout upstream finished, and all that they emitted has arrived.
+    InputEnded,
+    /// The topology was killed, rebalanced or interrupted. All that was emitted has arrived.
+    Drained,
+    /// The worker was stopped without draining.
+    Halted,
 }
 
 /// A grouping of your own. Each sending executor has its own instance.

@@ -2,6 +2,7 @@
 
 use std::hint::select_unpredictable;
 use std::sync::Arc;
+use std::time::Instant;
 
 use gale_model::assignment::TaskId;
 use gale_model::value::Values;
@@ -10,7 +11,7 @@ use super::held::emit_anchored;
 use super::outlet::{Link, Outlet};
 use crate::executor::Station;
 use crate::flow::record::{ROOT_BYTES, Root, Verdict};
-use crate::{BoltHandle, Emit, Error, Held, Result, Tuple};
+use crate::{BoltHandle, Emit, Ending, Error, Held, Result, Tuple};
 
 /// What a bolt emits and acks through.
 ///
@@ -24,21 +25,41 @@ pub struct Collector {
     /// The trees of the current input. Consecutive inputs of one tree share a link, and so one ack.
     links: Vec<Link>,
     input_is_held: bool,
-    emit_error: Option<Error>,
+    /// When the current input reached this worker.
+    pub(crate) input_queued: Instant,
+    pub(crate) ending: Option<Ending>,
+    pub(crate) emit_error: Option<Error>,
 }
 
 impl Collector {
     pub(crate) fn new(station: Arc<Station>) -> Self {
         let (outlet, task) = (Outlet::new(&station, false, 0), station.tasks().start);
-        Self { outlet, station, task, links: Vec::new(), input_is_held: false, emit_error: None }
+        Self {
+            outlet,
+            station,
+            task,
+            links: Vec::new(),
+            input_is_held: false,
+            input_queued: Instant::now(),
+            ending: None,
+            emit_error: None,
+        }
     }
 
     /// Emits on the default stream, anchored to the input: `out.emit((word, count))`.
     #[inline]
     pub fn emit(&mut self, values: impl Values) {
         if let Err(error) = self.outlet.emit_plainly(self.task, &self.links, values) {
-            self.emit_error.get_or_insert(error);
+            self.emit_failed(error, !self.links.is_empty());
         }
+    }
+
+    #[cold]
+    fn emit_failed(&mut self, error: Error, is_tracked: bool) {
+        if !is_tracked {
+            self.station.record_refused_emit(self.task, &error);
+        }
+        self.emit_error.get_or_insert(error);
     }
 
     /// Starts an emit on a named stream. Unlike [`emit`](Self::emit), it returns the target tasks.
@@ -69,7 +90,7 @@ impl Collector {
             link.add(edge);
             Link::new(link.root, edge)
         });
-        Held::new(input, links.collect(), Arc::clone(&self.station))
+        Held::new(input, links.collect(), self.input_queued, Arc::clone(&self.station))
     }
 
     /// Acks a held tuple.
@@ -101,6 +122,11 @@ impl Collector {
     /// Records that data was given up, so that a finished job says its results may be incomplete.
     pub fn report_loss(&self, reason: impl std::fmt::Display) {
         self.station.record_loss(self.task, reason);
+    }
+
+    /// Why the task is ending, in its last `flush` and in `cleanup`; `None` before that.
+    pub fn ending(&self) -> Option<Ending> {
+        self.ending
     }
 
     /// A handle through which other threads emit for this task.
@@ -154,6 +180,9 @@ impl Collector {
         let counts = self.outlet.counts();
         counts.executed += 1;
         counts.failed += u64::from(!self.input_is_held);
+        if self.links.is_empty() {
+            self.station.record_untracked_failure();
+        }
         self.report(Verdict::Fail);
         self.links.clear();
     }
@@ -193,9 +222,8 @@ impl<'a> Emit<'a, &'a mut Collector> {
         if let Err(error) =
             emit_anchored(&mut out.outlet, out.task, self.address, (input, &self.anchors), values)
         {
-            // The anchors must not be acked as if their child had been processed.
-            self.anchors.iter().for_each(|held| held.post(Verdict::Fail));
-            out.emit_error.get_or_insert(error);
+            let is_tracked = !input.is_empty() || self.anchors.iter().any(|held| held.is_tracked());
+            out.emit_failed(error, is_tracked);
         }
         out.outlet.chosen()
     }

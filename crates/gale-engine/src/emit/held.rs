@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
+use std::time::Instant;
 
 use gale_model::assignment::TaskId;
 use gale_model::value::{OwnedRow, Values};
@@ -26,14 +27,15 @@ pub struct Held {
     source_task: TaskId,
     links: Vec<Link>,
     station: Arc<Station>,
+    queued: Instant,
     is_settled: bool,
 }
 
 impl Held {
-    pub(super) fn new(tuple: &Tuple, links: Vec<Link>, station: Arc<Station>) -> Self {
-        station.held.fetch_add(1, SeqCst);
+    pub(super) fn new(tuple: &Tuple, links: Vec<Link>, queued: Instant, station: Arc<Station>) -> Self {
+        station.held().fetch_add(1, SeqCst);
         let (row, schema) = (tuple.row.into(), Arc::clone(tuple.schema));
-        Self { row, schema, source_task: tuple.source_task, links, station, is_settled: false }
+        Self { row, schema, source_task: tuple.source_task, links, station, queued, is_settled: false }
     }
 
     /// The tuple.
@@ -48,6 +50,8 @@ impl Held {
 
     /// Acks the tuple, from any thread.
     pub fn ack(mut self) {
+        // What a bolt has handed to other threads is a queue like any other.
+        self.station.note_wait(self.queued, Instant::now());
         self.settle_now(Verdict::Progress);
     }
 
@@ -59,12 +63,19 @@ impl Held {
         self.post(Verdict::ResetTimeout);
     }
 
-    pub(super) fn post(&self, verdict: Verdict) {
+    pub(super) fn is_tracked(&self) -> bool {
+        !self.links.is_empty()
+    }
+
+    fn post(&self, verdict: Verdict) {
         self.links.iter().for_each(|link| self.station.shared.post_ack(link.report(verdict)));
     }
 
     pub(super) fn settle(&mut self, verdict: Verdict, counts: &mut Counts, send: impl FnMut(Ack)) {
         self.is_settled = true;
+        if verdict == Verdict::Fail && !self.is_tracked() {
+            self.station.record_untracked_failure();
+        }
         *if verdict == Verdict::Fail { &mut counts.failed } else { &mut counts.acked } += 1;
         self.links.iter().map(|link| link.report(verdict)).for_each(send);
     }
@@ -81,7 +92,7 @@ impl Drop for Held {
         if !self.is_settled {
             self.settle_now(Verdict::Fail);
         }
-        self.station.held.fetch_sub(1, SeqCst);
+        self.station.held().fetch_sub(1, SeqCst);
     }
 }
 
@@ -108,5 +119,6 @@ pub(super) fn emit_anchored(
     let links: Vec<Link> = parents.iter().map(|parent| Link::new(parent.root, 0)).collect();
     let result = outlet.emit(from, to, &links, values);
     parents.iter().zip(&links).for_each(|(parent, link)| parent.add(link.edges.get()));
-    result.map(drop)
+    // The anchors must not be acked as if their child had been processed.
+    result.map(drop).inspect_err(|_| anchors.iter().for_each(|held| held.post(Verdict::Fail)))
 }

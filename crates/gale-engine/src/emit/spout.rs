@@ -135,6 +135,7 @@ impl<Id> SpoutCollector<Id> {
     fn emit_untracked(&mut self, emit: impl FnOnce(&mut Outlet, TaskId) -> Result<usize>) {
         self.attempts += 1;
         if let Err(error) = emit(&mut self.outlet, self.caller.task) {
+            self.station.record_refused_emit(self.caller.task, &error);
             self.report_error(error);
         }
     }

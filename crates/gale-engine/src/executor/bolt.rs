@@ -19,7 +19,7 @@ use crate::flow::mail::{Batch, Envelope, Mail, Marker};
 use crate::flow::record::Record;
 use crate::flow::sender::Sender;
 use crate::plan::ComponentPlan;
-use crate::{Bolt, Collector, Tuple};
+use crate::{Bolt, Collector, Ending, Tuple};
 
 /// How often an ending bolt looks whether other threads have settled what it holds.
 const HELD_POLL: Duration = Duration::from_millis(2);
@@ -37,6 +37,7 @@ pub fn run<B: Bolt>(station: Arc<Station>, make: &dyn Fn() -> B) {
         markers: Markers::new(station.shared.plan.senders(station.executor).count()),
         naps: Naps::new(shared.local_executors, shared.cpus, shared.plan.settings.message_timeout),
         next_tick: None,
+        fruitless_flushes: 0,
         is_started: false,
         debug: station.component().settings.debug,
     };
@@ -61,6 +62,7 @@ struct Executor<'a, B> {
     markers: Markers,
     naps: Naps,
     next_tick: Option<Instant>,
+    fruitless_flushes: u64,
     is_started: bool,
     debug: bool,
 }
@@ -102,7 +104,7 @@ impl<B: Bolt> Executor<'_, B> {
             if station.shared.is_halted() {
                 return;
             }
-            out.task = task.id;
+            (out.task, out.emit_error) = (task.id, None);
             task.start(station, |context| {
                 let mut bolt = (self.make)();
                 let result = bolt.prepare(context, out);
@@ -118,7 +120,8 @@ impl<B: Bolt> Executor<'_, B> {
             Some(Mail::Tuples(batch)) => self.execute_batch(batch),
             Some(Mail::Marker { from, marker }) => {
                 if self.markers.note(from, marker) {
-                    self.flush(false);
+                    self.flush();
+                    self.warn_if_holding();
                     self.out.outlet.output().broadcast(Marker::Flush);
                 }
             }
@@ -151,10 +154,11 @@ impl<B: Bolt> Executor<'_, B> {
         self.markers.note_tuples(batch.sender.executor);
         let shared = &*self.station.shared;
         let source = shared.plan.component_of(batch.sender.executor);
+        self.out.input_queued = batch.queued;
         let mut unread = batch.chunk.bytes();
         while !unread.is_empty() && !self.is_halted() {
             let started = Instant::now();
-            self.inputs.about_to_read(&batch, started);
+            self.station.note_wait(batch.queued, started);
             self.sender.activity.work_from(started);
             shared.flusher.start_slice(&self.sender);
             let rest = self.execute_slice(source, unread, batch.end);
@@ -205,27 +209,43 @@ impl<B: Bolt> Executor<'_, B> {
         self.next_tick = Some(if next > now { next } else { now + interval });
     }
 
-    fn flush(&mut self, is_last: bool) {
+    fn flush(&mut self) {
         for place in 0..self.tasks.len() {
             let (task, out) = (&mut self.tasks[place], &mut self.out);
             out.task = task.id;
-            let flush = |bolt: &mut B| {
+            task.last_call(self.station, "flush", |bolt| {
                 let result = bolt.flush(out);
                 out.end_call(result)
-            };
-            if is_last {
-                task.last_call(self.station, "the last flush", flush);
-            } else if self.is_started && !task.call(self.station, flush) {
+            });
+            if self.is_started && self.out.ending.is_none() {
                 self.revive(place);
             }
         }
     }
 
+    /// Whether anything but another input could make the bolt settle what it holds.
+    fn may_settle_later(&self) -> bool {
+        self.station.has_handle.load(SeqCst) || self.next_tick.is_some()
+    }
+
+    fn warn_if_holding(&mut self) {
+        let held = self.station.held().load(SeqCst);
+        // Flushes come further and further apart, so this many have taken a few seconds.
+        self.fruitless_flushes = if held > 0 { self.fruitless_flushes + 1 } else { 0 };
+        if self.fruitless_flushes == 7 {
+            let id = &self.station.component().id;
+            tracing::warn!("waiting for {held} tuples that `{id}` holds; settle them in its `flush`");
+        }
+    }
+
     fn end(&mut self) {
+        self.out.ending = Some(self.markers.ending());
         if !self.is_halted() {
-            self.flush(true);
+            self.flush();
             self.wait_for_held();
         }
+        let ending = if self.is_halted() { Ending::Halted } else { self.markers.ending() };
+        self.out.ending = Some(ending);
         for task in &mut self.tasks {
             let out = &mut self.out;
             out.task = task.id;
@@ -238,7 +258,7 @@ impl<B: Bolt> Executor<'_, B> {
         self.station.close_handles();
         self.out.outlet.ship();
         if !self.is_halted() {
-            self.out.outlet.output().broadcast(Marker::End);
+            self.out.outlet.output().broadcast(Marker::End(ending));
         }
         self.sender.activity.stop();
         self.station.mark_ended();
@@ -249,8 +269,8 @@ impl<B: Bolt> Executor<'_, B> {
         let station = self.station;
         let patience = station.shared.plan.settings.message_timeout;
         let (mut fewest, mut since) = (usize::MAX, Instant::now());
-        while !self.is_halted() && (station.has_handle.load(SeqCst) || self.next_tick.is_some()) {
-            match station.held.load(SeqCst) {
+        while !self.is_halted() && self.may_settle_later() {
+            match station.held().load(SeqCst) {
                 0 => return,
                 held if held < fewest => (fewest, since) = (held, Instant::now()),
                 held if since.elapsed() > patience => {

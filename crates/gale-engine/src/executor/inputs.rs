@@ -1,14 +1,13 @@
-//! What a bolt tells those upstream about its queue: credit, and how long tuples wait.
+//! The credit that a bolt gives its senders.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use foldhash::HashMap;
 
 use super::Station;
 use crate::flow::mail::{Batch, Mail, SenderId};
 use crate::flow::window::{Allowance, Pace, Window};
-use crate::ledger::EPOCHS_PER_TIMEOUT;
 
 pub struct Inputs {
     station: Arc<Station>,
@@ -18,7 +17,6 @@ pub struct Inputs {
     allowance: Allowance,
     /// Whether a sender has used all its credit since this was last cleared.
     pub held_up_a_sender: bool,
-    next_delay_notice: Instant,
 }
 
 impl Inputs {
@@ -31,7 +29,6 @@ impl Inputs {
             paces: HashMap::default(),
             allowance,
             held_up_a_sender: false,
-            next_delay_notice: Instant::now(),
         }
     }
 
@@ -48,17 +45,6 @@ impl Inputs {
         }
     }
 
-    /// Credit keeps queues short unless a bolt slows down suddenly. If one is long all the same, this tells
-    /// the spouts, so that they do not add replays to it.
-    pub fn about_to_read(&mut self, batch: &Batch, now: Instant) {
-        let (waited, timeout) = (now - batch.queued, self.station.shared.plan.settings.message_timeout);
-        if waited > timeout / 8 && now >= self.next_delay_notice {
-            self.next_delay_notice = now + timeout / EPOCHS_PER_TIMEOUT;
-            let component = self.station.component_index();
-            self.tell_spouts(|| Mail::Delay { component, waited });
-        }
-    }
-
     /// Answers tuples that came after the end, which only a restarted spout can cause.
     pub fn turn_away(&mut self, batch: &Batch) {
         let id = &self.station.component().id;
@@ -67,13 +53,6 @@ impl Inputs {
             .journal
             .record_loss(format!("`{id}` had ended when a restarted task sent it more"));
         self.consumed(batch, batch.chunk.bytes().len(), 0, Duration::ZERO);
-        self.tell_spouts(|| Mail::Abandon);
-    }
-
-    fn tell_spouts(&self, mail: impl Fn() -> Mail) {
-        let shared = &self.station.shared;
-        for spout in shared.plan.upstream_spouts(self.station.executor) {
-            shared.post.send(spout, mail());
-        }
+        self.station.tell_spouts(|| Mail::Abandon);
     }
 }

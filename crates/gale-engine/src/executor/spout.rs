@@ -15,7 +15,7 @@ use crate::flow::mail::{Envelope, Mail, Marker};
 use crate::flow::record::Ack;
 use crate::flow::sender::Sender;
 use crate::ledger::{Ledger, Outcome, PendingLimit, Tree};
-use crate::{Backoff, Result, Spout, SpoutCollector};
+use crate::{Backoff, Ending, Result, Spout, SpoutCollector};
 
 /// A spout with nothing to emit rests for a quarter of the time since it last had something, within these.
 const SHORTEST_REST: Duration = Duration::from_micros(100);
@@ -325,6 +325,8 @@ impl<S: Spout> Executor<'_, S> {
     }
 
     fn end(&mut self) {
+        let is_finished = !self.is_abandoned && !self.slots.iter().any(Slot::has_input);
+        let ending = if is_finished { Ending::InputEnded } else { Ending::Drained };
         self.out.gate.update(|gate| gate.status = Status::Draining);
         self.station.close_handles();
         self.fail_trees(|ledger, fail| ledger.fail_all(fail));
@@ -338,7 +340,7 @@ impl<S: Spout> Executor<'_, S> {
         }
         self.out.outlet.ship();
         if !self.station.shared.is_halted() {
-            self.out.outlet.output().broadcast(Marker::End);
+            self.out.outlet.output().broadcast(Marker::End(ending));
         }
         self.station.inbox().close();
         self.sender.activity.stop();

@@ -4,16 +4,17 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::time::Instant;
 
 use anyhow::ensure;
 use gale_model::assignment::TaskId;
 use parking_lot::Mutex;
 
 use crate::emit::outlet::{Link, Outlet, Tap};
-use crate::flow::mail::SenderId;
+use crate::flow::mail::{Mail, SenderId};
 use crate::flow::mailbox::Mailbox;
 use crate::flow::record::Root;
-use crate::ledger::PendingLimit;
+use crate::ledger::{EPOCHS_PER_TIMEOUT, PendingLimit};
 use crate::plan::{ComponentPlan, ExecutorId};
 use crate::shared::{Shared, random};
 use crate::{Context, Error, Result, Tuple};
@@ -25,10 +26,9 @@ pub struct Station {
     pub shared: Arc<Shared>,
     pub executor: ExecutorId,
     pub tap: Option<Tap>,
-    /// Held tuples that are not yet settled.
-    pub held: AtomicUsize,
     pub has_handle: AtomicBool,
     handles: Mutex<Handles>,
+    next_delay_notice: Mutex<Instant>,
     has_ended: AtomicBool,
 }
 
@@ -45,7 +45,7 @@ impl Station {
             tap: shared.plan.component_of(executor).settings.debug.then(|| Arc::new(log_emit) as Tap),
             shared,
             executor,
-            held: AtomicUsize::new(0),
+            next_delay_notice: Mutex::new(Instant::now()),
             has_handle: AtomicBool::new(false),
             handles: Mutex::default(),
             has_ended: AtomicBool::new(false),
@@ -78,6 +78,41 @@ impl Station {
 
     pub fn record_loss(&self, task: TaskId, reason: impl std::fmt::Display) {
         self.shared.journal.record_loss(format!("`{}` task {task}: {reason}", self.component().id));
+    }
+
+    pub fn record_refused_emit(&self, task: TaskId, error: &Error) {
+        self.record_loss(task, format_args!("an untracked tuple was not sent: {error:#}"));
+    }
+
+    pub fn record_untracked_failure(&self) {
+        let id = &self.component().id;
+        self.shared
+            .journal
+            .record_loss(format!("`{id}` failed or dropped an untracked tuple, which nothing replays"));
+    }
+
+    /// Credit keeps queues short unless a bolt slows down suddenly, or keeps one of its own. If a tuple waited
+    /// long all the same, this tells the spouts, so that they do not add replays to the queue.
+    pub fn note_wait(&self, queued: Instant, now: Instant) {
+        let (waited, timeout) = (now - queued, self.shared.plan.settings.message_timeout);
+        if waited > timeout / 8
+            && let mut next_notice = self.next_delay_notice.lock()
+            && now >= *next_notice
+        {
+            *next_notice = now + timeout / EPOCHS_PER_TIMEOUT;
+            self.tell_spouts(|| Mail::Delay { component: self.component_index(), waited });
+        }
+    }
+
+    pub fn tell_spouts(&self, mail: impl Fn() -> Mail) {
+        for spout in self.shared.plan.upstream_spouts(self.executor) {
+            self.shared.post.send(spout, mail());
+        }
+    }
+
+    /// How many held tuples are not yet settled.
+    pub fn held(&self) -> &AtomicUsize {
+        &self.shared.held[self.executor]
     }
 
     /// Where a spout's root ids start.

@@ -51,7 +51,10 @@ impl<T> Task<T> {
                 if shared.openings.failed(self.id, &reason) && shared.open_failure == OpenFailure::GiveUp {
                     shared.give_up(reason);
                 } else {
-                    self.give_up_instance(station, &error.context("could not start"));
+                    self.give_up_instance(
+                        station,
+                        &error.context("could not start, and will be tried again"),
+                    );
                 }
             }
         }

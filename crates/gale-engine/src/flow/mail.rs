@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::buffer::Chunk;
 use super::record::Ack;
+use crate::Ending;
 use crate::plan::ExecutorId;
 
 /// An executor sends from its own thread, and separately through its tasks' handles.
@@ -32,7 +33,7 @@ pub enum Marker {
     /// Let go of what you hold. More may follow.
     Flush,
     /// Nothing more will come.
-    End,
+    End(Ending),
 }
 
 pub enum Mail {

@@ -44,7 +44,8 @@ pub struct Channel {
 struct Open {
     lanes: Vec<Lane>,
     dirty: Vec<usize>,
-    ended: bool,
+    /// The end marker, once it has been sent.
+    end: Option<Marker>,
 }
 
 struct Lane {
@@ -136,7 +137,7 @@ impl Sender {
     pub fn broadcast(&self, marker: Marker, post: &Post) {
         let mut open = self.open.lock();
         self.ship_dirty(&mut open, post);
-        open.ended |= marker == Marker::End;
+        open.end = Some(marker).filter(|&marker| marker != Marker::Flush);
         for channel in &self.channels {
             post.send(channel.to, Mail::Marker { from: self.id.executor, marker });
         }
@@ -159,8 +160,8 @@ impl Sender {
         for (lane, channel) in self.channels.iter().enumerate().filter(|(_, channel)| was_cut_off(channel.to))
         {
             self.grant(lane, channel.shipped() + 1, post);
-            if open.ended {
-                post.send(channel.to, Mail::Marker { from: self.id.executor, marker: Marker::End });
+            if let Some(marker) = open.end {
+                post.send(channel.to, Mail::Marker { from: self.id.executor, marker });
             }
         }
     }

@@ -12,7 +12,7 @@ use super::{Emitted, Outcome, Rig, SOURCE, TreeId};
 use crate::api::tuple::{SYSTEM_TASK, Schema, TICK};
 use crate::flow::record::Root;
 use crate::ledger::{Ledger, Tree};
-use crate::{Bolt, Collector, RecordedError, Result, StreamId, Tuple};
+use crate::{Bolt, Collector, Ending, RecordedError, Result, StreamId, Tuple};
 
 /// A prepared bolt, to which a test feeds tuples.
 pub struct BoltKit<B> {
@@ -88,8 +88,9 @@ impl<B: Bolt> BoltKit<B> {
         self.call(B::flush)
     }
 
-    /// Calls [`Bolt::cleanup`].
+    /// Calls [`Bolt::cleanup`], as at the end of input.
     pub fn cleanup(&mut self) -> Result<()> {
+        self.out.ending = Some(Ending::InputEnded);
         self.call(B::cleanup)
     }
 

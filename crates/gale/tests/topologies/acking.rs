@@ -117,7 +117,7 @@ fn an_unanchored_tuple_cannot_fail_its_parent_and_a_dropped_hold_does() {
         });
         topology.bolt("b", careless).shuffle_grouping("a");
         topology.bolt("c", step(|_, _, _| anyhow::bail!("no"))).shuffle_grouping("b");
-        let report = run(&topology, workers);
+        let report = run_with_losses(&topology, workers);
         assert_eq!((tally.failed.sorted(), tally.acked.sorted()), (vec![0, 1], vec![2, 3]));
         assert_eq!((errors(&report, "b").len(), errors(&report, "c").len()), (0, 2));
     });
@@ -207,7 +207,7 @@ fn without_ackers_every_id_is_acked_after_its_emit_whatever_bolts_say() {
         topology.config("topology.acker.executors", 0);
         topology.spout("a", move || RecordsAfterEmit { next: 0, uncommitted: vec![], committed });
         topology.bolt("b", step(|_, _, _| anyhow::bail!("no"))).shuffle_grouping("a");
-        run(&topology, workers);
+        run_with_losses(&topology, workers);
         assert_eq!(committed.all(), numbers(0..500));
     });
 }

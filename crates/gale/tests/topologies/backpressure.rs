@@ -109,3 +109,22 @@ fn flow_returns_after_congestion_and_after_the_congested_worker_dies() {
         wait_until(|| tally.acked.len() > acked + 20_000);
     }
 }
+
+#[test]
+fn a_long_queue_on_a_bolts_own_thread_causes_no_timeouts() {
+    in_each_layout(|workers| {
+        let (mut topology, tally) = Numbers::up_to(700).topology();
+        let (queue, queued) = std::sync::mpsc::channel::<gale::Held>();
+        std::thread::spawn(move || {
+            for held in queued {
+                work(5);
+                held.ack();
+            }
+        });
+        let hands_over =
+            step(move |_, input, out| queue.send(out.hold(input)).map_err(|_| anyhow::anyhow!("gone")));
+        topology.config(TIMEOUT, 2).bolt("b", hands_over).shuffle_grouping("a");
+        run(&topology, workers);
+        assert_eq!((tally.acked.len(), tally.failed.len()), (700, 0));
+    });
+}

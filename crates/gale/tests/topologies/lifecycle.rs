@@ -176,7 +176,7 @@ fn trees_still_open_when_a_kill_runs_out_fail() {
         let cluster = start(&topology, workers);
         wait_until(|| kept.get() == 10);
         let error = cluster.kill(Duration::from_millis(20)).unwrap_err().to_string();
-        assert!(error.contains("stopped before it had drained"), "{error}");
+        assert!(error.contains("stopped before it had drained; `b` still held 10 tuples"), "{error}");
         assert_eq!(tally.failed.all(), numbers(0..10));
     });
 }

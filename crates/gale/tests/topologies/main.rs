@@ -7,6 +7,7 @@ mod faults;
 mod groupings;
 mod kits;
 mod lifecycle;
+mod losses;
 mod random;
 mod support;
 mod threads;

@@ -25,6 +25,12 @@ pub fn run(topology: &TopologyBuilder, workers: usize) -> Report {
     start(topology, workers).wait(DEADLINE).unwrap()
 }
 
+pub fn run_with_losses(topology: &TopologyBuilder, workers: usize) -> Report {
+    let cluster = start(topology, workers);
+    assert!(cluster.wait(DEADLINE).unwrap_err().to_string().starts_with("results may be incomplete"));
+    cluster.report()
+}
+
 pub fn errors(report: &Report, component: &str) -> Vec<String> {
     report.component(component).unwrap().errors.iter().map(|error| error.message.clone()).collect()
 }

@@ -2,6 +2,7 @@
 
 use gale_cluster::records::{FIRST, Purpose, Release, TopologyRecord, Transition};
 use gale_model::assignment::{Assignment, WorkerSpec};
+use gale_model::launch::CLEANUP_TIME;
 use gale_proto::v1::{Ending, WorkerPhase};
 
 use super::{Case, Step};
@@ -9,7 +10,7 @@ use crate::decide::commands::opening_deadline;
 use crate::decide::scheduler::place_anew;
 
 /// How long after a drain's deadline workers get to fail their open trees, clean up and say so.
-const CLEANUP_MS: u64 = 3000;
+const CLEANUP_MS: u64 = CLEANUP_TIME.as_millis() as u64 + 1000;
 /// So many failures in a row make a crash loop, which no drain waits for.
 pub const CRASH_LOOP: u32 = 3;
 
