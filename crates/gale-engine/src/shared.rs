@@ -23,7 +23,7 @@ use crate::plan::Plan;
 
 /// The open buffers of a worker take at most this, unless it has more channels than fit at the smallest.
 const OPEN_BUFFER_BUDGET: usize = 32 << 20;
-const LARGEST_BUFFER: usize = 256 << 10;
+const LARGEST_BUFFER: usize = 128 << 10;
 
 pub struct Shared {
     pub plan: Arc<Plan>,

@@ -8,15 +8,15 @@
 use std::num::NonZero;
 use std::time::Duration;
 
-/// The overhead of one wake-up and of one batch sent, each some ten times over: naps are long enough that a
-/// worker spends about a tenth of its time on them.
-const WAKE_COST: Duration = Duration::from_micros(60);
-const BATCH_COST: Duration = Duration::from_micros(6);
+/// The overhead of one wake-up and of one batch sent, each many times over: naps are long enough that a
+/// worker spends only a small share of its time on them.
+const WAKE_COST: Duration = Duration::from_micros(120);
+const BATCH_COST: Duration = Duration::from_micros(12);
 /// Waking takes up to this long even on an idle machine.
 const UNCONTENDED: Duration = Duration::from_micros(150);
 /// Naps grow to their full length as the wait for a CPU grows by this much more.
 const CONTENDED: Duration = Duration::from_micros(250);
-const SHORTEST_NAP: Duration = Duration::from_micros(500);
+const SHORTEST_NAP: Duration = Duration::from_millis(1);
 const LONGEST_NAP: Duration = Duration::from_millis(50);
 
 pub struct Naps {
@@ -69,6 +69,6 @@ mod tests {
     #[test]
     fn only_a_crowded_worker_on_a_busy_machine_naps() {
         assert_eq!([nap(200, 50, 100), nap(6, 5000, 3)], [None, None]);
-        assert_eq!([nap(200, 5000, 1), nap(200, 5000, 100)], [Some(6), Some(50)]);
+        assert_eq!([nap(200, 5000, 1), nap(200, 5000, 100)], [Some(13), Some(50)]);
     }
 }

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-pub const MAX_WINDOW: u64 = 1 << 20;
+pub const MAX_WINDOW: u64 = 512 << 10;
 const MIN_BUDGET_SHARE: u64 = 8 << 10;
 const WORKER_BUDGET: u64 = 64 << 20;
 const QUEUE_TIME: Duration = Duration::from_millis(100);

@@ -5,8 +5,8 @@ use std::time::Duration;
 use crate::support::*;
 
 const TUPLE_BYTES: usize = 32 << 10;
-/// What one channel may hold: a window of 1 MiB, and the tuple that crosses it.
-const TUPLES_PER_CHANNEL: u64 = (1 << 20) / TUPLE_BYTES as u64 + 2;
+/// What one channel may hold: a window of 512 KiB, and the tuple that crosses it.
+const TUPLES_PER_CHANNEL: u64 = (512 << 10) / TUPLE_BYTES as u64 + 2;
 
 fn work(millis: u64) {
     std::thread::sleep(Duration::from_millis(millis));
