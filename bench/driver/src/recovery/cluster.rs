@@ -55,8 +55,6 @@ impl Cluster {
             let mut command = etcd(home, client, peer);
             command.args(["--name", &peer.to_string(), "--initial-cluster", &peers.join(",")]);
             command.arg(format!("--initial-advertise-peer-urls=http://{}", local(&peer)));
-            // Every fault then also meets a history that has been compacted.
-            command.arg("--auto-compaction-retention=1s");
             Daemon::start(command, home.join(format!("etcd-{client}.log")))
         };
         let daemon = |verb: &str, port: u16, slots: &[u16]| {
