@@ -90,7 +90,8 @@ impl<Id> Ledger<Id> {
     /// An unused root, to be passed to [`open`](Self::open) before another is reserved.
     #[inline]
     pub fn reserve(&mut self) -> Root {
-        if self.open * 2 >= self.slots.len() {
+        // Trees settle roughly in order, so the free slots lie together and a fuller table costs little.
+        if self.open * 8 >= self.slots.len() * 7 {
             self.grow();
         }
         loop {

@@ -17,8 +17,8 @@ use crate::flow::sender::Sender;
 use crate::ledger::{Ledger, Outcome, PendingLimit, Tree};
 use crate::{Backoff, Ending, Result, Spout, SpoutCollector};
 
-/// A spout with nothing to emit rests for a quarter of the time since it last had something, within these.
-const SHORTEST_REST: Duration = Duration::from_micros(100);
+/// A spout with nothing to emit rests for half the time since it last had something, within these.
+const SHORTEST_REST: Duration = Duration::from_micros(250);
 const LONGEST_REST: Duration = Duration::from_millis(20);
 /// Tuples already queue while a spout has no credit, so acks may gather for this long before they wake it.
 const ACK_DELAY: Duration = Duration::from_millis(1);
@@ -286,7 +286,7 @@ impl<S: Spout> Executor<'_, S> {
         self.out.outlet.ship();
         let now = Instant::now();
         let longest = match pause {
-            Pause::NothingToEmit => Some(((now - self.last_emit) / 4).clamp(SHORTEST_REST, LONGEST_REST)),
+            Pause::NothingToEmit => Some(((now - self.last_emit) / 2).clamp(SHORTEST_REST, LONGEST_REST)),
             Pause::NoCredit => {
                 let (outlet, shared) = (&mut self.out.outlet, &self.station.shared);
                 self.sender.wait_until(Some(now + ACK_DELAY), || !outlet.is_starved() || shared.is_halted());

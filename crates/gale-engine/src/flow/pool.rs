@@ -9,7 +9,7 @@ use super::buffer::{Appender, Buffer, Chunk};
 pub const SMALLEST_BUFFER: usize = 1 << 10;
 /// Sizes double from the smallest, up to 4 MiB. Larger buffers are not kept.
 const CLASSES: usize = 13;
-const SPARE_BYTES_PER_CLASS: usize = 16 << 20;
+const SPARE_BYTES_PER_CLASS: usize = 8 << 20;
 
 #[derive(Default)]
 pub struct Pool {
