@@ -41,6 +41,7 @@ pub fn run<S: Spout>(station: Arc<Station>, make: &dyn Fn() -> S) {
         limit: station.pending_limit(),
         timeouts: Timeouts::new(&station.shared.plan.settings, now),
         last_emit: now,
+        next_poll: now,
         next_flush: now,
         flush_pauses: FLUSH_PAUSES,
         debug: station.component().settings.debug,
@@ -62,6 +63,8 @@ struct Executor<'a, S: Spout> {
     limit: PendingLimit,
     timeouts: Timeouts,
     last_emit: Instant,
+    /// Acks end a rest early, but polling after each would send a steady stream one tuple at a time.
+    next_poll: Instant,
     next_flush: Instant,
     flush_pauses: Backoff,
     debug: bool,
@@ -86,6 +89,7 @@ enum Pause {
     /// There is other work, and then more to poll.
     Interrupted,
     NothingToEmit,
+    TooSoon,
     NoCredit,
     /// Only mail can change anything.
     NotWanted,
@@ -247,6 +251,9 @@ impl<S: Spout> Executor<'_, S> {
 
     /// The tuple loop.
     fn poll(&mut self, now: Instant) -> Pause {
+        if now < self.next_poll {
+            return Pause::TooSoon;
+        }
         let inbox = self.station.inbox();
         let mut is_first = true;
         loop {
@@ -286,7 +293,11 @@ impl<S: Spout> Executor<'_, S> {
         self.out.outlet.ship();
         let now = Instant::now();
         let longest = match pause {
-            Pause::NothingToEmit => Some(((now - self.last_emit) / 2).clamp(SHORTEST_REST, LONGEST_REST)),
+            Pause::NothingToEmit => {
+                self.next_poll = now + SHORTEST_REST;
+                Some(((now - self.last_emit) / 2).clamp(SHORTEST_REST, LONGEST_REST))
+            }
+            Pause::TooSoon => Some(self.next_poll - now),
             Pause::NoCredit => {
                 let (outlet, shared) = (&mut self.out.outlet, &self.station.shared);
                 self.sender.wait_until(Some(now + ACK_DELAY), || !outlet.is_starved() || shared.is_halted());

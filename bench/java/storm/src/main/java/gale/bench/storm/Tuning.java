@@ -11,8 +11,8 @@ final class Tuning {
     /** Storm bounds its queues in tuples, so large ones need shorter queues to fit the heap. */
     private static final int QUEUE_BYTES = 32 << 20;
     private static final int MAX_QUEUE_TUPLES = 32768;
-    /** Below this many records a second a batch would only wait for the flush timer. */
-    private static final double BATCHING_RATE = 10_000;
+    /** Below this many records a second there is CPU to spare for polling. */
+    private static final double QUIET_RATE = 10_000;
     /** With more tasks in a stage than this, waking each every millisecond takes most of the CPU. */
     private static final int FEW_TASKS = 16;
     private static final int CROWDED_SLEEP_MS = 50;
@@ -38,8 +38,9 @@ final class Tuning {
 
     private static void sizeQueues(Job job, Config config) {
         int queue = Math.min(MAX_QUEUE_TUPLES, Integer.highestOneBit(QUEUE_BYTES / job.recordBytes()));
-        // Batches of one also turn off the flush timer, which wakes every task.
-        int batch = isQuiet(job) || isCrowded(job) ? 1 : Math.min(BATCH_TUPLES, queue / 16);
+        // Batches of one give the lowest latency, and turn off the flush timer, which wakes every task.
+        boolean isPaced = job.schedule().rate() != null;
+        int batch = isPaced || isCrowded(job) ? 1 : Math.min(BATCH_TUPLES, queue / 16);
         if (job.acking()) {
             config.setMaxSpoutPending(Math.min(isCrowded(job) ? CROWDED_MAX_PENDING : MAX_PENDING, queue));
         }
@@ -69,6 +70,6 @@ final class Tuning {
 
     private static boolean isQuiet(Job job) {
         Double rate = job.schedule().rate();
-        return rate != null && rate < BATCHING_RATE;
+        return rate != null && rate < QUIET_RATE;
     }
 }
