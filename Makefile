@@ -24,6 +24,7 @@ build: toolchain
 test: lint etcd
 	$(call provide,test -f $(DICTIONARY),dict-gcide)
 	cargo test --workspace --locked
+	$(MAKE) -C bench test
 
 # Only the tests run as root, so that the build stays the user's.
 test-root: toolchain etcd
@@ -40,6 +41,7 @@ lint: toolchain
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	shellcheck .ci/run scripts/*.sh
+	$(MAKE) -C bench lint
 
 bench: toolchain
 	$(MAKE) -C bench run

@@ -11,9 +11,8 @@ ISOLATE := unshare --map-root-user --net --pid --mount-proc --kill-child sh -c '
 comma := ,
 # Non-empty if the run includes one of the given engines.
 uses = $(if $(ENGINES),$(filter $(1),$(subst $(comma), ,$(ENGINES))),all)
-# Installs the Debian packages $(2) unless the command $(1) succeeds.
-as_root := $(if $(filter 0,$(shell id -u)),,sudo)
-provide = @$(1) >/dev/null || { $(as_root) apt-get update && $(as_root) apt-get install --yes $(2); }
+
+include ../scripts/provide.mk
 
 .PHONY: run lint test gale-cli
 

@@ -36,13 +36,13 @@ impl<'a> Encoder<'a> {
 
     #[inline]
     fn blob(self, short_tags: std::ops::RangeInclusive<u8>, long_tag: u8, blob: &[u8]) -> Done {
-        if blob.len() <= usize::from(short_tags.end() - short_tags.start()) {
-            self.bytes.push(short_tags.start() + blob.len() as u8);
-        } else if self.bytes.len() + blob.len() <= MAX_ROW_BYTES {
-            self.bytes.push(long_tag);
+        let tag = tag::for_blob(short_tags, long_tag, blob.len());
+        self.bytes.push(tag);
+        if tag == long_tag {
+            if self.bytes.len() + blob.len() > MAX_ROW_BYTES {
+                return Err(too_large());
+            }
             self.bytes.extend_from_slice(&(blob.len() as u32).to_le_bytes());
-        } else {
-            return Err(too_large());
         }
         self.bytes.extend_from_slice(blob);
         Ok(())

@@ -1,7 +1,7 @@
 //! Values that are ready to be copied into a batch.
 
 use super::hash::{any_key_hash, blob_key_hash};
-use super::{Row, tag};
+use super::{MAX_ROW_BYTES, Row, tag};
 
 /// A tuple's values, whose encoding is known.
 pub trait Encoded: Copy {
@@ -44,8 +44,8 @@ impl Encoded for Row<'_> {
     }
 }
 
-/// A tuple of one short string or run of bytes, still where its sender keeps it. For tuples this small, a
-/// detour through an encoding buffer would be much of the cost of an emit.
+/// A tuple of one string or run of bytes, such as a word, a line or a message, still where its sender keeps
+/// it. It needs no detour through an encoding buffer.
 #[derive(Clone, Copy)]
 pub struct LoneBlob<'a> {
     tag: u8,
@@ -53,23 +53,28 @@ pub struct LoneBlob<'a> {
 }
 
 impl<'a> LoneBlob<'a> {
-    /// `value` as a blob, if it is of a type that holds one, and short.
+    /// `value` as a blob, if it is of a type that holds one.
     #[inline(always)]
     #[allow(unsafe_code, reason = "Rust has no specialisation")]
     pub(super) fn of<T>(value: &'a T) -> Option<Self> {
         macro_rules! try_types {
-            ($tags:expr => $($kind:ty),*) => {$(
+            ($short_tags:expr, $long_tag:expr => $($kind:ty),*) => {$(
                 if typeid::of::<T>() == typeid::of::<$kind>() {
                     // SAFETY: `T` is this type but for its lifetime, which outlives the borrow of `value`.
                     let bytes: &'a [u8] = unsafe { &*std::ptr::from_ref(value).cast::<$kind>() }.as_ref();
-                    let tag = usize::from(*$tags.start()) + bytes.len();
-                    return (tag <= usize::from(*$tags.end())).then_some(Self { tag: tag as u8, bytes });
+                    let blob = Self { tag: tag::for_blob($short_tags, $long_tag, bytes.len()), bytes };
+                    return (blob.size() <= MAX_ROW_BYTES).then_some(blob);
                 }
             )*};
         }
-        try_types!(0..=tag::LAST_SHORT_TEXT => &str, &String, String);
-        try_types!(tag::SHORT_BYTES..=tag::LAST_SHORT_BYTES => &[u8], &Vec<u8>, Vec<u8>);
+        try_types!(0..=tag::LAST_SHORT_TEXT, tag::TEXT => &str, &String, String);
+        try_types!(tag::SHORT_BYTES..=tag::LAST_SHORT_BYTES, tag::BYTES => &[u8], &Vec<u8>, Vec<u8>);
         None
+    }
+
+    #[inline(always)]
+    fn is_long(self) -> bool {
+        self.tag > tag::LAST_SHORT_BYTES
     }
 }
 
@@ -81,7 +86,7 @@ impl Encoded for LoneBlob<'_> {
 
     #[inline(always)]
     fn size(self) -> usize {
-        1 + self.bytes.len()
+        self.bytes.len() + if self.is_long() { 5 } else { 1 }
     }
 
     #[inline(always)]
@@ -94,6 +99,10 @@ impl Encoded for LoneBlob<'_> {
             length @ 1..=3 => [0, length / 2, length - 1].into_iter().for_each(|at| out[at] = self.bytes[at]),
             4..=8 => copy_ends::<4>(self.bytes, out),
             9..=16 => copy_ends::<8>(self.bytes, out),
+            length if self.is_long() => {
+                out[..4].copy_from_slice(&(length as u32).to_le_bytes());
+                out[4..].copy_from_slice(self.bytes);
+            }
             _ => out.copy_from_slice(self.bytes),
         }
     }

@@ -53,6 +53,13 @@ mod tag {
     /// These two are followed by a 32-bit length and a 32-bit count of values.
     pub const LIST: u8 = 0xF8;
     pub const MAP: u8 = 0xF9;
+
+    /// The tag for text or bytes of this length.
+    #[inline(always)]
+    pub fn for_blob(short_tags: std::ops::RangeInclusive<u8>, long_tag: u8, length: usize) -> u8 {
+        let is_short = length <= usize::from(short_tags.end() - short_tags.start());
+        if is_short { short_tags.start() + length as u8 } else { long_tag }
+    }
 }
 
 /// One value, borrowed from its tuple.

@@ -114,9 +114,9 @@ fn key_groups_never_change() {
 
 #[test]
 fn a_lone_blob_is_written_and_hashed_like_its_row() {
-    fn check(values: impl Values, is_short: bool) {
+    fn check(values: impl Values, is_lone: bool) {
         let (owned, blob) = (encoded(&values), values.as_lone_blob());
-        assert_eq!(blob.is_some(), is_short);
+        assert_eq!(blob.is_some(), is_lone);
         let Some(blob) = blob else { return };
         let mut written = vec![0; blob.size()];
         blob.copy_to(&mut written);
@@ -125,10 +125,10 @@ fn a_lone_blob_is_written_and_hashed_like_its_row() {
     }
     for length in 0..200 {
         let text: String = ('a'..='z').cycle().take(length).collect();
-        check((text.as_str(),), length < 128);
-        check((&text,), length < 128);
-        check((text.as_bytes(),), length < 112);
+        check((text.as_str(),), true);
+        check((&text,), true);
+        check((text.as_bytes(),), true);
         check((text.as_str(), 1), false);
-        check((text.into_bytes(),), length < 112);
+        check((text.into_bytes(),), true);
     }
 }

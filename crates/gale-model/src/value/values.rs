@@ -11,7 +11,7 @@ pub trait Values {
     /// The values, encoded in `scratch` unless they already are.
     fn to_row<'a>(&'a self, scratch: &'a mut Vec<u8>) -> Result<Row<'a>, ValueError>;
 
-    /// The values, if they are one short string or run of bytes.
+    /// The values, if they are one string or run of bytes.
     #[doc(hidden)]
     #[inline(always)]
     fn as_lone_blob(&self) -> Option<LoneBlob<'_>> {
