@@ -62,7 +62,7 @@ fn a_topology_waits_for_slots_and_says_so() {
 
 #[test]
 fn a_crash_loop_is_shown_with_the_end_of_the_log_and_can_be_killed() {
-    let cluster = Cluster::start(&[1]);
+    let cluster = Cluster::start_with(3, 1, &[1]);
     let script = "echo printed; echo $GREETING >&2; exit 3";
     submit_script(&cluster, "crashing", script, &[r#"topology.environment={"GREETING": "out of cheese"}"#]);
     let topology = cluster.wait_for_problem("crashing", "exit status: 3");
@@ -151,7 +151,7 @@ fn a_log_is_rotated_under_a_running_worker() {
 
 #[test]
 fn damaged_copies_of_a_package_are_fetched_again() {
-    let mut cluster = Cluster::start_with(1, 2, &[1]);
+    let mut cluster = Cluster::start_with(3, 2, &[1]);
     submit_script(&cluster, "t", RESIDENT, &[]);
     let copy = |home: std::path::PathBuf| {
         fs::read_dir(home.join("packages")).unwrap().next().unwrap().unwrap().path()
@@ -173,7 +173,7 @@ fn damaged_copies_of_a_package_are_fetched_again() {
 
 #[test]
 fn a_full_disk_is_named_and_the_worker_starts_once_there_is_room() {
-    let cluster = Cluster::start(&[1]);
+    let cluster = Cluster::start_with(3, 1, &[1]);
     submit_script(&cluster, "t", RESIDENT, &[]);
     let [worker, _] = started(&cluster, 1);
     let slot = cluster
