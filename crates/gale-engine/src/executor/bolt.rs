@@ -182,7 +182,7 @@ impl<B: Bolt> Executor<'_, B> {
                 self.out.input_failed();
                 self.revive(first.target);
             }
-            if self.sender.alarm.is_due() {
+            if self.sender.alarm.is_due() || !self.tasks[first.target].is_running() {
                 break;
             }
         }
