@@ -75,6 +75,9 @@ async fn greet(address: &str, credentials: Option<&Path>) -> Result<(Nimbus, Get
             Err(status) if status.code() == Code::PermissionDenied => {
                 Err(Miss::Refused(status.message().to_owned()))
             }
+            Err(_) if credentials.is_none() => Err(unreachable(format!(
+                "what listens there is no nimbus, or wants credentials, and {CREDENTIALS_FILE} is not set"
+            ))),
             Err(status) => Err(unreachable(format!(
                 "what listens there is no nimbus, or wants other credentials than {CREDENTIALS_FILE} gives ({})",
                 status_cause(&status)

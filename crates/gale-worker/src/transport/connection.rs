@@ -71,13 +71,13 @@ impl Connection {
         let deadline = Instant::now() + HANDSHAKE_TIMEOUT;
         writer.flush()?;
         while writer.session.lock().is_handshaking() {
-            if Instant::now() > deadline {
-                return Err(io::ErrorKind::TimedOut.into());
-            }
+            let left = deadline.checked_duration_since(Instant::now()).filter(|left| !left.is_zero());
+            socket.set_read_timeout(Some(left.ok_or(io::ErrorKind::TimedOut)?))?;
             // After a failure too, since an alert then tells the other end why.
             let (read, written) = (reader.advance(), writer.flush());
             read.and(written)?;
         }
+        socket.set_read_timeout(Some(HANDSHAKE_TIMEOUT))?;
         Ok(Self { socket, reader: Reader::Tls(reader), writer: Writer::Tls(writer) })
     }
 
