@@ -157,9 +157,10 @@ impl Collector {
         self.links.extend(roots.iter().map(|root| Link::new(Root::from_bytes(root), edge)));
     }
 
-    /// A call's result, or else the first of its emits that failed.
+    /// Makes a call of the bolt. Its result is the call's, or else the first of its emits that failed.
     #[inline(always)]
-    pub(crate) fn end_call(&mut self, result: Result<()>) -> Result<()> {
+    pub(crate) fn call(&mut self, call: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let result = call(self);
         if self.emit_error.is_none() {
             result
         } else {

@@ -107,8 +107,7 @@ impl<B: Bolt> Executor<'_, B> {
             (out.task, out.emit_error) = (task.id, None);
             task.start(station, |context| {
                 let mut bolt = (self.make)();
-                let result = bolt.prepare(context, out);
-                out.end_call(result).map(|()| bolt)
+                out.call(|out| bolt.prepare(context, out)).map(|()| bolt)
             });
         }
     }
@@ -199,8 +198,7 @@ impl<B: Bolt> Executor<'_, B> {
             let (task, out) = (&mut self.tasks[place], &mut self.out);
             out.task = task.id;
             task.call(self.station, |bolt| {
-                let result = bolt.execute(&Tuple { row, schema: &TICK, source_task: SYSTEM_TASK }, out);
-                out.end_call(result)
+                out.call(|out| bolt.execute(&Tuple { row, schema: &TICK, source_task: SYSTEM_TASK }, out))
             });
             self.revive(place);
         }
@@ -213,10 +211,7 @@ impl<B: Bolt> Executor<'_, B> {
         for place in 0..self.tasks.len() {
             let (task, out) = (&mut self.tasks[place], &mut self.out);
             out.task = task.id;
-            task.last_call(self.station, "flush", |bolt| {
-                let result = bolt.flush(out);
-                out.end_call(result)
-            });
+            task.last_call(self.station, "flush", |bolt| out.call(|out| bolt.flush(out)));
             if self.is_started && self.out.ending.is_none() {
                 self.revive(place);
             }
@@ -249,10 +244,7 @@ impl<B: Bolt> Executor<'_, B> {
         for task in &mut self.tasks {
             let out = &mut self.out;
             out.task = task.id;
-            task.last_call(self.station, "cleanup", |bolt| {
-                let result = bolt.cleanup(out);
-                out.end_call(result)
-            });
+            task.last_call(self.station, "cleanup", |bolt| out.call(|out| bolt.cleanup(out)));
             task.discard();
         }
         self.station.close_handles();

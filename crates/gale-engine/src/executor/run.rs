@@ -40,8 +40,10 @@ impl Run<'_> {
                 log_input(out.task, &tuple);
             }
             out.begin_input(record.roots, edge_at(self.end - rest.len() as u64));
-            let result = bolt.execute(&tuple, out);
-            out.end_call(result)?;
+            out.call(
+                #[inline(always)]
+                |out| bolt.execute(&tuple, out),
+            )?;
             out.input_succeeded();
             if alarm.is_due() {
                 break;

@@ -39,8 +39,7 @@ impl<B: Bolt> BoltKit<B> {
     ) -> Result<Self> {
         let rig = Rig::new(Kind::Bolt, |streams| bolt.declare(streams), config)?;
         let mut out = Collector::new(Arc::clone(&rig.station));
-        let result = bolt.prepare(&rig.station.context(out.task), &mut out);
-        out.end_call(result)?;
+        out.call(|out| bolt.prepare(&rig.station.context(out.task), out))?;
         let fields = fields.into_iter().map(Into::into).collect();
         Ok(Self { bolt, out, rig, fields, ledger: Ledger::new(Root(0)), outcomes: BTreeMap::new() })
     }
@@ -113,7 +112,6 @@ impl<B: Bolt> BoltKit<B> {
     }
 
     fn call(&mut self, call: impl FnOnce(&mut B, &mut Collector) -> Result<()>) -> Result<()> {
-        let result = call(&mut self.bolt, &mut self.out);
-        self.out.end_call(result)
+        self.out.call(|out| call(&mut self.bolt, out))
     }
 }
