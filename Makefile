@@ -11,7 +11,11 @@ export PATH := $(PATH):$(HOME)/.cargo/bin:/usr/sbin
 
 include scripts/provide.mk
 
-.PHONY: run build test test-root chaos lint bench toolchain etcd
+# Each file adds what one area's tests need to `needs`, and its linters to `lint`.
+include $(wildcard scripts/needs/*.mk)
+.DEFAULT_GOAL := run
+
+.PHONY: needs run build test test-root chaos lint bench toolchain etcd
 
 run: toolchain
 	cargo build --release --locked --bin gale --bin word-count
@@ -21,7 +25,7 @@ run: toolchain
 build: toolchain
 	cargo build --release --locked
 
-test: lint etcd
+test: lint etcd needs
 	$(call provide,test -f $(DICTIONARY),dict-gcide)
 	cargo test --workspace --locked
 	$(MAKE) -C bench test
@@ -51,4 +55,5 @@ etcd:
 
 toolchain:
 	$(call provide,command -v cc,build-essential)
+	$(call provide,pkg-config --exists openssl zlib,pkg-config libssl-dev zlib1g-dev)
 	@command -v cargo >/dev/null || { echo "Gale needs Rust 1.95 or later: see https://rustup.rs" >&2; exit 1; }

@@ -1,7 +1,9 @@
 //! Starts real clusters on free ports, for tests, and leaves nothing of them behind.
 
 mod cluster;
+pub mod kafka;
 mod process;
+pub mod stores;
 pub mod tally;
 
 use std::net::TcpListener;
@@ -55,7 +57,6 @@ pub fn occupy(port: u16) -> TcpListener {
 
 /// One of this package's binaries.
 pub fn binary(name: &str) -> PathBuf {
-    let own = std::env::current_exe().expect("this process has an executable");
-    let found = own.ancestors().skip(1).take(2).map(|folder| folder.join(name)).find(|path| path.is_file());
-    found.unwrap_or_else(|| panic!("`{name}` has not been built"))
+    let path = std::env::var_os(format!("CARGO_BIN_EXE_{name}"));
+    path.unwrap_or_else(|| panic!("cargo has not built `{name}`")).into()
 }

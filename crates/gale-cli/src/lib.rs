@@ -1,21 +1,23 @@
 //! The `gale` command: its verbs, and which module does each.
 
 mod changes;
+mod code;
 mod daemons;
 mod follow;
 mod hosts;
 mod init;
 mod manage;
-mod packaging;
+mod observe;
+mod offsets;
 mod settings;
 mod show;
-mod submit;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser};
+use gale_supervisor::WORKER_NAME;
 
 use crate::settings::{Settings, SettingsArguments};
 
@@ -31,10 +33,8 @@ enum Verb {
     Supervisor,
     /// Make or renew the credentials that a cluster on a network needs
     Init(init::Init),
-    /// Upload a topology and start it
-    Submit(submit::Submit),
-    /// Make a package, to submit later or elsewhere
-    Package(packaging::Package),
+    #[command(flatten)]
+    Code(code::Verb),
     /// List the topologies
     List(manage::List),
     /// List the supervisors, and how much of each is in use
@@ -53,6 +53,10 @@ enum Verb {
     Drain(hosts::Drain),
     /// Print each component's latest error, as JSON
     GetErrors(manage::Named),
+    #[command(flatten)]
+    Observe(observe::Verb),
+    #[command(flatten)]
+    Offsets(offsets::Verb),
     /// Print the version
     Version,
 }
@@ -64,8 +68,9 @@ impl Verb {
             Self::Nimbus => daemons::nimbus(&settings.all).await,
             Self::Supervisor => daemons::supervisor(&settings.all).await,
             Self::Init(init) => init.run(settings),
-            Self::Submit(submit) => submit.run(settings).await,
-            Self::Package(package) => package.run(settings).await,
+            Self::Code(verb) => verb.run(settings).await,
+            Self::Observe(verb) => verb.run(settings).await,
+            Self::Offsets(verb) => verb.run(settings).await,
             Self::List(list) => list.run(settings).await,
             Self::Hosts(hosts) => hosts.run(settings).await,
             Self::Activate(topology) => topology.activate(settings).await,
@@ -83,8 +88,13 @@ impl Verb {
     }
 }
 
+pub use code::worker;
+
 /// Runs the command line. A binary that stands for one verb gives it as `verb`.
 pub fn main(verb: Option<&str>) -> ExitCode {
+    if std::env::args_os().next().is_some_and(|name| name == WORKER_NAME) {
+        return code::worker();
+    }
     let arguments = ["gale"].into_iter().chain(verb).map(OsString::from).chain(std::env::args_os().skip(1));
     match run(&command().get_matches_from(arguments)) {
         Ok(()) => ExitCode::SUCCESS,

@@ -40,6 +40,9 @@ use crate::logs::Logs;
 use crate::slot::Slot;
 use crate::workspace::Workspace;
 
+/// The name under which a supervisor starts its own executable again, for a package that has no program.
+pub const WORKER_NAME: &str = "gale-worker";
+
 const LOG_CLEANING_PERIOD: Duration = Duration::from_secs(60);
 
 /// What becomes of the workers when their supervisor stops.

@@ -72,9 +72,13 @@ impl Worker {
         let output = log.open()?;
         let program = match &release.program {
             Some(program) => workspace.package().join(&program.file),
-            None => std::env::current_exe()?.with_file_name("gale-worker"),
+            // This name still opens the supervisor's own executable after an upgrade has replaced the file.
+            None => "/proc/self/exe".into(),
         };
         let mut command = Command::new(&program);
+        if release.program.is_none() {
+            command.arg0(crate::WORKER_NAME);
+        }
         command
             .args(release.program.iter().flat_map(|program| &program.arguments))
             .current_dir(workspace.package())

@@ -51,14 +51,19 @@
 mod interrupt;
 mod run;
 
+pub use gale_connectors as connectors;
 pub use gale_engine::{
     Bolt, BoltDeclarer, BoltHandle, Collector, ComponentReport, Context, Counts, CustomGrouping, Emit,
     Ending, Error, Field, Held, RecordedError, Report, Result, Spout, SpoutCollector, SpoutDeclarer,
     SpoutHandle, StreamId, Streams, TopologyBuilder, Tuple, testkit,
 };
+pub use gale_flux as flux;
+#[cfg(feature = "kafka")]
+pub use gale_kafka as kafka;
 pub use gale_model::assignment::TaskId;
 pub use gale_model::config::{Config, ConfigError};
 pub use gale_model::value::{OwnedRow, Row, RowWriter, Value, ValueError, Values};
+pub use gale_multilang as multilang;
 pub use gale_worker::LocalCluster;
 pub use run::{run, submit_dir};
 

@@ -11,9 +11,9 @@ use gale_proto::v1::submit_topology_request::Part;
 use gale_proto::v1::{SubmitHeader, SubmitTopologyRequest, TopologySummary};
 use tokio_stream::StreamExt;
 
+use super::packaging::Contents;
 use crate::follow::Follower;
 use crate::manage::milliseconds;
-use crate::packaging::Contents;
 use crate::settings::Settings;
 use crate::show;
 

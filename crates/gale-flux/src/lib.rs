@@ -1,0 +1,1 @@
+//! Topologies written in Flux's YAML, and the registry of components that they can name.

@@ -1,0 +1,1 @@
+//! A spout that reads Kafka, and a bolt that writes to it.

@@ -1,0 +1,1 @@
+//! Spouts and bolts that run as child processes and speak Storm's multilang protocol.

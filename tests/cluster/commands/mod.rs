@@ -1,0 +1,1 @@
+//! storm.yaml files and Storm's verbs.

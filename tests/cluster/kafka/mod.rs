@@ -1,0 +1,1 @@
+//! The Kafka spout and bolt, on a real broker.

@@ -1,0 +1,1 @@
+//! Components in Python, Ruby and Node.

@@ -1,0 +1,1 @@
+//! Metrics, taps and log levels.

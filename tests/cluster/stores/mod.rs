@@ -1,0 +1,1 @@
+//! Async bolts, Redis, MySQL and PostgreSQL.

@@ -1,0 +1,1 @@
+//! Real Redis, MariaDB and PostgreSQL servers.
