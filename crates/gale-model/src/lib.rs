@@ -10,3 +10,4 @@ pub mod manifest;
 pub mod settings;
 pub mod validate;
 pub mod value;
+pub mod yaml;
