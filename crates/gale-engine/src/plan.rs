@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context as _, ensure};
 use gale_model::assignment::{ExecutorSpec, TaskId, deal};
 use gale_model::config::Config;
-use gale_model::graph::{Grouping, Kind};
+use gale_model::graph::{Graph, Grouping, Kind};
 use gale_model::manifest::Description;
 use gale_model::settings::{ComponentSettings, TopologySettings};
 use gale_model::validate;
@@ -42,6 +42,7 @@ impl Placement {
 pub(crate) struct Plan {
     pub name: String,
     pub topology_id: String,
+    pub graph: Graph,
     pub settings: TopologySettings,
     pub worker: usize,
     pub workers: usize,
@@ -101,6 +102,7 @@ impl Plan {
         Ok(Self {
             name: topology.name.clone(),
             topology_id: placement.topology_id.clone(),
+            graph: topology.graph.clone(),
             settings: TopologySettings::read(&topology.config)?,
             worker: placement.worker,
             workers: placement.workers.len(),

@@ -53,9 +53,10 @@ mod run;
 
 pub use gale_connectors as connectors;
 pub use gale_engine::{
-    Bolt, BoltDeclarer, BoltHandle, Collector, ComponentReport, Context, Counts, CustomGrouping, Emit,
-    Ending, Error, Field, Held, RecordedError, Report, Result, Spout, SpoutCollector, SpoutDeclarer,
-    SpoutHandle, StreamId, Streams, TopologyBuilder, Tuple, testkit,
+    Bolt, BoltDeclarer, BoltHandle, Collector, ComponentReport, Context, Counter, Counts, CustomGrouping,
+    Emit, Ending, Error, Failure, Field, Gauge, Held, Histogram, Receipt, RecordedError, Report, Restart,
+    Result, Spout, SpoutCollector, SpoutDeclarer, SpoutHandle, StreamId, Streams, TopologyBuilder, Tuple,
+    testkit,
 };
 pub use gale_flux as flux;
 #[cfg(feature = "kafka")]

@@ -100,10 +100,9 @@ impl TopologyBuilder {
         &self.description
     }
 
-    fn add(&mut self, id: String, kind: Kind, Streams(streams): Streams, runner: Runner) {
+    fn add(&mut self, id: String, kind: Kind, Streams { streams, config }: Streams, runner: Runner) {
         self.code.runners.insert(id.clone(), runner);
-        let component =
-            Component { id, kind, parallelism: 1, config: Config::new(), streams, inputs: vec![] };
+        let component = Component { id, kind, parallelism: 1, config, streams, inputs: vec![] };
         self.description.graph.components.push(component);
     }
 

@@ -1,9 +1,12 @@
 //! The traits that users implement.
 
+use std::fmt;
+
 use gale_model::assignment::TaskId;
+use gale_model::config::Config;
 use gale_model::graph::{DEFAULT_STREAM, Stream};
 
-use crate::{Collector, Context, Result, SpoutCollector, Tuple};
+use crate::{Collector, Context, Error, Result, SpoutCollector, Tuple};
 
 /// A source of tuples.
 ///
@@ -53,6 +56,12 @@ pub trait Spout: 'static {
         Ok(())
     }
 
+    /// Called when [`wake_at`](SpoutCollector::wake_at) or a [`waker`](SpoutCollector::waker) asks for it,
+    /// even while the spout is not polled.
+    fn wake(&mut self, out: &mut SpoutCollector<Self::Id>) -> Result<()> {
+        Ok(())
+    }
+
     /// Called last, after every tracked tuple was acked or failed. If the worker is halted, replays made
     /// from those last fails are dropped.
     fn close(&mut self) -> Result<()> {
@@ -79,6 +88,12 @@ pub trait Bolt: 'static {
     /// decide later, [`hold`](Collector::hold) it.
     fn execute(&mut self, input: &Tuple, out: &mut Collector) -> Result<()>;
 
+    /// Called when [`wake_at`](Collector::wake_at) or a [`waker`](Collector::waker) asks for it, with no
+    /// input. It is the fast way to emit and ack what other threads have finished.
+    fn wake(&mut self, out: &mut Collector) -> Result<()> {
+        Ok(())
+    }
+
     /// The topology is stopping: emit and ack what is held back. Upstream bolts were flushed first. More
     /// input and further flushes may follow, and there is always one after the last input.
     fn flush(&mut self, out: &mut Collector) -> Result<()> {
@@ -103,6 +118,36 @@ pub enum Ending {
     Halted,
 }
 
+/// Why a spout's tree failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Failure {
+    /// A bolt failed one of its tuples.
+    Failed,
+    /// It was still open after the message timeout.
+    TimedOut,
+    /// A connection broke or the topology stopped while it was open, which says nothing against the tuple.
+    Lost,
+}
+
+/// An error after which the instance is of no more use. It restarts the task, as a panic does.
+#[derive(Debug)]
+pub struct Restart(Error);
+
+impl Restart {
+    /// The error to return from any call.
+    pub fn because(cause: impl Into<Error>) -> Error {
+        Self(cause.into()).into()
+    }
+}
+
+impl fmt::Display for Restart {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:#}", self.0)
+    }
+}
+
+impl std::error::Error for Restart {}
+
 /// A grouping of your own. Each sending executor has its own instance.
 pub trait CustomGrouping: Send + 'static {
     /// Pushes onto `chosen` the tasks, out of `targets`, that get a copy of `tuple`. It may choose none.
@@ -111,7 +156,10 @@ pub trait CustomGrouping: Send + 'static {
 
 /// The streams that a component declares.
 #[derive(Default)]
-pub struct Streams(pub(crate) Vec<Stream>);
+pub struct Streams {
+    pub(crate) streams: Vec<Stream>,
+    pub(crate) config: Config,
+}
 
 impl Streams {
     /// Declares the default stream, with these field names.
@@ -129,9 +177,15 @@ impl Streams {
         self.push(id, fields, true)
     }
 
+    /// Sets a key for this component, beneath any that its declarer sets. Operators can read it.
+    pub fn config(&mut self, key: &str, value: impl Into<serde_json::Value>) -> &mut Self {
+        self.config.set(key, value);
+        self
+    }
+
     fn push(&mut self, id: &str, fields: impl IntoIterator<Item: Into<String>>, direct: bool) -> &mut Self {
         let fields = fields.into_iter().map(Into::into).collect();
-        self.0.push(Stream { id: id.to_owned(), fields, direct });
+        self.streams.push(Stream { id: id.to_owned(), fields, direct });
         self
     }
 }

@@ -5,8 +5,11 @@ use std::sync::Arc;
 
 use gale_model::assignment::TaskId;
 use gale_model::config::Config;
+use gale_model::graph::Graph;
 
+use crate::metrics::own::OwnMetrics;
 use crate::plan::{ComponentPlan, Plan};
+use crate::{Counter, Gauge, Histogram};
 
 /// Tells a task who it is and what surrounds it. It is cheap to clone.
 #[derive(Clone)]
@@ -14,6 +17,7 @@ pub struct Context {
     pub(crate) plan: Arc<Plan>,
     pub(crate) component: usize,
     pub(crate) task: TaskId,
+    pub(crate) metrics: Arc<OwnMetrics>,
 }
 
 impl Context {
@@ -54,6 +58,27 @@ impl Context {
     /// The topology's settings, with this component's laid over them.
     pub fn config(&self) -> &Config {
         &self.own().config
+    }
+
+    /// Every component, with its streams and inputs.
+    pub fn graph(&self) -> &Graph {
+        &self.plan.graph
+    }
+
+    /// This task's counter of this name, made at the first call. A task has at most 100 metrics; further ones
+    /// work, but are not shown.
+    pub fn counter(&self, name: &str) -> Counter {
+        self.metrics.counter(self.task, name)
+    }
+
+    /// This task's gauge of this name. A component shows the sum of its tasks'.
+    pub fn gauge(&self, name: &str) -> Gauge {
+        self.metrics.gauge(self.task, name)
+    }
+
+    /// This task's histogram of this name.
+    pub fn histogram(&self, name: &str) -> Histogram {
+        self.metrics.histogram(self.task, name)
     }
 
     /// The tasks of any component.

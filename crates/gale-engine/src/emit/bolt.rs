@@ -2,16 +2,18 @@
 
 use std::hint::select_unpredictable;
 use std::sync::Arc;
+use std::task::Waker;
 use std::time::Instant;
 
 use gale_model::assignment::TaskId;
 use gale_model::value::Values;
 
-use super::held::emit_anchored;
 use super::outlet::{Link, Outlet};
+use super::receipt::emit_anchored;
+use super::wakes::Wakes;
 use crate::executor::Station;
 use crate::flow::record::{ROOT_BYTES, Root, Verdict};
-use crate::{BoltHandle, Emit, Ending, Error, Held, Result, Tuple};
+use crate::{BoltHandle, Emit, Ending, Error, Held, Receipt, Result, Tuple};
 
 /// What a bolt emits and acks through.
 ///
@@ -27,6 +29,9 @@ pub struct Collector {
     input_is_held: bool,
     /// When the current input reached this worker.
     pub(crate) input_queued: Instant,
+    /// When the current call, or run of calls, began.
+    pub(crate) now: Instant,
+    pub(crate) wakes: Wakes,
     pub(crate) ending: Option<Ending>,
     pub(crate) emit_error: Option<Error>,
 }
@@ -41,6 +46,8 @@ impl Collector {
             links: Vec::new(),
             input_is_held: false,
             input_queued: Instant::now(),
+            now: Instant::now(),
+            wakes: Wakes::default(),
             ending: None,
             emit_error: None,
         }
@@ -73,7 +80,10 @@ impl Collector {
     }
 
     /// Starts an emit that is anchored to these tuples as well as to the input.
-    pub fn anchored<'a>(&'a mut self, anchors: impl IntoIterator<Item = &'a Held>) -> Emit<'a, &'a mut Self> {
+    pub fn anchored<'a, A: AsRef<Receipt> + 'a>(
+        &'a mut self,
+        anchors: impl IntoIterator<Item = &'a A>,
+    ) -> Emit<'a, &'a mut Self> {
         Emit::new(self).anchored(anchors)
     }
 
@@ -84,29 +94,55 @@ impl Collector {
 
     /// Copies `input`, the tuple being executed, and keeps its trees open until the copy is settled.
     pub fn hold(&mut self, input: &Tuple) -> Held {
+        Held::new(input, self.defer())
+    }
+
+    /// Keeps the input's trees open until the receipt is settled. Unlike [`hold`](Self::hold), it copies
+    /// nothing.
+    #[inline]
+    pub fn defer(&mut self) -> Receipt {
         self.input_is_held = true;
         let links = self.links.iter().map(|link| {
             let edge = self.outlet.new_edge();
             link.add(edge);
             Link::new(link.root, edge)
         });
-        Held::new(input, links.collect(), self.input_queued, Arc::clone(&self.station))
+        Receipt::new(links.collect(), self.input_queued, Arc::clone(&self.station))
     }
 
-    /// Acks a held tuple.
-    pub fn ack(&mut self, held: Held) {
-        self.settle(held, Verdict::Progress);
+    /// Acks a held or deferred tuple.
+    pub fn ack(&mut self, held: impl Into<Receipt>) {
+        self.settle(held.into(), Verdict::Progress);
     }
 
-    /// Fails a held tuple, without recording an error.
-    pub fn fail(&mut self, held: Held) {
-        self.settle(held, Verdict::Fail);
+    /// Fails a held or deferred tuple, without recording an error.
+    pub fn fail(&mut self, held: impl Into<Receipt>) {
+        self.settle(held.into(), Verdict::Fail);
     }
 
-    fn settle(&mut self, mut held: Held, verdict: Verdict) {
+    fn settle(&mut self, mut receipt: Receipt, verdict: Verdict) {
+        // A bolt that is woken for its results has a queue of its own, whose delay spouts must allow for.
+        if verdict == Verdict::Progress && self.wakes.places() > 0 {
+            self.station.note_wait(receipt.queued, self.now);
+        }
         let mut counts = *self.outlet.counts();
-        held.settle(verdict, &mut counts, |ack| self.outlet.output().ack(ack));
+        receipt.settle(verdict, &mut counts, |ack| self.outlet.output().ack(ack));
         *self.outlet.counts() = counts;
+    }
+
+    /// Asks for a call of [`wake`](crate::Bolt::wake) at this time, unless an earlier time is already set.
+    pub fn wake_at(&mut self, time: Instant) {
+        self.wakes.set_time(self.place(), time);
+    }
+
+    /// What any thread can use to ask for a call of [`wake`](crate::Bolt::wake). Requests that come before
+    /// the call begins share it.
+    pub fn waker(&mut self) -> Waker {
+        self.wakes.waker(self.place(), &self.station)
+    }
+
+    fn place(&self) -> usize {
+        (self.task - self.station.tasks().start) as usize
     }
 
     /// Starts the message timeout of the input's trees again.
@@ -205,8 +241,8 @@ impl Collector {
 
 impl<'a> Emit<'a, &'a mut Collector> {
     /// Also anchors the tuple to these, so that failing it fails all their trees.
-    pub fn anchored(mut self, anchors: impl IntoIterator<Item = &'a Held>) -> Self {
-        self.anchors.extend(anchors);
+    pub fn anchored<A: AsRef<Receipt> + 'a>(mut self, anchors: impl IntoIterator<Item = &'a A>) -> Self {
+        self.anchors.extend(anchors.into_iter().map(A::as_ref));
         self
     }
 

@@ -6,14 +6,14 @@ use std::sync::atomic::Ordering::SeqCst;
 use gale_model::assignment::TaskId;
 use gale_model::value::Values;
 
-use super::held::emit_anchored;
+use super::receipt::emit_anchored;
 use crate::executor::Station;
-use crate::{Emit, Error, Held, Result};
+use crate::{Emit, Error, Receipt, Result};
 
 /// Emits for a bolt's task from any thread, even while the task is blocked in a call.
 ///
 /// Each emit takes a lock and is sent at once, and waits while its target is behind. It is an error once
-/// the task has been cleaned up. A stopping topology waits for the [`Held`] tuples of a bolt that has a
+/// the task has been cleaned up. A stopping topology waits for the held tuples of a bolt that has a
 /// handle, so emit first and ack after.
 #[derive(Clone)]
 pub struct BoltHandle {
@@ -43,7 +43,10 @@ impl BoltHandle {
     }
 
     /// Starts an emit that is anchored to these tuples.
-    pub fn anchored<'a>(&'a self, anchors: impl IntoIterator<Item = &'a Held>) -> Emit<'a, &'a Self> {
+    pub fn anchored<'a, A: AsRef<Receipt> + 'a>(
+        &'a self,
+        anchors: impl IntoIterator<Item = &'a A>,
+    ) -> Emit<'a, &'a Self> {
         Emit::new(self).anchored(anchors)
     }
 
@@ -55,8 +58,8 @@ impl BoltHandle {
 
 impl<'a> Emit<'a, &'a BoltHandle> {
     /// Anchors the tuple to these, so that failing it fails all their trees.
-    pub fn anchored(mut self, anchors: impl IntoIterator<Item = &'a Held>) -> Self {
-        self.anchors.extend(anchors);
+    pub fn anchored<A: AsRef<Receipt> + 'a>(mut self, anchors: impl IntoIterator<Item = &'a A>) -> Self {
+        self.anchors.extend(anchors.into_iter().map(A::as_ref));
         self
     }
 

@@ -4,14 +4,16 @@ pub mod bolt;
 pub mod bolt_handle;
 pub mod held;
 pub mod outlet;
+pub mod receipt;
 mod route;
 pub mod spout;
 pub mod spout_handle;
+mod wakes;
 
 use gale_model::assignment::TaskId;
 
 use self::outlet::Address;
-use crate::Held;
+use self::receipt::Anchors;
 
 /// An emit that needs more than the defaults, or whose target tasks are wanted.
 ///
@@ -26,12 +28,12 @@ pub struct Emit<'a, E> {
     emitter: E,
     address: Address<'a>,
     to_input: bool,
-    anchors: Vec<&'a Held>,
+    anchors: Anchors<'a>,
 }
 
 impl<'a, E> Emit<'a, E> {
     fn new(emitter: E) -> Self {
-        Self { emitter, address: Address::default(), to_input: true, anchors: Vec::new() }
+        Self { emitter, address: Address::default(), to_input: true, anchors: Anchors::new() }
     }
 
     /// Sends on this stream instead of the default one.

@@ -2,17 +2,20 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::task::Waker;
+use std::time::Instant;
 
 use gale_model::assignment::TaskId;
 use gale_model::value::Values;
 
 use super::outlet::{Link, Outlet};
 use super::spout_handle::Gate;
+use super::wakes::Wakes;
 use crate::executor::Station;
 use crate::flow::output::SPOUT_OVERDRAFT;
 use crate::flow::record::Ack;
 use crate::ledger::{Ledger, Outcome, Tree};
-use crate::{Emit, Error, Result, SpoutHandle};
+use crate::{Emit, Error, Failure, Result, SpoutHandle};
 
 /// What a spout emits through.
 ///
@@ -22,8 +25,11 @@ use crate::{Emit, Error, Result, SpoutHandle};
 pub struct SpoutCollector<Id> {
     pub(crate) outlet: Outlet,
     pub(crate) ledger: Ledger<Id>,
-    /// Trees whose outcome the spout has yet to hear.
-    pub(crate) settled: VecDeque<(Tree<Id>, Outcome)>,
+    /// Trees whose outcome the spout has yet to hear, and why each failed, if it did.
+    pub(crate) settled: VecDeque<(Tree<Id>, Option<Failure>)>,
+    /// Why the latest tree failed.
+    pub(crate) failure: Failure,
+    pub(crate) wakes: Wakes,
     pub(crate) gate: Arc<Gate<Id>>,
     /// The task being called.
     pub(crate) caller: Caller,
@@ -57,6 +63,8 @@ impl<Id> SpoutCollector<Id> {
             outlet: Outlet::new(&station, false, SPOUT_OVERDRAFT),
             ledger: Ledger::new(station.first_root(false)),
             settled: VecDeque::new(),
+            failure: Failure::Failed,
+            wakes: Wakes::default(),
             gate: Arc::new(Gate::new(&station)),
             caller: Caller { task: station.tasks().start, place: 0, life: 0 },
             finished: false,
@@ -106,6 +114,22 @@ impl<Id> SpoutCollector<Id> {
         self.finished = true;
     }
 
+    /// Inside [`fail`](crate::Spout::fail): why the tree failed.
+    pub fn failure(&self) -> Failure {
+        self.failure
+    }
+
+    /// Asks for a call of [`wake`](crate::Spout::wake) at this time, unless an earlier time is already set.
+    pub fn wake_at(&mut self, time: Instant) {
+        self.wakes.set_time(self.caller.place.into(), time);
+    }
+
+    /// What any thread can use to ask for a call of [`wake`](crate::Spout::wake), which also ends the spout's
+    /// pause between polls. Requests that come before the call begins share it.
+    pub fn waker(&mut self) -> Waker {
+        self.wakes.waker(self.caller.place.into(), &self.station)
+    }
+
     /// Records an error of this component.
     pub fn report_error(&self, error: impl Into<Error>) {
         self.station.record_error(self.caller.task, &error.into());
@@ -152,11 +176,11 @@ impl<Id> SpoutCollector<Id> {
         let [Link { root, edges }] = link;
         match result {
             // Nobody subscribes, or nothing is tracked.
-            Ok(_) if edges.get() == 0 => self.settled.push_back((self.caller.tree(id, 0), Outcome::Acked)),
+            Ok(_) if edges.get() == 0 => self.settled.push_back((self.caller.tree(id, 0), None)),
             Ok(bytes) => self.ledger.open(root, edges.get(), self.caller.tree(id, bytes)),
             Err(error) => {
                 self.report_error(error);
-                self.settled.push_back((self.caller.tree(id, 0), Outcome::Failed));
+                self.settled.push_back((self.caller.tree(id, 0), Some(Failure::Failed)));
             }
         }
     }

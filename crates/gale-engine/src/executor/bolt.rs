@@ -125,8 +125,11 @@ impl<B: Bolt> Executor<'_, B> {
                 }
             }
             Some(_) => {}
-            None => self.rest(deadline.into_iter().chain(self.next_tick).min()),
+            None => {
+                self.rest([deadline, self.next_tick, self.out.wakes.next_time()].into_iter().flatten().min())
+            }
         }
+        self.wake_if_due();
         self.tick_if_due();
     }
 
@@ -157,6 +160,7 @@ impl<B: Bolt> Executor<'_, B> {
         let mut unread = batch.chunk.bytes();
         while !unread.is_empty() && !self.is_halted() {
             let started = Instant::now();
+            self.out.now = started;
             self.station.note_wait(batch.queued, started);
             self.sender.activity.work_from(started);
             shared.flusher.start_slice(&self.sender);
@@ -164,6 +168,7 @@ impl<B: Bolt> Executor<'_, B> {
             self.out.ack_inputs();
             self.inputs.consumed(&batch, unread.len() - rest.len(), rest.len(), started.elapsed());
             self.out.outlet.publish_counts_if_stale(started);
+            self.wake_if_due();
             self.tick_if_due();
             unread = rest;
         }
@@ -186,6 +191,17 @@ impl<B: Bolt> Executor<'_, B> {
             }
         }
         bytes
+    }
+
+    fn wake_if_due(&mut self) {
+        for place in 0..self.out.wakes.places() {
+            let (task, out) = (&mut self.tasks[place], &mut self.out);
+            if out.wakes.take_due(place) {
+                (out.task, out.now) = (task.id, Instant::now());
+                task.call(self.station, |bolt| out.call(|out| bolt.wake(out)));
+                self.revive(place);
+            }
+        }
     }
 
     fn tick_if_due(&mut self) {
@@ -220,7 +236,7 @@ impl<B: Bolt> Executor<'_, B> {
 
     /// Whether anything but another input could make the bolt settle what it holds.
     fn may_settle_later(&self) -> bool {
-        self.station.has_handle.load(SeqCst) || self.next_tick.is_some()
+        self.station.has_handle.load(SeqCst) || self.next_tick.is_some() || self.out.wakes.places() > 0
     }
 
     fn warn_if_holding(&mut self) {

@@ -15,7 +15,7 @@ use crate::flow::mail::{Envelope, Mail, Marker};
 use crate::flow::record::Ack;
 use crate::flow::sender::Sender;
 use crate::ledger::{Ledger, Outcome, PendingLimit, Tree};
-use crate::{Backoff, Ending, Result, Spout, SpoutCollector};
+use crate::{Backoff, Ending, Failure, Result, Spout, SpoutCollector};
 
 /// A spout with nothing to emit rests for half the time since it last had something, within these.
 const SHORTEST_REST: Duration = Duration::from_micros(250);
@@ -103,13 +103,14 @@ impl<S: Spout> Executor<'_, S> {
         self.sender.activity.work_from(now);
         self.read_mail(now);
         if let Some((epoch, grace)) = self.timeouts.advance(now) {
-            self.fail_trees(|ledger, fail| ledger.expire(epoch, grace, fail));
+            self.fail_trees(Failure::TimedOut, |ledger, fail| ledger.expire(epoch, grace, fail));
         }
         self.deliver_settled();
         if self.station.shared.is_halted() || self.is_abandoned {
             return false;
         }
-        let restart = self.align_tasks(now);
+        self.align_tasks(now);
+        self.wake_if_due(now);
         let pause = self.poll(now);
         let has_input = self.slots.iter().any(Slot::has_input);
         let is_stopping = self.status == Status::Draining || !has_input;
@@ -121,7 +122,9 @@ impl<S: Spout> Executor<'_, S> {
             self.next_flush = now + self.flush_pauses.step();
         }
         self.out.outlet.publish_counts_if_stale(now);
-        self.rest(pause, restart.into_iter().chain(is_stopping.then_some(self.next_flush)).min());
+        let deadlines =
+            [self.next_restart(), self.out.wakes.next_time(), is_stopping.then_some(self.next_flush)];
+        self.rest(pause, deadlines.into_iter().flatten().min());
         true
     }
 
@@ -135,7 +138,7 @@ impl<S: Spout> Executor<'_, S> {
                 }
                 Mail::Ack(ack) => self.apply(ack),
                 Mail::Delay { component, waited } => self.timeouts.note_delay(component, waited, now),
-                Mail::Loss => self.fail_trees(|ledger, fail| ledger.fail_all(fail)),
+                Mail::Loss => self.fail_trees(Failure::Lost, |ledger, fail| ledger.fail_all(fail)),
                 Mail::Abandon => self.is_abandoned = true,
                 Mail::Wake => self.look_around(),
                 Mail::Tuples(_) | Mail::Marker { .. } | Mail::Grant { .. } => {}
@@ -160,13 +163,13 @@ impl<S: Spout> Executor<'_, S> {
     #[inline]
     fn apply(&mut self, ack: Ack) {
         if let Some((tree, outcome)) = self.out.apply(ack) {
-            self.deliver(tree, outcome);
+            self.deliver(tree, (outcome == Outcome::Failed).then_some(Failure::Failed));
         }
     }
 
-    fn fail_trees(&mut self, select: impl Fn(&mut Ledger<S::Id>, &mut dyn FnMut(Tree<S::Id>))) {
+    fn fail_trees(&mut self, why: Failure, select: impl Fn(&mut Ledger<S::Id>, &mut dyn FnMut(Tree<S::Id>))) {
         let SpoutCollector { ledger, settled, gate, .. } = &mut self.out;
-        let mut fail = |tree| settled.push_back((tree, Outcome::Failed));
+        let mut fail = |tree| settled.push_back((tree, Some(why)));
         select(ledger, &mut fail);
         gate.update(|gate| select(&mut gate.ledger, &mut fail));
     }
@@ -175,31 +178,32 @@ impl<S: Spout> Executor<'_, S> {
     #[inline]
     fn deliver_settled(&mut self) {
         for _ in 0..self.out.settled.len() {
-            if let Some((tree, outcome)) = self.out.settled.pop_front() {
-                self.deliver(tree, outcome);
+            if let Some((tree, failure)) = self.out.settled.pop_front() {
+                self.deliver(tree, failure);
             }
         }
     }
 
     #[inline]
-    fn deliver(&mut self, tree: Tree<S::Id>, outcome: Outcome) {
+    fn deliver(&mut self, tree: Tree<S::Id>, failure: Option<Failure>) {
         let (place, slot) = (usize::from(tree.task), &mut self.slots[usize::from(tree.task)]);
         if slot.task.life != tree.life {
             return;
         }
         if self.debug {
-            log_outcome(slot.task.id, outcome);
+            log_outcome(slot.task.id, failure);
         }
-        if outcome == Outcome::Acked {
-            self.out.outlet.counts().acked += 1;
-            self.call(place, |spout, out| spout.ack(tree.id, out));
-        } else {
+        if let Some(failure) = failure {
+            self.out.failure = failure;
             self.out.outlet.counts().failed += 1;
             slot.may_replay = true;
             // A replay may end up held, so it needs a flush of its own.
             self.flush_pauses.reset();
             self.next_flush = self.next_flush.min(Instant::now() + self.flush_pauses.step());
             self.call(place, |spout, out| spout.fail(tree.id, out));
+        } else {
+            self.out.outlet.counts().acked += 1;
+            self.call(place, |spout, out| spout.ack(tree.id, out));
         }
     }
 
@@ -225,10 +229,10 @@ impl<S: Spout> Executor<'_, S> {
         }
     }
 
-    /// Opens, activates and deactivates tasks to match the status. Returns when the next restart is due.
-    fn align_tasks(&mut self, now: Instant) -> Option<Instant> {
+    /// Opens, activates and deactivates tasks to match the status.
+    fn align_tasks(&mut self, now: Instant) {
         if !self.must_open {
-            return None;
+            return;
         }
         let is_active = self.status == Status::Active;
         for place in 0..self.slots.len() {
@@ -246,7 +250,20 @@ impl<S: Spout> Executor<'_, S> {
                 self.call(place, |spout, _| if is_active { spout.activate() } else { spout.deactivate() });
             }
         }
-        self.slots.iter().filter(|slot| !slot.task.is_running()).map(|slot| slot.task.start_at).min()
+    }
+
+    fn next_restart(&self) -> Option<Instant> {
+        let waiting = self.slots.iter().filter(|slot| self.must_open && !slot.task.is_running());
+        waiting.map(|slot| slot.task.start_at).min()
+    }
+
+    fn wake_if_due(&mut self, now: Instant) {
+        for place in 0..self.out.wakes.places() {
+            if self.out.wakes.take_due(place) {
+                self.next_poll = now;
+                self.call(place, S::wake);
+            }
+        }
     }
 
     /// The tuple loop.
@@ -308,12 +325,7 @@ impl<S: Spout> Executor<'_, S> {
                     Some(Duration::ZERO)
                 }
             }
-            // A task that panicked in this round has its restart scheduled in the next.
-            _ => self
-                .slots
-                .iter()
-                .any(|slot| self.must_open && !slot.task.is_running())
-                .then_some(LONGEST_REST),
+            Pause::NotWanted | Pause::Interrupted => None,
         };
         let may_time_out = self.out.ledger.open_trees() > 0 || self.station.has_handle.load(SeqCst);
         let epoch = self.timeouts.next_epoch().filter(|_| may_time_out);
@@ -340,7 +352,7 @@ impl<S: Spout> Executor<'_, S> {
         let ending = if is_finished { Ending::InputEnded } else { Ending::Drained };
         self.out.gate.update(|gate| gate.status = Status::Draining);
         self.station.close_handles();
-        self.fail_trees(|ledger, fail| ledger.fail_all(fail));
+        self.fail_trees(Failure::Lost, |ledger, fail| ledger.fail_all(fail));
         self.deliver_settled();
         for slot in &mut self.slots {
             if slot.is_active {
@@ -360,6 +372,6 @@ impl<S: Spout> Executor<'_, S> {
 }
 
 #[cold]
-fn log_outcome(task: u32, outcome: Outcome) {
-    tracing::info!(task, "{}", if outcome == Outcome::Acked { "ack" } else { "fail" });
+fn log_outcome(task: u32, failure: Option<Failure>) {
+    tracing::info!(task, "{}", if failure.is_none() { "ack" } else { "fail" });
 }

@@ -15,6 +15,7 @@ use crate::flow::mail::{Mail, SenderId};
 use crate::flow::mailbox::Mailbox;
 use crate::flow::record::Root;
 use crate::ledger::{EPOCHS_PER_TIMEOUT, PendingLimit};
+use crate::metrics::own::OwnMetrics;
 use crate::plan::{ComponentPlan, ExecutorId};
 use crate::shared::{Shared, random};
 use crate::{Context, Error, Result, Tuple};
@@ -27,6 +28,7 @@ pub struct Station {
     pub executor: ExecutorId,
     pub tap: Option<Tap>,
     pub has_handle: AtomicBool,
+    metrics: Arc<OwnMetrics>,
     handles: Mutex<Handles>,
     next_delay_notice: Mutex<Instant>,
     has_ended: AtomicBool,
@@ -47,6 +49,7 @@ impl Station {
             executor,
             next_delay_notice: Mutex::new(Instant::now()),
             has_handle: AtomicBool::new(false),
+            metrics: Arc::default(),
             handles: Mutex::default(),
             has_ended: AtomicBool::new(false),
         }
@@ -69,7 +72,12 @@ impl Station {
     }
 
     pub fn context(&self, task: TaskId) -> Context {
-        Context { plan: Arc::clone(&self.shared.plan), component: self.component_index(), task }
+        Context {
+            plan: Arc::clone(&self.shared.plan),
+            component: self.component_index(),
+            task,
+            metrics: Arc::clone(&self.metrics),
+        }
     }
 
     pub fn record_error(&self, task: TaskId, error: &Error) {

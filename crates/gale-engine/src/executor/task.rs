@@ -8,7 +8,7 @@ use anyhow::anyhow;
 use gale_model::assignment::TaskId;
 
 use super::Station;
-use crate::{Backoff, Context, Error, OpenFailure, Result};
+use crate::{Backoff, Context, Error, OpenFailure, Restart, Result};
 
 const RESTART_PAUSES: Backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(2));
 /// A task that ran this long was not in a crash loop.
@@ -61,13 +61,13 @@ impl<T> Task<T> {
     }
 
     /// Calls the instance, if there is one, and says whether that succeeded. An error is recorded. A panic
-    /// also drops the instance.
+    /// or a [`Restart`] also drops the instance.
     #[inline(always)]
     pub fn call(&mut self, station: &Station, call: impl FnOnce(&mut T) -> Result<()>) -> bool {
         let Some(instance) = &mut self.instance else { return false };
         match catch_unwind(AssertUnwindSafe(|| call(instance))) {
             Ok(Ok(())) => return true,
-            Ok(Err(error)) => station.record_error(self.id, &error),
+            Ok(Err(error)) => self.failed(station, &error),
             Err(payload) => self.panicked(station, &*payload),
         }
         false
@@ -85,6 +85,16 @@ impl<T> Task<T> {
     pub fn discard(&mut self) {
         let instance = self.instance.take();
         drop(catch_unwind(AssertUnwindSafe(|| drop(instance))));
+    }
+
+    #[cold]
+    fn failed(&mut self, station: &Station, error: &Error) {
+        if error.is::<Restart>() {
+            self.give_up_instance(station, error);
+            station.record_loss(self.id, "it was restarted and lost its memory");
+        } else {
+            station.record_error(self.id, error);
+        }
     }
 
     #[cold]

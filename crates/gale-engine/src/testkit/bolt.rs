@@ -82,6 +82,11 @@ impl<B: Bolt> BoltKit<B> {
         self.call(|bolt, out| bolt.execute(&tick, out))
     }
 
+    /// Calls [`Bolt::wake`].
+    pub fn wake(&mut self) -> Result<()> {
+        self.call(B::wake)
+    }
+
     /// Calls [`Bolt::flush`].
     pub fn flush(&mut self) -> Result<()> {
         self.call(B::flush)

@@ -93,11 +93,11 @@ struct Rig {
 
 impl Rig {
     fn new(kind: Kind, declare: impl FnOnce(&mut Streams), config: Config) -> Result<Self> {
-        let component = |id: &str, kind, Streams(streams), inputs| Component {
+        let component = |id: &str, kind, Streams { streams, config }, inputs| Component {
             id: id.to_owned(),
             kind,
             parallelism: 1,
-            config: Config::new(),
+            config,
             streams,
             inputs,
         };

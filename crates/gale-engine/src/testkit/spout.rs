@@ -7,9 +7,9 @@ use gale_model::config::Config;
 use gale_model::graph::Kind;
 use gale_model::launch::Status;
 
-use super::{Emitted, OPEN_EDGE, Outcome, Rig, TreeId};
+use super::{Emitted, OPEN_EDGE, Rig, TreeId};
 use crate::flow::record::{Ack, Verdict};
-use crate::{RecordedError, Result, Spout, SpoutCollector};
+use crate::{Failure, RecordedError, Result, Spout, SpoutCollector};
 
 /// An open and active spout, which a test polls, acks and fails.
 pub struct SpoutKit<S: Spout> {
@@ -39,8 +39,8 @@ impl<S: Spout> SpoutKit<S> {
     pub fn next_tuple(&mut self) -> Result<Vec<Emitted>> {
         self.spout.next_tuple(&mut self.out)?;
         // With tracking off, or after an emit that did not match its stream, an id comes straight back.
-        for (tree, outcome) in std::mem::take(&mut self.out.settled) {
-            self.deliver(tree.id, outcome)?;
+        for (tree, failure) in std::mem::take(&mut self.out.settled) {
+            self.deliver(tree.id, failure)?;
         }
         Ok(self.emitted())
     }
@@ -52,12 +52,22 @@ impl<S: Spout> SpoutKit<S> {
 
     /// Acks a tracked emit.
     pub fn ack(&mut self, emitted: &Emitted) -> Result<()> {
-        self.settle(emitted, Outcome::Acked)
+        self.settle(emitted, None)
     }
 
     /// Fails a tracked emit.
     pub fn fail(&mut self, emitted: &Emitted) -> Result<()> {
-        self.settle(emitted, Outcome::Failed)
+        self.fail_as(emitted, Failure::Failed)
+    }
+
+    /// Fails a tracked emit for a reason of your choice.
+    pub fn fail_as(&mut self, emitted: &Emitted, failure: Failure) -> Result<()> {
+        self.settle(emitted, Some(failure))
+    }
+
+    /// Calls [`Spout::wake`].
+    pub fn wake(&mut self) -> Result<()> {
+        self.spout.wake(&mut self.out)
     }
 
     /// Whether the spout has said that its input has ended.
@@ -70,18 +80,17 @@ impl<S: Spout> SpoutKit<S> {
         self.rig.errors()
     }
 
-    fn settle(&mut self, emitted: &Emitted, outcome: Outcome) -> Result<()> {
+    fn settle(&mut self, emitted: &Emitted, failure: Option<Failure>) -> Result<()> {
         let [TreeId(root)] = emitted.trees[..] else { bail!("this tuple was emitted without an id") };
         // The test decides the outcome, so the tree is taken out whatever its edges say.
         let (tree, _) = (self.out.apply(Ack { verdict: Verdict::Fail, root, edges: OPEN_EDGE }))
             .context("this tuple was already acked or failed")?;
-        self.deliver(tree.id, outcome)
+        self.deliver(tree.id, failure)
     }
 
-    fn deliver(&mut self, id: S::Id, outcome: Outcome) -> Result<()> {
-        match outcome {
-            Outcome::Acked => self.spout.ack(id, &mut self.out),
-            Outcome::Failed => self.spout.fail(id, &mut self.out),
-        }
+    fn deliver(&mut self, id: S::Id, failure: Option<Failure>) -> Result<()> {
+        let Some(failure) = failure else { return self.spout.ack(id, &mut self.out) };
+        self.out.failure = failure;
+        self.spout.fail(id, &mut self.out)
     }
 }

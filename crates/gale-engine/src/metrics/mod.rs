@@ -1,0 +1,3 @@
+//! What an executor measures.
+
+pub mod own;

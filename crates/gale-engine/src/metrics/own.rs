@@ -1,0 +1,105 @@
+//! The counters, gauges and histograms that components make for themselves.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use gale_model::assignment::TaskId;
+use parking_lot::Mutex;
+
+const MAX_PER_TASK: usize = 100;
+const MAX_NAME_BYTES: usize = 200;
+
+/// A total that only rises, from [`Context::counter`](crate::Context::counter). Any thread may add to it.
+#[derive(Clone, Debug, Default)]
+pub struct Counter(Arc<AtomicU64>);
+
+impl Counter {
+    /// Adds to the total.
+    #[inline]
+    pub fn add(&self, amount: u64) {
+        self.0.fetch_add(amount, Relaxed);
+    }
+
+    /// The total so far.
+    pub fn get(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+}
+
+/// A present value, from [`Context::gauge`](crate::Context::gauge). Any thread may set it.
+#[derive(Clone, Debug, Default)]
+pub struct Gauge(Arc<AtomicU64>);
+
+impl Gauge {
+    /// Replaces the value.
+    #[inline]
+    pub fn set(&self, value: f64) {
+        self.0.store(value.to_bits(), Relaxed);
+    }
+
+    /// The value.
+    pub fn get(&self) -> f64 {
+        f64::from_bits(self.0.load(Relaxed))
+    }
+}
+
+/// A distribution, from [`Context::histogram`](crate::Context::histogram). Any thread may add to it.
+#[derive(Clone, Debug, Default)]
+pub struct Histogram(Arc<Mutex<(u64, f64)>>);
+
+impl Histogram {
+    /// Counts one value.
+    pub fn record(&self, value: f64) {
+        let mut state = self.0.lock();
+        *state = (state.0 + 1, state.1 + value);
+    }
+}
+
+/// Those of one executor's tasks. They outlive a task's restart.
+#[derive(Default)]
+pub struct OwnMetrics(Mutex<BTreeMap<TaskId, OfTask>>);
+
+#[derive(Default)]
+struct OfTask {
+    counters: BTreeMap<String, Counter>,
+    gauges: BTreeMap<String, Gauge>,
+    histograms: BTreeMap<String, Histogram>,
+    names: usize,
+}
+
+impl OwnMetrics {
+    pub fn counter(&self, task: TaskId, name: &str) -> Counter {
+        self.find(task, name, |metrics| (&mut metrics.counters, &mut metrics.names))
+    }
+
+    pub fn gauge(&self, task: TaskId, name: &str) -> Gauge {
+        self.find(task, name, |metrics| (&mut metrics.gauges, &mut metrics.names))
+    }
+
+    pub fn histogram(&self, task: TaskId, name: &str) -> Histogram {
+        self.find(task, name, |metrics| (&mut metrics.histograms, &mut metrics.names))
+    }
+
+    fn find<M: Clone + Default>(
+        &self,
+        task: TaskId,
+        name: &str,
+        of_kind: fn(&mut OfTask) -> (&mut BTreeMap<String, M>, &mut usize),
+    ) -> M {
+        let (mut tasks, name) = (self.0.lock(), &name[..name.floor_char_boundary(MAX_NAME_BYTES)]);
+        let (metrics, names) = of_kind(tasks.entry(task).or_default());
+        if let Some(metric) = metrics.get(name) {
+            return metric.clone();
+        }
+        *names += 1;
+        if *names <= MAX_PER_TASK {
+            return metrics.entry(name.to_owned()).or_default().clone();
+        }
+        if *names == MAX_PER_TASK + 1 {
+            tracing::warn!(task, "over {MAX_PER_TASK} metrics, so `{name}` and later ones are not shown");
+        }
+        M::default()
+    }
+}
