@@ -1,5 +1,6 @@
 ## Settings for Gale's daemons and commands. Each is shown with its default; remove the `# ` to change one.
 ## Give this file with `--config`, or put it in $STORM_CONF_DIR or ~/.storm. `-c key=value` beats it.
+## `gale config check` says what Gale makes of each key in a file.
 
 ## ---- Credentials ----
 
@@ -13,6 +14,7 @@
 ## ---- Where the cluster is ----
 
 ## The members of etcd (3.4 or later), as `host` or `host:port`. `gale dev` needs none.
+## Unset, the hosts of storm.zookeeper.servers are tried on port 2379, if that key is set.
 ## Start etcd with `--auto-compaction-retention=1`, or it keeps every revision until it is full.
 # gale.etcd.endpoints: ["127.0.0.1:2379"]
 
@@ -63,6 +65,16 @@
 # logviewer.max.sum.worker.logs.size.mb: 4096
 # logviewer.cleanup.age.mins: 10080
 
+## `gale node-health-check` runs each executable in this folder, for at most this long.
+# storm.health.check.dir: "healthchecks"
+# storm.health.check.timeout.ms: 5000
+# storm.health.check.fail.on.timeouts: true
+
+## ---- Web pages ----
+
+# ui.port: 8080
+# logviewer.port: 8000
+
 ## ---- Defaults for topologies ----
 ## Nimbus lays a topology's own settings over the `topology.*` keys, and any keys of yours, in its file.
 
@@ -71,6 +83,22 @@
 
 ## How long a tuple tree may stay open, and how long a kill may drain.
 # topology.message.timeout.secs: 30
+# topology.enable.message.timeouts: true
+
+## 0 turns the tracking of tuple trees off. Any other number changes nothing.
+# topology.acker.executors: null
+
+## Open trees for each spout task. Unset, the limit follows the delay in the queues.
+# topology.max.spout.pending: null
+
+## Whether shuffle grouping deals in turn, even to a slow task.
+# topology.disable.loadaware.messaging: false
+
+## Whether every emit, ack and fail is logged.
+# topology.debug: false
+
+## Variables for workers and their children.
+# topology.environment: null
 
 ## A worker without a heartbeat for this long is killed and started again.
 # supervisor.worker.timeout.secs: 10

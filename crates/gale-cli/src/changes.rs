@@ -6,7 +6,9 @@ use anyhow::{Context, Result, bail};
 use clap::Args;
 use gale_cluster::client::{answer, request};
 use gale_model::config::Config;
+use gale_model::{keys, lenient_json};
 use gale_proto::v1::{RebalanceTopologyRequest, RollbackTopologyRequest};
+use serde::de::DeserializeOwned;
 
 use crate::follow::Follower;
 use crate::manage::DrainLimit;
@@ -23,7 +25,7 @@ pub struct Rebalance {
     #[arg(short, long, value_name = "N")]
     num_workers: Option<u32>,
     /// How many executors a component is to have. May be repeated
-    #[arg(short, long, value_name = "COMPONENT=N", value_parser = executors)]
+    #[arg(short, long, alias = "executors", value_name = "COMPONENT=N", value_parser = executors)]
     executor: Vec<(String, u32)>,
     /// Resource requests, as {"component": {"key": amount}}
     #[arg(short, long, value_name = "JSON")]
@@ -43,23 +45,51 @@ fn executors(argument: &str) -> Result<(String, u32)> {
     }
 }
 
+fn object<T: DeserializeOwned>(argument: Option<&str>) -> Option<T> {
+    serde_json::from_value(lenient_json::parse(argument.unwrap_or("{}"))).ok()
+}
+
+/// Storm's scripts may also size its own components, such as `__acker`.
+fn is_users(component: &str) -> bool {
+    let is_storms = component.starts_with("__");
+    if is_storms {
+        show::warn(format!("`{component}` is left out, since Gale needs no such component"));
+    }
+    !is_storms
+}
+
+/// Storm also takes a resource under the end of its key, such as `onheap.memory.mb`.
+fn under_full_keys(requests: &Config) -> Config {
+    let full = |name: &str| {
+        let mut used = keys::USED.iter().filter(|key| key.starts_with("topology.component."));
+        used.find(|key| name.matches('.').count() == 2 && key.ends_with(name))
+            .map_or(name, |key| key)
+            .to_owned()
+    };
+    requests.iter().map(|(name, amount)| (full(name), amount.clone())).collect()
+}
+
 impl Rebalance {
     pub async fn run(self, settings: &Settings) -> Result<()> {
-        let given: Config = serde_json::from_str(self.topology_conf.as_deref().unwrap_or("{}"))
-            .context("--topology-conf is not a JSON object")?;
+        let given: Config =
+            object(self.topology_conf.as_deref()).context("--topology-conf is not a JSON object")?;
         let mut config = given.merged(&settings.overrides);
         if let Some(workers) = self.num_workers {
             config.set("topology.workers", workers);
         }
+        keys::misspelt(&given).iter().for_each(show::warn);
         let resources: HashMap<String, Config> =
-            serde_json::from_str(self.resources.as_deref().unwrap_or("{}"))
-                .context("--resources is not a JSON object of objects")?;
-        let resources = resources.into_iter().map(|(id, config)| Ok((id, serde_json::to_string(&config)?)));
+            object(self.resources.as_deref()).context("--resources is not a JSON object of objects")?;
+        let resources = resources.into_iter().filter(|(id, _)| is_users(id)).map(|(id, requests)| {
+            let requests = under_full_keys(&requests);
+            keys::misspelt(&requests).iter().for_each(show::warn);
+            Ok((id, serde_json::to_string(&requests)?))
+        });
         let rebalance = RebalanceTopologyRequest {
             name: self.name,
             wait_ms: self.limit.wait_ms,
             config_json: serde_json::to_string(&config)?,
-            executors: self.executor.into_iter().collect(),
+            executors: self.executor.into_iter().filter(|(id, _)| is_users(id)).collect(),
             component_config_json: resources.collect::<Result<_>>()?,
         };
         let mut nimbus = settings.leader().await?;

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use gale_cluster::server::host_and_port;
-use gale_cluster::settings::{DaemonSettings, EtcdSettings, nimbus_port};
+use gale_cluster::settings::{DaemonSettings, EtcdSettings, etcd_key, nimbus_port};
 use gale_cluster::store::{EmbeddedStore, EtcdStore, Store};
 use gale_model::config::Config;
+use gale_model::keys::{ETCD_ENDPOINTS, ZOOKEEPER_SERVERS};
 use gale_nimbus::Nimbus;
 use gale_supervisor::{OnStop, Supervisor};
 use tokio::signal::unix::{SignalKind, signal};
@@ -45,7 +46,16 @@ pub async fn dev(config: &Config) -> Result<()> {
 }
 
 async fn etcd(config: &Config) -> Result<Arc<dyn Store>> {
-    Ok(Arc::new(EtcdStore::new(&EtcdSettings::read(config)?).await?))
+    // What no daemon can run with is said first, and before any host is tried.
+    DaemonSettings::read(config)?;
+    let settings = EtcdSettings::read(config)?;
+    if etcd_key(config) == ZOOKEEPER_SERVERS {
+        let endpoints = settings.endpoints.join(", ");
+        tracing::warn!(
+            "{ETCD_ENDPOINTS} is not set, so etcd is tried on the hosts of {ZOOKEEPER_SERVERS}: {endpoints}"
+        );
+    }
+    Ok(Arc::new(EtcdStore::new(&settings).await?))
 }
 
 /// Starts logging, and returns what waits for Ctrl-C, SIGTERM, or one more signal.

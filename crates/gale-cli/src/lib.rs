@@ -1,12 +1,15 @@
 //! The `gale` command: its verbs, and which module does each.
 
+mod absent;
 mod changes;
 mod code;
+mod config;
 mod daemons;
 mod follow;
 mod hosts;
 mod init;
 mod manage;
+mod node;
 mod observe;
 mod offsets;
 mod settings;
@@ -15,17 +18,23 @@ mod show;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser};
+use gale_cluster::storm_yaml::Owner;
 use gale_supervisor::WORKER_NAME;
 
 use crate::settings::{Settings, SettingsArguments};
+
+/// The verbs that read the cluster's storm.yaml sooner than the user's.
+const CLUSTER_VERBS: &str =
+    "dev nimbus supervisor ui logviewer init config remoteconfvalue kill_workers node-health-check";
 
 /// Runs stream-processing topologies on a cluster.
 #[derive(Parser)]
 #[command(name = "gale", version, propagate_version = true)]
 enum Verb {
     /// Run a whole cluster in this process, with no etcd, until Ctrl-C
+    #[command(visible_alias = "dev-zookeeper")]
     Dev,
     /// Run the daemon that accepts topologies and decides where they run
     Nimbus,
@@ -52,11 +61,30 @@ enum Verb {
     /// Move every worker off a host, and keep new ones off it
     Drain(hosts::Drain),
     /// Print each component's latest error, as JSON
+    #[command(alias = "get_errors")]
     GetErrors(manage::Named),
     #[command(flatten)]
     Observe(observe::Verb),
     #[command(flatten)]
     Offsets(offsets::Verb),
+    /// Stop this host's workers. A supervisor that runs starts them again
+    #[command(name = "kill_workers", alias = "kill-workers")]
+    KillWorkers,
+    /// Run this host's health checks, the executables in storm.health.check.dir
+    #[command(alias = "node_health_check")]
+    NodeHealthCheck(node::HealthCheck),
+    /// Look over a storm.yaml
+    #[command(subcommand)]
+    Config(config::Verb),
+    /// Print a setting as commands on this host read it
+    Localconfvalue(config::ConfValue),
+    /// Print a setting as daemons on this host read it
+    Remoteconfvalue(config::ConfValue),
+    /// Print a shell's completion script
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
     /// Print the version
     Version,
 }
@@ -80,6 +108,16 @@ impl Verb {
             Self::Rollback(rollback) => rollback.run(settings).await,
             Self::Drain(drain) => drain.run(settings).await,
             Self::GetErrors(topology) => topology.errors(settings).await,
+            Self::KillWorkers => node::kill_workers(&settings.all).await,
+            Self::NodeHealthCheck(check) => check.run(&settings.all).await,
+            Self::Config(verb) => verb.run(settings),
+            Self::Localconfvalue(value) | Self::Remoteconfvalue(value) => value.run(settings),
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut command(), "gale", &mut script);
+                show::say(String::from_utf8(script)?.trim_end());
+                Ok(())
+            }
             Self::Version => {
                 show::say(format!("Gale {}", env!("CARGO_PKG_VERSION")));
                 Ok(())
@@ -96,7 +134,11 @@ pub fn main(verb: Option<&str>) -> ExitCode {
         return code::worker();
     }
     let arguments = ["gale"].into_iter().chain(verb).map(OsString::from).chain(std::env::args_os().skip(1));
-    match run(&command().get_matches_from(arguments)) {
+    let outcome = match command().try_get_matches_from(arguments) {
+        Ok(matches) => run(&matches),
+        Err(usage) => Err(anyhow!(absent::explain(&usage).unwrap_or_else(|| usage.exit()))),
+    };
+    match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             show::remark(format!("error: {error:#}"));
@@ -105,18 +147,29 @@ pub fn main(verb: Option<&str>) -> ExitCode {
     }
 }
 
-/// Settings may stand before and after the verb. As global arguments, the later would drop all the earlier.
 fn command() -> clap::Command {
-    SettingsArguments::augment_args(Verb::command()).mut_subcommands(SettingsArguments::augment_args)
+    with_settings(Verb::command())
+}
+
+/// Settings may stand before and after each verb. As global arguments, the later would drop all the earlier.
+fn with_settings(command: clap::Command) -> clap::Command {
+    SettingsArguments::augment_args(command).mut_subcommands(with_settings)
 }
 
 fn run(matches: &ArgMatches) -> Result<()> {
-    let places = [matches].into_iter().chain(matches.subcommand().map(|(_, after)| after));
-    let settings =
-        Settings::load(places.map(SettingsArguments::from_arg_matches).collect::<Result<_, _>>()?)?;
+    let places = std::iter::successors(Some(matches), |place| Some(place.subcommand()?.1));
+    let arguments = places.map(SettingsArguments::from_arg_matches).collect::<Result<_, _>>()?;
+    let is_clusters = CLUSTER_VERBS.split(' ').any(|verb| matches.subcommand_name() == Some(verb));
+    let owner = if is_clusters { Owner::Cluster } else { Owner::User };
+    let verb = Verb::from_arg_matches(matches)?;
+    let settings = match &verb {
+        Verb::Completions { .. } | Verb::Version => Settings::default(),
+        Verb::Config(check) => Settings::load(arguments, check.file(), owner)?,
+        _ => Settings::load(arguments, None, owner).inspect(|settings| settings.warn_of_slips(owner))?,
+    };
     // The control plane mostly waits, so one thread does, and keeps an idle daemon small.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    runtime.block_on(Verb::from_arg_matches(matches)?.run(&settings))
+    runtime.block_on(verb.run(&settings))
 }
 
 #[cfg(test)]

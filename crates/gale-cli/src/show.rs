@@ -17,6 +17,15 @@ pub fn remark(text: impl Display) {
     let _ = writeln!(std::io::stderr(), "{text}");
 }
 
+pub fn warn(text: impl Display) {
+    remark(format!("warning: {text}"));
+}
+
+/// The word by which JSON names an enum's variant.
+pub fn label(variant: impl serde::Serialize) -> String {
+    json!(variant).as_str().unwrap_or_default().to_owned()
+}
+
 pub fn megabytes(bytes: u64) -> String {
     format!("{:.1} MB", bytes as f64 / 1e6)
 }

@@ -1,34 +1,78 @@
-//! Loading storm.yaml and laying `-c` over it.
+//! Finding and loading storm.yaml, and the `-c` that is laid over it.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use gale_model::config::Config;
+use gale_model::yaml::{self, Document, YamlError};
 use serde_json::Value;
 
-/// Reads `file`, or else the first that exists of `$STORM_CONF_DIR/storm.yaml` and `~/.storm/storm.yaml`.
-/// With no file at all, every setting has its default.
-pub fn load(file: Option<&Path>) -> Result<Config> {
-    let Some(path) = file.map(Path::to_owned).or_else(default_file) else { return Ok(Config::new()) };
-    let read = || parse(&std::fs::read_to_string(&path)?);
-    read().with_context(|| format!("cannot read the settings in {}", path.display()))
+/// The file that states each default, as a comment.
+pub(crate) const SHIPPED: &str = include_str!("../../../config/storm.yaml");
+
+/// Whose storm.yaml is wanted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Owner {
+    /// A command's, for which `~/.storm` comes first.
+    User,
+    /// A daemon's, for which `$STORM_CONF_DIR` and the installation's `conf` come first.
+    Cluster,
 }
 
-fn default_file() -> Option<PathBuf> {
-    let folders = [
-        std::env::var_os("STORM_CONF_DIR").map(PathBuf::from),
-        std::env::home_dir().map(|h| h.join(".storm")),
-    ];
+/// The file that applies when none is named, if there is one.
+pub fn find(owner: Owner) -> Option<PathBuf> {
+    let installation =
+        std::env::current_exe().ok().and_then(|bin| Some(bin.parent()?.parent()?.join("conf")));
+    let cluster = std::env::var_os("STORM_CONF_DIR").map(PathBuf::from).or(installation);
+    let user = std::env::home_dir().map(|home| home.join(".storm"));
+    let folders = match owner {
+        Owner::User => [user, cluster],
+        Owner::Cluster => [cluster, user],
+    };
     folders.into_iter().flatten().map(|folder| folder.join("storm.yaml")).find(|path| path.exists())
 }
 
-/// Parses the text of a storm.yaml. As in Storm, the last of a repeated key wins.
-pub fn parse(text: &str) -> Result<Config> {
-    match yaml_serde::from_str(text.trim_start_matches('\u{feff}'))? {
-        Value::Null => Ok(Config::new()),
-        Value::Object(settings) => Ok(settings.into_iter().collect()),
-        _ => bail!("expected lines of the form `key: value`, with a space after the colon"),
+/// The contents of a storm.yaml.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct StormYaml {
+    /// Its settings. As in Storm, the last of a repeated key wins.
+    pub config: Config,
+    /// Each key with its line, repeats included.
+    pub lines: Vec<(String, usize)>,
+}
+
+impl StormYaml {
+    /// Reads a file.
+    pub fn read(path: &Path) -> Result<Self> {
+        let read = || {
+            let mut bytes = Vec::new();
+            File::open(path)?.take(yaml::MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+            anyhow::Ok(Self::parse(&bytes)?)
+        };
+        read().with_context(|| format!("cannot read the settings in {}", path.display()))
     }
+
+    /// Parses a file's bytes.
+    pub fn parse(bytes: &[u8]) -> Result<Self, YamlError> {
+        let text = yaml::text(bytes)?;
+        let Document { value, keys: lines } = yaml::document(&text)?;
+        match value {
+            Value::Null => Ok(Self::default()),
+            Value::Object(settings) => Ok(Self { config: settings.into_iter().collect(), lines }),
+            _ => Err(YamlError {
+                line: yaml::first_content_line(&text),
+                cause: "expected lines of the form `key: value`, with a space after the colon".to_owned(),
+            }),
+        }
+    }
+}
+
+/// The settings in `file`, or else in the user's. With no file at all, every setting has its default.
+pub fn load(file: Option<&Path>) -> Result<Config> {
+    let path = file.map(Path::to_owned).or_else(|| find(Owner::User));
+    path.map_or_else(|| Ok(Config::new()), |path| Ok(StormYaml::read(&path)?.config))
 }
 
 /// The settings that `-c key=value` arguments give.
@@ -40,22 +84,8 @@ pub fn overrides(arguments: &[String]) -> Result<Config> {
     Ok(config)
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn files_as_people_write_them_load() {
-        for empty in ["", "# nothing yet\n", "---\n"] {
-            assert_eq!(parse(empty).unwrap(), Config::new());
-        }
-        let config = parse("\u{feff} a.b: 1\r\n a.b: 2\r\n list:\r\n  - x\r\n").unwrap();
-        assert_eq!(config, Config::from_iter([("a.b", Value::from(2)), ("list", Value::from(["x"]))]));
-    }
-
-    #[test]
-    fn broken_files_are_refused_with_the_place_or_the_cure() {
-        assert!(parse("a: 1\nb: [1\nc: 2\n").unwrap_err().to_string().contains("line"));
-        assert!(parse("nimbus.thrift.port:6627").unwrap_err().to_string().contains("space after the colon"));
-    }
+/// The value that each key has when it is not set, for showing.
+pub fn defaults() -> Config {
+    let uncommented = Vec::from_iter(SHIPPED.lines().filter_map(|line| line.strip_prefix("# "))).join("\n");
+    StormYaml::parse(uncommented.as_bytes()).expect("the shipped file is sound").config
 }

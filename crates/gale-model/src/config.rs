@@ -1,12 +1,14 @@
 //! Storm's flat map of dotted keys, with typed reads whose errors name the key.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+use crate::{keys, lenient_json, yaml};
 
 /// The longest duration that a setting may hold. It keeps deadline arithmetic far from overflow.
 const MAX_SECS: f64 = 10.0 * 365.0 * 86_400.0;
@@ -34,12 +36,15 @@ pub enum ConfigError {
         key: String,
         /// What would be accepted, in words.
         expected: String,
-        /// The value, as JSON.
+        /// The value as JSON, unless it may hold a secret.
         found: String,
     },
     /// A `-c` argument without a key and a value.
     #[error("`{0}` is not of the form key=value")]
     NotAnAssignment(String),
+    /// A `-c` argument for this key, as a word processor or a web page changes it.
+    #[error("curly quotes would become part of setting `{0}`; type straight quotes instead")]
+    CurlyQuotes(String),
 }
 
 impl Config {
@@ -54,20 +59,28 @@ impl Config {
         self
     }
 
-    /// Applies one `-c key=value`: the value is JSON if it parses as such, and text otherwise.
+    /// Applies one `-c key=value`: the value is [`lenient_json`] if it parses as such, and text otherwise.
     pub fn set_from_argument(&mut self, argument: &str) -> Result<&mut Self, ConfigError> {
         let (key, text) = argument
             .split_once('=')
             .filter(|(key, _)| !key.trim().is_empty())
             .ok_or_else(|| ConfigError::NotAnAssignment(argument.to_owned()))?;
-        let value = serde_json::from_str(text).unwrap_or_else(|_| Value::from(text));
-        Ok(self.set(key.trim(), value))
+        if [key, text]
+            .iter()
+            .any(|part| part.trim_start_matches(['[', '{', ' ']).starts_with(yaml::CURLY_QUOTES))
+        {
+            return Err(ConfigError::CurlyQuotes(key.to_owned()));
+        }
+        Ok(self.set(key.trim(), lenient_json::parse(text)))
     }
 
-    /// This configuration with `stronger` laid over it. Whole values are replaced, as in Storm.
+    /// This configuration with `stronger` laid over it. Whole values are replaced, as in Storm, under whichever
+    /// of a key's names they stand.
     #[must_use]
     pub fn merged(&self, stronger: &Config) -> Config {
-        self.iter().chain(stronger.iter()).map(|(key, value)| (key.to_owned(), value.clone())).collect()
+        let replaced = BTreeSet::from_iter(stronger.iter().map(|(key, _)| keys::current_name(key)));
+        let kept = self.iter().filter(|(key, _)| !replaced.contains(keys::current_name(key)));
+        kept.chain(stronger.iter()).map(|(key, value)| (key.to_owned(), value.clone())).collect()
     }
 
     /// Every key and value, in key order.
@@ -75,9 +88,15 @@ impl Config {
         self.0.iter().map(|(key, value)| (key.as_str(), value))
     }
 
-    /// The value as it was given, or `None` if it is unset or null.
+    /// The value as it was given, under this key or its old name, or `None` if it is unset or null.
     pub fn raw(&self, key: &str) -> Option<&Value> {
-        self.0.get(key).filter(|value| !value.is_null())
+        self.0.get(self.given_name(key)).filter(|value| !value.is_null())
+    }
+
+    /// The name under which a key's value stands: its own, unless only its old name is set.
+    pub fn given_name<'a>(&self, key: &'a str) -> &'a str {
+        let is_set = |key: &str| self.0.get(key).is_some_and(|value| !value.is_null());
+        keys::old_name(key).filter(|old| !is_set(key) && is_set(old)).unwrap_or(key)
     }
 
     /// The value as any serde type, or `None` if it is unset or null.
@@ -89,7 +108,9 @@ impl Config {
     /// A whole number within `range`, quoted or not.
     pub fn integer(&self, key: &str, range: RangeInclusive<u32>) -> Result<Option<u32>, ConfigError> {
         let expected = || format!("a whole number from {} to {}", range.start(), range.end());
-        self.read(key, expected, |value| unquoted(value).filter(|number| range.contains(number)))
+        let bounds = f64::from(*range.start())..=f64::from(*range.end());
+        let fits = |number: &f64| number.fract() == 0.0 && bounds.contains(number);
+        self.read(key, expected, |value| unquoted(value).filter(fits).map(|number| number as u32))
     }
 
     /// A duration of at least a millisecond, given in seconds, which may be fractional.
@@ -102,7 +123,7 @@ impl Config {
 
     /// `true` or `false`, quoted or not.
     pub fn flag(&self, key: &str) -> Result<Option<bool>, ConfigError> {
-        self.read(key, || "true or false".to_owned(), unquoted)
+        self.read(key, || "true or false".to_owned(), boolean)
     }
 
     /// Reads a key through `convert`; where that gives `None`, the error says what was `expected`.
@@ -114,9 +135,13 @@ impl Config {
     ) -> Result<Option<T>, ConfigError> {
         let Some(value) = self.raw(key) else { return Ok(None) };
         convert(value).map(Some).ok_or_else(|| ConfigError::Invalid {
-            key: key.to_owned(),
+            key: self.given_name(key).to_owned(),
             expected: expected(),
-            found: value.to_string(),
+            found: if keys::holds_secret(key, value) {
+                "something else".to_owned()
+            } else {
+                value.to_string()
+            },
         })
     }
 }
@@ -127,6 +152,11 @@ pub fn unquoted<T: DeserializeOwned>(value: &Value) -> Option<T> {
         Value::String(text) => serde_json::from_str(text).ok(),
         other => T::deserialize(other).ok(),
     }
+}
+
+/// A boolean in any of YAML's spellings, whether or not its author put it in quotes.
+pub(crate) fn boolean(value: &Value) -> Option<bool> {
+    value.as_bool().or_else(|| yaml::boolean(&value.as_str()?.trim().to_lowercase()))
 }
 
 impl<K: Into<String>, V: Into<Value>> FromIterator<(K, V)> for Config {
@@ -161,6 +191,23 @@ mod tests {
         let weak = Config::from_iter([("a", 1), ("b", 2)]);
         let merged = weak.merged(&Config::from_iter([("a", Value::Null)]));
         assert_eq!((merged.raw("a"), merged.raw("b")), (None, Some(&json!(2))));
+    }
+
+    #[test]
+    fn the_stronger_layer_wins_under_either_name_of_a_key() {
+        let (old, new) = ("topology.ackers", "topology.acker.executors");
+        for (weak, strong) in [(old, new), (new, old)] {
+            let merged = Config::from_iter([(weak, 1)]).merged(&Config::from_iter([(strong, 2)]));
+            assert_eq!(merged.raw(new), Some(&json!(2)));
+        }
+        assert_eq!(Config::from_iter([(old, 1), (new, 2)]).raw(new), Some(&json!(2)));
+        assert!(Config::from_iter([(old, "x")]).integer(new, 0..=1).unwrap_err().to_string().contains(old));
+    }
+
+    #[test]
+    fn an_error_shows_no_secret() {
+        let error = Config::from_iter([("db.password", "hunter2")]).get::<u32>("db.password").unwrap_err();
+        assert!(!error.to_string().contains("hunter2"));
     }
 
     #[test]

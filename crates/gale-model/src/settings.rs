@@ -27,10 +27,9 @@ pub struct TopologySettings {
 impl TopologySettings {
     /// Reads and checks the settings.
     pub fn read(config: &Config) -> Result<Self, ConfigError> {
-        let ackers = config.integer("topology.acker.executors", 0..=u32::MAX)?;
         Ok(Self {
             workers: config.integer("topology.workers", 1..=MAX_WORKERS)?.unwrap_or(1),
-            acking: ackers.or(config.integer("topology.ackers", 0..=u32::MAX)?) != Some(0),
+            acking: config.integer("topology.acker.executors", 0..=u32::MAX)? != Some(0),
             message_timeout: config
                 .seconds("topology.message.timeout.secs")?
                 .unwrap_or(Duration::from_secs(30)),

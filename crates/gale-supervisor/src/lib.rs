@@ -4,6 +4,8 @@
 //! on when it stops, and the next one adopts them.
 
 mod checkup;
+mod eviction;
+pub mod health;
 mod job;
 mod logs;
 mod machine;
@@ -36,6 +38,7 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tonic::service::Routes;
 
+pub use crate::eviction::{Evicted, kill_workers};
 use crate::logs::Logs;
 use crate::slot::Slot;
 use crate::workspace::Workspace;

@@ -1,15 +1,20 @@
 //! The keys that daemons and commands act on, typed, with their defaults stated once.
 
 mod network;
+pub mod review;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use gale_model::config::{Config, ConfigError, unquoted};
-pub use network::{CREDENTIALS_FILE, EtcdSettings, credentials_file, etcd_endpoints, host_of, nimbus_seeds};
+use gale_model::keys::{self, Meaning};
+use gale_model::validate::listed;
+pub use network::{
+    CREDENTIALS_FILE, EtcdSettings, credentials_file, etcd_endpoints, etcd_key, host_of, nimbus_seeds,
+};
 use serde_json::Value;
 
 use crate::resources::{Resources, amount};
@@ -26,7 +31,7 @@ pub struct DaemonSettings {
     pub hostname: String,
     /// The address on which they listen.
     pub listen: IpAddr,
-    /// `storm.local.dir`, made absolute.
+    /// See [`local_dir`].
     pub local_dir: PathBuf,
     /// `gale.etcd.lease.secs`: how long after its death a daemon still counts as alive.
     pub lease: Duration,
@@ -37,13 +42,63 @@ pub struct DaemonSettings {
 impl DaemonSettings {
     /// Reads and checks the settings.
     pub fn read(config: &Config) -> Result<Self> {
+        check_access_control(config)?;
         let (hostname, listen) = network::hostname_and_listen_address(config)?;
         Ok(Self {
             credentials: network::daemon_credentials_file(config)?,
             listen,
             hostname,
-            local_dir: folder(config, "storm.local.dir", "storm-local")?,
+            local_dir: local_dir(config)?,
             lease: Duration::from_secs(config.integer("gale.etcd.lease.secs", 2..=3600)?.unwrap_or(5).into()),
+        })
+    }
+}
+
+/// A daemon that ran on would leave its operator believing in a protection that is not there.
+fn check_access_control(config: &Config) -> Result<()> {
+    let asked = config.iter().filter(|(key, value)| keys::meaning(key, value) == Meaning::AccessControl);
+    let asked = Vec::from_iter(asked.map(|(key, _)| key));
+    ensure!(
+        asked.is_empty(),
+        "Gale cannot honour the access control that is asked for by {}, and will not run as if it did. It has no \
+         Kerberos, Java plugins, keystores or users of its own: it keeps to loopback, or admits the holders of the \
+         credentials that `gale init` makes. If that will do, remove those keys or set them to null",
+        listed(asked)
+    );
+    Ok(())
+}
+
+/// `storm.local.dir`, made absolute.
+pub fn local_dir(config: &Config) -> Result<PathBuf> {
+    folder(config, "storm.local.dir", "storm-local")
+}
+
+/// `supervisor.worker.shutdown.sleep.secs`: the time between SIGTERM and SIGKILL.
+pub fn shutdown_grace(config: &Config) -> Result<Duration, ConfigError> {
+    Ok(Duration::from_secs(
+        config.integer("supervisor.worker.shutdown.sleep.secs", 0..=3600)?.unwrap_or(3).into(),
+    ))
+}
+
+/// What `gale node-health-check` runs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct HealthCheckSettings {
+    /// `storm.health.check.dir`, made absolute.
+    pub folder: PathBuf,
+    /// `storm.health.check.timeout.ms`: how long each script may take.
+    pub timeout: Duration,
+    /// `storm.health.check.fail.on.timeouts`.
+    pub timeouts_fail: bool,
+}
+
+impl HealthCheckSettings {
+    /// Reads and checks the settings.
+    pub fn read(config: &Config) -> Result<Self> {
+        let timeout_ms = config.integer("storm.health.check.timeout.ms", 1..=u32::MAX)?.unwrap_or(5000);
+        Ok(Self {
+            folder: folder(config, "storm.health.check.dir", "healthchecks")?,
+            timeout: Duration::from_millis(timeout_ms.into()),
+            timeouts_fail: config.flag("storm.health.check.fail.on.timeouts")?.unwrap_or(true),
         })
     }
 }
@@ -57,7 +112,7 @@ pub struct SupervisorSettings {
     pub slots: Vec<u16>,
     /// `storm.workers.artifacts.dir` under `storm.log.dir`, made absolute.
     pub artifacts_dir: PathBuf,
-    /// `supervisor.worker.shutdown.sleep.secs`: the time between SIGTERM and SIGKILL.
+    /// See [`shutdown_grace`].
     pub shutdown_grace: Duration,
     /// See [`Resources::offered`].
     pub capacity: Resources,
@@ -78,13 +133,12 @@ impl SupervisorSettings {
             (distinct.len() == ports.len()).then(|| Vec::from_iter(distinct))
         })?;
         let artifacts = text(config, "storm.workers.artifacts.dir")?;
-        let grace = config.integer("supervisor.worker.shutdown.sleep.secs", 0..=3600)?.unwrap_or(3);
         Ok(Self {
             port: port(config, SUPERVISOR_PORT)?.unwrap_or(6628),
             slots: slots.unwrap_or_else(|| (6700..=6703).collect()),
             artifacts_dir: folder(config, "storm.log.dir", "logs")?
                 .join(artifacts.as_deref().unwrap_or("workers-artifacts")),
-            shutdown_grace: Duration::from_secs(grace.into()),
+            shutdown_grace: shutdown_grace(config)?,
             capacity: Resources::offered(config)?,
             logs: LogLimits::read(config)?,
             nimbus_seeds: nimbus_seeds(config)?,
@@ -189,7 +243,7 @@ fn items(value: &Value) -> Vec<Value> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::storm_yaml;
+    use crate::storm_yaml::{self, StormYaml};
 
     fn config(arguments: &[&str]) -> Config {
         storm_yaml::overrides(&arguments.iter().map(|&argument| argument.to_owned()).collect::<Vec<_>>())
@@ -224,11 +278,13 @@ mod tests {
 
     #[test]
     fn the_shipped_file_states_the_defaults() {
-        let shipped = include_str!("../../../../config/storm.yaml");
-        let uncommented = shipped.lines().filter_map(|line| line.strip_prefix("# ")).collect::<Vec<_>>();
-        let (stated, unset) = (storm_yaml::parse(&uncommented.join("\n")).unwrap(), Config::new());
+        let (stated, unset) = (storm_yaml::defaults(), Config::new());
         assert!(stated.iter().count() > 10);
-        assert_eq!(storm_yaml::parse(shipped).unwrap(), unset);
+        assert!(stated.iter().all(|(key, _)| keys::USED.contains(&key)));
+        assert_eq!(StormYaml::parse(storm_yaml::SHIPPED.as_bytes()).unwrap().config, unset);
+        assert_eq!(HealthCheckSettings::read(&stated).unwrap(), HealthCheckSettings::read(&unset).unwrap());
+        let component = gale_model::settings::ComponentSettings::read;
+        assert_eq!(component(&stated), component(&unset));
         assert_eq!(EtcdSettings::read(&stated).unwrap(), EtcdSettings::read(&unset).unwrap());
         assert_eq!(DaemonSettings::read(&stated).unwrap(), DaemonSettings::read(&unset).unwrap());
         assert_eq!(SupervisorSettings::read(&stated).unwrap(), SupervisorSettings::read(&unset).unwrap());

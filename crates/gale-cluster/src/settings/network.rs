@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use gale_model::config::{Config, ConfigError};
+use gale_model::keys::{ETCD_ENDPOINTS, ZOOKEEPER_SERVERS};
 use gale_proto::credentials::{Credentials, Identity};
 
 use super::{items, nimbus_port, text};
@@ -13,7 +14,6 @@ use crate::server::host_and_port;
 /// The key that names a credentials file.
 pub const CREDENTIALS_FILE: &str = "gale.credentials.file";
 
-const ETCD_ENDPOINTS: &str = "gale.etcd.endpoints";
 const LOOPBACK: &str = "127.0.0.1";
 const ETCD_PORT: u16 = 2379;
 
@@ -43,8 +43,9 @@ fn check_reach<'a>(config: &Config, key: &str, hosts: impl IntoIterator<Item = &
     if let Some(remote) = hosts.into_iter().find(|host| loopback(host).is_none()) {
         ensure!(
             config.raw(CREDENTIALS_FILE).is_some(),
-            "{key} names `{remote}`, but without credentials Gale keeps to loopback; make them with `gale init` \
-             and set {CREDENTIALS_FILE}"
+            "{} names `{remote}`, but without credentials Gale keeps to loopback; make them with `gale init` \
+             and set {CREDENTIALS_FILE}",
+            config.given_name(key)
         );
     }
     Ok(())
@@ -77,9 +78,25 @@ pub fn nimbus_seeds(config: &Config) -> Result<Vec<String>> {
     Ok(seeds)
 }
 
-/// `gale.etcd.endpoints`, each as `host:port`.
+/// `gale.etcd.endpoints`, or else the hosts of `storm.zookeeper.servers` on etcd's port, each as `host:port`.
 pub fn etcd_endpoints(config: &Config) -> Result<Vec<String>, ConfigError> {
-    addresses(config, ETCD_ENDPOINTS, ETCD_PORT)
+    let key = etcd_key(config);
+    let endpoints = addresses(config, key, ETCD_PORT)?;
+    if key == ETCD_ENDPOINTS {
+        return Ok(endpoints);
+    }
+    // Any port that a server has there is ZooKeeper's, and several on one host differ in nothing else.
+    let mut hosts = Vec::from_iter(endpoints.iter().map(|server| host_and_port(host_of(server), ETCD_PORT)));
+    hosts.dedup();
+    Ok(hosts)
+}
+
+/// The key from which [`etcd_endpoints`] takes its hosts.
+pub fn etcd_key(config: &Config) -> &'static str {
+    match (config.raw(ETCD_ENDPOINTS), config.raw(ZOOKEEPER_SERVERS)) {
+        (None, Some(_)) => ZOOKEEPER_SERVERS,
+        _ => ETCD_ENDPOINTS,
+    }
 }
 
 /// The host of a `host:port`, without the brackets of an IPv6 address.
@@ -103,7 +120,7 @@ impl EtcdSettings {
     /// Reads and checks the settings.
     pub fn read(config: &Config) -> Result<Self> {
         let endpoints = etcd_endpoints(config)?;
-        check_reach(config, ETCD_ENDPOINTS, endpoints.iter().map(|endpoint| host_of(endpoint)))?;
+        check_reach(config, etcd_key(config), endpoints.iter().map(|endpoint| host_of(endpoint)))?;
         Ok(Self {
             endpoints,
             root: text(config, "gale.etcd.root")?.unwrap_or_else(|| "/gale".to_owned()),
@@ -146,7 +163,7 @@ fn addresses(config: &Config, key: &str, default_port: u16) -> Result<Vec<String
 
 /// A URL's scheme is let through but has no say: credentials decide whether there is TLS.
 fn address(text: &str, default_port: u16) -> Option<String> {
-    let text = text.trim_start_matches("http://").trim_start_matches("https://").trim_end_matches('/');
+    let text = text.trim().trim_start_matches("http://").trim_start_matches("https://").trim_end_matches('/');
     if text.parse::<IpAddr>().is_ok() {
         return Some(host_and_port(text, default_port));
     }
@@ -169,6 +186,13 @@ mod tests {
             config.set_from_argument(&format!("nimbus.seeds={seeds}")).unwrap();
             assert_eq!(nimbus_seeds(&config).unwrap(), ["a:9", "b:2", "[::1]:9"]);
         }
+    }
+
+    #[test]
+    fn zookeepers_hosts_stand_in_for_etcds() {
+        let mut config = Config::from_iter([(ZOOKEEPER_SERVERS, ["a", "b:2181", "b:2182", "::1"])]);
+        assert_eq!(etcd_endpoints(&config).unwrap(), ["a:2379", "b:2379", "[::1]:2379"]);
+        assert_eq!(etcd_endpoints(config.set(ETCD_ENDPOINTS, "c:1")).unwrap(), ["c:1"]);
     }
 
     #[test]

@@ -1,9 +1,8 @@
 //! The slips that people make in YAML, in words that say what to do.
 
-use super::YamlError;
 use super::node::Place;
+use super::{CURLY_QUOTES, YamlError};
 
-const CURLY: [char; 6] = ['“', '”', '„', '‘', '’', '‚'];
 const STRAIGHTEN: &str = "type straight quotes (\") instead";
 
 /// What comes along when text is copied from a web page, and cannot be told from a space or from nothing.
@@ -18,7 +17,7 @@ pub fn scalar(scalar: &str, plain: bool, place: Place) -> Option<String> {
         Some(format!("{place} is not UTF-8; save the file as UTF-8"))
     } else if !plain {
         None
-    } else if scalar.starts_with(CURLY) || closes_nothing {
+    } else if scalar.starts_with(CURLY_QUOTES) || closes_nothing {
         Some(format!("curly quotes around {place} would become part of it; {STRAIGHTEN}"))
     } else if scalar.starts_with(is_invisible) || scalar.ends_with(is_invisible) || scalar.contains(":\u{a0}")
     {
@@ -67,7 +66,7 @@ fn slip(line: &str) -> Option<String> {
         "indent with spaces, not tabs"
     } else if line.contains(is_invisible) {
         "there is a no-break or invisible space; type a plain space instead"
-    } else if line.contains(CURLY) {
+    } else if line.contains(CURLY_QUOTES) {
         return Some(format!("there is a curly quote; {STRAIGHTEN}"));
     } else if line.contains('：') {
         "there is a full-width colon; type `: ` instead"

@@ -25,6 +25,8 @@ pub const MAX_BYTES: usize = 4 << 20;
 /// The scanner's time for each token grows with the brackets that are open.
 const MAX_OPEN_BRACKETS: usize = 256;
 
+pub(crate) const CURLY_QUOTES: [char; 6] = ['“', '”', '„', '‘', '’', '‚'];
+
 /// Why a file cannot be read.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub struct YamlError {
@@ -87,6 +89,15 @@ pub fn document(text: &str) -> Result<Document, YamlError> {
     Ok(found)
 }
 
+/// The boolean that a word is in YAML 1.1.
+pub(crate) fn boolean(word: &str) -> Option<bool> {
+    match word {
+        "true" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" => Some(true),
+        "false" | "no" | "No" | "NO" | "off" | "Off" | "OFF" => Some(false),
+        _ => None,
+    }
+}
+
 fn check_size(bytes: usize) -> Result<(), YamlError> {
     if bytes > MAX_BYTES {
         return Err(YamlError { line: None, cause: format!("it is larger than {} MiB", MAX_BYTES >> 20) });
@@ -117,4 +128,10 @@ fn check_characters(text: &str) -> Result<(), YamlError> {
         }
     }
     Ok(())
+}
+
+/// The first line that is neither empty nor a comment, for an error about the whole of a document.
+pub fn first_content_line(text: &str) -> Option<usize> {
+    let has_content = |line: &str| !matches!(line.trim(), "" | "---") && !line.trim_start().starts_with('#');
+    text.lines().position(has_content).map(|index| index + 1)
 }

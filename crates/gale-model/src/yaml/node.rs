@@ -211,12 +211,7 @@ impl Visitor<'_> for Key<'_> {
 
 /// What Storm's YAML 1.1 makes of a scalar that is text in YAML 1.2.
 fn yaml_1_1(scalar: &str) -> Option<Value> {
-    match scalar {
-        "yes" | "Yes" | "YES" | "on" | "On" | "ON" => Some(true.into()),
-        "no" | "No" | "NO" | "off" | "Off" | "OFF" => Some(false.into()),
-        _ if scalar.trim_start_matches('-').starts_with(|first| matches!(first, '1'..='9')) => {
-            scalar.replace('_', "").parse::<i64>().ok().map(Value::from)
-        }
-        _ => None,
-    }
+    let is_numeric = scalar.trim_start_matches('-').starts_with(|first| matches!(first, '1'..='9'));
+    let grouped = is_numeric.then(|| scalar.replace('_', "").parse::<i64>().ok()).flatten();
+    grouped.map(Value::from).or_else(|| super::boolean(scalar).map(Value::from))
 }

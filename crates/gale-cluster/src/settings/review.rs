@@ -1,0 +1,156 @@
+//! What `gale config check` finds: each key's meaning, and what would stop a daemon. No host is looked up.
+
+use std::collections::BTreeMap;
+
+use gale_model::config::{Config, ConfigError};
+use gale_model::keys::{self, Meaning, ZOOKEEPER_SERVERS};
+use gale_model::settings::{ComponentSettings, TopologySettings};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::network::hostname_and_listen_address;
+use super::{
+    CREDENTIALS_FILE, DaemonSettings, EtcdSettings, HealthCheckSettings, SupervisorSettings, WorkerSettings,
+    check_access_control, etcd_key, nimbus_seeds, port,
+};
+use crate::resources::amount;
+use crate::storm_yaml::StormYaml;
+
+/// What becomes of a key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    /// Gale acts on it.
+    Used,
+    /// Gale acts on it as on another key.
+    Translated,
+    /// It is Storm's, and has no meaning here.
+    Ignored,
+    /// It is neither Storm's nor Gale's.
+    Unknown,
+    /// It stops a daemon.
+    Refused,
+}
+
+/// One key.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Finding {
+    /// The key as it was written.
+    pub key: String,
+    /// Its line in the file, unless `-c` gave it.
+    pub line: Option<usize>,
+    /// What becomes of it.
+    pub status: Status,
+    /// Its value, if Gale acts on it and it can hold no secret.
+    pub value: Option<Value>,
+    /// Why, in words.
+    pub note: Option<String>,
+}
+
+/// A whole configuration.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Review {
+    /// The file's keys in its order, and then those of `-c`.
+    pub keys: Vec<Finding>,
+    /// What may not be as its author meant.
+    pub warnings: Vec<String>,
+    /// What stops a daemon.
+    pub errors: Vec<String>,
+}
+
+impl Review {
+    /// Reviews a file with `overrides` laid over it.
+    pub fn of(file: &StormYaml, overrides: &Config) -> Self {
+        let (config, mut review, mut lines) =
+            (file.config.merged(overrides), Self::default(), BTreeMap::new());
+        for (key, line) in &file.lines {
+            if let Some(earlier) = lines.insert(key.as_str(), *line) {
+                review
+                    .warnings
+                    .push(format!("line {line}: `{key}` is set again, so line {earlier} has no effect"));
+            }
+        }
+        for (key, _) in overrides.iter() {
+            lines.remove(key);
+        }
+        let mut settings =
+            Vec::from_iter(config.iter().map(|(key, value)| (lines.get(key).copied(), key, value)));
+        settings.sort_by_key(|&(line, ..)| line.unwrap_or(usize::MAX));
+        for (line, key, value) in settings {
+            review.add(&config, line, key, value);
+        }
+        review.errors.extend(check_access_control(&config).err().map(|error| error.to_string()));
+        review.warnings.extend(needs_credentials(&config));
+        review
+    }
+
+    fn add(&mut self, config: &Config, line: Option<usize>, key: &str, value: &Value) {
+        let place = line.map(|line| format!("line {line}: ")).unwrap_or_default();
+        let (mut status, mut note) = judge(config, key, value);
+        if let Some(slip) = keys::slip(key, value) {
+            self.warnings.push(format!("{place}`{key}` has no effect: {slip}"));
+            note = Some(slip);
+        }
+        let has_effect = matches!(status, Status::Used | Status::Translated);
+        if has_effect && let Some(error) = wrong_value(key, value) {
+            self.errors.push(format!("{place}{error}"));
+            (status, note) = (Status::Refused, Some("its value is wrong".to_owned()));
+        }
+        let value = (has_effect && !keys::holds_secret(key, value)).then(|| value.clone());
+        self.keys.push(Finding { key: key.to_owned(), line, status, value, note });
+    }
+}
+
+fn judge(config: &Config, key: &str, value: &Value) -> (Status, Option<String>) {
+    let (status, note) = match keys::meaning(key, value) {
+        Meaning::Used => return (Status::Used, None),
+        Meaning::Translated(_) if value.is_null() => (Status::Ignored, "it is empty".to_owned()),
+        Meaning::Translated(to) if key == etcd_key(config) => {
+            (Status::Translated, format!("read as {to}, on etcd's port"))
+        }
+        Meaning::Translated(to) if key == ZOOKEEPER_SERVERS || config.given_name(to) != key => {
+            (Status::Ignored, format!("{to} is set"))
+        }
+        Meaning::Translated(to) => (Status::Translated, format!("read as {to}")),
+        Meaning::AccessControl => (Status::Refused, "access control that Gale cannot honour".to_owned()),
+        Meaning::Ignored(reason) => (Status::Ignored, reason.to_owned()),
+        Meaning::Misspelt(_) | Meaning::Unknown => (Status::Unknown, "passed on to topologies".to_owned()),
+    };
+    (status, Some(note))
+}
+
+/// Gives the key alone to each reader, so that one wrong value does not hide the next.
+fn wrong_value(key: &str, value: &Value) -> Option<ConfigError> {
+    let alone = Config::from_iter([(key, value.clone())]);
+    let by_its_name = match key {
+        // The file need not be on the host where the check runs.
+        CREDENTIALS_FILE => return super::text(&alone, key).err(),
+        _ if key.ends_with(".port") => port(&alone, key).err(),
+        _ if key.starts_with("topology.component.") => amount(&alone, key).err(),
+        _ => None,
+    };
+    let of_daemons = [
+        DaemonSettings::read(&alone).err(),
+        EtcdSettings::read(&alone).err(),
+        SupervisorSettings::read(&alone).err(),
+        HealthCheckSettings::read(&alone).err(),
+    ];
+    by_its_name
+        .or_else(|| of_daemons.into_iter().flatten().find_map(|error| error.downcast().ok()))
+        .or_else(|| TopologySettings::read(&alone).err())
+        .or_else(|| ComponentSettings::read(&alone).err())
+        .or_else(|| WorkerSettings::read(&alone).err())
+}
+
+/// Only a warning, since a file that daemons and commands share may leave the credentials to `-c`.
+fn needs_credentials(config: &Config) -> Option<String> {
+    if config.raw(CREDENTIALS_FILE).is_some() {
+        return None;
+    }
+    let refusals = [
+        nimbus_seeds(config).err(),
+        EtcdSettings::read(config).err(),
+        hostname_and_listen_address(config).err(),
+    ];
+    refusals.into_iter().flatten().find(|error| !error.is::<ConfigError>()).map(|error| error.to_string())
+}

@@ -1,0 +1,78 @@
+//! `gale config check`.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use super::with_file;
+
+const FILE: &str = "\
+storm.zookeeper.servers: [localhost]
+nimbus.host: localhost
+ui.port: 8080
+ui.port: '8081'
+worker.childopts: -Xmx1g -Ddb.password=hunter2
+supervisor.slot.ports: [6700]
+topology.environment: {DB: hunter2}
+my.key: hunter2
+";
+
+#[test]
+fn each_key_is_listed_with_its_meaning_and_no_secret() {
+    let cluster = with_file(FILE);
+    let outcome = cluster.gale(["config", "check", "-c", "topology.debug=yes"]);
+    assert_eq!(
+        outcome.stderr,
+        "warning: line 4: `ui.port` is set again, so line 3 has no effect\n\
+         warning: line 6: `supervisor.slot.ports` has no effect: did you mean `supervisor.slots.ports`?\n"
+    );
+    let table = r#"Line  Key                      Status      Meaning
+   1  storm.zookeeper.servers  translated  ["localhost"]: read as gale.etcd.endpoints, on etcd's port
+   2  nimbus.host              translated  "localhost": read as nimbus.seeds
+   4  ui.port                  used        "8081"
+   5  worker.childopts         ignored     there is no JVM
+   6  supervisor.slot.ports    unknown     did you mean `supervisor.slots.ports`?
+   7  topology.environment     used
+   8  my.key                   unknown     passed on to topologies
+  -c  topology.debug           used        "yes"
+storm.yaml: 3 used, 2 translated, 1 ignored, 2 unknown.
+"#;
+    assert_eq!(outcome.ok(), table);
+
+    let printed = cluster.gale(["config", "check", "--json", "-c", "gale.etcd.endpoints=localhost"]).ok();
+    assert!(!printed.contains("hunter2"));
+    assert_eq!(
+        serde_json::from_str::<Value>(&printed).unwrap()["keys"][0],
+        json!({"key": "storm.zookeeper.servers", "line": 1, "status": "ignored", "value": null,
+               "note": "gale.etcd.endpoints is set"})
+    );
+}
+
+#[test]
+fn every_wrong_value_is_named_with_its_line() {
+    let cluster = with_file("");
+    let wrong = ["topology.ackers: many", "ui.port: 80800", "supervisor.slots.ports:\n -6700\n -6701"];
+    fs::write(cluster.path("other.yaml"), wrong.join("\n")).unwrap();
+    let outcome = cluster.gale(["config", "check", "other.yaml"]);
+    assert_eq!((outcome.status.code(), outcome.stderr.lines().count()), (Some(1), 3), "{outcome:#?}");
+    for ((message, setting), line) in outcome.stderr.lines().zip(wrong).zip(1..) {
+        let key = setting.split(':').next().unwrap();
+        assert!(message.starts_with(&format!("error: line {line}: setting `{key}` must be")), "{message}");
+    }
+}
+
+#[test]
+fn a_file_that_is_no_map_or_has_no_end_is_refused() {
+    with_file("# ports\nui.port:8080\n")
+        .gale(["config", "check"])
+        .refused("line 2: expected lines of the form");
+    with_file("").gale(["config", "check", "/dev/zero"]).refused("larger than 4 MiB");
+}
+
+#[test]
+fn hosts_beyond_loopback_get_a_word_about_credentials() {
+    let cluster = with_file("nimbus.host: nimbus.invalid");
+    assert!(cluster.gale(["config", "check"]).stderr.contains("nimbus.host names `nimbus.invalid`"));
+    let outcome = cluster.gale(["config", "check", "-c", "gale.credentials.file=/on/another/host"]);
+    assert_eq!((outcome.status.code(), &*outcome.stderr), (Some(0), ""));
+}
