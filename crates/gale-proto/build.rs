@@ -15,6 +15,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let descriptors = protox::compile(files, [ROOT])?;
     let out = PathBuf::from(std::env::var("OUT_DIR")?);
     std::fs::write(out.join("descriptors.bin"), descriptors.encode_to_vec())?;
-    tonic_prost_build::configure().bytes(".").compile_fds(descriptors)?;
+    let sorted = ["Figures", "Histogram", "Totals", "StepTier"].map(|message| format!(".gale.v1.{message}"));
+    let builder = tonic_prost_build::configure().bytes(".");
+    sorted
+        .into_iter()
+        .fold(builder, |builder, message| builder.btree_map(message))
+        .compile_fds(descriptors)?;
     Ok(())
 }

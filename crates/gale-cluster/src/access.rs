@@ -22,10 +22,10 @@ fn may_call(role: &Role, path: &str) -> bool {
         ("WorkerService", "Attach") => worker,
         ("grpc.reflection.v1.ServerReflection" | "grpc.reflection.v1alpha.ServerReflection", _)
         | ("NimbusService", "ListTopologies" | "WatchTopology" | "ListSupervisors")
+        | ("NimbusService", "GetClusterInfo" | "GetTopologyInfo" | "GetMetrics")
         | ("SupervisorService", "ListSlots") => !worker,
-        ("NimbusService", "ReportSlots" | "CopyPackage") | ("PackageService", "DownloadPackage") => {
-            *role == Role::Daemon
-        }
+        ("NimbusService", "ReportSlots" | "CopyPackage" | "CopyHistory")
+        | ("PackageService", "DownloadPackage") => *role == Role::Daemon,
         ("NimbusService", _) => *role == Role::Admin,
         _ => false,
     }
@@ -93,6 +93,8 @@ mod tests {
             ("/gale.v1.NimbusService/SubmitTopology", [true, false, false, false]),
             ("/gale.v1.NimbusService/AddedLater", [true, false, false, false]),
             ("/gale.v1.NimbusService/ListTopologies", [true, true, true, false]),
+            ("/gale.v1.NimbusService/GetMetrics", [true, true, true, false]),
+            ("/gale.v1.NimbusService/Tap", [true, false, false, false]),
             ("/gale.v1.PackageService/DownloadPackage", [false, false, true, false]),
             ("/gale.v1.WorkerService/Attach", [false, false, false, true]),
             ("/gale.v1.AddedLater/Anything", [false; 4]),

@@ -88,10 +88,15 @@ pub fn read_document<T: Versioned>(path: &Path) -> Result<Option<T>> {
 
 /// Replaces a document in one step, so that no reader sees half of it.
 pub fn write_document<T: Versioned>(path: &Path, document: &T) -> Result<File> {
+    replace_file(path, &document.encode())
+}
+
+/// Replaces a file in one step.
+pub fn replace_file(path: &Path, bytes: &[u8]) -> Result<File> {
     let write = || {
-        let draft = path.with_extension("new");
+        let draft = path.with_added_extension("new");
         let mut file = File::create(&draft)?;
-        file.write_all(&document.encode())?;
+        file.write_all(bytes)?;
         fs::rename(draft, path).map(|()| file)
     };
     write().with_context(|| format!("cannot write {}", path.display()))

@@ -9,8 +9,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Context as _, bail};
 use gale_model::launch::Status;
 use gale_model::manifest::Description;
+use gale_proto::v1::{ExecutorMetrics, TapOrder, TappedTuple};
 
 use crate::executor::{Station, never_preempt, panic_error};
+use crate::flow::mail::SenderId;
 use crate::plan::{ExecutorId, Plan};
 use crate::shared::Shared;
 use crate::wire::Peer;
@@ -119,7 +121,21 @@ impl Engine {
 
     /// What has happened so far.
     pub fn report(&self) -> Report {
-        self.shared.journal.report(&self.shared.plan, self.shared.running_time())
+        self.shared.report()
+    }
+
+    /// Each executor's totals, and what it is doing.
+    pub fn metrics(&self) -> Vec<ExecutorMetrics> {
+        let Shared { plan, post, meters, .. } = &*self.shared;
+        let activity = |executor| &post.sender(SenderId { executor, is_handle: false }).activity;
+        plan.local_executors()
+            .map(|executor| meters[executor].read(plan, executor, activity(executor)))
+            .collect()
+    }
+
+    /// Returns the emits that taps have caught since the last call, and catches more for these orders.
+    pub fn tap(&self, orders: &[TapOrder]) -> Vec<TappedTuple> {
+        self.shared.taps.exchange(&self.shared.plan, orders)
     }
 
     /// What is wrong now. Calls count as long from `long_call` on.

@@ -1,7 +1,7 @@
 //! What is wrong in a worker right now.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use gale_model::assignment::TaskId;
 use parking_lot::Mutex;
@@ -34,8 +34,7 @@ pub struct LongCall {
 impl Health {
     pub(crate) fn of(shared: &Shared, long: Duration) -> Self {
         let long_calls = shared.post.senders().filter(|sender| !sender.id.is_handle).filter_map(|sender| {
-            let duration =
-                sender.activity.0.lock().map(|since| since.elapsed()).filter(|&busy| busy >= long)?;
+            let duration = sender.activity.busy_for().filter(|&busy| busy >= long)?;
             let (plan, executor) = (&shared.plan, sender.id.executor);
             let (component, task) =
                 (plan.component_of(executor).id.clone(), plan.executors[executor].tasks.start);
@@ -47,29 +46,6 @@ impl Health {
             open_failure: unopened.values().flatten().next().cloned(),
             long_calls: long_calls.collect(),
         }
-    }
-}
-
-/// When a working executor last came up from its calls, which it does every few milliseconds unless one of
-/// them is long.
-#[derive(Default)]
-pub struct Activity(Mutex<Option<Instant>>);
-
-impl Activity {
-    pub fn work_from(&self, now: Instant) {
-        *self.0.lock() = Some(now);
-    }
-
-    /// Runs a wait that is Gale's own, and so no sign of a stuck call.
-    pub fn pausing<R>(&self, wait: impl FnOnce() -> R) -> R {
-        self.stop();
-        let result = wait();
-        self.work_from(Instant::now());
-        result
-    }
-
-    pub fn stop(&self) {
-        *self.0.lock() = None;
     }
 }
 

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant, SystemTime};
 use gale_model::assignment::TaskId;
 use parking_lot::Mutex;
 
+use crate::metrics::Meter;
 use crate::plan::Plan;
 
 const KEPT_ERRORS: usize = 10;
@@ -121,7 +122,6 @@ pub(crate) struct Journal {
 
 #[derive(Default)]
 struct Page {
-    counts: Counts,
     errors: VecDeque<RecordedError>,
     window_start: Option<Instant>,
     errors_in_window: u32,
@@ -130,12 +130,6 @@ struct Page {
 impl Journal {
     pub fn new(plan: &Plan) -> Self {
         Self { pages: plan.components.iter().map(|_| Mutex::default()).collect(), losses: Mutex::default() }
-    }
-
-    pub fn count(&self, component: usize, counts: Counts) {
-        if counts != Counts::default() {
-            self.pages[component].lock().counts += counts;
-        }
     }
 
     pub fn record_error(&self, plan: &Plan, component: usize, task: TaskId, error: &anyhow::Error) {
@@ -166,13 +160,14 @@ impl Journal {
     }
 
     /// The components that have executors in this worker.
-    pub fn report(&self, plan: &Plan, running: Duration) -> Report {
+    pub fn report(&self, plan: &Plan, meters: &[Meter], running: Duration) -> Report {
         let components = (plan.components.iter().zip(&self.pages))
             .filter(|(component, _)| component.executors.clone().any(|executor| plan.is_local(executor)))
             .map(|(component, page)| {
-                let page = page.lock();
-                let errors = page.errors.iter().cloned().collect();
-                ComponentReport { id: component.id.clone(), counts: page.counts, errors }
+                let mut counts = Counts::default();
+                meters[component.executors.clone()].iter().for_each(|meter| counts += meter.counts());
+                let errors = page.lock().errors.iter().cloned().collect();
+                ComponentReport { id: component.id.clone(), counts, errors }
             });
         Report { components: components.collect(), losses: self.losses.lock().clone(), running }
     }

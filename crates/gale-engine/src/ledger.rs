@@ -7,6 +7,7 @@
 //! Time is counted in epochs of a sixteenth of the message timeout, so no tuple needs a clock read.
 
 use crate::flow::record::{Ack, Root, Verdict};
+use crate::metrics::sampler::Timer;
 
 pub const EPOCHS_PER_TIMEOUT: u32 = 16;
 const FIRST_SLOTS: usize = 64;
@@ -19,6 +20,17 @@ pub struct Tree<Id> {
     pub life: u16,
     /// The size of the spout's tuple.
     pub bytes: u32,
+    /// Its stream's position, and the clock for its complete latency.
+    pub stream: u16,
+    pub timer: Timer,
+}
+
+impl<Id> Tree<Id> {
+    /// One of a first task's first life, on no stream.
+    #[inline(always)]
+    pub fn new(id: Id, bytes: usize) -> Self {
+        Self { id, task: 0, life: 0, bytes: bytes as u32, stream: u16::MAX, timer: Timer::default() }
+    }
 }
 
 /// How a tree ended.
@@ -179,7 +191,7 @@ mod tests {
 
     fn open(ledger: &mut Ledger<usize>, id: usize, edges: u64) -> Root {
         let root = ledger.reserve();
-        ledger.open(root, edges, Tree { id, task: 0, life: 0, bytes: 10 });
+        ledger.open(root, edges, Tree::new(id, 10));
         root
     }
 

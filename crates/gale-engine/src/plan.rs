@@ -61,6 +61,8 @@ pub(crate) struct ComponentPlan {
     pub executors: Range<ExecutorId>,
     pub streams: Vec<Arc<Schema>>,
     pub subscriptions: Vec<Subscription>,
+    /// What it subscribes to, as the component and its stream, in order.
+    pub inputs: Vec<(usize, usize)>,
     /// The components that this one reads, and those that read it.
     pub sources: BTreeSet<usize>,
     pub readers: BTreeSet<usize>,
@@ -170,6 +172,7 @@ impl ComponentPlan {
             executors: first..executors.len(),
             streams: schemas.map(Arc::new).collect(),
             subscriptions: Vec::new(),
+            inputs: Vec::new(),
             sources: BTreeSet::new(),
             readers: BTreeSet::new(),
         })
@@ -195,7 +198,10 @@ fn subscribe(topology: &Description, components: &mut [ComponentPlan]) -> Result
             components[source].subscriptions.push(subscription);
             components[source].readers.insert(reader);
             components[reader].sources.insert(source);
+            components[reader].inputs.push((source, stream));
         }
+        components[reader].inputs.sort_unstable();
+        components[reader].inputs.dedup();
     }
     Ok(())
 }

@@ -10,7 +10,6 @@ use std::time::{Duration, Instant};
 use gale_model::launch::Status;
 use parking_lot::{Condvar, Mutex};
 
-use crate::OpenFailure;
 use crate::api::builder::Code;
 use crate::flow::flusher::Flusher;
 use crate::flow::mail::Mail;
@@ -19,7 +18,10 @@ use crate::flow::post::Post;
 use crate::flow::record::Ack;
 use crate::health::Openings;
 use crate::journal::Journal;
+use crate::metrics::Meter;
+use crate::metrics::taps::Taps;
 use crate::plan::Plan;
+use crate::{OpenFailure, Report};
 
 /// The open buffers of a worker take at most this, unless it has more channels than fit at the smallest.
 const OPEN_BUFFER_BUDGET: usize = 32 << 20;
@@ -32,6 +34,9 @@ pub struct Shared {
     pub pool: Pool,
     pub flusher: Flusher,
     pub journal: Journal,
+    /// By executor.
+    pub meters: Vec<Meter>,
+    pub taps: Taps,
     pub openings: Openings,
     /// By executor, the held tuples that are not yet settled.
     pub held: Vec<AtomicUsize>,
@@ -65,6 +70,8 @@ impl Shared {
             pool: Pool::default(),
             flusher: Flusher::default(),
             journal: Journal::new(&plan),
+            meters: (0..plan.executors.len()).map(|executor| Meter::new(&plan, executor)).collect(),
+            taps: Taps::new(&plan),
             openings: Openings::new(&plan),
             held: plan.executors.iter().map(|_| AtomicUsize::new(0)).collect(),
             open_failure,
@@ -159,7 +166,11 @@ impl Shared {
         progress.ended.is_some()
     }
 
-    pub fn running_time(&self) -> Duration {
+    pub fn report(&self) -> Report {
+        self.journal.report(&self.plan, &self.meters, self.running_time())
+    }
+
+    fn running_time(&self) -> Duration {
         let progress = self.progress.lock();
         let end = progress.ended.unwrap_or_else(Instant::now);
         progress.activated.map(|start| end.saturating_duration_since(start)).unwrap_or_default()

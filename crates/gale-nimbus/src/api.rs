@@ -8,12 +8,14 @@ use gale_cluster::package::Digest;
 use gale_cluster::records::{ClusterState, TopologyState};
 use gale_proto::v1::nimbus_service_server::NimbusService;
 use gale_proto::v1::*;
+use serde_json::json;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
+use tonic::codegen::BoxStream;
 use tonic::{Request, Response, Status, Streaming};
 
-use crate::decide::{Edit, Now, admission, changes, commands, summary};
-use crate::{Shared, copies, upload};
+use crate::decide::{Edit, Now, admission, changes, commands, inspection, metrics, summary};
+use crate::{Shared, archive, copies, taps, upload};
 
 const PAGE_TOPOLOGIES: usize = 100;
 const WATCH_PERIOD: Duration = Duration::from_secs(1);
@@ -171,6 +173,57 @@ impl NimbusService for Api {
         Ok(Response::new(ListSupervisorsResponse {
             supervisors: summary::supervisors(&self.0.mirror.state()),
         }))
+    }
+
+    async fn get_cluster_info(&self, _: Request<GetClusterInfoRequest>) -> Reply<ClusterInfo> {
+        self.0.term()?;
+        Ok(Response::new(ClusterInfo {
+            nimbuses: inspection::nimbuses(&self.0.mirror.state(), Now::read()),
+            config_json: json!(self.0.masked_config).to_string(),
+        }))
+    }
+
+    async fn get_topology_info(&self, request: Request<TopologyName>) -> Reply<TopologyInfo> {
+        self.0.term()?;
+        let (state, now) = (self.0.mirror.state(), Now::read());
+        let record = commands::find(&state, &request.get_ref().name)?;
+        Ok(Response::new(TopologyInfo {
+            summary: Some(summary::of(record, &state, &self.0.observed.lock(), now)),
+            description_json: json!(inspection::description(record)).to_string(),
+            log_levels: inspection::log_levels(&record.log_levels, now),
+        }))
+    }
+
+    async fn get_metrics(&self, request: Request<GetMetricsRequest>) -> Reply<TopologyMetrics> {
+        self.0.term()?;
+        let (state, request) = (self.0.mirror.state(), request.get_ref());
+        let record = commands::find(&state, &request.name)?;
+        Ok(Response::new(metrics::of(record, &self.0.observed.lock(), request, Now::read().unix_ms)))
+    }
+
+    type TapStream = ReceiverStream<Result<TappedTuples, Status>>;
+
+    async fn tap(&self, request: Request<TapRequest>) -> Reply<Self::TapStream> {
+        Ok(Response::new(taps::open(self.0.clone(), request.get_ref())?.into()))
+    }
+
+    async fn set_log_levels(&self, request: Request<SetLogLevelsRequest>) -> Reply<Accepted> {
+        let request = request.get_ref();
+        let done = format!("changed the log levels of {}", request.name);
+        self.command(&done, |state| inspection::set_log_levels(state, request, Now::read())).await
+    }
+
+    async fn restart_worker(&self, request: Request<RestartWorkerRequest>) -> Reply<Accepted> {
+        let request = request.get_ref();
+        let done = format!("restarting worker {}:{} of {}", request.host, request.port, request.name);
+        self.command(&done, |state| inspection::restart_worker(state, request)).await
+    }
+
+    type CopyHistoryStream = BoxStream<History>;
+
+    async fn copy_history(&self, _: Request<CopyHistoryRequest>) -> Reply<Self::CopyHistoryStream> {
+        self.0.term()?;
+        Ok(Response::new(Box::pin(tokio_stream::iter(archive::each(self.0.clone()).map(Ok)))))
     }
 
     async fn report_slots(&self, request: Request<SupervisorSlots>) -> Reply<Accepted> {

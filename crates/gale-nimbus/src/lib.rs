@@ -5,10 +5,12 @@
 //! around them.
 
 mod api;
+mod archive;
 mod copies;
 mod decide;
 mod election;
 mod reconcile;
+mod taps;
 mod term;
 mod upload;
 mod workers;
@@ -24,7 +26,7 @@ use gale_cluster::home::Home;
 use gale_cluster::lease::Presence;
 use gale_cluster::mirror::Mirror;
 use gale_cluster::package::Library;
-use gale_cluster::records::{NimbusRecord, nimbus_key};
+use gale_cluster::records::{About, NimbusRecord, nimbus_key};
 use gale_cluster::server::{Listener, host_and_port};
 use gale_cluster::settings::{DaemonSettings, NIMBUS_PORT, nimbus_port};
 use gale_cluster::store::Store;
@@ -55,6 +57,8 @@ struct Shared {
     me: NimbusRecord,
     /// The weakest layer of every topology's settings.
     defaults: Config,
+    /// Its own settings, as they may be shown.
+    masked_config: Config,
     store: Arc<dyn Store>,
     mirror: Mirror,
     library: Library,
@@ -64,6 +68,8 @@ struct Shared {
     observed: Mutex<Observed>,
     /// Wakes the reconciler when `observed` has changed in a way that may call for action.
     news: Notify,
+    taps: taps::Taps,
+    history_folder: PathBuf,
 }
 
 impl Shared {
@@ -84,15 +90,24 @@ impl Nimbus {
             Listener::bind(&settings, port, NIMBUS_PORT, nimbus_service_server::SERVICE_NAME).await?;
         let home = Home::open(&settings.local_dir, &format!("{role}-{port}"))?;
         let (mirror, follower) = Mirror::new(store.clone());
+        let (history_folder, mut observed) = (home.folder("history")?, Observed::default());
+        observed.histories = archive::load(&history_folder);
         let shared = Shared {
-            me: NimbusRecord { id: home.id().to_owned(), address: host_and_port(&settings.hostname, port) },
+            me: NimbusRecord {
+                id: home.id().to_owned(),
+                address: host_and_port(&settings.hostname, port),
+                about: About::this_process(),
+            },
             defaults,
             store: store.clone(),
             mirror,
             library: Library::new(&home, settings.credentials.clone())?,
             credentials: settings.credentials.clone(),
             term: watch::Sender::new(Err("it is still waiting for etcd".to_owned())),
-            observed: Mutex::default(),
+            observed: Mutex::new(observed),
+            masked_config: decide::masking::masked(config),
+            taps: taps::Taps::default(),
+            history_folder,
             news: Notify::new(),
         };
         let [leadership, membership] = [(); 2].map(|()| Presence::new(store.clone(), settings.lease));
@@ -128,9 +143,13 @@ impl Nimbus {
             never = election::run(shared, &self.leadership, health) => match never {},
             never = self.membership.maintain(&shared.mirror, &key, shared.me.encode(), None) => match never {},
             never = copies::keep(shared) => match never {},
+            never = archive::keep(shared) => match never {},
             () = stop => Ok(()),
         };
         tokio::join!(self.leadership.withdraw(), self.membership.withdraw());
+        if let Err(error) = archive::save(shared).await {
+            tracing::warn!("{error:#}");
+        }
         result
     }
 }

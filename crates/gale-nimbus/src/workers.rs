@@ -59,9 +59,9 @@ async fn converse(
         // Its supervisor may have seen the assignment before this nimbus's own watch did.
         mirror.refresh().await.map_err(|error| Status::unavailable(error.to_string()))?;
     }
-    let (mut attachment, mut sent) = (None, None);
+    let (mut attachment, mut sent, mut taps) = (None, None, shared.taps.subscribe());
     loop {
-        let orders = match standing(&mirror.state(), &first) {
+        let mut orders = match standing(&mirror.state(), &first) {
             Standing::Assigned(orders) => orders,
             Standing::Unknown => return Err(Status::unavailable("the topology's record cannot be read")),
             Standing::Dismissed => {
@@ -70,6 +70,7 @@ async fn converse(
             }
         };
         let attachment = attachment.get_or_insert_with(|| Attachment::new(shared, &first));
+        orders.taps = shared.taps.orders(&first.topology_id);
         if sent.as_ref() != Some(&orders) {
             let _ = directives.send(Ok(orders.directive(Now::read()))).await;
             sent = Some(orders);
@@ -77,8 +78,12 @@ async fn converse(
         loop {
             tokio::select! {
                 () = mirror.changed() => break,
+                _ = taps.changed() => break,
                 report = reports.message() => match report? {
-                    Some(report) => attachment.hear(report),
+                    Some(mut report) => {
+                        shared.taps.deliver(&first.topology_id, std::mem::take(&mut report.tapped));
+                        attachment.hear(report);
+                    }
                     None => return Ok(()),
                 },
             }

@@ -1,6 +1,7 @@
 //! Gale's gRPC API, generated from `proto/`, and the one place that opens a channel to it.
 
 pub mod credentials;
+pub mod figures;
 pub mod local;
 
 use std::path::Path;

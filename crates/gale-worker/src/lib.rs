@@ -2,10 +2,12 @@
 
 mod health;
 mod local;
+mod logging;
 mod nimbus;
 mod node;
 mod process;
 mod transport;
 
 pub use local::LocalCluster;
+pub use logging::start_logging;
 pub use process::run_worker;

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use gale_engine::Backoff;
 use gale_model::launch::Launch;
 use gale_proto::v1::worker_service_client::WorkerServiceClient;
-use gale_proto::v1::{ComponentCounts, ComponentError, WorkerDirective, WorkerPhase, WorkerReport};
+use gale_proto::v1::{ComponentCounts, ComponentError, TapOrder, WorkerDirective, WorkerPhase, WorkerReport};
 use tokio::sync::{mpsc, watch};
 use tokio_stream::wrappers::ReceiverStream;
 
@@ -17,6 +17,7 @@ use crate::health::{self, Opening, TOO_LONG};
 use crate::node::Node;
 
 const REPORT_INTERVAL: Duration = Duration::from_secs(1);
+const TAPPED_REPORT_INTERVAL: Duration = Duration::from_millis(250);
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
 const RETRY_PAUSES: Backoff = Backoff::new(Duration::from_millis(20), Duration::from_millis(500));
 const OPENING_POLLS: Backoff = Backoff::new(Duration::from_millis(2), Duration::from_millis(20));
@@ -28,8 +29,16 @@ pub async fn stay_attached(
     phases: watch::Receiver<WorkerPhase>,
     directives: mpsc::Sender<WorkerDirective>,
 ) -> Infallible {
-    let stream =
-        Stream { launch, node, phases, directives, reported: Opening::default(), was_answered: true };
+    let stream = Stream {
+        launch,
+        node,
+        phases,
+        directives,
+        reported: Opening::default(),
+        was_answered: true,
+        started: SystemTime::now(),
+        taps: Vec::new(),
+    };
     tokio::select! {
         never = try_seeds_in_turn(stream) => never,
         never = beat(launch) => never,
@@ -81,6 +90,8 @@ struct Stream<'a> {
     directives: mpsc::Sender<WorkerDirective>,
     reported: Opening,
     was_answered: bool,
+    started: SystemTime,
+    taps: Vec<TapOrder>,
 }
 
 impl Stream<'_> {
@@ -88,6 +99,7 @@ impl Stream<'_> {
         let channel = gale_proto::connect(seed, self.launch.credentials_file.as_deref()).await?;
         let mut client = WorkerServiceClient::new(channel);
         let (reports, outgoing) = mpsc::channel(4);
+        self.taps.clear();
         reports.try_send(self.report())?;
         let mut incoming = client.attach(ReceiverStream::new(outgoing)).await?.into_inner();
         let mut interval = tokio::time::interval(REPORT_INTERVAL);
@@ -96,18 +108,21 @@ impl Stream<'_> {
             tokio::select! {
                 directive = incoming.message() => {
                     let directive = directive?.context("it closed the stream")?;
-                    let dismissed = directive.dismissed;
+                    let (dismissed, taps) = (directive.dismissed, directive.taps.clone());
                     self.directives.send(directive).await?;
                     if dismissed {
                         // The stream ends next, which is no loss, and so does the worker.
                         return std::future::pending().await;
                     }
                     self.was_answered = true;
-                    continue;
+                    if std::mem::replace(&mut self.taps, taps) == self.taps {
+                        continue;
+                    }
                 }
                 Ok(()) = self.phases.changed() => {}
                 () = change_from(&self.reported, self.node) => {}
                 _ = interval.tick() => {}
+                () = tokio::time::sleep(TAPPED_REPORT_INTERVAL), if !self.taps.is_empty() => {}
             }
             // If nimbus is behind, the next report says all that this one would have.
             _ = reports.try_send(self.report());
@@ -150,6 +165,9 @@ impl Stream<'_> {
             open_failure: self.reported.failure.clone().unwrap_or_default(),
             problems: health::problems(&engine.health(TOO_LONG).long_calls, &unreachable),
             unreachable_peers: unreachable.iter().map(|peer| peer.worker as u32).collect(),
+            executors: engine.metrics(),
+            started_unix_us: self.started.duration_since(UNIX_EPOCH).unwrap_or_default().as_micros() as u64,
+            tapped: engine.tap(&self.taps),
         }
     }
 }

@@ -11,6 +11,7 @@ use gale_proto::v1::{WorkerDirective, WorkerPhase, WorkerStatus};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, watch};
 
+use crate::logging::Levels;
 use crate::nimbus;
 use crate::node::Node;
 use crate::transport::{Network, PeerAddress};
@@ -83,6 +84,7 @@ async fn obey(
     let engine = Arc::clone(node.engine());
     std::thread::Builder::new().name("end".into()).spawn(move || ending.blocking_send(engine.wait(None)))?;
     let (mut deadline, mut is_halted) = (None::<Instant>, false);
+    let mut levels = Levels::default();
     loop {
         let current = *phase.borrow();
         let expiry = tokio::time::sleep_until(deadline.unwrap_or_else(Instant::now).into());
@@ -92,6 +94,7 @@ async fn obey(
                     tracing::info!("nimbus has dismissed this worker");
                     return Ok(());
                 }
+                levels.follow(&directive.log_levels);
                 let wait = apply(node, &directive);
                 deadline = if is_halted { deadline } else { wait.map(|wait| Instant::now() + wait) };
             }
@@ -109,6 +112,7 @@ async fn obey(
                     deadline = Some(Instant::now() + CLEANUP_TIME);
                 }
             }
+            () = levels.expire_next() => {}
             Some(_) = ended.recv() => {
                 if let Some(failure) = node.engine().failure() {
                     bail!(failure);

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use gale_model::format::Versioned;
 use serde::{Deserialize, Serialize};
 pub use state::ClusterState;
-pub use topology::{FIRST, Purpose, Release, Slot, TopologyRecord, TopologyState, Transition};
+pub use topology::{FIRST, LoggerLevel, Purpose, Release, Slot, TopologyRecord, TopologyState, Transition};
 
 use crate::resources::Resources;
 use crate::server::host_and_port;
@@ -45,6 +45,30 @@ pub struct NimbusRecord {
     pub id: String,
     /// Where it serves, as `host:port`.
     pub address: String,
+    /// Its version and age.
+    #[serde(default)]
+    pub about: About,
+}
+
+/// What a daemon says of its own process. It is empty in a record from a release that did not say.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct About {
+    /// Its version of Gale.
+    pub version: String,
+    /// When it started.
+    pub started_unix_ms: Option<u64>,
+}
+
+impl About {
+    /// This process, which is just starting.
+    pub fn this_process() -> Self {
+        Self { version: env!("CARGO_PKG_VERSION").to_owned(), started_unix_ms: Some(crate::unix_ms()) }
+    }
+
+    /// Its age at this time.
+    pub fn uptime_secs(&self, unix_ms: u64) -> u64 {
+        self.started_unix_ms.map_or(0, |started| unix_ms.saturating_sub(started) / 1000)
+    }
 }
 
 /// How many topologies have been submitted.

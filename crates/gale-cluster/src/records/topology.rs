@@ -47,6 +47,18 @@ pub struct TopologyRecord {
     pub undone: Option<String>,
     /// What it ran before its code was last replaced.
     pub previous: Option<Release>,
+    /// What `gale set_log_level` has set, by logger.
+    #[serde(default)]
+    pub log_levels: BTreeMap<String, LoggerLevel>,
+}
+
+/// One logger's level in a topology's workers.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LoggerLevel {
+    /// One of Storm's names, in upper case.
+    pub level: String,
+    /// When it runs out, if ever.
+    pub until_unix_ms: Option<u64>,
 }
 
 /// A topology's code and settings.
@@ -123,6 +135,7 @@ impl TopologyRecord {
             transition: None,
             undone: None,
             previous: None,
+            log_levels: BTreeMap::new(),
         }
     }
 

@@ -13,6 +13,7 @@ use super::receipt::emit_anchored;
 use super::wakes::Wakes;
 use crate::executor::Station;
 use crate::flow::record::{ROOT_BYTES, Root, Verdict};
+use crate::metrics::sampler::Sampler;
 use crate::{BoltHandle, Emit, Ending, Error, Held, Receipt, Result, Tuple};
 
 /// What a bolt emits and acks through.
@@ -32,8 +33,21 @@ pub struct Collector {
     /// When the current call, or run of calls, began.
     pub(crate) now: Instant,
     pub(crate) wakes: Wakes,
+    /// The current input's stream, by its position among the bolt's inputs.
+    pub(crate) input: Option<u32>,
+    /// What has become of the inputs since the executor last took this.
+    pub(crate) outcomes: Outcomes,
+    sampler: Sampler,
     pub(crate) ending: Option<Ending>,
     pub(crate) emit_error: Option<Error>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Outcomes {
+    pub executed: u64,
+    /// These leave out what is held.
+    pub acked: u64,
+    pub failed: u64,
 }
 
 impl Collector {
@@ -48,6 +62,9 @@ impl Collector {
             input_queued: Instant::now(),
             now: Instant::now(),
             wakes: Wakes::default(),
+            input: None,
+            outcomes: Outcomes::default(),
+            sampler: Sampler::default(),
             ending: None,
             emit_error: None,
         }
@@ -107,7 +124,13 @@ impl Collector {
             link.add(edge);
             Link::new(link.root, edge)
         });
-        Receipt::new(links.collect(), self.input_queued, Arc::clone(&self.station))
+        Receipt::new(
+            links.collect(),
+            self.input_queued,
+            self.input,
+            self.sampler.next_timer(),
+            Arc::clone(&self.station),
+        )
     }
 
     /// Acks a held or deferred tuple.
@@ -125,9 +148,12 @@ impl Collector {
         if verdict == Verdict::Progress && self.wakes.places() > 0 {
             self.station.note_wait(receipt.queued, self.now);
         }
-        let mut counts = *self.outlet.counts();
-        receipt.settle(verdict, &mut counts, |ack| self.outlet.output().ack(ack));
-        *self.outlet.counts() = counts;
+        if let Some(input) =
+            receipt.input.and_then(|input| self.outlet.tally().inputs.get_mut(input as usize))
+        {
+            receipt.count(verdict, input);
+        }
+        receipt.settle(verdict, |ack| self.outlet.output().ack(ack));
     }
 
     /// Asks for a call of [`wake`](crate::Bolt::wake) at this time, unless an earlier time is already set.
@@ -141,7 +167,7 @@ impl Collector {
         self.wakes.waker(self.place(), &self.station)
     }
 
-    fn place(&self) -> usize {
+    pub(crate) fn place(&self) -> usize {
         (self.task - self.station.tasks().start) as usize
     }
 
@@ -168,6 +194,14 @@ impl Collector {
     /// A handle through which other threads emit for this task.
     pub fn handle(&self) -> BoltHandle {
         BoltHandle::new(Arc::clone(&self.station), self.task)
+    }
+
+    /// Call it before each slice of work.
+    #[inline]
+    pub(crate) fn start_slice(&mut self, now: Instant) {
+        (self.now, self.input) = (now, None);
+        self.sampler.start_slice();
+        self.outlet.start_slice();
     }
 
     /// Makes these the current input's trees, first acking the inputs before it if their tree differs.
@@ -207,14 +241,14 @@ impl Collector {
     /// Counts an input that succeeded. Its ack leaves with [`ack_inputs`](Self::ack_inputs).
     #[inline(always)]
     pub(crate) fn input_succeeded(&mut self) {
-        let counts = self.outlet.counts();
+        let counts = &mut self.outcomes;
         counts.executed += 1;
         counts.acked += u64::from(!self.input_is_held);
     }
 
     #[cold]
     pub(crate) fn input_failed(&mut self) {
-        let counts = self.outlet.counts();
+        let counts = &mut self.outcomes;
         counts.executed += 1;
         counts.failed += u64::from(!self.input_is_held);
         if self.links.is_empty() {

@@ -1,6 +1,7 @@
 //! The one path by which every tuple is encoded, routed and written.
 
 use std::cell::Cell;
+use std::mem::take;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -16,12 +17,13 @@ use crate::executor::Station;
 use crate::flow::mail::SenderId;
 use crate::flow::output::Output;
 use crate::flow::record::{self, Ack, Header, MAX_RECORD_BYTES, Root, Verdict, edge_at};
-use crate::journal::Counts;
+use crate::metrics::Tally;
 use crate::shared::random;
 use crate::{Error, Result, Tuple};
 
 /// The encoding buffer of one huge tuple is not kept.
 const KEPT_SCRATCH_BYTES: usize = 1 << 20;
+const NO_STREAM: usize = u16::MAX as usize;
 const COUNTS_INTERVAL: Duration = Duration::from_millis(10);
 
 /// A tuple's part in one tree.
@@ -66,8 +68,12 @@ pub struct Outlet {
 
 struct Router {
     streams: Vec<StreamRoutes>,
-    /// The default stream's index, or one out of range if it is undeclared or tapped.
+    /// The default stream's index, or [`NO_STREAM`] while its tuples must be looked at.
     shortcut_stream: usize,
+    default_stream: Option<usize>,
+    /// The stream of the latest emit that did not take the shortcut.
+    routed_stream: usize,
+    tally: Tally,
     first_task: TaskId,
     component: usize,
     tap: Option<Tap>,
@@ -80,6 +86,9 @@ struct StreamRoutes {
     schema: Arc<Schema>,
     field_count: usize,
     is_direct: bool,
+    /// Not yet in the tally. They lie here because an emit has this at hand.
+    emitted: u64,
+    transferred: u64,
     routes: Vec<Route>,
 }
 
@@ -87,7 +96,6 @@ struct Copier {
     output: Output,
     /// Counts, from a random start, the edges that belong to no record.
     edges_made: u64,
-    counts: Counts,
 }
 
 impl Outlet {
@@ -100,6 +108,8 @@ impl Outlet {
                 schema: Arc::clone(schema),
                 field_count: schema.fields.len(),
                 is_direct: false,
+                emitted: 0,
+                transferred: 0,
                 routes: Vec::new(),
             })
             .collect();
@@ -108,14 +118,16 @@ impl Outlet {
             streams[subscription.stream].is_direct |= matches!(route.choice, Choice::Direct);
             streams[subscription.stream].routes.push(route);
         }
-        let default_stream = component.stream_index(DEFAULT_STREAM);
         let router = Router {
             streams,
-            shortcut_stream: default_stream.filter(|_| station.tap.is_none()).unwrap_or(usize::MAX),
+            shortcut_stream: NO_STREAM,
+            default_stream: component.stream_index(DEFAULT_STREAM),
+            routed_stream: NO_STREAM,
+            tally: Tally::new(component),
             first_task: component.tasks.start,
             component: station.component_index(),
             tap: station.tap.clone(),
-            copier: Copier { output, edges_made: random(), counts: Counts::default() },
+            copier: Copier { output, edges_made: random() },
             chosen: Vec::new(),
         };
         Self { scratch: Vec::new(), counts_due: Instant::now(), router }
@@ -125,6 +137,7 @@ impl Outlet {
     #[inline]
     pub fn emit(&mut self, from: TaskId, to: Address, links: &[Link], values: impl Values) -> Result<usize> {
         self.router.chosen.clear();
+        self.router.routed_stream = NO_STREAM;
         let row = values.to_row(&mut self.scratch)?;
         self.router.route(from, to, links, row)?;
         Ok(row.as_bytes().len())
@@ -151,6 +164,23 @@ impl Outlet {
         Ok(row.size())
     }
 
+    /// Notices taps. Call it before each slice of work.
+    #[inline]
+    pub fn start_slice(&mut self) {
+        let Router { tap, copier, component, default_stream, shortcut_stream, .. } = &mut self.router;
+        let is_unseen =
+            |&stream: &usize| tap.is_none() && !copier.output.shared.taps.is_watched(*component, stream);
+        *shortcut_stream = default_stream.filter(is_unseen).unwrap_or(NO_STREAM);
+    }
+
+    /// The position of the default stream, or of that of the latest [`emit`](Self::emit). One that was not
+    /// declared is out of range.
+    #[inline(always)]
+    pub fn stream_position(&self, is_default: bool) -> u16 {
+        let Router { default_stream, routed_stream, .. } = self.router;
+        (if is_default { default_stream.unwrap_or(NO_STREAM) } else { routed_stream }) as u16
+    }
+
     /// The tasks that got the latest emit.
     pub fn chosen(&self) -> &[TaskId] {
         &self.router.chosen
@@ -166,13 +196,11 @@ impl Outlet {
         &mut self.router.copier.output
     }
 
-    /// Counts that are not yet in the journal.
     #[inline]
-    pub fn counts(&mut self) -> &mut Counts {
-        &mut self.router.copier.counts
+    pub fn tally(&mut self) -> &mut Tally {
+        &mut self.router.tally
     }
 
-    /// The journal is shared by all executors of a component, so a busy one visits it only now and then.
     pub fn publish_counts_if_stale(&mut self, now: Instant) {
         if now >= self.counts_due {
             self.counts_due = now + COUNTS_INTERVAL;
@@ -181,8 +209,12 @@ impl Outlet {
     }
 
     fn publish_counts(&mut self) {
-        let Router { copier, component, .. } = &mut self.router;
-        copier.output.shared.journal.count(*component, std::mem::take(&mut copier.counts));
+        let Router { copier: Copier { output, .. }, streams, tally, .. } = &mut self.router;
+        for (stream, figures) in streams.iter_mut().zip(&mut tally.outputs) {
+            (figures.emitted, figures.transferred) =
+                (take(&mut stream.emitted), take(&mut stream.transferred));
+        }
+        output.shared.meters[output.sender.id.executor].take_in(tally);
     }
 
     /// Sends and publishes everything, as before a pause.
@@ -238,7 +270,8 @@ impl Router {
         };
         let header = Header::new(self.shortcut_stream, (from - self.first_task) as usize, LINKS, row);
         self.copier.copy(target, header, links, row);
-        self.copier.counts.emitted += 1;
+        stream.emitted += 1;
+        stream.transferred += 1;
         true
     }
 
@@ -248,11 +281,17 @@ impl Router {
         let Some(index) = self.streams.iter().position(|stream| stream.schema.stream == id) else {
             return Err(self.undeclared(id));
         };
+        self.routed_stream = index;
         let stream = &mut self.streams[index];
         stream.check(to, links, row)?;
         let tuple = Tuple { row, schema: &stream.schema, source_task: from };
         if let Some(tap) = &self.tap {
             tap(&tuple, to.task, links);
+        }
+        if let taps = &self.copier.output.shared.taps
+            && taps.is_watched(self.component, index)
+        {
+            taps.offer(self.component, index, &tuple);
         }
         let header = Header::new(index, (from - self.first_task) as usize, links.len(), row);
         for route in &mut stream.routes {
@@ -261,9 +300,10 @@ impl Router {
             for &task in &self.chosen[first..] {
                 let stray = || anyhow!("a custom grouping chose task {task}, which is not among its targets");
                 self.copier.copy(route.find(task).ok_or_else(stray)?, header, links, row);
+                stream.transferred += 1;
             }
         }
-        self.copier.counts.emitted += 1;
+        stream.emitted += 1;
         Ok(())
     }
 
@@ -315,7 +355,6 @@ impl Copier {
         // A dropped tuple gets an edge too. Nobody will ack it, so its trees cannot complete without it.
         let edge = end.map_or_else(|| self.new_edge(), edge_at);
         links.iter().for_each(|link| link.add(edge));
-        self.counts.transferred += 1;
     }
 
     #[inline]

@@ -6,13 +6,15 @@ use std::time::Instant;
 
 use gale_model::assignment::TaskId;
 use gale_model::value::Values;
+use gale_proto::figures::Additive;
+use gale_proto::v1::{InputFigures, Mean};
 use smallvec::SmallVec;
 
 use super::outlet::{Address, Link, Outlet};
 use crate::Result;
 use crate::executor::Station;
 use crate::flow::record::{Ack, Verdict};
-use crate::journal::Counts;
+use crate::metrics::sampler::Timer;
 
 /// Nearly every tuple is in one tree or none.
 pub(super) type Links = SmallVec<[Link; 1]>;
@@ -27,13 +29,22 @@ pub struct Receipt {
     links: Links,
     station: Arc<Station>,
     pub(super) queued: Instant,
+    /// Its stream's position among the bolt's inputs. A tick has none.
+    pub(super) input: Option<u32>,
+    timer: Timer,
     is_settled: bool,
 }
 
 impl Receipt {
-    pub(super) fn new(links: Links, queued: Instant, station: Arc<Station>) -> Self {
+    pub(super) fn new(
+        links: Links,
+        queued: Instant,
+        input: Option<u32>,
+        timer: Timer,
+        station: Arc<Station>,
+    ) -> Self {
         station.held().fetch_add(1, SeqCst);
-        Self { links, station, queued, is_settled: false }
+        Self { links, station, queued, input, timer, is_settled: false }
     }
 
     /// Acks the tuple, from any thread.
@@ -59,19 +70,30 @@ impl Receipt {
         self.links.iter().for_each(|link| self.station.shared.post_ack(link.report(verdict)));
     }
 
-    pub(super) fn settle(&mut self, verdict: Verdict, counts: &mut Counts, send: impl FnMut(Ack)) {
+    pub(super) fn settle(&mut self, verdict: Verdict, send: impl FnMut(Ack)) {
         self.is_settled = true;
         if verdict == Verdict::Fail && !self.is_tracked() {
             self.station.record_untracked_failure();
         }
-        *if verdict == Verdict::Fail { &mut counts.failed } else { &mut counts.acked } += 1;
         self.links.iter().map(|link| link.report(verdict)).for_each(send);
     }
 
+    #[inline]
+    pub(super) fn count(&self, verdict: Verdict, input: &mut InputFigures) {
+        if verdict == Verdict::Fail {
+            input.failed += 1;
+        } else {
+            input.acked += 1;
+            input.process.add(&self.timer.stop().map(|(seconds, weight)| Mean::of(seconds, weight)));
+        }
+    }
+
     fn settle_now(&mut self, verdict: Verdict) {
-        let (station, mut counts) = (Arc::clone(&self.station), Counts::default());
-        self.settle(verdict, &mut counts, |ack| station.shared.post_ack(ack));
-        station.shared.journal.count(station.component_index(), counts);
+        let station = Arc::clone(&self.station);
+        if let Some(input) = self.input {
+            station.meter().update_input(input as usize, |input| self.count(verdict, input));
+        }
+        self.settle(verdict, |ack| station.shared.post_ack(ack));
     }
 }
 

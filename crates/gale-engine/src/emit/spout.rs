@@ -15,6 +15,7 @@ use crate::executor::Station;
 use crate::flow::output::SPOUT_OVERDRAFT;
 use crate::flow::record::Ack;
 use crate::ledger::{Ledger, Outcome, Tree};
+use crate::metrics::sampler::Sampler;
 use crate::{Emit, Error, Failure, Result, SpoutHandle};
 
 /// What a spout emits through.
@@ -30,6 +31,7 @@ pub struct SpoutCollector<Id> {
     /// Why the latest tree failed.
     pub(crate) failure: Failure,
     pub(crate) wakes: Wakes,
+    pub(crate) sampler: Sampler,
     pub(crate) gate: Arc<Gate<Id>>,
     /// The task being called.
     pub(crate) caller: Caller,
@@ -52,8 +54,8 @@ pub(crate) struct Caller {
 
 impl Caller {
     #[inline]
-    pub fn tree<Id>(self, id: Id, bytes: usize) -> Tree<Id> {
-        Tree { id, task: self.place, life: self.life, bytes: bytes as u32 }
+    pub fn tree<Id>(self, id: Id, stream: u16, bytes: usize) -> Tree<Id> {
+        Tree { task: self.place, life: self.life, stream, ..Tree::new(id, bytes) }
     }
 }
 
@@ -65,6 +67,7 @@ impl<Id> SpoutCollector<Id> {
             settled: VecDeque::new(),
             failure: Failure::Failed,
             wakes: Wakes::default(),
+            sampler: Sampler::default(),
             gate: Arc::new(Gate::new(&station)),
             caller: Caller { task: station.tasks().start, place: 0, life: 0 },
             finished: false,
@@ -83,7 +86,7 @@ impl<Id> SpoutCollector<Id> {
     /// Emits a tracked tuple on the default stream. The spout gets `id` back in exactly one `ack` or `fail`.
     #[inline]
     pub fn emit_with_id(&mut self, values: impl Values, id: Id) {
-        self.emit_tracked(id, |outlet, task, links, _| outlet.emit_plainly(task, links, values));
+        self.emit_tracked(id, true, |outlet, task, links, _| outlet.emit_plainly(task, links, values));
     }
 
     /// Emits a tracked tuple that is its own id, such as `(line,)`, so `fail` gets it back to replay.
@@ -92,7 +95,7 @@ impl<Id> SpoutCollector<Id> {
     where
         Id: Values,
     {
-        self.emit_tracked(tuple, |outlet, task, links, id| outlet.emit_plainly(task, links, id));
+        self.emit_tracked(tuple, true, |outlet, task, links, id| outlet.emit_plainly(task, links, id));
     }
 
     /// Starts an emit on a named stream. Unlike [`emit`](Self::emit), it returns the target tasks.
@@ -168,19 +171,24 @@ impl<Id> SpoutCollector<Id> {
     fn emit_tracked(
         &mut self,
         id: Id,
+        is_plain: bool,
         emit: impl FnOnce(&mut Outlet, TaskId, &[Link], &Id) -> Result<usize>,
     ) {
         self.attempts += 1;
+        let timer = self.sampler.next_timer();
         let link = [Link::new(self.ledger.reserve(), 0)];
         let result = emit(&mut self.outlet, self.caller.task, &link[..usize::from(self.acking)], &id);
         let [Link { root, edges }] = link;
+        let stream = self.outlet.stream_position(is_plain);
         match result {
             // Nobody subscribes, or nothing is tracked.
-            Ok(_) if edges.get() == 0 => self.settled.push_back((self.caller.tree(id, 0), None)),
-            Ok(bytes) => self.ledger.open(root, edges.get(), self.caller.tree(id, bytes)),
+            Ok(_) if edges.get() == 0 => self.settled.push_back((self.caller.tree(id, stream, 0), None)),
+            Ok(bytes) => {
+                self.ledger.open(root, edges.get(), Tree { timer, ..self.caller.tree(id, stream, bytes) })
+            }
             Err(error) => {
                 self.report_error(error);
-                self.settled.push_back((self.caller.tree(id, 0), Some(Failure::Failed)));
+                self.settled.push_back((self.caller.tree(id, stream, 0), Some(Failure::Failed)));
             }
         }
     }
@@ -196,7 +204,7 @@ impl<'a, Id> Emit<'a, &'a mut SpoutCollector<Id>> {
     /// Emits a tracked tuple, and returns the tasks that get it.
     pub fn emit_with_id(self, values: impl Values, id: Id) -> &'a [TaskId] {
         self.emitter
-            .emit_tracked(id, |outlet, task, links, _| outlet.emit(task, self.address, links, values));
+            .emit_tracked(id, false, |outlet, task, links, _| outlet.emit(task, self.address, links, values));
         self.emitter.outlet.chosen()
     }
 }

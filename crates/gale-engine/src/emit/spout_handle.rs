@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use anyhow::ensure;
 use gale_model::assignment::TaskId;
+use gale_model::graph::DEFAULT_STREAM;
 use gale_model::launch::Status;
 use gale_model::value::Values;
 use parking_lot::{Condvar, Mutex, MutexGuard};
@@ -14,7 +15,8 @@ use super::spout::Caller;
 use crate::executor::Station;
 use crate::flow::mail::Mail;
 use crate::flow::record::Verdict;
-use crate::ledger::{Ledger, PendingLimit};
+use crate::ledger::{Ledger, PendingLimit, Tree};
+use crate::metrics::sampler::Sampler;
 use crate::shared::random;
 use crate::{Emit, Error, Result};
 
@@ -134,9 +136,15 @@ impl<Id> Emit<'_, &SpoutHandle<Id>> {
         let mut scratch = Vec::new();
         let row = values.to_row(&mut scratch)?;
         // The tree is opened before any ack can come, on an edge of its own that is acked after the emit.
+        let stream = station.component().stream_index(self.address.stream.unwrap_or(DEFAULT_STREAM));
+        let tree = caller.tree(id, stream.map_or(u16::MAX, |position| position as u16), row.as_bytes().len());
         let mut state = gate.enter(*caller)?;
         let link = [Link::new(state.ledger.reserve(), random() | 1)];
-        state.ledger.open(link[0].root, link[0].edges.get(), caller.tree(id, row.as_bytes().len()));
+        state.ledger.open(
+            link[0].root,
+            link[0].edges.get(),
+            Tree { timer: Sampler::default().next_timer(), ..tree },
+        );
         drop(state);
 
         let links = &link[..usize::from(station.shared.plan.settings.acking)];

@@ -7,19 +7,21 @@ use std::time::{Duration, Instant};
 
 use gale_model::launch::Status;
 use gale_model::value::Values;
+use gale_proto::v1::ExecutorState::Idle;
 
 use super::Station;
 use super::inputs::Inputs;
 use super::markers::Markers;
 use super::pacing::Naps;
 use super::run::Run;
+use super::stopwatch::Stopwatch;
 use super::task::Task;
 use crate::api::tuple::{SYSTEM_TASK, TICK};
 use crate::flow::mail::{Batch, Envelope, Mail, Marker};
 use crate::flow::record::Record;
 use crate::flow::sender::Sender;
-use crate::plan::ComponentPlan;
-use crate::{Bolt, Collector, Ending, Tuple};
+use crate::metrics::activity::Call;
+use crate::{Bolt, Collector, Ending, Result, Tuple};
 
 /// How often an ending bolt looks whether other threads have settled what it holds.
 const HELD_POLL: Duration = Duration::from_millis(2);
@@ -36,6 +38,7 @@ pub fn run<B: Bolt>(station: Arc<Station>, make: &dyn Fn() -> B) {
         inputs: Inputs::new(Arc::clone(&station)),
         markers: Markers::new(station.shared.plan.senders(station.executor).count()),
         naps: Naps::new(shared.local_executors, shared.cpus, shared.plan.settings.message_timeout),
+        stopwatch: Stopwatch::new(station.component().inputs.len()),
         next_tick: None,
         fruitless_flushes: 0,
         is_started: false,
@@ -61,6 +64,7 @@ struct Executor<'a, B> {
     inputs: Inputs,
     markers: Markers,
     naps: Naps,
+    stopwatch: Stopwatch,
     next_tick: Option<Instant>,
     fruitless_flushes: u64,
     is_started: bool,
@@ -95,16 +99,16 @@ impl<B: Bolt> Executor<'_, B> {
     }
 
     /// Returns when the task is running, or the worker has halted.
-    #[cold]
     fn revive(&mut self, place: usize) {
         let (station, task, out) = (self.station, &mut self.tasks[place], &mut self.out);
         while !task.is_running() {
             out.outlet.ship();
-            self.sender.wait_until(Some(task.start_at), || station.shared.is_halted());
+            self.sender.wait_until(Idle, Some(task.start_at), || station.shared.is_halted());
             if station.shared.is_halted() {
                 return;
             }
             (out.task, out.emit_error) = (task.id, None);
+            self.sender.activity.enter(Call::Prepare);
             task.start(station, |context| {
                 let mut bolt = (self.make)();
                 out.call(|out| bolt.prepare(context, out)).map(|()| bolt)
@@ -140,9 +144,9 @@ impl<B: Bolt> Executor<'_, B> {
         let held_up_a_sender = std::mem::take(&mut self.inputs.held_up_a_sender);
         if let Some(nap) = self.naps.after_shipping(batches).filter(|_| !held_up_a_sender) {
             is_wanted_from = deadline.into_iter().fold(is_wanted_from + nap, Instant::min);
-            self.sender.wait_until(Some(is_wanted_from), || self.is_halted());
+            self.sender.wait_until(Idle, Some(is_wanted_from), || self.is_halted());
         }
-        self.sender.activity.pausing(|| self.station.inbox().wait(deadline));
+        self.sender.activity.pausing(Idle, || self.station.inbox().wait(deadline));
         self.station.inbox().collect(&mut self.queue);
         if let Some(Envelope { mail: Mail::Tuples(batch), .. }) = self.queue.front() {
             self.naps.woke_late_by(batch.queued.max(is_wanted_from).elapsed());
@@ -155,19 +159,23 @@ impl<B: Bolt> Executor<'_, B> {
         }
         self.markers.note_tuples(batch.sender.executor);
         let shared = &*self.station.shared;
-        let source = shared.plan.component_of(batch.sender.executor);
+        let source = shared.plan.executors[batch.sender.executor].component;
         self.out.input_queued = batch.queued;
         let mut unread = batch.chunk.bytes();
         while !unread.is_empty() && !self.is_halted() {
             let started = Instant::now();
-            self.out.now = started;
+            let waited = self.out.outlet.output().waited;
+            self.out.start_slice(started);
             self.station.note_wait(batch.queued, started);
             self.sender.activity.work_from(started);
             shared.flusher.start_slice(&self.sender);
             let rest = self.execute_slice(source, unread, batch.end);
             self.out.ack_inputs();
-            self.inputs.consumed(&batch, unread.len() - rest.len(), rest.len(), started.elapsed());
-            self.out.outlet.publish_counts_if_stale(started);
+            let (took, blocked) = (started.elapsed(), self.out.outlet.output().waited - waited);
+            self.inputs.consumed(&batch, unread.len() - rest.len(), rest.len(), took);
+            self.stopwatch.end_slice(took.saturating_sub(blocked), self.out.outlet.tally());
+            self.out.outlet.publish_counts_if_stale(started + took);
+            self.revive(self.out.place());
             self.wake_if_due();
             self.tick_if_due();
             unread = rest;
@@ -176,16 +184,31 @@ impl<B: Bolt> Executor<'_, B> {
     }
 
     /// Runs until the bytes end or the alarm is due, and returns those left.
-    fn execute_slice<'b>(&mut self, source: &ComponentPlan, mut bytes: &'b [u8], end: u64) -> &'b [u8] {
-        while let Some((first, _)) = Record::split(bytes) {
-            let (task, schema) = (&mut self.tasks[first.target], &source.streams[first.stream]);
-            self.out.task = task.id;
-            let run = Run { schema, source_task: source.tasks.start + first.source, end, debug: self.debug };
+    fn execute_slice<'b>(&mut self, source: usize, mut bytes: &'b [u8], end: u64) -> &'b [u8] {
+        let (inputs, from) = (&self.station.component().inputs, &self.station.shared.plan.components[source]);
+        while let Some((first, after_first)) = Record::split(bytes) {
+            let (task, schema) = (&mut self.tasks[first.target], &from.streams[first.stream]);
+            let input = inputs.partition_point(|&input| input < (source, first.stream)).min(inputs.len() - 1);
+            (self.out.task, self.out.input) = (task.id, Some(input as u32));
+            // A call is timed by giving it a run of its own.
+            let timed =
+                self.stopwatch.wants_call().then(|| (Instant::now(), self.out.outlet.output().waited));
+            let left_out = if timed.is_some() { after_first.len() } else { 0 };
+            let (mut unread, end) = (&bytes[..bytes.len() - left_out], end - left_out as u64);
+            let run = Run { schema, source_task: from.tasks.start + first.source, end, debug: self.debug };
             let alarm = &self.sender.alarm;
-            if !task.call(self.station, |bolt| run.execute(bolt, &mut self.out, &mut bytes, alarm)) {
-                self.out.input_failed();
-                self.revive(first.target);
+            self.sender.activity.enter(Call::Execute);
+            let succeeded =
+                task.call(self.station, |bolt| run.execute(bolt, &mut self.out, &mut unread, alarm));
+            bytes = &bytes[bytes.len() - left_out - unread.len()..];
+            if let Some((started, waited)) = timed {
+                let blocked = self.out.outlet.output().waited - waited;
+                self.stopwatch.note_call(started.elapsed().saturating_sub(blocked), self.out.outlet.tally());
             }
+            if !succeeded {
+                self.out.input_failed();
+            }
+            self.stopwatch.note_run(input, std::mem::take(&mut self.out.outcomes));
             if self.sender.alarm.is_due() || !self.tasks[first.target].is_running() {
                 break;
             }
@@ -193,12 +216,26 @@ impl<B: Bolt> Executor<'_, B> {
         bytes
     }
 
+    /// Makes a call that has no input.
+    fn call(&mut self, place: usize, name: Call, call: impl FnOnce(&mut B, &mut Collector) -> Result<()>) {
+        let (task, out, now) = (&mut self.tasks[place], &mut self.out, Instant::now());
+        out.task = task.id;
+        out.start_slice(now);
+        self.sender.activity.work_from(now);
+        self.sender.activity.enter(name);
+        let call = |bolt: &mut B| out.call(|out| call(bolt, out));
+        match name {
+            Call::Flush => task.last_call(self.station, "flush", call),
+            Call::Cleanup => task.last_call(self.station, "cleanup", call),
+            _ => drop(task.call(self.station, call)),
+        }
+        self.out.outlet.publish_counts_if_stale(now);
+    }
+
     fn wake_if_due(&mut self) {
         for place in 0..self.out.wakes.places() {
-            let (task, out) = (&mut self.tasks[place], &mut self.out);
-            if out.wakes.take_due(place) {
-                (out.task, out.now) = (task.id, Instant::now());
-                task.call(self.station, |bolt| out.call(|out| bolt.wake(out)));
+            if self.out.wakes.take_due(place) {
+                self.call(place, Call::Wake, B::wake);
                 self.revive(place);
             }
         }
@@ -211,11 +248,8 @@ impl<B: Bolt> Executor<'_, B> {
         let rate = [if secs.fract() == 0.0 { serde_json::json!(interval.as_secs()) } else { secs.into() }];
         let row = rate.to_row(&mut scratch).expect("a number is a value");
         for place in 0..self.tasks.len() {
-            let (task, out) = (&mut self.tasks[place], &mut self.out);
-            out.task = task.id;
-            task.call(self.station, |bolt| {
-                out.call(|out| bolt.execute(&Tuple { row, schema: &TICK, source_task: SYSTEM_TASK }, out))
-            });
+            let tick = Tuple { row, schema: &TICK, source_task: SYSTEM_TASK };
+            self.call(place, Call::Tick, |bolt, out| bolt.execute(&tick, out));
             self.revive(place);
         }
         // Ticks that were missed are skipped, so that a slow tick handler cannot starve the tuples.
@@ -225,9 +259,7 @@ impl<B: Bolt> Executor<'_, B> {
 
     fn flush(&mut self) {
         for place in 0..self.tasks.len() {
-            let (task, out) = (&mut self.tasks[place], &mut self.out);
-            out.task = task.id;
-            task.last_call(self.station, "flush", |bolt| out.call(|out| bolt.flush(out)));
+            self.call(place, Call::Flush, B::flush);
             if self.is_started && self.out.ending.is_none() {
                 self.revive(place);
             }
@@ -257,11 +289,9 @@ impl<B: Bolt> Executor<'_, B> {
         }
         let ending = if self.is_halted() { Ending::Halted } else { self.markers.ending() };
         self.out.ending = Some(ending);
-        for task in &mut self.tasks {
-            let out = &mut self.out;
-            out.task = task.id;
-            task.last_call(self.station, "cleanup", |bolt| out.call(|out| bolt.cleanup(out)));
-            task.discard();
+        for place in 0..self.tasks.len() {
+            self.call(place, Call::Cleanup, B::cleanup);
+            self.tasks[place].discard();
         }
         self.station.close_handles();
         self.out.outlet.ship();

@@ -7,6 +7,7 @@ mod pacing;
 mod run;
 pub mod spout;
 mod station;
+mod stopwatch;
 mod task;
 mod timeouts;
 

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use gale_model::launch::Status;
+use gale_proto::v1::ExecutorState::{Blocked, Idle};
 
 use super::Station;
 use super::task::Task;
@@ -15,6 +16,7 @@ use crate::flow::mail::{Envelope, Mail, Marker};
 use crate::flow::record::Ack;
 use crate::flow::sender::Sender;
 use crate::ledger::{Ledger, Outcome, PendingLimit, Tree};
+use crate::metrics::activity::Call;
 use crate::{Backoff, Ending, Failure, Result, Spout, SpoutCollector};
 
 /// A spout with nothing to emit rests for half the time since it last had something, within these.
@@ -91,6 +93,7 @@ enum Pause {
     NothingToEmit,
     TooSoon,
     NoCredit,
+    TooManyTrees,
     /// Only mail can change anything.
     NotWanted,
 }
@@ -101,6 +104,8 @@ impl<S: Spout> Executor<'_, S> {
         // The clock is read before the mail, so no tree times out while its ack waits in the inbox.
         let now = Instant::now();
         self.sender.activity.work_from(now);
+        self.out.outlet.start_slice();
+        self.out.sampler.start_slice();
         self.read_mail(now);
         if let Some((epoch, grace)) = self.timeouts.advance(now) {
             self.fail_trees(Failure::TimedOut, |ledger, fail| ledger.expire(epoch, grace, fail));
@@ -195,22 +200,28 @@ impl<S: Spout> Executor<'_, S> {
         }
         if let Some(failure) = failure {
             self.out.failure = failure;
-            self.out.outlet.counts().failed += 1;
+            self.out.outlet.tally().tree_failed(tree.stream, failure);
             slot.may_replay = true;
             // A replay may end up held, so it needs a flush of its own.
             self.flush_pauses.reset();
             self.next_flush = self.next_flush.min(Instant::now() + self.flush_pauses.step());
-            self.call(place, |spout, out| spout.fail(tree.id, out));
+            self.call(place, Call::Fail, |spout, out| spout.fail(tree.id, out));
         } else {
-            self.out.outlet.counts().acked += 1;
-            self.call(place, |spout, out| spout.ack(tree.id, out));
+            self.out.outlet.tally().tree_acked(tree.stream, tree.timer);
+            self.call(place, Call::Ack, |spout, out| spout.ack(tree.id, out));
         }
     }
 
     #[inline(always)]
-    fn call(&mut self, place: usize, call: impl FnOnce(&mut S, &mut SpoutCollector<S::Id>) -> Result<()>) {
+    fn call(
+        &mut self,
+        place: usize,
+        name: Call,
+        call: impl FnOnce(&mut S, &mut SpoutCollector<S::Id>) -> Result<()>,
+    ) {
         let (slot, out) = (&mut self.slots[place], &mut self.out);
         out.caller = Caller { task: slot.task.id, place: place as u16, life: slot.task.life };
+        self.sender.activity.enter(name);
         let succeeded = slot.task.call(self.station, |spout| call(spout, out));
         if out.finished || !succeeded {
             self.after_call(place);
@@ -239,6 +250,7 @@ impl<S: Spout> Executor<'_, S> {
             let (task, out) = (&mut self.slots[place].task, &mut self.out);
             if !task.is_running() && task.start_at <= now && !self.station.shared.is_halted() {
                 out.caller = Caller { task: task.id, place: place as u16, life: task.life };
+                self.sender.activity.enter(Call::Open);
                 task.start(self.station, |context| {
                     let mut spout = (self.make)();
                     spout.open(context, out).map(|()| spout)
@@ -247,7 +259,12 @@ impl<S: Spout> Executor<'_, S> {
             }
             let slot = &mut self.slots[place];
             if slot.task.is_running() && std::mem::replace(&mut slot.is_active, is_active) != is_active {
-                self.call(place, |spout, _| if is_active { spout.activate() } else { spout.deactivate() });
+                let name = if is_active { Call::Activate } else { Call::Deactivate };
+                self.call(
+                    place,
+                    name,
+                    |spout, _| if is_active { spout.activate() } else { spout.deactivate() },
+                );
             }
         }
     }
@@ -261,7 +278,7 @@ impl<S: Spout> Executor<'_, S> {
         for place in 0..self.out.wakes.places() {
             if self.out.wakes.take_due(place) {
                 self.next_poll = now;
-                self.call(place, S::wake);
+                self.call(place, Call::Wake, S::wake);
             }
         }
     }
@@ -275,7 +292,7 @@ impl<S: Spout> Executor<'_, S> {
         let mut is_first = true;
         loop {
             if !self.limit.allows(&self.out.ledger) {
-                return Pause::NotWanted;
+                return Pause::TooManyTrees;
             }
             if self.out.outlet.is_starved() {
                 return Pause::NoCredit;
@@ -284,7 +301,7 @@ impl<S: Spout> Executor<'_, S> {
             for place in 0..self.slots.len() {
                 if self.slots[place].is_active && self.slots[place].has_input() {
                     let attempts = self.out.attempts;
-                    self.call(place, S::next_tuple);
+                    self.call(place, Call::NextTuple, S::next_tuple);
                     self.slots[place].may_replay &= self.out.attempts != attempts;
                     pause = Pause::NothingToEmit;
                 }
@@ -308,6 +325,7 @@ impl<S: Spout> Executor<'_, S> {
             return;
         }
         self.out.outlet.ship();
+        self.sender.activity.enter(Call::None);
         let now = Instant::now();
         let longest = match pause {
             Pause::NothingToEmit => {
@@ -317,7 +335,9 @@ impl<S: Spout> Executor<'_, S> {
             Pause::TooSoon => Some(self.next_poll - now),
             Pause::NoCredit => {
                 let (outlet, shared) = (&mut self.out.outlet, &self.station.shared);
-                self.sender.wait_until(Some(now + ACK_DELAY), || !outlet.is_starved() || shared.is_halted());
+                self.sender.wait_until(Blocked, Some(now + ACK_DELAY), || {
+                    !outlet.is_starved() || shared.is_halted()
+                });
                 self.sender.wants_wake.store(true, SeqCst);
                 if self.out.outlet.is_starved() {
                     self.out.outlet.patience_left()
@@ -325,12 +345,13 @@ impl<S: Spout> Executor<'_, S> {
                     Some(Duration::ZERO)
                 }
             }
-            Pause::NotWanted | Pause::Interrupted => None,
+            Pause::TooManyTrees | Pause::NotWanted | Pause::Interrupted => None,
         };
         let may_time_out = self.out.ledger.open_trees() > 0 || self.station.has_handle.load(SeqCst);
         let epoch = self.timeouts.next_epoch().filter(|_| may_time_out);
         let deadline = [deadline, epoch, longest.map(|rest| now + rest)].into_iter().flatten().min();
-        self.sender.activity.pausing(|| self.station.inbox().wait(deadline));
+        let state = if matches!(pause, Pause::NoCredit | Pause::TooManyTrees) { Blocked } else { Idle };
+        self.sender.activity.pausing(state, || self.station.inbox().wait(deadline));
         if matches!(pause, Pause::NoCredit) {
             self.out.outlet.output().waited += now.elapsed();
         }
@@ -354,6 +375,7 @@ impl<S: Spout> Executor<'_, S> {
         self.station.close_handles();
         self.fail_trees(Failure::Lost, |ledger, fail| ledger.fail_all(fail));
         self.deliver_settled();
+        self.sender.activity.enter(Call::Close);
         for slot in &mut self.slots {
             if slot.is_active {
                 slot.task.call(self.station, S::deactivate);

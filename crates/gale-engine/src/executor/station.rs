@@ -15,7 +15,7 @@ use crate::flow::mail::{Mail, SenderId};
 use crate::flow::mailbox::Mailbox;
 use crate::flow::record::Root;
 use crate::ledger::{EPOCHS_PER_TIMEOUT, PendingLimit};
-use crate::metrics::own::OwnMetrics;
+use crate::metrics::Meter;
 use crate::plan::{ComponentPlan, ExecutorId};
 use crate::shared::{Shared, random};
 use crate::{Context, Error, Result, Tuple};
@@ -28,7 +28,6 @@ pub struct Station {
     pub executor: ExecutorId,
     pub tap: Option<Tap>,
     pub has_handle: AtomicBool,
-    metrics: Arc<OwnMetrics>,
     handles: Mutex<Handles>,
     next_delay_notice: Mutex<Instant>,
     has_ended: AtomicBool,
@@ -49,7 +48,6 @@ impl Station {
             executor,
             next_delay_notice: Mutex::new(Instant::now()),
             has_handle: AtomicBool::new(false),
-            metrics: Arc::default(),
             handles: Mutex::default(),
             has_ended: AtomicBool::new(false),
         }
@@ -71,12 +69,16 @@ impl Station {
         self.shared.post.inbox(self.executor)
     }
 
+    pub fn meter(&self) -> &Meter {
+        &self.shared.meters[self.executor]
+    }
+
     pub fn context(&self, task: TaskId) -> Context {
         Context {
             plan: Arc::clone(&self.shared.plan),
             component: self.component_index(),
             task,
-            metrics: Arc::clone(&self.metrics),
+            metrics: Arc::clone(&self.meter().own),
         }
     }
 

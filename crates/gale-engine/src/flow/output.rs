@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
+use gale_proto::v1::ExecutorState::Blocked;
 
 use super::buffer::Appender;
 use super::mail::{Marker, SenderId};
@@ -144,7 +145,7 @@ impl Output {
     pub fn wait_for_credit(&mut self, deadline: Option<Instant>, is_ready: impl Fn(&Self) -> bool) {
         self.ship();
         let since = Instant::now();
-        self.sender.wait_until(deadline, || is_ready(self) || self.shared.is_halted());
+        self.sender.wait_until(Blocked, deadline, || is_ready(self) || self.shared.is_halted());
         self.waited += since.elapsed();
     }
 

@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Instant;
 
+use gale_proto::v1::ExecutorState;
 use parking_lot::{Condvar, Mutex};
 
 use super::buffer::Cursor;
@@ -16,7 +17,7 @@ use super::flusher::Alarm;
 use super::mail::{Batch, Mail, Marker, SenderId};
 use super::post::Post;
 use super::window::MAX_WINDOW;
-use crate::health::Activity;
+use crate::metrics::activity::Activity;
 use crate::plan::ExecutorId;
 use crate::shared::random;
 
@@ -167,9 +168,14 @@ impl Sender {
     }
 
     /// Blocks until `is_ready`, which is asked again after each [`notify`](Self::notify).
-    pub fn wait_until(&self, deadline: Option<Instant>, mut is_ready: impl FnMut() -> bool) {
+    pub fn wait_until(
+        &self,
+        state: ExecutorState,
+        deadline: Option<Instant>,
+        mut is_ready: impl FnMut() -> bool,
+    ) {
         let mut guard = self.waiting.lock();
-        self.activity.pausing(|| match deadline {
+        self.activity.pausing(state, || match deadline {
             Some(deadline) => drop(self.change.wait_while_until(&mut guard, |()| !is_ready(), deadline)),
             None => self.change.wait_while(&mut guard, |()| !is_ready()),
         });

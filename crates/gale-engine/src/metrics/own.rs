@@ -6,6 +6,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use gale_model::assignment::TaskId;
+use gale_proto::figures::Additive;
+use gale_proto::v1::{self, Figures};
 use parking_lot::Mutex;
 
 const MAX_PER_TASK: usize = 100;
@@ -47,13 +49,12 @@ impl Gauge {
 
 /// A distribution, from [`Context::histogram`](crate::Context::histogram). Any thread may add to it.
 #[derive(Clone, Debug, Default)]
-pub struct Histogram(Arc<Mutex<(u64, f64)>>);
+pub struct Histogram(Arc<Mutex<v1::Histogram>>);
 
 impl Histogram {
-    /// Counts one value.
+    /// Counts one value. Percentiles are within 5%, and take values below zero as zero.
     pub fn record(&self, value: f64) {
-        let mut state = self.0.lock();
-        *state = (state.0 + 1, state.1 + value);
+        self.0.lock().record(value, 1);
     }
 }
 
@@ -80,6 +81,20 @@ impl OwnMetrics {
 
     pub fn histogram(&self, task: TaskId, name: &str) -> Histogram {
         self.find(task, name, |metrics| (&mut metrics.histograms, &mut metrics.names))
+    }
+
+    pub fn add_to(&self, figures: &mut Figures) {
+        for OfTask { counters, gauges, histograms, .. } in self.0.lock().values() {
+            for (name, counter) in counters {
+                figures.counters.entry(name.clone()).or_default().add(&counter.get());
+            }
+            for (name, gauge) in gauges {
+                figures.gauges.entry(name.clone()).or_default().add(&gauge.get());
+            }
+            for (name, histogram) in histograms {
+                figures.histograms.entry(name.clone()).or_default().add(&histogram.0.lock());
+            }
+        }
     }
 
     fn find<M: Clone + Default>(

@@ -64,7 +64,7 @@ impl<B: Bolt> BoltKit<B> {
         ensure!(row.len() == schema.fields.len(), "{} values for the fields {:?}", row.len(), schema.fields);
 
         let (root, edges) = (self.ledger.reserve(), self.out.outlet.new_edge());
-        self.ledger.open(root, edges, Tree { id: TreeId(root), task: 0, life: 0, bytes: 0 });
+        self.ledger.open(root, edges, Tree::new(TreeId(root), 0));
         self.out.begin_input(&[root.0.to_le_bytes()], edges);
         let result =
             self.call(|bolt, out| bolt.execute(&Tuple { row, schema: &schema, source_task: 1 }, out));

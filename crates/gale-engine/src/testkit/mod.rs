@@ -149,8 +149,7 @@ impl Rig {
     }
 
     fn errors(&self) -> Vec<RecordedError> {
-        let shared = &self.station.shared;
-        let components = shared.journal.report(&shared.plan, shared.running_time()).components;
+        let components = self.station.shared.report().components;
         components.into_iter().flat_map(|component| component.errors).collect()
     }
 }

@@ -11,9 +11,9 @@ use tonic::Status;
 use super::{Edit, Now};
 
 /// Keeps deadlines far from overflow.
-const LONGEST_WAIT: Duration = Duration::from_secs(365 * 86_400);
+pub const LONGEST_WAIT: Duration = Duration::from_secs(365 * 86_400);
 
-fn find<'a>(state: &'a ClusterState, name: &str) -> Result<&'a TopologyRecord, Status> {
+pub fn find<'a>(state: &'a ClusterState, name: &str) -> Result<&'a TopologyRecord, Status> {
     if let Some(cause) = state.unreadable.get(&topology_key(name)) {
         return Err(Status::failed_precondition(format!("the record of `{name}` cannot be read: {cause}")));
     }

@@ -1,10 +1,12 @@
 //! What a worker that calls in is told.
 
-use gale_cluster::records::{ClusterState, TopologyRecord};
-use gale_model::launch::Status;
-use gale_proto::v1::{WorkerDirective, WorkerPeer, WorkerReport, WorkerStatus};
+use std::collections::BTreeMap;
 
-use super::Now;
+use gale_cluster::records::{ClusterState, LoggerLevel, TopologyRecord};
+use gale_model::launch::Status;
+use gale_proto::v1::{TapOrder, WorkerDirective, WorkerPeer, WorkerReport, WorkerStatus};
+
+use super::{Now, inspection};
 
 /// Whether a process is still one of its topology's workers.
 pub enum Standing {
@@ -21,6 +23,8 @@ pub struct Orders {
     status: Status,
     drain_deadline_unix_ms: Option<u64>,
     peers: Vec<WorkerPeer>,
+    log_levels: BTreeMap<String, LoggerLevel>,
+    pub taps: Vec<TapOrder>,
 }
 
 pub fn standing(state: &ClusterState, report: &WorkerReport) -> Standing {
@@ -48,6 +52,8 @@ impl Orders {
             status: record.status(),
             drain_deadline_unix_ms: record.drain_deadline(),
             peers: peers.collect(),
+            log_levels: record.log_levels.clone(),
+            taps: Vec::new(),
         }
     }
 
@@ -64,6 +70,8 @@ impl Orders {
                 .map_or(0, |deadline| now.until(deadline).as_millis() as u64),
             peers: self.peers.clone(),
             dismissed: false,
+            taps: self.taps.clone(),
+            log_levels: inspection::log_levels(&self.log_levels, now),
         }
     }
 }

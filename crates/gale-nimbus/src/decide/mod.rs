@@ -4,6 +4,9 @@ pub mod admission;
 pub mod changes;
 pub mod commands;
 pub mod directive;
+pub mod inspection;
+pub mod masking;
+pub mod metrics;
 pub mod observed;
 pub mod plan;
 #[cfg(test)]

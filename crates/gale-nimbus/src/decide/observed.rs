@@ -1,14 +1,17 @@
-//! What workers and supervisors have told this nimbus. None of it is stored; they tell a new leader again.
+//! What workers and supervisors have told this nimbus. They tell a new leader again, so only the
+//! history of their figures is stored.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use gale_cluster::package::Digest;
 use gale_cluster::records::{ClusterState, TopologyRecord};
 use gale_proto::v1::{
-    ComponentCounts, ComponentError, SlotState, SupervisorSlots, TopologySummary, WorkerPhase, WorkerReport,
+    ComponentCounts, ComponentError, History, SlotState, SupervisorSlots, TopologySummary, WorkerPhase,
+    WorkerReport,
 };
 
 use super::directive::is_assigned;
+use super::metrics::history;
 
 const REMEMBERED_ENDINGS: usize = 256;
 const ERRORS_PER_COMPONENT: usize = 10;
@@ -18,6 +21,8 @@ const MAX_LOSSES: usize = 32;
 pub struct Observed {
     /// By topology id.
     topologies: HashMap<String, Heard>,
+    /// By topology id.
+    pub histories: HashMap<String, History>,
     /// By supervisor id.
     slots: HashMap<String, Vec<SlotState>>,
     endings: VecDeque<TopologySummary>,
@@ -85,7 +90,8 @@ impl Totals {
 
 impl Observed {
     /// Takes in the first report of a stream, which supersedes any other stream of that worker.
-    pub fn attach(&mut self, report: WorkerReport) -> StreamId {
+    pub fn attach(&mut self, mut report: WorkerReport) -> StreamId {
+        self.take_figures(&report.topology_id.clone(), &mut report);
         self.streams_opened += 1;
         let (topology_id, worker, number) = (report.topology_id.clone(), report.worker, self.streams_opened);
         let heard = self.topologies.entry(topology_id.clone()).or_default();
@@ -100,13 +106,21 @@ impl Observed {
     }
 
     /// Takes in a later report, and says whether the worker has moved on in a way that a plan may wait for.
-    pub fn hear(&mut self, stream: &StreamId, report: WorkerReport) -> bool {
+    pub fn hear(&mut self, stream: &StreamId, mut report: WorkerReport) -> bool {
+        if self.process_on(stream).is_some() {
+            self.take_figures(&stream.topology_id, &mut report);
+        }
         let Some(process) = self.process_on(stream) else { return false };
         let stage = |report: &WorkerReport| {
             let opening = (report.unopened_tasks == 0, report.open_failure.is_empty());
             (report.phase, opening, report.unreachable_peers.clone())
         };
         stage(&std::mem::replace(&mut process.report, report)) != stage(&process.report)
+    }
+
+    fn take_figures(&mut self, topology_id: &str, report: &mut WorkerReport) {
+        let new = || History { topology_id: topology_id.to_owned(), ..Default::default() };
+        history::hear(self.histories.entry(topology_id.to_owned()).or_insert_with(new), report);
     }
 
     pub fn detach(&mut self, stream: &StreamId) {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use gale_cluster::records::{ClusterState, TopologyRecord, TopologyState};
 use gale_cluster::resources::Resources;
 use gale_cluster::server::host_and_port;
-use gale_proto::v1::{SupervisorSummary, TopologyStatus, TopologySummary, WorkerSummary};
+use gale_proto::v1::{SupervisorSummary, TopologyStatus, TopologySummary, WorkerReport, WorkerSummary};
 
 use super::Now;
 use super::observed::Observed;
@@ -48,7 +48,7 @@ pub fn of(record: &TopologyRecord, state: &ClusterState, observed: &Observed, no
         uptime_secs: now.unix_ms.saturating_sub(record.submitted_unix_ms) / 1000,
         tasks: executors.last().map_or(0, |executor| executor.last_task),
         executors: executors.len() as u32,
-        workers: workers(record, observed),
+        workers: workers(record, observed, now),
         problems,
         components: totals.components.into_values().collect(),
         errors,
@@ -60,9 +60,10 @@ pub fn of(record: &TopologyRecord, state: &ClusterState, observed: &Observed, no
     }
 }
 
-fn workers(record: &TopologyRecord, observed: &Observed) -> Vec<WorkerSummary> {
+fn workers(record: &TopologyRecord, observed: &Observed, now: Now) -> Vec<WorkerSummary> {
     let summaries = record.workers().iter().enumerate().map(|(index, worker)| {
         let report = observed.attached(record, index);
+        let Resources { cpu_percent, memory_mb } = request(&record.release, &worker.executors);
         WorkerSummary {
             supervisor_id: worker.supervisor.clone(),
             host: worker.host.clone(),
@@ -71,9 +72,18 @@ fn workers(record: &TopologyRecord, observed: &Observed) -> Vec<WorkerSummary> {
             pid: report.map_or(0, |report| report.pid),
             phase: report.map_or(0, |report| report.phase),
             restarts: observed.slot(record, index).map_or(0, |slot| slot.restarts),
+            uptime_secs: report.map_or(0, |report| uptime_secs(report, now.unix_ms)),
+            cpu_percent,
+            memory_mb,
         }
     });
     summaries.collect()
+}
+
+/// A worker that is too old to say when it started has none.
+pub fn uptime_secs(report: &WorkerReport, unix_ms: u64) -> u64 {
+    let started = Some(report.started_unix_us / 1000).filter(|&started| started > 0);
+    started.map_or(0, |started| unix_ms.saturating_sub(started) / 1000)
 }
 
 fn shortage(record: &TopologyRecord, demand: &Demand, state: &ClusterState) -> Option<String> {
@@ -141,6 +151,7 @@ pub fn supervisors(state: &ClusterState) -> Vec<SupervisorSummary> {
             cpu_percent_requested: requested.cpu_percent,
             memory_mb: supervisor.capacity.memory_mb,
             memory_mb_requested: requested.memory_mb,
+            ..Default::default()
         }
     });
     summaries.collect()

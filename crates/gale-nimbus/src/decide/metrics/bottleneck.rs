@@ -1,0 +1,116 @@
+//! Says in words what limits a topology.
+//!
+//! Busy time leaves out the time spent blocked. So under backpressure only the slow bolt is busy, while all that
+//! are upstream of it are blocked.
+
+use gale_model::graph::{Graph, Kind};
+use gale_proto::figures::duration_text;
+use gale_proto::v1::{Bottleneck, ComponentMetrics, ExecutorState, Figures, TopologyMetrics};
+
+const SATURATED: f64 = 0.8;
+/// A component that is blocked for this share of its time is being held back.
+const HELD_BACK: f64 = 0.2;
+/// While others are held back, a bolt that is this busy is the likely cause.
+const SUSPECT: f64 = 0.5;
+const SKEWED: f64 = 1.5;
+const STUCK_MS: u64 = 5000;
+
+struct Seen<'a> {
+    id: &'a str,
+    is_bolt: bool,
+    metrics: &'a ComponentMetrics,
+    figures: &'a Figures,
+}
+
+pub fn find(graph: &Graph, present: &TopologyMetrics) -> Bottleneck {
+    let is_bolt = |id: &str| graph.component(id).is_some_and(|component| component.kind == Kind::Bolt);
+    let mut all = Vec::from_iter(present.components.iter().filter_map(|metrics| {
+        let (id, figures) = (&*metrics.component, metrics.figures.as_ref()?);
+        (figures.elapsed_ns > 0).then(|| Seen { id, is_bolt: is_bolt(id), metrics, figures })
+    }));
+    all.sort_by(|a, b| b.metrics.capacity.total_cmp(&a.metrics.capacity));
+    let verdict = |component: &str, text| Bottleneck { component: component.to_owned(), text };
+    let Some(busiest) = all.first() else { return verdict("", "No worker is reporting figures.".to_owned()) };
+
+    // A spout may rightly wait in its call for input.
+    let working = present.executors.iter().filter(|executor| executor.state() == ExecutorState::Busy);
+    let stuck = working.filter(|executor| is_bolt(&executor.component) && executor.state_ms >= STUCK_MS);
+    if let Some(stuck) = stuck.max_by_key(|executor| executor.state_ms) {
+        let (id, task, call, secs) = (&stuck.component, stuck.first_task, &stuck.call, stuck.state_ms / 1000);
+        return verdict(
+            id,
+            format!(
+                "`{id}` is the bottleneck: task {task} has been inside one call of `{call}` for {secs} s."
+            ),
+        );
+    }
+    let held_back = Vec::from_iter(all.iter().filter(|seen| seen.figures.blocked() >= HELD_BACK));
+    let enough = if held_back.is_empty() { SATURATED } else { SUSPECT };
+    if let Some(bolt) = all.iter().find(|seen| seen.is_bolt && seen.metrics.capacity >= enough) {
+        return verdict(bolt.id, slow_bolt(bolt, &held_back));
+    }
+    if let Some(waiting) = held_back.first() {
+        let (id, share) = (waiting.id, percent(waiting.figures.blocked()));
+        let holding = all.iter().filter_map(|seen| Some((seen.id, seen.figures.input().process?.get()?)));
+        let longest =
+            holding.max_by(|a, b| a.1.total_cmp(&b.1)).filter(|_| held_back.iter().all(|seen| !seen.is_bolt));
+        return match longest {
+            Some((bolt, seconds)) => verdict(
+                bolt,
+                format!(
+                    "`{bolt}` is the bottleneck: it takes {} to ack a tuple, and `{id}` waits for open tuples {share} of \
+                 the time. No bolt is very busy, so a higher topology.max.spout.pending may help.",
+                    duration_text(seconds)
+                ),
+            ),
+            None => verdict(
+                "",
+                format!(
+                    "`{id}` is blocked {share} of the time, though no bolt is very busy. Look for a worker that is down, \
+                 a slow network, or a bolt that never acks."
+                ),
+            ),
+        };
+    }
+    let (id, share) = (busiest.id, percent(busiest.metrics.capacity));
+    if busiest.metrics.capacity >= SATURATED {
+        return verdict(
+            "",
+            format!(
+                "The bolts keep up. `{id}` sets the pace: it spends {share} of its time reading or waiting for input."
+            ),
+        );
+    }
+    verdict(
+        "",
+        format!(
+            "Nothing holds the topology back. The busiest component, `{id}`, is busy {share} of the time."
+        ),
+    )
+}
+
+fn slow_bolt(bolt: &Seen, held_back: &[&Seen]) -> String {
+    let mut text =
+        format!("`{}` is the bottleneck: it is busy {} of the time", bolt.id, percent(bolt.metrics.capacity));
+    if let Some(seconds) = bolt.figures.input().execute.and_then(|mean| mean.get()) {
+        text += &format!(", at {} a tuple", duration_text(seconds));
+    }
+    match Vec::from_iter(held_back.iter().map(|seen| seen.id).filter(|&id| id != bolt.id))[..] {
+        [] => {}
+        [only] => text += &format!(", and holds back `{only}`"),
+        [first, second] => text += &format!(", and holds back `{first}` and `{second}`"),
+        [first, ref others @ ..] => {
+            text += &format!(", and holds back `{first}` and {} others", others.len())
+        }
+    }
+    match bolt.metrics.skew {
+        skew if skew >= SKEWED => {
+            format!("{text}. One executor gets {skew:.1} times the mean load, so look for a hot key.")
+        }
+        _ => format!("{text}. Give it more executors, or make it faster."),
+    }
+}
+
+fn percent(share: f64) -> String {
+    format!("{:.0}%", share * 100.0)
+}

@@ -1,0 +1,90 @@
+//! A topology's figures over a window, as the API gives them.
+
+mod bottleneck;
+pub mod history;
+#[cfg(test)]
+mod tests;
+
+use gale_cluster::records::TopologyRecord;
+use gale_proto::v1::{
+    ComponentMetrics, ExecutorMetrics, Figures, GetMetricsRequest, History, TopologyMetrics,
+};
+
+use super::observed::Observed;
+
+/// The window that stands for "now".
+const PRESENT_SECS: u64 = 10;
+
+pub fn of(
+    record: &TopologyRecord,
+    observed: &Observed,
+    request: &GetMetricsRequest,
+    unix_ms: u64,
+) -> TopologyMetrics {
+    let empty = History::default();
+    let history = observed.histories.get(&record.id).unwrap_or(&empty);
+    let over = |window_secs| over(record, observed, history, window_secs, unix_ms);
+    let present = over(PRESENT_SECS);
+    let bottleneck = Some(bottleneck::find(&record.release.topology.graph, &present));
+    let mut metrics = if request.window_secs == PRESENT_SECS { present } else { over(request.window_secs) };
+    for component in metrics.components.iter_mut().filter(|_| request.with_points) {
+        component.points = history::points(history, &component.component, unix_ms, metrics.span_ms);
+    }
+    if request.components_only {
+        metrics.executors.clear();
+    }
+    TopologyMetrics { bottleneck, ..metrics }
+}
+
+fn over(
+    record: &TopologyRecord,
+    observed: &Observed,
+    history: &History,
+    window_secs: u64,
+    unix_ms: u64,
+) -> TopologyMetrics {
+    let (mut totals, from) = history::window(history, record.submitted_unix_ms, unix_ms, window_secs);
+    if totals.generation != record.generation() {
+        totals.executors.clear();
+    }
+    let mut executors = Vec::new();
+    for (index, worker) in record.workers().iter().enumerate() {
+        let report = observed.attached(record, index);
+        let process = report.and_then(|report| history::process(history, report));
+        executors.extend(worker.executors.iter().map(|spec| {
+            let live = process
+                .and_then(|process| process.executors.iter().find(|live| live.first_task == spec.first_task));
+            ExecutorMetrics {
+                component: spec.component.clone(),
+                first_task: spec.first_task,
+                last_task: spec.last_task,
+                figures: Some(totals.executors.remove(&spec.first_task).unwrap_or_default()),
+                state: live.map_or(0, |live| live.state),
+                call: live.map(|live| live.call.clone()).unwrap_or_default(),
+                state_ms: live.map_or(0, |live| live.state_ms),
+                worker: index as u32,
+                uptime_secs: report.map_or(0, |report| super::summary::uptime_secs(report, unix_ms)),
+            }
+        }));
+    }
+    executors.sort_by_key(|executor| executor.first_task);
+    let mut components = Vec::from_iter(record.release.topology.graph.components.iter().map(|component| {
+        let own = executors.iter().filter(|executor| executor.component == component.id);
+        let own = Vec::from_iter(own.filter_map(|executor| executor.figures.as_ref()));
+        ComponentMetrics {
+            component: component.id.clone(),
+            figures: Some(totals.components.remove(&component.id).unwrap_or_default()),
+            capacity: own.iter().map(|figures| figures.busy()).fold(0.0, f64::max),
+            skew: skew(&own),
+            points: Vec::new(),
+        }
+    }));
+    components.sort_by(|a, b| a.component.cmp(&b.component));
+    let span_ms = unix_ms.saturating_sub(from);
+    TopologyMetrics { topology_id: record.id.clone(), span_ms, components, executors, bottleneck: None }
+}
+
+fn skew(executors: &[&Figures]) -> f64 {
+    let loads = executors.iter().map(|figures| figures.handled() as f64);
+    loads.clone().fold(0.0, f64::max) * executors.len() as f64 / loads.sum::<f64>().max(1.0)
+}
