@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use gale_model::config::Config;
+use gale_model::keys;
 use gale_model::yaml::{self, Document, YamlError};
 use serde_json::Value;
 
@@ -60,12 +61,24 @@ impl StormYaml {
         let Document { value, keys: lines } = yaml::document(&text)?;
         match value {
             Value::Null => Ok(Self::default()),
-            Value::Object(settings) => Ok(Self { config: settings.into_iter().collect(), lines }),
+            Value::Object(settings) => Self { config: settings.into_iter().collect(), lines }.checked(),
             _ => Err(YamlError {
                 line: yaml::first_content_line(&text),
                 cause: "expected lines of the form `key: value`, with a space after the colon".to_owned(),
             }),
         }
+    }
+
+    fn checked(self) -> Result<Self, YamlError> {
+        let swallowed = self.config.iter().find_map(|(key, value)| Some((key, keys::swallowed(key, value)?)));
+        let Some((key, inner)) = swallowed else { return Ok(self) };
+        Err(YamlError {
+            line: self.lines.iter().rfind(|(given, _)| given == key).map(|&(_, line)| line),
+            cause: format!(
+                "`{inner}` has become part of the value of {key}; give it a line that is indented like the other \
+                 keys, with a space after the colon"
+            ),
+        })
     }
 }
 

@@ -155,7 +155,7 @@ pub fn unquoted<T: DeserializeOwned>(value: &Value) -> Option<T> {
 }
 
 /// A boolean in any of YAML's spellings, whether or not its author put it in quotes.
-pub(crate) fn boolean(value: &Value) -> Option<bool> {
+pub fn boolean(value: &Value) -> Option<bool> {
     value.as_bool().or_else(|| yaml::boolean(&value.as_str()?.trim().to_lowercase()))
 }
 

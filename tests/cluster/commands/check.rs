@@ -29,12 +29,12 @@ fn each_key_is_listed_with_its_meaning_and_no_secret() {
     let table = r#"Line  Key                      Status      Meaning
    1  storm.zookeeper.servers  translated  ["localhost"]: read as gale.etcd.endpoints, on etcd's port
    2  nimbus.host              translated  "localhost": read as nimbus.seeds
-   4  ui.port                  used        "8081"
+   4  ui.port                  used        8081
    5  worker.childopts         ignored     there is no JVM
    6  supervisor.slot.ports    unknown     did you mean `supervisor.slots.ports`?
    7  topology.environment     used
    8  my.key                   unknown     passed on to topologies
-  -c  topology.debug           used        "yes"
+  -c  topology.debug           used        true
 storm.yaml: 3 used, 2 translated, 1 ignored, 2 unknown.
 "#;
     assert_eq!(outcome.ok(), table);
@@ -67,6 +67,14 @@ fn a_file_that_is_no_map_or_has_no_end_is_refused() {
         .gale(["config", "check"])
         .refused("line 2: expected lines of the form");
     with_file("").gale(["config", "check", "/dev/zero"]).refused("larger than 4 MiB");
+}
+
+#[test]
+fn a_line_that_yaml_would_fold_into_the_value_above_is_refused() {
+    let cluster = with_file("storm.local.dir: /data\n ui.port:8080\n");
+    cluster
+        .gale(["config", "check"])
+        .refused("line 1: `ui.port` has become part of the value of storm.local.dir");
 }
 
 #[test]

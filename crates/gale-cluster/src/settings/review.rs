@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use gale_model::config::{Config, ConfigError};
+use gale_model::config::{Config, ConfigError, boolean, unquoted};
 use gale_model::keys::{self, Meaning, ZOOKEEPER_SERVERS};
 use gale_model::settings::{ComponentSettings, TopologySettings};
 use serde::Serialize;
@@ -96,7 +96,7 @@ impl Review {
             self.errors.push(format!("{place}{error}"));
             (status, note) = (Status::Refused, Some("its value is wrong".to_owned()));
         }
-        let value = (has_effect && !keys::holds_secret(key, value)).then(|| value.clone());
+        let value = (has_effect && !keys::holds_secret(key, value)).then(|| as_read(key, value));
         self.keys.push(Finding { key: key.to_owned(), line, status, value, note });
     }
 }
@@ -117,6 +117,16 @@ fn judge(config: &Config, key: &str, value: &Value) -> (Status, Option<String>) 
         Meaning::Misspelt(_) | Meaning::Unknown => (Status::Unknown, "passed on to topologies".to_owned()),
     };
     (status, Some(note))
+}
+
+/// The value without the quotes round numbers and booleans, for a key that takes those.
+fn as_read(key: &str, value: &Value) -> Value {
+    let bare = |value: &Value| {
+        let typed = unquoted(value).map(Value::Number).or_else(|| boolean(value).map(Value::Bool));
+        typed.unwrap_or_else(|| value.clone())
+    };
+    let typed = value.as_array().map_or_else(|| bare(value), |items| items.iter().map(bare).collect());
+    if wrong_value(key, &typed).is_none() { typed } else { value.clone() }
 }
 
 /// Gives the key alone to each reader, so that one wrong value does not hide the next.

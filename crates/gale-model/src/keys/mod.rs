@@ -80,6 +80,14 @@ pub fn slip(key: &str, value: &Value) -> Option<String> {
     }
 }
 
+/// A key with an effect that has become part of the text of one of Storm's keys, as YAML makes of an indented
+/// line without its `: `.
+pub fn swallowed(key: &str, value: &Value) -> Option<&'static str> {
+    let mut later_words = value.as_str()?.split(' ').skip(1).filter_map(|word| word.split([':', '=']).next());
+    let inner = later_words.find_map(|word| effective().find(|&known| known == word))?;
+    (meaning(key, value) != Meaning::Unknown).then_some(inner)
+}
+
 /// Whether showing a setting might give away a password or the like.
 pub fn holds_secret(key: &str, value: &Value) -> bool {
     const SIGNS: &str = "passw passphrase secret token .pwd _pwd apikey api.key api_key access.key access_key \

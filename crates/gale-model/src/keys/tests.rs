@@ -63,7 +63,7 @@ fn access_control_counts_only_where_it_is_turned_on() {
         ("supervisor.run.worker.as.user", json!("true"), json!(false)),
         ("ui.actions.enabled", json!(false), json!(true)),
     ];
-    for (key, on, off) in cases.into_iter().filter(|(key, ..)| !USED.contains(key)) {
+    for (key, on, off) in cases {
         assert_eq!(meaning(key, &on), Meaning::AccessControl, "{key}");
         assert!(matches!(meaning(key, &off), Meaning::Ignored(_)), "{key}");
     }

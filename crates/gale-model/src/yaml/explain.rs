@@ -37,7 +37,9 @@ pub fn error(text: &str, error: &yaml_serde::Error, refusal: Option<String>) -> 
     let message = error.to_string();
     let (problem, context) = message.split_once(", while ").unwrap_or((&message, ""));
     let problem = problem.split(" at line ").next().unwrap_or(problem);
-    let Some(noticed) = noticed else { return YamlError { line: None, cause: problem.to_owned() } };
+    let Some(noticed) = noticed else {
+        return YamlError { line: None, cause: joined(problem, usual_cure(problem, context)) };
+    };
     // A map or list of lines may have begun long before the slip. Anything else that is open is the slip.
     let opened = context.split(" at line ").nth(1).and_then(|place| place.split(' ').next()?.parse().ok());
     let opened = opened.filter(|_| !context.contains("block")).unwrap_or(noticed).min(noticed);
@@ -49,8 +51,11 @@ pub fn error(text: &str, error: &yaml_serde::Error, refusal: Option<String>) -> 
         Some((_, number)) => (number, format!("a curly quote stands for a straight one; {STRAIGHTEN}")),
         None => slips.next().unwrap_or_else(|| (opened, usual_cure(problem, context).to_owned())),
     };
-    let cause = if cure.is_empty() { problem.to_owned() } else { format!("{problem}: {cure}") };
-    YamlError { line: Some(line), cause }
+    YamlError { line: Some(line), cause: joined(problem, &cure) }
+}
+
+fn joined(problem: &str, cure: &str) -> String {
+    if cure.is_empty() { problem.to_owned() } else { format!("{problem}: {cure}") }
 }
 
 fn has_curly_for_straight(line: &str) -> bool {
@@ -91,6 +96,8 @@ fn usual_cure(problem: &str, context: &str) -> &'static str {
         ("quoted scalar", "a quote is not closed"),
         ("flow", "a bracket is not closed, or a comma is missing"),
         ("cannot start any token", "put the value in quotes"),
+        ("repetition limit", "its aliases expand too far"),
+        ("recursion limit", "it is nested more than 128 deep"),
         ("anchor", "put a value that begins with `*` or `&` in quotes"),
         ("alias", "put a value that begins with `*` or `&` in quotes"),
     ];

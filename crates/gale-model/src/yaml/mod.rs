@@ -9,6 +9,7 @@
 
 mod explain;
 mod node;
+mod pasted;
 #[cfg(test)]
 mod tests;
 
@@ -71,6 +72,11 @@ pub fn document(text: &str) -> Result<Document, YamlError> {
     check_size(text.len())?;
     let text = &text.replace("\r\n", "\n").replace('\r', "\n");
     check_characters(text)?;
+    // Not before it fails, since a sound file may hold the same characters in a text.
+    read(text).or_else(|error| read(&pasted::mended(text).ok_or(error)?))
+}
+
+fn read(text: &str) -> Result<Document, YamlError> {
     let mut found = Document::default();
     for part in yaml_serde::Deserializer::from_str(text) {
         let reading = Reading::of(text);

@@ -13,6 +13,8 @@ fn a_file_reads_the_same_however_it_was_saved() {
         clean.replace('\n', "\r"),
         format!("---\n{clean}---\n"),
         format!("a: 0\n{clean}"),
+        format!("```yaml\n{clean}```\n"),
+        clean.replace(' ', "\u{a0}"),
         " a: é\n list: [\n1\n]".to_owned(),
     ];
     let latin_comment = [b"# caf\xe9\n", clean.as_bytes()].concat();
@@ -56,7 +58,7 @@ fn a_slip_gets_its_line_and_cause() {
         (b"a: 1\n---\nb: 2\n", 3, "second document"),
         ("a: 1\nb:\n  - “x”\n".as_bytes(), 3, "curly quotes around the value of b"),
         ("a: \"x”\nb: 1\nc: \"y\"\n".as_bytes(), 1, "curly"),
-        ("a:\n\u{a0}\u{a0}b: 1\n".as_bytes(), 2, "no-break"),
+        ("a: 1\nb: [1,\u{a0}2]\n".as_bytes(), 2, "no-break"),
         ("a: 1\nb： 2\nc: 3\n".as_bytes(), 2, "full-width"),
     ];
     for (bytes, line, cause) in cases {
