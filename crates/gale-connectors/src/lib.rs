@@ -1,1 +1,7 @@
 //! Async bolts, what all connectors share, and the connectors to Redis, SQL and files.
+
+mod async_bolt;
+pub mod kit;
+
+pub use async_bolt::{Async, AsyncBolt, Emits};
+pub use kit::{BatchOptions, Fault, FaultKind, Secret};

@@ -1,0 +1,26 @@
+//! What all connectors share, so that they behave alike when a record is bad or a service is down.
+//!
+//! A sink or lookup implements [`Connector`], and [`Batched`] makes it a bolt. One whose client library
+//! batches by itself, or a spout, uses [`Fault`], [`Outage`], [`Metrics`] and [`Pushback`] directly.
+
+pub(crate) mod background;
+mod batch;
+mod batched;
+mod connector;
+mod fault;
+mod fields;
+mod metrics;
+mod outage;
+mod pushback;
+pub(crate) mod rows;
+mod secret;
+
+pub use batch::{Batch, BatchOptions};
+pub use batched::Batched;
+pub use connector::Connector;
+pub use fault::{Fault, FaultKind};
+pub use fields::{check_distinct, check_inputs_have, input_fields};
+pub use metrics::Metrics;
+pub use outage::Outage;
+pub use pushback::Pushback;
+pub use secret::Secret;
