@@ -1,17 +1,23 @@
 //! The file from which a supervisor starts a worker. It holds all that the worker needs to run without
 //! nimbus.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::assignment::Assignment;
+use crate::config::{Config, ConfigError};
 use crate::format::Versioned;
 use crate::manifest::Description;
 
 /// When this variable names a [`Launch`] file, `gale::run` becomes that worker.
 pub const LAUNCH_VARIABLE: &str = "GALE_LAUNCH";
+
+/// The folder in which a worker keeps what outlasts its topology, such as Python environments.
+pub const CACHE_VARIABLE: &str = "GALE_CACHE_DIR";
 
 /// How long halted tasks get to return from their call and clean up.
 pub const CLEANUP_TIME: Duration = Duration::from_secs(3);
@@ -61,4 +67,20 @@ pub struct Launch {
 impl Versioned for Launch {
     const KIND: &'static str = "gale-launch";
     const VERSION: u32 = 1;
+}
+
+/// `topology.environment`: the variables that a topology's processes get beside those that they inherit.
+pub fn environment(config: &Config) -> Result<BTreeMap<String, String>, ConfigError> {
+    let expected = || "a map of variable names to text".to_owned();
+    let variables = |map: &Value| map.as_object()?.iter().map(variable).collect();
+    Ok(config.read("topology.environment", expected, variables)?.unwrap_or_default())
+}
+
+fn variable((name, value): (&String, &Value)) -> Option<(String, String)> {
+    let text = match value {
+        Value::String(text) => text.clone(),
+        Value::Number(_) | Value::Bool(_) => value.to_string(),
+        _ => return None,
+    };
+    (!name.is_empty() && !name.contains(['=', '\0']) && !text.contains('\0')).then(|| (name.clone(), text))
 }

@@ -1,26 +1,235 @@
 //! A spout that takes its tuples from a child.
+//!
+//! A child answers each command with any number of emits and a `sync`. No call here returns while an answer
+//! is due, so a topology that stops has heard all that its children have emitted.
 
-use gale_engine::{Result, Spout, SpoutCollector, Streams};
+use std::task::Waker;
+use std::time::{Duration, Instant};
+
+use anyhow::ensure;
+use gale_engine::{Context, Result, Spout, SpoutCollector, Streams};
+use gale_model::settings::ComponentSettings;
 
 use crate::Shell;
+use crate::child::{Child, Outbox};
+use crate::protocol::{Emit, Message};
+
+/// The `next` commands that go in one write. If the child then starts to block in each, acks wait for them all.
+const LONGEST_RUN: usize = 32;
+/// A run that takes longer than this gains nothing by being a run.
+const RUN_TIME: Duration = Duration::from_millis(10);
+
+/// A message id, as the child wrote it.
+type Id = Box<[u8]>;
+type Collector = SpoutCollector<Id>;
 
 /// A spout that runs as a child process. [`Shell::spout`] makes one.
-pub struct ShellSpout(Shell);
+pub struct ShellSpout {
+    shell: Shell,
+    running: Option<Running>,
+}
+
+struct Running {
+    child: Child,
+    heard: Heard,
+    /// Commands that have yet to be sent.
+    commands: Vec<(&'static str, Option<Id>)>,
+    run_length: usize,
+    max_pending: usize,
+    waker: Waker,
+}
+
+/// What the child's messages have come to.
+#[derive(Default)]
+struct Heard {
+    unanswered: usize,
+    emits: usize,
+    open_trees: usize,
+    is_finished: bool,
+    /// Unknown until it emits. Storm's own adapters do, and of those storm.js would run several commands at once.
+    waits_for_tasks: Option<bool>,
+}
 
 impl ShellSpout {
     pub(crate) fn new(shell: Shell) -> Self {
-        Self(shell)
+        Self { shell, running: None }
+    }
+
+    fn running(&mut self) -> &mut Running {
+        self.running.as_mut().expect("open comes first")
+    }
+
+    fn change_status(&mut self, command: &'static str) -> Result<()> {
+        let running = self.running();
+        running.commands.push((command, None));
+        running.waker.wake_by_ref();
+        Ok(())
+    }
+
+    fn settle(&mut self, command: &'static str, id: Id, out: &mut Collector) -> Result<()> {
+        let running = self.running();
+        running.commands.push((command, Some(id)));
+        running.heard.open_trees -= 1;
+        // With no tree open the topology may end, so any emit that follows must come now.
+        if running.heard.open_trees == 0 {
+            return running.converse(out);
+        }
+        if running.commands.len() == 1 {
+            out.wake_at(Instant::now());
+        }
+        Ok(())
     }
 }
 
 impl Spout for ShellSpout {
-    type Id = ();
+    type Id = Id;
 
     fn declare(&self, streams: &mut Streams) {
-        self.0.declare(streams);
+        self.shell.declare(streams);
     }
 
-    fn next_tuple(&mut self, _: &mut SpoutCollector<()>) -> Result<()> {
-        anyhow::bail!("{:?} cannot be run yet", self.0.argv)
+    fn open(&mut self, context: &Context, out: &mut Collector) -> Result<()> {
+        let max_pending = ComponentSettings::read(context.config())?.max_spout_pending;
+        let mut heard = Heard::default();
+        let listener = |message: Message, outbox: &mut Outbox| heard.hear(message, outbox, out);
+        let child = Child::start(&self.shell, context, listener)?;
+        out.wake_at(Instant::now() + child.pulse);
+        let max_pending = max_pending.map_or(usize::MAX, |limit| limit as usize);
+        let waker = out.waker();
+        self.running =
+            Some(Running { child, heard, commands: Vec::new(), run_length: 1, max_pending, waker });
+        Ok(())
+    }
+
+    fn activate(&mut self) -> Result<()> {
+        self.change_status("activate")
+    }
+
+    fn deactivate(&mut self) -> Result<()> {
+        self.change_status("deactivate")
+    }
+
+    fn next_tuple(&mut self, out: &mut Collector) -> Result<()> {
+        let running = self.running();
+        let length =
+            running.run_length.min(running.max_pending.saturating_sub(running.heard.open_trees)).max(1);
+        running.commands.extend(std::iter::repeat_n(("next", None), length));
+        let (started, before) = (Instant::now(), running.heard.emits);
+        running.converse(out)?;
+        let emits = running.heard.emits - before;
+        let is_brisk = running.heard.may_pipeline() && emits >= length && started.elapsed() < RUN_TIME;
+        // A child that emits many tuples for each `next` would overshoot the pending limit by a whole run of them.
+        let is_dense = emits > 2 * length;
+        running.run_length = if is_brisk && !is_dense { LONGEST_RUN.min(2 * length) } else { 1 };
+        if running.heard.is_finished && emits == 0 {
+            out.finish();
+        }
+        Ok(())
+    }
+
+    fn ack(&mut self, id: Id, out: &mut Collector) -> Result<()> {
+        self.settle("ack", id, out)
+    }
+
+    fn fail(&mut self, id: Id, out: &mut Collector) -> Result<()> {
+        self.settle("fail", id, out)
+    }
+
+    fn wake(&mut self, out: &mut Collector) -> Result<()> {
+        let running = self.running();
+        out.wake_at(Instant::now() + running.child.pulse);
+        running.converse(out)
+    }
+
+    fn close(&mut self) -> Result<()> {
+        let Some(mut running) = self.running.take() else { return Ok(()) };
+        // A tracked tuple is never acked, and so is left to its source to send again.
+        let mut lost = 0;
+        let mut turn_away = |heard: &mut Heard, message: Message, outbox: &mut Outbox| {
+            match message {
+                Message::Emit(emit) => {
+                    lost += usize::from(emit.id.is_none());
+                    if emit.wants_tasks {
+                        outbox.push(&[0_u32; 0])?;
+                    }
+                }
+                Message::Sync => heard.answered(),
+                Message::Error(text) => tracing::error!("{text}"),
+                _ => {}
+            }
+            Ok(())
+        };
+        running.take_turns(&mut turn_away)?;
+        let Running { child, mut heard, .. } = running;
+        child.stop(|message: Message, outbox: &mut Outbox| turn_away(&mut heard, message, outbox));
+        ensure!(lost == 0, "the child emitted {lost} untracked tuples after the topology had stopped");
+        Ok(())
+    }
+}
+
+impl Running {
+    fn converse(&mut self, out: &mut Collector) -> Result<()> {
+        self.take_turns(|heard, message, outbox| heard.hear(message, outbox, out))
+    }
+
+    /// Sends the waiting commands, and returns when each is answered.
+    fn take_turns(
+        &mut self,
+        mut hear: impl FnMut(&mut Heard, Message, &mut Outbox) -> Result<()>,
+    ) -> Result<()> {
+        let Self { child, heard, commands, .. } = self;
+        let mut commands = commands.drain(..);
+        child.excuse_silence();
+        loop {
+            let room = if heard.may_pipeline() { usize::MAX } else { usize::from(heard.unanswered == 0) };
+            for (command, id) in commands.by_ref().take(room) {
+                child.outbox.push_command(command, id.as_deref());
+                heard.unanswered += 1;
+            }
+            if heard.unanswered > 0 {
+                child.outbox.write();
+                child.wait();
+            }
+            child.exchange(|message: Message, outbox: &mut Outbox| hear(heard, message, outbox))?;
+            if heard.unanswered == 0 && commands.len() == 0 {
+                return Ok(());
+            }
+        }
+    }
+}
+
+impl Heard {
+    fn may_pipeline(&self) -> bool {
+        self.waits_for_tasks == Some(false)
+    }
+
+    /// pystorm also sends a `sync` after each error, so there may be no command to answer.
+    fn answered(&mut self) {
+        self.unanswered = self.unanswered.saturating_sub(1);
+    }
+
+    fn hear(&mut self, message: Message, outbox: &mut Outbox, out: &mut Collector) -> Result<()> {
+        match message {
+            Message::Emit(emit) => self.emit(&emit, outbox, out)?,
+            Message::Sync => self.answered(),
+            Message::Finish => self.is_finished = true,
+            other => out.report_error(other.into_complaint()),
+        }
+        Ok(())
+    }
+
+    fn emit(&mut self, emit: &Emit, outbox: &mut Outbox, out: &mut Collector) -> Result<()> {
+        self.emits += 1;
+        self.open_trees += usize::from(emit.id.is_some());
+        let mut emission = out.stream(&emit.stream);
+        match emit.task {
+            Some(task) => emission = emission.direct(task),
+            None => *self.waits_for_tasks.get_or_insert_default() |= emit.wants_tasks,
+        }
+        let tasks = match emit.id {
+            Some(id) => emission.emit_with_id(emit.tuple, id.bytes.into()),
+            None => emission.emit(emit.tuple),
+        };
+        if emit.wants_tasks { outbox.push(tasks) } else { Ok(()) }
     }
 }

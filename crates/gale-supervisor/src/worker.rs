@@ -9,7 +9,7 @@ use std::time::SystemTime;
 use anyhow::{Context, Result, anyhow};
 use gale_cluster::blocking;
 use gale_cluster::settings::WorkerSettings;
-use gale_model::launch::{LAUNCH_VARIABLE, Launch};
+use gale_model::launch::{CACHE_VARIABLE, LAUNCH_VARIABLE, Launch};
 use gale_model::manifest::DESCRIBE_VARIABLE;
 use tokio::process::Command;
 use tokio::time::{Instant, Interval, MissedTickBehavior, interval_at};
@@ -84,6 +84,7 @@ impl Worker {
             .current_dir(workspace.package())
             // Huge pages for large allocations make a bolt's big hash map about a tenth faster.
             .env(TUNABLES, std::env::var_os(TUNABLES).unwrap_or("glibc.malloc.hugetlb=1".into()))
+            .env(CACHE_VARIABLE, shared.home.folder("cache")?)
             .envs(&settings.environment)
             .env_remove(DESCRIBE_VARIABLE)
             .env(LAUNCH_VARIABLE, workspace.set_launch(&launch)?)

@@ -1,0 +1,198 @@
+//! A bolt that hands its tuples to a child, without waiting for each.
+
+mod inputs;
+mod window;
+
+use std::time::{Duration, Instant};
+
+use anyhow::anyhow;
+use gale_engine::{Bolt, Collector, Context, Ending, Restart, Result, Streams, Tuple};
+use gale_model::settings::{ComponentSettings, TopologySettings};
+use gale_model::value::{OwnedRow, Values};
+use serde_json::json;
+
+use self::inputs::Inputs;
+use crate::Shell;
+use crate::child::{Child, Outbox, PIPE_BYTES, Watch};
+use crate::protocol::Message;
+
+/// Children flush each message, and waking a reader for each would cost them more than making it. So the
+/// output of a child that has this many tuples to get on with gathers for a nap.
+const BUSY_TUPLES: u64 = 16;
+const NAP: Duration = Duration::from_millis(2);
+/// How often a child that holds tuples after the last input is urged to settle them.
+const ENDING_PULSE: Duration = Duration::from_millis(100);
+const MAX_UNSETTLED: usize = 4_000_000;
+
+/// A bolt that runs as a child process. [`Shell::bolt`] makes one.
+pub struct ShellBolt {
+    shell: Shell,
+    running: Option<Running>,
+}
+
+struct Running {
+    child: Child,
+    inputs: Inputs,
+    watch: Watch,
+    /// The values of a tick, if the bolt gets any.
+    tick: Option<OwnedRow>,
+    message_timeout: Duration,
+    next_pulse: Instant,
+}
+
+impl ShellBolt {
+    pub(crate) fn new(shell: Shell) -> Self {
+        Self { shell, running: None }
+    }
+
+    fn running(&mut self) -> &mut Running {
+        self.running.as_mut().expect("prepare comes first")
+    }
+}
+
+impl Bolt for ShellBolt {
+    fn declare(&self, streams: &mut Streams) {
+        self.shell.declare(streams);
+    }
+
+    fn prepare(&mut self, context: &Context, out: &mut Collector) -> Result<()> {
+        let tick = ComponentSettings::read(context.config())?.tick.map(tick_values).transpose()?;
+        let message_timeout = TopologySettings::read(context.config())?.message_timeout;
+        let mut inputs = Inputs::new();
+        let child = Child::start(&self.shell, context, listener(&mut inputs, out))?;
+        let (watch, next_pulse) = (child.watch(out.waker())?, Instant::now());
+        out.wake_at(next_pulse);
+        self.running = Some(Running { child, inputs, watch, tick, message_timeout, next_pulse });
+        Ok(())
+    }
+
+    fn execute(&mut self, input: &Tuple, out: &mut Collector) -> Result<()> {
+        let running = self.running();
+        if input.is_tick() {
+            running.inputs.send_tick(input.values(), &mut running.child.outbox)?;
+        } else {
+            running.inputs.send_tuple(input, &mut running.child.outbox, out)?;
+        }
+        // What gathers until this batch of input ends leaves in one write.
+        out.wake_at(running.inputs.now);
+        running.mark_progress()?;
+        running.converse_while(out, Running::is_full)
+    }
+
+    fn wake(&mut self, out: &mut Collector) -> Result<()> {
+        self.running().wake(out)
+    }
+
+    fn flush(&mut self, out: &mut Collector) -> Result<()> {
+        let running = self.running();
+        running.catch_up(out)?;
+        if running.urge()? {
+            running.catch_up(out)?;
+        }
+        running.next_pulse = running.next_pulse.min(Instant::now() + ENDING_PULSE);
+        out.wake_at(Instant::now());
+        Ok(())
+    }
+
+    fn cleanup(&mut self, out: &mut Collector) -> Result<()> {
+        let Some(mut running) = self.running.take() else { return Ok(()) };
+        if out.ending() != Some(Ending::Halted) {
+            running.catch_up(out)?;
+        }
+        running.child.stop(listener(&mut running.inputs, out));
+        Ok(())
+    }
+}
+
+impl Running {
+    fn is_full(&self) -> bool {
+        self.inputs.window.is_full() || self.child.outbox.unwritten() >= PIPE_BYTES
+    }
+
+    fn mark_progress(&mut self) -> Result<()> {
+        if self.inputs.window.wants_heartbeat() {
+            self.inputs.send_heartbeat(&mut self.child.outbox)?;
+        }
+        Ok(())
+    }
+
+    /// Visits the child, and says whether its further output is best left to gather.
+    fn exchange(&mut self, out: &mut Collector) -> Result<bool> {
+        self.inputs.now = Instant::now();
+        if self.inputs.now >= self.next_pulse {
+            self.pulse(out)?;
+        }
+        self.mark_progress()?;
+        let length = self.child.exchange(listener(&mut self.inputs, out))?;
+        let is_trickle = (1..PIPE_BYTES / 2).contains(&length);
+        Ok(is_trickle && self.inputs.window.unread() >= BUSY_TUPLES && !self.inputs.waits_for_tasks)
+    }
+
+    fn pulse(&mut self, out: &mut Collector) -> Result<()> {
+        if self.inputs.unsettled() > MAX_UNSETTLED {
+            let fault = anyhow!("the child holds over {MAX_UNSETTLED} tuples; it must ack or fail each");
+            return Err(Restart::because(fault));
+        }
+        let is_ending = out.ending().is_some();
+        self.next_pulse = self.inputs.now + if is_ending { ENDING_PULSE } else { self.child.pulse };
+        if self.inputs.window.awaits_answer() {
+            return Ok(());
+        }
+        if is_ending {
+            // A child may have dropped a tuple and left it to time out, in which case it was replayed.
+            self.inputs.give_up_older_than(self.message_timeout, out);
+            self.urge()?;
+        }
+        self.inputs.send_heartbeat(&mut self.child.outbox)
+    }
+
+    fn converse_while(&mut self, out: &mut Collector, condition: impl Fn(&Self) -> bool) -> Result<()> {
+        while condition(self) {
+            let may_nap = self.exchange(out)?;
+            match condition(self) {
+                true if may_nap => std::thread::sleep(NAP),
+                true => self.child.wait(),
+                false => break,
+            }
+        }
+        Ok(())
+    }
+
+    fn wake(&mut self, out: &mut Collector) -> Result<()> {
+        let mut may_nap = self.exchange(out)?;
+        // A child that waits for an answer after each emit gets it sooner from here than through the watch.
+        let until = self.inputs.now + NAP;
+        while self.inputs.waits_for_tasks && self.inputs.window.unread() > 0 && self.inputs.now < until {
+            self.child.wait_at_most(NAP);
+            may_nap = self.exchange(out)?;
+        }
+        if !may_nap {
+            self.watch.request();
+        }
+        let is_due_soon = may_nap || self.child.outbox.unwritten() > 0;
+        out.wake_at(if is_due_soon { self.inputs.now + NAP } else { self.next_pulse });
+        Ok(())
+    }
+
+    /// Returns when the child has dealt with all that it was sent.
+    fn catch_up(&mut self, out: &mut Collector) -> Result<()> {
+        self.inputs.send_heartbeat(&mut self.child.outbox)?;
+        self.converse_while(out, |running| running.inputs.window.awaits_answer())
+    }
+
+    /// Sends an early tick to a child that holds tuples, since ticks are all that makes a batching bolt let go.
+    fn urge(&mut self) -> Result<bool> {
+        let Some(tick) = self.tick.as_ref().filter(|_| self.inputs.unsettled() > 0) else { return Ok(false) };
+        self.inputs.send_tick(tick.as_row(), &mut self.child.outbox).map(|()| true)
+    }
+}
+
+fn listener(inputs: &mut Inputs, out: &mut Collector) -> impl FnMut(Message, &mut Outbox) -> Result<()> {
+    |message, outbox| inputs.hear(message, outbox, out)
+}
+
+fn tick_values(interval: Duration) -> Result<OwnedRow> {
+    let secs =
+        if interval.subsec_nanos() == 0 { json!(interval.as_secs()) } else { json!(interval.as_secs_f64()) };
+    Ok([secs].to_row(&mut Vec::new())?.into())
+}
