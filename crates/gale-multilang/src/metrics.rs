@@ -7,7 +7,7 @@ use gale_model::value::Value;
 
 use crate::protocol::Raw;
 
-const MAX_NAMES: usize = 1000;
+const MAX_NAMES: usize = 100;
 
 pub struct Metrics {
     context: Context,

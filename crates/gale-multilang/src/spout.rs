@@ -36,6 +36,8 @@ struct Running {
     commands: Vec<(&'static str, Option<Id>)>,
     run_length: usize,
     max_pending: usize,
+    /// Whether the child has finished and then exited in good order.
+    has_left: bool,
     waker: Waker,
 }
 
@@ -46,6 +48,8 @@ struct Heard {
     emits: usize,
     open_trees: usize,
     is_finished: bool,
+    /// Whether a tuple has failed since the child last had nothing more to emit.
+    owes_replay: bool,
     /// Unknown until it emits. Storm's own adapters do, and of those storm.js would run several commands at once.
     waits_for_tasks: Option<bool>,
 }
@@ -70,6 +74,7 @@ impl ShellSpout {
         let running = self.running();
         running.commands.push((command, Some(id)));
         running.heard.open_trees -= 1;
+        running.heard.owes_replay |= command == "fail";
         // With no tree open the topology may end, so any emit that follows must come now.
         if running.heard.open_trees == 0 {
             return running.converse(out);
@@ -96,8 +101,15 @@ impl Spout for ShellSpout {
         out.wake_at(Instant::now() + child.pulse);
         let max_pending = max_pending.map_or(usize::MAX, |limit| limit as usize);
         let waker = out.waker();
-        self.running =
-            Some(Running { child, heard, commands: Vec::new(), run_length: 1, max_pending, waker });
+        self.running = Some(Running {
+            child,
+            heard,
+            commands: Vec::new(),
+            run_length: 1,
+            max_pending,
+            has_left: false,
+            waker,
+        });
         Ok(())
     }
 
@@ -122,6 +134,7 @@ impl Spout for ShellSpout {
         let is_dense = emits > 2 * length;
         running.run_length = if is_brisk && !is_dense { LONGEST_RUN.min(2 * length) } else { 1 };
         if running.heard.is_finished && emits == 0 {
+            running.heard.owes_replay = false;
             out.finish();
         }
         Ok(())
@@ -169,7 +182,11 @@ impl Spout for ShellSpout {
 
 impl Running {
     fn converse(&mut self, out: &mut Collector) -> Result<()> {
-        self.take_turns(|heard, message, outbox| heard.hear(message, outbox, out))
+        self.take_turns(|heard, message, outbox| heard.hear(message, outbox, out))?;
+        if self.has_left && std::mem::take(&mut self.heard.owes_replay) {
+            out.report_loss("a tuple failed, and the child has exited, so it may not have been replayed");
+        }
+        Ok(())
     }
 
     /// Sends the waiting commands, and returns when each is answered.
@@ -177,10 +194,10 @@ impl Running {
         &mut self,
         mut hear: impl FnMut(&mut Heard, Message, &mut Outbox) -> Result<()>,
     ) -> Result<()> {
-        let Self { child, heard, commands, .. } = self;
+        let Self { child, heard, commands, has_left, .. } = self;
         let mut commands = commands.drain(..);
         child.excuse_silence();
-        loop {
+        while !*has_left {
             let room = if heard.may_pipeline() { usize::MAX } else { usize::from(heard.unanswered == 0) };
             for (command, id) in commands.by_ref().take(room) {
                 child.outbox.push_command(command, id.as_deref());
@@ -190,11 +207,15 @@ impl Running {
                 child.outbox.write();
                 child.wait();
             }
-            child.exchange(|message: Message, outbox: &mut Outbox| hear(heard, message, outbox))?;
-            if heard.unanswered == 0 && commands.len() == 0 {
-                return Ok(());
+            match child.exchange(|message: Message, outbox: &mut Outbox| hear(heard, message, outbox)) {
+                // A new child would emit everything again.
+                Err(_) if heard.is_finished && child.has_exited_well() => *has_left = true,
+                Err(error) => return Err(error),
+                Ok(_) if heard.unanswered == 0 && commands.len() == 0 => break,
+                Ok(_) => {}
             }
         }
+        Ok(())
     }
 }
 

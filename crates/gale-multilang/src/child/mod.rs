@@ -106,6 +106,10 @@ impl Child {
         (self.silence, self.last_visit) = (Duration::ZERO, Instant::now());
     }
 
+    pub fn has_exited_well(&mut self) -> bool {
+        self.process.exit_within(Duration::ZERO).is_some_and(|status| status.success())
+    }
+
     /// Sends SIGTERM and closes the child's input, as Storm does, and hears it out.
     pub fn stop(mut self, mut listener: impl Listener) {
         self.process.terminate();
