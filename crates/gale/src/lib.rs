@@ -49,6 +49,8 @@
 //! Test a topology with [`LocalCluster`], and one component with the [`testkit`].
 
 mod interrupt;
+#[doc(hidden)]
+pub mod local;
 mod run;
 
 pub use gale_connectors as connectors;
@@ -79,3 +81,8 @@ pub mod prelude {
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/topologies.md")]
 struct Guide;
+
+/// The program that `gale new` writes.
+#[cfg(doctest)]
+#[doc = concat!("```\n", include_str!("../../gale-cli/templates/rust/src/main.rs"), "```")]
+struct Template;

@@ -1,18 +1,16 @@
 //! The entry point of a topology's program, which has three roles.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 use std::{env, fs, process, thread};
 
 use anyhow::Context;
 use gale_model::format::Versioned;
 use gale_model::launch::{LAUNCH_VARIABLE, Launch};
 use gale_model::manifest::DESCRIBE_VARIABLE;
-use gale_model::settings::TopologySettings;
+use rustix::process::{Signal, set_parent_process_death_signal};
 
-use crate::{LocalCluster, Result, TopologyBuilder, interrupt};
-
-const INTERRUPT_POLL: Duration = Duration::from_millis(50);
+use crate::local::{LOCAL_VARIABLE, LocalRun};
+use crate::{Result, TopologyBuilder};
 
 /// Runs a topology.
 ///
@@ -25,29 +23,21 @@ const INTERRUPT_POLL: Duration = Duration::from_millis(50);
 ///
 /// Logs go to standard error, unless the program has set a `tracing` subscriber of its own.
 pub fn run(topology: TopologyBuilder) -> Result<()> {
-    _ = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).try_init();
+    log_to_stderr();
     if let Some(path) = env::var_os(DESCRIBE_VARIABLE) {
         exit_with(fs::write(path, topology.description().encode()).context("cannot describe the topology"));
     }
-    if let Some(launch) = read_launch().transpose() {
+    if let Some(launch) = read_named_by::<Launch>(LAUNCH_VARIABLE).transpose() {
         // On a thread of its own, in case the caller's is inside an async runtime.
         let worker = thread::spawn(move || gale_worker::run_worker(&topology, &launch?));
         exit_with(worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
     }
-    let drain_time = TopologySettings::read(&topology.description().config)?.message_timeout;
-    let interrupts = interrupt::Watch::new()?;
-    let cluster = LocalCluster::start_on(&topology, 1)?;
-    while !cluster.ends_within(INTERRUPT_POLL) {
-        if interrupts.has_come() {
-            tracing::info!("draining; interrupt again to stop at once");
-            let report = cluster.kill(drain_time)?;
-            tracing::info!("interrupted and drained: {report}");
-            return Ok(());
-        }
+    let local: Option<LocalRun> = read_named_by(LOCAL_VARIABLE)?;
+    if local.is_some() {
+        // `gale local` passes signals on, which it cannot do once it has been killed.
+        set_parent_process_death_signal(Some(Signal::TERM))?;
     }
-    let report = cluster.wait(Duration::ZERO)?;
-    tracing::info!("done: {report}");
-    Ok(())
+    local.unwrap_or_default().run(topology)
 }
 
 /// The directory in which the topology was submitted or started.
@@ -55,16 +45,19 @@ pub fn run(topology: TopologyBuilder) -> Result<()> {
 /// A worker runs in its unpacked package, where `resources/` is. Join a relative path from the command line
 /// to this directory, and it names the same file everywhere, as long as that host has it.
 pub fn submit_dir() -> Result<PathBuf> {
-    Ok(match read_launch()? {
-        Some(launch) => launch.submit_dir,
-        None => env::current_dir()?,
-    })
+    let launched = read_named_by(LAUNCH_VARIABLE)?.map(|launch: Launch| launch.submit_dir);
+    let local = read_named_by(LOCAL_VARIABLE)?.map(|local: LocalRun| local.submit_dir);
+    Ok(launched.or(local).map_or_else(env::current_dir, Ok)?)
 }
 
-fn read_launch() -> Result<Option<Launch>> {
-    let Some(path) = env::var_os(LAUNCH_VARIABLE) else { return Ok(None) };
-    let read = || anyhow::Ok(Launch::decode(&fs::read(&path)?)?);
-    read().map(Some).with_context(|| format!("cannot read launch file {}", Path::new(&path).display()))
+fn read_named_by<T: Versioned>(variable: &str) -> Result<Option<T>> {
+    let Some(path) = env::var_os(variable) else { return Ok(None) };
+    let read = || anyhow::Ok(T::decode(&fs::read(&path)?)?);
+    read().map(Some).with_context(|| format!("cannot read {variable} file {}", Path::new(&path).display()))
+}
+
+pub(crate) fn log_to_stderr() {
+    _ = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).try_init();
 }
 
 fn exit_with(result: Result<()>) -> ! {

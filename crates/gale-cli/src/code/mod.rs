@@ -1,5 +1,12 @@
 //! The verbs that take a topology's code.
 
+mod contents;
+mod executable;
+mod flux;
+mod jar;
+mod local;
+mod new;
+mod outline;
 mod packaging;
 mod submit;
 mod worker;
@@ -13,7 +20,12 @@ pub use worker::worker;
 
 #[derive(Subcommand)]
 pub enum Verb {
+    /// Make a project that runs at once
+    New(new::New),
+    /// Run a topology on this machine, without a cluster
+    Local(local::Local),
     /// Upload a topology and start it
+    #[command(visible_alias = "jar")]
     Submit(submit::Submit),
     /// Make a package, to submit later or elsewhere
     Package(packaging::Package),
@@ -22,6 +34,8 @@ pub enum Verb {
 impl Verb {
     pub async fn run(self, settings: &Settings) -> Result<()> {
         match self {
+            Self::New(new) => new.run(),
+            Self::Local(local) => local.run(settings).await,
             Self::Submit(submit) => submit.run(settings).await,
             Self::Package(package) => package.run(settings).await,
         }

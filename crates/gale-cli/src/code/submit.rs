@@ -8,10 +8,12 @@ use clap::Args;
 use gale_cluster::client::{Nimbus, answer};
 use gale_cluster::package;
 use gale_proto::v1::submit_topology_request::Part;
-use gale_proto::v1::{SubmitHeader, SubmitTopologyRequest, TopologySummary};
+use gale_proto::v1::{SubmitHeader, SubmitTopologyRequest, TopologyName, TopologySummary};
 use tokio_stream::StreamExt;
 
-use super::packaging::Contents;
+use super::contents::Contents;
+use super::local::Local;
+use super::outline;
 use crate::follow::Follower;
 use crate::manage::milliseconds;
 use crate::settings::Settings;
@@ -30,10 +32,22 @@ pub struct Submit {
     /// The longest time for which the replaced topology drains [default: its message timeout]
     #[arg(short = 'w', long = "wait-time-secs", value_name = "SECS", value_parser = milliseconds, requires = "replace")]
     wait_ms: Option<u64>,
+    /// Deactivate the topology as soon as it is submitted
+    #[arg(short, long, conflicts_with = "replace")]
+    inactive: bool,
+    /// As `gale local`, for as long as Flux's --sleep says
+    #[arg(short, long, hide = true, conflicts_with_all = ["remote", "replace", "inactive"])]
+    local: bool,
 }
 
 impl Submit {
     pub async fn run(self, settings: &Settings) -> Result<()> {
+        if self.local {
+            return Local::for_flux(self.contents).run(settings).await;
+        }
+        if self.contents.flux.dry_run {
+            return outline::show(&self.contents.read(&settings.overrides).await?, &self.contents.flux);
+        }
         let package = self.package(settings).await?;
         let header = SubmitHeader {
             package_bytes: package.metadata()?.len(),
@@ -46,6 +60,10 @@ impl Submit {
         package::check_size(header.package_bytes)?;
         let mut nimbus = settings.leader().await?;
         let submitted = upload(&mut nimbus, header, package).await?;
+        if self.inactive {
+            let request = TopologyName { name: submitted.name.clone() };
+            answer(nimbus.deactivate_topology(request).await)?;
+        }
         show::say(format!("Submitted {} as {}.", submitted.name, submitted.id));
         let mut follower = Follower::new(settings, nimbus, &submitted.id);
         follower.tell_news(&submitted);
@@ -66,9 +84,9 @@ impl Submit {
         if self.contents.is_package()? {
             return Ok(File::open(&self.contents.path)?);
         }
-        let manifest = self.contents.manifest(&settings.overrides).await?;
+        let code = self.contents.read(&settings.overrides).await?;
         let mut file = tempfile::tempfile().context("cannot make a temporary file for the package")?;
-        self.contents.write(&manifest, &file)?;
+        code.pack(&file)?;
         file.rewind()?;
         Ok(file)
     }

@@ -1,24 +1,40 @@
-//! The worker for a package that has no program of its own.
+//! The worker for a YAML topology, which has no program of its own.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
+use anyhow::{Result, ensure};
 use clap::Parser;
+use gale::local::LOCAL_VARIABLE;
+use gale_cluster::package::DEFINITION_ENTRY;
 use gale_model::launch::LAUNCH_VARIABLE;
 
-/// Runs a topology that has no program of its own. A supervisor starts it; there is no need to.
+use super::flux;
+use crate::show;
+
+/// Runs a YAML topology. A supervisor or `gale local` starts it; there is no need to.
 #[derive(Parser)]
 #[command(name = "gale-worker", version)]
-struct Arguments {}
+struct Arguments {
+    #[arg(hide = true, default_value = DEFINITION_ENTRY)]
+    definition: PathBuf,
+}
 
-/// Runs the worker that the launch file describes.
+/// Runs the package in the working directory, as its launch file says.
 pub fn worker() -> ExitCode {
-    Arguments::parse();
-    if std::env::var_os(LAUNCH_VARIABLE).is_some() {
-        eprintln!(
-            "error: this package has no program, and this Gale has no built-in components to run instead"
-        );
-    } else {
-        eprintln!("error: gale-worker is started by a supervisor; run a topology with `gale submit`");
+    match run(&Arguments::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            show::remark(format!("error: {error:#}"));
+            ExitCode::FAILURE
+        }
     }
-    ExitCode::FAILURE
+}
+
+fn run(arguments: &Arguments) -> Result<()> {
+    ensure!(
+        [LAUNCH_VARIABLE, LOCAL_VARIABLE].into_iter().any(|variable| std::env::var_os(variable).is_some()),
+        "gale-worker is started by a supervisor; run a topology with `gale submit`"
+    );
+    gale::run(flux::build(&arguments.definition)?)
 }

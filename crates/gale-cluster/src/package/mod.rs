@@ -1,7 +1,8 @@
 //! A topology's code as one file.
 //!
 //! It starts with a zstd skippable frame that holds `gale-package` and the format's version. A compressed
-//! tar follows: the manifest, then `bin/<program>`, then `resources/`. So `tar --zstd -tf` lists one.
+//! tar follows: the manifest, then `bin/<program>` or a YAML topology's definition, then `resources/`. So
+//! `tar --zstd -tf` lists one.
 
 mod library;
 mod platform;
@@ -14,7 +15,7 @@ mod write;
 use std::io;
 
 pub use library::{FetchError, Library};
-pub use platform::{HEAD_BYTES, executable_platform, this_platform};
+pub use platform::{HEAD_BYTES, executable_platform, is_jar, this_platform};
 pub use read::{inspect, unpack};
 pub use transfer::{Digest, Receiver, chunks};
 pub use write::{program_entry, write};
@@ -29,6 +30,9 @@ pub const MAX_ENTRIES: usize = 100_000;
 pub const MAX_MANIFEST_BYTES: u64 = 1 << 20;
 /// Most bytes in the path of an entry.
 pub const MAX_PATH_BYTES: usize = 1024;
+
+/// Where a package without a program has the definition that `gale-worker` runs.
+pub const DEFINITION_ENTRY: &str = "gale-flux";
 
 const MANIFEST_ENTRY: &str = "gale-manifest";
 /// A skippable frame's magic number, the length of its contents, and all of those but the version.

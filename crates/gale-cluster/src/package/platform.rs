@@ -8,6 +8,11 @@ pub fn this_platform() -> String {
     format!("{}-{}", std::env::consts::ARCH, std::env::consts::OS)
 }
 
+/// Whether a file that starts with these bytes is a jar, or another zip file.
+pub fn is_jar(head: &[u8]) -> bool {
+    head.starts_with(b"PK\x03\x04")
+}
+
 /// The platform of the Linux executable that starts with `head`, or else what the file is, in words.
 pub fn executable_platform(head: &[u8]) -> Result<String, &'static str> {
     match *head {
@@ -32,7 +37,7 @@ pub fn executable_platform(head: &[u8]) -> Result<String, &'static str> {
         }
         [0xcf | 0xce, 0xfa, 0xed, 0xfe, ..] => Err("a macOS program"),
         [b'M', b'Z', ..] => Err("a Windows program"),
-        [b'P', b'K', 3, 4, ..] => Err("a jar or zip file"),
+        _ if is_jar(head) => Err("a jar or zip file"),
         [b'#', b'!', ..] => Err("a script"),
         [] => Err("empty"),
         _ => Err("of an unknown kind"),

@@ -9,7 +9,7 @@ use gale_model::format::Versioned;
 use gale_model::manifest::Manifest;
 use tar::{Builder, EntryType, Header};
 
-use super::{MAGIC, MANIFEST_ENTRY, PackageError, Tally, VERSION};
+use super::{DEFINITION_ENTRY, MAGIC, MANIFEST_ENTRY, PackageError, Tally, VERSION};
 
 /// A submit waits for the compression, and tighter levels save less time in the upload than they cost.
 const COMPRESSION_LEVEL: i32 = 1;
@@ -19,12 +19,12 @@ pub fn program_entry(path: &Path) -> String {
     format!("bin/{}", path.file_name().unwrap_or_default().to_string_lossy())
 }
 
-/// Writes a package of the manifest, its program if it has one, and a folder that becomes `resources/`.
-/// Links are followed. The same files always give the same bytes.
+/// Writes a package of the manifest, its `code`, and a folder that becomes `resources/`. The code is the
+/// manifest's program, or else a definition. Links are followed. The same files always give the same bytes.
 pub fn write(
     mut output: impl Write,
     manifest: &Manifest,
-    executable: Option<&Path>,
+    code: Option<&Path>,
     resources: Option<&Path>,
 ) -> Result<(), PackageError> {
     let failed = |error| PackageError::Local("cannot write the package".to_owned(), error);
@@ -41,8 +41,9 @@ pub fn write(
         encoded.len() as u64,
         &encoded[..],
     )?;
-    if let Some((program, executable)) = manifest.program.as_ref().zip(executable) {
-        packer.add(executable, Path::new(&program.file))?;
+    if let Some(code) = code {
+        let entry = manifest.program.as_ref().map_or(DEFINITION_ENTRY, |program| &program.file);
+        packer.add(code, Path::new(entry))?;
     }
     if let Some(resources) = resources {
         packer.add(resources, Path::new("resources"))?;

@@ -1,0 +1,123 @@
+//! `gale new`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::{Args, ValueEnum};
+use gale_model::validate;
+use serde_json::json;
+
+use crate::show;
+
+/// Each file's path in a project, with its contents from `$folder` of the repository.
+macro_rules! files {
+    ($folder:literal: $($path:literal),+) => {
+        [$(($path, include_str!(concat!("../../../../", $folder, "/", $path)))),+]
+    };
+}
+
+const RUST: [(&str, &str); 2] = files!("crates/gale-cli/templates/rust": "README.md", "src/main.rs");
+const PYTHON: [(&str, &str); 7] = files!("examples/python-word-count":
+    "README.md",
+    "topology.yaml",
+    "resources/count.py",
+    "resources/lines.py",
+    "resources/multilang.py",
+    "resources/split.py",
+    "resources/text.txt"
+);
+
+/// The names under which the templates run where they are.
+const RUST_NAME: &str = "new-topology";
+const PYTHON_NAME: &str = "python-word-count";
+
+#[derive(Args)]
+pub struct New {
+    /// The folder to make. Its name becomes the topology's
+    #[arg(value_name = "NAME")]
+    folder: PathBuf,
+    /// The language of the spouts and bolts
+    #[arg(long, value_enum, default_value = "rust")]
+    lang: Language,
+    /// For Rust: Gale's source, as a folder or a git URL [default: where this command was built]
+    #[arg(long, value_name = "PATH|URL")]
+    gale: Option<String>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Language {
+    Rust,
+    Python,
+}
+
+impl New {
+    pub fn run(self) -> Result<()> {
+        let name = self.folder.file_name().unwrap_or_default().to_string_lossy();
+        check_name(&name)?;
+        let named = |files: &[(&'static str, &str)], stand_in| {
+            Vec::from_iter(files.iter().map(|(path, text)| (*path, text.replace(stand_in, &name))))
+        };
+        let (files, command) = match self.lang {
+            Language::Rust => {
+                let own = [("Cargo.toml", self.cargo_toml(&name)?), (".gitignore", "/target\n".to_owned())];
+                ([named(&RUST, RUST_NAME), own.into()].concat(), "cargo run")
+            }
+            Language::Python => {
+                let own = [(".gitignore", "__pycache__\n".to_owned())];
+                ([named(&PYTHON, PYTHON_NAME), own.into()].concat(), "gale local topology.yaml")
+            }
+        };
+        let folder = self.folder.display();
+        let is_empty = || fs::read_dir(&self.folder).is_ok_and(|mut entries| entries.next().is_none());
+        ensure!(!self.folder.exists() || is_empty(), "{folder} exists already; choose another name");
+        for (path, text) in files {
+            let path = self.folder.join(path);
+            let written = fs::create_dir_all(path.with_file_name("")).and_then(|()| fs::write(&path, text));
+            written.with_context(|| format!("cannot write {}", path.display()))?;
+        }
+        show::say(format!("Made {folder}. In that folder, run: {command}"));
+        Ok(())
+    }
+
+    /// The empty `[workspace]` lets it build inside another project's folder.
+    fn cargo_toml(&self, name: &str) -> Result<String> {
+        ensure!(
+            !["gale", "build", "deps", "examples", "incremental"].contains(&name),
+            "Cargo cannot build a project called `{name}` that uses Gale; choose another name"
+        );
+        Ok(format!(
+            "[package]\nname = \"{name}\"\nversion = \"0.1.0\"\nedition = \"2024\"\n\n\
+             [dependencies]\ngale = {{ {} }}\n\n[workspace]\n",
+            self.dependency()?
+        ))
+    }
+
+    /// A JSON string is also one in TOML.
+    fn dependency(&self) -> Result<String> {
+        let source = self.gale.as_deref().unwrap_or(concat!(env!("CARGO_MANIFEST_DIR"), "/../.."));
+        if source.contains("://") {
+            return Ok(format!("git = {}", json!(source)));
+        }
+        let candidates = [Path::new(source).join("crates/gale"), source.into()];
+        match (candidates.iter().find(|folder| folder.join("Cargo.toml").is_file()), &self.gale) {
+            (Some(folder), _) => Ok(format!("path = {}", serde_json::to_string(&folder.canonicalize()?)?)),
+            (None, Some(_)) => {
+                bail!("--gale {source} is neither a folder with Gale's source nor a URL such as https://...")
+            }
+            (None, None) => {
+                bail!("Gale is in no registry, so say where its source is: --gale PATH or --gale GIT-URL")
+            }
+        }
+    }
+}
+
+/// What suits a topology, a crate and a command line alike.
+fn check_name(name: &str) -> Result<()> {
+    let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
+    ensure!(
+        is_plain && name.starts_with(|first: char| first.is_ascii_alphabetic()),
+        "a project's name starts with a letter, and has only letters, digits, `-` and `_`"
+    );
+    Ok(validate::check_name(name)?)
+}

@@ -1,0 +1,28 @@
+//! The classes that every registry has.
+
+mod data;
+mod log;
+mod shell;
+mod testing;
+
+use crate::Registry;
+use crate::definition::GroupingKind;
+use crate::registry::Maker;
+
+pub fn register(registry: &mut Registry) {
+    data::register(registry);
+    shell::register(registry);
+    testing::register(registry);
+    registry
+        .bolt("log-bolt", |()| log::LogBolt::default())
+        .alias("org.apache.storm.flux.wrappers.bolts.LogInfoBolt");
+
+    let partial_key = Maker::StandardGrouping(GroupingKind::PartialKey);
+    registry.add::<()>("org.apache.storm.grouping.PartialKeyGrouping", partial_key).arguments(["fields"]);
+    registry
+        .add::<()>(
+            "org.apache.storm.grouping.ShuffleGrouping",
+            Maker::StandardGrouping(GroupingKind::Shuffle),
+        )
+        .alias("org.apache.storm.grouping.LoadAwareShuffleGrouping");
+}

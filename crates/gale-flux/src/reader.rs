@@ -1,0 +1,288 @@
+//! Reads parsed YAML into a serde type, as people write it.
+//!
+//! Numbers may be quoted, an empty key is unset, and `maxRetries`, `max-retries` and `max_retries` are one name.
+//! An unknown key is an error. Errors give the place but not the value, which may be a secret.
+
+use std::fmt::{self, Display};
+
+use gale_model::config::unquoted;
+use gale_model::validate::listed;
+use serde::de::value::{MapAccessDeserializer, StrDeserializer};
+use serde::de::{
+    self, DeserializeOwned, DeserializeSeed, Deserializer, Error as _, Expected, Unexpected, Visitor,
+};
+use serde_json::Value;
+
+/// Reads `value` as a `T`.
+pub fn read<T: DeserializeOwned>(value: &Value) -> Result<T, Mistake> {
+    T::deserialize(Reader(value))
+}
+
+/// A name without its case and separators.
+pub fn folded(name: &str) -> String {
+    name.chars().filter(|c| !"_-.".contains(*c)).flat_map(char::to_lowercase).collect()
+}
+
+/// The name that `given` is likely a slip for.
+pub fn near_miss<'a>(given: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let given = folded(given);
+    let comparable = names.into_iter().filter(|name| given.len() <= 2 * name.len());
+    let distances = comparable.map(|name| (strsim::osa_distance(&given, &folded(name)), name));
+    distances.min().filter(|&(distance, _)| distance <= (given.len() / 3).min(2)).map(|(_, name)| name)
+}
+
+/// What is wrong, and where.
+#[derive(Debug, thiserror::Error)]
+pub struct Mistake {
+    /// Such as `.bolts[split].parallelism`.
+    place: String,
+    cause: String,
+}
+
+impl Mistake {
+    fn under(mut self, step: impl Display) -> Self {
+        self.place.insert_str(0, &step.to_string());
+        self
+    }
+
+    fn unknown(what: &str, given: &str, known: &[&'static str]) -> Self {
+        Self::custom(match near_miss(given, known.iter().copied()) {
+            Some(meant) => format!("unknown {what} `{given}`; did you mean `{meant}`?"),
+            None if given.contains(':') => format!("unknown {what} `{given}`; put a space after the colon"),
+            None => format!("unknown {what} `{given}` (known: {})", listed(known)),
+        })
+    }
+}
+
+impl Display for Mistake {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self.place.trim_start_matches('.') {
+            "" => formatter.write_str(&self.cause),
+            place => write!(formatter, "`{place}`: {}", self.cause),
+        }
+    }
+}
+
+impl de::Error for Mistake {
+    fn custom<T: Display>(cause: T) -> Self {
+        Self { place: String::new(), cause: cause.to_string() }
+    }
+
+    fn invalid_type(_: Unexpected, expected: &dyn Expected) -> Self {
+        Self::custom(format!("expected {expected}"))
+    }
+
+    fn invalid_value(found: Unexpected, expected: &dyn Expected) -> Self {
+        Self::invalid_type(found, expected)
+    }
+
+    fn unknown_variant(given: &str, known: &'static [&'static str]) -> Self {
+        Self::unknown("choice", given, known)
+    }
+
+    fn unknown_field(given: &str, known: &'static [&'static str]) -> Self {
+        Self::unknown("key", given, known)
+    }
+
+    fn missing_field(name: &'static str) -> Self {
+        Self::custom(format!("`{name}` is missing"))
+    }
+
+    fn duplicate_field(name: &'static str) -> Self {
+        Self::custom(format!("`{name}` is given twice"))
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Reader<'a>(&'a Value);
+
+impl<'a> Reader<'a> {
+    fn expected(self, what: impl Display) -> Mistake {
+        let found = match self.0 {
+            Value::Null => "nothing",
+            Value::Bool(_) => "a yes or no",
+            Value::Number(_) => "a number",
+            Value::String(_) => "text",
+            Value::Array(_) => "a list",
+            Value::Object(_) => "a map",
+        };
+        Mistake::custom(match self.0 {
+            Value::Bool(_) | Value::Number(_) if what.to_string() == "text" => {
+                format!("expected text, but YAML reads this as {found}; put it in quotes")
+            }
+            _ => format!("expected {what}, but found {found}"),
+        })
+    }
+
+    fn entries(self) -> Result<impl Iterator<Item = (&'a str, &'a Value)>, Mistake> {
+        if !self.0.is_object() && !self.0.is_null() {
+            return Err(self.expected("a map of `key: value`, with a space after the colon"));
+        }
+        Ok(self.0.as_object().into_iter().flatten().map(|(key, value)| (key.as_str(), value)))
+    }
+}
+
+fn spelling(given: &str, names: &[&'static str]) -> Option<&'static str> {
+    let exact = names.iter().find(|name| **name == given);
+    exact.or_else(|| names.iter().find(|name| folded(name) == folded(given))).copied()
+}
+
+macro_rules! whole_numbers {
+    ($($method:ident $visit:ident $type:ty),*) => {$(
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
+            let range = || format!("expected a whole number from {} to {}", <$type>::MIN, <$type>::MAX);
+            visitor.$visit(unquoted(self.0).ok_or_else(|| Mistake::custom(range()))?)
+        }
+    )*};
+}
+
+impl<'de> Deserializer<'de> for Reader<'_> {
+    type Error = Mistake;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
+        match self.0 {
+            Value::Null => visitor.visit_unit(),
+            Value::Bool(flag) => visitor.visit_bool(*flag),
+            Value::Number(number) => number.deserialize_any(visitor).map_err(Mistake::custom),
+            Value::String(text) => visitor.visit_str(text),
+            Value::Array(_) => self.deserialize_seq(visitor),
+            Value::Object(_) => self.deserialize_map(visitor),
+        }
+    }
+
+    whole_numbers!(
+        deserialize_u8 visit_u8 u8, deserialize_u16 visit_u16 u16, deserialize_u32 visit_u32 u32,
+        deserialize_u64 visit_u64 u64, deserialize_i8 visit_i8 i8, deserialize_i16 visit_i16 i16,
+        deserialize_i32 visit_i32 i32, deserialize_i64 visit_i64 i64
+    );
+
+    fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
+        self.deserialize_f64(visitor)
+    }
+
+    fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
+        visitor.visit_f64(unquoted(self.0).ok_or_else(|| self.expected("a number such as 1.5"))?)
+    }
+
+    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
+        visitor.visit_bool(unquoted(self.0).ok_or_else(|| self.expected("true or false"))?)
+    }
+
+    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
+        match self.0 {
+            Value::String(text) => visitor.visit_str(text),
+            // The spelling of `1.10` or `on` is lost by now, so only whole numbers pass.
+            Value::Number(number) if !number.is_f64() => visitor.visit_string(number.to_string()),
+            _ => Err(self.expected("text")),
+        }
+    }
+
+    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
+        self.deserialize_str(visitor)
+    }
+
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
+        if self.0.is_null() { visitor.visit_none() } else { visitor.visit_some(self) }
+    }
+
+    fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
+        match self.entries()?.next() {
+            Some((key, _)) => Err(Mistake::custom(format!("it takes no options, but is given `{key}`"))),
+            None => visitor.visit_unit(),
+        }
+    }
+
+    fn deserialize_unit_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value, Mistake> {
+        self.deserialize_unit(visitor)
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value, Mistake> {
+        visitor.visit_newtype_struct(self)
+    }
+
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
+        let items =
+            self.0.as_array().ok_or_else(|| self.expected("a list, as [a, b] or with `- ` before each"))?;
+        let mut items = Items(items.iter().enumerate());
+        let read = visitor.visit_seq(&mut items)?;
+        items.0.next().map_or(Ok(read), |(count, _)| Err(Mistake::custom(format!("expected {count} items"))))
+    }
+
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
+        visitor.visit_map(Entries::new(self.entries()?))
+    }
+
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Mistake> {
+        let mut entries = Vec::new();
+        for (key, value) in self.entries()? {
+            let field = spelling(key, fields).ok_or_else(|| Mistake::unknown_field(key, fields))?;
+            entries.extend((!value.is_null()).then_some((field, value)));
+        }
+        visitor.visit_map(Entries::new(entries.into_iter()))
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &str,
+        variants: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Mistake> {
+        let variant = |given| spelling(given, variants).unwrap_or(given);
+        match self.0 {
+            Value::String(given) => visitor.visit_enum(StrDeserializer::new(variant(given))),
+            Value::Object(map) if map.len() == 1 => {
+                let entry = map.iter().map(|(given, value)| (variant(given), value));
+                visitor.visit_enum(MapAccessDeserializer::new(Entries::new(entry)))
+            }
+            _ => Err(self.expected(format!("one of {}", listed(variants)))),
+        }
+    }
+
+    serde::forward_to_deserialize_any!(char bytes byte_buf tuple tuple_struct identifier ignored_any);
+}
+
+struct Items<'a>(std::iter::Enumerate<std::slice::Iter<'a, Value>>);
+
+impl<'de> de::SeqAccess<'de> for Items<'_> {
+    type Error = Mistake;
+
+    fn next_element_seed<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Result<Option<T::Value>, Mistake> {
+        let Some((index, item)) = self.0.next() else { return Ok(None) };
+        let step = || match item.get("id").and_then(Value::as_str) {
+            Some(id) => format!("[{id}]"),
+            None => format!("[{index}]"),
+        };
+        seed.deserialize(Reader(item)).map(Some).map_err(|mistake| mistake.under(step()))
+    }
+}
+
+struct Entries<'a, I> {
+    rest: I,
+    current: (&'a str, &'a Value),
+}
+
+impl<I> Entries<'_, I> {
+    fn new(rest: I) -> Self {
+        Self { rest, current: ("", &Value::Null) }
+    }
+}
+
+impl<'de, 'a, I: Iterator<Item = (&'a str, &'a Value)>> de::MapAccess<'de> for Entries<'a, I> {
+    type Error = Mistake;
+
+    fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>, Mistake> {
+        let Some(entry) = self.rest.next() else { return Ok(None) };
+        self.current = entry;
+        seed.deserialize(Reader(&entry.0.into())).map(Some)
+    }
+
+    fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, Mistake> {
+        let (key, value) = self.current;
+        seed.deserialize(Reader(value)).map_err(|mistake| mistake.under(format_args!(".{key}")))
+    }
+}

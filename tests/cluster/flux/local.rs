@@ -1,0 +1,66 @@
+//! `gale local`.
+
+use std::fs;
+
+use gale_tests::{Signal, binary, processes_in, wait_until};
+
+use super::{NAMES, assert_example_counts, folder, gale, shell, write};
+
+#[test]
+fn an_endless_topology_drains_when_its_time_is_up_or_on_a_signal() {
+    let here = folder();
+    write(&here, "names.yaml", NAMES);
+    for line in ["local names.yaml --local-ttl 0.3", "submit --local --no-splash --sleep 300 names.yaml"] {
+        let outcome = gale(&here, line);
+        assert!(outcome.stderr.contains("stopped and drained"), "{outcome:?}");
+        outcome.ok();
+    }
+    for signal in [Signal::INT, Signal::TERM, Signal::KILL] {
+        let mut run = here.spawn(here.command(["local", "names.yaml", "--local-ttl", "0"]));
+        run.wait_for_line("source: words:2, stream: default, id: {}, [");
+        assert_eq!(run.stop(signal).status.success(), signal != Signal::KILL);
+        run.wait_for_line("interrupted and drained");
+        wait_until("the worker to exit", || processes_in(&here.path("")).is_empty());
+    }
+}
+
+#[test]
+fn an_executable_and_its_package_run_with_their_arguments_and_settings() {
+    let here = folder();
+    write(&here, "text", "to be or not to be\n");
+    fs::copy(binary("tested-word-count"), here.path("count")).unwrap();
+    gale(&here, "package count -- text --out packed").ok();
+    gale(&here, "local word-count.gale").ok();
+    gale(&here, "local count -c topology.max.task.parallelism=1 -- text --out direct").ok();
+    for (run, tasks) in [("packed", 2), ("direct", 1)] {
+        assert_eq!(shell(&here, &format!("sort {run}/*")), "be\t2\nnot\t1\nor\t1\nto\t2\n");
+        assert_eq!(fs::read_dir(here.path(run)).unwrap().count(), tasks);
+    }
+    gale(&here, "local count --env-filter").refused("are for YAML files");
+    gale(&here, "local /bin/true").refused("never called `gale::run`");
+    assert_eq!(gale(&here, "local count -- absent --out none").status.code(), Some(1));
+}
+
+#[test]
+fn scripts_are_found_in_a_package_a_jar_or_a_named_folder() {
+    let here = folder();
+    gale(&here, "new words --lang python").ok();
+    gale(&here, "package words/topology.yaml").ok();
+    shell(
+        &here,
+        "cd words; touch A.class; python3 -m zipfile -c ../w.jar *; mv resources ../scripts; mv *.yaml ..",
+    );
+    for line in [
+        "local words.gale",
+        "local w.jar org.apache.storm.flux.Flux --local -R /topology.yaml",
+        "local w.jar org.apache.storm.flux.Flux topology.yaml",
+        "local topology.yaml --resources scripts",
+    ] {
+        assert_example_counts(&gale(&here, &format!("{line} --local-ttl 0")).stderr);
+    }
+    gale(&here, "jar w.jar com.acme.Main input").refused("Gale has no JVM to run its classes");
+    gale(&here, "jar w.jar org.apache.storm.flux.Flux").refused("exactly one YAML file");
+    gale(&here, "jar w.jar org.apache.storm.flux.Flux -R /other.yaml").refused("the jar has no /other.yaml");
+    shell(&here, "head -c 200 w.jar > cut.jar");
+    gale(&here, "jar cut.jar org.apache.storm.flux.Flux topology.yaml").refused("cannot read cut.jar");
+}
