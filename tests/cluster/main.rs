@@ -2,6 +2,7 @@
 
 mod api;
 mod bad_input;
+mod browser;
 mod chaos;
 mod commands;
 mod faults;
@@ -19,4 +20,5 @@ mod security;
 mod store;
 mod stores;
 mod supervision;
+mod web;
 mod word_count;

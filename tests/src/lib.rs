@@ -5,6 +5,7 @@ pub mod kafka;
 mod process;
 pub mod stores;
 pub mod tally;
+pub mod web;
 
 use std::net::TcpListener;
 use std::path::PathBuf;

@@ -26,6 +26,13 @@ fn may_call(role: &Role, path: &str) -> bool {
         | ("SupervisorService", "ListSlots") => !worker,
         ("NimbusService", "ReportSlots" | "CopyPackage" | "CopyHistory")
         | ("PackageService", "DownloadPackage") => *role == Role::Daemon,
+        // For the UI, which checks its own callers. A daemon can write to etcd, so it gains no power by these.
+        (
+            "NimbusService",
+            "ActivateTopology" | "DeactivateTopology" | "KillTopology" | "RebalanceTopology",
+        )
+        | ("NimbusService", "RollbackTopology" | "DrainHost" | "RestartWorker" | "SetLogLevels" | "Tap")
+        | ("LogService", _) => matches!(role, Role::Admin | Role::Daemon),
         ("NimbusService", _) => *role == Role::Admin,
         _ => false,
     }
@@ -94,7 +101,8 @@ mod tests {
             ("/gale.v1.NimbusService/AddedLater", [true, false, false, false]),
             ("/gale.v1.NimbusService/ListTopologies", [true, true, true, false]),
             ("/gale.v1.NimbusService/GetMetrics", [true, true, true, false]),
-            ("/gale.v1.NimbusService/Tap", [true, false, false, false]),
+            ("/gale.v1.NimbusService/Tap", [true, false, true, false]),
+            ("/gale.v1.LogService/ReadLog", [true, false, true, false]),
             ("/gale.v1.PackageService/DownloadPackage", [false, false, true, false]),
             ("/gale.v1.WorkerService/Attach", [false, false, false, true]),
             ("/gale.v1.AddedLater/Anything", [false; 4]),

@@ -1,1 +1,59 @@
 //! The web UI, Storm's REST API, Prometheus metrics and the log viewer.
+//!
+//! # What a page can rely on
+//!
+//! Paths under `/api/` need a caller who is signed in, and answer 401 otherwise. Other paths, `/metrics` aside,
+//! are open to whoever may connect, so they hold no data. Every method but GET and HEAD needs an admin. A browser's
+//! POST carries no token of its own: a `fetch` from the same origin is enough, with `Content-Type: application/json`
+//! if it has a body. Errors are `{error, errorMessage}`. Scripts, styles, fonts and images come from files of the
+//! same origin, so there is no inline `<script>`, `<style>` or `style=""`. Images may also be `data:` URLs.
+//!
+//! | request | answer |
+//! |---|---|
+//! | `GET /api/session` | `{role, sign_in, signed_in, actions}`, never 401. `role` is `"admin"`, `"reader"` or null. `sign_in` says whether the cluster uses tokens, `signed_in` whether this caller has one, and `actions` whether it may POST. |
+//! | `POST /api/session` with `{token}` | The same, and the session cookie; or 401. `gale token` prints tokens. |
+//! | `DELETE /api/session` | Signs out. |
+//! | `GET /api/logs/files?topology=ID` or `?source=` | `{files: [{source, host, file, bytes, modified_ms}], problems}` |
+//! | `GET /api/logs/read?source=&file=&start=&length=&mark=` | `{start, end, size, text, mark, rotated}` |
+//! | `GET /api/logs/search?source=&file=&text=&start=&limit=` | `{matches: [{offset, before, matched, after}], next}` |
+//! | `GET /api/logs/download?source=&file=` | The file. |
+//!
+//! Logs are for admins. A `source` is a supervisor's id or a nimbus's address. A worker's `file` is
+//! `<topology id>/<port>/worker.log`, and no `file` means the source's own log. A read without `start` gives the
+//! tail. To follow, poll with the last answer's `end` as `start`, and its `mark`. A search is literal, and goes on
+//! from `next` until that is null.
+
+mod app;
+mod entry;
+mod error;
+mod lag;
+mod pages;
+
+use anyhow::Result;
+use gale_model::config::Config;
+
+pub use crate::app::App;
+pub use crate::entry::{Caller, token};
+use crate::entry::{Server, WebSettings};
+pub use crate::error::WebError;
+pub use crate::lag::{PartitionLag, SpoutLag};
+
+/// The UI's daemon, holding its port.
+pub struct Ui {
+    server: Server,
+    app: App,
+}
+
+impl Ui {
+    /// Checks the settings and takes `ui.port`.
+    pub async fn bind(config: &Config) -> Result<Self> {
+        let settings = WebSettings::of_ui(config)?;
+        Ok(Self { app: App::new(config, &settings)?, server: Server::bind(settings).await? })
+    }
+
+    /// Serves until it is dropped.
+    pub async fn run(self) -> std::convert::Infallible {
+        tracing::info!("the UI is at {}", self.server.url());
+        self.server.serve(pages::routes().with_state(self.app)).await
+    }
+}

@@ -1,0 +1,49 @@
+//! `gale token`.
+
+use anyhow::{Context, Result};
+use clap::Args;
+use gale_cluster::settings::{CREDENTIALS_FILE, credentials_file};
+use gale_proto::credentials::Credentials;
+use gale_ui::Caller;
+use gale_ui::token::{self, Grant};
+use jiff::Timestamp;
+
+use crate::settings::Settings;
+use crate::show;
+
+#[derive(Args)]
+pub struct Token {
+    /// Let its bearer also read logs, tap streams and change topologies
+    #[arg(long)]
+    admin: bool,
+    /// How long it is valid, such as 30m, 8h or 90d [default: 12h with --admin, else 365d]
+    #[arg(long, value_name = "TIME", value_parser = seconds)]
+    expires: Option<u64>,
+}
+
+impl Token {
+    pub fn run(self, settings: &Settings) -> Result<()> {
+        let file = credentials_file(&settings.all)?.with_context(|| {
+            format!("{CREDENTIALS_FILE} is not set, and a cluster without credentials needs no token")
+        })?;
+        let credentials = Credentials::read(&file)?;
+        let (caller, kind, usual_secs) = match self.admin {
+            true => (Caller::Admin, "An admin's", 12 * 3600),
+            false => (Caller::Reader, "A read-only", 365 * 86_400),
+        };
+        let wanted = (gale_cluster::unix_ms() / 1000).saturating_add(self.expires.unwrap_or(usual_secs));
+        let expires_unix_secs = wanted.min(credentials.expires_unix_secs);
+        show::say(token::issue(&credentials.identity, Grant { caller, expires_unix_secs })?);
+        let end = Timestamp::from_second(expires_unix_secs.try_into()?)?;
+        let reason = if expires_unix_secs < wanted { ", when these credentials expire" } else { "" };
+        show::remark(format!("{kind} token, valid until {end}{reason}."));
+        Ok(())
+    }
+}
+
+fn seconds(text: &str) -> Result<u64, &'static str> {
+    let in_unit =
+        |(unit, seconds): (char, u64)| text.strip_suffix(unit)?.parse::<u64>().ok()?.checked_mul(seconds);
+    let seconds = [('s', 1), ('m', 60), ('h', 3600), ('d', 86_400)].into_iter().find_map(in_unit);
+    seconds.filter(|&seconds| seconds > 0).ok_or("expected a whole number above 0, then s, m, h or d")
+}

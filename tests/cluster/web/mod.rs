@@ -1,0 +1,1 @@
+//! The web servers: access, the REST API, metrics and logs.
