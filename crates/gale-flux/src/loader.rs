@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use gale_engine::TopologyBuilder;
+use gale_model::format::Versioned;
 use gale_model::yaml;
 
 use crate::definition::Include;
@@ -13,6 +14,8 @@ use crate::placeholders::Variables;
 use crate::{Definition, Registry, properties, reader, survey};
 
 const MAX_INCLUDES: usize = 256;
+/// What a file and its includes may come to, with their aliases and placeholders expanded.
+const MAX_DEFINITION_BYTES: usize = 16 << 20;
 
 /// Reads Flux files, with the values of their placeholders.
 pub struct Loader<'a> {
@@ -69,12 +72,24 @@ impl<'a> Loader<'a> {
     }
 
     fn load_text(&self, text: &str, path: &Path) -> Result<Loaded> {
+        let mut bytes = 0;
+        let mut count = |part: &Definition| {
+            bytes += part.encode().len();
+            ensure!(
+                bytes <= MAX_DEFINITION_BYTES,
+                "it expands to more than {} MiB",
+                MAX_DEFINITION_BYTES >> 20
+            );
+            Ok(())
+        };
         let mut definition = self.parse(text)?;
+        count(&definition)?;
         let (mut problems, mut warnings) = (Vec::new(), Vec::new());
         ensure!(definition.includes.len() <= MAX_INCLUDES, "it has more than {MAX_INCLUDES} includes");
         for include in std::mem::take(&mut definition.includes) {
             match self.find(&include, path).and_then(|path| self.parse(&read_text(&path)?)) {
                 Ok(included) => {
+                    count(&included)?;
                     let ignored = [
                         ("includes", !included.includes.is_empty()),
                         ("workerHooks", !included.worker_hooks.is_empty()),

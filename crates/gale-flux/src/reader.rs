@@ -26,9 +26,11 @@ pub fn folded(name: &str) -> String {
 /// The name that `given` is likely a slip for.
 pub fn near_miss<'a>(given: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let given = folded(given);
-    let comparable = names.into_iter().filter(|name| given.len() <= 2 * name.len());
-    let distances = comparable.map(|name| (strsim::osa_distance(&given, &folded(name)), name));
-    distances.min().filter(|&(distance, _)| distance <= (given.len() / 3).min(2)).map(|(_, name)| name)
+    let slips = (given.len() / 3).min(2);
+    let names = names.into_iter().map(|name| (folded(name), name));
+    let comparable = names.filter(|(folded, _)| folded.len().abs_diff(given.len()) <= slips);
+    let distances = comparable.map(|(folded, name)| (strsim::osa_distance(&given, &folded), name));
+    distances.min().filter(|&(distance, _)| distance <= slips).map(|(_, name)| name)
 }
 
 /// What is wrong, and where.
@@ -48,7 +50,6 @@ impl Mistake {
     fn unknown(what: &str, given: &str, known: &[&'static str]) -> Self {
         Self::custom(match near_miss(given, known.iter().copied()) {
             Some(meant) => format!("unknown {what} `{given}`; did you mean `{meant}`?"),
-            None if given.contains(':') => format!("unknown {what} `{given}`; put a space after the colon"),
             None => format!("unknown {what} `{given}` (known: {})", listed(known)),
         })
     }
@@ -118,7 +119,12 @@ impl<'a> Reader<'a> {
         if !self.0.is_object() && !self.0.is_null() {
             return Err(self.expected("a map of `key: value`, with a space after the colon"));
         }
-        Ok(self.0.as_object().into_iter().flatten().map(|(key, value)| (key.as_str(), value)))
+        let entries = self.0.as_object().into_iter().flatten().map(|(key, value)| (key.as_str(), value));
+        // YAML reads `{a:1}` as the key `a:1`, with no value.
+        match entries.clone().find_map(|(key, value)| key.split_once(':').filter(|_| value.is_null())) {
+            Some((key, _)) => Err(Mistake::custom(format!("put a space after the colon of `{key}`"))),
+            None => Ok(entries),
+        }
     }
 }
 

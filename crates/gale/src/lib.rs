@@ -82,6 +82,14 @@ pub mod prelude {
 #[doc = include_str!("../../../docs/topologies.md")]
 struct Guide;
 
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/flux.md")]
+struct FluxGuide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/from-storm.md")]
+struct PortingGuide;
+
 /// The program that `gale new` writes.
 #[cfg(doctest)]
 #[doc = concat!("```\n", include_str!("../../gale-cli/templates/rust/src/main.rs"), "```")]

@@ -32,8 +32,7 @@ impl Versioned for LocalRun {
 
 impl LocalRun {
     /// Runs the topology until it ends, is interrupted, or is out of time.
-    pub fn run(&self, mut topology: TopologyBuilder) -> Result<()> {
-        crate::run::log_to_stderr();
+    pub(crate) fn run(&self, mut topology: TopologyBuilder) -> Result<()> {
         for (key, value) in self.config.iter() {
             topology.config(key, value.clone());
         }

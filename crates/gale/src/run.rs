@@ -23,7 +23,7 @@ use crate::{Result, TopologyBuilder};
 ///
 /// Logs go to standard error, unless the program has set a `tracing` subscriber of its own.
 pub fn run(topology: TopologyBuilder) -> Result<()> {
-    log_to_stderr();
+    gale_worker::start_logging();
     if let Some(path) = env::var_os(DESCRIBE_VARIABLE) {
         exit_with(fs::write(path, topology.description().encode()).context("cannot describe the topology"));
     }
@@ -54,10 +54,6 @@ fn read_named_by<T: Versioned>(variable: &str) -> Result<Option<T>> {
     let Some(path) = env::var_os(variable) else { return Ok(None) };
     let read = || anyhow::Ok(T::decode(&fs::read(&path)?)?);
     read().map(Some).with_context(|| format!("cannot read {variable} file {}", Path::new(&path).display()))
-}
-
-pub(crate) fn log_to_stderr() {
-    _ = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).try_init();
 }
 
 fn exit_with(result: Result<()>) -> ! {

@@ -97,6 +97,7 @@ fn a_wrong_outline_is_refused() {
     let sound = format!("{FEEDS_B}bolts: [{{id: b, {log}}}]");
     let cases = [
         (String::new(), "it has no `spouts`"),
+        (format!("{sound}\nconfig: {{topology.workers:2}}"), "a space after the colon of `topology.workers`"),
         ("- a".to_owned(), "expected a map"),
         (format!("{sound}\nbolt: []"), "unknown key `bolt`; did you mean `bolts`?"),
         (sound.replace("name: t", ""), "the topology has no `name`"),
@@ -127,4 +128,11 @@ fn refs_cannot_grow_without_bound() {
         }
         Project::of(&[("t.yaml", &file)]).refused(expected);
     }
+}
+
+#[test]
+fn includes_cannot_grow_without_bound() {
+    let main = format!("{FEEDS_B}includes: [{}]", "{file: big.yaml}, ".repeat(20));
+    let big = format!("config: {{a: &a {}, b: [{}]}}", "x".repeat(10_000), "*a, ".repeat(100));
+    Project::of(&[("t.yaml", &main), ("big.yaml", &big)]).refused("expands to more than 16 MiB");
 }
