@@ -116,7 +116,10 @@ impl<'a> Loader<'a> {
     fn find(&self, include: &Include, including: &Path) -> Result<PathBuf> {
         let beside = including.with_file_name("");
         let (file, folders, places) = if include.resource {
-            let folders = self.class_path.iter().cloned().chain([beside.clone(), beside.join("resources")]);
+            // In a Maven project, src/main/resources becomes the class path.
+            let maven = beside.ancestors().find(|folder| folder.ends_with("resources")).map(Path::to_owned);
+            let near = [beside.clone(), beside.join("resources")];
+            let folders = self.class_path.iter().cloned().chain(maven).chain(near);
             (
                 include.file.trim_start_matches('/'),
                 folders.collect(),

@@ -169,15 +169,15 @@ impl Filler<'_> {
     }
 }
 
-/// What an unquoted value is. A number or boolean is one only if that loses nothing of its spelling.
+/// What an unquoted value is: a list, map, quoted text, boolean or number if it is written as one, and else text.
 fn typed(text: String) -> Value {
     let is_enclosed = |(open, close)| text.starts_with(open) && text.ends_with(close);
-    let parsed = if [('[', ']'), ('{', '}'), ('"', '"'), ('\'', '\'')].into_iter().any(is_enclosed) {
-        yaml::parse(text.as_bytes()).ok()
-    } else {
-        let is_exact =
-            |value: &Value| !value.is_null() && serde_json::to_string(value).is_ok_and(|json| json == text);
-        serde_json::from_str(&text).ok().filter(is_exact)
-    };
-    parsed.unwrap_or(Value::String(text))
+    let is_enclosed = [('[', ']'), ('{', '}'), ('"', '"'), ('\'', '\'')].into_iter().any(is_enclosed);
+    let is_word = text.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c));
+    match (is_enclosed || is_word).then(|| yaml::parse(text.as_bytes())) {
+        Some(Ok(value)) if is_enclosed || value.is_boolean() || value.is_f64() => value,
+        // An option that wants text takes a whole number, so that must keep its spelling.
+        Some(Ok(Value::Number(number))) if number.to_string() == text => number.into(),
+        _ => text.into(),
+    }
 }

@@ -61,3 +61,13 @@ fn a_file_reads_the_same_as_people_save_it() {
         assert_eq!(Project::of(&[("t.yaml", &variant)]).topology().description(), expected.description());
     }
 }
+
+#[test]
+fn a_resource_is_found_from_the_root_of_a_maven_projects_resources() {
+    let project = Project::of(&[
+        ("resources/sites/eu.yaml", "includes: [{file: /shared/base.yaml, resource: true}]"),
+        ("resources/shared/base.yaml", &format!("{FEEDS_B}bolts: [{{id: b, className: log-bolt}}]")),
+    ]);
+    let topology = project.registry.load(project.folder.path().join("resources/sites/eu.yaml")).unwrap();
+    assert_eq!(topology.description().graph.components.len(), 2);
+}

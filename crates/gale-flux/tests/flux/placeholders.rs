@@ -16,13 +16,15 @@ fn filled(value: &str, filter: &str) -> Value {
 }
 
 #[test]
-fn a_value_takes_the_type_that_flux_gives_it_unless_that_loses_text() {
+fn a_value_takes_the_type_that_flux_gives_it_but_is_never_cut_short() {
     let cases = [
         ("${a}", "a=4", json!(4)),
         ("'${a}'", "a=4", json!("4")),
         ("${a}", "a=true", json!(true)),
         ("${a}", "a=007", json!("007")),
-        ("${a}", "a=1.10", json!("1.10")),
+        ("${a}", "a=Off", json!(false)),
+        ("${a}", "a=0.50", json!(0.5)),
+        ("${a}", "a=+49", json!("+49")),
         ("${a}", "a=\"quoted\"", json!("quoted")),
         ("${a}", "a=pass #word: {x", json!("pass #word: {x")),
         ("${a}", "a=", json!("")),
