@@ -64,3 +64,17 @@ fn scripts_are_found_in_a_package_a_jar_or_a_named_folder() {
     shell(&here, "head -c 200 w.jar > cut.jar");
     gale(&here, "jar cut.jar org.apache.storm.flux.Flux topology.yaml").refused("cannot read cut.jar");
 }
+
+#[test]
+fn temporary_files_are_private_and_removed() {
+    let here = folder();
+    write(&here, "names.yaml", NAMES);
+    fs::create_dir(here.path("tmp")).unwrap();
+    let mut command = here.command(["local", "names.yaml", "--local-ttl", "0"]);
+    command.env("TMPDIR", here.path("tmp"));
+    let mut run = here.spawn(command);
+    run.wait_for_line("source: words");
+    assert_eq!(shell(&here, "stat -c %a tmp/.tmp*"), "700\n");
+    run.stop(Signal::INT).ok();
+    assert_eq!(shell(&here, "ls -A tmp"), "");
+}

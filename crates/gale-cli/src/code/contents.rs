@@ -1,7 +1,8 @@
 //! What `submit`, `package` and `local` are given: an executable, a YAML file, a jar for Flux, or a package.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io::{BufReader, BufWriter, Read};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -72,7 +73,9 @@ impl Contents {
 
     async fn learn(&self) -> Result<Code> {
         let (head, name) = (head(&self.path)?, self.path.display());
-        let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
+        // Private, since a definition and settings may hold secrets.
+        let scratch = tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir();
+        let scratch = scratch.context("cannot make a temporary folder")?;
         if self.is_package()? {
             let manifest = package::inspect(BufReader::new(File::open(&self.path)?))?;
             let (file, home) = (self.path.clone(), PathBuf::new());
