@@ -109,6 +109,11 @@ impl Process {
         }
     }
 
+    /// What all of its runs have written to standard output.
+    pub fn stdout(&self) -> String {
+        self.read("out")
+    }
+
     /// What all of its runs have written to standard error.
     pub fn stderr(&self) -> String {
         self.read("err")

@@ -63,6 +63,7 @@ fn start_daemon(also: Option<SignalKind>) -> Result<impl Future<Output = ()>> {
     tracing_subscriber::fmt()
         .with_writer(std::io::stderr)
         .with_target(false)
+        .with_ansi(false)
         .log_internal_errors(false)
         .init();
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);

@@ -14,6 +14,7 @@ mod observe;
 mod offsets;
 mod settings;
 mod show;
+mod terminal;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -64,6 +65,8 @@ enum Verb {
     #[command(alias = "get_errors")]
     GetErrors(manage::Named),
     #[command(flatten)]
+    Terminal(terminal::Verb),
+    #[command(flatten)]
     Observe(observe::Verb),
     #[command(flatten)]
     Offsets(offsets::Verb),
@@ -97,6 +100,7 @@ impl Verb {
             Self::Supervisor => daemons::supervisor(&settings.all).await,
             Self::Init(init) => init.run(settings),
             Self::Code(verb) => verb.run(settings).await,
+            Self::Terminal(verb) => verb.run(settings).await,
             Self::Observe(verb) => verb.run(settings).await,
             Self::Offsets(verb) => verb.run(settings).await,
             Self::List(list) => list.run(settings).await,

@@ -105,7 +105,7 @@ impl Nimbus {
             credentials: settings.credentials.clone(),
             term: watch::Sender::new(Err("it is still waiting for etcd".to_owned())),
             observed: Mutex::new(observed),
-            masked_config: decide::masking::masked(config),
+            masked_config: gale_model::keys::masked(config),
             taps: taps::Taps::default(),
             history_folder,
             news: Notify::new(),

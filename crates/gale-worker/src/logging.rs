@@ -18,7 +18,8 @@ static FILTER: OnceLock<reload::Handle<Targets, Registry>> = OnceLock::new();
 /// Logs to standard error from INFO up, unless the program has set a `tracing` subscriber of its own.
 pub fn start_logging() {
     let (filter, handle) = reload::Layer::new(targets(&[]));
-    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
+    let lines =
+        tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).with_ansi(false);
     if tracing_subscriber::registry().with(filter).with(lines).try_init().is_ok() {
         FILTER.get_or_init(|| handle);
     }

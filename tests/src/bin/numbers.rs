@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use clap::Parser;
 use gale::prelude::*;
+use gale::{Counter, Histogram};
 use gale_tests::tally::{ACKED_EARLY, ACKED_RIGHTLY, Tally};
 
 #[derive(Clone, Parser)]
@@ -67,8 +68,11 @@ impl Spout for Numbers {
     }
 }
 
+#[derive(Default)]
 struct Relay {
     dislike: Option<u64>,
+    relayed: Counter,
+    last_digits: Histogram,
 }
 
 impl Bolt for Relay {
@@ -76,10 +80,19 @@ impl Bolt for Relay {
         streams.declare(["n"]);
     }
 
+    fn prepare(&mut self, context: &Context, _: &mut Collector) -> Result<()> {
+        (self.relayed, self.last_digits) = (context.counter("relayed"), context.histogram("last digit"));
+        context.gauge("open").set(1.0);
+        Ok(())
+    }
+
     fn execute(&mut self, input: &Tuple, out: &mut Collector) -> Result<()> {
         let n: u64 = input.get("n")?;
         anyhow::ensure!(self.dislike.take_if(|disliked| *disliked == n).is_none(), "{n} is not welcome");
         out.emit((n,));
+        self.relayed.add(1);
+        self.last_digits.record((n % 10) as f64);
+        tracing::debug!("relayed {n}");
         Ok(())
     }
 }
@@ -126,7 +139,10 @@ fn main() -> Result<()> {
         tally: Tally::open(&sink_folder),
     };
     topology.spout("numbers", numbers).max_spout_pending(50);
-    topology.bolt("relay", move || Relay { dislike }).parallelism(2).shuffle_grouping("numbers");
+    topology
+        .bolt("relay", move || Relay { dislike, ..Relay::default() })
+        .parallelism(2)
+        .shuffle_grouping("numbers");
     topology.bolt("sink", sink).parallelism(2).fields_grouping(if miswire { "rely" } else { "relay" }, ["n"]);
     gale::run(topology)
 }

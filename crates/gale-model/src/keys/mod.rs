@@ -6,10 +6,12 @@
 //! assert_eq!(keys::misspelt(&config), ["`topology.worker` has no effect: did you mean `topology.workers`?"]);
 //! ```
 
+mod secrets;
 mod table;
 #[cfg(test)]
 mod tests;
 
+pub use secrets::{holds_secret, masked};
 use serde_json::Value;
 
 use self::table::{ACCESS_CONTROL, IGNORED, NAMESPACES, RENAMED};
@@ -86,15 +88,6 @@ pub fn swallowed(key: &str, value: &Value) -> Option<&'static str> {
     let mut later_words = value.as_str()?.split(' ').skip(1).filter_map(|word| word.split([':', '=']).next());
     let inner = later_words.find_map(|word| effective().find(|&known| known == word))?;
     (meaning(key, value) != Meaning::Unknown).then_some(inner)
-}
-
-/// Whether showing a setting might give away a password or the like.
-pub fn holds_secret(key: &str, value: &Value) -> bool {
-    const SIGNS: &str = "passw passphrase secret token .pwd _pwd apikey api.key api_key access.key access_key \
-        private.key private_key auth.payload jaas.config topology.environment";
-    let text = format!("{key} {value}").to_lowercase();
-    let has_login = |rest: &str| rest.split(['/', ' ', '"']).next().is_some_and(|host| host.contains('@'));
-    SIGNS.split_whitespace().any(|sign| text.contains(sign)) || text.split("://").skip(1).any(has_login)
 }
 
 /// The name that a key has now, which for most is its own.

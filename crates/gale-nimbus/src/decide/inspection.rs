@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use gale_cluster::records::{ClusterState, LoggerLevel, TopologyRecord};
 use gale_cluster::server::host_and_port;
+use gale_model::keys::masked;
 use gale_model::manifest::Description;
 use gale_model::validate::listed;
 use gale_proto::v1::{
@@ -13,7 +14,6 @@ use tonic::Status;
 
 use super::admission::invalid;
 use super::commands::{LONGEST_WAIT, find_alive};
-use super::masking::masked;
 use super::{Edit, Now};
 
 const LEVELS: [&str; 8] = ["ALL", "TRACE", "DEBUG", "INFO", "WARN", "ERROR", "FATAL", "OFF"];

@@ -5,7 +5,6 @@ pub mod changes;
 pub mod commands;
 pub mod directive;
 pub mod inspection;
-pub mod masking;
 pub mod metrics;
 pub mod observed;
 pub mod plan;

@@ -11,3 +11,4 @@ mod losses;
 mod random;
 mod support;
 mod threads;
+mod wakes;

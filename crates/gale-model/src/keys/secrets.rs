@@ -1,22 +1,21 @@
 //! Hides the secrets in settings before they are shown.
 
-use gale_model::config::Config;
 use serde_json::Value;
 
-const MASK: &str = "********";
-const SECRET_PARTS: [&str; 9] = [
-    "password",
-    "passwd",
-    "passphrase",
-    "secret",
-    "token",
-    "credential",
-    "jaas",
-    "apikey",
-    "topology.environment",
-];
-const SECRET_LAST_WORDS: [&str; 8] = ["key", "pass", "pwd", "auth", "authorization", "payload", "pem", "dsn"];
+use crate::config::Config;
 
+const MASK: &str = "********";
+const SECRET_PARTS: [&str; 8] =
+    ["password", "passwd", "passphrase", "secret", "token", "jaas", "apikey", "topology.environment"];
+const SECRET_LAST_WORDS: [&str; 9] =
+    ["key", "pass", "pwd", "auth", "authorization", "payload", "pem", "dsn", "credentials"];
+
+/// Whether showing a setting might give away a password or the like.
+pub fn holds_secret(key: &str, value: &Value) -> bool {
+    mask(value, names_a_secret(key)) != *value
+}
+
+/// The settings with every secret replaced by stars.
 pub fn masked(config: &Config) -> Config {
     config.iter().map(|(key, value)| (key, mask(value, names_a_secret(key)))).collect()
 }

@@ -1,0 +1,184 @@
+//! One topology as `gale top` shows it.
+
+use std::cmp::Reverse;
+
+use gale_cluster::server::host_and_port;
+use gale_proto::figures::duration_text;
+use gale_proto::v1::{
+    ComponentMetrics, ExecutorMetrics, ExecutorState, Figures, TopologyMetrics, TopologySummary,
+};
+use serde_json::{Value, json};
+
+use super::printable;
+
+const LISTED_EXECUTORS: usize = 20;
+
+pub struct Screen {
+    pub summary: TopologySummary,
+    pub metrics: TopologyMetrics,
+}
+
+impl Screen {
+    pub fn text(&self, lists_all: bool) -> String {
+        let Self { summary, metrics } = self;
+        let mut lines = vec![format!("{}, over the last {} s", summary.name, metrics.span_ms.div_ceil(1000))];
+        lines.extend(metrics.bottleneck.iter().map(|bottleneck| bottleneck.text.clone()));
+        lines.extend(summary.problems.iter().cloned());
+        lines.extend(
+            summary
+                .errors
+                .last()
+                .map(|error| format!("Latest error, in `{}`: {}", error.component, error.message)),
+        );
+        lines.push(String::new());
+        let heading =
+            ["Component", "In/s", "Out/s", "Acked/s", "Failed/s", "p50", "p99", "Busy", "Blocked", "Skew"];
+        lines.extend(table(
+            heading,
+            1,
+            metrics.components.iter().map(|component| self.component_row(component)),
+        ));
+        lines.push(String::new());
+        let mut executors = Vec::from_iter(&metrics.executors);
+        let left_out = if lists_all { 0 } else { executors.len().saturating_sub(LISTED_EXECUTORS) };
+        executors
+            .sort_by_key(|executor| Reverse((executor.state() == ExecutorState::Busy, executor.state_ms)));
+        executors.truncate(executors.len() - left_out);
+        executors.sort_by_key(|executor| executor.first_task);
+        let heading = ["Executor", "Worker", "Now", "For", "Tuples/s", "Busy", "Blocked"];
+        lines.extend(table(heading, 3, executors.into_iter().map(|executor| self.executor_row(executor))));
+        lines.extend((left_out > 0).then(|| format!("and {left_out} more; see --all")));
+        Vec::from_iter(lines.iter().map(|line| printable(line))).join("\n")
+    }
+
+    fn component_row(&self, component: &ComponentMetrics) -> [String; 10] {
+        let figures = component.figures.clone().unwrap_or_default();
+        let latency = |share| figures.latency_quantile(share).map_or("-".to_owned(), duration_text);
+        [
+            component.component.clone(),
+            self.rate(figures.input().executed),
+            self.rate(figures.output().emitted),
+            self.rate(figures.acked()),
+            self.rate(figures.failed()),
+            latency(0.5),
+            latency(0.99),
+            percent(figures.busy()),
+            percent(figures.blocked()),
+            format!("{:.1}", component.skew),
+        ]
+    }
+
+    fn executor_row(&self, executor: &ExecutorMetrics) -> [String; 7] {
+        let figures = executor.figures.clone().unwrap_or_default();
+        let now = match (state(executor), &*executor.call) {
+            (state, "") => state.to_owned(),
+            ("busy", call) => format!("in {call}"),
+            (state, call) => format!("{state} in {call}"),
+        };
+        [
+            format!("{} [{}-{}]", executor.component, executor.first_task, executor.last_task),
+            self.worker(executor),
+            now,
+            format!("{:.1} s", executor.state_ms as f64 / 1000.0),
+            self.rate(figures.handled()),
+            percent(figures.busy()),
+            percent(figures.blocked()),
+        ]
+    }
+
+    fn worker(&self, executor: &ExecutorMetrics) -> String {
+        let worker = self.summary.workers.get(executor.worker as usize);
+        worker.map(|worker| host_and_port(&worker.host, worker.port as u16)).unwrap_or_default()
+    }
+
+    fn rate(&self, count: u64) -> String {
+        let rate = count as f64 * 1000.0 / self.metrics.span_ms.max(1) as f64;
+        format!("{rate:.*}", usize::from(count > 0 && rate < 10.0))
+    }
+
+    pub fn json(&self) -> Value {
+        let components = self.metrics.components.iter().map(|component| {
+            let mut figures = figures_json(&component.figures);
+            (figures["capacity"], figures["skew"]) = (component.capacity.into(), component.skew.into());
+            (&component.component, figures)
+        });
+        let executors = self.metrics.executors.iter().map(|executor| {
+            json!({
+                "component": executor.component,
+                "tasks": [executor.first_task, executor.last_task],
+                "worker": self.worker(executor),
+                "state": state(executor),
+                "call": Some(&executor.call).filter(|call| !call.is_empty()),
+                "state_ms": executor.state_ms,
+                "figures": figures_json(&executor.figures),
+            })
+        });
+        let bottleneck = self.metrics.bottleneck.clone().unwrap_or_default();
+        json!({
+            "name": self.summary.name,
+            "span_ms": self.metrics.span_ms,
+            "bottleneck": Some(bottleneck.component).filter(|component| !component.is_empty()),
+            "verdict": bottleneck.text,
+            "components": Value::from_iter(components),
+            "executors": Value::from_iter(executors),
+        })
+    }
+}
+
+fn figures_json(figures: &Option<Figures>) -> Value {
+    let figures = figures.clone().unwrap_or_default();
+    let (input, output) = (figures.input(), figures.output());
+    let histograms = figures.histograms.iter().map(|(name, values)| {
+        (name, json!({"count": values.count, "sum": values.sum, "p50": values.quantile(0.5), "p99": values.quantile(0.99)}))
+    });
+    json!({
+        "executed": input.executed,
+        "emitted": output.emitted,
+        "transferred": output.transferred,
+        "acked": figures.acked(),
+        "failed": figures.failed(),
+        "timed_out": figures.timed_out,
+        "lost": figures.lost,
+        "busy": figures.busy(),
+        "blocked": figures.blocked(),
+        "complete_secs": output.complete.and_then(|mean| mean.get()),
+        "execute_secs": input.execute.and_then(|mean| mean.get()),
+        "process_secs": input.process.and_then(|mean| mean.get()),
+        "p50_secs": figures.latency_quantile(0.5),
+        "p99_secs": figures.latency_quantile(0.99),
+        "counters": figures.counters,
+        "gauges": figures.gauges,
+        "histograms": Value::from_iter(histograms),
+    })
+}
+
+fn state(executor: &ExecutorMetrics) -> &'static str {
+    match executor.state() {
+        ExecutorState::Unspecified => "not reporting",
+        ExecutorState::Idle => "idle",
+        ExecutorState::Busy => "busy",
+        ExecutorState::Blocked => "blocked",
+    }
+}
+
+fn percent(share: f64) -> String {
+    format!("{:.0}%", share * 100.0)
+}
+
+/// The first columns hold text and are aligned left; the rest hold figures.
+fn table<const N: usize>(
+    heading: [&str; N],
+    text_columns: usize,
+    rows: impl Iterator<Item = [String; N]>,
+) -> Vec<String> {
+    let rows = Vec::from_iter([heading.map(str::to_owned)].into_iter().chain(rows));
+    let widths: [usize; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).fold(0, usize::max));
+    let line = |row: &[String; N]| {
+        let cells = row.iter().zip(widths).enumerate().map(|(column, (cell, width))| {
+            if column < text_columns { format!("{cell:<width$}") } else { format!("{cell:>width$}") }
+        });
+        Vec::from_iter(cells).join("  ")
+    };
+    rows.iter().map(line).collect()
+}
