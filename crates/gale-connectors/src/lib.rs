@@ -2,6 +2,10 @@
 
 mod async_bolt;
 pub mod kit;
+#[cfg(feature = "redis")]
+pub mod redis;
+#[cfg(feature = "sql")]
+pub mod sql;
 
 pub use async_bolt::{Async, AsyncBolt, Emits};
 pub use kit::{BatchOptions, Fault, FaultKind, Secret};

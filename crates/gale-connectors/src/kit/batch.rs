@@ -44,7 +44,8 @@ impl BatchOptions {
         Ok(())
     }
 
-    pub(super) fn timeout(&self) -> Duration {
+    /// The timeout, which must have been checked.
+    pub fn timeout(&self) -> Duration {
         Duration::from_secs_f64(self.timeout_secs)
     }
 }

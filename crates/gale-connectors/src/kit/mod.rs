@@ -14,6 +14,7 @@ mod outage;
 mod pushback;
 pub(crate) mod rows;
 mod secret;
+mod text;
 
 pub use batch::{Batch, BatchOptions};
 pub use batched::Batched;
@@ -23,4 +24,5 @@ pub use fields::{check_distinct, check_inputs_have, input_fields};
 pub use metrics::Metrics;
 pub use outage::Outage;
 pub use pushback::Pushback;
-pub use secret::Secret;
+pub use secret::{Secret, check_url};
+pub use text::write_text;

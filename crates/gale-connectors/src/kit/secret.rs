@@ -66,6 +66,17 @@ impl Secret {
     }
 }
 
+/// Refuses a URL whose password a parser would take for a port or path, which errors may then quote.
+pub fn check_url(url: &str) -> Result<()> {
+    let after_scheme = url.split_once("://").map_or(url, |(_, rest)| rest);
+    let after_host = after_scheme.find(['/', '?', '#']).map_or("", |end| &after_scheme[end..]);
+    ensure!(
+        !after_host.contains('@'),
+        "the URL has an `@` after a `/`, `?` or `#`: percent-encode those, or use the option `password`"
+    );
+    Ok(())
+}
+
 impl From<String> for Secret {
     fn from(text: String) -> Self {
         Self(Source::Text(text))

@@ -1,0 +1,157 @@
+//! A batch as one transaction, or one round of lookups.
+
+use anyhow::{Result, bail};
+use gale_engine::{Context, Streams};
+
+use super::cells::Cells;
+use super::fold::fold;
+use super::kinds::Found;
+use super::plan::{Insert, Lookup, Plan};
+use super::{SqlConnection, SqlServer, mysql, postgres};
+use crate::kit::{Batch, BatchOptions, Batched, Connector, Fault, input_fields};
+
+/// Lookups that are marked as done together, so that a slow query still gets through its batch.
+const LOOKUPS_AT_ONCE: usize = 512;
+
+/// Any of the SQL bolts.
+pub type SqlBolt = Batched<SqlConnector>;
+
+/// What is inside a [`SqlBolt`].
+pub struct SqlConnector {
+    pub(super) server: SqlServer,
+    pub(super) plan: Plan,
+    pub(super) batch: BatchOptions,
+}
+
+/// A connection, with a [`SqlConnector`]'s statements.
+pub struct SqlSession(Session);
+
+enum Session {
+    MySql(mysql::Session),
+    Postgres(postgres::Session),
+}
+
+impl Connector for SqlConnector {
+    type Session = SqlSession;
+
+    fn batch_options(&self) -> &BatchOptions {
+        &self.batch
+    }
+
+    fn declare(&self, streams: &mut Streams) {
+        if let Plan::Lookup(lookup) = &self.plan {
+            streams.declare(lookup.keep.iter().chain(&lookup.output_fields));
+        }
+    }
+
+    fn prepare(&mut self, context: &Context) -> Result<Vec<String>> {
+        if let Plan::Insert(Insert { columns, fields, .. }) = &mut self.plan
+            && columns.is_empty()
+            && fields.is_empty()
+        {
+            *columns = input_fields(context)?;
+        }
+        self.check()?;
+        match &self.plan {
+            plan if plan.parameters().is_empty() => bail!("the input has no fields to write"),
+            Plan::Lookup(Lookup { parameters, keep, .. }) => Ok([&parameters[..], keep].concat()),
+            plan => Ok(plan.parameters().to_vec()),
+        }
+    }
+
+    async fn connect(&self) -> Result<SqlSession, Fault> {
+        Ok(SqlSession(match self.server.connect(self.batch.timeout()).await? {
+            SqlConnection::MySql(link) => Session::MySql(mysql::Session::open(link, &self.plan).await?),
+            SqlConnection::Postgres(link) => {
+                Session::Postgres(postgres::Session::open(link, &self.plan).await?)
+            }
+        }))
+    }
+
+    async fn exchange(&self, SqlSession(session): &mut SqlSession, batch: &mut Batch) -> Result<(), Fault> {
+        let (mut cells, records, mut rows) = self.convert(session, batch);
+        match &self.plan {
+            _ if rows.is_empty() => return Ok(()),
+            Plan::Lookup(lookup) => {
+                for (records, rows) in records.chunks(LOOKUPS_AT_ONCE).zip(rows.chunks(LOOKUPS_AT_ONCE)) {
+                    let found = match session {
+                        Session::MySql(session) => session.look_up(&cells, rows).await?,
+                        Session::Postgres(session) => session.look_up(&cells, rows).await?,
+                    };
+                    emit(lookup, batch, records, found);
+                }
+                return Ok(());
+            }
+            Plan::Insert(insert @ Insert { upsert: Some(upsert), .. }) => {
+                let (key, add) = (insert.places(&upsert.key), insert.places(&upsert.add));
+                rows = fold(&mut cells, rows, &key, &add).map_err(Fault::record)?;
+                if let Session::MySql(session) = session {
+                    session.order(&cells, &mut rows, &key, upsert.case_insensitive_keys);
+                }
+            }
+            _ => {}
+        }
+        match session {
+            Session::MySql(session) => session.write(&cells, &rows).await,
+            Session::Postgres(session) => session.write(&self.plan, &cells, &rows).await,
+        }
+    }
+}
+
+impl SqlConnector {
+    pub(super) fn check(&self) -> Result<()> {
+        self.server.check()?;
+        self.plan.check()?;
+        self.batch.check()
+    }
+
+    /// Rejects the pending records that cannot be sent, and returns the others' indexes and their rows.
+    fn convert(&self, session: &Session, batch: &mut Batch) -> (Cells, Vec<usize>, Vec<usize>) {
+        let (fields, kinds) = match session {
+            Session::MySql(session) => (self.plan.parameters(), &session.kinds),
+            Session::Postgres(session) => (self.plan.parameters(), &session.kinds),
+        };
+        // A null key matches no row, and a null amount would erase the sum.
+        let required = match &self.plan {
+            Plan::Insert(insert @ Insert { upsert: Some(upsert), .. }) => {
+                [insert.places(&upsert.key), insert.places(&upsert.add)].concat()
+            }
+            _ => Vec::new(),
+        };
+        let (mut cells, mut records, mut rows) = (Cells::new(fields.len()), Vec::new(), Vec::new());
+        for index in Vec::from_iter(batch.pending()) {
+            let row = cells.push(batch.record(index), kinds, fields).and_then(|row| {
+                if let Some(&column) = required.iter().find(|&&column| cells.get(row, column).is_none()) {
+                    bail!("field `{}` is null, which a key or an amount cannot be", fields[column]);
+                }
+                if let Session::MySql(session) = session {
+                    session.check_size(&cells, row)?;
+                }
+                Ok(row)
+            });
+            match row {
+                Ok(row) => {
+                    records.push(index);
+                    rows.push(row);
+                }
+                Err(error) => batch.reject(index, error),
+            }
+        }
+        (cells, records, rows)
+    }
+}
+
+fn emit(lookup: &Lookup, batch: &mut Batch, records: &[usize], found: Vec<(usize, Vec<Found>)>) {
+    let (first_kept, mut is_missing) = (lookup.parameters.len(), vec![true; records.len()]);
+    for (place, values) in found {
+        is_missing[place] = false;
+        batch.emit(records[place], first_kept, values);
+    }
+    let nulls = vec![Found::NULL; lookup.output_fields.len()];
+    for (&index, is_missing) in records.iter().zip(is_missing) {
+        if is_missing && lookup.emit_missing {
+            batch.emit(index, first_kept, &nulls);
+        }
+        batch.done(index);
+    }
+}

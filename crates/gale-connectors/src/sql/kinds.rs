@@ -1,0 +1,155 @@
+//! Tuple values as the text that a column's type reads, and back. No I/O.
+
+use std::io::Write;
+
+use anyhow::{Context as _, Result, bail};
+use gale_model::value::Value;
+use jiff::Timestamp;
+use jiff::tz::Offset;
+use serde::{Serialize, Serializer};
+
+use crate::kit::write_text;
+
+/// What Gale must know of a column's type. The server parses the text, so most types are `Other`.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Kind {
+    Integer,
+    /// MySQL's `BIT`, which takes text for its bytes and so is bound as a number.
+    Bit,
+    Float,
+    Bool,
+    Timestamp,
+    Date,
+    Json,
+    Uuid,
+    /// A `CHAR` or `VARCHAR` column of MySQL.
+    Text,
+    /// Bytes, sent as they are.
+    Binary,
+    /// Bytes, sent in PostgreSQL's hexadecimal form.
+    Bytea,
+    Array(Box<Kind>),
+    /// A parameter of a MySQL statement, whose type the server does not tell.
+    Unknown,
+    Other,
+}
+
+impl Kind {
+    /// Appends a value that is not null. What the server would round or cut without a word is refused.
+    pub fn write(&self, value: Value, out: &mut Vec<u8>) -> Result<()> {
+        let start = out.len();
+        match (self, value) {
+            (Self::Integer | Self::Bit | Self::Unknown, Value::Bool(flag)) => out.push(b'0' + u8::from(flag)),
+            (Self::Integer | Self::Bit, Value::Float(_) | Value::Text(_) | Value::Bytes(_)) => {
+                write_text(value, out)?;
+                let number =
+                    str::from_utf8(&out[start..]).ok().and_then(|text| text.trim().parse::<i128>().ok());
+                out.truncate(start);
+                write!(out, "{}", number.context("it is not a whole number")?)?;
+            }
+            (Self::Timestamp | Self::Date, Value::Integer(millis)) => {
+                self.write_time(Timestamp::from_millisecond(millis).context("it is no time")?, out)?;
+            }
+            // Both servers would refuse or ignore the offset in a column without a time zone.
+            (Self::Timestamp, Value::Text(text)) if let Ok(time) = text.parse() => {
+                self.write_time(time, out)?
+            }
+            (Self::Timestamp | Self::Date, Value::Float(_) | Value::BigInteger(_)) => {
+                bail!("a time is text, or whole milliseconds since 1970");
+            }
+            (Self::Uuid, Value::Bytes(bytes)) if bytes.len() == 16 => write_hex(bytes, out),
+            (Self::Binary | Self::Unknown, value) => write_text(value, out)?,
+            (Self::Bytea, value) => {
+                write_text(value, out)?;
+                let bytes = out.split_off(start);
+                out.extend_from_slice(b"\\x");
+                write_hex(&bytes, out);
+            }
+            (Self::Array(element), Value::List(items)) => {
+                out.push(b'{');
+                for (index, item) in items.enumerate() {
+                    out.extend((index > 0).then_some(b','));
+                    match item {
+                        Value::Null => out.extend_from_slice(b"NULL"),
+                        Value::List(_) if **element != Self::Json => self.write(item, out)?,
+                        _ => element.write_element(item, out)?,
+                    }
+                }
+                out.push(b'}');
+            }
+            (_, Value::Bytes(bytes)) => {
+                out.extend_from_slice(str::from_utf8(bytes).context("its bytes are not UTF-8")?.as_bytes());
+            }
+            (_, value) => write_text(value, out)?,
+        }
+        Ok(())
+    }
+
+    fn write_time(&self, time: Timestamp, out: &mut Vec<u8>) -> std::io::Result<()> {
+        let utc = Offset::UTC.to_datetime(time);
+        if *self == Self::Date {
+            write!(out, "{}", utc.date())
+        } else {
+            write!(out, "{} {}", utc.date(), utc.time())
+        }
+    }
+
+    fn write_element(&self, value: Value, out: &mut Vec<u8>) -> Result<()> {
+        let mut plain = Vec::new();
+        self.write(value, &mut plain)?;
+        out.push(b'"');
+        for byte in plain {
+            out.extend(matches!(byte, b'"' | b'\\').then_some(b'\\'));
+            out.push(byte);
+        }
+        out.push(b'"');
+        Ok(())
+    }
+
+    /// A column of a result, which the query has turned into text unless it is bytes.
+    pub fn read(&self, column: Option<&[u8]>) -> Found {
+        let Some(bytes) = column else { return Found::NULL };
+        let (Ok(text), false) = (str::from_utf8(bytes), matches!(self, Self::Binary | Self::Bytea)) else {
+            return Found::Bytes(bytes.to_vec());
+        };
+        let typed = match self {
+            Self::Float => text.parse().ok().map(Found::Float),
+            Self::Integer | Self::Bit | Self::Bool | Self::Json | Self::Array(_) => {
+                serde_json::from_str(text).ok().map(Found::Json)
+            }
+            Self::Timestamp => {
+                let time = text.parse::<Timestamp>().or_else(|_| format!("{text}Z").parse());
+                time.ok().map(|time| Found::Json(time.to_string().into()))
+            }
+            _ => None,
+        };
+        typed.unwrap_or_else(|| Found::Json(text.into()))
+    }
+}
+
+fn write_hex(bytes: &[u8], out: &mut Vec<u8>) {
+    let digit = |nibble: u8| b"0123456789abcdef"[usize::from(nibble)];
+    out.extend(bytes.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]));
+}
+
+/// A value that a query found.
+#[derive(Clone)]
+pub enum Found {
+    Json(serde_json::Value),
+    Float(f64),
+    Bytes(Vec<u8>),
+}
+
+impl Found {
+    pub const NULL: Self = Self::Json(serde_json::Value::Null);
+}
+
+impl Serialize for Found {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Json(value) => value.serialize(serializer),
+            Self::Float(number) => serializer.serialize_f64(*number),
+            Self::Bytes(bytes) => serializer.serialize_bytes(bytes),
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! The statements for MySQL and MariaDB.
+//!
+//! A statement has the placeholders of many rows. Their number is a power of two, so that a few prepared
+//! statements serve every batch size.
+
+mod table;
+
+use std::iter::repeat_n;
+
+use anyhow::{anyhow, ensure};
+use sqlx::mysql::{MySqlArguments, MySqlRow, MySqlTypeInfo};
+use sqlx::query::Query;
+use sqlx::{
+    AssertSqlSafe, Column, Connection, Executor, MySql, MySqlConnection, Row, SqlSafeStr, SqlStr, Statement,
+    Type, TypeInfo,
+};
+
+use super::cells::Cells;
+use super::kinds::{Found, Kind};
+use super::plan::{Insert, Lookup, Plan, embedded, join, quoted};
+use crate::kit::Fault;
+
+const MAX_PARAMETERS: usize = 65_535;
+const MAX_INSERTED_ROWS: usize = 2048;
+const MAX_LOOKUPS: usize = 64;
+/// Room in a packet for what is not a value.
+const PACKET_HEADER_BYTES: usize = 64;
+
+pub struct Session {
+    connection: MySqlConnection,
+    statements: Statements,
+    pub kinds: Vec<Kind>,
+    result_kinds: Vec<Kind>,
+}
+
+struct Statements {
+    /// The statements for 1, 2, 4 and more rows.
+    by_size: Vec<SqlStr>,
+    /// What is left for values of `max_allowed_packet`, past which the server hangs up.
+    room: usize,
+}
+
+impl Session {
+    pub async fn open(mut connection: MySqlConnection, plan: &Plan) -> Result<Self, Fault> {
+        let packet: u64 = sqlx::query_scalar("SELECT CAST(@@max_allowed_packet AS UNSIGNED)")
+            .fetch_one(&mut connection)
+            .await?;
+        let (room, width) = ((packet as usize).saturating_sub(PACKET_HEADER_BYTES), plan.parameters().len());
+        let sizes =
+            |most: usize| (0..=most.min(MAX_PARAMETERS / width).max(1).ilog2()).map(|power| 1 << power);
+        let (mut kinds, mut result_kinds) = (vec![Kind::Unknown; width], Vec::new());
+        let texts: Vec<String> = match plan {
+            Plan::Insert(insert) => {
+                kinds = table::describe(&mut connection, insert).await?;
+                sizes(MAX_INSERTED_ROWS).map(|rows| insert_sql(insert, rows)).collect()
+            }
+            Plan::Execute { statement, .. } => vec![statement.clone()],
+            Plan::Lookup(lookup) => {
+                let columns = lookup_columns(&mut connection, lookup, plan).await?;
+                result_kinds = columns.iter().map(|(_, kind)| kind.clone()).collect();
+                sizes(MAX_LOOKUPS).map(|rows| lookup_sql(lookup, &columns, rows)).collect()
+            }
+        };
+        let fitting =
+            texts.into_iter().enumerate().take_while(|(power, sql)| *power == 0 || sql.len() <= room);
+        let by_size = Vec::from_iter(fitting.map(|(_, sql)| AssertSqlSafe(sql).into_sql_str()));
+        // This finds a missing right before the first tuple does.
+        let single = connection.prepare(by_size[0].clone()).await?;
+        plan.check_shape(placeholders(&single), result_kinds.len())?;
+        Ok(Self { connection, statements: Statements { by_size, room }, kinds, result_kinds })
+    }
+
+    pub fn check_size(&self, cells: &Cells, row: usize) -> anyhow::Result<()> {
+        let (bytes, room) = (cells.wire_bytes(row), self.statements.room);
+        ensure!(bytes <= room, "the row takes {bytes} bytes, and MySQL's max_allowed_packet leaves {room}");
+        Ok(())
+    }
+
+    /// Orders an upsert's rows. MySQL lets keys that differ here share a row, and then the last to arrive must
+    /// win. So rows are sorted by key only as far as its idea of equality is known.
+    pub fn order(&self, cells: &Cells, rows: &mut [usize], key: &[usize], ignores_case: bool) {
+        let is_plain =
+            |&column: &usize| matches!(self.kinds[column], Kind::Integer | Kind::Binary | Kind::Text);
+        let known = if !ignores_case && key.iter().all(is_plain) { key } else { &[] };
+        let key_of =
+            |row| known.iter().map(move |&column| cells.get(row, column).map(<[u8]>::trim_ascii_end));
+        rows.sort_by(|&left, &right| key_of(left).cmp(key_of(right)).then(left.cmp(&right)));
+    }
+
+    pub async fn write(&mut self, cells: &Cells, mut rows: &[usize]) -> Result<(), Fault> {
+        let mut transaction = self.connection.begin().await?;
+        while !rows.is_empty() {
+            self.statements.take(cells, &mut rows, &self.kinds)?.execute(&mut *transaction).await?;
+        }
+        Ok(transaction.commit().await?)
+    }
+
+    /// The rows found, each with the place in `rows` of what found it.
+    pub async fn look_up(
+        &mut self,
+        cells: &Cells,
+        rows: &[usize],
+    ) -> Result<Vec<(usize, Vec<Found>)>, Fault> {
+        let (mut found, mut rest) = (Vec::new(), rows);
+        while !rest.is_empty() {
+            let first = rows.len() - rest.len();
+            let query = self.statements.take(cells, &mut rest, &self.kinds)?;
+            for row in query.fetch_all(&mut self.connection).await? {
+                found.push((first + row.try_get_unchecked::<i64, _>(0)? as usize, self.read(&row)?));
+            }
+        }
+        Ok(found)
+    }
+
+    fn read(&self, row: &MySqlRow) -> sqlx::Result<Vec<Found>> {
+        let columns = self.result_kinds.iter().enumerate();
+        columns.map(|(index, kind)| Ok(kind.read(row.try_get_unchecked(index + 1)?))).collect()
+    }
+}
+
+impl Statements {
+    /// Binds as many of the first rows as one statement takes.
+    fn take(
+        &self,
+        cells: &Cells,
+        rows: &mut &[usize],
+        kinds: &[Kind],
+    ) -> Result<Query<'static, MySql, MySqlArguments>, Fault> {
+        let most = rows.len().min(1 << (self.by_size.len() - 1));
+        let power = cells.fitting(&rows[..most], self.room).max(1).ilog2();
+        let mut query = sqlx::query(self.by_size[power as usize].clone());
+        for &row in rows.split_off(..1 << power).unwrap_or_default() {
+            for (column, kind) in kinds.iter().enumerate() {
+                let cell = cells.get(row, column);
+                query = match (kind, cell.map(str::from_utf8).transpose()) {
+                    (Kind::Binary, _) | (_, Err(_)) => query.bind(cell),
+                    (Kind::Bit, Ok(text)) => {
+                        let bits = text.map(|text| text.parse::<u64>()).transpose();
+                        query.bind(
+                            bits.map_err(|_| Fault::record(anyhow!("the number does not fit a BIT column")))?,
+                        )
+                    }
+                    // A number would make MySQL compare a text column as numbers too, where "abc" is 0.
+                    (_, Ok(text)) => query.bind(text),
+                };
+            }
+        }
+        Ok(query)
+    }
+}
+
+fn placeholders(statement: &impl Statement) -> usize {
+    statement.parameters().and_then(|count| count.right()).unwrap_or_default()
+}
+
+/// The names and kinds of a query's columns.
+async fn lookup_columns(
+    connection: &mut MySqlConnection,
+    lookup: &Lookup,
+    plan: &Plan,
+) -> Result<Vec<(String, Kind)>, Fault> {
+    let sql = format!("SELECT * FROM ({}) AS gale_found", embedded(&lookup.query));
+    let statement = connection.prepare(AssertSqlSafe(sql).into_sql_str()).await?;
+    plan.check_shape(placeholders(&statement), statement.columns().len())?;
+    let kind = |info: &MySqlTypeInfo| match <str as Type<MySql>>::compatible(info) {
+        true => Kind::Other,
+        false => kind_named(info.name().trim_end_matches(" UNSIGNED")),
+    };
+    Ok(statement
+        .columns()
+        .iter()
+        .map(|column| (column.name().to_owned(), kind(column.type_info())))
+        .collect())
+}
+
+fn kind_named(name: &str) -> Kind {
+    match name.to_ascii_lowercase().as_str() {
+        "boolean" | "tinyint" | "smallint" | "mediumint" | "int" | "bigint" | "year" => Kind::Integer,
+        "bit" => Kind::Bit,
+        "float" | "double" => Kind::Float,
+        "datetime" | "timestamp" => Kind::Timestamp,
+        "date" => Kind::Date,
+        "json" => Kind::Json,
+        "uuid" => Kind::Uuid,
+        "char" | "varchar" => Kind::Text,
+        "binary" | "varbinary" | "tinyblob" | "blob" | "mediumblob" | "longblob" | "geometry" => Kind::Binary,
+        _ => Kind::Other,
+    }
+}
+
+fn insert_sql(insert: &Insert, rows: usize) -> String {
+    let row = format!("({})", vec!["?"; insert.columns.len()].join(","));
+    let statement = format!("{} VALUES {}", insert.head("", '`'), join(repeat_n(row, rows), ","));
+    let Some(upsert) = &insert.upsert else { return statement };
+    let assignments = insert.assignments('`', |name| [name.to_owned(), format!("VALUES({name})")]);
+    let no_change = || format!("{0} = {0}", quoted(&upsert.key[0], '`'));
+    format!("{statement} ON DUPLICATE KEY UPDATE {}", assignments.unwrap_or_else(no_change))
+}
+
+fn lookup_sql(lookup: &Lookup, columns: &[(String, Kind)], rows: usize) -> String {
+    let columns = columns.iter().map(|(name, kind)| match (quoted(name, '`'), kind) {
+        (name, Kind::Binary) => name,
+        (name, Kind::Bit) => format!("CAST({name} + 0 AS CHAR)"),
+        (name, _) => format!("CAST({name} AS CHAR)"),
+    });
+    let (columns, query) = (join(columns, ", "), embedded(&lookup.query));
+    join(
+        (0..rows).map(|place| format!("SELECT {place}, {columns} FROM ({query}) AS gale_found")),
+        " UNION ALL ",
+    )
+}

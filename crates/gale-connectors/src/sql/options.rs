@@ -1,0 +1,201 @@
+//! The options of the four SQL bolts.
+
+use anyhow::Result;
+use serde::Deserialize;
+
+use super::plan::{Insert, Lookup, Plan, Upsert};
+use super::{SqlBolt, SqlConnector, SqlServer};
+use crate::kit::BatchOptions;
+
+/// Inserts a row for each tuple.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SqlInsert {
+    /// The database.
+    pub server: SqlServer,
+    /// `table` or `schema.table`, spelt as the database has it.
+    pub table: String,
+    /// The columns to write. Unset, they are named as the input's fields.
+    #[serde(default)]
+    pub columns: Vec<String>,
+    /// The input field for each column. Unset, each is named as its column.
+    #[serde(default)]
+    pub fields: Vec<String>,
+    /// When batches leave.
+    #[serde(default)]
+    pub batch: BatchOptions,
+}
+
+/// Inserts a row for each tuple, or updates the row that has its key.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SqlUpsert {
+    /// The database.
+    pub server: SqlServer,
+    /// `table` or `schema.table`, spelt as the database has it.
+    pub table: String,
+    /// The columns to write, with the key's. Unset, they are named as the input's fields.
+    #[serde(default)]
+    pub columns: Vec<String>,
+    /// The input field for each column. Unset, each is named as its column.
+    #[serde(default)]
+    pub fields: Vec<String>,
+    /// The columns of a primary key or unique index.
+    pub key: Vec<String>,
+    /// Columns that are added to, not replaced. A retry or replay adds again.
+    #[serde(default)]
+    pub add: Vec<String>,
+    /// Whether MySQL may take keys that differ in case or accents for the same.
+    #[serde(default)]
+    pub case_insensitive_keys: bool,
+    /// When batches leave.
+    #[serde(default)]
+    pub batch: BatchOptions,
+}
+
+/// Runs a statement of your own for each tuple, with a transaction for each batch.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SqlExecute {
+    /// The database.
+    pub server: SqlServer,
+    /// The statement, with a `?` for each parameter.
+    pub statement: String,
+    /// The input field for each parameter.
+    pub parameters: Vec<String>,
+    /// When batches leave.
+    #[serde(default)]
+    pub batch: BatchOptions,
+}
+
+/// Runs a query for each tuple. For each row found, it emits the fields in `keep` and then the row.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SqlLookup {
+    /// The database.
+    pub server: SqlServer,
+    /// A `SELECT`, with a `?` for each parameter.
+    pub query: String,
+    /// The input field for each parameter.
+    pub parameters: Vec<String>,
+    /// The input fields to pass on.
+    #[serde(default)]
+    pub keep: Vec<String>,
+    /// A field name for each of the query's columns, in order.
+    pub output_fields: Vec<String>,
+    /// Whether to emit nulls for a tuple that finds no row.
+    #[serde(default)]
+    pub emit_missing: bool,
+    /// When batches leave.
+    #[serde(default)]
+    pub batch: BatchOptions,
+}
+
+fn names(names: impl IntoIterator<Item: Into<String>>) -> Vec<String> {
+    names.into_iter().map(Into::into).collect()
+}
+
+impl SqlInsert {
+    /// Writes each of the input's fields to the column of its name.
+    pub fn new(server: SqlServer, table: impl Into<String>) -> Self {
+        Self { server, table: table.into(), columns: vec![], fields: vec![], batch: BatchOptions::default() }
+    }
+
+    fn plan(&self) -> Plan {
+        let Self { table, columns, fields, .. } = self.clone();
+        Plan::Insert(Insert { table, columns, fields, upsert: None })
+    }
+}
+
+impl SqlUpsert {
+    /// Writes each of the input's fields to the column of its name.
+    pub fn new(
+        server: SqlServer,
+        table: impl Into<String>,
+        key: impl IntoIterator<Item: Into<String>>,
+    ) -> Self {
+        let SqlInsert { server, table, columns, fields, batch } = SqlInsert::new(server, table);
+        Self {
+            server,
+            table,
+            columns,
+            fields,
+            key: names(key),
+            add: vec![],
+            case_insensitive_keys: false,
+            batch,
+        }
+    }
+
+    fn plan(&self) -> Plan {
+        let Self { table, columns, fields, key, add, case_insensitive_keys, .. } = self.clone();
+        Plan::Insert(Insert {
+            table,
+            columns,
+            fields,
+            upsert: Some(Upsert { key, add, case_insensitive_keys }),
+        })
+    }
+}
+
+impl SqlExecute {
+    /// Runs this statement, with these input fields as its parameters.
+    pub fn new(
+        server: SqlServer,
+        statement: impl Into<String>,
+        parameters: impl IntoIterator<Item: Into<String>>,
+    ) -> Self {
+        Self {
+            server,
+            statement: statement.into(),
+            parameters: names(parameters),
+            batch: BatchOptions::default(),
+        }
+    }
+
+    fn plan(&self) -> Plan {
+        Plan::Execute { statement: self.statement.clone(), parameters: self.parameters.clone() }
+    }
+}
+
+impl SqlLookup {
+    /// Runs this query with these input fields as its parameters, and gives its columns these names.
+    pub fn new(
+        server: SqlServer,
+        query: impl Into<String>,
+        parameters: impl IntoIterator<Item: Into<String>>,
+        output_fields: impl IntoIterator<Item: Into<String>>,
+    ) -> Self {
+        let SqlExecute { server, statement: query, parameters, batch } =
+            SqlExecute::new(server, query, parameters);
+        let output_fields = names(output_fields);
+        Self { server, query, parameters, keep: vec![], output_fields, emit_missing: false, batch }
+    }
+
+    fn plan(&self) -> Plan {
+        let Self { query, parameters, keep, output_fields, emit_missing, .. } = self.clone();
+        Plan::Lookup(Lookup { query, parameters, keep, output_fields, emit_missing })
+    }
+}
+
+macro_rules! bolts {
+    ($($name:ident),*) => {$(
+        impl $name {
+            /// Checks what can be checked without I/O.
+            pub fn check(&self) -> Result<()> {
+                self.connector().check()
+            }
+
+            /// A bolt with these options.
+            pub fn bolt(&self) -> SqlBolt {
+                self.connector().into()
+            }
+
+            fn connector(&self) -> SqlConnector {
+                SqlConnector { server: self.server.clone(), plan: self.plan(), batch: self.batch.clone() }
+            }
+        }
+    )*};
+}
+
+bolts!(SqlInsert, SqlUpsert, SqlExecute, SqlLookup);

@@ -1,0 +1,152 @@
+//! What a SQL bolt does, whichever server it meets.
+
+use anyhow::{Result, anyhow, bail, ensure};
+use gale_model::validate::listed;
+
+use crate::kit::{Fault, check_distinct};
+
+pub enum Plan {
+    Insert(Insert),
+    Execute { statement: String, parameters: Vec<String> },
+    Lookup(Lookup),
+}
+
+pub struct Insert {
+    pub table: String,
+    pub columns: Vec<String>,
+    pub fields: Vec<String>,
+    pub upsert: Option<Upsert>,
+}
+
+pub struct Upsert {
+    pub key: Vec<String>,
+    pub add: Vec<String>,
+    pub case_insensitive_keys: bool,
+}
+
+pub struct Lookup {
+    pub query: String,
+    pub parameters: Vec<String>,
+    pub keep: Vec<String>,
+    pub output_fields: Vec<String>,
+    pub emit_missing: bool,
+}
+
+impl Plan {
+    pub fn check(&self) -> Result<()> {
+        match self {
+            Self::Insert(insert) => insert.check(),
+            Self::Execute { parameters, .. } | Self::Lookup(Lookup { parameters, .. })
+                if parameters.is_empty() =>
+            {
+                bail!("`parameters` must name at least one field")
+            }
+            Self::Execute { .. } => Ok(()),
+            Self::Lookup(lookup) => {
+                ensure!(!lookup.output_fields.is_empty(), "`output_fields` must name the query's columns");
+                check_distinct("`keep` and `output_fields`", lookup.keep.iter().chain(&lookup.output_fields))
+            }
+        }
+    }
+
+    /// The input fields whose values are sent to the server.
+    pub fn parameters(&self) -> &[String] {
+        match self {
+            Self::Insert(Insert { columns, fields, .. }) => {
+                if fields.is_empty() {
+                    columns
+                } else {
+                    fields
+                }
+            }
+            Self::Execute { parameters, .. } | Self::Lookup(Lookup { parameters, .. }) => parameters,
+        }
+    }
+
+    /// Compares a statement's shape, as the server describes it, with the options.
+    pub fn check_shape(&self, placeholders: usize, columns: usize) -> Result<(), Fault> {
+        let named = self.parameters().len();
+        match self {
+            _ if placeholders != named => Err(Fault::setup(anyhow!(
+                "the SQL has {placeholders} placeholders, but `parameters` has {named}"
+            ))),
+            Self::Lookup(Lookup { output_fields, .. }) if output_fields.len() != columns => {
+                let named = output_fields.len();
+                Err(Fault::setup(anyhow!("the query has {columns} columns, but `output_fields` has {named}")))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Insert {
+    fn check(&self) -> Result<()> {
+        ensure!(
+            matches!(self.table.split('.').count(), 1 | 2) && !self.table.split('.').any(str::is_empty),
+            "`table` must be a name, or `schema.name`"
+        );
+        ensure!(
+            self.fields.is_empty() || self.fields.len() == self.columns.len(),
+            "`fields` must name one field for each of `columns`"
+        );
+        check_distinct("`columns`", &self.columns)?;
+        let Some(Upsert { key, add, .. }) = &self.upsert else { return Ok(()) };
+        ensure!(!key.is_empty(), "`key` must name at least one column");
+        check_distinct("`key` and `add`", key.iter().chain(add))?;
+        match key.iter().chain(add).find(|name| !self.columns.is_empty() && !self.columns.contains(name)) {
+            Some(name) => bail!("`{name}` is not among the columns to write ({})", listed(&self.columns)),
+            None => Ok(()),
+        }
+    }
+
+    /// The table's name, as SQL with this quote.
+    pub fn quoted_table(&self, quote: char) -> String {
+        join(self.table.split('.').map(|part| quoted(part, quote)), ".")
+    }
+
+    /// The start of the statement, up to its source of rows.
+    pub fn head(&self, alias: &str, quote: char) -> String {
+        format!("INSERT INTO {}{alias} ({})", self.quoted_table(quote), quoted_list(&self.columns, quote))
+    }
+
+    /// The assignments that update an existing row, given the SQL for a column's old value and its new one.
+    pub fn assignments(&self, quote: char, values: impl Fn(&str) -> [String; 2]) -> Option<String> {
+        let Upsert { key, add, .. } = self.upsert.as_ref()?;
+        let assignments = self.columns.iter().filter(|column| !key.contains(column)).map(|column| {
+            let name = quoted(column, quote);
+            match values(&name) {
+                [old, new] if add.contains(column) => format!("{name} = COALESCE({old}, 0) + {new}"),
+                [_, new] => format!("{name} = {new}"),
+            }
+        });
+        Some(join(assignments, ", ")).filter(|assignments| !assignments.is_empty())
+    }
+
+    /// The places of these among the columns.
+    pub fn places(&self, names: &[String]) -> Vec<usize> {
+        names.iter().filter_map(|name| self.columns.iter().position(|column| column == name)).collect()
+    }
+
+    pub fn no_column(&self, name: &str, present: impl Iterator<Item = String>) -> Fault {
+        let present = listed(present);
+        Fault::setup(anyhow!("table `{}` has no column `{name}` (columns: {present})", self.table))
+    }
+}
+
+pub fn quoted(name: &str, quote: char) -> String {
+    format!("{quote}{}{quote}", name.replace(quote, &format!("{quote}{quote}")))
+}
+
+pub fn quoted_list(names: &[String], quote: char) -> String {
+    join(names.iter().map(|name| quoted(name, quote)), ", ")
+}
+
+pub fn join(parts: impl IntoIterator<Item = String>, separator: &str) -> String {
+    Vec::from_iter(parts).join(separator)
+}
+
+/// A user's SQL, ready to stand inside parentheses.
+pub fn embedded(sql: &str) -> String {
+    // The line end closes a comment.
+    format!("{}\n", sql.trim_end_matches(|last: char| last == ';' || last.is_whitespace()))
+}

@@ -1,0 +1,196 @@
+//! The statements for PostgreSQL.
+//!
+//! Each column of a batch is one parameter, an array of text that the statement casts. So one prepared statement
+//! serves every batch size and every type, and the limit of 65,535 parameters is never near.
+
+use sqlx::postgres::types::Oid;
+use sqlx::postgres::{PgArguments, PgTypeInfo};
+use sqlx::query::Query;
+use sqlx::{
+    AssertSqlSafe, Column, Connection, Executor, PgConnection, Postgres, Row, SqlSafeStr, SqlStr, Statement,
+};
+
+use super::cells::Cells;
+use super::kinds::{Found, Kind};
+use super::placeholders;
+use super::plan::{Insert, Plan, embedded, join, quoted_list};
+use crate::kit::Fault;
+
+/// A message may have 1 GiB.
+const MAX_STATEMENT_BYTES: usize = 512 << 20;
+
+/// A cast to a domain or a `varchar(n)` would cut long text short, so this finds the plain type beneath.
+const DESCRIBE_TYPE: &str = "
+    WITH RECURSIVE chain(oid, parent) AS (
+        SELECT oid, typbasetype FROM pg_type WHERE oid = $1
+        UNION ALL SELECT t.oid, t.typbasetype FROM pg_type t JOIN chain ON t.oid = chain.parent)
+    SELECT format_type(t.oid, -1), COALESCE(element.typname, t.typname)::text, element.oid IS NOT NULL
+    FROM chain JOIN pg_type t ON t.oid = chain.oid
+    LEFT JOIN pg_type element ON t.typcategory = 'A' AND element.oid = t.typelem
+    WHERE chain.parent = 0";
+
+const DESCRIBE_TABLE: &str = "
+    SELECT attname::text, atttypid FROM pg_attribute
+    WHERE attrelid = $1::text::regclass AND attnum > 0 AND NOT attisdropped ORDER BY attnum";
+
+pub struct Session {
+    connection: PgConnection,
+    statement: SqlStr,
+    pub kinds: Vec<Kind>,
+    result_kinds: Vec<Kind>,
+}
+
+impl Session {
+    pub async fn open(mut connection: PgConnection, plan: &Plan) -> Result<Self, Fault> {
+        let (parameters, results) = match plan {
+            Plan::Insert(insert) => (column_types(&mut connection, insert).await?, Vec::new()),
+            Plan::Execute { statement: sql, .. } | Plan::Lookup(super::plan::Lookup { query: sql, .. }) => {
+                statement_types(&mut connection, sql, plan).await?
+            }
+        };
+        let (types, kinds) = describe(&mut connection, &parameters).await?;
+        let (_, result_kinds) = describe(&mut connection, &results).await?;
+        let cast = |index: usize| format!("gale_input.gale_{index}::{}", types[index]);
+        let sql = match plan {
+            Plan::Insert(insert) => insert_sql(insert, &join((0..types.len()).map(cast), ", ")),
+            Plan::Execute { statement, .. } => {
+                placeholders::replace(statement, |index| format!("(${}::text::{})", index + 1, types[index]))
+            }
+            Plan::Lookup(lookup) => {
+                let query =
+                    placeholders::replace(&embedded(&lookup.query), |index| format!("({})", cast(index)));
+                lookup_sql(&query, types.len(), &result_kinds)
+            }
+        };
+        let mut session =
+            Self { connection, statement: AssertSqlSafe(sql).into_sql_str(), kinds, result_kinds };
+        if !matches!(plan, Plan::Execute { .. }) {
+            // Planning finds a missing right or unique index before the first tuple does.
+            let explain = AssertSqlSafe(format!("EXPLAIN {}", session.statement.as_str())).into_sql_str();
+            bind_columns(explain, &Cells::new(1), &[], types.len()).execute(&mut session.connection).await?;
+        }
+        Ok(session)
+    }
+
+    /// Even one statement gets a transaction, so that it cannot commit after the client has given up on it.
+    pub async fn write(&mut self, plan: &Plan, cells: &Cells, mut rows: &[usize]) -> Result<(), Fault> {
+        let (mut transaction, width) = (self.connection.begin().await?, self.kinds.len());
+        while !rows.is_empty() {
+            let (statement, now);
+            (statement, rows) = if matches!(plan, Plan::Insert(_)) {
+                (now, rows) = rows.split_at(cells.fitting(rows, MAX_STATEMENT_BYTES).max(1));
+                (bind_columns(self.statement.clone(), cells, now, width), rows)
+            } else {
+                let values = (0..width).map(|column| text(cells, rows[0], column));
+                (values.fold(sqlx::query(self.statement.clone()), Query::bind), &rows[1..])
+            };
+            statement.execute(&mut *transaction).await?;
+        }
+        Ok(transaction.commit().await?)
+    }
+
+    /// The rows found, each with the place in `rows` of what found it.
+    pub async fn look_up(
+        &mut self,
+        cells: &Cells,
+        rows: &[usize],
+    ) -> Result<Vec<(usize, Vec<Found>)>, Fault> {
+        let query = bind_columns(self.statement.clone(), cells, rows, self.kinds.len());
+        let read = |row: &sqlx::postgres::PgRow| {
+            let columns = self.result_kinds.iter().enumerate();
+            let values = columns.map(|(index, kind)| Ok(kind.read(row.try_get_unchecked(index + 1)?)));
+            Ok((row.try_get::<i64, _>(0)? as usize - 1, values.collect::<Result<_, Fault>>()?))
+        };
+        query.fetch_all(&mut self.connection).await?.iter().map(read).collect()
+    }
+}
+
+fn text(cells: &Cells, row: usize, column: usize) -> Option<&str> {
+    cells.get(row, column).map(|bytes| str::from_utf8(bytes).expect("PostgreSQL's kinds write only text"))
+}
+
+fn bind_columns(
+    sql: SqlStr,
+    cells: &Cells,
+    rows: &[usize],
+    width: usize,
+) -> Query<'static, Postgres, PgArguments> {
+    let columns = (0..width).map(|column| Vec::from_iter(rows.iter().map(|&row| text(cells, row, column))));
+    columns.fold(sqlx::query(sql), Query::bind)
+}
+
+async fn column_types(connection: &mut PgConnection, insert: &Insert) -> Result<Vec<Oid>, Fault> {
+    let present: Vec<(String, Oid)> =
+        sqlx::query_as(DESCRIBE_TABLE).bind(insert.quoted_table('"')).fetch_all(connection).await?;
+    let type_of = |column: &String| match present.iter().find(|(name, _)| name == column) {
+        Some(&(_, oid)) => Ok(oid),
+        None => Err(insert.no_column(column, present.iter().map(|(name, _)| name.clone()))),
+    };
+    insert.columns.iter().map(type_of).collect()
+}
+
+/// The types of a user's statement's parameters, and of its columns.
+async fn statement_types(
+    connection: &mut PgConnection,
+    sql: &str,
+    plan: &Plan,
+) -> Result<(Vec<Oid>, Vec<Oid>), Fault> {
+    let numbered = placeholders::replace(sql, |index| format!("${}", index + 1));
+    let statement = connection.prepare(AssertSqlSafe(numbered).into_sql_str()).await?;
+    let parameters = statement.parameters().and_then(|types| types.left()).unwrap_or_default();
+    plan.check_shape(parameters.len(), statement.columns().len())?;
+    let columns = statement.columns().iter().filter_map(|column| column.type_info().oid());
+    Ok((parameters.iter().filter_map(PgTypeInfo::oid).collect(), columns.collect()))
+}
+
+/// Each type's name in a cast, and its kind.
+async fn describe(connection: &mut PgConnection, types: &[Oid]) -> Result<(Vec<String>, Vec<Kind>), Fault> {
+    let mut described = (Vec::new(), Vec::new());
+    for oid in types {
+        let (cast, name, is_array): (String, String, bool) =
+            sqlx::query_as(DESCRIBE_TYPE).bind(oid).fetch_one(&mut *connection).await?;
+        let kind = match name.as_str() {
+            "int2" | "int4" | "int8" => Kind::Integer,
+            "float4" | "float8" => Kind::Float,
+            "bool" => Kind::Bool,
+            "timestamp" | "timestamptz" => Kind::Timestamp,
+            "date" => Kind::Date,
+            "json" | "jsonb" => Kind::Json,
+            "uuid" => Kind::Uuid,
+            "bytea" => Kind::Bytea,
+            _ => Kind::Other,
+        };
+        described.extend([(cast, if is_array { Kind::Array(kind.into()) } else { kind })]);
+    }
+    Ok(described)
+}
+
+/// The batch as a table.
+fn input_sql(width: usize) -> String {
+    let arrays = join((1..=width).map(|number| format!("${number}::text[]")), ", ");
+    let names = join((0..width).map(|index| format!("gale_{index}")), ", ");
+    format!("unnest({arrays}) WITH ORDINALITY AS gale_input({names}, gale_place)")
+}
+
+fn insert_sql(insert: &Insert, values: &str) -> String {
+    let (head, input) = (insert.head(" AS gale_old", '"'), input_sql(insert.columns.len()));
+    let statement = format!("{head} SELECT {values} FROM {input}");
+    let Some(upsert) = &insert.upsert else { return statement };
+    let assignments =
+        insert.assignments('"', |name| [format!("gale_old.{name}"), format!("EXCLUDED.{name}")]);
+    let action = assignments.map_or("NOTHING".to_owned(), |assignments| format!("UPDATE SET {assignments}"));
+    format!("{statement} ON CONFLICT ({}) DO {action}", quoted_list(&upsert.key, '"'))
+}
+
+fn lookup_sql(query: &str, width: usize, results: &[Kind]) -> String {
+    let names = join((0..results.len()).map(|index| format!("c{index}")), ", ");
+    let columns = results.iter().enumerate().map(|(index, kind)| match kind {
+        Kind::Bytea => format!("c{index}"),
+        // As in a column of their own, the digits of a `numeric` stay text.
+        Kind::Array(element) if **element == Kind::Other => format!("to_json(c{index}::text[])::text"),
+        Kind::Array(_) => format!("to_json(c{index})::text"),
+        _ => format!("c{index}::text"),
+    });
+    let (columns, input) = (join(columns, ", "), input_sql(width));
+    format!("SELECT gale_place, {columns} FROM {input}, LATERAL ({query}) AS gale_found({names})")
+}
