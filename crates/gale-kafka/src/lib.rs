@@ -1,1 +1,33 @@
 //! A spout that reads Kafka, and a bolt that writes to it.
+//!
+//! ```
+//! # use gale_engine::TopologyBuilder;
+//! use gale_kafka::{KafkaBolt, KafkaBoltOptions, KafkaSpout, KafkaSpoutOptions};
+//!
+//! let from = KafkaSpoutOptions::new("localhost:9092", "copier", ["orders"]);
+//! let to = KafkaBoltOptions::new("localhost:9092", "orders-copy");
+//! let mut topology = TopologyBuilder::new("copy");
+//! topology.spout("read", move || KafkaSpout::new(from.clone()));
+//! topology.bolt("write", move || KafkaBolt::new(to.clone())).shuffle_grouping("read");
+//! ```
+
+mod bolt;
+mod brokers;
+mod commit;
+mod native;
+mod offsets;
+mod properties;
+mod record;
+mod source;
+mod spout;
+mod topics;
+mod trouble;
+
+pub use bolt::{KafkaBolt, KafkaBoltOptions};
+pub use offsets::{Lag, Move, PartitionLag, PartitionMove, Target};
+pub use properties::Properties;
+pub use record::{Headers, Record};
+pub use source::Source;
+pub use spout::{
+    DEAD_LETTER_STREAM, Emitter, FirstOffset, Format, KafkaSpout, KafkaSpoutOptions, RecordField, RecordId,
+};

@@ -1,1 +1,9 @@
-//! The Kafka spout and bolt, on a real broker.
+//! The Kafka spout, the Kafka bolt and `gale offsets`, against Apache Kafka's own broker.
+
+mod client;
+mod failures;
+mod offsets;
+mod reader;
+mod reading;
+mod security;
+mod writing;

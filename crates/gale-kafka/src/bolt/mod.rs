@@ -1,0 +1,68 @@
+//! The bolt. librdkafka batches and retries; this keeps each tuple until its record is confirmed.
+
+mod books;
+mod mapping;
+mod options;
+mod outbox;
+
+use std::time::Instant;
+
+use anyhow::{Context as _, Result};
+use gale_engine::{Bolt, Collector, Context, Ending, Tuple};
+
+use self::mapping::Mapping;
+pub use self::options::KafkaBoltOptions;
+use self::outbox::Outbox;
+
+/// Writes each tuple to Kafka, and acks it once Kafka has confirmed the record.
+///
+/// A record that Kafka refuses fails alone. During an outage the bolt holds its tuples, keeps them from
+/// timing out, and pushes back on the topology.
+pub struct KafkaBolt {
+    options: KafkaBoltOptions,
+    running: Option<(Mapping, Outbox)>,
+}
+
+impl KafkaBolt {
+    /// A bolt that has yet to connect.
+    pub fn new(options: KafkaBoltOptions) -> Self {
+        Self { options, running: None }
+    }
+
+    #[inline]
+    fn running(&mut self) -> Result<&mut (Mapping, Outbox)> {
+        self.running.as_mut().context("the bolt has not been prepared")
+    }
+}
+
+impl Bolt for KafkaBolt {
+    fn prepare(&mut self, context: &Context, out: &mut Collector) -> Result<()> {
+        self.options.check()?;
+        let mapping = Mapping::new(self.options.clone(), context)?;
+        self.running = Some((mapping, Outbox::open(self.options.clone(), context, out)?));
+        Ok(())
+    }
+
+    #[inline]
+    fn execute(&mut self, input: &Tuple, out: &mut Collector) -> Result<()> {
+        if input.is_tick() {
+            return Ok(());
+        }
+        let (mapping, outbox) = self.running()?;
+        let (topic, content) = mapping.record(input).inspect_err(|_| outbox.count_bad_record())?;
+        outbox.take_in(topic, &content, out);
+        Ok(())
+    }
+
+    fn wake(&mut self, out: &mut Collector) -> Result<()> {
+        self.running()?.1.advance(out, Instant::now());
+        Ok(())
+    }
+
+    fn flush(&mut self, out: &mut Collector) -> Result<()> {
+        // A job whose input has ended sits out any outage. A kill has a time limit, which the engine keeps.
+        let is_patient = out.ending() == Some(Ending::InputEnded);
+        self.running()?.1.flush(out, is_patient);
+        Ok(())
+    }
+}

@@ -1,0 +1,203 @@
+//! Blocking questions to the brokers: which partitions exist, where they begin and end, and what a group has
+//! committed.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::{Context as _, Error, Result, anyhow};
+use parking_lot::Mutex;
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext};
+use rdkafka::error::{KafkaError, KafkaResult};
+use rdkafka::types::RDKafkaErrorCode as Code;
+use rdkafka::{ClientContext, Offset, TopicPartitionList};
+
+use crate::commit::{Commit, Note};
+use crate::properties::Role;
+use crate::source::Source;
+use crate::topics::{Partition, Topics};
+use crate::trouble::Trouble;
+
+/// A client that never joins its group, and reads no records.
+pub struct Brokers {
+    consumer: BaseConsumer<LatestTrouble>,
+    addresses: String,
+    group: String,
+    /// For each request.
+    timeout: Duration,
+}
+
+#[derive(Default)]
+pub struct Listing {
+    /// With whether each has a leader.
+    pub partitions: BTreeMap<Partition, bool>,
+    /// Why topics are not in the list.
+    pub absences: Vec<String>,
+}
+
+impl Listing {
+    /// Why topics or partitions cannot be read.
+    pub fn problems(&self) -> impl Iterator<Item = String> {
+        let leaderless = self.partitions.iter().filter(|(_, is_led)| !**is_led);
+        self.absences
+            .iter()
+            .cloned()
+            .chain(leaderless.map(|(partition, _)| format!("{partition} has no leader")))
+    }
+}
+
+/// The offsets from which a partition can be read.
+#[derive(Clone, Copy, Debug)]
+pub struct Bounds {
+    pub earliest: i64,
+    /// The offset after the last record that no open transaction holds back.
+    pub end: i64,
+}
+
+/// A request that fails says only that it timed out. The reason comes separately, and is kept here.
+#[derive(Default)]
+struct LatestTrouble(Mutex<Option<Trouble>>);
+
+impl ClientContext for LatestTrouble {
+    fn error(&self, error: KafkaError, reason: &str) {
+        if let Some(trouble) = error.rdkafka_error_code().and_then(|code| Trouble::new(code, reason)) {
+            *self.0.lock() = Some(trouble);
+        }
+    }
+}
+
+impl ConsumerContext for LatestTrouble {}
+
+impl Brokers {
+    pub fn connect(source: &Source, timeout: Duration) -> Result<Self> {
+        let mut config = source.properties.client_config(Role::Consumer, &source.brokers, &[])?;
+        // The session timeout is also how long a commit waits for a coordinator. A short one keeps a stale
+        // commit from landing on an operator's move.
+        config
+            .set("group.id", &source.group)
+            .set("session.timeout.ms", "2000")
+            .set("heartbeat.interval.ms", "500");
+        let consumer = config.create_with_context(LatestTrouble::default())?;
+        Ok(Self { consumer, addresses: source.brokers.clone(), group: source.group.clone(), timeout })
+    }
+
+    pub fn list(&self, topics: &Topics) -> Result<Listing> {
+        let requests = match topics {
+            Topics::Named(names) => names.iter().map(|name| Some(name.as_str())).collect(),
+            Topics::Matching { .. } => vec![None],
+        };
+        let mut listing = Listing::default();
+        for request in requests {
+            let metadata =
+                self.explain("list topics", self.consumer.fetch_metadata(request, self.timeout))?;
+            for topic in metadata.topics().iter().filter(|topic| topics.includes(topic.name())) {
+                let name = topic.name();
+                match topic.error().map(Code::from) {
+                    Some(Code::UnknownTopicOrPartition) => {
+                        listing.absences.push(format!("there is no topic `{name}`"))
+                    }
+                    Some(code) => listing.absences.push(format!("cannot read the topic `{name}`: {code}")),
+                    None => listing.partitions.extend(topic.partitions().iter().map(|partition| {
+                        (
+                            Partition { topic: name.to_owned(), number: partition.id() },
+                            partition.leader() >= 0,
+                        )
+                    })),
+                }
+            }
+        }
+        if let Topics::Matching { pattern, .. } = topics
+            && listing.partitions.is_empty()
+        {
+            listing.absences.push(format!("no topic's whole name matches `{pattern}`"));
+        }
+        Ok(listing)
+    }
+
+    pub fn bounds(&self, partitions: &[&Partition]) -> Result<BTreeMap<Partition, Bounds>> {
+        let earliest = self.offsets_at(partitions, Offset::Beginning)?;
+        let ends = self.offsets_at(partitions, Offset::End)?;
+        let bounds = |&partition: &&Partition| {
+            let both = earliest.get(partition).zip(ends.get(partition));
+            let (&earliest, &end) = both.with_context(|| format!("Kafka gave no offsets for {partition}"))?;
+            Ok((partition.clone(), Bounds { earliest, end: end.max(earliest) }))
+        };
+        partitions.iter().map(bounds).collect()
+    }
+
+    /// The offset of each partition's first record from this time on, if it has one.
+    pub fn offsets_since(&self, partitions: &[&Partition], unix_ms: i64) -> Result<BTreeMap<Partition, i64>> {
+        self.offsets_at(partitions, Offset::Offset(unix_ms.max(0)))
+    }
+
+    pub fn committed(&self, partitions: &[&Partition]) -> Result<BTreeMap<Partition, Commit>> {
+        let what = format!("read the offsets of the group `{}`", self.group);
+        self.ask(&what, partitions, Offset::Invalid, |list| {
+            self.consumer.committed_offsets(list, self.timeout)
+        })
+    }
+
+    pub fn commit(&self, commits: &[(&Partition, Commit)]) -> Result<()> {
+        if commits.is_empty() {
+            return Ok(());
+        }
+        let mut list = TopicPartitionList::new();
+        for (partition, commit) in commits {
+            let mut element = list.add_partition(&partition.topic, partition.number);
+            element.set_offset(Offset::Offset(commit.next))?;
+            element.set_metadata(commit.note.to_metadata());
+        }
+        let what = format!("commit the offsets of the group `{}`", self.group);
+        match self.consumer.commit(&list, CommitMode::Sync) {
+            Err(KafkaError::ConsumerCommit(Code::UnknownMemberId)) => {
+                Err(anyhow!("cannot {what}: other consumers have joined it; stop them, or use another group"))
+            }
+            result => self.explain(&what, result),
+        }
+    }
+
+    fn offsets_at(&self, partitions: &[&Partition], time: Offset) -> Result<BTreeMap<Partition, i64>> {
+        let found = self.ask("look up offsets", partitions, time, |list| {
+            self.consumer.offsets_for_times(list, self.timeout)
+        })?;
+        Ok(found.into_iter().map(|(partition, found)| (partition, found.next)).collect())
+    }
+
+    /// Leaves out the partitions for which the answer has no offset.
+    fn ask(
+        &self,
+        what: &str,
+        partitions: &[&Partition],
+        offset: Offset,
+        request: impl FnOnce(TopicPartitionList) -> KafkaResult<TopicPartitionList>,
+    ) -> Result<BTreeMap<Partition, Commit>> {
+        let mut found = BTreeMap::new();
+        if partitions.is_empty() {
+            return Ok(found);
+        }
+        let list = partitions.iter().map(|partition| (partition.topic.clone(), partition.number, offset));
+        for element in self.explain(what, request(list.collect()))?.elements() {
+            let partition = Partition { topic: element.topic().to_owned(), number: element.partition() };
+            element.error().map_err(|error| self.failure(&format!("{what} for {partition}"), &error))?;
+            if let Offset::Offset(next) = element.offset() {
+                found.insert(partition, Commit { next, note: Note::parse(element.metadata()) });
+            }
+        }
+        Ok(found)
+    }
+
+    fn explain<T>(&self, what: &str, result: KafkaResult<T>) -> Result<T> {
+        // Events pile up unless they are served. A poll returns nothing for a log line too, so only one that
+        // may wait a little reaches the errors behind those.
+        let patience = Duration::from_millis(if result.is_ok() { 0 } else { 20 });
+        std::iter::from_fn(|| self.consumer.poll(patience)).take(1000).for_each(drop);
+        let result = result.map_err(|error| self.failure(what, &error));
+        self.consumer.context().0.lock().take();
+        result
+    }
+
+    fn failure(&self, what: &str, error: &KafkaError) -> Error {
+        let code = error.rdkafka_error_code().map_or_else(|| error.to_string(), |code| code.to_string());
+        let reason = self.consumer.context().0.lock().take().map_or(code, |trouble| trouble.to_string());
+        anyhow!("cannot {what} at {}: {reason}", self.addresses)
+    }
+}

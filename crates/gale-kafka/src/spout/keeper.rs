@@ -1,0 +1,233 @@
+//! A task's second thread, which does all that waits for the brokers: it finds partitions, decides where they
+//! start, and commits. It works in rounds, one at a time, each begun by the task with its latest progress.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::task::Waker;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context as _, Result, anyhow};
+use gale_engine::Context;
+
+use super::KafkaSpoutOptions;
+use super::positions::{Progress, Rules, Start};
+use crate::Source;
+use crate::brokers::{Brokers, Listing};
+use crate::commit::Commit;
+use crate::topics::{Partition, Topics};
+
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long a task that ends waits for its last commit.
+const CLOSING_TIME: Duration = Duration::from_secs(10);
+/// A commit is based on a read that is no older than this, lest it overwrite an operator's move.
+const FRESHNESS: Duration = Duration::from_millis(500);
+/// Kafka forgets offsets that nobody has committed for a week, so unchanged ones are committed this often.
+const RENEWAL: Duration = Duration::from_secs(600);
+
+pub type Progresses = BTreeMap<Partition, Progress>;
+
+struct Request {
+    progress: Progresses,
+    is_last: bool,
+}
+
+#[derive(Default)]
+pub struct Answer {
+    pub starts: BTreeMap<Partition, Start>,
+    /// Partitions that no longer exist.
+    pub gone: Vec<Partition>,
+    pub problems: Vec<String>,
+    /// Whether every topic was found, and each of the task's partitions has had its start.
+    pub is_complete: bool,
+    pub lag: Option<i64>,
+}
+
+pub struct Keeper {
+    requests: Sender<Request>,
+    answers: Receiver<Result<Answer>>,
+    is_busy: bool,
+}
+
+impl Keeper {
+    /// The waker is told of each answer.
+    pub fn start(options: &KafkaSpoutOptions, context: &Context, waker: Waker) -> Result<Self> {
+        let (source, topology_id) = (options.source(), context.topology_id().to_owned());
+        let mut rounds = Rounds {
+            topics: source.check()?,
+            source,
+            rules: Rules {
+                topology_id,
+                first_offset: options.first_offset,
+                stop_at_end: options.stop_at_end,
+            },
+            task: (context.task_index(), context.task_count()),
+            refresh: Duration::from_millis(options.partition_refresh_ms),
+            listing: Listing::default(),
+            listed: None,
+            original: None,
+            is_fixed: false,
+            renewed: Instant::now(),
+        };
+        let ((requests, inbox), (outbox, answers)) = (channel::<Request>(), channel());
+        std::thread::Builder::new().name(format!("kafka-offsets-{}", context.task_id())).spawn(
+            move || {
+                let mut client = None;
+                for request in inbox {
+                    let _ = outbox.send(rounds.run(&mut client, &request));
+                    waker.wake_by_ref();
+                }
+                // Before the channel closes, which tells the task that this thread is done.
+                drop(client);
+            },
+        )?;
+        Ok(Self { requests, answers, is_busy: false })
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.is_busy
+    }
+
+    pub fn begin_round(&mut self, progress: Progresses) -> Result<()> {
+        self.is_busy = true;
+        self.requests.send(Request { progress, is_last: false }).ok().context("the offsets' thread has ended")
+    }
+
+    pub fn take_answer(&mut self) -> Option<Result<Answer>> {
+        self.answers.try_recv().ok().inspect(|_| self.is_busy = false)
+    }
+
+    /// Makes the last commit.
+    pub fn finish(self, mut progress: Progresses) -> Result<()> {
+        let (Self { requests, answers, is_busy }, deadline) = (self, Instant::now() + CLOSING_TIME);
+        let wait = || {
+            let left = deadline.saturating_duration_since(Instant::now());
+            answers.recv_timeout(left).map_err(|_| anyhow!("Kafka gave no answer within {CLOSING_TIME:?}"))
+        };
+        if is_busy && let Ok(answer) = wait()? {
+            progress
+                .retain(|partition, _| answer.starts.get(partition).is_none_or(|start| start.keeps_unacked));
+        }
+        let _ = requests.send(Request { progress, is_last: true });
+        drop(requests);
+        let answer = wait()?;
+        // A process that exits under a live client can crash in OpenSSL.
+        let _ = wait();
+        answer.map(drop)
+    }
+}
+
+struct Rounds {
+    source: Source,
+    topics: Topics,
+    rules: Rules,
+    /// Its index, and how many there are.
+    task: (usize, usize),
+    refresh: Duration,
+    /// Only this task's partitions.
+    listing: Listing,
+    listed: Option<Instant>,
+    /// The partitions that were there when the topology began, unless the task has run before.
+    original: Option<BTreeSet<Partition>>,
+    /// Whether new partitions are left alone, as they are once a backfill has begun.
+    is_fixed: bool,
+    renewed: Instant,
+}
+
+impl Rounds {
+    /// A client that has failed is not kept, so that the next one reads the secrets again.
+    fn run(&mut self, client: &mut Option<Brokers>, request: &Request) -> Result<Answer> {
+        let brokers = client.take().map_or_else(|| Brokers::connect(&self.source, REQUEST_TIMEOUT), Ok)?;
+        let is_listing_due =
+            !request.is_last && self.listed.is_none_or(|time| time.elapsed() >= self.refresh);
+        if is_listing_due {
+            self.list(&brokers, &request.progress)?;
+        }
+        let mut answer = self.exchange(&brokers, request)?;
+        self.is_fixed |= self.rules.stop_at_end && answer.is_complete;
+        if is_listing_due && answer.starts.is_empty() {
+            answer.lag = self.lag(&brokers, &request.progress);
+        }
+        *client = Some(brokers);
+        Ok(answer)
+    }
+
+    fn list(&mut self, brokers: &Brokers, progress: &Progresses) -> Result<()> {
+        let (started, (index, tasks)) = (Instant::now(), self.task);
+        self.listing = brokers.list(&self.topics)?;
+        // A backfill that has lost a topic waits for it, and then takes what there is.
+        self.is_fixed &= progress.keys().all(|partition| self.listing.partitions.contains_key(partition));
+        self.listing.partitions.retain(|partition, _| {
+            self.topics.reader(partition, tasks) == index
+                && (!self.is_fixed || progress.contains_key(partition))
+        });
+        self.listed = Some(started);
+        Ok(())
+    }
+
+    fn exchange(&mut self, brokers: &Brokers, request: &Request) -> Result<Answer> {
+        let own = Vec::from_iter(self.listing.partitions.keys());
+        let (read_at, stored) = (Instant::now(), brokers.committed(&own)?);
+        let has_run_before = stored.values().any(|commit| self.rules.is_own(commit));
+        let original = self
+            .original
+            .get_or_insert_with(|| own.iter().filter(|_| !has_run_before).map(|&it| it.clone()).collect());
+
+        let needs_start =
+            |partition| Rules::needs_start(request.progress.get(partition), stored.get(partition));
+        let mut starting = Vec::from_iter(own.iter().copied().filter(|&partition| needs_start(partition)));
+        let wanted = starting.len();
+        starting.retain(|&partition| self.listing.partitions[partition] && !request.is_last);
+        let starts =
+            BTreeMap::from_iter(brokers.bounds(&starting)?.into_iter().map(|(partition, bounds)| {
+                let (progress, is_new) = (request.progress.get(&partition), !original.contains(&partition));
+                let start = self.rules.start(progress, stored.get(&partition), bounds, is_new);
+                (partition, start)
+            }));
+
+        // A start is committed before it is used. Otherwise `latest` would skip again after a crash.
+        let commit = |partition| match starts.get(partition) {
+            Some(start) if !start.keeps_unacked => Some(self.rules.commit_of(&start.progress)),
+            _ if needs_start(partition) => None,
+            _ => request.progress.get(partition).map(|progress| self.rules.commit_of(progress)),
+        };
+        let is_renewal = self.renewed.elapsed() >= RENEWAL;
+        let mut commits =
+            Vec::from_iter(own.iter().filter_map(|&partition| Some((partition, commit(partition)?))));
+        commits.retain(|(partition, commit)| is_renewal || stored.get(partition) != Some(commit));
+        if !commits.is_empty() && read_at.elapsed() > FRESHNESS {
+            let fresh = brokers.committed(&own)?;
+            commits.retain(|(partition, _)| fresh.get(partition) == stored.get(partition));
+        }
+        brokers.commit(&commits)?;
+        if is_renewal {
+            self.renewed = Instant::now();
+        }
+
+        let is_gone = |partition: &&Partition| !self.listing.partitions.contains_key(partition);
+        Ok(Answer {
+            gone: request.progress.keys().filter(is_gone).cloned().collect(),
+            problems: self.listing.problems().chain(self.rivalry(&request.progress, &stored)).collect(),
+            is_complete: self.listing.absences.is_empty() && starts.len() == wanted,
+            starts,
+            lag: None,
+        })
+    }
+
+    fn rivalry(&self, progress: &Progresses, stored: &BTreeMap<Partition, Commit>) -> Option<String> {
+        let is_foreign = |commit: &Commit| !self.rules.is_own(commit) && commit.note.pending_move().is_none();
+        let (partition, _) = stored
+            .iter()
+            .find(|(partition, commit)| progress.contains_key(partition) && is_foreign(commit))?;
+        Some(format!(
+            "something else has committed for {partition} in the group `{}`, and was overruled; give each \
+             reader its own group, and move offsets with `gale offsets`",
+            self.source.group
+        ))
+    }
+
+    fn lag(&self, brokers: &Brokers, progress: &Progresses) -> Option<i64> {
+        let is_led = |partition: &&Partition| self.listing.partitions.get(partition) == Some(&true);
+        let bounds = brokers.bounds(&Vec::from_iter(progress.keys().filter(is_led))).ok()?;
+        Some(bounds.iter().map(|(partition, bounds)| (bounds.end - progress[partition].next).max(0)).sum())
+    }
+}

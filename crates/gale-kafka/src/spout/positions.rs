@@ -1,0 +1,184 @@
+//! Where a partition is read from: at the start, after an operator's move, and when its offset is gone.
+
+use std::ops::Range;
+
+use super::options::FirstOffset;
+use crate::brokers::Bounds;
+use crate::commit::{Commit, Note};
+
+/// What a task knows of a partition that it reads.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Progress {
+    /// The first offset that is not acked.
+    pub next: i64,
+    /// The latest move that it has followed.
+    pub moved: Option<String>,
+    /// Where it stops.
+    pub end: Option<i64>,
+    /// The offset that the broker has refused, if it has.
+    pub refused: Option<i64>,
+}
+
+/// A new place to read from.
+#[derive(Debug, PartialEq)]
+pub struct Start {
+    pub progress: Progress,
+    /// Whether what was read before still has to be acked.
+    pub keeps_unacked: bool,
+    /// The offset that was wanted, if the partition lacks it.
+    pub missed: Option<i64>,
+}
+
+impl Start {
+    /// The offsets that were deleted before they were read.
+    pub fn lost(&self) -> Option<Range<i64>> {
+        self.missed.map(|missed| missed..self.progress.next).filter(|lost| !lost.is_empty())
+    }
+}
+
+pub struct Rules {
+    pub topology_id: String,
+    pub first_offset: FirstOffset,
+    pub stop_at_end: bool,
+}
+
+impl Rules {
+    pub fn is_own(&self, commit: &Commit) -> bool {
+        commit.note.topology_id.as_ref() == Some(&self.topology_id)
+    }
+
+    pub fn commit_of(&self, progress: &Progress) -> Commit {
+        let topology_id = Some(self.topology_id.clone());
+        Commit {
+            next: progress.next,
+            note: Note { topology_id, moved: progress.moved.clone(), end: progress.end },
+        }
+    }
+
+    /// Whether [`start`](Self::start) is called for.
+    pub fn needs_start(progress: Option<&Progress>, stored: Option<&Commit>) -> bool {
+        progress.is_none_or(|progress| progress.refused.is_some() || new_move(progress, stored).is_some())
+    }
+
+    /// `is_new` says that the partition was made after the topology began, so that all of it is wanted.
+    pub fn start(
+        &self,
+        progress: Option<&Progress>,
+        stored: Option<&Commit>,
+        bounds: Bounds,
+        is_new: bool,
+    ) -> Start {
+        let (wanted, moved, keeps_unacked) = match progress {
+            Some(progress) => match new_move(progress, stored) {
+                Some(commit) => (commit.next, commit.note.moved.clone(), false),
+                None => (progress.refused.unwrap_or(progress.next), progress.moved.clone(), true),
+            },
+            None => (self.first(stored, bounds, is_new), stored.and_then(|it| it.note.moved.clone()), false),
+        };
+        // Past the end means that the topic was made anew, and none of it has been read.
+        let missed = (!(bounds.earliest..=bounds.end).contains(&wanted)).then_some(wanted);
+        let next = if missed.is_some() { bounds.earliest } else { wanted };
+        // A task that is started again keeps the end that it had not reached.
+        let stored_end =
+            stored.filter(|it| self.is_own(it)).and_then(|it| it.note.end).filter(|&end| end > next);
+        let end =
+            progress.and_then(|progress| progress.end).or(stored_end).unwrap_or(bounds.end).min(bounds.end);
+        Start {
+            progress: Progress { next, moved, end: self.stop_at_end.then_some(end), refused: None },
+            keeps_unacked: keeps_unacked && next > wanted,
+            missed,
+        }
+    }
+
+    fn first(&self, stored: Option<&Commit>, bounds: Bounds, is_new: bool) -> i64 {
+        use FirstOffset::*;
+        let resumes = matches!(self.first_offset, UncommittedEarliest | UncommittedLatest);
+        match stored {
+            Some(commit) if resumes || self.is_own(commit) || commit.note.pending_move().is_some() => {
+                commit.next
+            }
+            _ if is_new || matches!(self.first_offset, Earliest | UncommittedEarliest) => bounds.earliest,
+            _ => bounds.end,
+        }
+    }
+}
+
+fn new_move<'a>(progress: &Progress, stored: Option<&'a Commit>) -> Option<&'a Commit> {
+    stored.filter(|commit| commit.note.pending_move().is_some_and(|id| Some(id) != progress.moved.as_deref()))
+}
+
+#[cfg(test)]
+mod tests {
+    use FirstOffset::*;
+
+    use super::*;
+
+    const BOUNDS: Bounds = Bounds { earliest: 10, end: 90 };
+
+    fn rules(first_offset: FirstOffset) -> Rules {
+        Rules { topology_id: "own".into(), first_offset, stop_at_end: true }
+    }
+
+    fn commit(next: i64, topology_id: Option<&str>, moved: Option<&str>) -> Commit {
+        Commit {
+            next,
+            note: Note {
+                topology_id: topology_id.map(Into::into),
+                moved: moved.map(Into::into),
+                end: Some(70),
+            },
+        }
+    }
+
+    #[test]
+    fn the_first_offset_follows_storms_rules() {
+        let (own, other, moved) =
+            (commit(50, Some("own"), None), commit(50, None, None), commit(50, None, Some("m")));
+        let cases = [
+            (UncommittedEarliest, [10, 50, 50, 50]),
+            (UncommittedLatest, [90, 50, 50, 50]),
+            (Earliest, [10, 10, 50, 50]),
+            (Latest, [90, 90, 50, 50]),
+        ];
+        for (first_offset, expected) in cases {
+            let first =
+                |stored, is_new| rules(first_offset).start(None, stored, BOUNDS, is_new).progress.next;
+            assert_eq!(
+                [None, Some(&other), Some(&own), Some(&moved)].map(|stored| first(stored, false)),
+                expected
+            );
+            assert_eq!(first(None, true), 10);
+        }
+    }
+
+    #[test]
+    fn only_the_same_run_keeps_its_end() {
+        let end = |stored| rules(UncommittedEarliest).start(None, Some(&stored), BOUNDS, false).progress.end;
+        assert_eq!(
+            [end(commit(50, Some("own"), None)), end(commit(50, Some("other"), None))],
+            [Some(70), Some(90)]
+        );
+    }
+
+    #[test]
+    fn a_move_is_followed_once() {
+        let (progress, moved) = (Progress { next: 80, ..Progress::default() }, commit(20, None, Some("m")));
+        assert!(Rules::needs_start(Some(&progress), Some(&moved)));
+        let start = rules(Latest).start(Some(&progress), Some(&moved), BOUNDS, false);
+        assert_eq!((start.progress.next, start.keeps_unacked), (20, false));
+        assert!(!Rules::needs_start(Some(&start.progress), Some(&moved)));
+        assert!(!Rules::needs_start(Some(&progress), Some(&commit(20, Some("other"), Some("m")))));
+    }
+
+    #[test]
+    fn a_refused_offset_never_skips_what_can_still_be_read() {
+        for (refused, next, lost) in [(3, 10, Some(3..10)), (40, 40, None), (95, 10, None)] {
+            let progress = Progress { next: 1, refused: Some(refused), ..Progress::default() };
+            let start = rules(Latest).start(Some(&progress), None, BOUNDS, false);
+            assert_eq!(
+                (start.progress.next, start.keeps_unacked, start.lost()),
+                (next, lost.is_some(), lost)
+            );
+        }
+    }
+}

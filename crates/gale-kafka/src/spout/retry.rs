@@ -1,0 +1,195 @@
+//! What becomes of a record that has failed, and when.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+use std::time::{Duration, Instant};
+
+use gale_engine::Failure;
+
+use super::RecordId;
+
+/// With a dead-letter stream and no limit from the user, a record has this many retries.
+const RETRIES_BEFORE_DEAD_LETTER: u32 = 10;
+/// A record is reported from this many failures on.
+const FAILURES_TO_REPORT: u32 = 5;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Policy {
+    pub first_delay: Duration,
+    pub longest_delay: Duration,
+    pub max_retries: Option<u32>,
+    pub has_dead_letters: bool,
+}
+
+/// One record's failures.
+#[derive(Debug, Default)]
+pub struct History {
+    /// All but those of lost workers. They set the delay.
+    pub failures: u32,
+    /// Those that are held against the record.
+    strikes: u32,
+    /// How many acks the task had had at the latest replay.
+    acks_at_replay: Option<u64>,
+    /// Why it is a dead letter, once it is one.
+    pub cause_of_death: Option<String>,
+}
+
+impl History {
+    pub fn note_replay(&mut self, acks: u64) {
+        self.acks_at_replay = Some(acks);
+    }
+
+    pub fn is_worth_reporting(&self) -> bool {
+        self.failures >= FAILURES_TO_REPORT
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fate {
+    Retry(Duration),
+    DeadLetter,
+    Drop,
+}
+
+impl Policy {
+    /// Notes a failure, when the task has had so many acks.
+    pub fn after_failure(&self, history: &mut History, failure: Failure, acks: u64) -> Fate {
+        let is_strike = match failure {
+            Failure::Lost => return Fate::Retry(Duration::ZERO),
+            Failure::Failed => true,
+            // Everything times out behind a service that is down, so it counts only while others get through.
+            Failure::TimedOut => history.acks_at_replay.is_some_and(|earlier| acks > earlier),
+        };
+        history.failures = history.failures.saturating_add(1);
+        history.strikes = history.strikes.saturating_add(is_strike.into());
+        self.fate(history)
+    }
+
+    /// Notes that no tuple can be made of a record, which another try would not change.
+    pub fn after_bad_record(&self, history: &mut History) -> Fate {
+        (history.failures, history.strikes) = (history.failures.saturating_add(1), u32::MAX);
+        self.fate(history)
+    }
+
+    fn fate(&self, history: &History) -> Fate {
+        let limit = self.max_retries.or(self.has_dead_letters.then_some(RETRIES_BEFORE_DEAD_LETTER));
+        if history.cause_of_death.is_none() && limit.is_some_and(|limit| history.strikes > limit) {
+            return if self.has_dead_letters { Fate::DeadLetter } else { Fate::Drop };
+        }
+        let factor = 2u32.saturating_pow(history.failures - 1);
+        Fate::Retry(self.first_delay.saturating_mul(factor).min(self.longest_delay))
+    }
+}
+
+/// The records that wait to be emitted again.
+#[derive(Default)]
+pub struct Schedule {
+    later: BinaryHeap<Reverse<(Instant, RecordId)>>,
+    /// Kept apart, so that the tuple path needs no clock.
+    due: VecDeque<RecordId>,
+}
+
+impl Schedule {
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.later.len() + self.due.len()
+    }
+
+    pub fn add(&mut self, id: RecordId, time: Instant) {
+        self.later.push(Reverse((time, id)));
+    }
+
+    /// When the next record becomes due.
+    pub fn next_time(&self) -> Option<Instant> {
+        self.later.peek().map(|&Reverse((time, _))| time)
+    }
+
+    /// Makes the records due whose time has come, in the order in which they were read.
+    pub fn advance(&mut self, now: Instant) {
+        let mut due = Vec::new();
+        while self.next_time().is_some_and(|time| time <= now) {
+            due.extend(self.later.pop().map(|Reverse((_, id))| id));
+        }
+        due.sort_unstable();
+        self.due.extend(due);
+    }
+
+    #[inline]
+    pub fn pop_due(&mut self) -> Option<RecordId> {
+        self.due.pop_front()
+    }
+
+    pub fn forget_lane(&mut self, lane: usize) {
+        self.later.retain(|Reverse((_, id))| id.lane != lane);
+        self.due.retain(|id| id.lane != lane);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn policy(max_retries: Option<u32>, has_dead_letters: bool) -> Policy {
+        let (first_delay, longest_delay) = (Duration::from_millis(10), Duration::from_secs(10));
+        Policy { first_delay, longest_delay, max_retries, has_dead_letters }
+    }
+
+    #[test]
+    fn only_failures_of_the_record_itself_use_up_its_retries() {
+        for seed in 0..500 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let policy = policy(random.bool().then(|| random.u32(..20)), random.bool());
+            let limit = policy.max_retries.unwrap_or(if policy.has_dead_letters { 10 } else { u32::MAX });
+            let (mut history, mut acks, mut own, mut delay) = (History::default(), 0, 0, Duration::ZERO);
+            for attempt in 0..200 {
+                let others_pass = random.bool();
+                acks += u64::from(others_pass);
+                let failure = random.choice([Failure::Failed, Failure::TimedOut, Failure::Lost]).unwrap();
+                let is_suspect = failure == Failure::TimedOut && others_pass && attempt > 0;
+                own += u32::from(failure == Failure::Failed || is_suspect);
+                let fate = policy.after_failure(&mut history, failure, acks);
+                let Fate::Retry(next) = fate else {
+                    assert_eq!(
+                        (own, fate == Fate::DeadLetter),
+                        (limit + 1, policy.has_dead_letters),
+                        "seed {seed}"
+                    );
+                    break;
+                };
+                assert!(own <= limit, "seed {seed}");
+                if failure != Failure::Lost {
+                    assert_eq!(
+                        next,
+                        (delay * 2).clamp(policy.first_delay, policy.longest_delay),
+                        "seed {seed}"
+                    );
+                    delay = next;
+                }
+                history.note_replay(acks);
+            }
+        }
+    }
+
+    #[test]
+    fn a_dead_letter_that_fails_is_never_dropped() {
+        let mut history = History::default();
+        assert_eq!(policy(Some(3), true).after_bad_record(&mut history), Fate::DeadLetter);
+        history.cause_of_death = Some(String::new());
+        let fates = [(); 100].map(|()| policy(Some(3), true).after_failure(&mut history, Failure::Failed, 0));
+        assert!(fates.iter().all(|fate| matches!(fate, Fate::Retry(_))));
+    }
+
+    #[test]
+    fn each_record_comes_due_once_and_never_early() {
+        let (mut random, start) = (fastrand::Rng::with_seed(1), Instant::now());
+        let times = Vec::from_iter((0..500).map(|_| start + Duration::from_millis(random.u64(..100))));
+        let mut schedule = Schedule::default();
+        (0..).zip(&times).for_each(|(number, &time)| schedule.add(RecordId { lane: 0, number }, time));
+        for now in (0..100).map(|millis| start + Duration::from_millis(millis)) {
+            schedule.advance(now);
+            let due = std::iter::from_fn(|| schedule.pop_due()).map(|id| id.number as usize);
+            assert!(due.eq((0..500).filter(|&number| times[number] == now)));
+        }
+        assert_eq!(schedule.len(), 0);
+    }
+}

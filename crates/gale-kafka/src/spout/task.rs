@@ -1,0 +1,346 @@
+//! A running spout task: it emits, replays what fails, and acts on what its keeper learns.
+
+use std::mem::take;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow};
+use gale_connectors::kit::{Metrics, Outage};
+use gale_engine::{Context, Failure, Gauge, Restart, SpoutCollector};
+
+use super::keeper::{Answer, Keeper};
+use super::lanes::{Lanes, Step};
+use super::output::Output;
+use super::retry::{Fate, Policy, Schedule};
+use super::unacked::Aside;
+use super::{DEAD_LETTER_STREAM, KafkaSpoutOptions, RecordId};
+use crate::Record;
+use crate::record::Content;
+
+/// Nothing new is read while this many records wait for a retry, or unacked ones take this much memory.
+const MAX_WAITING: usize = 10_000;
+const MAX_HELD_BYTES: usize = 256 << 20;
+/// How many records that give no tuple one call may read.
+const MAX_SKIPPED: usize = 1000;
+/// The longest that a finished task holds up its executor to wait for a retry.
+const LONGEST_STALL: Duration = Duration::from_secs(1);
+/// Problems that last are reported this often.
+const REMINDER: Duration = Duration::from_secs(60);
+
+type Out = SpoutCollector<RecordId>;
+
+pub struct Task {
+    pub is_active: bool,
+    lanes: Lanes,
+    output: Output,
+    policy: Policy,
+    schedule: Schedule,
+    /// Tuples whose outcome is yet to come.
+    open: usize,
+    acks: u64,
+    stops_at_end: bool,
+    /// Whether the lanes are all that there will be.
+    may_finish: bool,
+    is_finished: bool,
+    keeper: Keeper,
+    round_interval: Duration,
+    next_round: Instant,
+    needs_new_client: bool,
+    outage: Outage,
+    problems: (Vec<String>, Instant),
+    metrics: Metrics,
+    lag: Gauge,
+    /// Records and bytes that are not yet in the metrics.
+    uncounted: (u64, u64),
+}
+
+impl Task {
+    pub fn open(
+        options: &KafkaSpoutOptions,
+        output: Output,
+        context: &Context,
+        out: &mut Out,
+    ) -> Result<Self> {
+        let mut inputs = context.graph().components.iter().flat_map(|component| &component.inputs);
+        let has_dead_letters = inputs
+            .any(|input| input.component == context.component_id() && input.stream == DEAD_LETTER_STREAM);
+        let lanes = Lanes::new(options, context, has_dead_letters || output.needs_headers(), out.waker())?;
+        let mut keeper = Keeper::start(options, context, out.waker())?;
+        let metrics = Metrics::new(context);
+        let mut outage = Outage::new(&metrics);
+        if let Some(trouble) = lanes.fetcher.probe(options.topics.first().map(String::as_str))? {
+            outage.failed(trouble, |error| out.report_error(error));
+        }
+        keeper.begin_round(lanes.progress())?;
+        let [first_delay, longest_delay] =
+            [options.retry_delay_ms, options.max_retry_delay_ms].map(Duration::from_millis);
+        Ok(Self {
+            is_active: false,
+            lanes,
+            output,
+            policy: Policy { first_delay, longest_delay, max_retries: options.max_retries, has_dead_letters },
+            schedule: Schedule::default(),
+            open: 0,
+            acks: 0,
+            stops_at_end: options.stop_at_end,
+            may_finish: false,
+            is_finished: false,
+            keeper,
+            round_interval: options.round_interval(),
+            next_round: Instant::now() + options.round_interval(),
+            needs_new_client: false,
+            outage,
+            problems: (Vec::new(), Instant::now()),
+            metrics,
+            lag: context.gauge("kafka_lag"),
+            uncounted: (0, 0),
+        })
+    }
+
+    #[inline]
+    pub fn next_tuple(&mut self, out: &mut Out) {
+        let open = self.open;
+        for _ in 0..MAX_SKIPPED {
+            if let Some(id) = self.schedule.pop_due() {
+                self.replay(id, out);
+            } else if !self.read(out) {
+                return self.finish_if_ended(out);
+            }
+            if self.open > open {
+                return;
+            }
+        }
+        // Or the executor would take this for an idle spout, and rest.
+        out.wake_at(Instant::now());
+    }
+
+    #[inline]
+    pub fn ack(&mut self, id: RecordId, out: &mut Out) {
+        self.open -= 1;
+        self.acks += 1;
+        self.lanes.remove(id);
+        self.replay_if_finished(out);
+    }
+
+    pub fn fail(&mut self, id: RecordId, out: &mut Out) {
+        self.open -= 1;
+        let failure = out.failure();
+        if let Some((_, aside)) = self.lanes.set_aside(id) {
+            let fate = self.policy.after_failure(&mut aside.history, failure, self.acks);
+            let is_news = failure != Failure::Lost && aside.history.is_worth_reporting();
+            let cause = if failure == Failure::TimedOut { "it timed out" } else { "a bolt failed it" };
+            self.decide(id, fate, cause, is_news, out);
+        }
+        self.replay_if_finished(out);
+    }
+
+    pub fn wake(&mut self, out: &mut Out) -> Result<()> {
+        while let Some(trouble) = self.lanes.fetcher.next_trouble() {
+            self.needs_new_client |= trouble.needs_new_client();
+            self.outage.failed(trouble, |error| out.report_error(error));
+        }
+        match self.keeper.take_answer() {
+            Some(Ok(answer)) => self.act_on(answer, out).map_err(Restart::because)?,
+            Some(Err(error)) => {
+                // A client can stay silent on a partition after a long outage. A new one cannot.
+                self.needs_new_client = true;
+                self.next_round = Instant::now() + self.outage.failed(error, |error| out.report_error(error));
+            }
+            None => {}
+        }
+        let now = Instant::now();
+        if !self.keeper.is_busy() {
+            if now >= self.next_round {
+                self.next_round = now + self.round_interval;
+                self.keeper.begin_round(self.lanes.progress()).map_err(Restart::because)?;
+                self.publish_metrics();
+            }
+            out.wake_at(self.next_round);
+        }
+        self.schedule.advance(now);
+        self.replay_if_finished(out);
+        self.schedule.next_time().into_iter().for_each(|time| out.wake_at(time));
+        Ok(())
+    }
+
+    pub fn close(mut self) {
+        self.publish_metrics();
+        if let Err(error) = self.keeper.finish(self.lanes.progress()) {
+            tracing::warn!("the last commit failed, so the next run will read some records again: {error:#}");
+        }
+    }
+
+    /// Returns whether there was anything to read.
+    #[inline]
+    fn read(&mut self, out: &mut Out) -> bool {
+        if self.schedule.len() >= MAX_WAITING || self.lanes.held_bytes >= MAX_HELD_BYTES {
+            return false;
+        }
+        let step = self.lanes.read(|record, id, size| {
+            self.uncounted = (self.uncounted.0 + 1, self.uncounted.1 + size as u64);
+            self.output.emit(record, id, out)
+        });
+        match step {
+            Some(Step::Record(id, emitted)) => self.after_emit(id, emitted, out),
+            Some(Step::Error(error)) => _ = self.outage.failed(error, |error| out.report_error(error)),
+            Some(Step::Other) => {}
+            None => return false,
+        }
+        true
+    }
+
+    #[cold]
+    fn replay(&mut self, id: RecordId, out: &mut Out) {
+        let Some((partition, Aside { offset, stored, history })) = self.lanes.set_aside(id) else { return };
+        let content = Content::load(stored);
+        let record =
+            Record { topic: &partition.topic, partition: partition.number, offset: *offset, content };
+        history.note_replay(self.acks);
+        let emitted = match &history.cause_of_death {
+            Some(cause) => {
+                self.output.emit_dead_letter(&record, cause, id, out);
+                Ok(true)
+            }
+            None => self.output.emit(&record, id, out),
+        };
+        self.after_emit(id, emitted, out);
+    }
+
+    #[inline]
+    fn after_emit(&mut self, id: RecordId, emitted: Result<bool>, out: &mut Out) {
+        match emitted {
+            Ok(true) => self.open += 1,
+            Ok(false) => self.lanes.remove(id),
+            Err(error) => {
+                if let Some((_, aside)) = self.lanes.set_aside(id) {
+                    let fate = self.policy.after_bad_record(&mut aside.history);
+                    self.decide(id, fate, &format!("{error:#}"), true, out);
+                }
+            }
+        }
+    }
+
+    #[cold]
+    fn decide(&mut self, id: RecordId, fate: Fate, cause: &str, is_news: bool, out: &mut Out) {
+        let Some((partition, Aside { offset, history, .. })) = self.lanes.set_aside(id) else { return };
+        let failures = history.failures;
+        let record = || format!("the record at offset {offset} in {partition}");
+        let delay = match fate {
+            Fate::Retry(delay) => {
+                if is_news {
+                    out.report_error(anyhow!(
+                        "{} is kept, and holds back the commit, after try {failures}: {cause}",
+                        record()
+                    ));
+                }
+                delay
+            }
+            Fate::DeadLetter => {
+                out.report_error(anyhow!("{} is a dead letter after try {failures}: {cause}", record()));
+                self.metrics.bad_records.add(1);
+                history.cause_of_death = Some(cause.to_owned());
+                Duration::ZERO
+            }
+            Fate::Drop => {
+                out.report_error(anyhow!("{} is dropped after try {failures}: {cause}", record()));
+                out.report_loss("records were dropped, as `max_retries` allows");
+                self.metrics.bad_records.add(1);
+                return self.lanes.remove(id);
+            }
+        };
+        let time = Instant::now() + delay;
+        self.schedule.add(id, time);
+        out.wake_at(time);
+    }
+
+    #[inline]
+    fn finish_if_ended(&mut self, out: &mut Out) {
+        // Not only once all is acked: bolts may hold tuples until the flush that follows from this.
+        if self.may_finish && self.lanes.unended == 0 {
+            self.is_finished = true;
+            out.finish();
+            self.replay_if_finished(out);
+        }
+    }
+
+    #[inline]
+    fn replay_if_finished(&mut self, out: &mut Out) {
+        if self.is_finished && self.schedule.len() > 0 {
+            self.replay_unpolled(out);
+        }
+    }
+
+    /// A finished task is not polled, and ends as soon as it has no open tuple. So when it has only retries
+    /// left, it waits for the next one here.
+    #[cold]
+    fn replay_unpolled(&mut self, out: &mut Out) {
+        if !self.is_active {
+            if self.open == 0 {
+                out.report_loss("it was stopped while records were failing; they are not committed");
+            }
+            return;
+        }
+        let mut waiting = usize::MAX;
+        loop {
+            while let Some(id) = self.schedule.pop_due() {
+                self.replay(id, out);
+            }
+            let Some(time) = self.schedule.next_time().filter(|_| self.open == 0) else { return };
+            if std::mem::replace(&mut waiting, self.schedule.len()) == self.schedule.len() {
+                return out.report_loss("no tuple could be made of some records; they are not committed");
+            }
+            std::thread::sleep(time.saturating_duration_since(Instant::now()).min(LONGEST_STALL));
+            self.schedule.advance(time.max(Instant::now()));
+        }
+    }
+
+    fn act_on(&mut self, answer: Answer, out: &mut Out) -> Result<()> {
+        self.outage.recovered();
+        // An old client may still have an error queued about where a partition was before.
+        let is_jump = answer.starts.keys().any(|partition| self.lanes.knows(partition));
+        if take(&mut self.needs_new_client) || is_jump {
+            self.lanes.reconnect()?;
+        }
+        for partition in &answer.gone {
+            if self.stops_at_end && !self.lanes.is_complete(partition) {
+                out.report_loss(format_args!("{partition} was deleted before all of it was acked"));
+            }
+            self.schedule.forget_lane(self.lanes.abandon(partition));
+        }
+        for (partition, start) in answer.starts {
+            let next = start.progress.next;
+            if let Some(lost) = start.lost() {
+                let loss = format!(
+                    "offsets {} to {} of {partition} were deleted before they were read",
+                    lost.start,
+                    lost.end - 1
+                );
+                out.report_loss(&loss);
+                out.report_error(anyhow!(loss));
+            } else if let Some(missed) = start.missed {
+                out.report_error(anyhow!(
+                    "{partition} ends before offset {missed}, so it is read from {next} again"
+                ));
+            }
+            tracing::info!("reading {partition} from offset {next}");
+            let keeps_unacked = start.keeps_unacked;
+            let lane = self.lanes.start(partition, start);
+            if !keeps_unacked {
+                self.schedule.forget_lane(lane);
+            }
+        }
+        if answer.problems != self.problems.0 || self.problems.1.elapsed() >= REMINDER {
+            answer.problems.iter().for_each(|problem| out.report_error(anyhow!("{problem}")));
+            self.problems = (answer.problems, Instant::now());
+        }
+        answer.lag.into_iter().for_each(|lag| self.lag.set(lag as f64));
+        self.may_finish = self.stops_at_end && answer.is_complete;
+        self.lanes.resume()
+    }
+
+    fn publish_metrics(&mut self) {
+        let (records, bytes) = take(&mut self.uncounted);
+        self.metrics.records.add(records);
+        self.metrics.bytes.add(bytes);
+        self.metrics.pending.set((self.open + self.schedule.len()) as f64);
+    }
+}
