@@ -136,8 +136,10 @@ fn bytes_come_back_as_they_went_in() {
     let redis = Redis::start("");
     let store = feed(&redis, RedisStore::bolt, json!({"value_field": "value", "key_prefix": "p:"}));
     store.send_all([(&b"\xff"[..], &b"\0\xfe"[..]), (b"k", b"")]);
-    store.acked();
-    assert_eq!(redis.run("EXISTS p:k"), ["1"]);
+    store.send_all([((), "no key")]);
+    store.send_all([("n", 1), ("n", 2)]);
+    assert_failed(&store, &[2], "it is null");
+    assert_eq!([redis.run("EXISTS p:k"), redis.run("GET p:n")], [["1"], ["2"]]);
     let lookup = feed(&redis, RedisLookup::bolt, json!({"key_prefix": "p:"}));
     lookup.send((&b"\xff"[..], 0));
     assert_eq!(lookup.acked(), [r#"[b"\xff", b"\x00\xfe"]"#]);
@@ -178,12 +180,28 @@ fn counter(redis: &Redis, batch: BatchOptions) -> Feed {
 }
 
 #[test]
+fn a_shared_command_that_is_refused_is_sent_singly_and_in_order() {
+    let redis = Redis::start("");
+    let scores = json!({"value_field": "value", "data_type": "sorted_set", "additional_key": "c", "batch": {"max_records": 600, "max_wait_ms": 3_600_000}});
+    let store = feed(&redis, RedisStore::bolt, scores);
+    store.send_all((0..600).map(|n| ("k", if n == 3 { "no score".to_owned() } else { n.to_string() })));
+    assert_failed(&store, &[3], "not a valid float");
+    assert_eq!(redis.run("ZSCORE c k"), ["599"]);
+
+    let amounts = json!({"amount_field": "value", "batch": {"max_records": 5, "max_wait_ms": 3_600_000}});
+    let counter = feed(&redis, RedisIncrement::bolt, amounts);
+    counter.send_all([("k", i64::MAX), ("other", 1), ("k", 5), ("other", 1), ("k", -1)]);
+    assert_failed(&counter, &[2], "overflow");
+    assert_eq!(redis.run("MGET k other"), [(i64::MAX - 1).to_string(), "2".into()]);
+}
+
+#[test]
 fn a_batch_longer_than_a_pipeline_is_split() {
     let redis = Redis::start("");
     let feed = counter(&redis, batches_of(25_000));
-    feed.send_all((0..25_000).map(|_| ("k",)));
+    feed.send_all((0..25_000).map(|n| ((n % 12_500).to_string(),)));
     feed.acked();
-    assert_eq!(redis.run("GET k"), ["25000"]);
+    assert_eq!([redis.run("DBSIZE"), redis.run("GET 0"), redis.run("GET 12499")], [["12500"], ["2"], ["2"]]);
 }
 
 #[test]

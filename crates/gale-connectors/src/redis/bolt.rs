@@ -7,6 +7,7 @@ use gale_model::value::{Row, Value};
 use redis::{FromRedisValue, RedisResult, Value as Reply, cmd};
 
 use super::commands::{Action, Commands};
+use super::requests::{Merge, Requests};
 use super::{DataType, RedisConnection, RedisServer};
 use crate::kit::{Batch, BatchOptions, Batched, Connector, Fault, FaultKind};
 
@@ -47,8 +48,16 @@ impl Connector for RedisConnector {
     }
 
     async fn exchange(&self, connection: &mut RedisConnection, batch: &mut Batch) -> Result<(), Fault> {
-        for records in Vec::from_iter(batch.pending()).chunks(MAX_PIPELINE) {
-            self.pipeline(connection, batch, records).await?;
+        let form = self.commands.form().map_err(Fault::setup)?;
+        // What Redis refuses in a shared command is left pending, and then sent singly.
+        for merge in [self.commands.merge(form, !self.server.cluster.is_empty()), Merge::Never] {
+            for records in Vec::from_iter(batch.pending()).chunks(MAX_PIPELINE) {
+                let rows = records.iter().map(|&index| (index, batch.record(index)));
+                let requests = Requests::new(&self.commands, form, merge, rows);
+                if !self.pipeline(connection, batch, requests, merge).await? {
+                    break;
+                }
+            }
         }
         Ok(())
     }
@@ -61,30 +70,25 @@ impl RedisConnector {
         self.batch.check()
     }
 
+    /// Says whether every record now has its outcome.
     async fn pipeline(
         &self,
         connection: &mut RedisConnection,
         batch: &mut Batch,
-        records: &[usize],
-    ) -> Result<(), Fault> {
-        let (form, mut scratch) = (self.commands.form().map_err(Fault::setup)?, Vec::new());
-        let (mut sent, mut commands) = (Vec::with_capacity(records.len()), Vec::with_capacity(records.len()));
-        for &index in records {
-            match self.commands.command(form, batch.record(index), &mut scratch) {
-                Ok(command) => {
-                    sent.push(index);
-                    commands.push(command);
+        Requests { commands, sent, rejected }: Requests,
+        merge: Merge,
+    ) -> Result<bool, Fault> {
+        rejected.into_iter().for_each(|(index, error)| batch.reject(index, error));
+        let mut replies = connection.run(commands, 1).await;
+        let (mut answered, mut result) = (Vec::with_capacity(sent.len()), Ok(true));
+        for (index, place) in sent {
+            match replies[place].as_mut().map_err(|error| connection.fault(error)) {
+                Ok(reply) => answered.push((index, std::mem::take(reply))),
+                Err(Fault { kind: FaultKind::Record, error }) if merge == Merge::Never => {
+                    batch.reject(index, error)
                 }
-                Err(error) => batch.reject(index, error),
-            }
-        }
-        let (mut answered, mut outage) = (Vec::with_capacity(sent.len()), None);
-        for (index, reply) in sent.into_iter().zip(connection.run(commands, 1).await) {
-            match reply.map_err(|error| connection.fault(&error)) {
-                Ok(reply) => answered.push((index, reply)),
-                Err(Fault { kind: FaultKind::Record, error }) => batch.reject(index, error),
                 Err(fault) => {
-                    outage.get_or_insert(fault);
+                    result = result.and(if fault.kind == FaultKind::Record { Ok(false) } else { Err(fault) });
                     // Repeating the later commands too keeps an older value from overwriting a newer one.
                     if self.commands.is_idempotent() {
                         break;
@@ -99,7 +103,7 @@ impl RedisConnector {
                 Err(error) => batch.reject(index, error.into()),
             }
         }
-        outage.map_or(Ok(()), Err)
+        result
     }
 
     /// This follows the writes' replies, so that a key which refused a write is not made to expire.

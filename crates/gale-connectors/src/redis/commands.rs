@@ -2,9 +2,10 @@
 
 use anyhow::{Context as _, Result, bail, ensure};
 use gale_model::value::{Row, Value};
-use redis::Cmd;
+use redis::{Cmd, RedisWrite};
 
 use super::DataType;
+use super::requests::Merge;
 use crate::kit::{check_distinct, write_text};
 
 pub enum Action {
@@ -26,7 +27,7 @@ enum Word {
 
 /// A command's name and its further words.
 #[derive(Clone, Copy)]
-pub struct Form(&'static str, &'static [Word]);
+pub struct Form(pub &'static str, &'static [Word]);
 
 pub struct Commands {
     pub data_type: DataType,
@@ -129,44 +130,63 @@ impl Commands {
         let mut key = Vec::new();
         match &self.additional_key {
             Some(collection) => key.extend_from_slice(collection.as_bytes()),
-            None => self.write_key(record, &mut key)?,
+            None => self.write_key(record.get(0).unwrap_or(Value::Null), &mut key)?,
         }
         Ok(key)
     }
 
-    fn write_key(&self, record: Row, out: &mut Vec<u8>) -> Result<()> {
+    fn write_key(&self, key: Value, out: &mut Vec<u8>) -> Result<()> {
         out.extend_from_slice(self.key_prefix.as_bytes());
-        write_text(record.get(0).unwrap_or(Value::Null), out)
-            .with_context(|| format!("field `{}` cannot be a key", self.key_field))
+        write_text(key, out).with_context(|| format!("field `{}` cannot be a key", self.key_field))
     }
 
-    pub fn command(&self, Form(name, words): Form, record: Row, scratch: &mut Vec<u8>) -> Result<Cmd> {
-        let value = record.get(1).unwrap_or(Value::Integer(1));
-        let fixed_bytes = 32 + self.key_prefix.len() + self.additional_key.as_ref().map_or(0, String::len);
-        let mut command = Cmd::with_capacity(5, fixed_bytes + record.as_bytes().len());
-        command.arg(name);
-        for word in words {
-            scratch.clear();
-            match word {
-                Word::AdditionalKey => {
-                    scratch.extend(self.additional_key.as_deref().unwrap_or("").as_bytes())
-                }
-                Word::Key => self.write_key(record, scratch)?,
-                Word::Value => write_text(value, scratch).context("the value cannot be written")?,
-                Word::Position => {
-                    command.arg(
-                        position(value)
-                            .context("a position is `longitude:latitude`, or a list of the two")?,
-                    );
-                    continue;
-                }
-            }
-            command.arg(&scratch[..]);
+    /// How several records can share a command, which saves Redis most of its work.
+    pub fn merge(&self, Form(name, _): Form, is_cluster: bool) -> Merge {
+        match name {
+            "SET" if !is_cluster && self.expire_secs().is_none() => Merge::Append("MSET"),
+            "HSET" | "ZADD" | "GEOADD" => Merge::Append(name),
+            "INCRBY" | "HINCRBY" => Merge::Sum,
+            _ => Merge::Never,
         }
-        if let (Some(secs), "SET") = (self.expire_secs(), name) {
+    }
+
+    /// The start of a command, which is the same for every record.
+    pub fn head(&self, name: &str, words: usize, bytes: usize) -> Cmd {
+        let shared_bytes = 32 + self.additional_key.as_ref().map_or(0, String::len);
+        let mut command = Cmd::with_capacity(2 + words, shared_bytes + self.key_prefix.len() + bytes);
+        command.arg(name).arg(&self.additional_key);
+        command
+    }
+
+    /// Adds one record's words to a command, or else leaves it as it was.
+    pub fn append(
+        &self,
+        Form(_, words): Form,
+        (key, value): (Value, Value),
+        command: &mut Cmd,
+        scratch: &mut Vec<u8>,
+    ) -> Result<()> {
+        scratch.clear();
+        self.write_key(key, scratch)?;
+        let (key_end, mut place) = (scratch.len(), None);
+        if words.contains(&Word::Value) {
+            write_text(value, scratch).context("the value cannot be written")?;
+        } else if words.contains(&Word::Position) {
+            place =
+                Some(position(value).context("a position is `longitude:latitude`, or a list of the two")?);
+        }
+        for word in words {
+            match word {
+                Word::AdditionalKey => continue,
+                Word::Key => command.write_arg(&scratch[..key_end]),
+                Word::Value => command.write_arg(&scratch[key_end..]),
+                Word::Position => _ = command.arg(place),
+            }
+        }
+        if let (Some(secs), None) = (self.expire_secs(), self.separate_expiry()) {
             command.arg("EX").arg(secs);
         }
-        Ok(command)
+        Ok(())
     }
 }
 

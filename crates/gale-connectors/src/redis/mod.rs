@@ -16,6 +16,7 @@ mod bolt;
 mod commands;
 mod connection;
 mod options;
+mod requests;
 mod server;
 
 pub use bolt::{RedisBolt, RedisConnector};

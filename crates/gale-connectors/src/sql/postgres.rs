@@ -1,8 +1,11 @@
 //! The statements for PostgreSQL.
 //!
-//! Each column of a batch is one parameter, an array of text that the statement casts. So one prepared statement
-//! serves every batch size and every type, and the limit of 65,535 parameters is never near.
+//! Each column of a batch is one parameter, an array of numbers or text that the statement casts. So one prepared
+//! statement serves every batch size and every type, and the limit of 65,535 parameters is never near.
 
+use std::str::FromStr;
+
+use anyhow::anyhow;
 use sqlx::postgres::types::Oid;
 use sqlx::postgres::{PgArguments, PgTypeInfo};
 use sqlx::query::Query;
@@ -52,14 +55,14 @@ impl Session {
         let (_, result_kinds) = describe(&mut connection, &results).await?;
         let cast = |index: usize| format!("gale_input.gale_{index}::{}", types[index]);
         let sql = match plan {
-            Plan::Insert(insert) => insert_sql(insert, &join((0..types.len()).map(cast), ", ")),
+            Plan::Insert(insert) => insert_sql(insert, &join((0..types.len()).map(cast), ", "), &kinds),
             Plan::Execute { statement, .. } => {
                 placeholders::replace(statement, |index| format!("(${}::text::{})", index + 1, types[index]))
             }
             Plan::Lookup(lookup) => {
                 let query =
                     placeholders::replace(&embedded(&lookup.query), |index| format!("({})", cast(index)));
-                lookup_sql(&query, types.len(), &result_kinds)
+                lookup_sql(&query, &kinds, &result_kinds)
             }
         };
         let mut session =
@@ -67,7 +70,9 @@ impl Session {
         if !matches!(plan, Plan::Execute { .. }) {
             // Planning finds a missing right or unique index before the first tuple does.
             let explain = AssertSqlSafe(format!("EXPLAIN {}", session.statement.as_str())).into_sql_str();
-            bind_columns(explain, &Cells::new(1), &[], types.len()).execute(&mut session.connection).await?;
+            bind_columns(explain, &Cells::new(1), &[], &session.kinds)?
+                .execute(&mut session.connection)
+                .await?;
         }
         Ok(session)
     }
@@ -79,7 +84,7 @@ impl Session {
             let (statement, now);
             (statement, rows) = if matches!(plan, Plan::Insert(_)) {
                 (now, rows) = rows.split_at(cells.fitting(rows, MAX_STATEMENT_BYTES).max(1));
-                (bind_columns(self.statement.clone(), cells, now, width), rows)
+                (bind_columns(self.statement.clone(), cells, now, &self.kinds)?, rows)
             } else {
                 let values = (0..width).map(|column| text(cells, rows[0], column));
                 (values.fold(sqlx::query(self.statement.clone()), Query::bind), &rows[1..])
@@ -95,7 +100,7 @@ impl Session {
         cells: &Cells,
         rows: &[usize],
     ) -> Result<Vec<(usize, Vec<Found>)>, Fault> {
-        let query = bind_columns(self.statement.clone(), cells, rows, self.kinds.len());
+        let query = bind_columns(self.statement.clone(), cells, rows, &self.kinds)?;
         let read = |row: &sqlx::postgres::PgRow| {
             let columns = self.result_kinds.iter().enumerate();
             let values = columns.map(|(index, kind)| Ok(kind.read(row.try_get_unchecked(index + 1)?)));
@@ -113,10 +118,25 @@ fn bind_columns(
     sql: SqlStr,
     cells: &Cells,
     rows: &[usize],
-    width: usize,
-) -> Query<'static, Postgres, PgArguments> {
-    let columns = (0..width).map(|column| Vec::from_iter(rows.iter().map(|&row| text(cells, row, column))));
-    columns.fold(sqlx::query(sql), Query::bind)
+    kinds: &[Kind],
+) -> Result<Query<'static, Postgres, PgArguments>, Fault> {
+    kinds.iter().enumerate().try_fold(sqlx::query(sql), |query, (column, kind)| {
+        let texts = rows.iter().map(|&row| text(cells, row, column));
+        Ok(match kind {
+            Kind::Integer => query.bind(numbers::<i64>(texts)?),
+            Kind::Float => query.bind(numbers::<f64>(texts)?),
+            _ => query.bind(Vec::from_iter(texts)),
+        })
+    })
+}
+
+fn numbers<'a, N: FromStr>(texts: impl Iterator<Item = Option<&'a str>>) -> Result<Vec<Option<N>>, Fault> {
+    let parse = |text: &str| {
+        text.trim()
+            .parse()
+            .map_err(|_| Fault::record(anyhow!("`{text:.40}` is no number, or is out of range")))
+    };
+    texts.map(|text| text.map(parse).transpose()).collect()
 }
 
 async fn column_types(connection: &mut PgConnection, insert: &Insert) -> Result<Vec<Oid>, Fault> {
@@ -166,14 +186,18 @@ async fn describe(connection: &mut PgConnection, types: &[Oid]) -> Result<(Vec<S
 }
 
 /// The batch as a table.
-fn input_sql(width: usize) -> String {
-    let arrays = join((1..=width).map(|number| format!("${number}::text[]")), ", ");
-    let names = join((0..width).map(|index| format!("gale_{index}")), ", ");
-    format!("unnest({arrays}) WITH ORDINALITY AS gale_input({names}, gale_place)")
+fn input_sql(kinds: &[Kind]) -> String {
+    let arrays = kinds.iter().zip(1..).map(|(kind, number)| match kind {
+        Kind::Integer => format!("${number}::int8[]"),
+        Kind::Float => format!("${number}::float8[]"),
+        _ => format!("${number}::text[]"),
+    });
+    let names = join((0..kinds.len()).map(|index| format!("gale_{index}")), ", ");
+    format!("unnest({}) WITH ORDINALITY AS gale_input({names}, gale_place)", join(arrays, ", "))
 }
 
-fn insert_sql(insert: &Insert, values: &str) -> String {
-    let (head, input) = (insert.head(" AS gale_old", '"'), input_sql(insert.columns.len()));
+fn insert_sql(insert: &Insert, values: &str, kinds: &[Kind]) -> String {
+    let (head, input) = (insert.head(" AS gale_old", '"'), input_sql(kinds));
     let statement = format!("{head} SELECT {values} FROM {input}");
     let Some(upsert) = &insert.upsert else { return statement };
     let assignments =
@@ -182,7 +206,7 @@ fn insert_sql(insert: &Insert, values: &str) -> String {
     format!("{statement} ON CONFLICT ({}) DO {action}", quoted_list(&upsert.key, '"'))
 }
 
-fn lookup_sql(query: &str, width: usize, results: &[Kind]) -> String {
+fn lookup_sql(query: &str, kinds: &[Kind], results: &[Kind]) -> String {
     let names = join((0..results.len()).map(|index| format!("c{index}")), ", ");
     let columns = results.iter().enumerate().map(|(index, kind)| match kind {
         Kind::Bytea => format!("c{index}"),
@@ -191,6 +215,6 @@ fn lookup_sql(query: &str, width: usize, results: &[Kind]) -> String {
         Kind::Array(_) => format!("to_json(c{index})::text"),
         _ => format!("c{index}::text"),
     });
-    let (columns, input) = (join(columns, ", "), input_sql(width));
+    let (columns, input) = (join(columns, ", "), input_sql(kinds));
     format!("SELECT gale_place, {columns} FROM {input}, LATERAL ({query}) AS gale_found({names})")
 }

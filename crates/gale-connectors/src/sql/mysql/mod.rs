@@ -134,6 +134,9 @@ impl Statements {
                 let cell = cells.get(row, column);
                 query = match (kind, cell.map(str::from_utf8).transpose()) {
                     (Kind::Binary, _) | (_, Err(_)) => query.bind(cell),
+                    (Kind::Integer, Ok(text)) if let Ok(number) = text.map(str::parse::<i64>).transpose() => {
+                        query.bind(number)
+                    }
                     (Kind::Bit, Ok(text)) => {
                         let bits = text.map(|text| text.parse::<u64>()).transpose();
                         query.bind(
