@@ -1,5 +1,6 @@
 //! The engine as a process: connections to other workers, the link to nimbus, and signals.
 
+pub mod drpc;
 mod health;
 mod local;
 mod logging;

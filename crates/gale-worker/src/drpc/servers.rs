@@ -1,0 +1,68 @@
+//! Where the DRPC daemons are.
+
+use std::fmt;
+use std::net::Ipv6Addr;
+
+use gale_model::config::{Config, ConfigError};
+use serde_json::Value;
+use tonic::codegen::http::uri::Authority;
+
+/// The key that lists the daemons' hosts.
+pub const SERVERS: &str = "drpc.servers";
+/// The key of the port on which a daemon speaks gRPC.
+pub const INVOCATIONS_PORT: &str = "drpc.invocations.port";
+
+/// One daemon's gRPC port. It is shown as `host:port`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Server {
+    /// A name or an address, without brackets.
+    pub host: String,
+    /// Its own, or `drpc.invocations.port`.
+    pub port: u16,
+}
+
+/// `drpc.invocations.port`.
+pub fn invocations_port(config: &Config) -> Result<u16, ConfigError> {
+    Ok(config.integer(INVOCATIONS_PORT, 1..=u16::MAX.into())?.unwrap_or(3773) as u16)
+}
+
+impl Server {
+    /// Each of `drpc.servers` once, or this host if it is unset.
+    pub fn all(config: &Config) -> Result<Vec<Self>, ConfigError> {
+        let port = invocations_port(config)?;
+        let list = |value: &Value| {
+            let items: Vec<_> = match value {
+                Value::Array(items) => items.iter().map(Value::as_str).collect::<Option<_>>()?,
+                other => {
+                    let text = other.as_str()?;
+                    let bare = text.strip_prefix('[').and_then(|text| text.strip_suffix(']'));
+                    bare.unwrap_or(text).split(',').collect()
+                }
+            };
+            let servers = items.into_iter().map(|item| Self::parse(item.trim(), port));
+            servers.collect::<Option<Vec<_>>>().filter(|servers| !servers.is_empty())
+        };
+        let servers = config.read(SERVERS, || "a list of `host` or `host:port`".to_owned(), list)?;
+        let mut servers = servers.unwrap_or_else(|| vec![Self { host: "127.0.0.1".to_owned(), port }]);
+        servers.sort();
+        servers.dedup();
+        Ok(servers)
+    }
+
+    fn parse(text: &str, default_port: u16) -> Option<Self> {
+        if text.parse::<Ipv6Addr>().is_ok() {
+            return Some(Self { host: text.to_owned(), port: default_port });
+        }
+        let authority = text.parse::<Authority>().ok().filter(|_| !text.contains('@'))?;
+        let port = if authority.host() == text { default_port } else { authority.port_u16()? };
+        let host = authority.host().trim_matches(['[', ']']);
+        (!host.is_empty()).then(|| Self { host: host.to_owned(), port })
+    }
+}
+
+impl fmt::Display for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { host, port } = self;
+        if host.contains(':') { write!(f, "[{host}]:{port}") } else { write!(f, "{host}:{port}") }
+    }
+}
