@@ -3,7 +3,7 @@
 needs: store-servers
 
 store-servers:
-	$(call provide,command -v redis-cli && command -v redis-check-rdb,redis-tools)
-	$(call provide,command -v mariadbd && command -v mariadb,mariadb-server-core mariadb-client-core)
+	$(call provide,command -v redis-check-rdb,redis-tools)
+	$(call provide,(command -v mariadbd && command -v mariadb),mariadb-server-core mariadb-client-core)
 	$(call provide,ls /usr/lib/postgresql/*/bin/initdb 2>/dev/null,postgresql)
 	$(call provide,command -v openssl,openssl)

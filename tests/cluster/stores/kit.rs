@@ -2,7 +2,7 @@
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use anyhow::anyhow;
@@ -21,6 +21,7 @@ struct Service {
     requests: Arc<Mutex<Vec<Vec<i64>>>>,
     is_down: Arc<AtomicBool>,
     is_flaky: bool,
+    context: Arc<OnceLock<Context>>,
 }
 
 impl Connector for Service {
@@ -34,7 +35,8 @@ impl Connector for Service {
         streams.declare(["n"]);
     }
 
-    fn prepare(&mut self, _: &Context) -> Result<Vec<String>> {
+    fn prepare(&mut self, context: &Context) -> Result<Vec<String>> {
+        self.context.get_or_init(|| context.clone());
         Ok(vec!["n".into()])
     }
 
@@ -115,6 +117,23 @@ fn each_good_record_is_written_and_emitted_once_and_in_order() {
             feed.state().failed.iter().copied().eq((0..numbers.len()).filter(|&place| numbers[place] < 0))
         );
     }
+}
+
+#[test]
+fn the_metrics_follow_records_and_outages() {
+    let service = Service { options: batches_of(3), is_down: Arc::new(true.into()), ..Service::default() };
+    let feed = service.feed(&["n"]);
+    feed.send_all([(1,), (-2,), (3,)]);
+    feed.wait_for_error("the service is down");
+    let context = service.context.get().unwrap();
+    let gauges = || ["connector_outage", "connector_pending"].map(|name| context.gauge(name).get());
+    wait_until("the outage's gauges", || gauges() == [1.0, 3.0]);
+    service.is_down.store(false, SeqCst);
+    feed.finish().unwrap();
+    assert_eq!(gauges(), [0.0, 0.0]);
+    let count = |name| context.counter(name).get();
+    assert_eq!(["connector_records", "connector_bad_records", "connector_bytes"].map(count), [2, 1, 27]);
+    assert!(count("connector_retries") > 0);
 }
 
 #[test]

@@ -216,6 +216,19 @@ fn a_full_server_is_an_outage_that_doubles_nothing() {
 }
 
 #[test]
+fn a_refused_expiry_is_tried_again_without_the_write() {
+    let redis = Redis::start("");
+    redis.run("ACL SETUSER default -expire");
+    let feed = feed(&redis, RedisIncrement::bolt, json!({"expire_secs": 5000}));
+    feed.send(("k", 0));
+    feed.wait_for_error("NOPERM");
+    assert_eq!(feed.state().acked, 0);
+    redis.run("ACL SETUSER default +expire");
+    feed.acked();
+    assert_eq!([redis.run("GET k"), redis.run("PERSIST k")], [["1"], ["1"]]);
+}
+
+#[test]
 fn a_frozen_server_gets_a_batch_at_most_once_more() {
     let mut redis = Redis::start("");
     let feed = counter(&redis, BatchOptions { timeout_secs: 2.0, ..batches_of(10) });

@@ -1,9 +1,11 @@
 //! A batch as one pipeline, and each reply as its record's outcome.
 
+use std::cell::RefCell;
+
 use anyhow::Result;
 use foldhash::HashSet;
 use gale_engine::{Context, Streams};
-use gale_model::value::{Row, Value};
+use gale_model::value::Value;
 use redis::{FromRedisValue, RedisResult, Value as Reply, cmd};
 
 use super::commands::{Action, Commands};
@@ -24,6 +26,8 @@ pub struct RedisConnector {
     pub(super) server: RedisServer,
     pub(super) commands: Commands,
     pub(super) batch: BatchOptions,
+    /// Records of the current batch that are written but for their expiry. A retry must not write them again.
+    pub(super) unexpired: RefCell<Vec<usize>>,
 }
 
 impl Connector for RedisConnector {
@@ -49,6 +53,7 @@ impl Connector for RedisConnector {
 
     async fn exchange(&self, connection: &mut RedisConnection, batch: &mut Batch) -> Result<(), Fault> {
         let form = self.commands.form().map_err(Fault::setup)?;
+        self.expire(connection, batch).await?;
         // What Redis refuses in a shared command is left pending, and then sent singly.
         for merge in [self.commands.merge(form, !self.server.cluster.is_empty()), Merge::Never] {
             for records in Vec::from_iter(batch.pending()).chunks(MAX_PIPELINE) {
@@ -96,7 +101,10 @@ impl RedisConnector {
                 }
             }
         }
-        self.expire(connection, answered.iter().map(|&(index, _)| batch.record(index))).await?;
+        if self.commands.separate_expiry().is_some() {
+            self.unexpired.replace(answered.drain(..).map(|(index, _)| index).collect());
+            self.expire(connection, batch).await?;
+        }
         for (index, reply) in answered {
             match self.emit(batch, index, reply) {
                 Ok(()) => batch.done(index),
@@ -107,18 +115,16 @@ impl RedisConnector {
     }
 
     /// This follows the writes' replies, so that a key which refused a write is not made to expire.
-    async fn expire(
-        &self,
-        connection: &mut RedisConnection,
-        written: impl Iterator<Item = Row<'_>>,
-    ) -> Result<(), Fault> {
+    async fn expire(&self, connection: &mut RedisConnection, batch: &mut Batch) -> Result<(), Fault> {
         let Some(secs) = self.commands.separate_expiry() else { return Ok(()) };
-        let keys = HashSet::from_iter(written.filter_map(|record| self.commands.target(record).ok()));
+        let target = |&index: &usize| self.commands.target(batch.record(index)).ok();
+        let keys = HashSet::from_iter(self.unexpired.borrow().iter().filter_map(target));
         let commands = keys.into_iter().map(|key| cmd("EXPIRE").arg(key).arg(secs).take()).collect();
-        match connection.run(commands, 1).await.into_iter().find_map(Result::err) {
-            Some(error) => Err(Fault::outage(connection.fault(&error).error)),
-            None => Ok(()),
+        if let Some(error) = connection.run(commands, 1).await.into_iter().find_map(Result::err) {
+            return Err(Fault::outage(connection.fault(&error).error));
         }
+        self.unexpired.take().into_iter().for_each(|index| batch.done(index));
+        Ok(())
     }
 
     fn emit(&self, batch: &mut Batch, index: usize, reply: Reply) -> RedisResult<()> {
