@@ -20,6 +20,7 @@ include ../scripts/provide.mk
 run: target/inputs/.stamp $(if $(call uses,storm flink),java/target/.stamp) $(if $(call uses,gale),gale-cli)
 	$(call provide,test -f $(DICTIONARY),dict-gcide)
 	$(call provide,command -v ip,iproute2)
+	$(if $(findstring multilang,$(or $(ONLY),multilang)),$(MAKE) -C .. target/tools/python/.stamp)
 	cargo build --release
 	@$(ISOLATE) target/release/bench-driver
 

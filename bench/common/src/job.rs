@@ -26,6 +26,8 @@ pub enum Shape {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Job {
     pub shape: Shape,
+    /// The multilang bolt that splits lines into words, if the engine's own code does not.
+    pub split_command: Option<Vec<String>>,
     /// One file of records per source task.
     pub inputs: Vec<PathBuf>,
     /// The size of a typical record, for peers that size their queues in tuples.

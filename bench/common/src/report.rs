@@ -67,7 +67,7 @@ impl Job {
     }
 
     /// Starts the run's clock, unless another source has, and returns its origin.
-    pub(crate) fn start(&self, source: usize) -> Result<u64> {
+    pub fn start(&self, source: usize) -> Result<u64> {
         let proposal = self.reports.join(format!("start-{source}.json"));
         write(&proposal, &Start { at_us: now_us() })?;
         match fs::hard_link(proposal, self.start_path()) {
@@ -83,7 +83,7 @@ pub fn pid_path(report: &Path) -> PathBuf {
 }
 
 /// Tells the driver that this process runs the task that will write `report`.
-pub(crate) fn announce(report: &Path) -> Result<()> {
+pub fn announce(report: &Path) -> Result<()> {
     write(&pid_path(report), &std::process::id())
 }
 

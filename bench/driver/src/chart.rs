@@ -14,6 +14,7 @@ const ROW_HEIGHT: usize = 26;
 pub fn word_count(results: &Results) -> String {
     let mut bars: Vec<_> = results
         .trials()
+        .filter(|trial| !trial.in_python)
         .filter(|trial| (trial.input, trial.load, trial.width) == (Input::Dictionary, Load::FlatOut, SOURCES))
         .filter_map(|trial| Some((trial, results.summary(trial, Metric::Throughput)?.median)))
         .collect();

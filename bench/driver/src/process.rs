@@ -127,7 +127,7 @@ impl Drop for Process {
 }
 
 /// A process and its descendants, parents first.
-fn family(root: i32) -> Vec<i32> {
+pub fn family(root: i32) -> Vec<i32> {
     let all = procfs::process::all_processes().into_iter().flatten();
     let all: Vec<_> = all.filter_map(|process| process.ok()?.stat().ok()).collect();
     let mut family = vec![root];

@@ -14,6 +14,8 @@ pub enum Target {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Verdict {
     Met,
+    /// It is missed, but the row that may stand in for it is met.
+    MetOtherwise,
     Missed,
     /// A run crashed, hung or gave wrong results.
     Failed,
@@ -31,6 +33,8 @@ pub struct Row {
     pub subject: Trial,
     pub baseline: Option<Trial>,
     pub target: Option<Target>,
+    /// A row whose target is enough in place of this one's.
+    pub alternative: Option<Box<Row>>,
     /// Left out of a quick run.
     pub detail: bool,
 }
@@ -44,6 +48,7 @@ impl Row {
             subject,
             baseline: None,
             target: None,
+            alternative: None,
             detail: false,
         }
     }
@@ -58,6 +63,10 @@ impl Row {
 
     pub fn at_most(self, bound: f64) -> Self {
         Self { target: Some(Target::AtMost(bound)), ..self }
+    }
+
+    pub fn or(self, alternative: Self) -> Self {
+        Self { alternative: Some(Box::new(alternative)), ..self }
     }
 
     pub fn detail(self) -> Self {
@@ -82,7 +91,11 @@ impl Row {
         if self.trials().any(|trial| results.failed(trial, self.metric)) {
             return Verdict::Failed;
         }
-        self.score(results).map_or(Verdict::NotRun, |score| self.judge(score))
+        let is_met = |row: &Self| row.verdict(results) == Verdict::Met;
+        match self.score(results).map_or(Verdict::NotRun, |score| self.judge(score)) {
+            Verdict::Missed if self.alternative.as_deref().is_some_and(is_met) => Verdict::MetOtherwise,
+            verdict => verdict,
+        }
     }
 
     fn judge(&self, score: f64) -> Verdict {

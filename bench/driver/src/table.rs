@@ -48,6 +48,7 @@ fn cells(row: &Row, results: &Results) -> [String; HEADINGS.len()] {
     });
     let verdict = match row.verdict(results) {
         Verdict::Met => "met",
+        Verdict::MetOtherwise => "other target met",
         Verdict::Missed => "MISSED",
         Verdict::Failed => "FAILED",
         Verdict::NotRun => "not run",

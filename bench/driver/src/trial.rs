@@ -7,6 +7,7 @@ use anyhow::Result;
 use bench_common::{Job, Schedule, Shape};
 use clap::ValueEnum;
 
+use crate::bench_path;
 use crate::inputs::{self, Input};
 use crate::options::Options;
 use crate::recovery::Fault;
@@ -16,6 +17,7 @@ pub const SOURCES: usize = 2;
 const NATIVE_WARM_UP_SECS: u64 = 1;
 /// Long enough for the backlog of a flat-out warm-up to drain.
 const SETTLE_SECS: u64 = 2;
+const SPLIT_COMMAND: [&str; 2] = ["../target/tools/python/bin/python", "python/split.py"];
 const OVERLOAD_SINK_PAUSE_US: u64 = 10_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, ValueEnum)]
@@ -26,6 +28,7 @@ pub enum Engine {
     Timely,
     TimelyInline,
     Loop,
+    File,
 }
 
 impl fmt::Display for Engine {
@@ -37,6 +40,7 @@ impl fmt::Display for Engine {
             Self::Timely => "Timely with String",
             Self::TimelyInline => "Timely with inline strings",
             Self::Loop => "one-thread loop",
+            Self::File => "fed from a file",
         })
     }
 }
@@ -63,12 +67,22 @@ pub struct Trial {
     pub acking: bool,
     pub workers: usize,
     pub load: Load,
+    /// Whether a pystorm bolt splits the words.
+    pub in_python: bool,
 }
 
 impl Trial {
     /// Gale flat out, acking, in one worker.
     pub fn gale(input: Input) -> Self {
-        Self { engine: Engine::Gale, input, width: SOURCES, acking: true, workers: 1, load: Load::FlatOut }
+        Self {
+            engine: Engine::Gale,
+            input,
+            width: SOURCES,
+            acking: true,
+            workers: 1,
+            load: Load::FlatOut,
+            in_python: false,
+        }
     }
 
     /// The same conditions on another engine. Only Gale and Storm can ack.
@@ -124,6 +138,9 @@ impl Trial {
         let measure_from_secs = warm_secs + rate.map_or(0, |_| SETTLE_SECS);
         Ok(Job {
             shape: self.input.shape(),
+            split_command: self
+                .in_python
+                .then(|| SPLIT_COMMAND.map(|part| bench_path(part).display().to_string()).into()),
             inputs: inputs::prepare(self.input)?,
             record_bytes: self.input.record_bytes(),
             // The loop has one sink whatever the width.
@@ -155,6 +172,9 @@ impl fmt::Display for Trial {
             return write!(f, "{}, {fault:?}", self.setup());
         }
         write!(f, "{}, {}", self.setup(), self.input.name())?;
+        if self.in_python {
+            write!(f, " in Python")?;
+        }
         if self.width != SOURCES {
             write!(f, ", {} executors", SOURCES + self.width * self.bolts())?;
         }

@@ -16,6 +16,8 @@ use crate::process::{self, PATIENCE, Process, wait_for};
 
 /// A worker that grows past this is stopped before it harms the machine.
 const MEMORY_CAP_BYTES: u64 = 6 << 30;
+/// Looking for multilang children takes CPU, so only this many samples at the start of the warm-up do.
+const CHILD_SEARCHES: usize = 10;
 
 /// What the workers had used at one moment.
 pub struct Usage {
@@ -24,7 +26,7 @@ pub struct Usage {
     pub resident_bytes: u64,
     /// Of all workers, since they started.
     pub cpu_secs: f64,
-    /// Of the whole machine, since it booted.
+    /// Of the whole machine but for multilang children, since it booted.
     pub machine_cpu_secs: f64,
 }
 
@@ -53,10 +55,13 @@ pub fn run(runner: &dyn Runner, job: &Job) -> Result<Observed> {
     let workers = find_workers(&mut client, &tasks)?;
     ensure!(workers.len() == job.workers, "tasks ran in {} processes, not {}", workers.len(), job.workers);
 
-    let mut usage = Vec::new();
+    let (mut usage, mut children) = (Vec::new(), Vec::new());
     wait_for("the tasks to report", Duration::from_micros(job.schedule.end_us) + PATIENCE, || {
         client.exited()?;
-        let sample = sample(&workers)?;
+        if job.split_command.is_some() && usage.len() < CHILD_SEARCHES {
+            children = workers.iter().flat_map(|&pid| process::family(pid as i32).split_off(1)).collect();
+        }
+        let sample = sample(&workers, &children)?;
         let reported = tasks.iter().all(|path| path.exists());
         ensure!(sample.is_some() || reported || sinks.iter().any(|path| path.exists()), "a worker died");
         usage.extend(sample);
@@ -92,10 +97,13 @@ fn find_workers(client: &mut Process, tasks: &[PathBuf]) -> Result<BTreeSet<u32>
 }
 
 /// Nothing if a worker has exited.
-fn sample(workers: &BTreeSet<u32>) -> Result<Option<Usage>> {
+fn sample(workers: &BTreeSet<u32>, children: &[i32]) -> Result<Option<Usage>> {
     let tick_secs = 1.0 / procfs::ticks_per_second() as f64;
     let machine = KernelStats::current()?.total;
-    let machine_cpu_secs = (machine.user + machine.nice + machine.system) as f64 * tick_secs;
+    let children = children.iter().filter_map(|&pid| process::stat(pid as u32));
+    let children_ticks: u64 = children.map(|stat| stat.utime + stat.stime).sum();
+    let machine_ticks = (machine.user + machine.nice + machine.system).saturating_sub(children_ticks);
+    let machine_cpu_secs = machine_ticks as f64 * tick_secs;
     let mut usage = Usage { at_us: now_us(), resident_bytes: 0, cpu_secs: 0.0, machine_cpu_secs };
     for &pid in workers {
         let Some(stat) = process::stat(pid) else { return Ok(None) };

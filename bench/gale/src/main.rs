@@ -7,6 +7,7 @@ mod spout;
 mod transform;
 
 use bench_common::{Job, Shape, work};
+use gale::multilang::Shell;
 use gale::prelude::*;
 
 use crate::count::Count;
@@ -23,6 +24,10 @@ fn main() -> Result<()> {
         Ok(())
     };
     match job.shape {
+        Shape::Words if let Some(command) = &job.split_command => {
+            let split = Shell::new(command).fields([KEY]);
+            chain.shuffled("split", move || split.bolt()).keyed(Count::factory(&job, count_key));
+        }
         Shape::Words => chain.shuffled("split", || Split).keyed(Count::factory(&job, count_key)),
         Shape::Ads => chain.shuffled("filter", || FilterViews).keyed(Count::factory(&job, count_key)),
         Shape::Keys => chain.keyed(Count::factory(&job, count_key)),

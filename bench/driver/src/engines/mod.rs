@@ -68,6 +68,7 @@ fn start(engine: Engine, home: &Path) -> Result<Box<dyn Runner>> {
         Engine::Flink => Box::new(Program::flink(home)),
         Engine::Timely => Box::new(Program::native("bench-timely", &["string"])?),
         Engine::TimelyInline => Box::new(Program::native("bench-timely", &["inline"])?),
+        Engine::File => Box::new(Program::native("bench-file", &[])?),
         Engine::Loop => Box::new(Program::native("bench-loop", &[])?),
     })
 }

@@ -1,6 +1,7 @@
 //! The groups of rows that `ONLY` chooses from.
 
 mod engine;
+mod multilang;
 mod recovery;
 
 use clap::ValueEnum;
@@ -10,6 +11,7 @@ use crate::row::Row;
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Group {
     Engine,
+    Multilang,
     Recovery,
 }
 
@@ -23,6 +25,7 @@ impl Group {
     fn rows(self) -> Vec<Row> {
         match self {
             Self::Engine => engine::rows(),
+            Self::Multilang => multilang::rows(),
             Self::Recovery => recovery::rows(),
         }
     }

@@ -8,6 +8,7 @@ import java.util.List;
 /** One run of one engine. The fields are described in the Rust twin, {@code common/src/job.rs}. */
 public record Job(
         Shape shape,
+        List<String> splitCommand,
         List<String> inputs,
         int recordBytes,
         int width,

@@ -31,7 +31,7 @@ final class Graph {
         Graph graph = new Graph(job);
         Count countKeys = new Count(job, (input, sink) -> sink.add(input.getString(0), 1));
         Graph whole = switch (job.shape()) {
-            case WORDS -> graph.shuffled("split", new Transform(KEY, Graph::split)).keyed(countKeys);
+            case WORDS -> graph.shuffled("split", splitter(job)).keyed(countKeys);
             case ADS -> graph.shuffled("filter", new Transform(KEY, Graph::filterViews)).keyed(countKeys);
             case KEYS -> graph.keyed(countKeys);
             case ORDERS -> graph
@@ -61,6 +61,10 @@ final class Graph {
         return builder.setBolt(name, stage, job.width())
                 .allGrouping(last, Stage.END)
                 .fieldsGrouping(last, Filler.STREAM, Filler.FIELDS);
+    }
+
+    private static Stage splitter(Job job) {
+        return job.splitCommand() == null ? new Transform(KEY, Graph::split) : new Shell(job.splitCommand());
     }
 
     private static void split(Tuple input, OutputCollector out) {

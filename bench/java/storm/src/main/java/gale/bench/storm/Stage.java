@@ -31,6 +31,14 @@ abstract class Stage extends BaseRichBolt {
 
     abstract void process(Tuple input);
 
+    void fill(Tuple input) {
+        collector.emit(Filler.STREAM, input, Filler.next());
+    }
+
+    void settle(Tuple input) {
+        collector.ack(input);
+    }
+
     void finish() {
         collector.emit(END, new Values());
     }
@@ -51,11 +59,11 @@ abstract class Stage extends BaseRichBolt {
         if (stream.equals(Utils.DEFAULT_STREAM_ID)) {
             process(input);
         } else if (stream.equals(Filler.STREAM)) {
-            collector.emit(Filler.STREAM, input, Filler.next());
+            fill(input);
         } else if (--openInputs == 0) {
             finish();
         }
-        collector.ack(input);
+        settle(input);
     }
 
     @Override

@@ -31,6 +31,7 @@ final class Tuning {
         // Load-aware shuffling costs time, and pays only where it can keep tuples off the network.
         config.put(Config.TOPOLOGY_DISABLE_LOADAWARE_MESSAGING, job.workers() == 1);
         config.put(Config.TOPOLOGY_WORKER_GC_CHILDOPTS, "-XX:+UseParallelGC");
+        config.put(Config.TOPOLOGY_SHELLBOLT_MAX_PENDING, MAX_PENDING);
         sizeQueues(job, config);
         chooseWaits(job, config);
         return config;
