@@ -56,9 +56,10 @@ fn read(params: Option<Raw<'_>>) -> Result<(&'static str, Value<'_>)> {
     };
     if params.is_map() {
         params.each_entry(|key, number| {
-            found =
-                ["counter", "gauge", "histogram"].into_iter().find(|&kind| kind == key).zip(number.scalar());
-            Ok(())
+            found = ["counter", "gauge", "histogram"]
+                .into_iter()
+                .find(|&kind| kind.as_bytes() == key)
+                .zip(number.scalar());
         })?;
     }
     let Some(found) = found else {

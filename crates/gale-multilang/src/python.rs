@@ -33,7 +33,11 @@ static IN_USE: Mutex<BTreeMap<(PathBuf, OsString), (PathBuf, File)>> = Mutex::ne
 
 /// The environment for these resources, if they ask for one. It is built with the `python3` on `path`.
 pub fn environment(resources: &Path, path: &OsStr) -> Result<Option<PathBuf>> {
-    if !resources.join(REQUIREMENTS).is_file() || !resources.join(WHEELS).is_dir() {
+    if !resources.join(REQUIREMENTS).is_file() {
+        return Ok(None);
+    }
+    if !resources.join(WHEELS).is_dir() {
+        tracing::warn!("resources/{REQUIREMENTS} is not installed, since there is no resources/{WHEELS}/");
         return Ok(None);
     }
     let (mut in_use, key) = (IN_USE.lock(), (resources.to_owned(), path.to_owned()));
@@ -142,6 +146,7 @@ fn build(mut python: Command, folder: &Path, resources: &Path) -> Result<()> {
         "--disable-pip-version-check",
         "install",
     ]);
+    pip.env("PIP_CONFIG_FILE", "/dev/null");
     pip.args(["--quiet", "--no-input", "--no-cache-dir", "--no-index", "--only-binary=:all:"]);
     run(pip.args(["--find-links", WHEELS, "--requirement", REQUIREMENTS]))?;
     rustix::fs::syncfs(File::open(folder)?)?;

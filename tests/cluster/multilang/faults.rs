@@ -59,7 +59,7 @@ fn junk() {
 
 #[test]
 fn a_malformed_message() {
-    bolt_is_restarted_after("malformed", &["[1,]", "at line 1 column"]);
+    bolt_is_restarted_after("malformed", &["[1],}", "the JSON is malformed"]);
 }
 
 #[test]

@@ -122,10 +122,12 @@ fn system_input<'a>(comp: Option<&'a str>, stream: &'a str, values: Row<'a>) -> 
 }
 
 fn parse_id(id: Raw) -> Option<i64> {
-    match id.scalar()? {
-        Value::Text(digits) => digits.parse().ok(),
-        other => other.read().ok(),
-    }
+    let Some(word) = id.word() else { return id.scalar()?.read().ok() };
+    let (sign, digits) = word.strip_prefix(b"-").map_or((1, word), |digits| (-1, digits));
+    let append = |number: i64, &digit: &u8| {
+        number.checked_mul(10)?.checked_add(char::from(digit).to_digit(10)?.into())
+    };
+    Some(sign * digits.iter().try_fold(0, append)?)
 }
 
 #[cold]

@@ -19,7 +19,9 @@ use crate::protocol::Message;
 /// Children flush each message, and waking a reader for each would cost them more than making it. So the
 /// output of a child that has this many tuples to get on with gathers for a nap.
 const BUSY_TUPLES: u64 = 16;
-const NAP: Duration = Duration::from_millis(2);
+const LONGEST_NAP: Duration = Duration::from_millis(10);
+/// How long a wake keeps to a child that waits for answers, and how soon a full pipe is tried again.
+const MOMENT: Duration = Duration::from_millis(2);
 /// How often a child that holds tuples after the last input is urged to settle them.
 const ENDING_PULSE: Duration = Duration::from_millis(100);
 const MAX_UNSETTLED: usize = 4_000_000;
@@ -38,6 +40,7 @@ struct Running {
     tick: Option<OwnedRow>,
     message_timeout: Duration,
     next_pulse: Instant,
+    last_output: Instant,
 }
 
 impl ShellBolt {
@@ -62,7 +65,15 @@ impl Bolt for ShellBolt {
         let child = Child::start(&self.shell, context, listener(&mut inputs, out))?;
         let (watch, next_pulse) = (child.watch(out.waker())?, Instant::now());
         out.wake_at(next_pulse);
-        self.running = Some(Running { child, inputs, watch, tick, message_timeout, next_pulse });
+        self.running = Some(Running {
+            child,
+            inputs,
+            watch,
+            tick,
+            message_timeout,
+            next_pulse,
+            last_output: next_pulse,
+        });
         Ok(())
     }
 
@@ -116,16 +127,21 @@ impl Running {
         Ok(())
     }
 
-    /// Visits the child, and says whether its further output is best left to gather.
-    fn exchange(&mut self, out: &mut Collector) -> Result<bool> {
+    /// Visits the child, and says for how long its further output is best left to gather.
+    fn exchange(&mut self, out: &mut Collector) -> Result<Option<Duration>> {
         self.inputs.now = Instant::now();
         if self.inputs.now >= self.next_pulse {
             self.pulse(out)?;
         }
         self.mark_progress()?;
         let length = self.child.exchange(listener(&mut self.inputs, out))?;
-        let is_trickle = (1..PIPE_BYTES / 2).contains(&length);
-        Ok(is_trickle && self.inputs.window.unread() >= BUSY_TUPLES && !self.inputs.waits_for_tasks)
+        let Inputs { window, waits_for_tasks, now, .. } = &self.inputs;
+        if length > 0 {
+            self.last_output = *now;
+        }
+        let is_trickle = length < PIPE_BYTES / 2 && *now - self.last_output < LONGEST_NAP;
+        let is_busy = window.unread() >= BUSY_TUPLES && !waits_for_tasks;
+        Ok((is_trickle && is_busy).then(|| LONGEST_NAP.min(window.backlog() / 4)))
     }
 
     fn pulse(&mut self, out: &mut Collector) -> Result<()> {
@@ -148,29 +164,28 @@ impl Running {
 
     fn converse_while(&mut self, out: &mut Collector, condition: impl Fn(&Self) -> bool) -> Result<()> {
         while condition(self) {
-            let may_nap = self.exchange(out)?;
-            match condition(self) {
-                true if may_nap => std::thread::sleep(NAP),
-                true => self.child.wait(),
-                false => break,
+            match self.exchange(out)? {
+                _ if !condition(self) => break,
+                Some(nap) => std::thread::sleep(nap),
+                None => self.child.wait(),
             }
         }
         Ok(())
     }
 
     fn wake(&mut self, out: &mut Collector) -> Result<()> {
-        let mut may_nap = self.exchange(out)?;
+        let mut nap = self.exchange(out)?;
         // A child that waits for an answer after each emit gets it sooner from here than through the watch.
-        let until = self.inputs.now + NAP;
+        let until = self.inputs.now + MOMENT;
         while self.inputs.waits_for_tasks && self.inputs.window.unread() > 0 && self.inputs.now < until {
-            self.child.wait_at_most(NAP);
-            may_nap = self.exchange(out)?;
+            self.child.wait_at_most(MOMENT);
+            nap = self.exchange(out)?;
         }
-        if !may_nap {
+        if nap.is_none() {
             self.watch.request();
         }
-        let is_due_soon = may_nap || self.child.outbox.unwritten() > 0;
-        out.wake_at(if is_due_soon { self.inputs.now + NAP } else { self.next_pulse });
+        let pause = nap.or((self.child.outbox.unwritten() > 0).then_some(MOMENT));
+        out.wake_at(pause.map_or(self.next_pulse, |pause| self.inputs.now + pause));
         Ok(())
     }
 

@@ -17,6 +17,8 @@ pub struct Window {
     sent: u64,
     read: u64,
     limit: u64,
+    /// The child's time for a tuple, as last measured.
+    pace: Duration,
     heartbeats: VecDeque<Heartbeat>,
 }
 
@@ -30,7 +32,7 @@ struct Heartbeat {
 
 impl Window {
     pub fn new() -> Self {
-        Self { sent: 0, read: 0, limit: FEWEST, heartbeats: VecDeque::new() }
+        Self { sent: 0, read: 0, limit: FEWEST, pace: Duration::ZERO, heartbeats: VecDeque::new() }
     }
 
     /// The number that the next tuple gets, from 1.
@@ -40,6 +42,11 @@ impl Window {
 
     pub fn unread(&self) -> u64 {
         self.sent - self.read
+    }
+
+    /// About how long the child needs for what it has yet to read.
+    pub fn backlog(&self) -> Duration {
+        self.pace * self.unread() as u32
     }
 
     pub fn is_full(&self) -> bool {
@@ -74,7 +81,8 @@ impl Window {
         let Some(Heartbeat { follows, behind, sent_at }) = self.heartbeats.pop_front() else { return };
         self.has_read(follows);
         if behind > 0 {
-            let affordable = behind as f64 * BACKLOG.div_duration_f64(now - sent_at);
+            self.pace = (now - sent_at) / behind as u32;
+            let affordable = BACKLOG.div_duration_f64(self.pace);
             self.limit = (affordable as u64).min(self.limit.max(GROWTH * behind)).clamp(FEWEST, MOST);
         }
     }

@@ -1,12 +1,11 @@
 //! Storm's encoding: a JSON value, and then a line that says `end`.
+//!
+//! Messages are taken apart here. serde_json would round long integers and the last digit of some floats, and
+//! its raw values cost a tenth of what Python spends on a message.
 
-use std::fmt;
-
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use gale_model::value::Value;
-use serde::de::{MapAccess, SeqAccess, Visitor};
-use serde::{Deserializer, Serialize};
-use serde_json::value::RawValue;
+use serde::Serialize;
 
 use super::Scan;
 use super::raw::Shape;
@@ -40,7 +39,13 @@ pub fn split<'a>(bytes: &'a [u8], scan: &mut Scan) -> Result<Option<&'a [u8]>> {
     Ok(None)
 }
 
-/// Numbers are parsed here, because serde_json rounds long integers and the last digit of some floats.
+/// The bytes between a string's quotes.
+#[inline]
+pub fn word(bytes: &[u8]) -> Option<&[u8]> {
+    bytes.strip_prefix(b"\"")?.strip_suffix(b"\"")
+}
+
+#[inline]
 pub fn shape(bytes: &[u8]) -> Result<Shape<'_>> {
     Ok(Shape::Scalar(match bytes {
         [b'[', ..] => return Ok(Shape::List),
@@ -54,42 +59,76 @@ pub fn shape(bytes: &[u8]) -> Result<Shape<'_>> {
     }))
 }
 
+/// Python also writes `NaN` and `Infinity`.
 fn number(text: &str) -> Result<Value<'static>> {
-    if text.contains(['.', 'e', 'E']) {
-        return Ok(Value::Float(text.parse()?));
+    if !text.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit()) {
+        return text.parse().map(Value::Float).ok().with_context(|| format!("`{text:.40}` is not a value"));
     }
     let integer = text.parse().map(Value::Integer).or_else(|_| text.parse().map(Value::BigInteger));
     integer.ok().with_context(|| format!("the integer {text:.40} does not fit in 64 bits"))
 }
 
-/// Checks the syntax of a list or map, and visits what it holds.
-pub fn each<'a>(bytes: &'a [u8], visit: impl FnMut(&'a [u8])) -> Result<()> {
-    let mut parser = serde_json::Deserializer::from_str(str::from_utf8(bytes)?);
-    parser.deserialize_any(Contents(visit))?;
-    Ok(parser.end()?)
+/// Visits what a list or map holds. Each item's own syntax is checked when it is read.
+#[inline]
+pub fn each<'a>(bytes: &'a [u8], mut visit: impl FnMut(&'a [u8])) -> Result<()> {
+    let (mut rest, separators) = match bytes {
+        [b'[', items @ .., b']'] => (items.trim_ascii(), [b',', b',']),
+        [b'{', entries @ .., b'}'] => (entries.trim_ascii(), [b':', b',']),
+        _ => bail!("a list or map is not closed"),
+    };
+    let mut count = 0;
+    while !rest.is_empty() {
+        if count > 0 {
+            let after = rest.strip_prefix(&[separators[(count - 1) % 2]]).ok_or_else(|| malformed(rest))?;
+            rest = after.trim_ascii_start();
+        }
+        let (item, after) = rest.split_at(value_length(rest).ok_or_else(|| malformed(rest))?);
+        visit(item);
+        (rest, count) = (after.trim_ascii_start(), count + 1);
+    }
+    ensure!(separators[0] == b',' || count % 2 == 0, "a map has a key without a value");
+    Ok(())
 }
 
-struct Contents<F>(F);
+#[cold]
+fn malformed(rest: &[u8]) -> anyhow::Error {
+    anyhow!("the JSON is malformed at `{}`", String::from_utf8_lossy(&rest[..rest.len().min(40)]))
+}
 
-impl<'a, F: FnMut(&'a [u8])> Visitor<'a> for Contents<F> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("a list or map")
-    }
-
-    fn visit_seq<A: SeqAccess<'a>>(mut self, mut items: A) -> Result<(), A::Error> {
-        while let Some(item) = items.next_element::<&RawValue>()? {
-            self.0(item.get().as_bytes());
+#[inline]
+fn value_length(bytes: &[u8]) -> Option<usize> {
+    match bytes.first()? {
+        b'"' => string_end(bytes, 1),
+        b'[' | b'{' => container_length(bytes),
+        _ => {
+            let is_part = |byte: &&u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'+' | b'.');
+            Some(bytes.iter().take_while(is_part).count()).filter(|&length| length > 0)
         }
-        Ok(())
     }
+}
 
-    fn visit_map<A: MapAccess<'a>>(mut self, mut entries: A) -> Result<(), A::Error> {
-        while let Some((key, value)) = entries.next_entry::<&RawValue, &RawValue>()? {
-            self.0(key.get().as_bytes());
-            self.0(value.get().as_bytes());
+/// The position after the quote that closes the string in which `position` lies.
+#[inline]
+fn string_end(bytes: &[u8], mut position: usize) -> Option<usize> {
+    loop {
+        position += memchr::memchr2(b'"', b'\\', bytes.get(position..)?)? + 1;
+        if bytes[position - 1] == b'"' {
+            return Some(position);
         }
-        Ok(())
+        position += 1;
     }
+}
+
+fn container_length(bytes: &[u8]) -> Option<usize> {
+    let (mut position, mut depth) = (1, 1_usize);
+    while depth > 0 {
+        position += 1;
+        match bytes.get(position - 1)? {
+            b'"' => position = string_end(bytes, position)?,
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' => depth -= 1,
+            _ => {}
+        }
+    }
+    Some(position)
 }

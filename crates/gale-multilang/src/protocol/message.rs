@@ -61,20 +61,20 @@ struct Fields<'a> {
 }
 
 impl<'a> Fields<'a> {
-    fn set(&mut self, key: &str, value: Raw<'a>) {
+    fn set(&mut self, key: &[u8], value: Raw<'a>) {
         let field = match key {
-            "command" => &mut self.command,
-            "pid" => &mut self.pid,
-            "id" => &mut self.id,
-            "tuple" => &mut self.tuple,
-            "stream" => &mut self.stream,
-            "task" => &mut self.task,
-            "anchors" => &mut self.anchors,
-            "need_task_ids" => &mut self.need_task_ids,
-            "msg" => &mut self.msg,
-            "level" => &mut self.level,
-            "name" => &mut self.name,
-            "params" => &mut self.params,
+            b"command" => &mut self.command,
+            b"pid" => &mut self.pid,
+            b"id" => &mut self.id,
+            b"tuple" => &mut self.tuple,
+            b"stream" => &mut self.stream,
+            b"task" => &mut self.task,
+            b"anchors" => &mut self.anchors,
+            b"need_task_ids" => &mut self.need_task_ids,
+            b"msg" => &mut self.msg,
+            b"level" => &mut self.level,
+            b"name" => &mut self.name,
+            b"params" => &mut self.params,
             _ => return,
         };
         *field = Some(value).filter(|value| !value.is_null());
@@ -99,29 +99,25 @@ impl<'a> Fields<'a> {
 impl<'a> Message<'a> {
     pub fn parse(map: Raw<'a>) -> Result<Self> {
         let mut fields = Fields::default();
-        map.each_entry(|key, value| {
-            fields.set(key, value);
-            Ok(())
-        })?;
+        map.each_entry(|key, value| fields.set(key, value))?;
         let Some(command) = fields.command else {
             return fields.pid.map(|_| Self::Pid).context("it has no `command`");
         };
         let (id, text) = (fields.id, || fields.msg.map(Raw::readable).unwrap_or_default());
-        let command = command.text()?;
-        Ok(match &*command {
-            "emit" => Self::Emit(fields.emit()?),
-            "ack" => Self::Ack(id.context("it has no `id`")?),
-            "fail" => Self::Fail(id.context("it has no `id`")?),
-            "sync" => Self::Sync,
-            "finish" => Self::Finish,
-            "log" => {
+        Ok(match command.word().unwrap_or_default() {
+            b"emit" => Self::Emit(fields.emit()?),
+            b"ack" => Self::Ack(id.context("it has no `id`")?),
+            b"fail" => Self::Fail(id.context("it has no `id`")?),
+            b"sync" => Self::Sync,
+            b"finish" => Self::Finish,
+            b"log" => {
                 Self::Log { level: fields.level.and_then(|level| level.scalar()?.read().ok()), text: text() }
             }
-            "error" => Self::Error(text()),
-            "metrics" => {
+            b"error" => Self::Error(text()),
+            b"metrics" => {
                 Self::Metric { name: fields.name.context("it has no `name`")?.text()?, params: fields.params }
             }
-            _ => Self::Unknown(command),
+            _ => Self::Unknown(command.readable()),
         })
     }
 

@@ -105,6 +105,10 @@ fn first_value<'a>(bytes: &'a [u8], scan: &mut Scan) -> Result<Option<&'a [u8]>>
     Ok(None)
 }
 
+pub fn word(bytes: &[u8]) -> Option<&[u8]> {
+    if let Head::Text(text) = Reader(bytes).head()? { Some(text) } else { None }
+}
+
 pub fn shape(bytes: &[u8]) -> Result<Shape<'_>> {
     Ok(match Reader(bytes).head() {
         Some(Head::Scalar(value)) => Shape::Scalar(value),

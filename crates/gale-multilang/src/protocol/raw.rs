@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt::{self, Display};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use gale_model::value::{Row, RowWriter, Value, ValueError, Values};
 use serde::ser::{self, SerializeMap, SerializeSeq};
 use serde::{Serialize, Serializer};
@@ -26,6 +26,7 @@ pub enum Shape<'a> {
 }
 
 impl<'a> Raw<'a> {
+    #[inline]
     fn shape(self) -> Result<Shape<'a>> {
         match self.codec {
             Codec::Json => json::shape(self.bytes),
@@ -36,6 +37,15 @@ impl<'a> Raw<'a> {
     /// The value, unless it is a list, a map or text with escapes.
     pub fn scalar(self) -> Option<Value<'a>> {
         if let Ok(Shape::Scalar(value)) = self.shape() { Some(value) } else { None }
+    }
+
+    /// The bytes of text that needs no escapes, such as a key or a command.
+    #[inline]
+    pub fn word(self) -> Option<&'a [u8]> {
+        match self.codec {
+            Codec::Json => json::word(self.bytes),
+            Codec::MessagePack => msgpack::word(self.bytes),
+        }
     }
 
     pub fn is_null(self) -> bool {
@@ -83,15 +93,15 @@ impl<'a> Raw<'a> {
         outcome
     }
 
-    /// Visits the entries of a map whose keys are text.
-    pub fn each_entry(self, mut visit: impl FnMut(&str, Self) -> Result<()>) -> Result<()> {
-        let mut waiting_key = None::<Self>;
-        let pair_up = |item| match waiting_key.take() {
-            Some(key) => visit(&key.text()?, item),
-            None => {
-                waiting_key = Some(item);
-                Ok(())
+    /// Visits the entries of a map whose keys are words.
+    pub fn each_entry(self, mut visit: impl FnMut(&[u8], Self)) -> Result<()> {
+        let mut waiting_key = None;
+        let pair_up = |item: Self| {
+            match waiting_key.take() {
+                Some(key) => visit(key, item),
+                None => waiting_key = Some(item.word().context("a key is not text")?),
             }
+            Ok(())
         };
         self.each(pair_up, |error| error)
     }

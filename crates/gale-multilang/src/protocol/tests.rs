@@ -71,6 +71,11 @@ fn what_cannot_be_a_tuple_is_refused_with_its_cause() {
     let cases = [
         ("[18446744073709551616]", "does not fit in 64 bits"),
         ("7", "is not a list"),
+        ("[1 2]", "malformed at `2`"),
+        ("[1,]", "malformed"),
+        ("[[1}]", "not closed"),
+        ("[{1}]", "without a value"),
+        ("[nil]", "`nil` is not a value"),
         (&deep, "nest at most"),
     ];
     for (tuple, cause) in cases {

@@ -98,7 +98,7 @@ class Faulty(Double):
         self.hang()
 
     def malformed(self):
-        os.write(1, b'{"command": "emit", "tuple": [1,]}\nend\n')
+        os.write(1, b'{"command": "emit", "tuple": [1],}\nend\n')
 
     def oversized(self):
         os.write(1, b'{"command": "emit", "tuple": ["')
