@@ -7,6 +7,7 @@ use gale_connectors::kit::Metrics;
 use gale_engine::{Collector, Receipt};
 use rdkafka::types::RDKafkaErrorCode as Code;
 
+use super::wave::Wave;
 use crate::record::Content;
 
 #[derive(Debug, PartialEq)]
@@ -67,6 +68,10 @@ pub struct Books {
     pub taken: u64,
     /// By order of arrival.
     pub unsent: BTreeMap<u64, Unsent>,
+    /// The records that came after all others.
+    pub gathering: Wave,
+    /// The order of the first record of the latest wave that has left, and how many of that are pending.
+    latest_wave: (u64, usize),
     pub metrics: Metrics,
     /// Records and bytes that were confirmed, and are not yet in the metrics.
     uncounted: (u64, u64),
@@ -79,6 +84,8 @@ impl Books {
             free: Vec::new(),
             taken: 0,
             unsent: BTreeMap::new(),
+            gathering: Wave::default(),
+            latest_wave: (0, 0),
             metrics,
             uncounted: (0, 0),
         }
@@ -91,19 +98,32 @@ impl Books {
 
     /// How many records the client has.
     pub fn sent(&self) -> usize {
-        self.pending() - self.unsent.len()
+        self.pending() - self.unsent.len() - self.gathering.len()
     }
 
-    /// Returns the tuple's slot.
+    pub fn is_latest_wave_settled(&self) -> bool {
+        self.latest_wave.1 == 0
+    }
+
+    /// Takes the gathered records, which are then the latest wave.
+    pub fn launch_wave(&mut self) -> Wave {
+        let count = self.gathering.len();
+        self.latest_wave = (self.taken - count as u64, count);
+        std::mem::take(&mut self.gathering)
+    }
+
+    /// Adds a record to those that gather, and returns its size.
     #[inline]
-    pub fn open(&mut self, receipt: Receipt, size: usize) -> usize {
+    pub fn open(&mut self, receipt: Receipt, topic: &str, content: &Content) -> usize {
+        let size = content.key.map_or(0, <[u8]>::len) + content.value.map_or(0, <[u8]>::len);
         let slot = self.free.pop().unwrap_or_else(|| {
             self.slots.push(None);
             self.slots.len() - 1
         });
         self.slots[slot] = Some(Entry { receipt, order: self.taken, size });
         self.taken += 1;
-        slot
+        self.gathering.push(slot, topic, content);
+        size
     }
 
     #[inline]
@@ -148,6 +168,8 @@ impl Books {
     #[inline]
     fn close(&mut self, slot: usize) -> Entry {
         self.free.push(slot);
-        self.slots[slot].take().expect("a record is reported once")
+        let entry = self.slots[slot].take().expect("a record is reported once");
+        self.latest_wave.1 -= usize::from(entry.order >= self.latest_wave.0);
+        entry
     }
 }

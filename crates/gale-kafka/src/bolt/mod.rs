@@ -4,6 +4,7 @@ mod books;
 mod mapping;
 mod options;
 mod outbox;
+mod wave;
 
 use std::time::Instant;
 

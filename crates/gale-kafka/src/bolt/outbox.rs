@@ -9,6 +9,7 @@ use rdkafka::types::RDKafkaErrorCode as Code;
 
 use super::KafkaBoltOptions;
 use super::books::{Blame, Books};
+use super::wave::{self, Wave};
 use crate::native::{Producer, Report};
 use crate::properties::Role;
 use crate::record::Content;
@@ -22,6 +23,9 @@ pub struct Outbox {
     options: KafkaBoltOptions,
     producer: Producer,
     books: Books,
+    wave_records: usize,
+    /// When the next wave leaves even if the latest is not settled.
+    wave_due: Instant,
     /// While refused batches are sent again: how many records go at once, with no others under way.
     stride: Option<usize>,
     /// When the producer is to be replaced. Until then nothing is sent.
@@ -41,19 +45,24 @@ struct Watch {
     looks: u32,
 }
 
-fn connect(options: &KafkaBoltOptions, out: &mut Collector) -> Result<Producer> {
-    Producer::new(&options.properties.client_config(Role::Producer, &options.brokers, &[])?, out.waker())
+/// Also returns how many records a wave may have.
+fn connect(options: &KafkaBoltOptions, out: &mut Collector) -> Result<(Producer, usize)> {
+    let config = options.properties.client_config(Role::Producer, &options.brokers, &[])?;
+    let linger_ms = config.create_native_config()?.get("linger.ms")?.parse()?;
+    Ok((Producer::new(&config, out.waker())?, Wave::most_records(linger_ms)))
 }
 
 impl Outbox {
     pub fn open(options: KafkaBoltOptions, context: &Context, out: &mut Collector) -> Result<Self> {
-        let (producer, metrics) = (connect(&options, out)?, Metrics::new(context));
+        let ((producer, wave_records), metrics) = (connect(&options, out)?, Metrics::new(context));
         let trouble = producer.probe(options.topic.as_deref())?.map(|trouble| trouble.to_string());
         Ok(Self {
             options,
             producer,
             outage: Outage::new(&metrics),
             books: Books::new(metrics),
+            wave_records,
+            wave_due: Instant::now(),
             stride: None,
             renewal: None,
             trouble,
@@ -69,14 +78,12 @@ impl Outbox {
     /// Takes over the current input. It blocks while there is no room.
     #[inline]
     pub fn take_in(&mut self, topic: &str, content: &Content, out: &mut Collector) {
-        let size = content.key.map_or(0, <[u8]>::len) + content.value.map_or(0, <[u8]>::len);
-        if self.books.pending() == 0 {
-            out.wake_at(self.watch.next.min(self.pushback.next_reset()));
+        let size = self.books.open(out.defer(), topic, content);
+        if self.books.gathering.len() == 1 {
+            // That comes after the tuples which arrived with this one.
+            out.wake_at(Instant::now());
         }
-        let slot = self.books.open(out.defer(), size);
-        let may_send = self.books.unsent.is_empty() && self.renewal.is_none();
-        if !(may_send && self.send(slot, topic, content, out)) {
-            self.books.keep(slot, topic, content);
+        if self.books.gathering.is_full(self.wave_records) {
             self.make_room(size, out);
         }
     }
@@ -91,8 +98,7 @@ impl Outbox {
 
     /// Settles what Kafka has answered, waiting for that until the deadline, and sends what waits.
     pub fn advance(&mut self, out: &mut Collector, deadline: Instant) {
-        let until =
-            self.renewal.filter(|_| self.books.sent() == 0).map_or(deadline, |time| time.min(deadline));
+        let until = self.next_step().map_or(deadline, |time| time.min(deadline));
         self.take_reports(until.saturating_duration_since(Instant::now()), out);
         let (now, has_delivered) = (Instant::now(), self.books.publish_metrics());
         if has_delivered && self.watch.looks == 0 {
@@ -102,11 +108,14 @@ impl Outbox {
         if self.renewal.is_some_and(|time| time <= now) && self.books.sent() == 0 {
             self.renewal = None;
             match connect(&self.options, out) {
-                Ok(producer) => self.producer = producer,
+                Ok((producer, _)) => self.producer = producer,
                 Err(error) => self.break_off(format!("{error:#}"), out),
             }
         }
         self.send_unsent(out);
+        if self.may_send() && self.next_step().is_some_and(|time| time <= Instant::now()) {
+            self.send_wave(out);
+        }
         if now >= self.watch.next || self.books.pending() == 0 {
             self.look_for_stuck_records(now, out);
         }
@@ -116,7 +125,32 @@ impl Outbox {
         if self.books.pending() > 0 {
             out.wake_at(self.watch.next.min(self.pushback.next_reset()));
         }
-        self.renewal.filter(|&time| time > now).into_iter().for_each(|time| out.wake_at(time));
+        self.next_step().into_iter().for_each(|time| out.wake_at(time));
+    }
+
+    fn may_send(&self) -> bool {
+        self.books.unsent.is_empty() && self.renewal.is_none()
+    }
+
+    /// When there is something to do that no report will announce.
+    fn next_step(&self) -> Option<Instant> {
+        if self.may_send() {
+            let due = if self.books.is_latest_wave_settled() { Instant::now() } else { self.wave_due };
+            (self.books.gathering.len() > 0).then_some(due)
+        } else {
+            self.renewal.filter(|_| self.books.sent() == 0)
+        }
+    }
+
+    fn send_wave(&mut self, out: &mut Collector) {
+        let mut wave = self.books.launch_wave();
+        wave.drain(|slot, topic, content| {
+            if !(self.may_send() && self.send(slot, topic, content, out)) {
+                self.books.keep(slot, topic, content);
+            }
+        });
+        (self.books.gathering, self.wave_due) = (wave, Instant::now() + wave::LONGEST_WAIT);
+        self.pushback.has_room();
     }
 
     /// Returns whether the record is off our hands, by being queued or failed.
@@ -148,7 +182,7 @@ impl Outbox {
     fn make_room(&mut self, size: usize, out: &mut Collector) {
         let mut deadline = self.pushback.deadline();
         self.advance(out, Instant::now());
-        while !self.books.unsent.is_empty() {
+        while self.books.gathering.len() > 0 {
             if Instant::now() >= deadline {
                 if self.pushback.may_overdraw(size) {
                     return;
@@ -207,7 +241,6 @@ impl Outbox {
         }
         if self.books.unsent.is_empty() {
             self.stride = None;
-            self.pushback.has_room();
         }
     }
 

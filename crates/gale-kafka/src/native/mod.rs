@@ -102,7 +102,8 @@ impl Queue {
     fn next_event(&self, mut patience: Duration) -> Option<Event> {
         loop {
             // SAFETY: the queue is live.
-            let native = unsafe { c::rd_kafka_queue_poll(self.native, patience.as_millis() as i32) };
+            let native =
+                unsafe { c::rd_kafka_queue_poll(self.native, patience.as_micros().div_ceil(1000) as i32) };
             let event = Event(NonNull::new(native)?);
             if !event.log() {
                 return Some(event);
