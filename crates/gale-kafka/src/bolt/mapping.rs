@@ -1,7 +1,7 @@
 //! Turns tuples into records.
 
 use anyhow::{Context as _, Result, bail, ensure};
-use gale_connectors::kit::check_inputs_have;
+use gale_connectors::kit::{check_inputs_have, write_text};
 use gale_engine::{Context, Field, Tuple};
 use gale_model::graph::Input;
 use gale_model::value::Value;
@@ -94,7 +94,7 @@ fn encode<'a>(value: Value<'a>, json: &'a mut Vec<u8>) -> Result<Option<&'a [u8]
         Value::Bytes(bytes) => Some(bytes),
         other => {
             json.clear();
-            serde_json::to_writer(&mut *json, &other).context("cannot write a field as JSON")?;
+            write_text(other, json).context("cannot write a field as JSON")?;
             Some(json)
         }
     })
