@@ -15,7 +15,7 @@ use crate::child::{Child, Outbox};
 use crate::protocol::{Emit, Message};
 
 /// The `next` commands that go in one write. If the child then starts to block in each, acks wait for them all.
-const LONGEST_RUN: usize = 32;
+const LONGEST_RUN: usize = 8;
 /// A run that takes longer than this gains nothing by being a run.
 const RUN_TIME: Duration = Duration::from_millis(10);
 

@@ -14,7 +14,7 @@ use gale_engine::{Context, Restart};
 pub use self::group::Group;
 use self::pipes::Inbox;
 pub use self::pipes::{Outbox, PIPE_BYTES, Watch};
-use self::process::Process;
+use self::process::{EXIT_POLL, Process};
 use self::stderr::{FLOOD_BYTES, Stderr};
 use crate::Shell;
 use crate::metrics::Metrics;
@@ -121,8 +121,14 @@ impl Child {
             Message::Error(_) => Ok(()),
             other => listener(other, outbox),
         };
-        while !time_left().is_zero() && self.inbox.read().is_some() && self.deliver(&mut listener).is_ok() {
-            self.wait_at_most(time_left());
+        while !time_left().is_zero() {
+            // A descendant may keep the output open, so its end alone will not do.
+            let has_exited = self.process.exit_within(Duration::ZERO).is_some();
+            match self.inbox.read() {
+                Some(0) if !has_exited => self.wait_at_most(EXIT_POLL),
+                Some(1..) if self.deliver(&mut listener).is_ok() => {}
+                _ => break,
+            }
         }
         self.process.exit_within(time_left());
     }

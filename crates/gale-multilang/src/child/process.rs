@@ -16,7 +16,7 @@ use super::Group;
 use crate::{Shell, python};
 
 const RESOURCES: &str = "resources";
-const EXIT_POLL: Duration = Duration::from_millis(2);
+pub const EXIT_POLL: Duration = Duration::from_millis(2);
 
 pub struct Process {
     pub child: Child,
