@@ -75,6 +75,16 @@
 # ui.port: 8080
 # logviewer.port: 8000
 
+## With credentials, the UI wants a token. This lets anyone read figures, settings and errors without one.
+# gale.ui.anonymous.read: false
+## A folder of cert.pem and key.pem for this host's name. Unset, browsers are shown the daemon's certificate.
+# gale.ui.tls.dir: null
+## Whether admins may change topologies through the UI and the REST API.
+# ui.actions.enabled: true
+## Whether the UI keeps away from Kafka, and else how it signs in to each list of brokers to read lag.
+# ui.disable.spout.lag.monitoring: false
+# gale.ui.kafka.clusters: null
+
 ## ---- Defaults for topologies ----
 ## Nimbus lays a topology's own settings over the `topology.*` keys, and any keys of yours, in its file.
 

@@ -59,8 +59,9 @@ async fn one_nimbus_holds_500_supervisors_and_200_topologies() {
     let etcd = store::connect(&cluster, "/gale").await;
     let registration = |number: u16| {
         let (id, host) = (format!("{number:016}"), format!("127.1.{}.{}", number / 250, 1 + number % 250));
-        let (slots, capacity) = (vec![6700, 6701, 6702, 6703], Default::default());
-        let record = SupervisorRecord { id, host, port: 6628, platform: this_platform(), slots, capacity };
+        let (slots, (capacity, about)) = (vec![6700, 6701, 6702, 6703], Default::default());
+        let record =
+            SupervisorRecord { id, host, port: 6628, platform: this_platform(), slots, capacity, about };
         Write::Put { key: supervisor_key(&record.id), value: record.encode(), lease: None }
     };
     for batch in Vec::from_iter((0..500).map(registration)).chunks(100) {

@@ -1,8 +1,10 @@
 //! The verbs that run until they are stopped.
 
-use std::sync::Arc;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
+use gale_cluster::logs::DaemonLog;
 use gale_cluster::server::host_and_port;
 use gale_cluster::settings::{DaemonSettings, EtcdSettings, etcd_key, nimbus_port};
 use gale_cluster::store::{EmbeddedStore, EtcdStore, Store};
@@ -10,27 +12,45 @@ use gale_model::config::Config;
 use gale_model::keys::{ETCD_ENDPOINTS, ZOOKEEPER_SERVERS};
 use gale_nimbus::Nimbus;
 use gale_supervisor::{OnStop, Supervisor};
+use gale_ui::WebDaemon;
 use tokio::signal::unix::{SignalKind, signal};
+use tracing_subscriber::fmt::writer::MakeWriterExt;
 
 pub async fn nimbus(config: &Config) -> Result<()> {
-    let stop = start_daemon(None)?;
+    let stop = start_daemon(config, "nimbus", None)?;
     Nimbus::bind(config, etcd(config).await?, "nimbus").await?.run(stop).await
 }
 
 pub async fn supervisor(config: &Config) -> Result<()> {
-    let stop = start_daemon(None)?;
+    let stop = start_daemon(config, "supervisor", None)?;
     Supervisor::bind(config, etcd(config).await?, "supervisor").await?.run(stop, OnStop::LeaveWorkers).await
+}
+
+pub async fn ui(config: &Config) -> Result<()> {
+    serve(start_daemon(config, "ui", None)?, WebDaemon::ui(config).await?).await
+}
+
+pub async fn logviewer(config: &Config) -> Result<()> {
+    serve(start_daemon(config, "logviewer", None)?, WebDaemon::logviewer(config).await?).await
+}
+
+async fn serve(stop: impl Future<Output = ()>, daemon: WebDaemon) -> Result<()> {
+    tokio::select! {
+        never = daemon.run() => match never {},
+        () = stop => Ok(()),
+    }
 }
 
 pub async fn dev(config: &Config) -> Result<()> {
     // The records end with this process, so a closed terminal must not leave workers behind either.
-    let stop = start_daemon(Some(SignalKind::hangup()))?;
+    let stop = start_daemon(config, "dev", Some(SignalKind::hangup()))?;
     let mut config = config.clone();
     let address = host_and_port(&DaemonSettings::read(&config)?.hostname, nimbus_port(&config)?);
     config.set("nimbus.seeds", [address]);
     let store = Arc::new(EmbeddedStore::default());
     let nimbus = Nimbus::bind(&config, store.clone(), "dev-nimbus").await?;
     let supervisor = Supervisor::bind(&config, store, "dev-supervisor").await?;
+    let ui = WebDaemon::dev_ui(&config).await?;
     tracing::info!(
         "run a topology here with `gale submit EXECUTABLE`; Ctrl-C stops the cluster and its topologies"
     );
@@ -40,14 +60,13 @@ pub async fn dev(config: &Config) -> Result<()> {
         biased;
         stopped = supervisor.run(stop, OnStop::StopWorkers) => stopped,
         failed = nimbus.run(std::future::pending()) => failed,
+        never = ui.run() => match never {},
     };
     packages.sweep([]);
     result
 }
 
 async fn etcd(config: &Config) -> Result<Arc<dyn Store>> {
-    // What no daemon can run with is said first, and before any host is tried.
-    DaemonSettings::read(config)?;
     let settings = EtcdSettings::read(config)?;
     if etcd_key(config) == ZOOKEEPER_SERVERS {
         let endpoints = settings.endpoints.join(", ");
@@ -59,13 +78,13 @@ async fn etcd(config: &Config) -> Result<Arc<dyn Store>> {
 }
 
 /// Starts logging, and returns what waits for Ctrl-C, SIGTERM, or one more signal.
-fn start_daemon(also: Option<SignalKind>) -> Result<impl Future<Output = ()>> {
-    tracing_subscriber::fmt()
-        .with_writer(std::io::stderr)
-        .with_target(false)
-        .with_ansi(false)
-        .log_internal_errors(false)
-        .init();
+fn start_daemon(
+    config: &Config,
+    role: &str,
+    also: Option<SignalKind>,
+) -> Result<impl Future<Output = ()> + use<>> {
+    // What no daemon can run with is said first, before any file is made or any host is tried.
+    start_logging(&DaemonSettings::read(config)?.logs.daemons, role);
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let mut other = also.map(signal).transpose()?;
     Ok(async move {
@@ -76,4 +95,19 @@ fn start_daemon(also: Option<SignalKind>) -> Result<impl Future<Output = ()>> {
         }
         tracing::info!("stopping");
     })
+}
+
+/// Logs to standard error, and to a file for the UI and `gale logs`.
+fn start_logging(folder: &Path, role: &str) {
+    let format = tracing_subscriber::fmt().with_target(false).with_ansi(false).log_internal_errors(false);
+    match DaemonLog::open(folder, role) {
+        Ok(file) => format.with_writer(Mutex::new(file).and(std::io::stderr)).init(),
+        Err(error) => {
+            format.with_writer(std::io::stderr).init();
+            tracing::warn!(
+                "this log is not kept, since {} cannot be written to (see storm.log.dir): {error}",
+                folder.display()
+            );
+        }
+    }
 }

@@ -10,11 +10,11 @@ mod hosts;
 mod init;
 mod manage;
 mod node;
-mod observe;
 mod offsets;
 mod settings;
 mod show;
 mod terminal;
+mod web;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -41,6 +41,12 @@ enum Verb {
     Nimbus,
     /// Run the daemon that starts this host's workers
     Supervisor,
+    /// Run the daemon that serves the web UI, the REST API and Prometheus metrics
+    Ui,
+    /// Run the daemon that serves this host's logs at Storm's paths. The UI does not need it
+    Logviewer,
+    /// Print a token for signing in to the UI, or for a script or scraper
+    Token(web::Token),
     /// Make or renew the credentials that a cluster on a network needs
     Init(init::Init),
     #[command(flatten)]
@@ -64,10 +70,10 @@ enum Verb {
     /// Print each component's latest error, as JSON
     #[command(alias = "get_errors")]
     GetErrors(manage::Named),
+    /// Print the logs of a topology's workers, or a daemon's
+    Logs(web::Logs),
     #[command(flatten)]
     Terminal(terminal::Verb),
-    #[command(flatten)]
-    Observe(observe::Verb),
     #[command(flatten)]
     Offsets(offsets::Verb),
     /// Stop this host's workers. A supervisor that runs starts them again
@@ -98,10 +104,13 @@ impl Verb {
             Self::Dev => daemons::dev(&settings.all).await,
             Self::Nimbus => daemons::nimbus(&settings.all).await,
             Self::Supervisor => daemons::supervisor(&settings.all).await,
+            Self::Ui => daemons::ui(&settings.all).await,
+            Self::Logviewer => daemons::logviewer(&settings.all).await,
+            Self::Token(token) => token.run(settings),
+            Self::Logs(logs) => logs.run(settings).await,
             Self::Init(init) => init.run(settings),
             Self::Code(verb) => verb.run(settings).await,
             Self::Terminal(verb) => verb.run(settings).await,
-            Self::Observe(verb) => verb.run(settings).await,
             Self::Offsets(verb) => verb.run(settings).await,
             Self::List(list) => list.run(settings).await,
             Self::Hosts(hosts) => hosts.run(settings).await,

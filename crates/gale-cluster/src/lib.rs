@@ -6,6 +6,7 @@ pub mod authority;
 pub mod client;
 pub mod home;
 pub mod lease;
+pub mod logs;
 pub mod mirror;
 pub mod outage;
 pub mod package;

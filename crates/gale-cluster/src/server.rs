@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use gale_proto::credentials::Credentials;
+use gale_proto::v1::log_service_server::LogServiceServer;
 use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
@@ -22,6 +23,7 @@ use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
 
 use crate::access::Guarded;
+use crate::logs::LogFolder;
 use crate::outage::Outage;
 use crate::settings::DaemonSettings;
 
@@ -35,6 +37,7 @@ pub struct Listener {
     address: SocketAddr,
     health: Health,
     credentials: Option<PathBuf>,
+    logs: LogFolder,
 }
 
 /// Sets what the standard health service answers: for the server as a whole, and for its main service.
@@ -73,6 +76,7 @@ impl Listener {
             incoming: incoming.with_nodelay(Some(true)),
             health,
             credentials: daemon.credentials.clone(),
+            logs: daemon.logs.clone(),
         })
     }
 
@@ -86,7 +90,7 @@ impl Listener {
         self.health.clone()
     }
 
-    /// Serves `routes`, health and reflection to those who may call them. It returns only if the server fails.
+    /// Serves `routes`, the host's logs, health and reflection to those who may call them, until the server fails.
     pub async fn serve(self, routes: Routes) -> Result<()> {
         let reflection = || {
             tonic_reflection::server::Builder::configure()
@@ -95,6 +99,7 @@ impl Listener {
         };
         let health = tonic_health::server::HealthService::from_health_reporter(self.health.reporter);
         let routes = routes
+            .add_service(LogServiceServer::new(self.logs))
             .add_service(tonic_health::pb::health_server::HealthServer::new(health))
             .add_service(reflection().build_v1()?)
             .add_service(reflection().build_v1alpha()?);

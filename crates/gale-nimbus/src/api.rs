@@ -171,7 +171,7 @@ impl NimbusService for Api {
     async fn list_supervisors(&self, _: Request<ListSupervisorsRequest>) -> Reply<ListSupervisorsResponse> {
         self.0.term()?;
         Ok(Response::new(ListSupervisorsResponse {
-            supervisors: summary::supervisors(&self.0.mirror.state()),
+            supervisors: summary::supervisors(&self.0.mirror.state(), Now::read()),
         }))
     }
 

@@ -26,7 +26,7 @@ use gale_cluster::home::Home;
 use gale_cluster::lease::Presence;
 use gale_cluster::mirror::Mirror;
 use gale_cluster::package::{Library, this_platform};
-use gale_cluster::records::{SupervisorRecord, supervisor_key};
+use gale_cluster::records::{About, SupervisorRecord, supervisor_key};
 use gale_cluster::server::Listener;
 use gale_cluster::settings::{DaemonSettings, SUPERVISOR_PORT, SupervisorSettings};
 use gale_cluster::store::Store;
@@ -127,6 +127,7 @@ impl Supervisor {
             platform: this_platform(),
             slots: ports.clone(),
             capacity: shared.settings.capacity,
+            about: About::this_process(),
         };
         let (key, health) = (supervisor_key(&record.id), self.listener.health());
         let routes = Routes::new(SupervisorServiceServer::new(status::Api(shared.clone())))

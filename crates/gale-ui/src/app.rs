@@ -1,18 +1,25 @@
 //! What every handler shares.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use gale_cluster::client::{self, Nimbus, request};
+use gale_cluster::records::topology_name;
 use gale_cluster::settings::nimbus_seeds;
 use gale_model::config::Config;
-use gale_proto::v1::{GetLeaderRequest, TopologyInfo, TopologyName};
+use gale_proto::v1::{
+    ClusterInfo, GetClusterInfoRequest, GetLeaderRequest, ListSupervisorsRequest, SupervisorSummary,
+    TopologyInfo, TopologyName, TopologySummary,
+};
 use parking_lot::Mutex;
-use tonic::Code;
+use tonic::{Code, Response, Status};
 
 use crate::WebError;
 use crate::entry::WebSettings;
+use crate::lag::{Lags, SpoutLag};
+use crate::logs::Connections;
+use crate::prometheus::Counts;
 
 const LEADER_PATIENCE: Duration = Duration::from_secs(2);
 
@@ -23,15 +30,32 @@ pub struct App(Arc<Shared>);
 struct Shared {
     seeds: Vec<String>,
     credentials: Option<PathBuf>,
+    logviewer_port: u16,
     leader: Mutex<Option<Nimbus>>,
+    lags: Lags,
+    log_connections: Connections,
+    scraped_counts: Mutex<Counts>,
+}
+
+/// A reply about a topology, or `None` if there is no such topology.
+pub fn unless_ended<T>(reply: Result<Response<T>, Status>) -> Result<Option<T>, Status> {
+    match reply {
+        Err(status) if status.code() == Code::NotFound => Ok(None),
+        reply => Ok(Some(reply?.into_inner())),
+    }
 }
 
 impl App {
-    pub(crate) fn new(config: &Config, settings: &WebSettings) -> anyhow::Result<Self> {
+    pub(crate) fn new(config: &Config) -> anyhow::Result<Self> {
+        let logviewer = WebSettings::of_logviewer(config)?;
         Ok(Self(Arc::new(Shared {
             seeds: nimbus_seeds(config)?,
-            credentials: settings.credentials.clone(),
+            lags: Lags::new(config, logviewer.credentials.is_none())?,
+            credentials: logviewer.credentials,
+            logviewer_port: logviewer.address.port(),
             leader: Mutex::default(),
+            log_connections: Connections::default(),
+            scraped_counts: Mutex::default(),
         })))
     }
 
@@ -44,7 +68,7 @@ impl App {
                 return Ok(nimbus);
             }
         }
-        let found = client::find_leader(&self.0.seeds, self.0.credentials.as_deref()).await;
+        let found = client::find_leader(self.seeds(), self.credentials()).await;
         *self.0.leader.lock() = found.as_ref().ok().cloned();
         Ok(found?)
     }
@@ -52,15 +76,62 @@ impl App {
     /// The topology with this id, or else with this name.
     pub async fn topology(&self, id: &str) -> Result<TopologyInfo, WebError> {
         let mut nimbus = self.nimbus().await?;
-        for name in id.rsplitn(3, '-').nth(2).into_iter().chain([id]) {
-            match nimbus.get_topology_info(request(TopologyName { name: name.to_owned() })).await {
-                Ok(info) if name == id || info.get_ref().summary.as_ref().is_some_and(|own| own.id == id) => {
-                    return Ok(info.into_inner());
-                }
-                Err(status) if status.code() != Code::NotFound => return Err(status.into()),
-                _ => {}
+        for name in topology_name(id).into_iter().chain([id]) {
+            let info = unless_ended(
+                nimbus.get_topology_info(request(TopologyName { name: name.to_owned() })).await,
+            )?;
+            if let Some(info) =
+                info.filter(|info| name == id || info.summary.as_ref().is_some_and(|own| own.id == id))
+            {
+                return Ok(info);
             }
         }
         Err(WebError::not_found(format!("no topology `{id}` is running")))
+    }
+
+    /// In order of name.
+    pub async fn topologies(&self) -> Result<Vec<TopologySummary>, WebError> {
+        Ok(client::list_topologies(&mut self.nimbus().await?).await?.topologies)
+    }
+
+    /// Those that hold a lease.
+    pub async fn supervisors(&self) -> Result<Vec<SupervisorSummary>, WebError> {
+        Ok(self
+            .nimbus()
+            .await?
+            .list_supervisors(request(ListSupervisorsRequest {}))
+            .await?
+            .into_inner()
+            .supervisors)
+    }
+
+    /// The nimbuses, and the leader's settings.
+    pub async fn cluster(&self) -> Result<ClusterInfo, WebError> {
+        Ok(self.nimbus().await?.get_cluster_info(request(GetClusterInfoRequest {})).await?.into_inner())
+    }
+
+    /// One entry for each Kafka spout, a few seconds old at most. It comes from the brokers, so it needs no worker.
+    pub async fn lag(&self, topology: &TopologyInfo) -> Vec<SpoutLag> {
+        self.0.lags.of(topology).await
+    }
+
+    pub(crate) fn seeds(&self) -> &[String] {
+        &self.0.seeds
+    }
+
+    pub(crate) fn credentials(&self) -> Option<&Path> {
+        self.0.credentials.as_deref()
+    }
+
+    pub(crate) fn logviewer_port(&self) -> u16 {
+        self.0.logviewer_port
+    }
+
+    pub(crate) fn log_connections(&self) -> &Connections {
+        &self.0.log_connections
+    }
+
+    pub(crate) fn scraped_counts(&self) -> &Mutex<Counts> {
+        &self.0.scraped_counts
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use axum::Json;
-use axum::http::{StatusCode, header};
+use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use gale_cluster::status_cause;
 use serde_json::json;
@@ -80,8 +80,6 @@ impl From<serde_json::Error> for WebError {
 impl IntoResponse for WebError {
     fn into_response(self) -> Response {
         let body = Json(json!({"error": self.status.to_string(), "errorMessage": self.message}));
-        let challenge =
-            (self.status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
-        (self.status, challenge, body).into_response()
+        (self.status, body).into_response()
     }
 }

@@ -27,9 +27,18 @@ mod app;
 mod entry;
 mod error;
 mod lag;
+mod links;
+mod logs;
 mod pages;
+mod prometheus;
+mod rest;
+
+use std::convert::Infallible;
 
 use anyhow::Result;
+use axum::Router;
+use axum::routing::get;
+use gale_cluster::settings::log_folder;
 use gale_model::config::Config;
 
 pub use crate::app::App;
@@ -37,23 +46,52 @@ pub use crate::entry::{Caller, token};
 use crate::entry::{Server, WebSettings};
 pub use crate::error::WebError;
 pub use crate::lag::{PartitionLag, SpoutLag};
+use crate::logs::Logs;
 
-/// The UI's daemon, holding its port.
-pub struct Ui {
+type Answer = Result<axum::Json<serde_json::Value>, WebError>;
+
+/// The UI or the log viewer, holding its port.
+pub struct WebDaemon {
+    title: &'static str,
     server: Server,
-    app: App,
+    routes: Router,
 }
 
-impl Ui {
+impl WebDaemon {
     /// Checks the settings and takes `ui.port`.
-    pub async fn bind(config: &Config) -> Result<Self> {
-        let settings = WebSettings::of_ui(config)?;
-        Ok(Self { app: App::new(config, &settings)?, server: Server::bind(settings).await? })
+    pub async fn ui(config: &Config) -> Result<Self> {
+        Self::ui_on(Server::bind(WebSettings::of_ui(config)?).await?, config)
+    }
+
+    /// The same for `gale dev`, which takes any free port if it cannot have that one.
+    pub async fn dev_ui(config: &Config) -> Result<Self> {
+        let mut settings = WebSettings::of_dev(config)?;
+        if let Ok(server) = Server::bind(settings.clone()).await {
+            return Self::ui_on(server, config);
+        }
+        let wanted = settings.address.port();
+        settings.address.set_port(0);
+        let server = Server::bind(settings).await?;
+        tracing::warn!("port {wanted} is not free, so the UI takes another; -c ui.port=PORT chooses one");
+        Self::ui_on(server, config)
+    }
+
+    fn ui_on(server: Server, config: &Config) -> Result<Self> {
+        let app = App::new(config)?;
+        let routes = pages::routes().merge(rest::routes()).route("/metrics", get(prometheus::metrics));
+        let routes = routes.with_state(app.clone()).merge(logs::routes(Logs::Cluster(app)));
+        Ok(Self { title: "the UI", server, routes })
+    }
+
+    /// Checks the settings and takes `logviewer.port`.
+    pub async fn logviewer(config: &Config) -> Result<Self> {
+        let server = Server::bind(WebSettings::of_logviewer(config)?).await?;
+        Ok(Self { title: "the log viewer", server, routes: logs::routes(Logs::Host(log_folder(config)?)) })
     }
 
     /// Serves until it is dropped.
-    pub async fn run(self) -> std::convert::Infallible {
-        tracing::info!("the UI is at {}", self.server.url());
-        self.server.serve(pages::routes().with_state(self.app)).await
+    pub async fn run(self) -> Infallible {
+        tracing::info!("{} is at {}", self.title, self.server.url());
+        self.server.serve(self.routes).await
     }
 }

@@ -50,6 +50,11 @@ pub struct NimbusRecord {
     pub about: About,
 }
 
+/// The name within an id, which is `<name>-<submit counter>-<unix seconds>`.
+pub fn topology_name(id: &str) -> Option<&str> {
+    id.rsplitn(3, '-').nth(2)
+}
+
 /// What a daemon says of its own process. It is empty in a record from a release that did not say.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct About {
@@ -90,6 +95,9 @@ pub struct SupervisorRecord {
     pub slots: Vec<u16>,
     /// What its workers may ask for together.
     pub capacity: Resources,
+    /// Its version and age.
+    #[serde(default)]
+    pub about: About,
 }
 
 impl SupervisorRecord {

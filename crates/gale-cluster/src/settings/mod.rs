@@ -17,6 +17,7 @@ pub use network::{
 };
 use serde_json::Value;
 
+use crate::logs::LogFolder;
 use crate::resources::{Resources, amount};
 
 /// The key of nimbus's gRPC port. The name is Storm's.
@@ -33,6 +34,8 @@ pub struct DaemonSettings {
     pub listen: IpAddr,
     /// See [`local_dir`].
     pub local_dir: PathBuf,
+    /// See [`log_folder`].
+    pub logs: LogFolder,
     /// `gale.etcd.lease.secs`: how long after its death a daemon still counts as alive.
     pub lease: Duration,
     /// See [`credentials_file`].
@@ -49,6 +52,7 @@ impl DaemonSettings {
             listen,
             hostname,
             local_dir: local_dir(config)?,
+            logs: log_folder(config)?,
             lease: Duration::from_secs(config.integer("gale.etcd.lease.secs", 2..=3600)?.unwrap_or(5).into()),
         })
     }
@@ -71,6 +75,13 @@ fn check_access_control(config: &Config) -> Result<()> {
 /// `storm.local.dir`, made absolute.
 pub fn local_dir(config: &Config) -> Result<PathBuf> {
     folder(config, "storm.local.dir", "storm-local")
+}
+
+/// `storm.log.dir` and `storm.workers.artifacts.dir`.
+pub fn log_folder(config: &Config) -> Result<LogFolder> {
+    let (daemons, artifacts) =
+        (folder(config, "storm.log.dir", "logs")?, text(config, "storm.workers.artifacts.dir")?);
+    Ok(LogFolder { workers: daemons.join(artifacts.as_deref().unwrap_or("workers-artifacts")), daemons })
 }
 
 /// `supervisor.worker.shutdown.sleep.secs`: the time between SIGTERM and SIGKILL.
@@ -132,12 +143,10 @@ impl SupervisorSettings {
             let distinct = BTreeSet::from_iter(ports.iter().copied());
             (distinct.len() == ports.len()).then(|| Vec::from_iter(distinct))
         })?;
-        let artifacts = text(config, "storm.workers.artifacts.dir")?;
         Ok(Self {
             port: port(config, SUPERVISOR_PORT)?.unwrap_or(6628),
             slots: slots.unwrap_or_else(|| (6700..=6703).collect()),
-            artifacts_dir: folder(config, "storm.log.dir", "logs")?
-                .join(artifacts.as_deref().unwrap_or("workers-artifacts")),
+            artifacts_dir: log_folder(config)?.workers,
             shutdown_grace: shutdown_grace(config)?,
             capacity: Resources::offered(config)?,
             logs: LogLimits::read(config)?,

@@ -118,7 +118,7 @@ fn protects(key: &str, value: &Value) -> bool {
     const OFF: [&str; 4] = ["SimpleTransportPlugin", "NoopAuthorizer", "NONE", "JKS"];
     match (value, boolean(value)) {
         (Value::Null, _) => false,
-        (_, Some(flag)) => flag != (key == "ui.actions.enabled"),
+        (_, Some(flag)) => flag,
         _ if key.ends_with(".port") => unquoted::<i64>(value).is_none_or(|port| port > 0),
         (Value::String(text), _) => {
             let class = text.rsplit('.').next().unwrap_or(text);

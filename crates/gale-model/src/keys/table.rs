@@ -8,6 +8,9 @@ pub const USED: &[&str] = &[
     "gale.etcd.lease.secs",
     "gale.etcd.root",
     "gale.etcd.tls.dir",
+    "gale.ui.anonymous.read",
+    "gale.ui.kafka.clusters",
+    "gale.ui.tls.dir",
     "gale.worker.memory.limit.mb",
     "logviewer.cleanup.age.mins",
     "logviewer.max.per.worker.logs.size.mb",
@@ -48,6 +51,8 @@ pub const USED: &[&str] = &[
     "topology.tasks",
     "topology.tick.tuple.freq.secs",
     "topology.workers",
+    "ui.actions.enabled",
+    "ui.disable.spout.lag.monitoring",
     "ui.host",
     "ui.port",
 ];
@@ -74,7 +79,7 @@ pub const NAMESPACES: &str = "backpressure blacklist blobstore client.blobstore 
 pub const ACCESS_CONTROL: &str = "*.authorizer *.filter *.keystore.* *.truststore.* *.thrift.transport *.https.port \
     *.tls.port *.use.tls *.tls.enable *.ssl.enable java.security.auth.login.config pacemaker.auth.method \
     storm.messaging.netty.authentication storm.zookeeper.auth.* storm.zookeeper.superACL \
-    supervisor.run.worker.as.user ui.actions.enabled";
+    supervisor.run.worker.as.user";
 
 /// Why a key has no meaning here, and the keys of which that is true. The first match counts.
 pub const IGNORED: &[(&str, &str)] = &[

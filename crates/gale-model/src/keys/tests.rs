@@ -61,7 +61,6 @@ fn access_control_counts_only_where_it_is_turned_on() {
         ("ui.https.keystore.path", json!("keys.jks"), json!("")),
         ("drpc.https.port", json!("443"), json!(-1)),
         ("supervisor.run.worker.as.user", json!("true"), json!(false)),
-        ("ui.actions.enabled", json!(false), json!(true)),
     ];
     for (key, on, off) in cases {
         assert_eq!(meaning(key, &on), Meaning::AccessControl, "{key}");

@@ -25,6 +25,7 @@ pub fn cluster(slots: &[u16]) -> ClusterState {
             platform: this_platform(),
             slots: (6700..6700 + count).collect(),
             capacity: CAPACITY,
+            about: Default::default(),
         };
         state.supervisors.insert(supervisor.id.clone(), supervisor.into());
     }

@@ -129,7 +129,7 @@ pub fn cluster_problems(state: &ClusterState) -> Vec<String> {
     unreadable.map(|(key, cause)| format!("the record `{key}` cannot be read: {cause}")).collect()
 }
 
-pub fn supervisors(state: &ClusterState) -> Vec<SupervisorSummary> {
+pub fn supervisors(state: &ClusterState, now: Now) -> Vec<SupervisorSummary> {
     let mut requests: HashMap<&str, Vec<Resources>> = HashMap::new();
     for record in state.topologies.values() {
         for worker in record.workers() {
@@ -151,7 +151,8 @@ pub fn supervisors(state: &ClusterState) -> Vec<SupervisorSummary> {
             cpu_percent_requested: requested.cpu_percent,
             memory_mb: supervisor.capacity.memory_mb,
             memory_mb_requested: requested.memory_mb,
-            ..Default::default()
+            version: supervisor.about.version.clone(),
+            uptime_secs: supervisor.about.uptime_secs(now.unix_ms),
         }
     });
     summaries.collect()

@@ -6,6 +6,6 @@ mod session;
 mod settings;
 pub mod token;
 
-pub use guard::Caller;
+pub use guard::{Caller, Peer};
 pub use server::Server;
 pub use settings::WebSettings;

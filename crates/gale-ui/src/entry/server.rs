@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use axum::http::Request;
+use axum::http::{Request, Uri};
 use axum::{Router, middleware};
 use gale_cluster::outage::Outage;
 use gale_cluster::server::host_and_port;
@@ -26,6 +26,7 @@ use tokio_rustls::TlsAcceptor;
 
 use super::guard::{self, Peer};
 use super::{WebSettings, session};
+use crate::WebError;
 
 /// Callers cannot use up the process's descriptors. More of them wait in the kernel's queue.
 const MAX_CONNECTIONS: usize = 512;
@@ -43,7 +44,7 @@ pub struct Server {
 }
 
 impl Server {
-    pub async fn bind(settings: WebSettings) -> Result<Self> {
+    pub async fn bind(mut settings: WebSettings) -> Result<Self> {
         acceptor(&settings)?;
         let (address, key) = (settings.address, settings.port_key);
         let listener = TcpListener::bind(address).await.map_err(|error| match error.kind() {
@@ -53,6 +54,7 @@ impl Server {
             ),
             _ => anyhow!("cannot listen on {address} (see {key}): {error}"),
         })?;
+        settings.address = listener.local_addr()?;
         Ok(Self { listener, settings: settings.into() })
     }
 
@@ -64,6 +66,7 @@ impl Server {
     /// Serves `routes` and sign-in, behind the guard.
     pub async fn serve(self, routes: Router) -> Infallible {
         let routes = routes
+            .fallback(async |uri: Uri| WebError::not_found(format!("there is nothing at {}", uri.path())))
             .merge(session::routes().with_state(self.settings.clone()))
             .layer(middleware::from_fn_with_state(self.settings.clone(), guard::guard));
         let (mut connections, mut outage) = (JoinSet::new(), Outage::default());

@@ -7,6 +7,7 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use gale_proto::credentials::Credentials;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -33,12 +34,25 @@ pub fn not_signed_in() -> WebError {
 
 /// The role of a caller over TLS. A script's wrong token is an error, while a lapsed session is only over.
 pub fn identify(settings: &WebSettings, headers: &HeaderMap) -> Result<Caller, WebError> {
-    let bearer = text(headers, "authorization").and_then(|value| value.split_once(' '));
-    if let Some((_, token)) = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) {
-        return Ok(check(settings, token)?.caller);
+    if let Some(token) = text(headers, "authorization").and_then(authorization) {
+        return Ok(check(settings, &token)?.caller);
     }
     let anonymous = settings.anonymous_read.then_some(Caller::Reader);
     session(settings, headers).or(anonymous).ok_or_else(not_signed_in)
+}
+
+/// The token is a bearer's, or the password of any user. Another password may be meant for a proxy in front.
+fn authorization(header: &str) -> Option<String> {
+    let (scheme, value) = header.split_once(' ')?;
+    match &*scheme.to_ascii_lowercase() {
+        "bearer" => Some(value.to_owned()),
+        "basic" => {
+            let login = String::from_utf8(BASE64_STANDARD.decode(value.trim()).ok()?).ok()?;
+            Some(token::tidy(login.split_once(':')?.1))
+                .filter(|password| password.starts_with(token::VERSION))
+        }
+        _ => None,
+    }
 }
 
 fn session(settings: &WebSettings, headers: &HeaderMap) -> Option<Caller> {

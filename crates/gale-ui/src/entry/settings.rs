@@ -1,14 +1,16 @@
 //! The keys of the two web servers.
 
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use gale_cluster::settings::{CREDENTIALS_FILE, DaemonSettings};
 use gale_model::config::Config;
-use serde_json::Value;
 
 const ANONYMOUS: &str = "gale.ui.anonymous.read";
+const HOST: &str = "ui.host";
+const LOGVIEWER_PORT: &str = "logviewer.port";
+const UI_PORT: &str = "ui.port";
 const TLS_DIR: &str = "gale.ui.tls.dir";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,20 +31,52 @@ pub struct WebSettings {
 
 impl WebSettings {
     pub fn of_ui(config: &Config) -> Result<Self> {
-        let mut settings = Self::read(config, "ui.port", 8080)?;
-        let expected = || "an IP address of this host, or localhost".to_owned();
-        if let Some(host) = config.read("ui.host", expected, listen_address)? {
-            ensure!(
-                host.is_loopback() || settings.credentials.is_some(),
-                "ui.host is {host}, but without credentials Gale keeps to loopback; make them with `gale init` and \
-                 set {CREDENTIALS_FILE}"
-            );
-            settings.address.set_ip(host);
-            if !host.is_unspecified() {
-                settings.hostname = host.to_string();
+        let mut settings = Self::read(config, UI_PORT, 8080)?;
+        let host = config.read(
+            HOST,
+            || "a name or address of this host".to_owned(),
+            |host| host.as_str().map(String::from),
+        )?;
+        if let Some(host) = host.as_deref().map(|host| host.trim().trim_matches(['[', ']'])) {
+            settings.address.set_ip(settings.listen_address(host)?);
+            if !settings.address.ip().is_unspecified() {
+                settings.hostname = host.to_owned();
             }
         }
         Ok(settings)
+    }
+
+    /// A storm.yaml that was written for a network does not keep `gale dev` from starting on loopback.
+    pub fn of_dev(config: &Config) -> Result<Self> {
+        let settings = Self::read(config, UI_PORT, 8080)?;
+        if settings.credentials.is_some() { Self::of_ui(config) } else { Ok(settings) }
+    }
+
+    pub fn of_logviewer(config: &Config) -> Result<Self> {
+        Self::read(config, LOGVIEWER_PORT, 8000)
+    }
+
+    fn listen_address(&self, host: &str) -> Result<IpAddr> {
+        let given = if host.eq_ignore_ascii_case("localhost") {
+            Some(Ipv4Addr::LOCALHOST.into())
+        } else {
+            host.parse().ok()
+        };
+        if let Some(loopback) = given.filter(IpAddr::is_loopback) {
+            return Ok(loopback);
+        }
+        ensure!(
+            self.credentials.is_some(),
+            "{HOST} is `{host}`, but without credentials Gale keeps to loopback; make them with `gale init` and set \
+             {CREDENTIALS_FILE}"
+        );
+        let found = (host, 0).to_socket_addrs().ok().and_then(|mut addresses| addresses.next());
+        Ok(found.with_context(|| format!("{HOST} is `{host}`, which has no address"))?.ip())
+    }
+
+    /// The log viewer has no page for signing in, so it has browsers ask for the token as a password.
+    pub fn challenge(&self) -> &'static str {
+        if self.port_key == LOGVIEWER_PORT { "Basic realm=\"Gale\"" } else { "Bearer" }
     }
 
     fn read(config: &Config, port_key: &'static str, default_port: u32) -> Result<Self> {
@@ -68,9 +102,4 @@ impl WebSettings {
     pub fn scheme(&self) -> &'static str {
         if self.credentials.is_some() { "https" } else { "http" }
     }
-}
-
-fn listen_address(value: &Value) -> Option<IpAddr> {
-    let host = value.as_str()?.trim().trim_matches(['[', ']']);
-    if host.eq_ignore_ascii_case("localhost") { Some(Ipv4Addr::LOCALHOST.into()) } else { host.parse().ok() }
 }

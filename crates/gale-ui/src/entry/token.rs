@@ -5,21 +5,21 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
 use gale_proto::credentials::{Identity, Role};
-use ring::rand::SystemRandom;
-use ring::signature::{ECDSA_P256_SHA256_ASN1_SIGNING, EcdsaKeyPair};
+use rustls::SignatureScheme::{ECDSA_NISTP256_SHA256, ECDSA_NISTP384_SHA384};
+use rustls::crypto::ring::sign::any_ecdsa_type;
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer, UnixTime};
-use webpki::ring::ECDSA_P256_SHA256;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, UnixTime};
+use webpki::ring::{ECDSA_P256_SHA256, ECDSA_P384_SHA384};
 use webpki::{EndEntityCert, KeyUsage};
 
 use super::Caller;
 
 /// It is signed too, and nothing that TLS signs with the same key starts like this.
-const VERSION: &str = "gale1";
+pub(super) const VERSION: &str = "gale1";
 
 /// What a token allows, and until when.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,10 +42,9 @@ pub fn issue(identity: &Identity, Grant { caller, expires_unix_secs }: Grant) ->
 }
 
 fn sign(identity: &Identity, claim: &str) -> Result<String> {
-    let (key, random) = (PrivatePkcs8KeyDer::from_pem_slice(identity.key.as_bytes())?, SystemRandom::new());
-    let key = EcdsaKeyPair::from_pkcs8(&ECDSA_P256_SHA256_ASN1_SIGNING, key.secret_pkcs8_der(), &random);
-    let signature = key.ok().and_then(|key| key.sign(&random, claim.as_bytes()).ok());
-    let signature = signature.ok_or_else(|| anyhow!("the credentials' key cannot sign"))?;
+    let key = any_ecdsa_type(&PrivateKeyDer::from_pem_slice(identity.key.as_bytes())?)?;
+    let signer = key.choose_scheme(&[ECDSA_NISTP384_SHA384, ECDSA_NISTP256_SHA256]);
+    let signature = signer.context("the credentials' key cannot sign")?.sign(claim.as_bytes())?;
     Ok(format!("{claim}.{}", BASE64.encode(signature)))
 }
 
@@ -74,11 +73,12 @@ pub fn verify(token: &str, authority: &str, now_unix_secs: u64) -> Result<Grant,
         let roots = [webpki::anchor_from_trusted_cert(&root).ok()?];
         let signer = EndEntityCert::try_from(&certificate).ok()?;
         let now = UnixTime::since_unix_epoch(Duration::from_secs(now_unix_secs));
-        signer
-            .verify_for_usage(&[ECDSA_P256_SHA256], &roots, &[], now, KeyUsage::client_auth(), None, None)
-            .ok()?;
-        signer.verify_signature(ECDSA_P256_SHA256, claim.as_bytes(), &BASE64.decode(signature).ok()?).ok()?;
-        may_grant(&certificate, grant.caller).then_some(grant)
+        let (algorithms, signature) =
+            ([ECDSA_P384_SHA384, ECDSA_P256_SHA256], BASE64.decode(signature).ok()?);
+        signer.verify_for_usage(&algorithms, &roots, &[], now, KeyUsage::client_auth(), None, None).ok()?;
+        let is_signed =
+            algorithms.iter().any(|&it| signer.verify_signature(it, claim.as_bytes(), &signature).is_ok());
+        (is_signed && may_grant(&certificate, grant.caller)).then_some(grant)
     };
     is_sound().ok_or("the token is damaged, or was not made with this cluster's credentials")
 }
@@ -91,4 +91,56 @@ fn parse(claim: &str) -> Option<(Grant, CertificateDer<'static>)> {
         _ => return None,
     };
     Some((Grant { caller, expires_unix_secs: expiry.parse().ok()? }, BASE64.decode(certificate).ok()?.into()))
+}
+
+#[cfg(test)]
+mod tests {
+    use gale_cluster::authority::{Authority, issue_worker};
+
+    use super::*;
+
+    const NOW: u64 = 2_000_000_000;
+
+    #[test]
+    fn a_token_is_worth_no_more_than_the_credentials_that_made_it() {
+        let authority = Authority::generate().unwrap();
+        let [admin, reader, daemon] =
+            [Role::Admin, Role::Reader, Role::Daemon].map(|role| authority.issue(&role, NOW + 99).unwrap());
+        let (worker, root) = (issue_worker(&daemon, "t-1-9").unwrap(), &admin.identity.authority);
+        let foreign = Authority::generate().unwrap().issue(&Role::Admin, NOW + 99).unwrap();
+        let makers = [
+            (&admin, [true; 2]),
+            (&reader, [true, false]),
+            (&daemon, [true, false]),
+            (&worker, [false; 2]),
+            (&foreign, [false; 2]),
+        ];
+        for (maker, expected) in makers {
+            let certificate =
+                BASE64.encode(CertificateDer::from_pem_slice(maker.identity.certificate.as_bytes()).unwrap());
+            let token = |role| {
+                sign(&maker.identity, &format!("{VERSION}.{role}.{}.{certificate}", NOW + 999)).unwrap()
+            };
+            assert_eq!(["reader", "admin"].map(|role| verify(&token(role), root, NOW).is_ok()), expected);
+            assert!(verify(&token("reader"), root, NOW + 100).is_err());
+        }
+    }
+
+    #[test]
+    fn a_token_ends_on_time_and_with_any_change() {
+        let identity = Authority::generate().unwrap().issue(&Role::Admin, NOW + 99).unwrap().identity;
+        let grant = Grant { caller: Caller::Reader, expires_unix_secs: NOW + 1 };
+        let (token, root) = (issue(&identity, grant).unwrap(), &identity.authority);
+        assert_eq!(verify(&format!("{token}\n"), root, NOW), Ok(grant));
+        assert!(verify(&token, root, NOW + 1).unwrap_err().contains("expired"));
+        assert!(verify(&token.replace("reader", "admin"), root, NOW).is_err());
+        for index in 0..token.len() {
+            let other = if &token[index..=index] == "9" { "8" } else { "9" };
+            let changed = format!("{}{other}{}", &token[..index], &token[index + 1..]);
+            assert!(
+                verify(&changed, root, NOW).is_err() && verify(&token[..index], root, NOW).is_err(),
+                "{index}"
+            );
+        }
+    }
 }

@@ -1,0 +1,120 @@
+//! Finding logs across the cluster. Only daemons that nimbus lists are ever called.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::time::Duration;
+
+use gale_proto::v1::log_service_client::LogServiceClient;
+use gale_proto::v1::{GetClusterInfoRequest, ListLogsRequest, ListSupervisorsRequest, LogFile};
+use tokio::task::JoinSet;
+use tonic::transport::Channel;
+use tonic::{Code, Request, Status};
+
+use super::LogName;
+use crate::client::{MAX_MESSAGE_BYTES, Nimbus, request};
+use crate::server::host_and_port;
+use crate::settings::host_of;
+use crate::{root_cause, status_cause};
+
+/// One slow host does not hold up the list of the others' logs for long.
+const LISTING_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// A connection to one daemon's logs.
+pub type LogClient = LogServiceClient<Channel>;
+
+/// A daemon that serves its host's logs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LogSource {
+    /// A supervisor's id, or a nimbus's address.
+    pub id: String,
+    /// As `host:port`.
+    pub address: String,
+}
+
+/// The logs that some daemons have.
+#[derive(Default)]
+pub struct Survey {
+    /// A worker's file is here once, even if several daemons share its folder.
+    pub files: Vec<(LogSource, LogFile)>,
+    /// Which daemons did not answer, and why.
+    pub problems: Vec<String>,
+}
+
+impl LogSource {
+    /// The supervisors, then the nimbuses.
+    pub async fn all(nimbus: &mut Nimbus) -> Result<Vec<Self>, Status> {
+        let supervisors =
+            nimbus.list_supervisors(request(ListSupervisorsRequest {})).await?.into_inner().supervisors;
+        let nimbuses =
+            nimbus.get_cluster_info(request(GetClusterInfoRequest {})).await?.into_inner().nimbuses;
+        let supervisors = supervisors
+            .into_iter()
+            .map(|it| Self { address: host_and_port(&it.host, it.port as u16), id: it.id });
+        Ok(supervisors
+            .chain(nimbuses.into_iter().map(|it| Self { id: it.address.clone(), address: it.address }))
+            .collect())
+    }
+
+    /// The name of its host.
+    pub fn host(&self) -> &str {
+        host_of(&self.address)
+    }
+
+    /// Opens a connection.
+    pub async fn connect(&self, credentials: Option<&Path>) -> Result<LogClient, Status> {
+        let channel = gale_proto::connect(&self.address, credentials).await.map_err(|error| {
+            Status::unavailable(format!(
+                "cannot reach the daemon at {}: {}",
+                self.address,
+                root_cause(&error)
+            ))
+        })?;
+        Ok(LogClient::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES))
+    }
+}
+
+impl Survey {
+    /// Asks all at once for the logs of the topology with this id or name, or for every log if that is empty.
+    pub async fn take(
+        sources: &[LogSource],
+        credentials: Option<&Path>,
+        topology: &str,
+    ) -> Result<Self, Status> {
+        let listings = sources.iter().cloned().enumerate().map(|(index, source)| {
+            let (credentials, topology) = (credentials.map(Path::to_owned), topology.to_owned());
+            let mut request = Request::new(ListLogsRequest { topology });
+            request.set_timeout(LISTING_TIMEOUT);
+            async move {
+                (
+                    index,
+                    async { source.connect(credentials.as_deref()).await?.list_logs(request).await }.await,
+                )
+            }
+        });
+        let mut listings = JoinSet::from_iter(listings).join_all().await;
+        listings.sort_by_key(|&(index, _)| index);
+        let (mut survey, mut seen) = (Self::default(), HashSet::new());
+        for (source, (_, listing)) in sources.iter().zip(listings) {
+            match listing {
+                Ok(listing) => {
+                    let is_new = |file: &LogFile| {
+                        LogName::parse(&file.name).is_some_and(|name| {
+                            name.worker.is_none() || seen.insert((source.host(), file.name.clone()))
+                        })
+                    };
+                    let files = listing.into_inner().files.into_iter().filter(is_new);
+                    survey.files.extend(files.map(|file| (source.clone(), file)));
+                }
+                Err(status) if status.code() == Code::PermissionDenied => return Err(status),
+                Err(status) => {
+                    survey.problems.push(format!(
+                        "the logs at {} are left out: {}",
+                        source.address,
+                        status_cause(&status)
+                    ));
+                }
+            }
+        }
+        Ok(survey)
+    }
+}

@@ -1,0 +1,77 @@
+//! The log endpoints of the UI's own pages.
+
+use axum::extract::{Query, State};
+use axum::response::Response;
+use axum::routing::get;
+use axum::{Json, Router};
+use gale_cluster::logs::Survey;
+use gale_proto::v1::{LogMatch, LogMatches, ReadLogRequest, SearchLogRequest};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Logs, PAGE_BYTES};
+use crate::{Answer, WebError};
+
+const USUAL_MATCHES: u32 = 100;
+
+pub fn routes() -> Router<Logs> {
+    Router::new()
+        .route("/api/logs/files", get(files))
+        .route("/api/logs/read", get(read))
+        .route("/api/logs/search", get(search))
+        .route("/api/logs/download", get(download))
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Parameters {
+    source: String,
+    topology: String,
+    file: String,
+    start: Option<u64>,
+    length: Option<u64>,
+    mark: Option<u32>,
+    text: String,
+    limit: Option<u32>,
+}
+
+async fn files(State(logs): State<Logs>, Query(wanted): Query<Parameters>) -> Answer {
+    let Survey { files, problems } = logs.survey(&wanted.source, &wanted.topology).await?;
+    let files = files.iter().map(|(source, file)| {
+        json!({
+            "source": source.id, "host": source.host(), "file": file.name, "bytes": file.bytes,
+            "modified_ms": file.modified_unix_ms,
+        })
+    });
+    Ok(Json(json!({"files": Value::from_iter(files), "problems": problems})))
+}
+
+async fn read(State(logs): State<Logs>, Query(wanted): Query<Parameters>) -> Answer {
+    let Parameters { source, file, start, length, mark, .. } = wanted;
+    let (place, length, mark) =
+        (logs.place(&source, &file).await?, length.unwrap_or(PAGE_BYTES), mark.unwrap_or(0));
+    let chunk = place.read(ReadLogRequest { file, start, length, mark, as_text: true }).await?;
+    Ok(Json(json!({
+        "file": chunk.file, "start": chunk.start, "end": chunk.start + chunk.data.len() as u64, "size": chunk.size,
+        "text": String::from_utf8_lossy(&chunk.data), "mark": chunk.mark, "rotated": chunk.rotated,
+    })))
+}
+
+async fn search(State(logs): State<Logs>, Query(wanted): Query<Parameters>) -> Answer {
+    let Parameters { source, file, text, start, limit, .. } = wanted;
+    let (place, start, limit) =
+        (logs.place(&source, &file).await?, start.unwrap_or(0), limit.unwrap_or(USUAL_MATCHES));
+    let LogMatches { matches, next } =
+        place.search(SearchLogRequest { file, text: text.clone(), start, limit }).await?;
+    let matches = matches.iter().map(|LogMatch { offset, before, after }| {
+        json!({"offset": offset, "before": before.rsplit('\n').next(), "matched": text, "after": after.split('\n').next()})
+    });
+    Ok(Json(json!({"matches": Value::from_iter(matches), "next": next})))
+}
+
+pub async fn download(
+    State(logs): State<Logs>,
+    Query(wanted): Query<Parameters>,
+) -> Result<Response, WebError> {
+    logs.place(&wanted.source, &wanted.file).await?.download(wanted.file).await
+}

@@ -1,0 +1,219 @@
+//! Which series there are.
+
+use std::collections::HashMap;
+
+use gale_cluster::server::host_and_port;
+use gale_proto::v1::{ExecutorState, Figures, NimbusSummary, SupervisorSummary, TopologyStatus, WorkerPhase};
+
+use super::Reading;
+use super::exposition::{Exposition, Labels};
+use crate::SpoutLag;
+
+/// Each of Prometheus's buckets is four times as wide as the last.
+const BUCKET_STEP: i32 = 16;
+
+/// From about a microsecond to 64 seconds.
+fn latency_buckets() -> impl Iterator<Item = i32> {
+    (-10..=3).map(|power| power * BUCKET_STEP - 1)
+}
+
+/// Each ends a little above a power of four, since users record round numbers and a bound is inclusive.
+fn user_buckets() -> impl Iterator<Item = i32> {
+    (-7..=12).map(|power| power * BUCKET_STEP)
+}
+
+pub fn cluster(out: &mut Exposition, nimbuses: &[NimbusSummary], supervisors: &[SupervisorSummary]) {
+    let none = Labels::default();
+    out.gauge(("gale_nimbuses", "Nimbuses that are up, the leader included."), &none, nimbuses.len() as f64);
+    out.gauge(("gale_supervisors", "Supervisors that are up."), &none, supervisors.len() as f64);
+    for nimbus in nimbuses {
+        let labels = none.with("nimbus", &nimbus.address);
+        out.gauge(("gale_nimbus_leading", "Whether this nimbus leads."), &labels, nimbus.leading.into());
+    }
+    for it in supervisors {
+        let labels = none.with("supervisor", &host_and_port(&it.host, it.port as u16));
+        let (cores, bytes) =
+            (|percent| percent as f64 / 100.0, |megabytes: u64| megabytes as f64 * 1_048_576.0);
+        for (name, help, value) in [
+            ("gale_supervisor_slots", "Slots that it offers.", it.slots.len() as f64),
+            ("gale_supervisor_workers", "Workers that are assigned to it.", it.workers.into()),
+            ("gale_supervisor_drained", "Whether it is to have no workers.", it.drained.into()),
+            ("gale_supervisor_cpu_cores", "CPU that it offers.", cores(it.cpu_percent)),
+            (
+                "gale_supervisor_requested_cpu_cores",
+                "CPU that its workers ask for.",
+                cores(it.cpu_percent_requested),
+            ),
+            ("gale_supervisor_memory_bytes", "Memory that it offers.", bytes(it.memory_mb)),
+            (
+                "gale_supervisor_requested_memory_bytes",
+                "Memory that its workers ask for.",
+                bytes(it.memory_mb_requested),
+            ),
+        ] {
+            out.gauge((name, help), &labels, value);
+        }
+    }
+}
+
+pub fn topology(out: &mut Exposition, reading: &Reading) {
+    let Reading { summary, totals, lag, .. } = reading;
+    out.scope.clone_from(&summary.id);
+    let labels = Labels::default().with("topology", &summary.name);
+    let about = labels.with("id", &summary.id).with("owner", &summary.owner);
+    out.gauge(("gale_topology_info", "Always 1."), &about, 1.0);
+    for (name, help, value) in [
+        (
+            "gale_topology_active",
+            "Whether its spouts are meant to run.",
+            (summary.status() == TopologyStatus::Active).into(),
+        ),
+        ("gale_topology_uptime_seconds", "Time since it was submitted.", summary.uptime_secs as f64),
+        (
+            "gale_topology_problems",
+            "Things that keep it from running as asked.",
+            summary.problems.len() as f64,
+        ),
+        ("gale_topology_losses", "Reasons why its results may be incomplete.", summary.losses.len() as f64),
+        ("gale_topology_workers", "Workers that are assigned to it.", summary.workers.len() as f64),
+        ("gale_topology_executors", "Its executors.", summary.executors.into()),
+    ] {
+        out.gauge((name, help), &labels, value);
+    }
+    for worker in &summary.workers {
+        let labels = labels.with("worker", &host_and_port(&worker.host, worker.port as u16));
+        let runs = worker.phase() == WorkerPhase::Running;
+        out.gauge(
+            ("gale_worker_running", "Whether it has opened its tasks, and reports."),
+            &labels,
+            runs.into(),
+        );
+        out.gauge(
+            ("gale_worker_restarts", "Restarts in this slot by its present supervisor."),
+            &labels,
+            worker.restarts.into(),
+        );
+    }
+    for component in &totals.components {
+        let labels = labels.with("component", &component.component);
+        component.figures.iter().for_each(|figures| counts(out, &labels, figures));
+    }
+    present_state(out, &labels, reading);
+    lag.iter().for_each(|spout| kafka(out, &labels.with("component", &spout.component), spout));
+}
+
+fn counts(out: &mut Exposition, labels: &Labels, figures: &Figures) {
+    let is_spout = figures.inputs.is_empty();
+    for output in &figures.outputs {
+        let labels = labels.with("stream", &output.stream);
+        out.counter(("gale_emitted_total", "Calls to emit."), &labels, output.emitted as f64);
+        out.counter(("gale_transferred_total", "Copies sent to tasks."), &labels, output.transferred as f64);
+        if is_spout {
+            out.counter(
+                ("gale_spout_acked_total", "Trees that were completed."),
+                &labels,
+                output.acked as f64,
+            );
+        }
+    }
+    for input in &figures.inputs {
+        let labels = labels.with("source", &input.component).with("stream", &input.stream);
+        out.counter(("gale_bolt_executed_total", "Calls of execute."), &labels, input.executed as f64);
+        out.counter(("gale_bolt_acked_total", "Inputs that it acked."), &labels, input.acked as f64);
+        out.counter(("gale_bolt_failed_total", "Inputs that it failed."), &labels, input.failed as f64);
+    }
+    if is_spout {
+        let by_bolt = figures.failed().saturating_sub(figures.timed_out).saturating_sub(figures.lost);
+        for (cause, count) in [("bolt", by_bolt), ("timeout", figures.timed_out), ("lost", figures.lost)] {
+            out.counter(
+                ("gale_spout_failed_total", "Trees that failed."),
+                &labels.with("cause", cause),
+                count as f64,
+            );
+        }
+    }
+    for (name, help, nanoseconds) in [
+        ("gale_elapsed_seconds_total", "Time for which its executors have run, summed.", figures.elapsed_ns),
+        ("gale_busy_seconds_total", "Time inside the component's calls.", figures.busy_ns),
+        (
+            "gale_blocked_seconds_total",
+            "Time spent waiting for subscribers or open trees.",
+            figures.blocked_ns,
+        ),
+    ] {
+        out.counter((name, help), labels, nanoseconds as f64 / 1e9);
+    }
+    let latency = match is_spout {
+        true => ("gale_spout_complete_latency_seconds", "From emit to ack."),
+        false => ("gale_bolt_execute_latency_seconds", "Time inside execute."),
+    };
+    out.histogram(latency, labels, &figures.latency.clone().unwrap_or_default(), latency_buckets());
+    for (name, &count) in &figures.counters {
+        out.counter(
+            ("gale_user_total", "A component's own counter."),
+            &labels.with("name", name),
+            count as f64,
+        );
+    }
+    for (name, &value) in &figures.gauges {
+        out.gauge(
+            ("gale_user_value", "A component's own gauge, summed over its tasks."),
+            &labels.with("name", name),
+            value,
+        );
+    }
+    for (name, values) in &figures.histograms {
+        out.histogram(
+            ("gale_user_observations", "A component's own histogram."),
+            &labels.with("name", name),
+            values,
+            user_buckets(),
+        );
+    }
+}
+
+fn present_state(out: &mut Exposition, labels: &Labels, Reading { summary, recent, .. }: &Reading) {
+    let mut longest_call_ms = HashMap::new();
+    for executor in recent.executors.iter().filter(|executor| executor.state() == ExecutorState::Busy) {
+        let longest = longest_call_ms.entry(&executor.component).or_default();
+        *longest = executor.state_ms.max(*longest);
+    }
+    let last_error_ms: HashMap<_, _> =
+        summary.errors.iter().map(|error| (&error.component, error.unix_ms)).collect();
+    for it in &recent.components {
+        let seconds =
+            |times: &HashMap<&String, u64>| times.get(&it.component).map_or(0.0, |&ms| ms as f64 / 1000.0);
+        let limits =
+            recent.bottleneck.as_ref().is_some_and(|bottleneck| bottleneck.component == it.component);
+        let labels = labels.with("component", &it.component);
+        for (name, help, value) in [
+            ("gale_capacity_ratio", "The busy share of its busiest executor, over 10 s.", it.capacity),
+            ("gale_skew_ratio", "Its most loaded executor's tuples over the mean, over 10 s.", it.skew),
+            ("gale_bottleneck", "Whether it limits its topology.", limits.into()),
+            (
+                "gale_longest_call_seconds",
+                "The age of its oldest call that has not returned.",
+                seconds(&longest_call_ms),
+            ),
+            (
+                "gale_last_error_timestamp_seconds",
+                "When it last had an error, or 0.",
+                seconds(&last_error_ms),
+            ),
+        ] {
+            out.gauge((name, help), &labels, value);
+        }
+    }
+}
+
+fn kafka(out: &mut Exposition, labels: &Labels, spout: &SpoutLag) {
+    out.gauge(
+        ("gale_kafka_lag_known", "Whether the brokers gave the spout's lag."),
+        labels,
+        spout.error.is_none().into(),
+    );
+    for it in &spout.partitions {
+        let labels = labels.with("topic", &it.topic).with("partition", &it.partition.to_string());
+        out.gauge(("gale_kafka_lag_records", "Records after the committed offset."), &labels, it.lag as f64);
+    }
+}
