@@ -9,6 +9,13 @@ pub const MAX_WORKERS: u32 = 1024;
 /// Most tasks of one component. A tuple's header has twelve bits for a task's place in its component.
 pub const MAX_TASKS: u32 = 4096;
 
+/// The key that says where progress and managed state are kept.
+pub const STATE_STORE: &str = "gale.state.store";
+/// A component that uses the state store declares this key.
+pub const NEEDS_STATE_STORE: &str = "gale.component.needs.state.store";
+/// A component declares this key if whatever it loses in a crash is replayed. Where all do, a crash is no loss.
+pub const RECOVERS_ALONE: &str = "gale.component.recovers.alone";
+
 /// Settings that hold for a whole topology.
 #[derive(Clone, Debug, PartialEq)]
 pub struct TopologySettings {

@@ -90,6 +90,10 @@ struct FluxGuide;
 #[doc = include_str!("../../../docs/from-storm.md")]
 struct PortingGuide;
 
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/monitoring.md")]
+struct MonitoringGuide;
+
 /// The program that `gale new` writes.
 #[cfg(doctest)]
 #[doc = concat!("```\n", include_str!("../../gale-cli/templates/rust/src/main.rs"), "```")]

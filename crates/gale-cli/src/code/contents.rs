@@ -67,6 +67,15 @@ impl Contents {
         let topology = &mut code.manifest.topology;
         topology.config = topology.config.merged(overrides);
         validate::check_name(&topology.name)?;
+        // `-c` has had its warnings.
+        let own = Config::from_iter(
+            topology
+                .config
+                .iter()
+                .filter(|(key, _)| overrides.raw(key).is_none())
+                .map(|(key, value)| (key, value.clone())),
+        );
+        gale_model::keys::misspelt(&own).iter().for_each(crate::show::warn);
         validate::check(&topology.graph, &topology.config)?;
         Ok(code)
     }

@@ -8,7 +8,7 @@ use clap::Args;
 use gale_cluster::client::{Nimbus, answer};
 use gale_cluster::package;
 use gale_proto::v1::submit_topology_request::Part;
-use gale_proto::v1::{SubmitHeader, SubmitTopologyRequest, TopologyName, TopologySummary};
+use gale_proto::v1::{SubmitHeader, SubmitTopologyRequest, TopologySummary};
 use tokio_stream::StreamExt;
 
 use super::contents::Contents;
@@ -32,7 +32,7 @@ pub struct Submit {
     /// The longest time for which the replaced topology drains [default: its message timeout]
     #[arg(short = 'w', long = "wait-time-secs", value_name = "SECS", value_parser = milliseconds, requires = "replace")]
     wait_ms: Option<u64>,
-    /// Deactivate the topology as soon as it is submitted
+    /// Start with the spouts paused, until `gale activate`
     #[arg(short, long, conflicts_with = "replace")]
     inactive: bool,
     /// As `gale local`, for as long as Flux's --sleep says
@@ -56,14 +56,11 @@ impl Submit {
             owner: std::env::var("USER").or_else(|_| std::env::var("LOGNAME")).unwrap_or_default(),
             replace: self.replace,
             wait_ms: self.wait_ms,
+            inactive: self.inactive,
         };
         package::check_size(header.package_bytes)?;
         let mut nimbus = settings.leader().await?;
         let submitted = upload(&mut nimbus, header, package).await?;
-        if self.inactive {
-            let request = TopologyName { name: submitted.name.clone() };
-            answer(nimbus.deactivate_topology(request).await)?;
-        }
         show::say(format!("Submitted {} as {}.", submitted.name, submitted.id));
         let mut follower = Follower::new(settings, nimbus, &submitted.id);
         follower.tell_news(&submitted);

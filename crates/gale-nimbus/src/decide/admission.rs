@@ -11,8 +11,9 @@ use gale_cluster::settings::{CREDENTIALS_FILE, WorkerSettings};
 use gale_cluster::store::MAX_VALUE_BYTES;
 use gale_model::config::{Config, ConfigError};
 use gale_model::format::Versioned;
+use gale_model::graph::Component;
 use gale_model::manifest::{Description, Manifest};
-use gale_model::settings::{ComponentSettings, TopologySettings};
+use gale_model::settings::{ComponentSettings, NEEDS_STATE_STORE, STATE_STORE, TopologySettings};
 use gale_model::validate::{self, Invalid, listed};
 use gale_proto::v1::SubmitHeader;
 use tonic::Status;
@@ -80,6 +81,10 @@ pub fn admit(
 ) -> Result<Edit, Status> {
     let name = &release.topology.name;
     check_platform(state, release)?;
+    if header.inactive && header.replace {
+        return Err(invalid("a replacement must open its tasks, so it cannot start inactive"));
+    }
+    check_state_store(&release.topology)?;
     let replaceable = |record: &&Arc<TopologyRecord>| {
         header.replace && !matches!(record.state, TopologyState::Killed { .. })
     };
@@ -92,6 +97,9 @@ pub fn admit(
     let owner = header.owner.chars().filter(|c| !c.is_control()).take(MAX_OWNER_CHARS).collect();
     let mut record = TopologyRecord::new(id, release.clone(), owner, now.unix_ms);
     stamp(&mut record.release, name, &record.id);
+    if header.inactive {
+        record.state = TopologyState::Inactive;
+    }
     if header.replace {
         let deadline_unix_ms = opening_deadline(release, now);
         record.transition = Some(Transition::Proving { deadline_unix_ms, fallback: None });
@@ -109,6 +117,26 @@ fn check_name_is_free(state: &ClusterState, name: &str) -> Result<(), Status> {
         _ => "use --replace, kill it first, or choose another name with -c topology.name=NAME",
     };
     Err(Status::already_exists(format!("a topology named `{name}` already exists; {cure}")))
+}
+
+/// A worker's own directory does not last, so a cluster has no default.
+fn check_state_store(topology: &Description) -> Result<(), Status> {
+    let needs_store = |component: &&Component| component.config.raw(NEEDS_STATE_STORE).is_some();
+    let Some(Component { id, .. }) = topology.graph.components.iter().find(needs_store) else {
+        return Ok(());
+    };
+    match topology.config.raw(STATE_STORE) {
+        None => Err(invalid(format!(
+            "`{id}` keeps its progress in a state store; set {STATE_STORE} to a Redis or SQL URL, or to a directory \
+             that every host shares"
+        ))),
+        Some(store)
+            if store.as_str().is_some_and(|place| !place.starts_with('/') && !place.contains("://")) =>
+        {
+            Err(invalid(format!("on a cluster, {STATE_STORE} must be a URL or an absolute path")))
+        }
+        Some(_) => Ok(()),
+    }
 }
 
 /// Before any supervisor is up, nimbus's own platform stands in for theirs.
