@@ -6,6 +6,7 @@ pub mod kit;
 pub mod redis;
 #[cfg(feature = "sql")]
 pub mod sql;
+pub mod state;
 
 pub use async_bolt::{Async, AsyncBolt, Emits};
 pub use kit::{BatchOptions, Fault, FaultKind, Secret};

@@ -6,6 +6,7 @@ use std::ops::AddAssign;
 use std::time::{Duration, Instant, SystemTime};
 
 use gale_model::assignment::TaskId;
+use gale_model::settings::RECOVERS_ALONE;
 use parking_lot::Mutex;
 
 use crate::metrics::Meter;
@@ -118,6 +119,7 @@ pub(crate) struct Journal {
     /// By component.
     pages: Vec<Mutex<Page>>,
     losses: Mutex<Vec<String>>,
+    recovers_alone: bool,
 }
 
 #[derive(Default)]
@@ -129,7 +131,15 @@ struct Page {
 
 impl Journal {
     pub fn new(plan: &Plan) -> Self {
-        Self { pages: plan.components.iter().map(|_| Mutex::default()).collect(), losses: Mutex::default() }
+        Self {
+            pages: plan.components.iter().map(|_| Mutex::default()).collect(),
+            losses: Mutex::default(),
+            recovers_alone: plan
+                .graph
+                .components
+                .iter()
+                .all(|component| component.config.raw(RECOVERS_ALONE).is_some()),
+        }
     }
 
     pub fn record_error(&self, plan: &Plan, component: usize, task: TaskId, error: &anyhow::Error) {
@@ -150,7 +160,14 @@ impl Journal {
         page.errors.push_back(RecordedError { task, time: SystemTime::now(), message });
     }
 
-    pub fn record_loss(&self, mut reason: String) {
+    /// For what the engine sees go wrong, which some topologies make good by themselves.
+    pub fn record_loss(&self, reason: String) {
+        if !self.recovers_alone {
+            self.record_certain_loss(reason);
+        }
+    }
+
+    pub fn record_certain_loss(&self, mut reason: String) {
         reason.truncate(reason.floor_char_boundary(MAX_MESSAGE_BYTES));
         let mut losses = self.losses.lock();
         if losses.len() < KEPT_LOSSES && !losses.contains(&reason) {

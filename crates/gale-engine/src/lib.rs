@@ -13,6 +13,7 @@ mod ledger;
 mod metrics;
 mod plan;
 mod shared;
+pub mod state;
 pub mod testkit;
 pub mod wire;
 
@@ -21,7 +22,7 @@ pub use anyhow::{Error, Result};
 pub use api::builder::{BoltDeclarer, SpoutDeclarer, StreamId, TopologyBuilder};
 pub use api::component::{Bolt, CustomGrouping, Ending, Failure, Restart, Spout, Streams};
 pub use api::context::Context;
-pub use api::tuple::{Field, Tuple};
+pub use api::tuple::{Field, Shape, Tuple};
 pub use backoff::Backoff;
 pub use emit::Emit;
 pub use emit::bolt::Collector;

@@ -67,7 +67,8 @@ pub use gale_model::assignment::TaskId;
 pub use gale_model::config::{Config, ConfigError};
 pub use gale_model::value::{OwnedRow, Row, RowWriter, Value, ValueError, Values};
 pub use gale_multilang as multilang;
-pub use gale_worker::LocalCluster;
+pub use gale_trident as trident;
+pub use gale_worker::{LocalCluster, drpc};
 pub use run::{run, submit_dir};
 
 /// What nearly every topology needs.
@@ -93,6 +94,14 @@ struct PortingGuide;
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/monitoring.md")]
 struct MonitoringGuide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/async-bolts.md")]
+struct AsyncGuide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/multilang.md")]
+struct MultilangGuide;
 
 /// The program that `gale new` writes.
 #[cfg(doctest)]

@@ -38,6 +38,13 @@ pub struct StreamId {
     pub(crate) stream: String,
 }
 
+impl StreamId {
+    /// The component and the stream.
+    pub fn into_parts(self) -> (String, String) {
+        (self.component, self.stream)
+    }
+}
+
 impl From<&str> for StreamId {
     fn from(component: &str) -> Self {
         (component, DEFAULT_STREAM).into()

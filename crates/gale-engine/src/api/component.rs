@@ -183,6 +183,11 @@ impl Streams {
         self
     }
 
+    /// The streams and settings that were declared, for a component that wraps another.
+    pub fn into_parts(self) -> (Vec<Stream>, Config) {
+        (self.streams, self.config)
+    }
+
     fn push(&mut self, id: &str, fields: impl IntoIterator<Item: Into<String>>, direct: bool) -> &mut Self {
         let fields = fields.into_iter().map(Into::into).collect();
         self.streams.push(Stream { id: id.to_owned(), fields, direct });

@@ -38,6 +38,30 @@ pub struct Tuple<'a> {
     pub(crate) source_task: TaskId,
 }
 
+/// Field names, with which a library can show rows of its own as tuples.
+#[derive(Clone, Debug)]
+pub struct Shape(Arc<Schema>);
+
+impl Shape {
+    /// The shape of a stream. The component and the stream appear in errors.
+    pub fn new(component: &str, stream: &str, fields: impl IntoIterator<Item: Into<String>>) -> Self {
+        let fields = fields.into_iter().map(Into::into).collect();
+        Self(Arc::new(Schema { component: component.to_owned(), stream: stream.to_owned(), fields }))
+    }
+
+    /// The names.
+    #[inline]
+    pub fn fields(&self) -> &[String] {
+        &self.0.fields
+    }
+
+    /// These values as a tuple from this task, whose id must not be 0.
+    #[inline]
+    pub fn tuple<'a>(&'a self, row: Row<'a>, source_task: TaskId) -> Tuple<'a> {
+        Tuple { row, schema: &self.0, source_task }
+    }
+}
+
 /// A field's name, or its position from 0.
 pub trait Field: Copy + fmt::Display {
     /// The position that this names among `fields`.

@@ -183,7 +183,7 @@ impl Collector {
 
     /// Records that data was given up, so that a finished job says its results may be incomplete.
     pub fn report_loss(&self, reason: impl std::fmt::Display) {
-        self.station.record_loss(self.task, reason);
+        self.station.report_loss(self.task, reason);
     }
 
     /// Why the task is ending, in its last `flush` and in `cleanup`; `None` before that.
@@ -284,6 +284,15 @@ impl<'a> Emit<'a, &'a mut Collector> {
     pub fn unanchored(mut self) -> Self {
         self.to_input = false;
         self
+    }
+
+    /// As [`emit`](Self::emit), but an emit that is refused is left to the caller to deal with.
+    #[inline]
+    pub fn try_emit(self, values: impl Values) -> Result<&'a [TaskId]> {
+        let out = self.emitter;
+        let input = if self.to_input { &out.links[..] } else { &[] };
+        emit_anchored(&mut out.outlet, out.task, self.address, (input, &self.anchors), values)?;
+        Ok(out.outlet.chosen())
     }
 
     /// Emits, and returns the tasks that get the tuple.

@@ -117,6 +117,11 @@ impl<Id> SpoutCollector<Id> {
         self.finished = true;
     }
 
+    /// Sends what was emitted at once, which saves a few milliseconds if the call is about to block.
+    pub fn send_now(&mut self) {
+        self.outlet.ship();
+    }
+
     /// Inside [`fail`](crate::Spout::fail): why the tree failed.
     pub fn failure(&self) -> Failure {
         self.failure
@@ -140,7 +145,7 @@ impl<Id> SpoutCollector<Id> {
 
     /// Records that data was given up, so that a finished job says its results may be incomplete.
     pub fn report_loss(&self, reason: impl std::fmt::Display) {
-        self.station.record_loss(self.caller.task, reason);
+        self.station.report_loss(self.caller.task, reason);
     }
 
     /// A handle through which other threads emit for this task.

@@ -90,6 +90,11 @@ impl Station {
         self.shared.journal.record_loss(format!("`{}` task {task}: {reason}", self.component().id));
     }
 
+    /// For what a component itself has given up.
+    pub fn report_loss(&self, task: TaskId, reason: impl std::fmt::Display) {
+        self.shared.journal.record_certain_loss(format!("`{}` task {task}: {reason}", self.component().id));
+    }
+
     pub fn record_refused_emit(&self, task: TaskId, error: &Error) {
         self.record_loss(task, format_args!("an untracked tuple was not sent: {error:#}"));
     }

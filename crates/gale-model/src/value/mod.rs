@@ -17,6 +17,7 @@ mod encode;
 mod encoded;
 mod hash;
 mod row;
+mod rows;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -28,6 +29,7 @@ use serde::{Deserialize, Serialize};
 pub use encoded::{Encoded, LoneBlob};
 pub use hash::{KEY_GROUPS, key_group};
 pub use row::{OwnedRow, Row};
+pub use rows::Rows;
 pub use values::{RowWriter, Values};
 
 /// Deepest nesting of lists and maps. It bounds the stack that reading a value needs.

@@ -50,6 +50,14 @@ impl<'a> Row<'a> {
         self.starting_at(position)?.next()
     }
 
+    /// The value at a position, as a row by itself.
+    #[inline]
+    pub fn only(self, position: usize) -> Option<Self> {
+        let from = self.starting_at(position)?;
+        let length = from.bytes.len() - from.starting_at(1)?.bytes.len();
+        Some(Self { bytes: &from.bytes[..length], count: 1 })
+    }
+
     /// The short text or bytes at a position, which is what most keys are.
     #[inline(always)]
     pub(super) fn short_blob(self, position: usize) -> Option<&'a [u8]> {

@@ -40,6 +40,13 @@ impl<'a> RowWriter<'a> {
         Ok(Self { bytes: self.bytes, count: self.count + 1 })
     }
 
+    /// Appends all the values of a row, without encoding them again.
+    #[inline]
+    pub fn extend(self, row: Row) -> Self {
+        self.bytes.extend_from_slice(row.as_bytes());
+        Self { bytes: self.bytes, count: self.count + row.len() }
+    }
+
     /// The finished row.
     #[inline]
     pub fn finish(self) -> Result<Row<'a>, ValueError> {

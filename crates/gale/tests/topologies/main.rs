@@ -2,6 +2,7 @@
 
 mod acking;
 mod backpressure;
+mod batches;
 mod emitting;
 mod faults;
 mod groupings;

@@ -1,0 +1,307 @@
+//! The ordinary bolt that runs a batch bolt: it sorts tuples into batches, and sees when each is whole.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context as _, anyhow};
+use foldhash::HashMap;
+use gale_engine::{Bolt, Collector, Context, Receipt, Restart, Result, Shape, Streams, Tuple};
+use gale_model::assignment::TaskId;
+use gale_model::settings::{RECOVERS_ALONE, TopologySettings};
+use gale_model::value::Values;
+
+use super::collector::{HIDDEN_FIELDS, Sent, split_hidden};
+use super::partitioning::place_of;
+use super::wiring::{Arrival, Lane, REPLY_FIELDS, Wiring, mark_stream, reply_stream};
+use super::{BatchBolt, BatchId, MARK_FIELDS, Mark};
+use crate::BatchCollector;
+
+pub struct BatchTask<B: BatchBolt> {
+    runner: Runner<B>,
+    /// By lane.
+    lanes: Vec<LaneState<B::Batch>>,
+    /// Which arrival each stream is, by the address of its field names, which spares comparing text for each tuple.
+    arrivals: HashMap<usize, usize>,
+    message_timeout: Duration,
+    has_committed: bool,
+}
+
+struct Runner<B> {
+    bolt: B,
+    wiring: Arc<Wiring>,
+    scratch: [Vec<u8>; 2],
+    task_index: usize,
+    task_count: usize,
+}
+
+#[derive(Default)]
+struct LaneState<T> {
+    /// How many early marks and late marks make a batch whole.
+    expected: [usize; 2],
+    readers: Vec<TaskId>,
+    mark_stream: String,
+    is_of_requests: bool,
+    takes_requests: bool,
+    floor: u64,
+    /// By attempt.
+    open: HashMap<u64, Open<T>>,
+}
+
+#[derive(Default)]
+struct Open<T> {
+    gathered: T,
+    sent: Sent,
+    received: u64,
+    announced: u64,
+    marks: [usize; 2],
+    receipts: Vec<Receipt>,
+    has_failed: bool,
+    /// Requests have no floor, so one that outlasts two sweeps is dropped.
+    was_swept: bool,
+}
+
+impl<B: BatchBolt> BatchTask<B> {
+    pub fn new(bolt: B, wiring: Arc<Wiring>) -> Self {
+        let runner = Runner { bolt, wiring, scratch: Default::default(), task_index: 0, task_count: 1 };
+        Self {
+            runner,
+            lanes: Vec::new(),
+            arrivals: HashMap::default(),
+            message_timeout: Duration::MAX,
+            has_committed: false,
+        }
+    }
+
+    fn take_tuple(
+        &mut self,
+        lane: Lane,
+        id: BatchId,
+        from: Option<usize>,
+        tuple: &Tuple,
+        out: &mut Collector,
+    ) -> Result<()> {
+        let state = &mut self.lanes[lane];
+        if id.attempt < state.floor {
+            return Ok(());
+        }
+        let open = state.open.entry(id.attempt).or_default();
+        open.received += u64::from(from.is_some());
+        if !open.has_failed {
+            let place = Place { lane, id, input: from, takes_requests: state.takes_requests };
+            open.has_failed = !self
+                .runner
+                .call(place, &mut open.sent, out, |bolt, out| bolt.execute(&mut open.gathered, tuple, out))?;
+        }
+        Ok(())
+    }
+
+    /// A batch's first tuple is the mark's note, or else a request's arguments.
+    fn start(
+        &mut self,
+        lane: Lane,
+        mark: Mark,
+        (shape, text): (&Shape, &str),
+        out: &mut Collector,
+    ) -> Result<()> {
+        self.take_tuple(
+            lane,
+            mark.id,
+            None,
+            &shape.tuple((text,).to_row(&mut Vec::new())?, TaskId::MAX),
+            out,
+        )?;
+        self.take_mark(lane, mark, false, out)
+    }
+
+    fn take_mark(&mut self, lane: Lane, mark: Mark, is_late: bool, out: &mut Collector) -> Result<()> {
+        let (state, phase, id) = (&mut self.lanes[lane], usize::from(is_late), mark.id);
+        if mark.floor > state.floor {
+            state.floor = mark.floor;
+            state.open.retain(|&attempt, _| attempt >= mark.floor);
+        }
+        let receipt = out.defer();
+        if id.attempt < state.floor {
+            out.fail(receipt);
+            return Ok(());
+        }
+        let open = state.open.entry(id.attempt).or_default();
+        open.receipts.push(receipt);
+        open.marks[phase] += 1;
+        open.announced += mark.tuples;
+        // A commit only starts once all early marks were taken, so if some are missing this task has restarted since.
+        open.has_failed |= mark.has_failed || (is_late && open.marks[0] < state.expected[0]);
+        if state.is_of_requests && open.sent.return_info.is_empty() {
+            open.sent.return_info = mark.note.to_owned();
+        }
+        if open.marks[phase] < state.expected[phase] {
+            return Ok(());
+        }
+        let receipts = std::mem::take(&mut open.receipts);
+        let has_failed =
+            if is_late || state.expected[1] == 0 { self.finish(lane, id, out)? } else { open.has_failed };
+        receipts
+            .into_iter()
+            .for_each(|receipt| if has_failed { out.fail(receipt) } else { out.ack(receipt) });
+        Ok(())
+    }
+
+    /// Returns whether the batch has failed. Readers get their marks either way, so that they let go of it too.
+    fn finish(&mut self, lane: Lane, id: BatchId, out: &mut Collector) -> Result<bool> {
+        let (state, wiring) = (&mut self.lanes[lane], &self.runner.wiring);
+        let Open { gathered, mut sent, received, announced, has_failed, .. } =
+            state.open.remove(&id.attempt).unwrap_or_default();
+        if wiring.is_volatile
+            && wiring.lanes[&lane].commits
+            && !std::mem::replace(&mut self.has_committed, true)
+            && id.txid > 1
+        {
+            out.report_loss(format_args!("its state is in memory, and lacks the batches before {id}"));
+        }
+        let place = Place { lane, id, input: None, takes_requests: state.takes_requests };
+        let has_failed = has_failed
+            || received != announced
+            || !self.runner.call(place, &mut sent, out, |bolt, out| bolt.finish(gathered, out))?;
+        for &task in &state.readers {
+            let tuples = sent.counts.get(task as usize).copied().unwrap_or(0);
+            let mark = Mark { tuples, has_failed, ..Mark::new(id, state.floor, &sent.return_info) };
+            out.direct(task).stream(&state.mark_stream).emit(mark.values());
+        }
+        Ok(has_failed)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Place {
+    lane: Lane,
+    id: BatchId,
+    input: Option<usize>,
+    takes_requests: bool,
+}
+
+impl<B: BatchBolt> Runner<B> {
+    /// Says whether the call succeeded. Only a demand for a restart is passed on as an error.
+    #[inline]
+    fn call(
+        &mut self,
+        Place { lane, id, input, takes_requests }: Place,
+        sent: &mut Sent,
+        out: &mut Collector,
+        call: impl FnOnce(&mut B, &mut BatchCollector) -> Result<()>,
+    ) -> Result<bool> {
+        let is_chosen =
+            input.is_none() && (takes_requests || place_of(id.txid, self.task_count) == self.task_index);
+        let (outputs, scratch) = (&self.wiring.outputs, &mut self.scratch);
+        let mut collector =
+            BatchCollector { out, outputs, scratch, sent, id, error: None, lane, input, is_chosen };
+        match call(&mut self.bolt, &mut collector).and(collector.error.map_or(Ok(()), Err)) {
+            Ok(()) => Ok(true),
+            Err(error) if error.is::<Restart>() => Err(error),
+            Err(error) => {
+                let is_request = self.wiring.lanes[&lane].is_of_requests;
+                out.report_error(error.context(if is_request {
+                    "a request failed".to_owned()
+                } else {
+                    format!("{id} failed")
+                }));
+                Ok(false)
+            }
+        }
+    }
+}
+
+impl<B: BatchBolt> Bolt for BatchTask<B> {
+    fn declare(&self, streams: &mut Streams) {
+        let wiring = &self.runner.wiring;
+        for output in &wiring.outputs {
+            streams.declare_stream(
+                &output.stream,
+                HIDDEN_FIELDS.into_iter().chain(output.fields.iter().map(String::as_str)),
+            );
+        }
+        for (&lane, own) in &wiring.lanes {
+            if !own.readers.is_empty() {
+                streams.declare_direct(&mark_stream(lane), MARK_FIELDS);
+            }
+            if own.replies {
+                streams.declare_stream(&reply_stream(lane), REPLY_FIELDS);
+            }
+        }
+        if !wiring.is_volatile {
+            streams.config(RECOVERS_ALONE, true);
+        }
+    }
+
+    fn prepare(&mut self, context: &Context, out: &mut Collector) -> Result<()> {
+        let tasks = |component: &String| context.component_tasks(component).unwrap_or_default();
+        for (&lane, own) in &self.runner.wiring.lanes {
+            self.lanes.resize_with(lane, LaneState::default);
+            self.lanes.push(LaneState {
+                expected: own.senders.each_ref().map(|senders| {
+                    senders.iter().map(|sender| sender.as_ref().map_or(1, |all| tasks(all).len())).sum()
+                }),
+                readers: own.readers.iter().flat_map(tasks).collect(),
+                mark_stream: mark_stream(lane),
+                is_of_requests: own.is_of_requests,
+                takes_requests: own.is_of_requests && own.starts_here,
+                ..LaneState::default()
+            });
+        }
+        (self.runner.task_index, self.runner.task_count) = (context.task_index(), context.task_count());
+        self.message_timeout = TopologySettings::read(context.config())?.message_timeout;
+        self.wake(out)?;
+        self.runner.bolt.prepare(context)
+    }
+
+    fn execute(&mut self, input: &Tuple, out: &mut Collector) -> Result<()> {
+        if input.is_tick() {
+            return Ok(());
+        }
+        let wiring = Arc::clone(&self.runner.wiring);
+        let arrival = match self.arrivals.get(&input.fields().as_ptr().addr()) {
+            Some(&known) => known,
+            None => {
+                let (component, stream) = (input.source_component(), input.source_stream());
+                let found =
+                    wiring.arrivals.iter().position(|known| known.0 == component && known.1 == stream);
+                let found = found.ok_or_else(|| anyhow!("`{component}` does not emit batches"))?;
+                *self.arrivals.entry(input.fields().as_ptr().addr()).or_insert(found)
+            }
+        };
+        match wiring.arrivals[arrival].2 {
+            Arrival::Tuple { lane, input: from, ref shape } => {
+                let (id, row) = split_hidden(input)?;
+                self.take_tuple(lane, id, Some(from), &shape.tuple(row, input.source_task()), out)
+            }
+            Arrival::Mark { lane, is_late } => self.take_mark(lane, Mark::read(input)?, is_late, out),
+            Arrival::Plan { lane, ref shape } => {
+                let mark = Mark::read(input)?;
+                self.start(lane, mark, (shape, mark.note), out)
+            }
+            Arrival::Request { lane, ref shape } => {
+                let number = fastrand::u64(..1 << 63);
+                let mark = Mark::new(
+                    BatchId { txid: number, attempt: number & !BatchId::REPLAY_BIT },
+                    0,
+                    input.get(1).context("a request")?,
+                );
+                self.start(lane, mark, (shape, input.get(0)?), out)
+            }
+        }
+    }
+
+    fn wake(&mut self, out: &mut Collector) -> Result<()> {
+        for lane in self.lanes.iter_mut().filter(|lane| lane.is_of_requests) {
+            lane.open.retain(|_, open| !std::mem::replace(&mut open.was_swept, true));
+            out.wake_at(Instant::now() + 2 * self.message_timeout);
+        }
+        Ok(())
+    }
+
+    fn flush(&mut self, out: &mut Collector) -> Result<()> {
+        // Whatever is still open belongs to attempts that failed.
+        if out.ending().is_some() {
+            self.lanes.iter_mut().for_each(|lane| lane.open.clear());
+        }
+        Ok(())
+    }
+}

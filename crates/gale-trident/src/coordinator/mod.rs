@@ -1,0 +1,306 @@
+//! The spout that numbers batches, starts them, and orders their commits.
+
+mod progress;
+mod size;
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context as _, ensure};
+use gale_engine::state::Fenced;
+use gale_engine::{
+    Backoff, Context, Counter, Failure, Gauge, Restart, Result, Spout, SpoutCollector, Streams,
+};
+use gale_model::settings::{
+    ComponentSettings, NEEDS_STATE_STORE, RECOVERS_ALONE, STATE_STORE, TopologySettings,
+};
+
+use self::progress::{Keeper, Progress};
+use self::size::Size;
+use crate::batch::{COMMIT_STREAM, MARK_FIELDS, Mark, PLAN_STREAM};
+use crate::source::{AnySpout, Plans, Source};
+use crate::{BatchId, Guarantee, Next};
+
+const MAX_BATCH_SIZE: &str = "topology.spout.max.batch.size";
+const LARGEST_BATCH: u32 = 1_000_000;
+const DEFAULT_OPEN_BATCHES: u32 = 3;
+const MAX_OPEN_BATCHES: u32 = 1000;
+const PAUSES: Backoff = Backoff::new(Duration::from_millis(20), Duration::from_secs(2));
+
+/// Each tree is one phase of one attempt, and is named by the attempt.
+type Out = SpoutCollector<u64>;
+
+pub struct Coordinator {
+    sources: Vec<Source>,
+    is_volatile: bool,
+    running: Option<Running>,
+}
+
+struct Running {
+    spouts: Vec<(Source, Box<dyn AnySpout>)>,
+    keeper: Keeper,
+    /// Its list of open batches is only brought up to date when it is saved.
+    progress: Progress,
+    is_saved: bool,
+    open: VecDeque<Batch>,
+    most_open: usize,
+    always_overlaps: bool,
+    size: Size,
+    last_commit: Instant,
+    pauses: Backoff,
+    paused_until: Instant,
+    committed: Gauge,
+    replays: Counter,
+}
+
+struct Batch {
+    plans: Plans,
+    tuples: usize,
+    phase: Phase,
+    attempt: u64,
+    started: Instant,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Phase {
+    AwaitingReplay,
+    Processing,
+    Processed,
+    Committing,
+}
+
+impl Batch {
+    fn new(plans: Plans) -> Self {
+        Self { plans, tuples: 0, phase: Phase::AwaitingReplay, attempt: 0, started: Instant::now() }
+    }
+}
+
+impl Coordinator {
+    pub fn new(sources: &[Source], is_volatile: bool) -> Self {
+        Self { sources: sources.to_vec(), is_volatile, running: None }
+    }
+
+    /// After an error nothing is started or saved for a while.
+    fn step(&mut self, out: &mut Out, step: impl FnOnce(&mut Running, &mut Out) -> Result<()>) -> Result<()> {
+        let Some(running) = &mut self.running else { return Ok(()) };
+        step(running, out).and_then(|()| running.commit_next(out)).map_err(|error| {
+            running.pause(out);
+            // If the other writer was a replaced worker's last gasp, this one must take over again.
+            if error.is::<Fenced>() { Restart::because(error) } else { error }
+        })
+    }
+}
+
+impl Spout for Coordinator {
+    type Id = u64;
+
+    fn declare(&self, streams: &mut Streams) {
+        streams.declare_stream(PLAN_STREAM, MARK_FIELDS).declare_stream(COMMIT_STREAM, MARK_FIELDS);
+        // Two coordinators would fence each other, whatever a rebalance asks for.
+        streams.config("topology.tasks", 1).config(NEEDS_STATE_STORE, true).config(RECOVERS_ALONE, true);
+    }
+
+    fn open(&mut self, context: &Context, _: &mut Out) -> Result<()> {
+        let (config, ids) = (context.config(), self.sources.iter().map(|source| &source.id));
+        let settings = TopologySettings::read(config)?;
+        ensure!(settings.acking, "batches are tracked by acking, so topology.acker.executors cannot be 0");
+        let largest = config.integer(MAX_BATCH_SIZE, 1..=u32::MAX)?.unwrap_or(LARGEST_BATCH);
+        let most_open = ComponentSettings::read(config)?.max_spout_pending;
+        let mut spouts = Vec::from_iter(self.sources.iter().map(|source| (source.clone(), (source.make)())));
+        spouts.iter_mut().try_for_each(|(_, spout)| spout.open(context))?;
+
+        let needs_store = !self.is_volatile || config.raw(STATE_STORE).is_some();
+        let store = needs_store.then(|| gale_connectors::state::open(config)).transpose()?;
+        let (mut keeper, mut progress) = Keeper::take_over(store, ids)?;
+        if self.is_volatile && progress.topology_id != context.topology_id() {
+            progress = Progress { next_attempt: progress.next_attempt, ..Progress::default() };
+        }
+        progress.topology_id = context.topology_id().to_owned();
+        // Before any attempt is made, so that no successor can make the same.
+        keeper.save(&progress)?;
+        if progress.committed > 0 {
+            tracing::info!("`{}` carries on after batch {}", context.component_id(), progress.committed);
+        }
+        let (committed, now) = (context.gauge("committed txid"), Instant::now());
+        committed.set(progress.committed as f64);
+        self.running = Some(Running {
+            spouts,
+            keeper,
+            open: progress.open.iter().cloned().map(Batch::new).collect(),
+            progress,
+            is_saved: true,
+            most_open: most_open.unwrap_or(DEFAULT_OPEN_BATCHES).min(MAX_OPEN_BATCHES) as usize,
+            always_overlaps: most_open.is_some(),
+            size: Size::new(largest as usize, settings.message_timeout),
+            last_commit: now,
+            pauses: PAUSES,
+            paused_until: now,
+            committed,
+            replays: context.counter("replayed batches"),
+        });
+        Ok(())
+    }
+
+    fn next_tuple(&mut self, out: &mut Out) -> Result<()> {
+        self.step(out, Running::start_next)
+    }
+
+    fn ack(&mut self, attempt: u64, out: &mut Out) -> Result<()> {
+        self.running.iter_mut().for_each(|running| running.phase_ended(attempt));
+        self.wake(out)
+    }
+
+    fn fail(&mut self, attempt: u64, out: &mut Out) -> Result<()> {
+        self.running.iter_mut().for_each(|running| running.failed(attempt, out));
+        Ok(())
+    }
+
+    fn wake(&mut self, out: &mut Out) -> Result<()> {
+        self.step(out, |_, _| Ok(()))
+    }
+}
+
+impl Running {
+    fn pause(&mut self, out: &mut Out) {
+        self.paused_until = Instant::now() + self.pauses.step();
+        out.wake_at(self.paused_until);
+    }
+
+    fn is_paused(&self, out: &mut Out) -> bool {
+        let is_paused = Instant::now() < self.paused_until;
+        if is_paused {
+            out.wake_at(self.paused_until);
+        }
+        is_paused
+    }
+
+    fn position_of(&self, attempt: u64) -> Option<usize> {
+        self.open.iter().position(|batch| batch.attempt == attempt && batch.phase != Phase::AwaitingReplay)
+    }
+
+    fn start_next(&mut self, out: &mut Out) -> Result<()> {
+        if self.is_paused(out) || !self.is_saved {
+            return Ok(());
+        }
+        if let Some(position) = self.open.iter().position(|batch| batch.phase == Phase::AwaitingReplay) {
+            // It runs even if it is now empty, so that what its failed attempt wrote is undone.
+            let (batch, _) = self.plan(position)?;
+            self.open[position] = batch;
+            self.replays.add(1);
+            return self.start(position, BatchId::REPLAY_BIT, out);
+        }
+        // Overlap pays under a backlog. Without one, more small batches would only queue for their commits.
+        let has_backlog = |last: &Batch| self.always_overlaps || last.tuples >= self.size.get() / 4;
+        let wants_more =
+            self.open.back().is_none_or(|last| last.phase == Phase::Committing || has_backlog(last));
+        if !wants_more || self.open.len() >= self.most_open {
+            return Ok(());
+        }
+        let (batch, has_ended) = self.plan(self.open.len())?;
+        if !batch.plans.is_empty() {
+            self.open.push_back(batch);
+            return self.start(self.open.len() - 1, 0, out);
+        }
+        if has_ended && self.open.is_empty() {
+            out.finish();
+        }
+        Ok(())
+    }
+
+    /// Plans the batch at a position, and says whether all spouts have ended. A replay keeps its transactional plans.
+    fn plan(&mut self, position: usize) -> Result<(Batch, bool)> {
+        let (mut batch, mut have_ended, replayed) = (Batch::new(Plans::new()), true, self.open.get(position));
+        for (Source { id, guarantee, .. }, spout) in &mut self.spouts {
+            if let Some(replayed) = replayed.filter(|_| *guarantee == Guarantee::Transactional) {
+                batch.plans.extend(replayed.plans.get(id).map(|plan| (id.clone(), plan.clone())));
+                continue;
+            }
+            let earlier =
+                self.open.range(..position).rev().map(|batch| &batch.plans).chain([&self.progress.plans]);
+            let previous = earlier.into_iter().find_map(|plans| plans.get(id));
+            let next = spout
+                .plan(previous, self.size.get())
+                .with_context(|| format!("`{id}` cannot plan a batch"))?;
+            have_ended &= matches!(next, Next::Ended);
+            if let Next::Ready { plan, tuples } = next {
+                batch.plans.insert(id.clone(), plan);
+                batch.tuples += tuples;
+            }
+        }
+        Ok((batch, have_ended))
+    }
+
+    /// The batch is saved next, while it is being processed.
+    fn start(&mut self, position: usize, replay_bit: u64, out: &mut Out) -> Result<()> {
+        let batch = &mut self.open[position];
+        (batch.attempt, batch.phase) = (self.progress.next_attempt | replay_bit, Phase::Processing);
+        self.progress.next_attempt += BatchId::ATTEMPT_STEP;
+        self.is_saved = false;
+        self.send(position, PLAN_STREAM, &serde_json::to_string(&self.open[position].plans)?, out);
+        Ok(())
+    }
+
+    fn send(&self, position: usize, stream: &str, note: &str, out: &mut Out) {
+        let id = BatchId {
+            txid: self.progress.committed + 1 + position as u64,
+            attempt: self.open[position].attempt,
+        };
+        out.stream(stream).emit_with_id(Mark::new(id, self.open[0].attempt, note).values(), id.attempt);
+        // The store may take a while, and the batch need not wait for it.
+        out.send_now();
+    }
+
+    /// A commit must be stored before the next starts, since state can take a replay of its last batch only.
+    fn commit_next(&mut self, out: &mut Out) -> Result<()> {
+        if !self.is_saved && !self.is_paused(out) {
+            self.progress.open = self.open.iter().map(|batch| batch.plans.clone()).collect();
+            self.keeper.save(&self.progress).context("cannot store the progress")?;
+            self.is_saved = true;
+            self.tell_spouts(out);
+        }
+        if self.is_saved && self.open.front().is_some_and(|first| first.phase == Phase::Processed) {
+            self.open[0].phase = Phase::Committing;
+            self.send(0, COMMIT_STREAM, "", out);
+        }
+        Ok(())
+    }
+
+    fn tell_spouts(&mut self, out: &mut Out) {
+        if self.committed.get() != self.progress.committed as f64 {
+            self.committed.set(self.progress.committed as f64);
+            for (source, spout) in &mut self.spouts {
+                let told = self.progress.plans.get(&source.id).map(|plan| spout.committed(plan));
+                told.and_then(Result::err).into_iter().for_each(|error| out.report_error(error));
+            }
+        }
+    }
+
+    fn phase_ended(&mut self, attempt: u64) {
+        let Some(position) = self.position_of(attempt) else { return };
+        if let Some(batch) = self.open.pop_front_if(|first| position == 0 && first.phase == Phase::Committing)
+        {
+            let since = std::mem::replace(&mut self.last_commit, Instant::now()).max(batch.started);
+            self.size.committed(batch.tuples, since.elapsed());
+            self.progress.committed += 1;
+            self.progress.plans.extend(batch.plans);
+            self.is_saved = false;
+            self.pauses.reset();
+        } else {
+            self.open[position].phase = Phase::Processed;
+        }
+    }
+
+    /// Later batches are replayed too. They may follow from this one's plan, and attempts must rise with commits.
+    fn failed(&mut self, attempt: u64, out: &mut Out) {
+        let Some(position) = self.position_of(attempt) else { return };
+        self.open.range_mut(position..).for_each(|batch| batch.phase = Phase::AwaitingReplay);
+        if out.failure() == Failure::TimedOut {
+            self.size.timed_out();
+            let txid = self.progress.committed + 1 + position as u64;
+            out.report_error(anyhow::anyhow!(
+                "batch {txid} passed topology.message.timeout.secs, and is replayed"
+            ));
+        }
+        self.pause(out);
+    }
+}

@@ -1,0 +1,72 @@
+//! What a coordinator stores, so that its successor carries on exactly.
+
+use anyhow::Context as _;
+use gale_engine::Result;
+use gale_engine::state::StateStore;
+use gale_model::format::Versioned;
+use serde::{Deserialize, Serialize};
+
+use crate::source::Plans;
+
+const KEY: &str = "progress";
+/// More than a coordinator can use between two saves.
+const UNSAVED_ATTEMPTS: u64 = 1 << 16;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Progress {
+    /// The last batch that is committed everywhere; 0 if none is.
+    pub committed: u64,
+    /// Each spout's latest plan up to that batch.
+    pub plans: Plans,
+    /// The batches after it, in order. Only a batch that is listed here is ever committed.
+    pub open: Vec<Plans>,
+    pub next_attempt: u64,
+    /// The run that wrote this.
+    pub topology_id: String,
+}
+
+impl Versioned for Progress {
+    const KIND: &'static str = "gale-progress";
+    const VERSION: u32 = 1;
+}
+
+/// Spouts whose streams meet share their batches. Each one's scope gets the whole record, so that progress is found
+/// again after spouts were added, removed or put in another order.
+pub struct Keeper {
+    store: Option<Box<dyn StateStore>>,
+    /// Each scope and its fence.
+    scopes: Vec<(String, u64)>,
+}
+
+impl Keeper {
+    /// Without a store, progress ends with the process.
+    pub fn take_over<'a>(
+        mut store: Option<Box<dyn StateStore>>,
+        ids: impl Iterator<Item = &'a String>,
+    ) -> Result<(Self, Progress)> {
+        let (mut scopes, mut records) = (Vec::new(), Vec::new());
+        for id in ids {
+            let Some(store) = &mut store else { break };
+            scopes.push((id.clone(), store.take_over(id)?));
+            let stored = store.read(id, KEY)?.map(|bytes| Progress::decode(&bytes)).transpose();
+            records.extend(stored.with_context(|| format!("cannot read the progress of `{id}`"))?);
+        }
+        Ok((Self { store, scopes }, latest(records)))
+    }
+
+    pub fn save(&mut self, progress: &Progress) -> Result<()> {
+        let (Some(store), bytes) = (&mut self.store, progress.encode()) else { return Ok(()) };
+        self.scopes.iter().try_for_each(|(scope, fence)| store.write(scope, *fence, KEY, &bytes))
+    }
+}
+
+/// A crash may have come between the writes of one save.
+fn latest(mut records: Vec<Progress>) -> Progress {
+    records.sort_by_key(|record| (record.committed, record.next_attempt));
+    let next_attempt = records.iter().map(|record| record.next_attempt).fold(0, u64::max) + UNSAVED_ATTEMPTS;
+    let mut latest = records.pop().unwrap_or_default();
+    for (id, plan) in records.into_iter().rev().flat_map(|record| record.plans) {
+        latest.plans.entry(id).or_insert(plan);
+    }
+    Progress { next_attempt, ..latest }
+}

@@ -1,0 +1,72 @@
+//! What Trident's functions, aggregators and spouts emit through.
+
+use anyhow::ensure;
+use gale_engine::{Error, Result};
+use gale_model::value::{Row, RowWriter, Values};
+
+use crate::BatchId;
+
+/// Passes tuples on to the next operation. An emit with the wrong number of values fails the batch.
+pub struct Emitter<'a> {
+    next: &'a mut dyn FnMut(Row) -> Result<()>,
+    scratch: &'a mut [Vec<u8>; 2],
+    /// The values that go before the emitted ones.
+    prefix: Row<'a>,
+    error: Option<Error>,
+    pub(crate) about: About<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct About<'a> {
+    pub batch: BatchId,
+    /// Those of the whole tuple.
+    pub fields: &'a [String],
+    /// Whether a partitioning by batch sends this batch to this task. It is only known while finishing.
+    pub is_chosen: bool,
+}
+
+impl<'a> Emitter<'a> {
+    /// Makes a call with an emitter. Its result is the call's, or else that of the first emit that failed.
+    #[inline]
+    pub(crate) fn run(
+        about: About,
+        scratch: &mut [Vec<u8>; 2],
+        next: &mut dyn FnMut(Row) -> Result<()>,
+        call: impl FnOnce(&mut Emitter) -> Result<()>,
+    ) -> Result<()> {
+        let mut emitter = Emitter { next, scratch, prefix: Row::default(), error: None, about };
+        call(&mut emitter).and(emitter.error.map_or(Ok(()), Err))
+    }
+
+    /// Makes a call whose emits follow these values.
+    #[inline]
+    pub(crate) fn after(&mut self, prefix: Row, call: impl FnOnce(&mut Emitter) -> Result<()>) -> Result<()> {
+        let mut emitter =
+            Emitter { next: self.next, scratch: self.scratch, prefix, error: None, about: self.about };
+        call(&mut emitter).and(emitter.error.map_or(Ok(()), Err))
+    }
+
+    /// The batch that the call is about.
+    pub fn batch(&self) -> BatchId {
+        self.about.batch
+    }
+
+    /// Emits one tuple: `out.emit((word,))`.
+    #[inline]
+    pub fn emit(&mut self, values: impl Values) {
+        if self.error.is_none() {
+            self.error = self.try_emit(values).err();
+        }
+    }
+
+    #[inline]
+    pub(crate) fn try_emit(&mut self, values: impl Values) -> Result<()> {
+        let [own, whole] = &mut *self.scratch;
+        let (row, wanted) = (values.to_row(own)?, &self.about.fields[self.prefix.len()..]);
+        ensure!(row.len() == wanted.len(), "emit of {} values for the fields {wanted:?}", row.len());
+        if self.prefix.len() == 0 {
+            return (self.next)(row);
+        }
+        (self.next)(RowWriter::new(whole).extend(self.prefix).extend(row).finish()?)
+    }
+}

@@ -1,0 +1,251 @@
+//! A Trident topology as its operations, and how those become bolts.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use anyhow::{bail, ensure};
+use gale_engine::{Result, Shape, TopologyBuilder};
+use gale_model::config::Config;
+use gale_worker::drpc::Function;
+
+use super::step::{Fused, Layout, Opener, Stage};
+use crate::batch::wiring::{self, Input, Lane, Origin, Output, Part};
+use crate::source::Source;
+use crate::{Guarantee, Partitioning};
+
+#[derive(Default)]
+pub struct Graph {
+    pub name: String,
+    /// Each comes after its inputs.
+    pub nodes: Vec<Node>,
+    pub states: Vec<StateNode>,
+    pub mistakes: Vec<String>,
+    pub allows_inexact: bool,
+}
+
+pub struct Node {
+    /// The operation, such as `each`.
+    pub label: &'static str,
+    pub fields: Vec<String>,
+    /// An input without a partitioning is in the same bolt.
+    pub inputs: Vec<(usize, Option<Partitioning>)>,
+    pub open: Opener,
+    pub role: Role,
+    pub parallelism: u32,
+    pub name: Option<String>,
+    pub config: Config,
+}
+
+pub enum Role {
+    Plain,
+    Spout(Source),
+    Requests(Function),
+    Reply,
+    /// These run where the state at this position is.
+    Update(usize),
+    Query(usize),
+}
+
+pub struct StateNode {
+    pub guarantee: Guarantee,
+    pub is_in_memory: bool,
+    pub parallelism: u32,
+}
+
+/// For each node, the lowest node that a chain of these pairs joins it to.
+fn connected(nodes: usize, pairs: impl Iterator<Item = (usize, usize)>) -> Vec<usize> {
+    let mut lowest = Vec::from_iter(0..nodes);
+    for (a, b) in pairs {
+        let (kept, gone) = (lowest[a].min(lowest[b]), lowest[a].max(lowest[b]));
+        lowest.iter_mut().filter(|own| **own == gone).for_each(|own| *own = kept);
+    }
+    lowest
+}
+
+impl Graph {
+    fn edges(&self) -> impl Iterator<Item = (usize, usize, &Option<Partitioning>)> {
+        (0..).zip(&self.nodes).flat_map(|(to, node)| {
+            node.inputs.iter().map(move |(from, partitioning)| (*from, to, partitioning))
+        })
+    }
+
+    fn state_of(node: &Node) -> Option<usize> {
+        if let Role::Update(state) | Role::Query(state) = node.role { Some(state) } else { None }
+    }
+
+    pub fn build(&self) -> Result<TopologyBuilder> {
+        ensure!(self.mistakes.is_empty(), "{}", self.mistakes.join("; "));
+        let (origins, lanes) = self.lanes()?;
+        self.check_guarantees()?;
+        let first_user = |state| self.nodes.iter().position(|node| Self::state_of(node) == Some(state));
+        let sharing =
+            (0..).zip(&self.nodes).filter_map(|(at, node)| Some((at, first_user(Self::state_of(node)?)?)));
+        let fused =
+            self.edges().filter(|(.., partitioning)| partitioning.is_none()).map(|(from, to, _)| (from, to));
+        let groups = connected(self.nodes.len(), fused.chain(sharing));
+        let ids = self.bolt_ids(&groups);
+        let parts = ids.keys().map(|&group| self.part(group, &groups, &ids, &lanes)).collect();
+        let mut topology = TopologyBuilder::new(&self.name);
+        wiring::add_all(&mut topology, origins, parts);
+        Ok(topology)
+    }
+
+    /// Streams that meet share their batches. Returns each lane's origin, and each node's lane.
+    fn lanes(&self) -> Result<(Vec<Origin>, Vec<Lane>)> {
+        let firsts = connected(self.nodes.len(), self.edges().map(|(from, to, _)| (from, to)));
+        let distinct = Vec::from_iter(BTreeSet::from_iter(firsts.iter().copied()));
+        let origin = |&first: &usize| {
+            let roles = Vec::from_iter(
+                self.nodes.iter().zip(&firsts).filter(|(_, own)| **own == first).map(|(node, _)| &node.role),
+            );
+            self.origin(&roles)
+        };
+        let origins = distinct.iter().map(origin).collect::<Result<_>>()?;
+        Ok((origins, firsts.iter().map(|first| distinct.partition_point(|other| other < first)).collect()))
+    }
+
+    fn origin(&self, roles: &[&Role]) -> Result<Origin> {
+        let (mut sources, mut functions, mut updated, mut replies) = (Vec::new(), Vec::new(), Vec::new(), 0);
+        for role in roles {
+            match role {
+                Role::Spout(source) => sources.push(source.clone()),
+                Role::Requests(function) => functions.push(function.clone()),
+                Role::Update(state) => updated.push(&self.states[*state]),
+                Role::Reply => replies += 1,
+                Role::Plain | Role::Query(_) => {}
+            }
+        }
+        let Some(function) = functions.pop() else {
+            sources.iter().try_for_each(Source::check)?;
+            ensure!(replies == 0, "`reply` ends a DRPC stream, and `{}` is a spout", sources[0].id);
+            return Ok(Origin::Spouts {
+                sources,
+                is_volatile: !updated.is_empty() && updated.iter().all(|state| state.is_in_memory),
+            });
+        };
+        let name = function.name();
+        ensure!(
+            sources.is_empty() && functions.is_empty(),
+            "the DRPC stream `{name}` is merged or joined with another; query a state instead"
+        );
+        ensure!(updated.is_empty(), "the DRPC stream `{name}` updates a state, but a request has no commit");
+        ensure!(replies == 1, "the DRPC stream `{name}` must end in one call of `reply`, and has {replies}");
+        Ok(Origin::Requests(function))
+    }
+
+    /// A state is exact if it can take the least faithful replay that may reach it.
+    fn check_guarantees(&self) -> Result<()> {
+        let mut weakest: Vec<(Guarantee, String)> = Vec::new();
+        for node in &self.nodes {
+            let own = match &node.role {
+                Role::Spout(source) => Some((source.guarantee, format!("spout `{}`", source.id))),
+                Role::Query(_) => Some((Guarantee::Opaque, "a state query".to_owned())),
+                _ => None,
+            };
+            let inherited = node.inputs.iter().map(|(from, _)| weakest[*from].clone());
+            let (replays, cause) = weakest
+                .push_mut(inherited.chain(own).min().unwrap_or((Guarantee::NonTransactional, String::new())));
+            let Role::Update(state) = node.role else { continue };
+            let problem = match (*replays, self.states[state].guarantee) {
+                _ if self.allows_inexact => continue,
+                (_, Guarantee::NonTransactional) => {
+                    "its state is non-transactional, and counts a replay twice".to_owned()
+                }
+                (Guarantee::NonTransactional, _) => {
+                    format!("{cause} is non-transactional, and may lose or repeat tuples")
+                }
+                (Guarantee::Opaque, Guarantee::Transactional) => {
+                    format!("{cause} may give other tuples in a replay, which needs opaque state")
+                }
+                _ => continue,
+            };
+            bail!(
+                "`{}` of {:?} cannot be exact: {problem}. To run it anyway, call `allow_inexact`",
+                node.label,
+                node.fields
+            );
+        }
+        Ok(())
+    }
+
+    fn members<'a>(&'a self, group: usize, groups: &'a [usize]) -> impl Iterator<Item = (usize, &'a Node)> {
+        (0..).zip(&self.nodes).filter(move |&(at, _)| groups[at] == group)
+    }
+
+    /// A bolt is called what the user called it, or after its spout, or after its first operation.
+    fn bolt_ids(&self, groups: &[usize]) -> BTreeMap<usize, String> {
+        let numbered = (0..).zip(BTreeSet::from_iter(groups.iter().copied()));
+        BTreeMap::from_iter(numbered.map(|(number, group): (usize, usize)| {
+            let given = self.members(group, groups).filter_map(|(_, node)| node.name.clone()).last();
+            (
+                group,
+                given.unwrap_or_else(|| match &self.nodes[group].role {
+                    Role::Spout(source) => source.id.clone(),
+                    Role::Requests(function) => format!("{}-args", function.name()),
+                    _ => format!("b{number}-{}", self.nodes[group].label),
+                }),
+            )
+        }))
+    }
+
+    fn part(&self, group: usize, groups: &[usize], ids: &BTreeMap<usize, String>, lanes: &[Lane]) -> Part {
+        let members = Vec::from_iter(self.members(group, groups));
+        let (mut layout, mut inputs, mut outputs) = (Layout::default(), Vec::new(), Vec::new());
+        let stream = |to: usize, side: usize| format!("s{to}-{side}");
+        for (place, &(at, node)) in members.iter().enumerate() {
+            let (shape, replies) =
+                (Shape::new(&ids[&group], node.label, &node.fields), matches!(node.role, Role::Reply));
+            let mut stage = Stage {
+                open: node.open.clone(),
+                lane: lanes[at],
+                shape,
+                readers: vec![],
+                outputs: vec![],
+                replies,
+            };
+            for (to, reader) in (0..).zip(&self.nodes) {
+                for (side, (_, partitioning)) in
+                    reader.inputs.iter().enumerate().filter(|(_, (from, _))| *from == at)
+                {
+                    if partitioning.is_some() {
+                        stage.outputs.push(outputs.len());
+                        outputs.push(Output {
+                            stream: stream(to, side),
+                            fields: node.fields.clone(),
+                            lane: lanes[at],
+                        });
+                    } else {
+                        stage
+                            .readers
+                            .push((members.partition_point(|&(member, _)| member < to) - place, side));
+                    }
+                }
+            }
+            for (side, (from, partitioning)) in node.inputs.iter().enumerate() {
+                let Some(partitioning) = partitioning.clone() else { continue };
+                inputs.push(Input {
+                    component: ids[&groups[*from]].clone(),
+                    stream: stream(at, side),
+                    partitioning,
+                });
+                layout.inputs.push((place, side));
+            }
+            layout.head = if node.inputs.is_empty() { place } else { layout.head };
+            layout.stages.push(stage);
+        }
+        let layout = Arc::new(layout);
+        let mut part = Part::new(ids[&group].clone(), move || Fused::new(layout.clone()));
+        (part.inputs, part.outputs) = (inputs, outputs);
+        for (at, node) in members {
+            let state = Self::state_of(node).map(|state| &self.states[state]);
+            part.parallelism =
+                part.parallelism.max(node.parallelism).max(state.map_or(1, |state| state.parallelism));
+            part.config = part.config.merged(&node.config);
+            part.starts = part.starts.or(node.inputs.is_empty().then_some(lanes[at]));
+            part.commits.extend(matches!(node.role, Role::Update(_)).then_some(lanes[at]));
+            part.replies.extend(matches!(node.role, Role::Reply).then_some(lanes[at]));
+            part.is_volatile |= state.is_some_and(|state| state.is_in_memory);
+        }
+        part
+    }
+}

@@ -1,0 +1,271 @@
+//! The operations that update a state, and those that query one.
+
+use std::cell::RefCell;
+use std::collections::hash_map::Entry;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use anyhow::{Context as _, ensure};
+use gale_engine::{Result, Shape, Tuple};
+use gale_model::value::{Rows, Values};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::graph::{Graph, Role, StateNode};
+use super::state_steps::{Buffering, Reducing, Update, Updating};
+use super::step::{Opener, Scope, Step};
+use super::{Grouped, Stream, Trident, add};
+use crate::aggregate::Combining;
+use crate::keys::Keys;
+use crate::{Aggregator, Combiner, Emitter, Map, Reducer, State, StateFactory};
+
+/// A state in a topology, which streams can query.
+pub struct StateHandle<F> {
+    graph: Rc<RefCell<Graph>>,
+    /// Its place among the graph's states.
+    position: usize,
+    factory: Arc<F>,
+    updates: Option<Stream>,
+    /// How many values its keys have, if Gale knows that it is partitioned by them.
+    key_width: Option<usize>,
+}
+
+impl<F: StateFactory> StateHandle<F> {
+    fn new(graph: &Rc<RefCell<Graph>>, factory: F) -> Self {
+        let states = &mut graph.borrow_mut().states;
+        states.push(StateNode {
+            guarantee: factory.guarantee(),
+            is_in_memory: factory.is_in_memory(),
+            parallelism: 1,
+        });
+        Self {
+            graph: graph.clone(),
+            position: states.len() - 1,
+            factory: Arc::new(factory),
+            updates: None,
+            key_width: None,
+        }
+    }
+
+    /// Asks for this many executors of the bolt that holds the state.
+    pub fn parallelism(self, executors: u32) -> Self {
+        self.graph.borrow_mut().states[self.position].parallelism = executors;
+        self
+    }
+
+    /// What each commit emits: for an aggregate, each key that changed and its new value.
+    ///
+    /// # Panics
+    /// If the state is static.
+    pub fn new_values(&self) -> Stream {
+        self.updates.clone().expect("a static state has no new values")
+    }
+
+    fn opener<S: Step + 'static>(
+        &self,
+        start: impl Fn(Rc<RefCell<F::State>>) -> S + Clone + Send + Sync + 'static,
+    ) -> Opener {
+        let (position, factory) = (self.position, self.factory.clone());
+        Arc::new(move |scope: &mut Scope| {
+            // All operations in a task use one instance.
+            if let Entry::Vacant(place) = scope.states.entry(position) {
+                place.insert(Rc::new(RefCell::new(factory.open(scope.context)?)));
+            }
+            let state = scope.states[&position]
+                .clone()
+                .downcast::<RefCell<F::State>>()
+                .ok()
+                .context("a state has two types")?;
+            let start = start.clone();
+            Ok(Box::new(move || Box::new(start(state.clone()))))
+        })
+    }
+
+    /// An operation that gets a task's whole part of a batch at once.
+    fn buffering<C>(&self, input: &Stream, call: C) -> Opener
+    where
+        C: Fn(&mut F::State, &[Tuple], &mut Emitter) -> Result<()> + Send + Sync + 'static,
+    {
+        let (shape, call) = (input.shape(), Arc::new(call));
+        self.opener(move |state| Buffering {
+            state,
+            shape: shape.clone(),
+            rows: Rows::default(),
+            call: call.clone(),
+        })
+    }
+
+    fn updated_by(self, input: &Stream, label: &'static str, fields: Vec<String>, open: Opener) -> Self {
+        Self {
+            updates: Some(add(&self.graph, label, fields, &[input], open, Role::Update(self.position))),
+            ..self
+        }
+    }
+}
+
+impl Trident {
+    /// A state that streams only query.
+    pub fn static_state<F: StateFactory>(&self, factory: F) -> StateHandle<F> {
+        StateHandle::new(&self.0, factory)
+    }
+}
+
+impl Stream {
+    fn shape(&self) -> Shape {
+        Shape::new("trident", self.graph.borrow().nodes[self.node].label, self.fields())
+    }
+
+    /// In each commit, gives `update` a task's state and all of its tuples. What it emits, with these `fields`, is
+    /// the [`new_values`](StateHandle::new_values).
+    ///
+    /// With transactional state, a replay must bring each task the same tuples, so do not shuffle before it.
+    pub fn partition_persist<F: StateFactory>(
+        &self,
+        state: F,
+        fields: impl IntoIterator<Item: Into<String>>,
+        update: impl Fn(&mut F::State, &[Tuple], &mut Emitter) -> Result<()> + Send + Sync + 'static,
+    ) -> StateHandle<F> {
+        let handle = StateHandle::new(&self.graph, state);
+        let open = handle.buffering(self, move |state, tuples, out| {
+            state.begin_commit(out.batch())?;
+            // An emit that fails must keep the state from committing.
+            out.after(Default::default(), |out| {
+                if tuples.is_empty() { Ok(()) } else { update(state, tuples, out) }
+            })?;
+            state.commit(out.batch())
+        });
+        let key_width = self
+            .partitioning
+            .as_ref()
+            .map(|partitioning| partitioning.key_fields().len())
+            .filter(|&width| width > 0);
+        StateHandle { key_width, ..handle.updated_by(self, "persist", crate::names(fields), open) }
+    }
+
+    /// Keeps one aggregate of all batches, under the key of no values.
+    pub fn persistent_aggregate<C: Combiner>(
+        &self,
+        state: Map<C::Value>,
+        combiner: C,
+        field: &str,
+    ) -> StateHandle<Map<C::Value>> {
+        self.group_by([""; 0]).persistent_aggregate(state, combiner, field)
+    }
+
+    /// As [`persistent_aggregate`](Self::persistent_aggregate), with a reducer.
+    pub fn persistent_reduce<R: Reducer>(
+        &self,
+        state: Map<R::Value>,
+        reducer: R,
+        field: &str,
+    ) -> StateHandle<Map<R::Value>> {
+        self.group_by([""; 0]).persistent_reduce(state, reducer, field)
+    }
+
+    /// Appends to each tuple the values that `query` returns for it. The query runs where the state is, on a task's
+    /// whole part of a batch; partition the stream as the state is. It does not wait for commits.
+    pub fn state_query<F: StateFactory, V: Values>(
+        &self,
+        state: &StateHandle<F>,
+        fields: impl IntoIterator<Item: Into<String>>,
+        query: impl Fn(&mut F::State, &[Tuple]) -> Result<Vec<V>> + Send + Sync + 'static,
+    ) -> Self {
+        if state.updates.is_some() && self.partitioning.is_none() {
+            self.mistake("`state_query` needs a partitioning before it, which brings each tuple to its part of the state".to_owned());
+        }
+        let open = state.buffering(self, move |state, tuples, out| {
+            let results = if tuples.is_empty() { Vec::new() } else { query(state, tuples)? };
+            ensure!(
+                results.len() == tuples.len(),
+                "a state query gave {} results for {} tuples",
+                results.len(),
+                tuples.len()
+            );
+            tuples
+                .iter()
+                .zip(results)
+                .try_for_each(|(input, result)| out.after(input.values(), |out| out.try_emit(result)))
+        });
+        add(
+            &state.graph,
+            "state_query",
+            self.fields_and(fields),
+            &[&self.detached()],
+            open,
+            Role::Query(state.position),
+        )
+    }
+
+    /// Appends a map's value for the key in these fields, or null. It partitions the stream by that key itself.
+    pub fn map_get<V>(
+        &self,
+        map: &StateHandle<Map<V>>,
+        key: impl IntoIterator<Item: Into<String>>,
+        field: &str,
+    ) -> Self
+    where
+        V: Serialize + DeserializeOwned + Clone + Send + 'static,
+    {
+        let key = crate::names(key);
+        if map.updates.is_some() && map.key_width != Some(key.len()) {
+            self.mistake(format!(
+                "`map_get` looks for {key:?}, but its map is not partitioned by a key of that length"
+            ));
+        }
+        let picker = self.picker("map_get", &key);
+        self.partition_by(key).state_query(map, [field], move |map, tuples| {
+            let (mut picker, mut keys) = (picker.clone(), Rows::default());
+            tuples.iter().try_for_each(|input| picker.pick(input.values()).map(|key| keys.push(key)))?;
+            Ok(map.get(keys.iter())?.into_iter().map(|value| (value,)).collect())
+        })
+    }
+}
+
+impl Grouped {
+    /// Keeps an aggregate of all batches for each key. Each task combines its own tuples before the network.
+    pub fn persistent_aggregate<C: Combiner>(
+        &self,
+        state: Map<C::Value>,
+        combiner: C,
+        field: &str,
+    ) -> StateHandle<Map<C::Value>> {
+        let combiner = Arc::new(combiner);
+        let parts = self
+            .stream
+            .partial(&self.key, Combining { combiner: combiner.clone(), parts_at: None }.named([field]));
+        self.persist(&parts, state, field, Combining { combiner, parts_at: Some(self.key.len()) })
+    }
+
+    /// As [`persistent_aggregate`](Self::persistent_aggregate), with a reducer. Every tuple crosses the network.
+    pub fn persistent_reduce<R: Reducer>(
+        &self,
+        state: Map<R::Value>,
+        reducer: R,
+        field: &str,
+    ) -> StateHandle<Map<R::Value>> {
+        self.persist(&self.stream, state, field, Reducing { reducer, shape: self.stream.shape() })
+    }
+
+    fn persist<U: Update>(
+        &self,
+        input: &Stream,
+        state: Map<U::Value>,
+        field: &str,
+        update: U,
+    ) -> StateHandle<Map<U::Value>> {
+        let (handle, key, update) =
+            (StateHandle::new(&input.graph, state), input.picker("group_by", &self.key), Arc::new(update));
+        let open = handle.opener(move |state| Updating {
+            state,
+            key: key.clone(),
+            keys: Keys::default(),
+            gathered: Vec::new(),
+            update: update.clone(),
+        });
+        let fields = [&self.key[..], &[field.to_owned()]].concat();
+        StateHandle {
+            key_width: Some(self.key.len()),
+            ..handle.updated_by(&input.partition_by(&self.key), "persist", fields, open)
+        }
+    }
+}
