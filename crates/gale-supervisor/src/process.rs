@@ -1,5 +1,6 @@
 //! A worker's process and its descendants, whether this supervisor started it or adopted it.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::Path;
@@ -30,6 +31,7 @@ pub struct Process {
 /// What `/proc/<pid>/stat` says.
 struct Stat {
     exited: bool,
+    parent: u32,
     group: u32,
     start_ticks: u64,
     resident_pages: u64,
@@ -44,7 +46,8 @@ impl Stat {
         let number = |index: usize| fields.get(index)?.parse::<u64>().ok();
         // The first thread is a zombie already while the others still hold the port.
         let exited = matches!(*fields.first()?, "Z" | "X") && number(17)? <= 1;
-        Some(Self { exited, group: number(2)? as u32, start_ticks: number(19)?, resident_pages: number(21)? })
+        let (parent, group) = (number(1)? as u32, number(2)? as u32);
+        Some(Self { exited, parent, group, start_ticks: number(19)?, resident_pages: number(21)? })
     }
 }
 
@@ -57,10 +60,14 @@ fn as_pid(pid: u32) -> Option<Pid> {
     Pid::from_raw(i32::try_from(pid).ok().filter(|&pid| pid > 1)?)
 }
 
-fn members(group: u32) -> impl Iterator<Item = (u32, Stat)> {
+fn processes() -> impl Iterator<Item = (u32, Stat)> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
     let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-    pids.filter_map(|pid| Some((pid, Stat::read(pid)?))).filter(move |(_, stat)| stat.group == group)
+    pids.filter_map(|pid| Some((pid, Stat::read(pid)?)))
+}
+
+fn members(group: u32) -> impl Iterator<Item = (u32, Stat)> {
+    processes().filter(move |(_, stat)| stat.group == group)
 }
 
 impl Fingerprint {
@@ -117,10 +124,13 @@ impl Process {
         self.fingerprint.pid
     }
 
-    /// The memory of the worker and its children together.
+    /// The memory of the worker and its children together. A multilang child is in a group of its own.
     pub fn resident_bytes(&self) -> u64 {
-        members(self.pid()).map(|(_, stat)| stat.resident_pages).sum::<u64>()
-            * rustix::param::page_size() as u64
+        let all: Vec<Stat> = processes().map(|(_, stat)| stat).collect();
+        let children = all.iter().filter(|stat| stat.parent == self.pid());
+        let groups: BTreeSet<u32> = children.map(|stat| stat.group).chain([self.pid()]).collect();
+        let own = all.iter().filter(|stat| groups.contains(&stat.group));
+        own.map(|stat| stat.resident_pages).sum::<u64>() * rustix::param::page_size() as u64
     }
 
     /// Asks the worker to stop. It stops its own children.

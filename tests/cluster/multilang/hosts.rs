@@ -133,3 +133,15 @@ fn python_means_python3_where_there_is_no_other() {
     run(topology.config("topology.environment", json!({"PATH": folder.path()})));
     assert_eq!(sink.sorted_numbers(), doubles(3));
 }
+
+#[test]
+fn a_childs_memory_counts_towards_its_workers_limit() {
+    let cluster = Cluster::start(&[1]);
+    let out = lay_out(&cluster);
+    File::create(cluster.path("out/stall")).unwrap();
+    let mut submit =
+        cluster.command(["submit", "-c", "gale.worker.memory.limit.mb=200", "-c", &with_pystorm()]);
+    submit.arg(binary("shell-topology")).args(["--", &out, "count=100", "ballast=150000000"]);
+    cluster.spawn(submit).finish().ok();
+    cluster.wait_for_problem("shells", "over its 200 MB");
+}

@@ -194,27 +194,16 @@ pub struct WorkerSettings {
 impl WorkerSettings {
     /// Reads and checks the settings.
     pub fn read(config: &Config) -> Result<Self, ConfigError> {
-        let expected = || "a map of variable names to text".to_owned();
-        let environment = |map: &Value| map.as_object()?.iter().map(variable).collect();
         let seconds = |key, default| {
             Ok(Duration::from_secs(config.integer(key, 2..=u32::MAX)?.unwrap_or(default).into()))
         };
         Ok(Self {
-            environment: config.read("topology.environment", expected, environment)?.unwrap_or_default(),
+            environment: gale_model::launch::environment(config)?,
             memory_limit_mb: amount(config, "gale.worker.memory.limit.mb")?.filter(|&limit| limit > 0),
             silence_limit: seconds("supervisor.worker.timeout.secs", 10)?,
             start_limit: seconds("supervisor.worker.start.timeout.secs", 120)?,
         })
     }
-}
-
-fn variable((name, value): (&String, &Value)) -> Option<(String, String)> {
-    let text = match value {
-        Value::String(text) => text.clone(),
-        Value::Number(_) | Value::Bool(_) => value.to_string(),
-        _ => return None,
-    };
-    (!name.is_empty() && !name.contains(['=', '\0']) && !text.contains('\0')).then(|| (name.clone(), text))
 }
 
 /// `nimbus.thrift.port`.

@@ -206,6 +206,7 @@ class Record(pystorm.Bolt):
 
     def initialize(self, conf, context):
         self.out = Path(conf["out"])
+        self.ballast = b"x" * conf.get("ballast", 0)
         subprocess.Popen(["sleep", "300"])
         (self.out / f"{os.getpid()}.python").write_text(f"{sys.prefix} {os.environ.get('FLAVOUR')}")
 
