@@ -10,6 +10,7 @@ use gale_cluster::settings::{DaemonSettings, EtcdSettings, etcd_key, nimbus_port
 use gale_cluster::store::{EmbeddedStore, EtcdStore, Store};
 use gale_model::config::Config;
 use gale_model::keys::{ETCD_ENDPOINTS, ZOOKEEPER_SERVERS};
+use gale_model::settings::STATE_STORE;
 use gale_nimbus::Nimbus;
 use gale_supervisor::{OnStop, Supervisor};
 use gale_ui::WebDaemon;
@@ -47,6 +48,10 @@ pub async fn dev(config: &Config) -> Result<()> {
     let mut config = config.clone();
     let address = host_and_port(&DaemonSettings::read(&config)?.hostname, nimbus_port(&config)?);
     config.set("nimbus.seeds", [address]);
+    if config.raw(STATE_STORE).is_none() {
+        let folder = std::path::absolute(DaemonSettings::read(&config)?.local_dir.join("gale/state"))?;
+        config.set(STATE_STORE, folder.to_string_lossy());
+    }
     let store = Arc::new(EmbeddedStore::default());
     let nimbus = Nimbus::bind(&config, store.clone(), "dev-nimbus").await?;
     let supervisor = Supervisor::bind(&config, store, "dev-supervisor").await?;

@@ -11,6 +11,7 @@ pub const USED: &[&str] = &[
     "gale.ui.anonymous.read",
     "gale.ui.kafka.clusters",
     "gale.ui.tls.dir",
+    "gale.state.store",
     "gale.worker.memory.limit.mb",
     "logviewer.cleanup.age.mins",
     "logviewer.max.per.worker.logs.size.mb",
@@ -46,7 +47,7 @@ pub const USED: &[&str] = &[
     "topology.message.timeout.secs",
     "topology.multilang.serializer",
     "topology.name",
-    "topology.shellbolt.max.pending",
+    "topology.spout.max.batch.size",
     "topology.subprocess.timeout.secs",
     "topology.tasks",
     "topology.tick.tuple.freq.secs",
@@ -104,7 +105,7 @@ pub const IGNORED: &[(&str, &str)] = &[
     (
         "queues, batches and back pressure size themselves",
         "*buffer* *.queue.size *backpressure* *.disruptor.* *.batch.size *.batch.dynamic *.wait.strategy* \
-         *.wait.park.* *.wait.progressive.* topology.batch.* topology.executor.overflow.limit \
+         *.wait.park.* *.wait.progressive.* topology.batch.* topology.executor.overflow.limit topology.shellbolt.max.pending \
          topology.localityaware.* topology.spout.recvq.skips topology.upstream.*",
     ),
     (

@@ -33,6 +33,7 @@ type Out = SpoutCollector<u64>;
 pub struct Coordinator {
     sources: Vec<Source>,
     is_volatile: bool,
+    is_active: bool,
     running: Option<Running>,
 }
 
@@ -42,6 +43,7 @@ struct Running {
     /// Its list of open batches is only brought up to date when it is saved.
     progress: Progress,
     is_saved: bool,
+    is_store_down: bool,
     open: VecDeque<Batch>,
     most_open: usize,
     always_overlaps: bool,
@@ -77,13 +79,19 @@ impl Batch {
 
 impl Coordinator {
     pub fn new(sources: &[Source], is_volatile: bool) -> Self {
-        Self { sources: sources.to_vec(), is_volatile, running: None }
+        Self { sources: sources.to_vec(), is_volatile, is_active: false, running: None }
     }
 
-    /// After an error nothing is started or saved for a while.
-    fn step(&mut self, out: &mut Out, step: impl FnOnce(&mut Running, &mut Out) -> Result<()>) -> Result<()> {
+    /// Batches are started from every call, since a slow commit keeps the spout from being polled. After an error
+    /// nothing is started or saved for a while.
+    fn advance(&mut self, out: &mut Out) -> Result<()> {
         let Some(running) = &mut self.running else { return Ok(()) };
-        step(running, out).and_then(|()| running.commit_next(out)).map_err(|error| {
+        let mut started = Ok(self.is_active);
+        while let Ok(true) = started {
+            started = running.start_next(out);
+        }
+        // A source that is down must not hold up the commits.
+        running.commit_next(out).and(started).map(drop).map_err(|error| {
             running.pause(out);
             // If the other writer was a replaced worker's last gasp, this one must take over again.
             if error.is::<Fenced>() { Restart::because(error) } else { error }
@@ -129,6 +137,7 @@ impl Spout for Coordinator {
             open: progress.open.iter().cloned().map(Batch::new).collect(),
             progress,
             is_saved: true,
+            is_store_down: false,
             most_open: most_open.unwrap_or(DEFAULT_OPEN_BATCHES).min(MAX_OPEN_BATCHES) as usize,
             always_overlaps: most_open.is_some(),
             size: Size::new(largest as usize, settings.message_timeout),
@@ -141,13 +150,23 @@ impl Spout for Coordinator {
         Ok(())
     }
 
+    fn activate(&mut self) -> Result<()> {
+        self.is_active = true;
+        Ok(())
+    }
+
+    fn deactivate(&mut self) -> Result<()> {
+        self.is_active = false;
+        Ok(())
+    }
+
     fn next_tuple(&mut self, out: &mut Out) -> Result<()> {
-        self.step(out, Running::start_next)
+        self.advance(out)
     }
 
     fn ack(&mut self, attempt: u64, out: &mut Out) -> Result<()> {
         self.running.iter_mut().for_each(|running| running.phase_ended(attempt));
-        self.wake(out)
+        self.advance(out)
     }
 
     fn fail(&mut self, attempt: u64, out: &mut Out) -> Result<()> {
@@ -156,7 +175,7 @@ impl Spout for Coordinator {
     }
 
     fn wake(&mut self, out: &mut Out) -> Result<()> {
-        self.step(out, |_, _| Ok(()))
+        self.advance(out)
     }
 }
 
@@ -178,9 +197,10 @@ impl Running {
         self.open.iter().position(|batch| batch.attempt == attempt && batch.phase != Phase::AwaitingReplay)
     }
 
-    fn start_next(&mut self, out: &mut Out) -> Result<()> {
-        if self.is_paused(out) || !self.is_saved {
-            return Ok(());
+    /// Says whether it has started a batch.
+    fn start_next(&mut self, out: &mut Out) -> Result<bool> {
+        if self.is_paused(out) || self.is_store_down {
+            return Ok(false);
         }
         if let Some(position) = self.open.iter().position(|batch| batch.phase == Phase::AwaitingReplay) {
             // It runs even if it is now empty, so that what its failed attempt wrote is undone.
@@ -194,17 +214,17 @@ impl Running {
         let wants_more =
             self.open.back().is_none_or(|last| last.phase == Phase::Committing || has_backlog(last));
         if !wants_more || self.open.len() >= self.most_open {
-            return Ok(());
+            return Ok(false);
         }
         let (batch, has_ended) = self.plan(self.open.len())?;
         if !batch.plans.is_empty() {
             self.open.push_back(batch);
             return self.start(self.open.len() - 1, 0, out);
         }
-        if has_ended && self.open.is_empty() {
+        if has_ended && self.open.is_empty() && self.is_saved {
             out.finish();
         }
-        Ok(())
+        Ok(false)
     }
 
     /// Plans the batch at a position, and says whether all spouts have ended. A replay keeps its transactional plans.
@@ -231,13 +251,13 @@ impl Running {
     }
 
     /// The batch is saved next, while it is being processed.
-    fn start(&mut self, position: usize, replay_bit: u64, out: &mut Out) -> Result<()> {
+    fn start(&mut self, position: usize, replay_bit: u64, out: &mut Out) -> Result<bool> {
         let batch = &mut self.open[position];
         (batch.attempt, batch.phase) = (self.progress.next_attempt | replay_bit, Phase::Processing);
         self.progress.next_attempt += BatchId::ATTEMPT_STEP;
         self.is_saved = false;
         self.send(position, PLAN_STREAM, &serde_json::to_string(&self.open[position].plans)?, out);
-        Ok(())
+        Ok(true)
     }
 
     fn send(&self, position: usize, stream: &str, note: &str, out: &mut Out) {
@@ -252,10 +272,11 @@ impl Running {
 
     /// A commit must be stored before the next starts, since state can take a replay of its last batch only.
     fn commit_next(&mut self, out: &mut Out) -> Result<()> {
-        if !self.is_saved && !self.is_paused(out) {
+        if !(self.is_saved || self.is_store_down && self.is_paused(out)) {
             self.progress.open = self.open.iter().map(|batch| batch.plans.clone()).collect();
+            self.is_store_down = true;
             self.keeper.save(&self.progress).context("cannot store the progress")?;
-            self.is_saved = true;
+            (self.is_saved, self.is_store_down) = (true, false);
             self.tell_spouts(out);
         }
         if self.is_saved && self.open.front().is_some_and(|first| first.phase == Phase::Processed) {
