@@ -1,1 +1,21 @@
 //! The UI in a real browser.
+
+mod driver;
+mod lag;
+mod large;
+mod operator;
+mod safety;
+
+use gale_tests::{Cluster, binary};
+
+/// Starts the topology of `tests/src/bin/storefront.rs` on one worker.
+fn submit(cluster: &Cluster, name: &str, arguments: &[&str]) {
+    let (setting, program) = (format!("topology.name={}", serde_json::json!(name)), binary("storefront"));
+    cluster.gale([&["submit", "-c", &setting, program.to_str().unwrap(), "--"], arguments].concat()).ok();
+    cluster.running_workers(name, 1);
+}
+
+/// The selector of the card with this title.
+fn card(title: &str) -> String {
+    format!("section[aria-label='{title}']")
+}

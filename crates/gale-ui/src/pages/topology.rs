@@ -1,0 +1,108 @@
+//! One topology as it is now.
+
+use axum::Json;
+use axum::extract::{Query, State};
+use gale_proto::v1::{ComponentError, TopologyStatus, TopologySummary, WorkerPhase, WorkerSummary};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{figures, stats};
+use crate::{App, SpoutLag, WebError};
+
+/// An error marks its component for this long. Workers record only a few in every ten seconds.
+const RECENT_MS: u64 = 30_000;
+
+#[derive(Deserialize)]
+pub struct Named {
+    name: String,
+}
+
+pub async fn show(
+    State(app): State<App>,
+    Query(Named { name }): Query<Named>,
+) -> Result<Json<Value>, WebError> {
+    let info = app.topology(&name).await?;
+    let own = info.summary.unwrap_or_default();
+    let present = figures::present(&app.nimbus().await?, &own.name, false).await?;
+    let description: Value = serde_json::from_str(&info.description_json)?;
+    let errors = own.errors.iter().map(|error| {
+        let reached = present.executors.partition_point(|executor| executor.last_task < error.task);
+        let executor =
+            present.executors.get(reached).filter(|executor| executor.component == error.component);
+        json!({
+            "component": error.component,
+            "task": error.task,
+            "unixMs": error.unix_ms,
+            "isRecent": is_recent(error),
+            "message": error.message,
+            "worker": executor.map(|executor| executor.worker),
+        })
+    });
+    let levels = (info.log_levels.iter())
+        .map(|set| json!({"logger": set.logger, "level": set.level, "timeoutMs": set.timeout_ms}));
+    Ok(Json(json!({
+        "summary": summary(&own),
+        "config": description["config"],
+        "components": description["graph"]["components"],
+        "errors": Value::from_iter(errors),
+        "logLevels": Value::from_iter(levels),
+        "bottleneck": stats::bottleneck(&present),
+        "present": stats::components(&present),
+    })))
+}
+
+pub async fn lag(
+    State(app): State<App>,
+    Query(Named { name }): Query<Named>,
+) -> Result<Json<Vec<SpoutLag>>, WebError> {
+    Ok(Json(app.lag(&app.topology(&name).await?).await))
+}
+
+fn is_recent(error: &ComponentError) -> bool {
+    gale_cluster::unix_ms().saturating_sub(error.unix_ms) < RECENT_MS
+}
+
+pub fn summary(summary: &TopologySummary) -> Value {
+    let status = match summary.status() {
+        TopologyStatus::Unspecified => "UNKNOWN",
+        TopologyStatus::Active => "ACTIVE",
+        TopologyStatus::Inactive => "INACTIVE",
+        TopologyStatus::Killed => "KILLED",
+        TopologyStatus::Rebalancing => "REBALANCING",
+    };
+    json!({
+        "id": summary.id,
+        "name": summary.name,
+        "status": status,
+        "owner": summary.owner,
+        "uptimeSecs": summary.uptime_secs,
+        "tasks": summary.tasks,
+        "executors": summary.executors,
+        "workers": Value::from_iter(summary.workers.iter().map(worker)),
+        "problems": summary.problems,
+        "losses": summary.losses,
+        "undone": summary.undone,
+        "recentErrors": summary.errors.iter().filter(|error| is_recent(error)).count(),
+    })
+}
+
+fn worker(worker: &WorkerSummary) -> Value {
+    let phase = match worker.phase() {
+        WorkerPhase::Unspecified => "DOWN",
+        WorkerPhase::Starting => "STARTING",
+        WorkerPhase::Running => "RUNNING",
+        WorkerPhase::Done => "DONE",
+    };
+    json!({
+        "supervisorId": worker.supervisor_id,
+        "host": worker.host,
+        "port": worker.port,
+        "executors": worker.executors,
+        "pid": worker.pid,
+        "phase": phase,
+        "restarts": worker.restarts,
+        "uptimeSecs": worker.uptime_secs,
+        "cpuPercent": worker.cpu_percent,
+        "memoryMb": worker.memory_mb,
+    })
+}
