@@ -1,10 +1,16 @@
 //! Who may call what. Every request to a daemon passes through here, and what is not listed is refused.
 
+use std::collections::HashMap;
 use std::convert::Infallible;
+use std::net::SocketAddr;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use gale_proto::credentials::Role;
 use gale_proto::local::is_own_user;
+use parking_lot::Mutex;
+use tokio::net::TcpStream;
+use tokio::sync::OnceCell;
 use tonic::body::Body;
 use tonic::codegen::{BoxFuture, Service, http};
 use tonic::service::Routes;
@@ -12,6 +18,7 @@ use tonic::transport::server::{TcpConnectInfo, TlsConnectInfo};
 use tonic::{Request, Status};
 
 use crate::blocking;
+use crate::entry::http::OWN_USER_ONLY;
 
 /// Whether a role may call a method, given as `/package.Service/Method`.
 fn may_call(role: &Role, path: &str) -> bool {
@@ -19,7 +26,9 @@ fn may_call(role: &Role, path: &str) -> bool {
     let worker = matches!(role, Role::Worker(_));
     match (service.strip_prefix("gale.v1.").unwrap_or(service), method) {
         ("grpc.health.v1.Health", _) | ("NimbusService", "GetLeader") => true,
-        ("WorkerService", "Attach") => worker,
+        ("WorkerService" | "DrpcInvocationService", "Attach") => worker,
+        // The daemon's settings decide about readers.
+        ("DrpcService", "Execute") => matches!(role, Role::Admin | Role::Reader),
         ("grpc.reflection.v1.ServerReflection" | "grpc.reflection.v1alpha.ServerReflection", _)
         | ("NimbusService", "ListTopologies" | "WatchTopology" | "ListSupervisors")
         | ("NimbusService", "GetClusterInfo" | "GetTopologyInfo" | "GetMetrics")
@@ -43,7 +52,7 @@ pub fn role_of<T>(request: &Request<T>) -> Option<Role> {
     request.extensions().get::<Role>().cloned()
 }
 
-async fn admit(request: &mut http::Request<Body>) -> Result<(), Status> {
+async fn admit(request: &mut http::Request<Body>, callers: &LocalCallers) -> Result<(), Status> {
     if let Some(connection) = request.extensions().get::<TlsConnectInfo<TcpConnectInfo>>() {
         let role = connection.peer_certs().and_then(|chain| Role::of(&chain));
         let role = role.ok_or_else(|| Status::unauthenticated("the certificate names no role"))?;
@@ -57,17 +66,41 @@ async fn admit(request: &mut http::Request<Body>) -> Result<(), Status> {
     }
     let connection = request.extensions().get::<TcpConnectInfo>();
     let ends = connection.and_then(|connection| connection.local_addr().zip(connection.remote_addr()));
-    if blocking(move || ends.is_some_and(|(local, peer)| is_own_user(local, peer))).await {
-        return Ok(());
+    match ends {
+        Some((local, peer)) if callers.is_own_user(local, peer).await => Ok(()),
+        _ => Err(Status::permission_denied(OWN_USER_ONLY)),
     }
-    Err(Status::permission_denied(
-        "this cluster has no credentials, so it serves only the user who started it; see `gale init`",
-    ))
+}
+
+/// What the kernel said of each connection's user. Asking takes far longer than a DRPC call.
+#[derive(Clone, Default)]
+pub(crate) struct LocalCallers(Arc<Mutex<HashMap<SocketAddr, Arc<OnceCell<()>>>>>);
+
+impl LocalCallers {
+    /// Closed connections are not noticed, so all are forgotten when there are this many.
+    const MOST: usize = 4096;
+
+    /// A new connection may have the address of an earlier one, but not its user.
+    pub fn forget(&self, accepted: &TcpStream) {
+        let mut known = self.0.lock();
+        match accepted.peer_addr() {
+            Ok(peer) if known.len() < Self::MOST => _ = known.remove(&peer),
+            _ => known.clear(),
+        }
+    }
+
+    async fn is_own_user(&self, local: SocketAddr, peer: SocketAddr) -> bool {
+        let verdict = Arc::clone(self.0.lock().entry(peer).or_default());
+        verdict
+            .get_or_try_init(|| blocking(move || is_own_user(local, peer).then_some(()).ok_or(())))
+            .await
+            .is_ok()
+    }
 }
 
 /// A daemon's services, behind the check.
 #[derive(Clone)]
-pub(crate) struct Guarded(pub Routes);
+pub(crate) struct Guarded(pub Routes, pub LocalCallers);
 
 impl Service<http::Request<Body>> for Guarded {
     type Response = http::Response<Body>;
@@ -79,9 +112,9 @@ impl Service<http::Request<Body>> for Guarded {
     }
 
     fn call(&mut self, mut request: http::Request<Body>) -> Self::Future {
-        let mut routes = self.0.clone();
+        let Self(mut routes, callers) = self.clone();
         Box::pin(async move {
-            match admit(&mut request).await {
+            match admit(&mut request, &callers).await {
                 Ok(()) => routes.call(request).await,
                 Err(refusal) => Ok(refusal.into_http()),
             }
@@ -105,6 +138,8 @@ mod tests {
             ("/gale.v1.LogService/ReadLog", [true, false, true, false]),
             ("/gale.v1.PackageService/DownloadPackage", [false, false, true, false]),
             ("/gale.v1.WorkerService/Attach", [false, false, false, true]),
+            ("/gale.v1.DrpcInvocationService/Attach", [false, false, false, true]),
+            ("/gale.v1.DrpcService/Execute", [true, true, false, false]),
             ("/gale.v1.AddedLater/Anything", [false; 4]),
         ];
         for (path, expected) in cases {

@@ -4,6 +4,7 @@
 pub mod access;
 pub mod authority;
 pub mod client;
+pub mod entry;
 pub mod home;
 pub mod lease;
 pub mod logs;

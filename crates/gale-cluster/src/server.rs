@@ -1,13 +1,12 @@
 //! The one way in which a daemon listens for gRPC.
 
 use std::convert::Infallible;
-use std::io::ErrorKind;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use gale_proto::credentials::Credentials;
 use gale_proto::v1::log_service_server::LogServiceServer;
 use tokio::net::TcpStream;
@@ -22,7 +21,8 @@ use tonic::transport::server::TcpIncoming;
 use tonic_health::ServingStatus;
 use tonic_health::server::HealthReporter;
 
-use crate::access::Guarded;
+use crate::access::{Guarded, LocalCallers};
+use crate::entry::listen;
 use crate::logs::LogFolder;
 use crate::outage::Outage;
 use crate::settings::DaemonSettings;
@@ -60,20 +60,13 @@ impl Health {
 impl Listener {
     /// Binds the port that the setting `key` gave, for the gRPC service of this name.
     pub async fn bind(daemon: &DaemonSettings, port: u16, key: &str, service: &'static str) -> Result<Self> {
-        let address = SocketAddr::new(daemon.listen, port);
-        let incoming = TcpIncoming::bind(address).map_err(|error| match error.kind() {
-            ErrorKind::AddrInUse => anyhow!(
-                "port {} is already in use; stop what listens on it, or choose another with -c {key}=PORT",
-                address.port()
-            ),
-            _ => anyhow!("cannot listen on {address} (see {key}): {error}"),
-        })?;
+        // The server's own TCP options do not reach the sockets of a listener that it is handed.
+        let incoming = listen(SocketAddr::new(daemon.listen, port), key)?;
         let health = Health { reporter: HealthReporter::new(), service };
         health.set(false).await;
-        // The server's own TCP options do not reach the sockets of a listener that it is handed.
         Ok(Self {
-            address,
-            incoming: incoming.with_nodelay(Some(true)),
+            address: incoming.local_addr()?,
+            incoming,
             health,
             credentials: daemon.credentials.clone(),
             logs: daemon.logs.clone(),
@@ -107,11 +100,16 @@ impl Listener {
         let server = Server::builder()
             .http2_keepalive_interval(Some(Duration::from_secs(2)))
             .http2_keepalive_timeout(Some(Duration::from_secs(3)));
-        let routes = Guarded(routes.prepare());
+        let callers = LocalCallers::default();
+        let routes = Guarded(routes.prepare(), callers.clone());
         let (secured, connections) = tokio::sync::mpsc::channel(16);
         let connections = ReceiverStream::new(connections).map(Ok::<_, Infallible>);
         let served = match self.credentials {
-            None => server.serve_with_incoming(routes, self.incoming).await,
+            None => {
+                let incoming =
+                    self.incoming.map(|accepted| accepted.inspect(|stream| callers.forget(stream)));
+                server.serve_with_incoming(routes, incoming).await
+            }
             Some(credentials) => tokio::select! {
                 served = server.serve_with_incoming(routes, connections) => served,
                 never = secure_each(self.incoming, credentials, secured) => match never {},

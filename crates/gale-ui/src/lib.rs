@@ -42,7 +42,7 @@ use gale_cluster::settings::log_folder;
 use gale_model::config::Config;
 
 pub use crate::app::App;
-pub use crate::entry::{Caller, token};
+pub use crate::entry::Caller;
 use crate::entry::{Server, WebSettings};
 pub use crate::error::WebError;
 pub use crate::lag::{PartitionLag, SpoutLag};

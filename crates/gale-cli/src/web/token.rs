@@ -2,10 +2,9 @@
 
 use anyhow::{Context, Result};
 use clap::Args;
+use gale_cluster::entry::token::{self, Grant};
 use gale_cluster::settings::{CREDENTIALS_FILE, credentials_file};
 use gale_proto::credentials::Credentials;
-use gale_ui::Caller;
-use gale_ui::token::{self, Grant};
 use jiff::Timestamp;
 
 use crate::settings::Settings;
@@ -27,13 +26,13 @@ impl Token {
             format!("{CREDENTIALS_FILE} is not set, and a cluster without credentials needs no token")
         })?;
         let credentials = Credentials::read(&file)?;
-        let (caller, kind, usual_secs) = match self.admin {
-            true => (Caller::Admin, "An admin's", 12 * 3600),
-            false => (Caller::Reader, "A read-only", 365 * 86_400),
+        let (kind, usual_secs) = match self.admin {
+            true => ("An admin's", 12 * 3600),
+            false => ("A read-only", 365 * 86_400),
         };
         let wanted = (gale_cluster::unix_ms() / 1000).saturating_add(self.expires.unwrap_or(usual_secs));
         let expires_unix_secs = wanted.min(credentials.expires_unix_secs);
-        show::say(token::issue(&credentials.identity, Grant { caller, expires_unix_secs })?);
+        show::say(token::issue(&credentials.identity, Grant { is_admin: self.admin, expires_unix_secs })?);
         let end = Timestamp::from_second(expires_unix_secs.try_into()?)?;
         let reason = if expires_unix_secs < wanted { ", when these credentials expire" } else { "" };
         show::remark(format!("{kind} token, valid until {end}{reason}."));

@@ -1,15 +1,15 @@
 //! Who may ask for what. Every request passes through here.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::{FromRequestParts, Request, State};
 use axum::http::request::Parts;
-use axum::http::uri::Authority;
-use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
+use axum::http::{HeaderValue, Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use gale_cluster::entry::Peer;
+use gale_cluster::entry::http::{OWN_USER_ONLY, TLS_ONLY, check_host, check_site};
 use serde::Serialize;
 
 use super::{WebSettings, session};
@@ -26,16 +26,6 @@ const HEADERS: [(&str, &str); 5] = [
     ("referrer-policy", "same-origin"),
     ("x-content-type-options", "nosniff"),
 ];
-
-/// What a connection has shown about its other end.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Peer {
-    OwnUser,
-    OtherUser,
-    Secured,
-    /// It speaks plain HTTP to a server that wants TLS.
-    WithoutTls,
-}
 
 /// The role of whoever is asking, as a handler's argument.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -93,16 +83,14 @@ pub async fn guard(State(settings): State<Arc<WebSettings>>, request: Request, n
 fn admit(settings: &WebSettings, request: &mut Parts) -> Result<(), WebError> {
     let caller = match request.extensions.get() {
         Some(Peer::Secured) => session::identify(settings, &request.headers),
-        Some(Peer::OwnUser) => Ok(check_host(&request.headers).map(|()| Caller::Admin)?),
-        Some(Peer::WithoutTls) => return Err(WebError::bad_request("this port speaks TLS; use https://")),
-        Some(Peer::OtherUser) | None => {
-            return Err(WebError::forbidden(
-                "this cluster has no credentials, so it serves only the user who started it; see `gale init`",
-            ));
+        Some(Peer::OwnUser) => {
+            Ok(check_host(&request.headers).map(|()| Caller::Admin).map_err(WebError::forbidden)?)
         }
+        Some(Peer::WithoutTls) => return Err(WebError::bad_request(TLS_ONLY)),
+        Some(Peer::OtherUser) | None => return Err(WebError::forbidden(OWN_USER_ONLY)),
     };
     let only_reads = matches!(request.method, Method::GET | Method::HEAD);
-    check_site(only_reads, &request.headers)?;
+    check_site(only_reads, &request.headers).map_err(WebError::forbidden)?;
     if let Ok(caller) = caller {
         request.extensions.insert(caller);
     }
@@ -115,34 +103,4 @@ fn admit(settings: &WebSettings, request: &mut Parts) -> Result<(), WebError> {
         path if path.starts_with("/api/") || path == "/metrics" => caller.map(drop),
         _ => Ok(()),
     }
-}
-
-pub(super) fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
-    headers.get(name).map(|value| value.to_str().unwrap_or_default())
-}
-
-/// Another site can point a name of its own at loopback, and its pages then count as this server's.
-fn check_host(headers: &HeaderMap) -> Result<(), WebError> {
-    let is_fixed = |host: &str| {
-        host.eq_ignore_ascii_case("localhost") || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
-    };
-    match text(headers, "host").map(str::parse::<Authority>) {
-        None => Ok(()),
-        Some(Ok(authority)) if is_fixed(authority.host()) => Ok(()),
-        Some(_) => {
-            Err(WebError::forbidden("without credentials, Gale answers only to localhost or an IP address"))
-        }
-    }
-}
-
-/// Another site may link here, and no more. A caller that sends neither header is no browser.
-fn check_site(only_reads: bool, headers: &HeaderMap) -> Result<(), WebError> {
-    let is_allowed = match (text(headers, "sec-fetch-site"), text(headers, "origin")) {
-        (Some("same-origin" | "none"), _) | (None, None) => true,
-        (Some(_), _) => only_reads && text(headers, "sec-fetch-dest") == Some("document"),
-        (None, Some(origin)) => {
-            origin.split_once("://").is_some_and(|(_, host)| Some(host) == text(headers, "host"))
-        }
-    };
-    is_allowed.then_some(()).ok_or_else(|| WebError::forbidden("the request comes from another site's page"))
 }

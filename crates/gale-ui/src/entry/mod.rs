@@ -4,8 +4,7 @@ mod guard;
 mod server;
 mod session;
 mod settings;
-pub mod token;
 
-pub use guard::{Caller, Peer};
+pub use guard::Caller;
 pub use server::Server;
 pub use settings::WebSettings;

@@ -7,13 +7,12 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
-use base64::prelude::{BASE64_STANDARD, Engine};
+use gale_cluster::entry::http::{text, token_in};
+use gale_cluster::entry::token::{self, Grant};
 use gale_proto::credentials::Credentials;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::guard::text;
-use super::token::{self, Grant};
 use super::{Caller, WebSettings};
 use crate::WebError;
 
@@ -34,31 +33,21 @@ pub fn not_signed_in() -> WebError {
 
 /// The role of a caller over TLS. A script's wrong token is an error, while a lapsed session is only over.
 pub fn identify(settings: &WebSettings, headers: &HeaderMap) -> Result<Caller, WebError> {
-    if let Some(token) = text(headers, "authorization").and_then(authorization) {
-        return Ok(check(settings, &token)?.caller);
+    if let Some(token) = token_in(headers) {
+        return check(settings, &token).map(bearer);
     }
     let anonymous = settings.anonymous_read.then_some(Caller::Reader);
     session(settings, headers).or(anonymous).ok_or_else(not_signed_in)
 }
 
-/// The token is a bearer's, or the password of any user. Another password may be meant for a proxy in front.
-fn authorization(header: &str) -> Option<String> {
-    let (scheme, value) = header.split_once(' ')?;
-    match &*scheme.to_ascii_lowercase() {
-        "bearer" => Some(value.to_owned()),
-        "basic" => {
-            let login = String::from_utf8(BASE64_STANDARD.decode(value.trim()).ok()?).ok()?;
-            Some(token::tidy(login.split_once(':')?.1))
-                .filter(|password| password.starts_with(token::VERSION))
-        }
-        _ => None,
-    }
+fn bearer(grant: Grant) -> Caller {
+    if grant.is_admin { Caller::Admin } else { Caller::Reader }
 }
 
 fn session(settings: &WebSettings, headers: &HeaderMap) -> Option<Caller> {
     let mut cookies = text(headers, "cookie")?.split(';').filter_map(|cookie| cookie.trim().split_once('='));
     let (_, token) = cookies.find(|&(name, _)| name == COOKIE)?;
-    Some(check(settings, token).ok()?.caller)
+    check(settings, token).ok().map(bearer)
 }
 
 fn check(settings: &WebSettings, token: &str) -> Result<Grant, WebError> {
@@ -105,9 +94,9 @@ async fn sign_in(
     Json(SignIn { token }): Json<SignIn>,
 ) -> Result<Response, WebError> {
     let token = token::tidy(&token);
-    let Grant { caller, expires_unix_secs } = check(&settings, &token)?;
-    let cookie = cookie(&token, expires_unix_secs.saturating_sub(now_secs()));
-    Ok((cookie, describe(&settings, Some(caller), true)).into_response())
+    let grant = check(&settings, &token)?;
+    let cookie = cookie(&token, grant.expires_unix_secs.saturating_sub(now_secs()));
+    Ok((cookie, describe(&settings, Some(bearer(grant)), true)).into_response())
 }
 
 async fn sign_out(State(settings): Settings) -> Response {

@@ -4,6 +4,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use gale_cluster::entry::PublicTls;
 use gale_cluster::settings::{CREDENTIALS_FILE, DaemonSettings};
 use gale_model::config::Config;
 
@@ -22,8 +23,7 @@ pub struct WebSettings {
     pub hostname: String,
     /// With credentials there are TLS and tokens. Without, there are only loopback and the daemon's own user.
     pub credentials: Option<PathBuf>,
-    /// A folder of `cert.pem` and `key.pem`, shown instead of the credentials' certificate.
-    pub tls_dir: Option<PathBuf>,
+    pub tls: PublicTls,
     pub anonymous_read: bool,
     /// `ui.actions.enabled`.
     pub actions: bool,
@@ -82,18 +82,13 @@ impl WebSettings {
     fn read(config: &Config, port_key: &'static str, default_port: u32) -> Result<Self> {
         let DaemonSettings { hostname, listen, credentials, .. } = DaemonSettings::read(config)?;
         let port = config.integer(port_key, 1..=u16::MAX.into())?.unwrap_or(default_port) as u16;
-        let tls_dir =
-            config.read(TLS_DIR, || "a folder".to_owned(), |value| value.as_str().map(PathBuf::from))?;
-        ensure!(
-            tls_dir.is_none() || credentials.is_some(),
-            "{TLS_DIR} is set, but without {CREDENTIALS_FILE} there is no TLS; see `gale init`"
-        );
+        let tls = PublicTls::read(config, TLS_DIR, credentials.as_deref())?;
         Ok(Self {
             address: SocketAddr::new(listen, port),
             port_key,
             hostname,
             credentials,
-            tls_dir,
+            tls,
             anonymous_read: config.flag(ANONYMOUS)?.unwrap_or(false),
             actions: config.flag("ui.actions.enabled")?.unwrap_or(true),
         })

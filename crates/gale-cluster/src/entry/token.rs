@@ -16,28 +16,26 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer, UnixTime};
 use webpki::ring::{ECDSA_P256_SHA256, ECDSA_P384_SHA384};
 use webpki::{EndEntityCert, KeyUsage};
 
-use super::Caller;
-
 /// It is signed too, and nothing that TLS signs with the same key starts like this.
 pub(super) const VERSION: &str = "gale1";
 
 /// What a token allows, and until when.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Grant {
-    /// Its bearer's role.
-    pub caller: Caller,
+    /// Whether its bearer is an admin, or a reader.
+    pub is_admin: bool,
     /// It also ends when the credentials that made it do.
     pub expires_unix_secs: u64,
 }
 
 /// Signs a token. Only an admin's credentials can make an admin's.
-pub fn issue(identity: &Identity, Grant { caller, expires_unix_secs }: Grant) -> Result<String> {
+pub fn issue(identity: &Identity, Grant { is_admin, expires_unix_secs }: Grant) -> Result<String> {
     let certificate = CertificateDer::from_pem_slice(identity.certificate.as_bytes())?;
     ensure!(
-        may_grant(&certificate, caller),
+        may_grant(&certificate, is_admin),
         "these credentials cannot make that token; use the file `admin`"
     );
-    let role = if caller == Caller::Admin { "admin" } else { "reader" };
+    let role = if is_admin { "admin" } else { "reader" };
     sign(identity, &format!("{VERSION}.{role}.{expires_unix_secs}.{}", BASE64.encode(certificate)))
 }
 
@@ -48,16 +46,16 @@ fn sign(identity: &Identity, claim: &str) -> Result<String> {
     Ok(format!("{claim}.{}", BASE64.encode(signature)))
 }
 
-fn may_grant(certificate: &CertificateDer, caller: Caller) -> bool {
+fn may_grant(certificate: &CertificateDer, is_admin: bool) -> bool {
     match Role::of(std::slice::from_ref(certificate)) {
         Some(Role::Admin) => true,
-        Some(Role::Reader | Role::Daemon) => caller == Caller::Reader,
+        Some(Role::Reader | Role::Daemon) => !is_admin,
         Some(Role::Worker(_)) | None => false,
     }
 }
 
 /// Drops the line breaks and spaces that copying from a terminal adds.
-pub(super) fn tidy(token: &str) -> String {
+pub fn tidy(token: &str) -> String {
     token.split_whitespace().collect()
 }
 
@@ -78,26 +76,28 @@ pub fn verify(token: &str, authority: &str, now_unix_secs: u64) -> Result<Grant,
         signer.verify_for_usage(&algorithms, &roots, &[], now, KeyUsage::client_auth(), None, None).ok()?;
         let is_signed =
             algorithms.iter().any(|&it| signer.verify_signature(it, claim.as_bytes(), &signature).is_ok());
-        (is_signed && may_grant(&certificate, grant.caller)).then_some(grant)
+        (is_signed && may_grant(&certificate, grant.is_admin)).then_some(grant)
     };
     is_sound().ok_or("the token is damaged, or was not made with this cluster's credentials")
 }
 
 fn parse(claim: &str) -> Option<(Grant, CertificateDer<'static>)> {
     let [VERSION, role, expiry, certificate] = Vec::from_iter(claim.splitn(4, '.'))[..] else { return None };
-    let caller = match role {
-        "admin" => Caller::Admin,
-        "reader" => Caller::Reader,
+    let is_admin = match role {
+        "admin" => true,
+        "reader" => false,
         _ => return None,
     };
-    Some((Grant { caller, expires_unix_secs: expiry.parse().ok()? }, BASE64.decode(certificate).ok()?.into()))
+    Some((
+        Grant { is_admin, expires_unix_secs: expiry.parse().ok()? },
+        BASE64.decode(certificate).ok()?.into(),
+    ))
 }
 
 #[cfg(test)]
 mod tests {
-    use gale_cluster::authority::{Authority, issue_worker};
-
     use super::*;
+    use crate::authority::{Authority, issue_worker};
 
     const NOW: u64 = 2_000_000_000;
 
@@ -129,7 +129,7 @@ mod tests {
     #[test]
     fn a_token_ends_on_time_and_with_any_change() {
         let identity = Authority::generate().unwrap().issue(&Role::Admin, NOW + 99).unwrap().identity;
-        let grant = Grant { caller: Caller::Reader, expires_unix_secs: NOW + 1 };
+        let grant = Grant { is_admin: false, expires_unix_secs: NOW + 1 };
         let (token, root) = (issue(&identity, grant).unwrap(), &identity.authority);
         assert_eq!(verify(&format!("{token}\n"), root, NOW), Ok(grant));
         assert!(verify(&token, root, NOW + 1).unwrap_err().contains("expired"));
