@@ -85,6 +85,28 @@
 # ui.disable.spout.lag.monitoring: false
 # gale.ui.kafka.clusters: null
 
+## ---- DRPC ----
+
+## The hosts that run `gale drpc`. Topologies take this from nimbus's file. Unset, it is each one's own host.
+# drpc.servers: null
+
+## Its ports for Storm's Thrift clients, for gRPC and topologies, and for HTTP. -1 turns the first or last off.
+# drpc.port: 3772
+# drpc.invocations.port: 3773
+# drpc.http.port: 3774
+
+## How long a call may take, how many of one function may wait, and the most bytes of arguments.
+# drpc.request.timeout.secs: 600
+# drpc.queue.size: 1024
+# drpc.max_buffer_size: 1048576
+## How long calls wait for a function that is between workers.
+# gale.drpc.wait.secs: 10
+
+## Who may call: admin, reader, or anyone, which needs neither credentials nor TLS.
+# gale.drpc.callers: admin
+## A folder of cert.pem and key.pem for this host's name. Unset, HTTPS shows the daemon's certificate.
+# gale.drpc.tls.dir: null
+
 ## ---- Defaults for topologies ----
 ## Nimbus lays a topology's own settings over the `topology.*` keys, and any keys of yours, in its file.
 

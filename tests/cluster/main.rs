@@ -5,6 +5,7 @@ mod bad_input;
 mod browser;
 mod chaos;
 mod commands;
+mod drpc;
 mod faults;
 mod flux;
 mod kafka;

@@ -18,7 +18,6 @@ pub fn explain(error: &clap::Error) -> Option<String> {
         "heartbeats" => "heartbeats are not stored; `gale list --json` shows each worker's state",
         "admin" => "`gale kill` removes a corrupt topology too, and `etcdctl` takes the place of zk_cli",
         "shell" => "describe a topology of scripts in a YAML file, and give that to `gale submit`",
-        "drpc" | "drpc_client" => "this version has no DRPC",
         "sql" => "there is no Storm SQL; write the topology in Rust or YAML",
         _ => return None,
     };

@@ -8,12 +8,14 @@ use gale_cluster::logs::DaemonLog;
 use gale_cluster::server::host_and_port;
 use gale_cluster::settings::{DaemonSettings, EtcdSettings, etcd_key, nimbus_port};
 use gale_cluster::store::{EmbeddedStore, EtcdStore, Store};
+use gale_drpc::Drpc;
 use gale_model::config::Config;
 use gale_model::keys::{ETCD_ENDPOINTS, ZOOKEEPER_SERVERS};
 use gale_model::settings::STATE_STORE;
 use gale_nimbus::Nimbus;
 use gale_supervisor::{OnStop, Supervisor};
 use gale_ui::WebDaemon;
+use gale_worker::drpc::servers::SERVERS;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::fmt::writer::MakeWriterExt;
 
@@ -35,6 +37,11 @@ pub async fn logviewer(config: &Config) -> Result<()> {
     serve(start_daemon(config, "logviewer", None)?, WebDaemon::logviewer(config).await?).await
 }
 
+pub async fn drpc(config: &Config) -> Result<()> {
+    let stop = start_daemon(config, "drpc", None)?;
+    Drpc::bind(config).await?.run(stop).await
+}
+
 async fn serve(stop: impl Future<Output = ()>, daemon: WebDaemon) -> Result<()> {
     tokio::select! {
         never = daemon.run() => match never {},
@@ -52,6 +59,8 @@ pub async fn dev(config: &Config) -> Result<()> {
         let folder = std::path::absolute(DaemonSettings::read(&config)?.local_dir.join("gale/state"))?;
         config.set(STATE_STORE, folder.to_string_lossy());
     }
+    let drpc = Drpc::bind_any(&config).await?;
+    config.set(SERVERS, [drpc.address()]);
     let store = Arc::new(EmbeddedStore::default());
     let nimbus = Nimbus::bind(&config, store.clone(), "dev-nimbus").await?;
     let supervisor = Supervisor::bind(&config, store, "dev-supervisor").await?;
@@ -65,6 +74,7 @@ pub async fn dev(config: &Config) -> Result<()> {
         biased;
         stopped = supervisor.run(stop, OnStop::StopWorkers) => stopped,
         failed = nimbus.run(std::future::pending()) => failed,
+        failed = drpc.run(std::future::pending()) => failed,
         never = ui.run() => match never {},
     };
     packages.sweep([]);

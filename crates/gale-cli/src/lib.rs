@@ -5,6 +5,7 @@ mod changes;
 mod code;
 mod config;
 mod daemons;
+mod drpc;
 mod follow;
 mod hosts;
 mod init;
@@ -28,7 +29,7 @@ use crate::settings::{Settings, SettingsArguments};
 
 /// The verbs that read the cluster's storm.yaml sooner than the user's.
 const CLUSTER_VERBS: &str =
-    "dev nimbus supervisor ui logviewer init config remoteconfvalue kill_workers node-health-check";
+    "dev nimbus supervisor ui logviewer drpc init config remoteconfvalue kill_workers node-health-check";
 
 /// Runs stream-processing topologies on a cluster.
 #[derive(Parser)]
@@ -45,6 +46,11 @@ enum Verb {
     Ui,
     /// Run the daemon that serves this host's logs at Storm's paths. The UI does not need it
     Logviewer,
+    /// Run the daemon that hands DRPC calls to topologies
+    Drpc,
+    /// Call a DRPC function
+    #[command(alias = "drpc_client")]
+    DrpcClient(drpc::Client),
     /// Print a token for signing in to the UI, or for a script or scraper
     Token(web::Token),
     /// Make or renew the credentials that a cluster on a network needs
@@ -106,6 +112,8 @@ impl Verb {
             Self::Supervisor => daemons::supervisor(&settings.all).await,
             Self::Ui => daemons::ui(&settings.all).await,
             Self::Logviewer => daemons::logviewer(&settings.all).await,
+            Self::Drpc => daemons::drpc(&settings.all).await,
+            Self::DrpcClient(client) => client.run(settings).await,
             Self::Token(token) => token.run(settings),
             Self::Logs(logs) => logs.run(settings).await,
             Self::Init(init) => init.run(settings),

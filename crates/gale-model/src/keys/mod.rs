@@ -43,20 +43,23 @@ pub fn meaning(key: &str, value: &Value) -> Meaning {
     if let Some((_, current)) = translations().find(|&(old, _)| old == key) {
         return Meaning::Translated(current);
     }
-    if let Some(meant) = near_miss(key) {
-        return Meaning::Misspelt(meant);
-    }
     let is_in = |namespace| key.strip_prefix(namespace).is_some_and(|rest: &str| rest.starts_with('.'));
-    if !NAMESPACES.split_whitespace().any(is_in) {
-        return Meaning::Unknown;
-    }
+    let is_storms = NAMESPACES.split_whitespace().any(is_in);
     // Storm 1 names an impersonation authorizer by default, and nobody can impersonate here.
-    if matches_any(ACCESS_CONTROL, key) && !key.starts_with("nimbus.impersonation.") && !is_topologys(key) {
+    let may_guard = is_storms && !key.starts_with("nimbus.impersonation.") && !is_topologys(key);
+    // Before any near miss, since `drpc.https.port` is one letter from a key that Gale uses.
+    if may_guard && matches_any(ACCESS_CONTROL, key) {
         return if protects(key, value) {
             Meaning::AccessControl
         } else {
             Meaning::Ignored("it is turned off")
         };
+    }
+    if let Some(meant) = near_miss(key) {
+        return Meaning::Misspelt(meant);
+    }
+    if !is_storms {
+        return Meaning::Unknown;
     }
     let reason = IGNORED.iter().find(|(_, patterns)| matches_any(patterns, key));
     reason.map_or(Meaning::Unknown, |&(reason, _)| Meaning::Ignored(reason))
@@ -141,6 +144,7 @@ fn near_miss(key: &str) -> Option<&'static str> {
     };
     let words = sorted_words(&typed);
     let distance = |known: &str| {
+        let known = &*known.replace('_', ".");
         let allowed = (known.len() / 8).clamp(1, 3);
         let lacks_unit =
             [".secs", ".mb", ".ms", ".mins"].iter().any(|unit| known.strip_suffix(unit) == Some(&typed));

@@ -3,7 +3,17 @@
 
 /// The keys that Gale acts on.
 pub const USED: &[&str] = &[
+    "drpc.http.port",
+    "drpc.invocations.port",
+    "drpc.max_buffer_size",
+    "drpc.port",
+    "drpc.queue.size",
+    "drpc.request.timeout.secs",
+    "drpc.servers",
     "gale.credentials.file",
+    "gale.drpc.callers",
+    "gale.drpc.tls.dir",
+    "gale.drpc.wait.secs",
     "gale.etcd.endpoints",
     "gale.etcd.lease.secs",
     "gale.etcd.root",

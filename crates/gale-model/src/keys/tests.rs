@@ -32,8 +32,12 @@ fn any_one_dropped_letter_is_noticed() {
 
 #[test]
 fn storms_other_keys_and_users_own_get_no_warning() {
-    for key in ["worker.childopts.6601", "topology.transfer.buffer.size", "storm.zookeeper.port", "drpc.port"]
-    {
+    for key in [
+        "worker.childopts.6601",
+        "topology.transfer.buffer.size",
+        "storm.zookeeper.port",
+        "drpc.worker.threads",
+    ] {
         assert!(matches!(meaning(key, &json!(1)), Meaning::Ignored(_)), "{key}");
     }
     for key in ["topology.dedup", "workers", "db.port", "kafka.ssl.keystore.path", "topology.word.filter"] {
@@ -45,7 +49,7 @@ fn storms_other_keys_and_users_own_get_no_warning() {
 fn a_key_inside_another_is_noticed() {
     let cases = [
         ("storm", json!({"local": {"dir": "/data"}}), "`storm.local.dir`"),
-        ("drpc.servers", json!({"nimbus.host": "a"}), "`nimbus.host`"),
+        ("pacemaker.servers", json!({"nimbus.host": "a"}), "`nimbus.host`"),
     ];
     for (key, value, inner) in cases {
         assert!(slip(key, &value).unwrap().contains(inner));

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use gale_engine::Receipt;
+use gale_model::config::Config;
 use gale_proto::v1::{DrpcAnswer, DrpcHello, DrpcReport, DrpcRequest};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use tokio::sync::Notify;
@@ -119,10 +120,12 @@ impl Link {
     }
 
     /// It waits a little for the servers that are up, so that a function is known once its spout is open.
-    pub fn remote(servers: Vec<Server>, hello: &DrpcHello, task: &Waker) -> Result<Vec<Self>> {
+    pub fn remote(config: &Config, hello: &DrpcHello, task: &Waker) -> Result<Vec<Self>> {
+        let credentials = remote::credentials()?;
+        let servers = Server::all(config, credentials.is_some())?;
         let start = |server: Server| {
             let shared = Shared::new(task);
-            let carrier = Carrier::Remote(remote::start(&server, hello, &shared)?);
+            let carrier = Carrier::Remote(remote::start(&server, hello, credentials.clone(), &shared)?);
             Ok(Self { server, shared, carrier, window: hello.window as usize })
         };
         let links = servers.into_iter().map(start).collect::<Result<Vec<_>>>()?;

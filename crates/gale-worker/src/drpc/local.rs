@@ -72,7 +72,7 @@ impl LocalDrpc {
     pub(super) fn hear(&self, session: Session, report: DrpcReport) {
         let (exchange, now) = (&mut self.0.lock().exchange, Instant::now());
         let paused = (report.turn == Some(0)).then_some(Standing::Deactivated);
-        let standing = report.leaving.then_some(Standing::Running).or(paused);
+        let standing = report.leaving.then_some(Standing::Starting).or(paused);
         exchange.hear(session, report, now);
         if let Some(standing) = standing {
             exchange.learn(TOPOLOGY, standing, now);

@@ -24,7 +24,6 @@ pub use self::error::DrpcError;
 use self::link::Link;
 pub use self::local::LocalDrpc;
 pub use self::returner::ReturnResults;
-use self::servers::Server;
 pub use self::spout::{DrpcSpout, RequestId};
 
 /// The most bytes in a result, and in arguments whatever `drpc.max_buffer_size` says.
@@ -72,7 +71,7 @@ impl Function {
         let hello = DrpcHello { topology_id: context.topology_id().to_owned(), function, window };
         match &self.local {
             Some(local) => Ok(vec![Link::local(local, &hello, waker)?]),
-            None => Link::remote(Server::all(context.config())?, &hello, waker),
+            None => Link::remote(context.config(), &hello, waker),
         }
     }
 }

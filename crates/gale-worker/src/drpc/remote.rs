@@ -31,18 +31,20 @@ const QUIET_OUTAGE: Duration = Duration::from_secs(2);
 static RUNTIME: LazyLock<std::io::Result<Runtime>> =
     LazyLock::new(|| Builder::new_multi_thread().worker_threads(1).thread_name("drpc").enable_all().build());
 
-pub fn start(server: &Server, hello: &DrpcHello, shared: &Arc<Shared>) -> Result<AbortHandle> {
+pub fn start(
+    server: &Server,
+    hello: &DrpcHello,
+    credentials: Option<PathBuf>,
+    shared: &Arc<Shared>,
+) -> Result<AbortHandle> {
     let runtime = RUNTIME.as_ref().map_err(|error| anyhow!("cannot start the DRPC thread: {error}"))?;
-    let remote = Remote {
-        address: server.to_string(),
-        hello: hello.clone(),
-        credentials: credentials()?,
-        shared: Arc::clone(shared),
-    };
+    let remote =
+        Remote { address: server.to_string(), hello: hello.clone(), credentials, shared: Arc::clone(shared) };
     Ok(runtime.spawn(remote.stay_attached()).abort_handle())
 }
 
-fn credentials() -> Result<Option<PathBuf>> {
+/// Those of the worker that this process is, if it is one.
+pub fn credentials() -> Result<Option<PathBuf>> {
     let Some(launch) = std::env::var_os(LAUNCH_VARIABLE) else { return Ok(None) };
     Ok(Launch::decode(&std::fs::read(launch).context("cannot read the launch file")?)?.credentials_file)
 }

@@ -102,9 +102,20 @@ impl Exchange {
     /// Lets calls of a function that no topology has yet wait for one.
     pub fn expect(&mut self, name: &str, until: Instant) {
         if name.len() <= MAX_NAME_BYTES && !self.functions.contains_key(name) {
-            let absence = Some(Absence { until, standing: None });
+            let absence = Some(Absence::until(until));
             self.functions.insert(name.into(), Function { absence, ..Function::default() });
         }
+    }
+
+    /// Each function that has an owner, and that topology.
+    pub fn owners(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.functions.iter().filter_map(|(name, function)| Some((&**name, function.owner.as_deref()?)))
+    }
+
+    /// Keeps a function for the topology that had it in an earlier process. It comes before any other call.
+    pub fn restore(&mut self, name: &str, owner: &str, now: Instant) {
+        let (owner, absence) = (Some(owner.into()), Some(Absence::until(now + self.limits.wait)));
+        self.functions.insert(name.into(), Function { owner, absence, ..Function::default() });
     }
 
     /// Lets a call in and returns its id, or refuses it at once.
@@ -173,9 +184,7 @@ impl Exchange {
         let owned =
             self.functions.values_mut().filter(|function| function.owner.as_deref() == Some(topology));
         for absence in owned.filter_map(|function| function.absence.as_mut()) {
-            if absence.standing.replace(standing) == Some(Standing::Deactivated) {
-                absence.until = now + self.limits.wait;
-            }
+            absence.learn(standing, now, self.limits.wait);
         }
         self.sweep(now);
     }

@@ -55,11 +55,13 @@ impl Exchange {
         }
         if !name.is_empty() {
             let function = self.functions.entry(Arc::clone(&name)).or_default();
-            if let Some(other) = function.claimant(now).filter(|claimant| **claimant != topology) {
+            if let Some(other) =
+                function.owner.as_ref().filter(|owner| **owner != topology && !function.is_free(now))
+            {
                 return Err(Refusal::Taken(Arc::clone(other)));
             }
             if function.spouts.is_empty() {
-                function.absence = Some(Absence { until: now + self.limits.wait, standing: None });
+                function.absence = Some(Absence::until(now + self.limits.wait));
             }
             function.owner = Some(Arc::clone(&topology));
             function.spouts.push(session);
@@ -170,7 +172,7 @@ impl Exchange {
         if function.spouts.iter().any(|session| self.tasks[session].turn != 0) {
             function.absence = None;
         } else {
-            function.absence.get_or_insert(Absence { until: now + self.limits.wait, standing: None });
+            function.absence.get_or_insert(Absence::until(now + self.limits.wait));
         }
     }
 
