@@ -11,17 +11,25 @@ ISOLATE := unshare --map-root-user --net --pid --mount-proc --kill-child sh -c '
 comma := ,
 # Non-empty if the run includes one of the given engines.
 uses = $(if $(ENGINES),$(filter $(1),$(subst $(comma), ,$(ENGINES))),all)
+# The same for groups.
+has = $(if $(ONLY),$(filter $(1),$(subst $(comma), ,$(ONLY))),all)
 
 include ../scripts/provide.mk
 
-.PHONY: run lint test gale-cli
+.PHONY: run again lint test gale-cli connectors
 
 # Not --locked: the lock file has to follow Gale's own dependencies.
-run: target/inputs/.stamp $(if $(call uses,storm flink),java/target/.stamp) $(if $(call uses,gale),gale-cli)
+run: target/inputs/.stamp $(if $(call uses,storm flink),java/target/.stamp) \
+		$(if $(and $(call uses,gale),$(filter-out connectors,$(or $(ONLY),all))),gale-cli) \
+		$(if $(call has,connectors),connectors)
 	$(call provide,test -f $(DICTIONARY),dict-gcide)
 	$(call provide,command -v ip,iproute2)
-	$(if $(findstring multilang,$(or $(ONLY),multilang)),$(MAKE) -C .. target/tools/python/.stamp)
+	$(if $(call has,multilang),$(MAKE) -C .. target/tools/python/.stamp)
 	cargo build --release
+	@$(ISOLATE) target/release/bench-driver
+
+# Runs what was last built.
+again:
 	@$(ISOLATE) target/release/bench-driver
 
 lint: java/target/.stamp
@@ -35,6 +43,11 @@ test:
 gale-cli:
 	$(call provide,command -v etcd,etcd-server)
 	cd .. && cargo build --release --package gale-cli --bin gale
+
+# Built in the root workspace, which has the client libraries already.
+connectors:
+	$(MAKE) -C .. kafka store-servers
+	cd .. && cargo build --release --workspace --bin bench-connectors
 
 # The driver makes the inputs that are missing, so a change to their recipe only has to remove them.
 target/inputs/.stamp: driver/src/inputs.rs

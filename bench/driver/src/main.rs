@@ -1,6 +1,7 @@
 //! Runs Gale and its peers in turn, checks their results, and judges each row against its target.
 
 mod chart;
+mod connectors;
 mod engines;
 mod groups;
 mod inputs;
@@ -22,6 +23,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::Parser;
 
+use crate::connectors::Stage;
 use crate::engines::Engines;
 use crate::measure::{Metric, Outcome};
 use crate::options::Options;
@@ -77,6 +79,7 @@ fn run_rounds(options: &Options, plan: &[Trial]) -> Result<Results> {
         tempfile::Builder::new().prefix("gale-bench-").disable_cleanup(options.keep).tempdir()?;
     eprintln!("Logs and reports go to {}", scratch.path().display());
     let mut engines = Engines::new(scratch.path());
+    let mut stage = Stage::default();
     let mut results = Results::default();
     for round in 1..=options.repeats() {
         for (number, &trial) in plan.iter().enumerate() {
@@ -86,7 +89,7 @@ fn run_rounds(options: &Options, plan: &[Trial]) -> Result<Results> {
             }
             eprint!("[round {round}, {} of {}] {trial}: ", number + 1, plan.len());
             let folder = scratch.path().join(format!("run-{round}-{}", number + 1));
-            let outcome = run_trial(trial, options, &results, &mut engines, &folder);
+            let outcome = run_trial(trial, options, &results, &mut engines, &mut stage, &folder);
             process::check_interrupt()?;
             match &outcome {
                 Ok(outcome) => eprintln!("{outcome}"),
@@ -107,8 +110,13 @@ fn run_trial(
     options: &Options,
     results: &Results,
     engines: &mut Engines,
+    stage: &mut Stage,
     folder: &Path,
 ) -> Result<Outcome> {
+    if let Load::Connector(case) = trial.load {
+        return stage.run(trial.engine, case, options.measure_secs(), folder);
+    }
+    stage.stop_server();
     if let Load::Fault(fault) = trial.load {
         return recovery::run(trial.engine, fault, folder);
     }

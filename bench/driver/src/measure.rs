@@ -25,6 +25,8 @@ pub enum Metric {
     StartUp,
     /// Of one core.
     Cpu,
+    /// In seconds, without the server's.
+    CpuPerRecord,
     /// What everything but the workers used, of one core.
     OtherCpu,
     /// The longest from a tuple's due time to its ack, around a fault.
@@ -43,6 +45,7 @@ impl Metric {
             Self::Throughput if value >= 1e6 => (value / 1e6, " M/s"),
             Self::Throughput => (value / 1e3, " k/s"),
             Self::P99 => (value * 1e3, " ms"),
+            Self::CpuPerRecord => (value * 1e6, " µs"),
             Self::WorkerMemory | Self::DaemonMemory => (value / MIB, " MiB"),
             Self::MemoryGrowth => (value, "x"),
             Self::StartUp | Self::Delay | Self::Response => (value, " s"),
@@ -114,6 +117,7 @@ impl fmt::Display for Outcome {
             (Metric::P99, "p99"),
             (Metric::WorkerMemory, "memory"),
             (Metric::Cpu, "CPU"),
+            (Metric::CpuPerRecord, "CPU a record"),
             (Metric::OtherCpu, "others' CPU"),
             (Metric::StartUp, "start"),
             (Metric::Delay, "longest delay"),

@@ -8,6 +8,7 @@ use bench_common::{Job, Schedule, Shape};
 use clap::ValueEnum;
 
 use crate::bench_path;
+use crate::connectors::Case;
 use crate::inputs::{self, Input};
 use crate::options::Options;
 use crate::recovery::Fault;
@@ -56,6 +57,8 @@ pub enum Load {
     HalfStormPeak,
     /// A light stream of its own, in place of the input, through a fault.
     Fault(Fault),
+    /// Records of its own, in place of the input, through a connector.
+    Connector(Case),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -123,7 +126,9 @@ impl Trial {
         let rate = match self.load {
             Load::PerSecond(rate) => Some(f64::from(rate)),
             Load::HalfStormPeak => Some(storm_peak()? / 2.0),
-            Load::FlatOut | Load::TenTimesLonger | Load::Overload | Load::Fault(_) => None,
+            Load::FlatOut | Load::TenTimesLonger | Load::Overload | Load::Fault(_) | Load::Connector(_) => {
+                None
+            }
         };
         let warm_secs = match self.engine {
             Engine::Storm => options.storm_warm_up_secs(),
@@ -171,6 +176,9 @@ impl fmt::Display for Trial {
         if let Load::Fault(fault) = self.load {
             return write!(f, "{}, {fault:?}", self.setup());
         }
+        if let Load::Connector(case) = self.load {
+            return write!(f, "{}, {case:?}", self.setup());
+        }
         write!(f, "{}, {}", self.setup(), self.input.name())?;
         if self.in_python {
             write!(f, " in Python")?;
@@ -179,7 +187,7 @@ impl fmt::Display for Trial {
             write!(f, ", {} executors", SOURCES + self.width * self.bolts())?;
         }
         match self.load {
-            Load::FlatOut | Load::Fault(_) => Ok(()),
+            Load::FlatOut | Load::Fault(_) | Load::Connector(_) => Ok(()),
             Load::TenTimesLonger => write!(f, ", ten times the input"),
             Load::Overload => write!(f, ", overloaded"),
             Load::PerSecond(rate) => write!(f, ", {rate} a second"),

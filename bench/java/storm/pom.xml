@@ -20,5 +20,15 @@
       <artifactId>storm-client</artifactId>
       <version>${storm.version}</version>
     </dependency>
+    <dependency>
+      <groupId>org.apache.storm</groupId>
+      <artifactId>storm-kafka-client</artifactId>
+      <version>${storm.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>kafka-clients</artifactId>
+      <version>4.1.1</version>
+    </dependency>
   </dependencies>
 </project>

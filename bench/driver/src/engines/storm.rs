@@ -55,7 +55,7 @@ impl Cluster {
         command
     }
 
-    fn main_of(&self, class: &str) -> Command {
+    pub fn main_of(&self, class: &str) -> Command {
         let mut command = java(&self.home, &class_path("storm"));
         command.arg(format!("-Dstorm.jar={}", bench_path("java/storm/target/storm.jar").display()));
         // A short-lived JVM starts sooner without the optimizing compiler.

@@ -1,5 +1,6 @@
 //! The groups of rows that `ONLY` chooses from.
 
+mod connectors;
 mod engine;
 mod multilang;
 mod recovery;
@@ -12,6 +13,7 @@ use crate::row::Row;
 pub enum Group {
     Engine,
     Multilang,
+    Connectors,
     Recovery,
 }
 
@@ -26,6 +28,7 @@ impl Group {
         match self {
             Self::Engine => engine::rows(),
             Self::Multilang => multilang::rows(),
+            Self::Connectors => connectors::rows(),
             Self::Recovery => recovery::rows(),
         }
     }

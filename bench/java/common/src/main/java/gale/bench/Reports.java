@@ -11,7 +11,7 @@ import java.nio.file.StandardCopyOption;
 import java.util.List;
 
 /** The JSON files through which tasks report to the driver. */
-final class Reports {
+public final class Reports {
     private static final ObjectMapper JSON =
             new ObjectMapper().setPropertyNamingStrategy(PropertyNamingStrategies.SNAKE_CASE);
 
@@ -53,7 +53,7 @@ final class Reports {
     }
 
     /** Writes a file that appears whole or not at all. */
-    static void write(Path path, Object value) {
+    public static void write(Path path, Object value) {
         Path draft = Path.of(path + ".draft");
         try {
             JSON.writeValue(draft.toFile(), value);

@@ -22,18 +22,32 @@ final class Tuning {
     private Tuning() {}
 
     static Config of(Job job) {
-        Config config = new Config();
-        config.setNumWorkers(job.workers());
-        config.setNumAckers(job.acking() ? job.workers() : 0);
-        config.setNumEventLoggers(0);
-        config.setStatsSampleRate(0.001);
+        Config config = base(job.workers(), job.acking());
         config.registerSerialization(Order.Address.class);
-        // Load-aware shuffling costs time, and pays only where it can keep tuples off the network.
-        config.put(Config.TOPOLOGY_DISABLE_LOADAWARE_MESSAGING, job.workers() == 1);
-        config.put(Config.TOPOLOGY_WORKER_GC_CHILDOPTS, "-XX:+UseParallelGC");
         config.put(Config.TOPOLOGY_SHELLBOLT_MAX_PENDING, MAX_PENDING);
         sizeQueues(job, config);
         chooseWaits(job, config);
+        return config;
+    }
+
+    /** For small tuples at full speed, with acking, in one worker. */
+    static Config flatOut(int maxPending) {
+        Config config = base(1, true);
+        config.setMaxSpoutPending(maxPending);
+        config.put(Config.TOPOLOGY_PRODUCER_BATCH_SIZE, BATCH_TUPLES);
+        stopPolling(config);
+        return config;
+    }
+
+    private static Config base(int workers, boolean acking) {
+        Config config = new Config();
+        config.setNumWorkers(workers);
+        config.setNumAckers(acking ? workers : 0);
+        config.setNumEventLoggers(0);
+        config.setStatsSampleRate(0.001);
+        // Load-aware shuffling costs time, and pays only where it can keep tuples off the network.
+        config.put(Config.TOPOLOGY_DISABLE_LOADAWARE_MESSAGING, workers == 1);
+        config.put(Config.TOPOLOGY_WORKER_GC_CHILDOPTS, "-XX:+UseParallelGC");
         return config;
     }
 
@@ -57,12 +71,16 @@ final class Tuning {
             config.put(Config.TOPOLOGY_SPOUT_WAIT_PROGRESSIVE_LEVEL2_COUNT, 1000);
             return;
         }
-        // Under load there are more threads than cores, so polling takes time from those with work.
-        config.put(Config.TOPOLOGY_BOLT_WAIT_PROGRESSIVE_LEVEL2_COUNT, 0);
-        config.put(Config.TOPOLOGY_BACKPRESSURE_WAIT_PROGRESSIVE_LEVEL2_COUNT, 0);
+        stopPolling(config);
         if (isCrowded(job)) {
             config.put(Config.TOPOLOGY_BOLT_WAIT_PROGRESSIVE_LEVEL3_SLEEP_MILLIS, CROWDED_SLEEP_MS);
         }
+    }
+
+    /** Under load there are more threads than cores, so polling takes time from those with work. */
+    private static void stopPolling(Config config) {
+        config.put(Config.TOPOLOGY_BOLT_WAIT_PROGRESSIVE_LEVEL2_COUNT, 0);
+        config.put(Config.TOPOLOGY_BACKPRESSURE_WAIT_PROGRESSIVE_LEVEL2_COUNT, 0);
     }
 
     private static boolean isCrowded(Job job) {
