@@ -114,3 +114,25 @@ fn failed_and_forgotten_tuples_are_replayed_and_a_second_ack_is_only_reported() 
     assert_eq!(BTreeSet::from_iter(sink.sorted_numbers()), BTreeSet::from_iter(doubles(10)));
     assert!(errors(&report).contains("has settled already"), "{}", errors(&report));
 }
+
+#[test]
+fn a_refused_emit_fails_its_anchors_and_no_other_tuple() {
+    let (topology, sink) = through(pystorm("Clumsy", "json"), 0..3000, true);
+    let report = LocalCluster::run(&topology, PATIENCE).unwrap();
+    assert!(errors(&report).contains("emit of 2 values"), "{}", errors(&report));
+    assert_eq!(["source", "shell"].map(|id| report.component(id).unwrap().counts.failed), [300, 300]);
+    assert!(sink.sorted_numbers() == doubles(3000));
+}
+
+#[test]
+fn a_refused_emit_that_nothing_replays_is_a_loss() {
+    for is_loose in [true, false] {
+        let (mut topology, sink) = through(pystorm("Clumsy", "json"), 0..100, is_loose);
+        if is_loose {
+            topology.config("loose", true);
+        }
+        let error = LocalCluster::run(&topology, PATIENCE).unwrap_err().to_string();
+        assert!(error.contains("results may be incomplete"), "{error}");
+        assert_eq!(sink.values().len(), 90);
+    }
+}

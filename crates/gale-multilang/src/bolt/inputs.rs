@@ -24,8 +24,15 @@ pub struct Inputs {
     pub now: Instant,
     /// A tuple's id is this plus its number, so that ids differ between children as they do in Storm.
     id_base: i64,
-    unsettled: HashMap<i64, (Receipt, Instant)>,
+    unsettled: HashMap<i64, Unsettled>,
     anchors: Vec<i64>,
+}
+
+struct Unsettled {
+    receipt: Receipt,
+    sent_at: Instant,
+    /// Whether an emit that was anchored to it was refused, so that the child's ack must fail it.
+    is_spoilt: bool,
 }
 
 impl Inputs {
@@ -51,7 +58,7 @@ impl Inputs {
             Input { id, comp, stream, task: tuple.source_task().into(), tuple: Value::List(tuple.values()) };
         outbox.push(&input).context("the tuple cannot be written for the child")?;
         self.window.sent_tuple();
-        self.unsettled.insert(id, (out.defer(), self.now));
+        self.unsettled.insert(id, Unsettled { receipt: out.defer(), sent_at: self.now, is_spoilt: false });
         Ok(())
     }
 
@@ -67,29 +74,34 @@ impl Inputs {
 
     /// Fails the tuples that the child has had for this long.
     pub fn give_up_older_than(&mut self, age: Duration, out: &mut Collector) {
-        let overdue = self.unsettled.extract_if(|_, (_, sent_at)| self.now - *sent_at >= age);
-        overdue.for_each(|(_, (receipt, _))| out.fail(receipt));
+        let overdue = self.unsettled.extract_if(|_, tuple| self.now - tuple.sent_at >= age);
+        let count = overdue.map(|(_, tuple)| out.fail(tuple.receipt)).count();
+        if count > 0 {
+            tracing::warn!(
+                "{count} tuples fail, since the child has neither acked nor failed them in {age:?}; it must \
+                 settle each, even with no ackers"
+            );
+        }
     }
 
     pub fn hear(&mut self, message: Message, outbox: &mut Outbox, out: &mut Collector) -> Result<()> {
         match message {
             Message::Emit(emit) => self.emit(&emit, outbox, out)?,
-            Message::Ack(id) => self.take(id, out).into_iter().for_each(|receipt| out.ack(receipt)),
-            Message::Fail(id) => self.take(id, out).into_iter().for_each(|receipt| out.fail(receipt)),
+            Message::Ack(id) => self.settle(id, true, out),
+            Message::Fail(id) => self.settle(id, false, out),
             Message::Sync => self.window.answered(Instant::now()),
             other => out.report_error(other.into_complaint()),
         }
         Ok(())
     }
 
-    fn take(&mut self, raw_id: Raw, out: &Collector) -> Option<Receipt> {
+    fn settle(&mut self, raw_id: Raw, is_ack: bool, out: &mut Collector) {
         let id = parse_id(raw_id);
-        let Some((id, (receipt, _))) = id.and_then(|id| self.unsettled.remove_entry(&id)) else {
-            complain_of(raw_id, "settled", out);
-            return None;
+        let Some((id, tuple)) = id.and_then(|id| self.unsettled.remove_entry(&id)) else {
+            return complain_of(raw_id, "settled", out);
         };
         self.window.has_read((id - self.id_base) as u64);
-        Some(receipt)
+        if is_ack && !tuple.is_spoilt { out.ack(tuple.receipt) } else { out.fail(tuple.receipt) }
     }
 
     fn emit(&mut self, emit: &Emit, outbox: &mut Outbox, out: &mut Collector) -> Result<()> {
@@ -106,14 +118,33 @@ impl Inputs {
             Some(only) => add_anchor(only)?,
             None => {}
         }
-        let anchors = self.anchors.iter().map(|id| &self.unsettled[id].0);
+        let anchors = self.anchors.iter().map(|id| &self.unsettled[id].receipt);
         let emission = out.stream(&emit.stream).unanchored().anchored(anchors);
-        let tasks = match emit.task {
-            Some(task) => emission.direct(task).emit(emit.tuple),
-            None => emission.emit(emit.tuple),
+        // A plain `emit` would fail the tuple being executed, which the child has yet to see.
+        let sent = match emit.task {
+            Some(task) => emission.direct(task).try_emit(emit.tuple),
+            None => emission.try_emit(emit.tuple),
+        };
+        let tasks = match sent {
+            Ok(tasks) => tasks,
+            Err(error) => {
+                self.note_refusal(error, out);
+                &[]
+            }
         };
         self.waits_for_tasks = emit.wants_tasks;
         if emit.wants_tasks { outbox.push(tasks) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn note_refusal(&mut self, error: anyhow::Error, out: &Collector) {
+        if self.anchors.is_empty() {
+            out.report_loss(format_args!("an unanchored tuple was not sent: {error:#}"));
+        }
+        for &id in &self.anchors {
+            self.unsettled.entry(id).and_modify(|tuple| tuple.is_spoilt = true);
+        }
+        out.report_error(error);
     }
 }
 

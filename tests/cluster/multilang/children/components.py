@@ -126,6 +126,21 @@ class Careless(Double):
                 self.ack(tup)
 
 
+class Clumsy(Double):
+    """Emits a value too many the first time that it sees a multiple of ten, anchored unless `loose` is set."""
+
+    def initialize(self, conf, context):
+        self.seen = set()
+
+    def process(self, tup):
+        n = tup.values.n
+        if n % 10 or n in self.seen:
+            super().process(tup)
+        else:
+            self.seen.add(n)
+            self.emit([n, n], anchors=[] if "loose" in self.storm_conf else [tup], need_task_ids=True)
+
+
 class Count(pystorm.ReliableSpout):
     """Emits the numbers below the setting `count`, with ids too long for 64 bits where JSON allows."""
 
