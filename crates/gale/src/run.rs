@@ -1,16 +1,20 @@
 //! The entry point of a topology's program, which has three roles.
 
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs, process, thread};
 
 use anyhow::Context;
 use gale_model::format::Versioned;
-use gale_model::launch::{LAUNCH_VARIABLE, Launch};
+use gale_model::launch::{self, LAUNCH_VARIABLE, Launch};
 use gale_model::manifest::DESCRIBE_VARIABLE;
 use rustix::process::{Signal, set_parent_process_death_signal};
 
 use crate::local::{LOCAL_VARIABLE, LocalRun};
 use crate::{Result, TopologyBuilder};
+
+/// The process that has already started again with its `topology.environment`.
+const RESTARTED_VARIABLE: &str = "GALE_RESTARTED";
 
 /// Runs a topology.
 ///
@@ -19,7 +23,8 @@ use crate::{Result, TopologyBuilder};
 /// start, or if results may be incomplete.
 ///
 /// Under `gale submit` this call describes the topology, and on a cluster it becomes a worker. In both it
-/// never returns, and the code before it runs again in each worker, so that code must be repeatable.
+/// never returns, and the code before it runs again in each worker, so that code must be repeatable. It also
+/// runs again by hand if `topology.environment` changes a variable.
 ///
 /// Logs go to standard error, unless the program has set a `tracing` subscriber of its own.
 pub fn run(topology: TopologyBuilder) -> Result<()> {
@@ -36,8 +41,24 @@ pub fn run(topology: TopologyBuilder) -> Result<()> {
     if local.is_some() {
         // `gale local` passes signals on, which it cannot do once it has been killed.
         set_parent_process_death_signal(Some(Signal::TERM))?;
+    } else {
+        adopt_environment(&topology)?;
     }
     local.unwrap_or_default().run(topology)
+}
+
+/// Starts the program again in this process, since a program that may have threads cannot safely set variables.
+fn adopt_environment(topology: &TopologyBuilder) -> Result<()> {
+    let (variables, pid) = (launch::environment(&topology.description().config)?, process::id().to_string());
+    let has = |name: &str, value: &str| env::var(name).is_ok_and(|own| own == value);
+    // A value that the program derives from the old one would differ every time.
+    if has(RESTARTED_VARIABLE, &pid) || variables.iter().all(|(name, value)| has(name, value)) {
+        return Ok(());
+    }
+    let (mut command, mut arguments) = (process::Command::new(env::current_exe()?), env::args_os());
+    command.arg0(arguments.next().unwrap_or_default()).args(arguments);
+    let error = command.envs(variables).env(RESTARTED_VARIABLE, pid).exec();
+    Err(error).context("cannot start again with topology.environment")
 }
 
 /// The directory in which the topology was submitted or started.

@@ -145,3 +145,12 @@ fn a_childs_memory_counts_towards_its_workers_limit() {
     cluster.spawn(submit).finish().ok();
     cluster.wait_for_problem("shells", "over its 200 MB");
 }
+
+#[test]
+fn a_program_that_is_run_by_hand_has_its_topologys_environment() {
+    let cluster = Cluster::plan(0, 0);
+    let out = lay_out(&cluster);
+    let variables = json!({"PATH": format!("{TOOLS}/python/bin:/usr/bin:/bin"), "FLAVOUR": "mint"});
+    let mut run = run_by_hand(&cluster, &[&out, "count=3", &format!("topology.environment={variables}")]);
+    assert_eq!(run.finish().ok(), "the program has the flavour mint\n");
+}

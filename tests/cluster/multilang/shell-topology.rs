@@ -12,6 +12,9 @@ fn main() -> Result<()> {
     for (key, value) in settings.iter() {
         topology.config(key, value.clone());
     }
+    if let Some(flavour) = std::env::var_os("FLAVOUR") {
+        println!("the program has the flavour {}", flavour.display());
+    }
     let component = |class| Shell::new(["python", "components.py", class]).fields(["n"]);
     topology.spout("count", move || component("Count").spout());
     topology.bolt("record", move || component("Record").bolt()).parallelism(2).shuffle_grouping("count");
