@@ -34,7 +34,8 @@ impl Verb {
     }
 
     pub fn run(self, settings: &Settings) -> Result<()> {
-        let (Self::Check { json, .. }, review) = (self, Review::of(&settings.file, &settings.overrides));
+        let Self::Check { json, .. } = self;
+        let review = Review::of(&settings.file, &settings.overrides, gale::multilang::check_settings);
         let path = settings.path.as_ref().map(|path| path.display().to_string());
         if json {
             let Review { keys, warnings, errors } = &review;

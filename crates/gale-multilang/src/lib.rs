@@ -23,5 +23,7 @@ mod shell;
 mod spout;
 
 pub use bolt::ShellBolt;
+#[doc(hidden)]
+pub use settings::check as check_settings;
 pub use shell::Shell;
 pub use spout::ShellSpout;

@@ -29,6 +29,11 @@ impl Settings {
     }
 }
 
+/// Refuses now what would keep a child from starting later.
+pub fn check(config: &Config) -> Result<(), ConfigError> {
+    Settings::read(config).map(drop)
+}
+
 /// Storm's setting is the name of a Java class.
 fn codec(name: &Value) -> Option<Codec> {
     let class = name.as_str()?.rsplit('.').next()?.to_lowercase();

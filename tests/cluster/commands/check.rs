@@ -84,3 +84,21 @@ fn hosts_beyond_loopback_get_a_word_about_credentials() {
     let outcome = cluster.gale(["config", "check", "-c", "gale.credentials.file=/on/another/host"]);
     assert_eq!((outcome.status.code(), &*outcome.stderr), (Some(0), ""));
 }
+
+#[test]
+fn values_that_only_the_ui_or_a_task_would_refuse_are_checked_too() {
+    let wrong = [
+        "topology.multilang.serializer: pickle",
+        "topology.subprocess.timeout.secs: long",
+        "topology.spout.max.batch.size: 0",
+        "ui.actions.enabled: sometimes",
+        "ui.host: [a]",
+        "storm.zookeeper.servers:\n  -localhost",
+    ];
+    for setting in wrong {
+        let key = setting.split(':').next().unwrap();
+        with_file(setting).gale(["config", "check"]).refused(&format!("line 1: setting `{key}` must be"));
+    }
+    let warnings = with_file("ui.host: 0.0.0.0").gale(["config", "check"]).stderr;
+    assert!(warnings.contains("ui.host names `0.0.0.0`, but without credentials"), "{warnings}");
+}

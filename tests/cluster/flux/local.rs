@@ -78,3 +78,33 @@ fn temporary_files_are_private_and_removed() {
     run.stop(Signal::INT).ok();
     assert_eq!(shell(&here, "ls -A tmp"), "");
 }
+
+#[test]
+fn a_local_run_has_the_keys_of_storm_yaml_except_gales_own() {
+    let here = folder();
+    gale(&here, "new words --lang python").ok();
+    shell(
+        &here,
+        r"sed -i /lines.file/d words/topology.yaml
+          sed -i 's/^    with open/    assert not any(key.startswith(\x22gale.\x22) for key in settings)\n&/' words/resources/lines.py",
+    );
+    write(&here, "storm.yaml", "lines.file: text.txt\ngale.state.store: /of/the/cluster\n");
+    assert_example_counts(&gale(&here, "local words/topology.yaml --local-ttl 0").stderr);
+}
+
+#[test]
+fn ordinary_mistakes_are_refused_before_anything_runs() {
+    let here = folder();
+    write(&here, "names.yaml", NAMES);
+    write(
+        &here,
+        "slow.yaml",
+        &NAMES.replace("id: log,", "id: log, config: {topology.subprocess.timeout.secs: x},"),
+    );
+    write(&here, "split.py", "import storm\n");
+    gale(&here, "submit split.py").refused("split.py is a script; give a YAML topology");
+    gale(&here, "submit -d names.yaml -c topology.multilang.serializer=pickle")
+        .refused("`json` or `msgpack`");
+    gale(&here, "submit -d slow.yaml").refused("component `log`: setting `topology.subprocess.timeout.secs`");
+    gale(&here, "jar -d names.yaml --jars a.jar --artifacts g:a:1 --artifactRepositories r").ok();
+}

@@ -10,6 +10,7 @@ use clap::Args;
 use gale_cluster::package::{self, DEFINITION_ENTRY, HEAD_BYTES};
 use gale_model::config::Config;
 use gale_model::format::Versioned;
+use gale_model::graph::Component;
 use gale_model::manifest::Manifest;
 use gale_model::validate;
 use tempfile::TempDir;
@@ -77,6 +78,10 @@ impl Contents {
         );
         gale_model::keys::misspelt(&own).iter().for_each(crate::show::warn);
         validate::check(&topology.graph, &topology.config)?;
+        gale::multilang::check_settings(&topology.config)?;
+        for Component { id, config, .. } in &topology.graph.components {
+            gale::multilang::check_settings(config).with_context(|| format!("component `{id}`"))?;
+        }
         Ok(code)
     }
 
@@ -96,6 +101,10 @@ impl Contents {
             jar::unpack(&self.path, &class_path).with_context(|| format!("cannot read {name}"))?;
             return self.read_yaml(file.as_ref(), Some(class_path), scratch);
         }
+        ensure!(
+            !has_extension(&self.path, &["py", "rb", "js"]),
+            "{name} is a script; give a YAML topology that names it, such as `gale new NAME --lang python` makes"
+        );
         if is_yaml(&self.path, &head) {
             ensure!(self.arguments.is_empty(), "a YAML topology takes no arguments; use --filter or -c");
             return self.read_yaml(&self.path, None, scratch);
@@ -142,9 +151,12 @@ impl Code {
 
 /// By its name, or else because it starts as text that is no script.
 fn is_yaml(path: &Path, head: &[u8]) -> bool {
-    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
     let is_text = !head.is_empty() && !head.contains(&0) && !head.starts_with(b"#!");
-    is_text || ["yaml", "yml", "flux"].iter().any(|known| extension == *known)
+    is_text || has_extension(path, &["yaml", "yml", "flux"])
+}
+
+pub fn has_extension(path: &Path, known: &[&str]) -> bool {
+    path.extension().is_some_and(|extension| known.iter().any(|known| extension.eq_ignore_ascii_case(known)))
 }
 
 /// The first bytes of a file, which tell its kind.

@@ -10,6 +10,15 @@ use gale_cluster::home::read_document;
 
 use crate::show;
 
+const MAVEN_FLAGS: [&str; 6] = [
+    "artifacts",
+    "artifactRepositories",
+    "mavenLocalRepositoryDirectory",
+    "proxyUrl",
+    "proxyUsername",
+    "proxyPassword",
+];
+
 #[derive(Args)]
 pub struct FluxFlags {
     /// Check the topology and print its outline, and do no more
@@ -37,10 +46,8 @@ pub struct FluxFlags {
     remote: bool,
     #[arg(short, long, hide = true)]
     zookeeper: Option<String>,
-    #[arg(long, hide = true)]
-    jars: Option<String>,
-    #[arg(long, hide = true)]
-    artifacts: Option<String>,
+    #[arg(long = "jars", hide = true, aliases = MAVEN_FLAGS)]
+    dependencies: Vec<String>,
 }
 
 impl FluxFlags {

@@ -8,7 +8,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use gale_cluster::package::{MAX_ENTRIES, MAX_UNPACKED_BYTES};
 
-use super::contents::RESOURCES;
+use super::contents::{RESOURCES, has_extension};
 
 const FLUX_CLASS: &str = "org.apache.storm.flux.Flux";
 /// Outside `resources/`, only what Flux could read is of use.
@@ -37,9 +37,7 @@ pub fn unpack(jar: &Path, folder: &Path) -> Result<()> {
     for index in 0..archive.len() {
         let entry = archive.by_index(index)?;
         let path = entry.enclosed_name().context("one of its entries would unpack outside its folder")?;
-        let extension = path.extension().unwrap_or_default();
-        let is_wanted =
-            path.starts_with(RESOURCES) || FLUX_EXTENSIONS.iter().any(|known| extension == *known);
+        let is_wanted = path.starts_with(RESOURCES) || has_extension(&path, &FLUX_EXTENSIONS);
         if !is_wanted || !entry.is_file() {
             continue;
         }

@@ -52,8 +52,9 @@ impl Local {
         if flux.dry_run {
             return outline::show(&code, flux);
         }
-        // On a cluster, nimbus's storm.yaml gives these defaults.
-        let defaults = settings.all.iter().filter(|(key, _)| key.starts_with("topology."));
+        // On a cluster, nimbus's storm.yaml gives these defaults. A trial keeps out of that cluster's state store.
+        let defaults =
+            settings.all.iter().filter(|(key, _)| !key.starts_with("gale.") && *key != "topology.name");
         let defaults: Config = defaults.map(|(key, value)| (key, value.clone())).collect();
         let ttl_ms = self.ttl_ms.or(flux.sleep).unwrap_or(DEFAULT_TTL_MS);
         let run = LocalRun {

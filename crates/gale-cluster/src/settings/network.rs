@@ -39,7 +39,11 @@ fn loopback(host: &str) -> Option<IpAddr> {
     address.parse().ok().filter(IpAddr::is_loopback)
 }
 
-fn check_reach<'a>(config: &Config, key: &str, hosts: impl IntoIterator<Item = &'a str>) -> Result<()> {
+pub(super) fn check_reach<'a>(
+    config: &Config,
+    key: &str,
+    hosts: impl IntoIterator<Item = &'a str>,
+) -> Result<()> {
     if let Some(remote) = hosts.into_iter().find(|host| loopback(host).is_none()) {
         ensure!(
             config.raw(CREDENTIALS_FILE).is_some(),
@@ -171,7 +175,10 @@ fn address(text: &str, default_port: u16) -> Option<String> {
         Some((host, port)) => (host, port.parse().ok()?),
         None => (text, default_port),
     };
-    let is_host = !host.is_empty() && host.chars().all(|c| c.is_ascii_alphanumeric() || "-._[]:".contains(c));
+    // `-host` is an item of a YAML list that lacks its space.
+    let is_host = !host.is_empty()
+        && !host.starts_with('-')
+        && host.chars().all(|c| c.is_ascii_alphanumeric() || "-._[]:".contains(c));
     is_host.then(|| format!("{host}:{port}"))
 }
 

@@ -8,13 +8,20 @@ use gale_model::settings::{ComponentSettings, TopologySettings};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::network::hostname_and_listen_address;
+use super::network::{check_reach, hostname_and_listen_address};
 use super::{
     CREDENTIALS_FILE, DaemonSettings, EtcdSettings, HealthCheckSettings, SupervisorSettings, WorkerSettings,
     check_access_control, etcd_key, nimbus_seeds, port,
 };
 use crate::resources::amount;
 use crate::storm_yaml::StormYaml;
+
+const UI_HOST: &str = "ui.host";
+const UI_FLAGS: [&str; 3] =
+    ["gale.ui.anonymous.read", "ui.actions.enabled", "ui.disable.spout.lag.monitoring"];
+
+/// Checks the keys that another crate reads.
+pub type Reader = fn(&Config) -> Result<(), ConfigError>;
 
 /// What becomes of a key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -60,7 +67,7 @@ pub struct Review {
 
 impl Review {
     /// Reviews a file with `overrides` laid over it.
-    pub fn of(file: &StormYaml, overrides: &Config) -> Self {
+    pub fn of(file: &StormYaml, overrides: &Config, reader: Reader) -> Self {
         let (config, mut review, mut lines) =
             (file.config.merged(overrides), Self::default(), BTreeMap::new());
         for (key, line) in &file.lines {
@@ -77,14 +84,14 @@ impl Review {
             Vec::from_iter(config.iter().map(|(key, value)| (lines.get(key).copied(), key, value)));
         settings.sort_by_key(|&(line, ..)| line.unwrap_or(usize::MAX));
         for (line, key, value) in settings {
-            review.add(&config, line, key, value);
+            review.add(&config, line, key, value, reader);
         }
         review.errors.extend(check_access_control(&config).err().map(|error| error.to_string()));
         review.warnings.extend(needs_credentials(&config));
         review
     }
 
-    fn add(&mut self, config: &Config, line: Option<usize>, key: &str, value: &Value) {
+    fn add(&mut self, config: &Config, line: Option<usize>, key: &str, value: &Value, reader: Reader) {
         let place = line.map(|line| format!("line {line}: ")).unwrap_or_default();
         let (mut status, mut note) = judge(config, key, value);
         if let Some(slip) = keys::slip(key, value) {
@@ -92,11 +99,11 @@ impl Review {
             note = Some(slip);
         }
         let has_effect = matches!(status, Status::Used | Status::Translated);
-        if has_effect && let Some(error) = wrong_value(key, value) {
+        if has_effect && let Some(error) = wrong_value(key, value, reader) {
             self.errors.push(format!("{place}{error}"));
             (status, note) = (Status::Refused, Some("its value is wrong".to_owned()));
         }
-        let value = (has_effect && !keys::holds_secret(key, value)).then(|| as_read(key, value));
+        let value = (has_effect && !keys::holds_secret(key, value)).then(|| as_read(key, value, reader));
         self.keys.push(Finding { key: key.to_owned(), line, status, value, note });
     }
 }
@@ -120,21 +127,24 @@ fn judge(config: &Config, key: &str, value: &Value) -> (Status, Option<String>) 
 }
 
 /// The value without the quotes round numbers and booleans, for a key that takes those.
-fn as_read(key: &str, value: &Value) -> Value {
+fn as_read(key: &str, value: &Value, reader: Reader) -> Value {
     let bare = |value: &Value| {
         let typed = unquoted(value).map(Value::Number).or_else(|| boolean(value).map(Value::Bool));
         typed.unwrap_or_else(|| value.clone())
     };
     let typed = value.as_array().map_or_else(|| bare(value), |items| items.iter().map(bare).collect());
-    if wrong_value(key, &typed).is_none() { typed } else { value.clone() }
+    if wrong_value(key, &typed, reader).is_none() { typed } else { value.clone() }
 }
 
 /// Gives the key alone to each reader, so that one wrong value does not hide the next.
-fn wrong_value(key: &str, value: &Value) -> Option<ConfigError> {
+fn wrong_value(key: &str, value: &Value, reader: Reader) -> Option<ConfigError> {
     let alone = Config::from_iter([(key, value.clone())]);
     let by_its_name = match key {
         // The file need not be on the host where the check runs.
         CREDENTIALS_FILE => return super::text(&alone, key).err(),
+        UI_HOST | "gale.ui.tls.dir" => super::text(&alone, key).err(),
+        "topology.spout.max.batch.size" => alone.integer(key, 1..=u32::MAX).err(),
+        _ if UI_FLAGS.contains(&key) => alone.flag(key).err(),
         _ if key.ends_with(".port") => port(&alone, key).err(),
         _ if key.starts_with("topology.component.") => amount(&alone, key).err(),
         _ => None,
@@ -150,6 +160,7 @@ fn wrong_value(key: &str, value: &Value) -> Option<ConfigError> {
         .or_else(|| TopologySettings::read(&alone).err())
         .or_else(|| ComponentSettings::read(&alone).err())
         .or_else(|| WorkerSettings::read(&alone).err())
+        .or_else(|| reader(&alone).err())
 }
 
 /// Only a warning, since a file that daemons and commands share may leave the credentials to `-c`.
@@ -157,10 +168,12 @@ fn needs_credentials(config: &Config) -> Option<String> {
     if config.raw(CREDENTIALS_FILE).is_some() {
         return None;
     }
+    let ui_host = config.raw(UI_HOST).and_then(Value::as_str);
     let refusals = [
         nimbus_seeds(config).err(),
         EtcdSettings::read(config).err(),
         hostname_and_listen_address(config).err(),
+        check_reach(config, UI_HOST, ui_host.map(|host| host.trim().trim_matches(['[', ']']))).err(),
     ];
     refusals.into_iter().flatten().find(|error| !error.is::<ConfigError>()).map(|error| error.to_string())
 }
