@@ -86,13 +86,16 @@ fn hosts_beyond_loopback_get_a_word_about_credentials() {
 }
 
 #[test]
-fn values_that_only_the_ui_or_a_task_would_refuse_are_checked_too() {
+fn values_that_only_another_daemon_or_a_task_would_refuse_are_checked_too() {
     let wrong = [
         "topology.multilang.serializer: pickle",
         "topology.subprocess.timeout.secs: long",
         "topology.spout.max.batch.size: 0",
         "ui.actions.enabled: sometimes",
         "ui.host: [a]",
+        "drpc.queue.size: 0",
+        "drpc.request.timeout.secs: long",
+        "drpc.invocations.port: -1",
         "storm.zookeeper.servers:\n  -localhost",
     ];
     for setting in wrong {
@@ -101,4 +104,10 @@ fn values_that_only_the_ui_or_a_task_would_refuse_are_checked_too() {
     }
     let warnings = with_file("ui.host: 0.0.0.0").gale(["config", "check"]).stderr;
     assert!(warnings.contains("ui.host names `0.0.0.0`, but without credentials"), "{warnings}");
+}
+
+#[test]
+fn drpc_ports_may_be_turned_off() {
+    let table = with_file("drpc.port: 0\ndrpc.http.port: -1\n").gale(["config", "check"]).ok();
+    assert!(table.ends_with("2 used.\n"), "{table}");
 }

@@ -142,8 +142,13 @@ fn wrong_value(key: &str, value: &Value, reader: Reader) -> Option<ConfigError> 
     let by_its_name = match key {
         // The file need not be on the host where the check runs.
         CREDENTIALS_FILE => return super::text(&alone, key).err(),
-        UI_HOST | "gale.ui.tls.dir" => super::text(&alone, key).err(),
-        "topology.spout.max.batch.size" => alone.integer(key, 1..=u32::MAX).err(),
+        // These can be turned off.
+        "drpc.port" | "drpc.http.port" if unquoted(value).is_some_and(|port: i64| port <= 0) => None,
+        "drpc.request.timeout.secs" | "gale.drpc.wait.secs" => alone.seconds(key).err(),
+        UI_HOST | "gale.ui.tls.dir" | "gale.drpc.tls.dir" => super::text(&alone, key).err(),
+        "topology.spout.max.batch.size" | "drpc.queue.size" | "drpc.max_buffer_size" => {
+            alone.integer(key, 1..=u32::MAX).err()
+        }
         _ if UI_FLAGS.contains(&key) => alone.flag(key).err(),
         _ if key.ends_with(".port") => port(&alone, key).err(),
         _ if key.starts_with("topology.component.") => amount(&alone, key).err(),
