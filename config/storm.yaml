@@ -81,9 +81,9 @@
 # gale.ui.tls.dir: null
 ## Whether admins may change topologies through the UI and the REST API.
 # ui.actions.enabled: true
-## Whether the UI keeps away from Kafka, and else how it signs in to each list of brokers to read lag.
+## Whether the UI keeps away from Kafka, and how it and `gale offsets` sign in to each list of brokers.
 # ui.disable.spout.lag.monitoring: false
-# gale.ui.kafka.clusters: null
+# gale.kafka.clusters: null
 
 ## ---- DRPC ----
 

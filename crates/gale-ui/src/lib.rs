@@ -45,7 +45,7 @@ pub use crate::app::App;
 pub use crate::entry::Caller;
 use crate::entry::{Server, WebSettings};
 pub use crate::error::WebError;
-pub use crate::lag::{PartitionLag, SpoutLag};
+pub use crate::lag::{Access as KafkaAccess, PartitionLag, SpoutLag};
 use crate::logs::Logs;
 
 type Answer = Result<axum::Json<serde_json::Value>, WebError>;

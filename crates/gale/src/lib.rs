@@ -103,6 +103,14 @@ struct AsyncGuide;
 #[doc = include_str!("../../../docs/multilang.md")]
 struct MultilangGuide;
 
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/drpc.md")]
+struct DrpcGuide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/exactly-once.md")]
+struct ExactlyOnceGuide;
+
 /// The program that `gale new` writes.
 #[cfg(doctest)]
 #[doc = concat!("```\n", include_str!("../../gale-cli/templates/rust/src/main.rs"), "```")]

@@ -1,5 +1,6 @@
 //! DRPC through the real daemon, with each kind of client.
 
+mod batches;
 mod clients;
 mod faults;
 mod local;

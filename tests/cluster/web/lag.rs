@@ -40,15 +40,13 @@ fn lag_stays_current_without_workers_and_a_network_ui_reads_only_its_own_secrets
     let ui = Web::ui(&cluster, &[]);
     let client = Client::secured(&cluster, &ui).with_token(&cluster, false);
     client.wait_for(OPEN, |lag| lag["numbers"]["spoutLagResult"] == result(-1, 20, 20));
-    assert!(client.json(LOCKED)["numbers"]["errorInfo"].as_str().unwrap().contains("gale.ui.kafka.clusters"));
+    assert!(client.json(LOCKED)["numbers"]["errorInfo"].as_str().unwrap().contains("gale.kafka.clusters"));
     topic.commit(15, "");
     topic.write(20..30);
     client.wait_for(OPEN, |lag| lag["numbers"]["spoutLagResult"] == result(15, 30, 15));
 
-    let ui = Web::ui(
-        &cluster,
-        &[&format!("gale.ui.kafka.clusters={}", json!({&broker.sasl_address: properties}))],
-    );
+    let ui =
+        Web::ui(&cluster, &[&format!("gale.kafka.clusters={}", json!({&broker.sasl_address: properties}))]);
     let client = Client::secured(&cluster, &ui).with_token(&cluster, false);
     client.wait_for(LOCKED, |lag| lag["numbers"]["spoutLagResult"] == result(15, 30, 15));
     let series =

@@ -6,10 +6,12 @@ use anyhow::{Context as _, Result, ensure};
 use clap::Args;
 use gale::kafka::Source;
 use gale_cluster::client::{answer, request};
+use gale_cluster::settings::credentials_file;
 use gale_model::graph::Kind;
 use gale_model::manifest::Description;
 use gale_model::validate::listed;
 use gale_proto::v1::TopologyName;
+use gale_ui::KafkaAccess;
 
 use crate::settings::Settings;
 
@@ -98,6 +100,14 @@ impl Choice {
             ensure!(ids.contains(id), "{name} has no Kafka spout `{id}` (it has: {})", listed(&ids));
             spouts.retain(|spout| spout.id == self.spout);
         }
-        Ok(spouts)
+        let access = KafkaAccess::read(&settings.all, credentials_file(&settings.all)?.is_none())?;
+        let given = self.properties.iter().chain(&self.property_files);
+        let replaced = Vec::from_iter(given.filter_map(|property| Some(property.split_once('=')?.0.trim())));
+        let vet = |Spout { id, source }| Ok(Spout { id, source: access.vet(source, &replaced)? });
+        spouts
+            .into_iter()
+            .map(vet)
+            .collect::<Result<_>>()
+            .context("cannot reach the brokers without --property or --property-file")
     }
 }

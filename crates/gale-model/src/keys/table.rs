@@ -19,7 +19,7 @@ pub const USED: &[&str] = &[
     "gale.etcd.root",
     "gale.etcd.tls.dir",
     "gale.ui.anonymous.read",
-    "gale.ui.kafka.clusters",
+    "gale.kafka.clusters",
     "gale.ui.tls.dir",
     "gale.state.store",
     "gale.worker.memory.limit.mb",

@@ -1,7 +1,7 @@
-//! How the UI may reach a spout's brokers.
+//! How the UI and `gale offsets` may reach a spout's brokers.
 //!
-//! A topology names its brokers, and the variables and files that hold its secrets. Were the UI to read those on its
-//! own host, a submitter could have any file there sent to a server of theirs as a password.
+//! A topology names its brokers, and the variables and files that hold its secrets. Were those read on
+//! another host, a submitter could have any file there sent to a server of theirs as a password.
 
 use std::collections::BTreeMap;
 
@@ -11,8 +11,9 @@ use gale_model::config::Config;
 use serde::Deserialize;
 use serde_json::json;
 
-const CLUSTERS: &str = "gale.ui.kafka.clusters";
+const CLUSTERS: &str = "gale.kafka.clusters";
 
+/// Which of a topology's Kafka properties this process takes on trust.
 pub struct Access {
     /// The operator's own properties, by list of brokers.
     clusters: BTreeMap<String, Properties>,
@@ -21,6 +22,7 @@ pub struct Access {
 }
 
 impl Access {
+    /// Reads the operator's own properties from the settings.
     pub fn read(config: &Config, trusts_topologies: bool) -> Result<Self> {
         let expected =
             || "a map from brokers, as host:port with commas between several, to their properties".to_owned();
@@ -28,8 +30,8 @@ impl Access {
         Ok(Self { clusters: clusters.unwrap_or_default(), trusts_topologies })
     }
 
-    /// What to ask in place of the source that a topology gives.
-    pub fn vet(&self, source: Source) -> Result<Source> {
+    /// What to ask in place of the source that a topology gives. The caller sets the `replaced` properties itself.
+    pub fn vet(&self, source: Source, replaced: &[&str]) -> Result<Source> {
         let named = |broker: &str| {
             source.brokers.split(',').any(|own| own.trim().eq_ignore_ascii_case(broker.trim()))
         };
@@ -43,12 +45,15 @@ impl Access {
         for property in published["properties"].as_array().context("its properties cannot be checked")? {
             let (name, value) = (property["name"].as_str().unwrap_or_default(), &property["value"]);
             let is_on_host = name.ends_with(".location") || !value["text"].is_string();
-            if value == "withheld" || (is_on_host && !self.trusts_topologies) {
-                bail!(
-                    "the UI does not take `{name}` from a topology; give it properties of its own for {} in {CLUSTERS}",
-                    source.brokers
-                );
-            }
+            let cause = match value.as_str() {
+                _ if replaced.contains(&name) => continue,
+                Some("withheld") => "it is a secret, which a topology does not publish",
+                _ if is_on_host && !self.trusts_topologies => {
+                    "a topology may not name this host's files or variables"
+                }
+                _ => continue,
+            };
+            bail!("`{name}`: {cause}; give the properties for {} in {CLUSTERS}", source.brokers);
         }
         Ok(source)
     }
@@ -80,11 +85,18 @@ mod tests {
         ];
         for properties in on_host {
             assert!(
-                network.vet(source("c:1", properties.clone())).unwrap_err().to_string().contains(CLUSTERS)
+                network
+                    .vet(source("c:1", properties.clone()), &[])
+                    .unwrap_err()
+                    .to_string()
+                    .contains(CLUSTERS)
             );
-            assert!(loopback.vet(source("c:1", properties.clone())).is_ok());
-            assert_eq!(network.vet(source("c:1,b:1", properties)).unwrap(), source("a:1, b:1", own.clone()));
+            assert!(loopback.vet(source("c:1", properties.clone()), &[]).is_ok());
+            assert_eq!(
+                network.vet(source("c:1,b:1", properties), &[]).unwrap(),
+                source("a:1, b:1", own.clone())
+            );
         }
-        assert!(network.vet(source("c:1", json!({"security.protocol": "SSL"}))).is_ok());
+        assert!(network.vet(source("c:1", json!({"security.protocol": "SSL"})), &[]).is_ok());
     }
 }

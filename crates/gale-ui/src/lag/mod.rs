@@ -19,7 +19,7 @@ use serde::Serialize;
 use serde_json::json;
 use tokio::sync::{Semaphore, watch};
 
-use self::access::Access;
+pub use self::access::Access;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(3);
 /// Outlasts one request, and leaves a scrape time to finish.
@@ -65,7 +65,7 @@ impl Lags {
             Some((spout.id, Source::of_component(&config.merged(&spout.config)).transpose()?))
         });
         let lags = sources.map(|(component, source)| async move {
-            let lag = match source.and_then(|source| access.vet(source)) {
+            let lag = match source.and_then(|source| access.vet(source, &[])) {
                 Ok(source) => self.ask(source).await,
                 Err(error) => Err(format!("{error:#}")),
             };
