@@ -1,7 +1,9 @@
 //! A topology and its placement, resolved into the indexes that the tuple path uses.
 
 use std::collections::{BTreeSet, HashMap};
+use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context as _, ensure};
@@ -27,6 +29,8 @@ pub struct Placement {
     pub workers: Vec<Vec<ExecutorSpec>>,
     /// This worker's index.
     pub worker: usize,
+    /// The directory in which the topology was submitted or started.
+    pub submit_dir: PathBuf,
 }
 
 impl Placement {
@@ -34,14 +38,17 @@ impl Placement {
     pub fn local(topology: &Description, workers: usize) -> Result<Self> {
         validate::check_name(&topology.name)?;
         let executors = validate::check(&topology.graph, &topology.config)?;
-        let topology_id = format!("{}-local-{}", topology.name, std::process::id());
-        Ok(Self { topology_id, workers: deal(&executors, workers), worker: 0 })
+        // Stored progress names its run by this, and process ids repeat.
+        let topology_id = format!("{}-local-{}", topology.name, RandomState::new().hash_one(()) as u32);
+        let submit_dir = std::env::current_dir().context("cannot find the working directory")?;
+        Ok(Self { topology_id, workers: deal(&executors, workers), worker: 0, submit_dir })
     }
 }
 
 pub(crate) struct Plan {
     pub name: String,
     pub topology_id: String,
+    pub submit_dir: PathBuf,
     pub graph: Graph,
     pub settings: TopologySettings,
     pub worker: usize,
@@ -104,6 +111,7 @@ impl Plan {
         Ok(Self {
             name: topology.name.clone(),
             topology_id: placement.topology_id.clone(),
+            submit_dir: placement.submit_dir.clone(),
             graph: topology.graph.clone(),
             settings: TopologySettings::read(&topology.config)?,
             worker: placement.worker,

@@ -1,6 +1,7 @@
 //! A topology inside one process.
 
 use std::net::{Ipv4Addr, TcpListener};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -45,9 +46,15 @@ impl LocalCluster {
 
     /// As [`start`](Self::start), on this many workers whatever `topology.workers` says.
     pub fn start_on(topology: &TopologyBuilder, workers: usize) -> Result<Self> {
+        Self::start_from(topology, workers, Path::new(""))
+    }
+
+    /// As [`start_on`](Self::start_on), as if it had been submitted in this directory.
+    pub fn start_from(topology: &TopologyBuilder, workers: usize, submit_dir: &Path) -> Result<Self> {
         ensure!(workers > 0, "a topology needs at least one worker");
         let mut description = topology.description().clone();
-        let placement = Placement::local(&description, workers)?;
+        let mut placement = Placement::local(&description, workers)?;
+        placement.submit_dir.extend(submit_dir);
         description.config.set("topology.name", &*description.name).set("storm.id", &*placement.topology_id);
         let workers = placement.workers.len();
         let ports = if workers > 1 { workers } else { 0 };

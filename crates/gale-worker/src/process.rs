@@ -52,6 +52,7 @@ fn start(topology: &TopologyBuilder, launch: &Launch) -> Result<Node> {
         topology_id: launch.topology_id.clone(),
         workers: workers.iter().map(|worker| worker.executors.clone()).collect(),
         worker: launch.worker,
+        submit_dir: launch.submit_dir.clone(),
     };
     let engine = Engine::start(topology, &launch.topology, &placement, OpenFailure::Retry)?;
     if launch.restarted {

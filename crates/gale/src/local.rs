@@ -38,7 +38,7 @@ impl LocalRun {
         }
         let drain_time = TopologySettings::read(&topology.description().config)?.message_timeout;
         let interrupts = interrupt::Watch::new()?;
-        let (cluster, started) = (LocalCluster::start_on(&topology, 1)?, Instant::now());
+        let (cluster, started) = (LocalCluster::start_from(&topology, 1, &self.submit_dir)?, Instant::now());
         while !cluster.ends_within(POLL) {
             let cause = if interrupts.has_come() {
                 tracing::info!("draining; interrupt again to stop at once");

@@ -1,6 +1,7 @@
 //! A task's place in its topology.
 
 use std::ops::Range;
+use std::path::Path;
 use std::sync::Arc;
 
 use gale_model::assignment::TaskId;
@@ -33,6 +34,12 @@ impl Context {
     /// The id of this run of the topology.
     pub fn topology_id(&self) -> &str {
         &self.plan.topology_id
+    }
+
+    /// The directory in which the topology was submitted or started. A worker's own directory is its unpacked
+    /// package, which is deleted afterwards, so join relative paths to this.
+    pub fn submit_dir(&self) -> &Path {
+        &self.plan.submit_dir
     }
 
     /// This task's component.
