@@ -1,6 +1,8 @@
 //! Async bolts, what all connectors share, and the connectors to Redis, SQL and files.
 
 mod async_bolt;
+pub mod files;
+pub mod json;
 pub mod kit;
 #[cfg(feature = "redis")]
 pub mod redis;

@@ -1,0 +1,67 @@
+//! The start of a file: what kind it is, and where its lines begin.
+
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::FileExt;
+
+use super::encoding::Units;
+use super::lines::{Block, Mark};
+
+const KEY_BYTES: usize = 1024;
+
+/// Where a file's lines begin.
+pub struct Head {
+    /// After any byte order mark, and the lines to skip.
+    pub start: Mark,
+    /// A hash of the first line from there, which a rename or a copy keeps.
+    pub key: u32,
+}
+
+impl Head {
+    /// It is `None` while the file has no line but those to skip. A file that is not text is invalid data.
+    pub fn read(file: &File, skip_lines: u32, is_complete: bool) -> io::Result<Option<Self>> {
+        let length = file.metadata()?.len();
+        let (mut start, mut to_skip) = (text_start(file)?, skip_lines);
+        while let Some(mut block) = Block::read(file, &start, length, is_complete)?.filter(Block::advances) {
+            to_skip -= block.by_ref().take(to_skip as usize).count() as u32;
+            start = block.mark();
+            if let Some(line) = block.next() {
+                let key = crc32fast::hash(&block.bytes()[line.start..line.end.min(line.start + KEY_BYTES)]);
+                // Lines that differ in one character would otherwise share the low bits of their checksums.
+                return Ok(Some(Self { start, key: key.wrapping_mul(0x9E37_79B9).rotate_left(16) }));
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn text_start(file: &File) -> io::Result<Mark> {
+    let mut buffer = [0; 4096];
+    let count = file.read_at(&mut buffer, 0)?;
+    let refuse = |why| Err(io::Error::new(ErrorKind::InvalidData, why));
+    match &buffer[..count] {
+        [0x1F, 0x8B, ..]
+        | [0x28, 0xB5, 0x2F, 0xFD, ..]
+        | [0x04, 0x22, 0x4D, 0x18, ..]
+        | [0xFD, b'7', b'z', b'X', b'Z', ..]
+        | [b'B', b'Z', b'h', _, b'1', b'A', b'Y', b'&', ..]
+        | [b'P', b'K', 3, 4, ..] => refuse("it is compressed; unpack it, or leave it out of `paths`"),
+        [0xFF, 0xFE, 0, 0, ..] | [0, 0, 0xFE, 0xFF, ..] => refuse("it is UTF-32; save it as UTF-8"),
+        // A writer that does not append keeps its offset through a truncation, which leaves zeros before it.
+        [0, 0, 0, 0, ..] => {
+            let mut offset = rustix::fs::seek(file, rustix::fs::SeekFrom::Data(0)).unwrap_or(0);
+            loop {
+                let count = file.read_at(&mut buffer, offset)?;
+                let zeros = buffer[..count].iter().take_while(|&&byte| byte == 0).count();
+                offset += zeros as u64;
+                if zeros < buffer.len() {
+                    return Ok(Mark::start(offset, Units::Unmarked));
+                }
+            }
+        }
+        start => {
+            let (units, length) = Units::of(start);
+            Ok(Mark::start(length as u64, units))
+        }
+    }
+}

@@ -1,0 +1,186 @@
+//! Reads a file's lines a block at a time, from a place that shows whether the file is still the same.
+
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+
+use anyhow::Result;
+use gale_model::value::Value;
+use serde::{Deserialize, Serialize};
+
+use super::encoding::{Encoding, MAX_LINE_BYTES, Units};
+
+const BLOCK_BYTES: usize = 64 << 10;
+/// The longest line, with the longest line end.
+const MAX_BLOCK_BYTES: usize = MAX_LINE_BYTES + 4;
+const TAIL_BYTES: usize = 1024;
+
+/// A place between lines, with a checksum of the bytes just before it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Mark {
+    /// Bytes from the start of the file.
+    pub offset: u64,
+    tail_bytes: u16,
+    tail_crc: u32,
+    after: After,
+    pub(super) units: Units,
+}
+
+/// What comes before a mark.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum After {
+    #[default]
+    LineEnd,
+    /// A last line that was taken without its end, which may still come.
+    OpenLine,
+    /// The start of a line that is too long, whose rest is skipped.
+    LongLine,
+}
+
+impl Mark {
+    pub(super) fn start(offset: u64, units: Units) -> Self {
+        Self { offset, units, ..Self::default() }
+    }
+
+    /// Whether enough comes before it to tell one file from another.
+    pub(super) fn is_telling(&self) -> bool {
+        usize::from(self.tail_bytes) == TAIL_BYTES
+    }
+
+    /// Whether this file has the same bytes before the mark.
+    pub fn fits(&self, file: &File) -> io::Result<bool> {
+        Ok(self.read_with_tail(file, 0)?.is_some())
+    }
+
+    /// One call reads both, so that a truncation cannot come between the check and the data.
+    fn read_with_tail(&self, file: &File, size: usize) -> io::Result<Option<Vec<u8>>> {
+        let tail = usize::from(self.tail_bytes);
+        let mut bytes = vec![0; tail + size];
+        match file.read_exact_at(&mut bytes, self.offset.saturating_sub(tail as u64)) {
+            Err(error) if error.kind() == ErrorKind::UnexpectedEof => Ok(None),
+            read => read.map(|()| (crc32fast::hash(&bytes[..tail]) == self.tail_crc).then_some(bytes)),
+        }
+    }
+}
+
+/// Some whole lines in memory. It iterates over their places, which leave out the line ends.
+pub struct Block {
+    bytes: Vec<u8>,
+    from: Mark,
+    /// The lines that have not been taken.
+    rest: Range<usize>,
+    after_last: After,
+}
+
+impl Block {
+    /// Reads on from a mark, but not past `length`. Bytes after the last line end are a line only if the file
+    /// `is_complete`. It returns `None` if the file has been cut or rewritten.
+    pub fn read(file: &File, from: &Mark, length: u64, is_complete: bool) -> io::Result<Option<Self>> {
+        let (tail, available) = (usize::from(from.tail_bytes), length.saturating_sub(from.offset));
+        let mut wanted = BLOCK_BYTES;
+        loop {
+            let size = available.min(wanted as u64) as usize;
+            let Some(bytes) = from.read_with_tail(file, size)? else { return Ok(None) };
+            let is_all = size as u64 == available;
+            let (end, after_last) = match from.units.last_end(&bytes[tail..]) {
+                None if from.after == After::LongLine || size == MAX_BLOCK_BYTES => (size, After::LongLine),
+                last if is_all && is_complete && last.unwrap_or(0) < size => (size, After::OpenLine),
+                Some(end) => (end, After::LineEnd),
+                None if is_all => (0, from.after),
+                None => {
+                    wanted = MAX_BLOCK_BYTES.min(wanted * 4);
+                    continue;
+                }
+            };
+            let mut block = Self { bytes, from: *from, rest: tail..tail + end, after_last };
+            block.skip_rest_of_earlier_line();
+            return Ok(Some(block));
+        }
+    }
+
+    fn skip_rest_of_earlier_line(&mut self) {
+        let (start, after) = (self.rest.start, self.from.after);
+        if after == After::LineEnd
+            || self.next().is_some_and(|line| after == After::OpenLine && !line.is_empty())
+        {
+            self.rest.start = start;
+        }
+    }
+
+    /// Whether it gets any further than the mark that it was read from.
+    pub fn advances(&self) -> bool {
+        self.rest.end > self.from.tail_bytes.into()
+    }
+
+    /// The mark after the lines that have been taken.
+    pub fn mark(&self) -> Mark {
+        self.mark_at(self.rest.start)
+    }
+
+    /// The mark after its last line.
+    pub(super) fn end(&self) -> Mark {
+        self.mark_at(self.rest.end)
+    }
+
+    fn mark_at(&self, place: usize) -> Mark {
+        let tail = &self.bytes[place.saturating_sub(TAIL_BYTES)..place];
+        Mark {
+            offset: self.offset(place),
+            tail_bytes: tail.len() as u16,
+            tail_crc: crc32fast::hash(tail),
+            after: if place == self.rest.end { self.after_last } else { After::LineEnd },
+            units: self.from.units,
+        }
+    }
+
+    /// Carries a checksum on over the bytes that have been taken.
+    pub fn checksum(&self, so_far: u32) -> u32 {
+        let mut hasher = crc32fast::Hasher::new_with_initial(so_far);
+        hasher.update(&self.bytes[self.from.tail_bytes.into()..self.rest.start]);
+        hasher.finalize()
+    }
+
+    /// Where in the file a place in the block is.
+    #[inline]
+    pub fn offset(&self, place: usize) -> u64 {
+        self.from.offset + place as u64 - u64::from(self.from.tail_bytes)
+    }
+
+    /// A line's value. It is an error if the line is too long, or not in this encoding.
+    #[inline]
+    pub fn decode<'a>(
+        &'a self,
+        line: Range<usize>,
+        encoding: Encoding,
+        scratch: &'a mut String,
+    ) -> Result<Value<'a>> {
+        self.from.units.decode(&self.bytes[line], encoding, scratch)
+    }
+
+    #[inline]
+    pub(super) fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// The mark that it was read from.
+    pub(super) fn start(&self) -> &Mark {
+        &self.from
+    }
+}
+
+impl Iterator for Block {
+    type Item = Range<usize>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Range<usize>> {
+        let (start, rest) = (self.rest.start, &self.bytes[self.rest.clone()]);
+        if rest.is_empty() {
+            return None;
+        }
+        let length = self.from.units.first_end(rest).unwrap_or(rest.len());
+        self.rest.start += length;
+        Some(start..start + self.from.units.trim(&rest[..length]).len())
+    }
+}

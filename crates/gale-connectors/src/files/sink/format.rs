@@ -1,0 +1,120 @@
+//! A record as the bytes of a file.
+
+use anyhow::{Result, bail};
+use gale_model::value::{Row, Value};
+use serde::Deserialize;
+
+use super::FileSink;
+use crate::json::ObjectWriter;
+use crate::kit::write_text;
+
+/// What a record looks like. Each ends with a line feed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FileFormat {
+    /// The values as they are, between delimiters. One with a line feed or a delimiter is a bad record.
+    #[default]
+    Lines,
+    /// A JSON object.
+    #[serde(alias = "jsonl")]
+    JsonLines,
+    /// Values that are quoted as in RFC 4180. Null is nothing, and empty text is `""`.
+    Csv,
+}
+
+impl FileFormat {
+    pub(super) const ALL: [Self; 3] = [Self::Lines, Self::JsonLines, Self::Csv];
+
+    pub(super) fn extension(self) -> &'static str {
+        match self {
+            Self::Lines => "txt",
+            Self::JsonLines => "jsonl",
+            Self::Csv => "csv",
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Formatter {
+    format: FileFormat,
+    delimiter: u8,
+    fields: Vec<String>,
+    object: ObjectWriter,
+    header: Vec<u8>,
+}
+
+impl Formatter {
+    pub fn new(options: &FileSink, fields: &[String]) -> Self {
+        let (format, is_csv) = (options.format, options.format == FileFormat::Csv);
+        let delimiter = options.delimiter.unwrap_or(if is_csv { ',' } else { '\t' }) as u8;
+        let mut header = Vec::new();
+        for (index, field) in fields.iter().enumerate().filter(|_| is_csv && options.header) {
+            let start = header.len();
+            header.extend(field.as_bytes());
+            quote_if_needed(&mut header, start, delimiter);
+            header.push(if index + 1 == fields.len() { b'\n' } else { delimiter });
+        }
+        Self { format, delimiter, fields: fields.to_vec(), object: ObjectWriter::new(fields), header }
+    }
+
+    /// What each file starts with.
+    pub fn header(&self) -> &[u8] {
+        &self.header
+    }
+
+    /// After an error, part of the record may have been written.
+    #[inline]
+    pub fn write(&self, record: Row, out: &mut Vec<u8>) -> Result<()> {
+        match self.format {
+            FileFormat::JsonLines => self.object.write(record, out)?,
+            FileFormat::Lines | FileFormat::Csv => self.write_delimited(record, out)?,
+        }
+        out.push(b'\n');
+        Ok(())
+    }
+
+    #[inline]
+    fn write_delimited(&self, record: Row, out: &mut Vec<u8>) -> Result<()> {
+        let is_alone = record.len() == 1;
+        for (index, value) in record.enumerate() {
+            if index > 0 {
+                out.push(self.delimiter);
+            }
+            let (start, is_null) = (out.len(), matches!(value, Value::Null));
+            if !is_null {
+                write_text(value, out)?;
+            }
+            if self.format == FileFormat::Lines {
+                let other = if is_alone { b'\n' } else { self.delimiter };
+                if memchr::memchr2(b'\n', other, &out[start..]).is_some() {
+                    let field = &self.fields[index];
+                    bail!(
+                        "field `{field}` has a line break or the delimiter; use the format csv or json_lines"
+                    );
+                }
+            // Readers skip an empty line, so a lone null is quoted too.
+            } else if !is_null || is_alone {
+                quote_if_needed(out, start, self.delimiter);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Quotes the value that starts at `start`.
+#[inline]
+fn quote_if_needed(out: &mut Vec<u8>, start: usize, delimiter: u8) {
+    let is_special = |&byte: &u8| (byte == delimiter) | (byte == b'"') | (byte == b'\n') | (byte == b'\r');
+    // Without an early exit, the compiler tests many bytes at once.
+    if out.len() > start && !out[start..].iter().fold(false, |found, byte| found | is_special(byte)) {
+        return;
+    }
+    let end = out.len();
+    out.push(b'"');
+    for place in start..end {
+        let byte = out[place];
+        out.extend(std::iter::repeat_n(byte, if byte == b'"' { 2 } else { 1 }));
+    }
+    out.push(b'"');
+    out.drain(start..end);
+}

@@ -1,0 +1,181 @@
+//! How far each file has been acked, kept in the state store.
+
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::thread::{self, JoinHandle};
+use std::time::UNIX_EPOCH;
+
+use anyhow::{Context as _, Result, anyhow};
+use gale_engine::Context;
+use gale_model::format::Versioned;
+use gale_model::settings::STATE_STORE;
+use serde::{Deserialize, Serialize};
+
+use crate::files::lines::Mark;
+use crate::state::{self, StateStore};
+
+/// What a rename keeps. It has no device number, since those differ between hosts and boots.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct FileId {
+    inode: u64,
+    /// Tells a new file from a deleted one whose inode it has. It is 0 where the file system does not say.
+    born_nanos: u64,
+}
+
+impl FileId {
+    pub fn of(metadata: &Metadata) -> Self {
+        let born = metadata.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+        Self { inode: metadata.ino(), born_nanos: born.unwrap_or_default().as_nanos() as u64 }
+    }
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Position {
+    pub path: String,
+    pub id: FileId,
+    /// That of the file's head, which chooses its task.
+    pub key: u32,
+    pub mark: Mark,
+    /// As last seen, which tells whether lines went with the file.
+    pub length: u64,
+}
+
+/// A task's share of the files.
+#[derive(Clone, Copy)]
+pub struct Share {
+    index: usize,
+    count: usize,
+}
+
+impl Share {
+    pub fn of(context: &Context) -> Self {
+        Self { index: context.task_index(), count: context.task_count() }
+    }
+
+    pub fn has(self, key: u32) -> bool {
+        key as usize % self.count == self.index
+    }
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Record {
+    topology_id: String,
+    /// The most tasks that the spout has had, and so the number of records.
+    most_tasks: usize,
+    files: Vec<Position>,
+    /// Files that went to other tasks in a rebalance. Those may not have read this record yet.
+    handed_over: Vec<Position>,
+}
+
+impl Versioned for Record {
+    const KIND: &'static str = "gale-file-positions";
+    const VERSION: u32 = 1;
+}
+
+struct Slot {
+    store: Box<dyn StateStore>,
+    scope: String,
+    fence: u64,
+    key: &'static str,
+    written: Option<Record>,
+}
+
+impl Slot {
+    fn write(&mut self, record: Record) -> Result<()> {
+        if self.written.as_ref() != Some(&record) {
+            let written = self.store.write(&self.scope, self.fence, self.key, &record.encode());
+            written.context("cannot store how far the files have been read")?;
+            self.written = Some(record);
+        }
+        Ok(())
+    }
+}
+
+/// Writes one task's record, on another thread so that a slow store holds up no line.
+pub struct Keeper {
+    blank: Record,
+    idle: Option<Slot>,
+    busy: Option<JoinHandle<(Slot, Result<()>)>>,
+}
+
+impl Keeper {
+    /// Also returns the positions of this task's files. Unless it `resumes`, only this run's count.
+    pub fn open(context: &Context, resumes: bool) -> Result<(Self, Vec<Position>)> {
+        let (topology_id, share) = (context.topology_id().to_owned(), Share::of(context));
+        let blank = Record { topology_id, most_tasks: share.count, files: vec![], handed_over: vec![] };
+        let mut keeper = Self { blank, idle: None, busy: None };
+        // Only a local run names no store, and its own positions end with its process.
+        if !resumes && context.config().raw(STATE_STORE).is_none() {
+            return Ok((keeper, Vec::new()));
+        }
+        let (mut store, key) = (open_store(context)?, if resumes { "lasting" } else { "run" });
+        let fence = store.take_over(&scope(context, share.index))?;
+        let (blank, mut own, mut index) = (&mut keeper.blank, Vec::new(), 0);
+        while index < blank.most_tasks {
+            let scope = scope(context, index);
+            let record = store.read(&scope, key)?.map(|bytes| Record::decode(&bytes)).transpose();
+            let record = record.with_context(|| format!("cannot read `{scope}` in {STATE_STORE}"))?;
+            if let Some(record) = record.filter(|record| resumes || record.topology_id == blank.topology_id) {
+                blank.most_tasks = blank.most_tasks.max(record.most_tasks);
+                for position in record.files.into_iter().chain(record.handed_over) {
+                    // Another task's position may be stale, so it is no evidence of a loss.
+                    match (share.has(position.key), index == share.index) {
+                        (true, true) => own.push(position),
+                        (true, false) => own.push(Position { length: 0, ..position }),
+                        (false, true) => blank.handed_over.push(Position { length: 0, ..position }),
+                        (false, false) => {}
+                    }
+                }
+            }
+            index += 1;
+        }
+        keeper.idle = Some(Slot { store, scope: scope(context, share.index), fence, key, written: None });
+        Ok((keeper, own))
+    }
+
+    /// Starts a write unless one is under way, and returns the outcome of the one before.
+    pub fn save(&mut self, files: Vec<Position>) -> Result<()> {
+        let earlier =
+            if self.busy.as_ref().is_some_and(JoinHandle::is_finished) { self.join() } else { Ok(()) };
+        let record = Record { files, ..self.blank.clone() };
+        if let Some(mut slot) = self.idle.take_if(|slot| slot.written.as_ref() != Some(&record)) {
+            self.busy = Some(thread::spawn(move || {
+                let result = slot.write(record);
+                (slot, result)
+            }));
+        }
+        earlier
+    }
+
+    pub fn close(mut self, files: Vec<Position>) -> Result<()> {
+        // This write makes up for an earlier one that failed.
+        let earlier = self.join();
+        self.idle.map_or(earlier, |mut slot| slot.write(Record { files, ..self.blank }))
+    }
+
+    fn join(&mut self) -> Result<()> {
+        let Some(busy) = self.busy.take() else { return Ok(()) };
+        let panicked = |_| gale_engine::Restart::because(anyhow!("the state store has panicked"));
+        let (slot, result) = busy.join().map_err(panicked)?;
+        self.idle = Some(slot);
+        result
+    }
+}
+
+/// A relative directory must not end up in the package, which is deleted.
+fn open_store(context: &Context) -> Result<Box<dyn StateStore>> {
+    let mut config = context.config().clone();
+    let place = config.raw(STATE_STORE).map_or(Some("storm-local/gale/state"), |place| place.as_str());
+    if let Some(directory) = place.filter(|place| !place.contains("://")).map(Path::new) {
+        let directory = context.submit_dir().join(directory);
+        config.set(STATE_STORE, directory.to_string_lossy());
+    }
+    state::open(&config)
+}
+
+fn scope(context: &Context, index: usize) -> String {
+    let name = format!("{}/{}", context.topology_name(), context.component_id());
+    let legible = name.chars().take(80).map(|it| if it.is_ascii_alphanumeric() { it } else { '-' });
+    format!("files-{}-{:08x}-{index}", String::from_iter(legible), crc32fast::hash(name.as_bytes()))
+}

@@ -1,0 +1,163 @@
+//! Finds some values in a JSON document in one pass, without building the rest.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::Range;
+
+use anyhow::{Result, ensure};
+use serde::de::{Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::ser::Error as _;
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::value::RawValue;
+
+const MAX_STEPS: usize = gale_model::value::MAX_DEPTH;
+
+/// The keys and indexes of `items[0].sku`, `$.items.0.sku` or the JSON Pointer `/items/0/sku`. `$` has none.
+pub fn steps(path: &str) -> Result<Vec<String>> {
+    let steps = if let Some(pointer) = path.strip_prefix('/') {
+        Vec::from_iter(pointer.split('/').map(|step| step.replace("~1", "/").replace("~0", "~")))
+    } else if path == "$" {
+        Vec::new()
+    } else {
+        let rest = path.strip_prefix('$').filter(|rest| rest.starts_with(['.', '['])).unwrap_or(path);
+        let is_index =
+            |part: &str| part.split_once(']').is_some_and(|(index, _)| index.parse::<usize>().is_ok());
+        let dotted = rest.replace('[', ".").replace(']', "");
+        let steps = Vec::from_iter(dotted.strip_prefix('.').unwrap_or(&dotted).split('.').map(str::to_owned));
+        ensure!(
+            rest.split('[').skip(1).all(is_index) && steps.iter().all(|step| !step.is_empty() && step != "*"),
+            "`{path}` is not a path such as `items[0].sku` or `/items/0/sku`"
+        );
+        steps
+    };
+    ensure!(steps.len() <= MAX_STEPS, "a path may have at most {MAX_STEPS} steps");
+    Ok(steps)
+}
+
+/// The wanted paths as a tree.
+#[derive(Default)]
+pub struct Selection {
+    /// The outputs that get this node's value.
+    outputs: Vec<usize>,
+    /// Each with its key, and that as a list's index if it can be one.
+    children: Vec<(String, Option<usize>, Selection)>,
+}
+
+/// By output, where in the document its value is.
+pub type Found = [Option<Range<usize>>];
+
+impl Selection {
+    pub fn add(&mut self, steps: &[String], output: usize) {
+        let Some((step, rest)) = steps.split_first() else { return self.outputs.push(output) };
+        let place = self.children.iter().position(|(key, ..)| key == step).unwrap_or_else(|| {
+            self.children.push((step.clone(), step.parse().ok(), Self::default()));
+            self.children.len() - 1
+        });
+        self.children[place].2.add(rest, output);
+    }
+
+    /// Checks a whole document, which has no space around it, and finds the outputs.
+    pub fn find(&self, document: &str, found: &mut Found) -> Result<()> {
+        found.fill(None);
+        let has_parts = self.descends_into(document);
+        if !has_parts {
+            serde_json::from_str::<IgnoredAny>(document)?;
+        }
+        ensure!(has_parts || !self.outputs.is_empty(), "it is not an object");
+        Ok(self.visit(document, document, found)?)
+    }
+
+    fn descends_into(&self, value: &str) -> bool {
+        let can_reach =
+            |index: &Option<usize>| value.starts_with('{') || (value.starts_with('[') && index.is_some());
+        self.children.iter().any(|(_, index, _)| can_reach(index))
+    }
+
+    fn visit(&self, document: &str, value: &str, found: &mut Found) -> serde_json::Result<()> {
+        let start = value.as_ptr().addr() - document.as_ptr().addr();
+        self.outputs.iter().for_each(|&output| found[output] = Some(start..start + value.len()));
+        if !self.descends_into(value) {
+            return Ok(());
+        }
+        let mut reader = serde_json::Deserializer::from_str(value);
+        reader.deserialize_any(Walk { node: self, document, found })?;
+        reader.end()
+    }
+}
+
+struct Walk<'a> {
+    node: &'a Selection,
+    document: &'a str,
+    found: &'a mut Found,
+}
+
+#[derive(Deserialize)]
+struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl<'de> Visitor<'de> for Walk<'_> {
+    type Value = ();
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("an object or a list")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
+        while let Some((Key(key), value)) = entries.next_entry::<Key, &RawValue>()? {
+            if let Some((.., child)) = self.node.children.iter().find(|(wanted, ..)| *wanted == key) {
+                child.visit(self.document, value.get(), self.found).map_err(serde::de::Error::custom)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
+        let mut index = 0;
+        while let Some(value) = items.next_element::<&RawValue>()? {
+            if let Some((.., child)) = self.node.children.iter().find(|(_, wanted, _)| *wanted == Some(index))
+            {
+                child.visit(self.document, value.get(), self.found).map_err(serde::de::Error::custom)?;
+            }
+            index += 1;
+        }
+        Ok(())
+    }
+}
+
+/// The text of one well-formed JSON value, which serializes as that value.
+pub struct Parsed<'a>(pub &'a str);
+
+impl Serialize for Parsed<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        fn read<'a, T: Deserialize<'a>, S: Serializer>(text: &'a str) -> Result<T, S::Error> {
+            serde_json::from_str(text).map_err(S::Error::custom)
+        }
+        let text = self.0;
+        match text.as_bytes().first() {
+            Some(b'"') if !text.contains('\\') => out.serialize_str(&text[1..text.len() - 1]),
+            Some(b'"') => out.serialize_str(&read::<String, S>(text)?),
+            Some(b'[') => out.collect_seq(read::<Vec<&RawValue>, S>(text)?.iter().map(|it| Parsed(it.get()))),
+            Some(b'{') => {
+                let entries = read::<BTreeMap<String, &RawValue>, S>(text)?;
+                out.collect_map(entries.iter().map(|(key, value)| (key, Parsed(value.get()))))
+            }
+            Some(b't' | b'f') => out.serialize_bool(text == "true"),
+            Some(b'n') | None => out.serialize_unit(),
+            // A number that no type can hold stays text, with every digit.
+            Some(_) => {
+                if let Ok(number) = text.parse() {
+                    out.serialize_i64(number)
+                } else if let Ok(number) = text.parse() {
+                    out.serialize_u64(number)
+                } else {
+                    match text.parse::<f64>() {
+                        Ok(number) if number.is_finite() && text.contains(['.', 'e', 'E']) => {
+                            out.serialize_f64(number)
+                        }
+                        _ => out.serialize_str(text),
+                    }
+                }
+            }
+        }
+    }
+}
