@@ -23,6 +23,7 @@ pub use batch::{BatchBolt, BatchId};
 pub use emitter::Emitter;
 pub use gale_engine::state::{Fenced, Intent, MapEntry, MapStore, MapStoreFactory};
 pub use linear::LinearDrpc;
+pub use source::files::{FileLines, FilePosition};
 pub use source::fixed::FixedBatchSpout;
 pub use source::partitioned::{Partitioned, PartitionedSpout};
 pub use source::{BatchSpout, Guarantee, Next};
