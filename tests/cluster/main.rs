@@ -16,6 +16,7 @@ mod observe;
 mod packages;
 mod partition;
 mod peers;
+mod pipelines;
 mod placement;
 mod security;
 mod store;

@@ -3,6 +3,7 @@
 use std::fmt::{self, Display};
 
 use crate::Registry;
+use crate::builtin::missing_feature;
 use crate::reader::near_miss;
 use crate::registry::modern;
 
@@ -10,11 +11,11 @@ use crate::registry::modern;
 const REPLACEMENTS: &[(&str, &str)] = &[
     (".KafkaSpout", "kafka-spout"),
     (".KafkaBolt", "kafka-bolt"),
-    (".RedisStoreBolt", "redis-store-bolt"),
-    (".RedisLookupBolt", "redis-lookup-bolt"),
-    (".RedisFilterBolt", "redis-filter-bolt"),
-    (".JdbcInsertBolt", "sql-insert-bolt"),
-    (".JdbcLookupBolt", "sql-lookup-bolt"),
+    (".RedisStoreBolt", "redis-store"),
+    (".RedisLookupBolt", "redis-lookup"),
+    (".RedisFilterBolt", "redis-filter"),
+    (".JdbcInsertBolt", "sql-insert"),
+    (".JdbcLookupBolt", "sql-lookup"),
     (".HdfsSpout", "file-spout"),
     (".HdfsBolt", "file-bolt"),
     (".ShellSpout", "shell-spout"),
@@ -57,6 +58,9 @@ fn advice(name: &str, role: &str, registry: &Registry) -> Option<String> {
     let of_storm = REPLACEMENTS.iter().filter(|_| name.starts_with("org.apache.storm."));
     if let Some((_, built_in)) = of_storm.into_iter().find(|(end, _)| name.ends_with(end)) {
         return Some(format!("use the built-in `{built_in}`"));
+    }
+    if let Some(feature) = missing_feature(name) {
+        return Some(format!("build this program with the feature `{feature}` of the crate `gale`"));
     }
     let same_class = || registry.names().filter(|known| last_part(known) == last_part(name)).min();
     if let Some(meant) = near_miss(name, registry.names()).or_else(same_class) {

@@ -1,18 +1,23 @@
 //! The classes that every registry has.
 
+mod connectors;
 mod data;
 mod log;
 mod shell;
 mod testing;
+mod words;
 
+pub use self::connectors::missing_feature;
 use crate::Registry;
 use crate::definition::GroupingKind;
 use crate::registry::Maker;
 
 pub fn register(registry: &mut Registry) {
+    connectors::register(registry);
     data::register(registry);
     shell::register(registry);
     testing::register(registry);
+    registry.bolt("split-words-bolt", |()| words::SplitWords);
     registry
         .bolt("log-bolt", |()| log::LogBolt::default())
         .alias("org.apache.storm.flux.wrappers.bolts.LogInfoBolt");

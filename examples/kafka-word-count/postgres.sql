@@ -1,0 +1,1 @@
+CREATE TABLE counts (word text PRIMARY KEY, count bigint NOT NULL);

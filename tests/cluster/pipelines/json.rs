@@ -1,0 +1,63 @@
+//! The JSON bolts.
+
+use gale::connectors::json::{JsonParse, JsonWrite};
+use gale_tests::stores::Feed;
+
+fn parse(fields: &[(&str, &str)]) -> JsonParse {
+    let paths = fields.iter().filter(|(_, path)| !path.is_empty());
+    JsonParse {
+        paths: paths.map(|&(field, path)| (field.to_owned(), path.to_owned())).collect(),
+        ..JsonParse::new(fields.iter().map(|&(field, _)| field))
+    }
+}
+
+#[test]
+fn fields_are_found_by_name_and_by_path() {
+    let fields = [("id", ""), ("sku", "$.items[1].sku"), ("odd", "/a.b/c~1d"), ("items", "")];
+    let options = JsonParse { keep: vec!["key".into()], ..parse(&fields) };
+    let feed = Feed::start(&["key", "value"], move || options.bolt());
+    feed.send((1, r#"{"items": [1.5, {"sku": "é\n"}], "i\u0064": 7, "a.b": {"c/d": true}}"#));
+    feed.send((2, "\u{FEFF} {\"id\": 123456789012345678901234567890, \"items\": 3}\r\n".as_bytes()));
+    feed.send((3, " "));
+    feed.send((4, ()));
+    let expected = [
+        r#"[1, 7, "é\n", true, [1.5, {"sku": "é\n"}]]"#,
+        r#"[2, "123456789012345678901234567890", null, null, 3]"#,
+    ];
+    assert_eq!(feed.acked(), expected);
+    feed.finish().unwrap();
+}
+
+#[test]
+fn a_bad_record_is_acked_and_reported_as_a_loss() {
+    let deep = format!(r#"{{"id": {}{}}}"#, "[".repeat(100_000), "]".repeat(100_000));
+    let cases =
+        [("{\"id\": 1", "EOF"), ("{\"id\": 1} x", "trailing"), ("[1]", "not an object"), ("{}", "no `id`")];
+    for (record, cause) in cases.into_iter().chain([(&*deep, "deep")]) {
+        let options = JsonParse { required: vec!["id".into()], ..JsonParse::new(["id"]) };
+        let feed = Feed::start(&["line"], move || options.bolt());
+        feed.send_all([(record,), ("{\"id\": 2}",)]);
+        assert_eq!(feed.acked(), ["[2]"]);
+        let loss = feed.refusal();
+        assert!(loss.contains("incomplete") && loss.contains(cause), "{loss}");
+    }
+}
+
+#[test]
+fn wrong_options_are_refused() {
+    for (field, path, cause) in
+        [("a.b", "", "a key or a path"), ("a", "a[*]", "not a path"), ("a", "a..b", "not a path")]
+    {
+        assert!(parse(&[(field, path)]).check().unwrap_err().to_string().contains(cause));
+    }
+    assert!(Feed::start(&["a", "b"], || JsonParse::new(["id"]).bolt()).refusal().contains("`input_field`"));
+}
+
+#[test]
+fn objects_keep_their_order_and_no_value_is_changed() {
+    let feed = Feed::start(&["z", "a"], || JsonWrite::default().bolt());
+    feed.send((&b"text"[..], [Some(u64::MAX), None]));
+    feed.send((f64::NAN, 1));
+    assert_eq!(feed.acked(), [format!("[{:?}]", r#"{"z":"text","a":[18446744073709551615,null]}"#)]);
+    assert!(feed.refusal().contains("field `z` as JSON: it has NaN"));
+}

@@ -1,0 +1,289 @@
+//! The file spout.
+
+use std::fs;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use gale::connectors::files::{Encoding, FileSource, LineField};
+use gale::prelude::*;
+use gale::testkit::SpoutKit;
+use gale::{Config, LocalCluster};
+use gale_tests::{Cluster, PATIENCE, Signal, send, wait_until};
+use tempfile::TempDir;
+
+use super::{append, lines_in, numbered};
+
+type Seen = Arc<Mutex<Vec<String>>>;
+
+/// Keeps each tuple's line, and fails those that say `poison`.
+struct Keep(Seen);
+
+impl Bolt for Keep {
+    fn execute(&mut self, input: &Tuple, _: &mut Collector) -> Result<()> {
+        if input.source_stream() == "dead_letter" {
+            let (offset, error) = (input.get::<u64>("offset")?, input.get::<&str>("error")?);
+            self.0.lock().unwrap().push(format!("dead at {offset}: {error}"));
+            return Ok(());
+        }
+        let line: String = input.get("line")?;
+        anyhow::ensure!(line != "poison", "it is poison");
+        self.0.lock().unwrap().push(line);
+        Ok(())
+    }
+}
+
+struct Rig {
+    folder: TempDir,
+    seen: Seen,
+    tasks: u32,
+    has_dead_letters: bool,
+}
+
+impl Rig {
+    fn new() -> Self {
+        Self {
+            folder: tempfile::tempdir().unwrap(),
+            seen: Seen::default(),
+            tasks: 1,
+            has_dead_letters: false,
+        }
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    fn start(&self, source: &FileSource) -> LocalCluster {
+        let (source, seen, mut topology) = (source.clone(), self.seen.clone(), TopologyBuilder::new("read"));
+        topology.spout("lines", move || source.spout()).parallelism(self.tasks);
+        let mut keep = topology.bolt("keep", move || Keep(seen.clone()));
+        keep.shuffle_grouping("lines");
+        if self.has_dead_letters {
+            keep.shuffle_grouping(("lines", "dead_letter"));
+        }
+        LocalCluster::start_from(&topology, 1, self.folder.path()).unwrap()
+    }
+
+    fn take(&self) -> Vec<String> {
+        std::mem::take(&mut self.seen.lock().unwrap())
+    }
+
+    fn run(&self, source: &FileSource) -> Result<Vec<String>, String> {
+        self.start(source).wait(PATIENCE).map(|_| self.take()).map_err(|error| format!("{error:#}"))
+    }
+
+    fn read(&self, bytes: impl AsRef<[u8]>, encoding: Encoding) -> Result<Vec<String>, String> {
+        fs::write(self.path("text"), bytes).unwrap();
+        self.run(&FileSource { encoding, ..FileSource::new(["text"]) })
+    }
+
+    /// Waits for exactly these lines since the last time, in any order.
+    #[track_caller]
+    fn expect(&self, text: &str) {
+        wait_until("the lines", || self.seen.lock().unwrap().len() >= text.lines().count());
+        let mut seen = self.take();
+        seen.sort();
+        assert!(
+            seen.iter().eq(text.lines()),
+            "{} lines, from {:?} to {:?}",
+            seen.len(),
+            seen[0],
+            seen.last()
+        );
+    }
+}
+
+fn following(path: &str) -> FileSource {
+    FileSource { follow: true, poll_ms: 10, ..FileSource::new([path]) }
+}
+
+#[test]
+fn a_file_reads_the_same_however_it_was_saved() {
+    let rig = Rig::new();
+    for seed in 0..40 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut lines = Vec::from_iter((0..random.usize(..30)).map(|_| {
+            let length = random.choice([0, 1, 20, 1500, 40_000]).unwrap();
+            String::from_iter((0..length).map(|_| random.choice(['a', ' ', 'é', '\u{A0A}', '🌬']).unwrap()))
+        }));
+        lines.push("last".to_owned());
+        let end = random.choice(["\n", "\r\n"]).unwrap();
+        let text = lines.join(end) + random.choice(["", end]).unwrap();
+        let marked = format!("\u{FEFF}{text}");
+        let bytes = match seed % 4 {
+            0 => text.into_bytes(),
+            1 => marked.into_bytes(),
+            2 => marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            _ => marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        };
+        assert!(rig.read(bytes, Encoding::Utf8).unwrap() == lines, "seed {seed}");
+    }
+    for empty in ["", "\u{FEFF}"] {
+        assert_eq!(rig.read(empty, Encoding::Utf8).unwrap(), [""; 0]);
+    }
+    assert_eq!(rig.read(b"caf\xE9", Encoding::Latin1).unwrap(), ["café"]);
+    assert_eq!(rig.read(b"caf\xE9", Encoding::Utf8Lossy).unwrap(), ["caf\u{FFFD}"]);
+    assert_eq!(
+        rig.read([&[0; 9000][..], b"after a hole\n"].concat(), Encoding::Utf8).unwrap(),
+        ["after a hole"]
+    );
+}
+
+#[test]
+fn what_cannot_be_read_is_named_and_the_rest_goes_on() {
+    let mut rig = Rig::new();
+    assert!(rig.read(b"\x1F\x8B\x08", Encoding::Utf8).unwrap_err().contains("text: it is compressed"));
+    assert!(rig.run(&FileSource::new(["*.csv"])).unwrap_err().contains("no regular file matches"));
+    assert!(rig.run(&FileSource::new(["s3://bucket/a"])).unwrap_err().contains("not a `s3` URL"));
+    let text = [&b"a\n\xFF\n"[..], &vec![b'x'; 40 << 20], b"\nb\npoison\n"].concat();
+    fs::write(rig.path("text"), text).unwrap();
+    let source = FileSource { max_retries: Some(3), ..FileSource::new(["text"]) };
+    let error = rig.run(&source).unwrap_err();
+    assert!(error.contains("incomplete") && error.contains("byte 2 of"), "{error}");
+    assert_eq!(rig.take(), ["a", "b"]);
+
+    rig.has_dead_letters = true;
+    let seen = rig.run(&source).unwrap();
+    let expected =
+        ["a", "dead at 2: the line is not UTF-8", "dead at 4: the line is longer", "b", "failed 4 times"];
+    assert!(seen.len() == 5 && seen.iter().zip(expected).all(|(seen, part)| seen.contains(part)), "{seen:?}");
+}
+
+#[test]
+fn a_finite_job_reads_everything_again_unless_it_resumes() {
+    let rig = Rig { tasks: 3, ..Rig::new() };
+    fs::create_dir(rig.path("in[1]")).unwrap();
+    (0..100).for_each(|file| {
+        append(rig.path(&format!("in[1]/{file}")), format!("head\n{}", numbered(file..file + 1)))
+    });
+    append(rig.path("in[1]/.swap"), "hidden\nhidden\n");
+    let source = FileSource { skip_lines: 1, ..FileSource::new(["in[1]", "in*/1*"]) };
+    let resuming = FileSource { resume: Some(true), ..source.clone() };
+    for source in [&source, &source, &resuming] {
+        assert!(!rig.path("storm-local").exists());
+        rig.start(source).wait(PATIENCE).unwrap();
+        rig.expect(&numbered(0..100));
+    }
+    append(rig.path("in[1]/7"), "open");
+    assert_eq!(rig.run(&resuming).unwrap(), ["open"]);
+    append(rig.path("in[1]/7"), "\r\nnext\n");
+    assert_eq!(rig.run(&resuming).unwrap(), ["next"]);
+}
+
+#[test]
+fn every_line_comes_once_through_rotations_restarts_and_rebalances() {
+    for (seed, pattern) in (0..).zip(["app.log", "app.log*"].repeat(3)) {
+        let (mut rig, mut random) = (Rig::new(), fastrand::Rng::with_seed(seed));
+        let (log, source) = (rig.path("app.log"), following(pattern));
+        let (mut running, mut written) = (rig.start(&source), 0);
+        let mut write = |count| {
+            written += count;
+            append(&log, numbered(written - count..written));
+            numbered(written - count..written)
+        };
+        rig.expect(&write(10));
+        for round in 0..8 {
+            let is_down = random.bool();
+            if is_down {
+                running.kill(PATIENCE).unwrap();
+            }
+            let (before, rotated) = (write(random.usize(1..9000)), rig.path(&format!("app.log.{round}")));
+            match random.u8(..3) {
+                0 => fs::rename(&log, rotated).unwrap(),
+                1 => drop((fs::copy(&log, rotated).unwrap(), fs::File::create(&log).unwrap())),
+                _ => drop((fs::copy(&log, rig.path("saved")).unwrap(), fs::rename(rig.path("saved"), &log))),
+            }
+            let after = write(random.usize(1..9000));
+            if is_down {
+                rig.tasks = random.u32(1..4);
+                running = rig.start(&source);
+            }
+            rig.expect(&(before + &after));
+        }
+        running.kill(PATIENCE).unwrap();
+        assert_eq!(rig.take(), [""; 0], "seed {seed}");
+    }
+}
+
+#[test]
+fn a_copy_that_lacks_the_newest_lines_is_not_read_again() {
+    let rig = Rig::new();
+    append(rig.path("app.log"), numbered(0..500));
+    let running = rig.start(&following("app.log*"));
+    rig.expect(&numbered(0..500));
+    fs::copy(rig.path("app.log"), rig.path("copy")).unwrap();
+    append(rig.path("app.log"), numbered(500..510));
+    rig.expect(&numbered(500..510));
+    fs::rename(rig.path("copy"), rig.path("app.log.1")).unwrap();
+    fs::write(rig.path("app.log"), numbered(510..520)).unwrap();
+    rig.expect(&numbered(510..520));
+    running.kill(PATIENCE).unwrap();
+    assert_eq!(rig.take(), [""; 0]);
+}
+
+#[test]
+fn a_followed_line_waits_for_its_end_unless_a_time_is_set() {
+    let rig = Rig::new();
+    append(rig.path("log"), "one\ntw");
+    let running = rig.start(&following("log"));
+    rig.expect("one");
+    append(rig.path("log"), "o\nthree");
+    rig.expect("two");
+    running.kill(PATIENCE).unwrap();
+    let _running = rig.start(&FileSource { last_line_secs: Some(1), ..following("log") });
+    rig.expect("three");
+}
+
+#[test]
+fn a_restart_goes_back_to_an_unacked_line_and_repeats_none_after_a_drain() {
+    let rig = Rig::new();
+    append(rig.path("log"), "a\nb\nc\n");
+    let paths = [rig.path("log").display().to_string()];
+    let source = FileSource { fields: vec![LineField::Offset], resume: Some(true), ..FileSource::new(paths) };
+    let config = Config::from_iter([("gale.state.store", rig.path("state").display().to_string())]);
+    for (acks, expected) in [([false, true], [0, 2]), ([true, true], [0, 2]), ([false, false], [4, 0])] {
+        let mut kit = SpoutKit::with_config(source.spout(), config.clone()).unwrap();
+        for (is_acked, offset) in acks.into_iter().zip(expected) {
+            let emitted = kit.next_tuple().unwrap().pop();
+            assert_eq!(emitted.as_ref().map_or(0, |emitted| emitted.get::<u64>("offset").unwrap()), offset);
+            emitted.iter().filter(|_| is_acked).for_each(|emitted| kit.ack(emitted).unwrap());
+        }
+        kit.spout.close().unwrap();
+    }
+}
+
+#[test]
+fn relative_paths_are_in_the_submit_directory_and_a_killed_worker_resumes() {
+    let cluster = Cluster::start(&[1]);
+    let yaml = "name: copy
+spouts: [{id: lines, className: file-spout, options: {paths: [resources/packed, '*.log'], follow: ${follow}}}]
+bolts: [{id: copy, className: file-bolt, options: {path: out}}]
+streams: [{from: lines, to: copy, grouping: {type: SHUFFLE}}]";
+    fs::create_dir_all(cluster.path("project/resources")).unwrap();
+    append(cluster.path("project/resources/packed"), "packed\n");
+    append(cluster.path("a.log"), "first\n");
+    append(cluster.path("project/once.yaml"), yaml.replace("${follow}", "false"));
+    append(cluster.path("project/follow.yaml"), yaml.replace("${follow}", "true"));
+    cluster.gale(["package", "project/once.yaml"]).ok();
+    cluster.gale(["local", "copy.gale"]).ok();
+    assert_eq!(lines_in(cluster.path("out")), ["first", "packed"]);
+    fs::remove_dir_all(cluster.path("out")).unwrap();
+
+    cluster.gale(["submit", "project/follow.yaml"]).refused("gale.state.store");
+    let store = format!("gale.state.store={}", cluster.path("state").display());
+    cluster.gale(["submit", "project/follow.yaml", "-c", &store]).ok();
+    wait_until("both positions", || {
+        let stored = super::files_in(cluster.path("state")).into_iter().flat_map(super::files_in);
+        let records =
+            String::from_iter(stored.filter_map(|folder| fs::read_to_string(folder.join("lasting")).ok()));
+        records.contains(r#""offset":6"#) && records.contains(r#""offset":7"#)
+    });
+    send(cluster.running_workers("copy", 1)[0].1, Signal::KILL);
+    append(cluster.path("a.log"), "second\n");
+    wait_until("the new line", || lines_in(cluster.path("out")).contains(&"second".to_owned()));
+    cluster.gale(["kill", "copy"]).ok();
+    let mut lines = lines_in(cluster.path("out"));
+    lines.sort();
+    assert_eq!(lines, ["first", "packed", "second"]);
+    assert!(super::files_in(cluster.path("out")).iter().all(|file| file.extension().unwrap() == "txt"));
+}
