@@ -16,8 +16,8 @@ mod fold;
 mod kinds;
 mod mysql;
 mod options;
-mod placeholders;
-mod plan;
+pub(crate) mod placeholders;
+pub(crate) mod plan;
 mod postgres;
 mod server;
 

@@ -1,14 +1,23 @@
-//! The state store that `gale.state.store` names.
+//! The state store that `gale.state.store` names, and the stores for Trident's map state.
 
 mod directory;
+#[cfg(any(feature = "redis", feature = "sql"))]
+mod link;
+#[cfg(feature = "redis")]
+mod redis;
+#[cfg(feature = "sql")]
+mod sql;
 
 use anyhow::{Context as _, Result, bail};
 pub use gale_engine::state::StateStore;
 use gale_model::config::Config;
 use gale_model::settings::STATE_STORE;
 
-pub use directory::Directory;
-
+pub use self::directory::Directory;
+#[cfg(feature = "redis")]
+pub use self::redis::RedisMap;
+#[cfg(feature = "sql")]
+pub use self::sql::SqlMap;
 use crate::Secret;
 
 /// Where a local run keeps its state unless it says otherwise. A cluster has no default.
@@ -22,6 +31,22 @@ pub fn open(config: &Config) -> Result<Box<dyn StateStore>> {
     match place.split_once("://") {
         None => Ok(Box::new(Directory::new(place))),
         Some(("file", path)) => Ok(Box::new(Directory::new(path))),
-        Some((scheme, _)) => bail!("{STATE_STORE}: this program has no store for `{scheme}` URLs"),
+        Some((
+            "redis" | "rediss" | "redis+cluster" | "rediss+cluster" | "redis+sentinel" | "rediss+sentinel",
+            _,
+        )) => {
+            cfg_select! {
+                feature = "redis" => redis::open(place).context(STATE_STORE),
+                _ => bail!("{STATE_STORE} names Redis, so build this program with gale's feature `redis`"),
+            }
+        }
+        Some(("postgres" | "postgresql" | "mysql" | "mariadb", _)) => cfg_select! {
+            feature = "sql" => sql::open(place).context(STATE_STORE),
+            _ => bail!("{STATE_STORE} names a database, so build this program with gale's feature `sql`"),
+        },
+        Some(_) => bail!(
+            "{STATE_STORE} must be a directory, or start with redis://, redis+cluster://, redis+sentinel://, \
+             postgres:// or mysql://"
+        ),
     }
 }

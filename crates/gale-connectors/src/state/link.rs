@@ -1,0 +1,90 @@
+//! Blocking calls to a server, each with a time limit, over a connection that is made anew after any error.
+
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context as _, Result, anyhow};
+use tokio::runtime::{Builder, Runtime};
+
+/// The limit for a call with few keys, and for each statement of a larger one.
+pub const TIMEOUT: Duration = Duration::from_secs(15);
+const TIME_PER_KEY: Duration = Duration::from_millis(1);
+
+pub trait Server {
+    type Session;
+
+    /// Names the system and what is kept there, for errors.
+    fn describe(&self) -> String;
+
+    /// Connects, creates what is missing, and checks the layout of the rest.
+    async fn connect(&self) -> Result<Self::Session>;
+}
+
+pub struct Link<S: Server> {
+    server: S,
+    session: Option<S::Session>,
+    runtime: Runtime,
+}
+
+impl<S: Server> Link<S> {
+    pub fn open(server: S) -> Result<Self> {
+        let mut link =
+            Self { server, session: None, runtime: Builder::new_current_thread().enable_all().build()? };
+        link.call(0, async |_, _| Ok(()))?;
+        Ok(link)
+    }
+
+    /// Does work that concerns about this many keys.
+    pub fn call<T>(
+        &mut self,
+        keys: usize,
+        work: impl AsyncFnOnce(&S, &mut S::Session) -> Result<T>,
+    ) -> Result<T> {
+        let (Self { server, session: kept, runtime }, limit) = (self, TIMEOUT + TIME_PER_KEY * keys as u32);
+        let attempt = async {
+            let mut session = match kept.take() {
+                Some(session) => session,
+                None => server.connect().await?,
+            };
+            let result = work(server, &mut session).await?;
+            *kept = Some(session);
+            Ok(result)
+        };
+        let result = runtime.block_on(async { tokio::time::timeout(limit, attempt).await });
+        let result = result.unwrap_or_else(|_| Err(anyhow!("no answer within {} s", limit.as_secs())));
+        result.with_context(|| format!("cannot use {}", server.describe()))
+    }
+}
+
+/// Numbers one owner's writes. One that timed out may still arrive, and must not replace a later one.
+#[derive(Default)]
+pub struct Serials(u64);
+
+impl Serials {
+    /// It follows the clock, so that an owner may open the store again and keep its fence.
+    pub fn next(&mut self) -> u64 {
+        self.0 = (self.0 + 1).max(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64);
+        self.0
+    }
+}
+
+/// Cuts items into runs of at most so many items and bytes. An item that is larger goes alone.
+pub fn runs<T>(
+    mut items: &[T],
+    [most_items, most_bytes]: [usize; 2],
+    bytes_of: impl Fn(&T) -> usize,
+) -> impl Iterator<Item = &[T]> {
+    std::iter::from_fn(move || {
+        let mut bytes = 0;
+        let fitting = items.iter().take(most_items).take_while(|item| {
+            bytes += bytes_of(item);
+            bytes <= most_bytes
+        });
+        let count = fitting.count().max(1);
+        items.split_off(..count)
+    })
+}
+
+/// The bytes of a record's values.
+pub fn value_bytes(entry: &gale_engine::state::MapEntry) -> usize {
+    entry.value.iter().chain(&entry.previous).map(String::len).sum()
+}
