@@ -1,4 +1,5 @@
-//! A spout that reads Kafka, and a bolt that writes to it.
+//! A spout that reads Kafka, and a bolt that writes to it. For exactly-once topologies there are [`KafkaBatchSpout`]
+//! and [`KafkaSink`].
 //!
 //! ```
 //! # use gale_engine::TopologyBuilder;
@@ -11,6 +12,7 @@
 //! topology.bolt("write", move || KafkaBolt::new(to.clone())).shuffle_grouping("read");
 //! ```
 
+mod batches;
 mod bolt;
 mod brokers;
 mod commit;
@@ -23,6 +25,7 @@ mod spout;
 mod topics;
 mod trouble;
 
+pub use batches::{KafkaBatchSpout, KafkaPosition, KafkaSink};
 pub use bolt::{KafkaBolt, KafkaBoltOptions};
 pub use offsets::{Lag, Move, PartitionLag, PartitionMove, Target};
 pub use properties::Properties;

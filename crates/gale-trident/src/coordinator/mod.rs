@@ -104,6 +104,12 @@ impl Spout for Coordinator {
 
     fn declare(&self, streams: &mut Streams) {
         streams.declare_stream(PLAN_STREAM, MARK_FIELDS).declare_stream(COMMIT_STREAM, MARK_FIELDS);
+        // What a source publishes of itself, such as where its lag can be had, is looked for on a spout.
+        for (key, value) in self.sources.iter().flat_map(|source| source.config.iter()) {
+            if key.starts_with("gale.") {
+                streams.config(key, value.clone());
+            }
+        }
         // Two coordinators would fence each other, whatever a rebalance asks for.
         streams.config("topology.tasks", 1).config(NEEDS_STATE_STORE, true).config(RECOVERS_ALONE, true);
     }

@@ -1,0 +1,160 @@
+//! The coordinator's side: where each partition starts, and how far each batch goes.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context as _, Result, bail, ensure};
+use gale_engine::Context;
+use gale_trident::Next;
+
+use super::keeper::{Keeper, Survey};
+use super::{CURE, KafkaPosition, REQUEST_TIMEOUT};
+use crate::brokers::{Bounds, Brokers};
+use crate::commit::{Commit, Note};
+use crate::topics::Partition;
+use crate::{FirstOffset, KafkaSpoutOptions};
+
+/// A problem that leaves other partitions readable is reported this often, as each report delays a batch.
+const REMINDER: Duration = Duration::from_secs(30);
+
+pub struct Planner {
+    options: KafkaSpoutOptions,
+    topology_id: String,
+    keeper: Keeper,
+    brokers: Option<Brokers>,
+    survey: Survey,
+    /// Whether the partitions that were there at the start have their origins.
+    is_running: bool,
+    bounds: BTreeMap<Partition, Bounds>,
+    /// What was so when each partition was first seen.
+    origins: BTreeMap<Partition, Origin>,
+    reported: Option<(String, Instant)>,
+}
+
+struct Origin {
+    first: KafkaPosition,
+    /// Where a backfill stops.
+    end: Option<i64>,
+}
+
+impl Planner {
+    pub fn start(options: &KafkaSpoutOptions, context: &Context) -> Result<Self> {
+        Ok(Self {
+            options: options.clone(),
+            topology_id: context.topology_id().to_owned(),
+            keeper: Keeper::start(options)?,
+            brokers: None,
+            survey: Survey::default(),
+            is_running: false,
+            bounds: BTreeMap::new(),
+            origins: BTreeMap::new(),
+            reported: None,
+        })
+    }
+
+    /// Learns where every readable partition begins and ends, with two requests to each broker.
+    pub fn refresh(&mut self) -> Result<impl Iterator<Item = &Partition>> {
+        if let Some(survey) = self.keeper.exchange.lock().survey.take() {
+            self.survey = survey;
+        }
+        let brokers = self.brokers.take();
+        let brokers =
+            brokers.map_or_else(|| Brokers::connect(&self.options.source(), REQUEST_TIMEOUT), Ok)?;
+        self.bounds = brokers.bounds(&Vec::from_iter(&self.survey.readable))?;
+        self.brokers = Some(brokers);
+
+        for (partition, &bounds) in &self.bounds {
+            if !self.origins.contains_key(partition) {
+                self.origins.insert(partition.clone(), self.origin(partition, bounds));
+            }
+        }
+        self.is_running |= !(self.bounds.is_empty() && self.survey.gaps.is_empty());
+        self.report_problems()?;
+        Ok(self.bounds.keys())
+    }
+
+    fn report_problems(&mut self) -> Result<()> {
+        let exchange = self.keeper.exchange.lock();
+        let problems =
+            Vec::from_iter(self.survey.gaps.iter().chain(&exchange.problem).map(String::as_str)).join("; ");
+        let is_known =
+            self.reported.as_ref().is_some_and(|(text, time)| *text == problems && time.elapsed() < REMINDER);
+        if !problems.is_empty() && !is_known {
+            self.reported = Some((problems.clone(), Instant::now()));
+            bail!(problems);
+        }
+        Ok(())
+    }
+
+    fn origin(&self, partition: &Partition, bounds: Bounds) -> Origin {
+        use FirstOffset::*;
+        let (stored, first_offset) = (self.survey.stored.get(partition), self.options.first_offset);
+        // A partition that was made after the topology began is wanted whole.
+        let has_run = || self.survey.stored.values().any(|commit| commit.note.topology_id.is_some());
+        let is_new = self.is_running || stored.is_none() && has_run();
+        let resumes = matches!(first_offset, UncommittedEarliest | UncommittedLatest);
+        let next = match stored {
+            Some(commit) if resumes || commit.note.pending_move().is_some() => commit.next,
+            _ if is_new || matches!(first_offset, Earliest | UncommittedEarliest) => bounds.earliest,
+            _ => bounds.end,
+        };
+        // A coordinator that is started again keeps the end that it had not reached.
+        let own = stored.filter(|commit| commit.note.topology_id.as_ref() == Some(&self.topology_id));
+        let end =
+            own.and_then(|commit| commit.note.end.filter(|&end| end > commit.next)).unwrap_or(bounds.end);
+        Origin {
+            first: KafkaPosition { next, moved: stored.and_then(|commit| commit.note.moved.clone()) },
+            end: self.options.stop_at_end.then_some(end),
+        }
+    }
+
+    pub fn first(&self, partition: &Partition) -> Result<KafkaPosition> {
+        Ok(self.origins.get(partition).with_context(|| format!("{partition} is not known"))?.first.clone())
+    }
+
+    pub fn plan(
+        &self,
+        partition: &Partition,
+        from: &KafkaPosition,
+        size: usize,
+    ) -> Result<Next<KafkaPosition>> {
+        if let Some(moved) = self.survey.stored.get(partition).and_then(|stored| from.move_to_follow(stored))
+        {
+            return Ok(Next::Ready { plan: moved, tuples: 0 });
+        }
+        let known = self.bounds.get(partition).zip(self.origins.get(partition));
+        let Some((&Bounds { earliest, end }, origin)) = known else { return Ok(Next::NotYet) };
+        let next = from.next;
+        ensure!(
+            next >= earliest,
+            "{partition} has lost the offsets {next} to {} unread; {CURE}",
+            earliest - 1
+        );
+        ensure!(
+            next <= end,
+            "{partition} ends at {end}, before offset {next}, as if it was made anew; {CURE}"
+        );
+        let to = end.min(origin.end.unwrap_or(end)).min(next.saturating_add(size as i64));
+        Ok(if to > next {
+            Next::Ready {
+                plan: KafkaPosition { next: to, moved: from.moved.clone() },
+                tuples: (to - next) as usize,
+            }
+        } else if origin.end.is_some() && self.survey.gaps.is_empty() {
+            Next::Ended
+        } else {
+            Next::NotYet
+        })
+    }
+
+    pub fn committed(&self, positions: Vec<(Partition, KafkaPosition)>) {
+        let commits = positions.into_iter().map(|(partition, KafkaPosition { next, moved })| {
+            let end = self.origins.get(&partition).and_then(|origin| origin.end);
+            (
+                partition,
+                Commit { next, note: Note { topology_id: Some(self.topology_id.clone()), moved, end } },
+            )
+        });
+        self.keeper.exchange.lock().wanted = commits.collect();
+    }
+}
