@@ -2,11 +2,11 @@
 # build:     put gale and the examples in target/release/
 # test:      check formatting and lints, then run every test that needs no root
 # test-root: run the tests that make network namespaces or act as another user, through sudo unless root
-# chaos:     run seeded random faults against a numbered stream: [ONLY=acking] [SEED=n] [FAULTS=n]
+# chaos:     run seeded random faults against a numbered stream: [ONLY=acking|trident] [SEED=n] [FAULTS=n]
 # bench:     measure Gale beside other engines; see bench/README.md
 DICTIONARY := /usr/share/dictd/gcide.dict.dz
 CLUSTER_TESTS := cargo test --workspace --locked --test cluster
-CHAOS_RUNS := acking
+CHAOS_RUNS := acking trident
 export PATH := $(PATH):$(HOME)/.cargo/bin:/usr/sbin
 
 include scripts/provide.mk
@@ -35,9 +35,9 @@ test-root: toolchain etcd
 	$(call provide,command -v ip,iproute2)
 	$(CLUSTER_TESTS) $(if $(as_root),--config 'target."cfg(unix)".runner="$(as_root)"') -- --ignored
 
-chaos: toolchain etcd
+chaos: toolchain etcd $(if $(filter acking,$(ONLY)),,kafka store-servers)
 	$(if $(filter-out $(CHAOS_RUNS),$(ONLY)),$(error ONLY must be one of: $(CHAOS_RUNS)))
-	GALE_CHAOS_SEED=$(or $(SEED),1) GALE_CHAOS_FAULTS=$(or $(FAULTS),200) \
+	GALE_CHAOS_SEED=$(or $(SEED),1) GALE_CHAOS_FAULTS=$(or $(FAULTS),$(if $(filter trident,$(ONLY)),100,200)) \
 		$(CLUSTER_TESTS) -- --nocapture $(addprefix chaos::,$(or $(ONLY),$(CHAOS_RUNS)))
 
 lint: toolchain

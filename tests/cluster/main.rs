@@ -6,6 +6,7 @@ mod browser;
 mod chaos;
 mod commands;
 mod drpc;
+mod exactly_once;
 mod faults;
 mod flux;
 mod kafka;

@@ -1,6 +1,8 @@
 //! Seeded random faults, two at a time, against a numbered stream. `GALE_CHAOS_SEED` and `GALE_CHAOS_FAULTS`
 //! choose the run; the seed fixes the faults and their targets, though not the machine's timing.
 
+mod trident;
+
 use std::time::Duration;
 
 use fastrand::Rng;
@@ -109,12 +111,17 @@ fn run(faults: impl IntoIterator<Item = Fault>, random: &mut Rng, options: &[&st
     numbers::finish(&cluster)
 }
 
+/// The random numbers of this run, and how many faults it has.
+fn chosen_run(usual_faults: u64) -> (Rng, u64) {
+    let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().expect("a number"));
+    let (seed, count) = (setting("GALE_CHAOS_SEED", 1), setting("GALE_CHAOS_FAULTS", usual_faults));
+    println!("seed {seed}, {count} faults");
+    (Rng::with_seed(seed), count)
+}
+
 #[test]
 fn acking_loses_nothing() {
-    let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().expect("a number"));
-    let (seed, count) = (setting("GALE_CHAOS_SEED", 1), setting("GALE_CHAOS_FAULTS", 12));
-    println!("seed {seed}, {count} faults");
-    let mut random = Rng::with_seed(seed);
+    let (mut random, count) = chosen_run(12);
     let faults = Vec::from_iter((0..count).map(|_| FAULTS[random.usize(..FAULTS.len())]));
     let audit = run(faults, &mut random, &[]);
     assert_eq!((audit.lost, audit.acked_early), (0, 0), "{audit:?}");

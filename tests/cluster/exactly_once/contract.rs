@@ -1,0 +1,189 @@
+//! What every state store and map store must do.
+
+use std::sync::mpsc::{Sender, channel};
+use std::time::Instant;
+
+use gale::Config;
+use gale::connectors::state::{self, StateStore};
+use gale::prelude::*;
+use gale::testkit::BoltKit;
+use gale::trident::{Fenced, Intent, MapEntry, MapStore, MapStoreFactory};
+
+/// Lua would print this with 14 digits.
+const HUGE: u64 = (1 << 53) - 100;
+
+pub fn open_store(place: &str) -> Result<Box<dyn StateStore>> {
+    state::open(Config::new().set("gale.state.store", place))
+}
+
+pub fn open_map(factory: &impl MapStoreFactory) -> Result<Box<dyn MapStore>> {
+    struct Lender(Sender<Context>);
+
+    impl Bolt for Lender {
+        fn prepare(&mut self, context: &Context, _: &mut Collector) -> Result<()> {
+            self.0.send(context.clone()).unwrap();
+            Ok(())
+        }
+
+        fn execute(&mut self, _: &Tuple, _: &mut Collector) -> Result<()> {
+            Ok(())
+        }
+    }
+
+    let (lender, contexts) = channel();
+    let _kit = BoltKit::new(Lender(lender), ["n"])?;
+    factory.open(&contexts.recv()?)
+}
+
+pub fn entry(txid: u64, attempt: u64, value: &str) -> MapEntry {
+    MapEntry { txid, attempt, value: Some(value.to_owned()), previous: None }
+}
+
+fn side_by_side<T: Send>(threads: u64, work: impl Fn(u64) -> T + Sync) -> Vec<T> {
+    std::thread::scope(|scope| {
+        let work = &work;
+        let threads = Vec::from_iter((0..threads).map(|number| scope.spawn(move || work(number))));
+        threads.into_iter().map(|thread| thread.join().unwrap()).collect()
+    })
+}
+
+pub fn check_store(place: &str) -> Result<()> {
+    let mut stores = side_by_side(4, |_| open_store(place).unwrap());
+    let [old, new, ..] = &mut stores[..] else { unreachable!() };
+    let scopes = ["the", "The", "thé", "the ", "a'b\"c`{d}", &"é".repeat(64)];
+    for scope in scopes {
+        assert_eq!(old.read(scope, scope)?, None);
+        let fence = old.take_over(scope)?;
+        for value in [&b""[..], &vec![0xff; 300_000], b"\0same", b"\0same"] {
+            old.write(scope, fence, scope, value)?;
+            assert_eq!(new.read(scope, scope)?.as_deref(), Some(value));
+        }
+        let next = new.take_over(scope)?;
+        assert!(next > fence);
+        for (stale, key) in [(fence, scope), (fence, "other"), (next + 1, "other")] {
+            assert!(old.write(scope, stale, key, b"late").unwrap_err().is::<Fenced>());
+        }
+        assert_eq!((new.read(scope, scope)?, new.read(scope, "other")?), (Some(b"\0same".to_vec()), None));
+        new.write(scope, next, scope, b"next")?;
+        assert_eq!(old.read(scope, scope)?.unwrap(), b"next");
+    }
+    // What a new owner reads must stay, however busily the earlier one was writing.
+    for _ in 0..20 {
+        let fence = old.take_over("race")?;
+        old.write("race", fence, "key", b"first")?;
+        let seen = std::thread::scope(|scope| {
+            scope.spawn(|| {
+                (0u64..).find(|count| old.write("race", fence, "key", &count.to_le_bytes()).is_err())
+            });
+            new.read("race", "key").and_then(|_| new.take_over("race")).unwrap();
+            new.read("race", "key")
+        });
+        assert_eq!(new.read("race", "key")?, seen?);
+    }
+    Ok(())
+}
+
+/// It leaves 42 as the value of `cat`, and no value for `undone`.
+pub fn check_map(factory: &impl MapStoreFactory) -> Result<()> {
+    side_by_side(4, |_| drop(open_map(factory).unwrap()));
+    let mut map = open_map(factory)?;
+    keys_and_values_come_back_as_they_are(&mut *map)?;
+    a_lower_attempt_is_refused_key_by_key(&mut *map)?;
+    many_keys_fit_in_one_call(&mut *map)?;
+    intents_are_kept_until_a_later_batch(&mut *map, &mut *open_map(factory)?)?;
+    the_highest_attempt_wins_a_race(factory)
+}
+
+fn put_and_get(map: &mut dyn MapStore, entries: Vec<(String, MapEntry)>) -> Result<()> {
+    let keys = Vec::from_iter(entries.iter().map(|(key, _)| key.clone()));
+    assert_eq!(map.get(&keys)?, vec![None; keys.len()]);
+    assert!(map.put(&entries)?);
+    assert!(map.get(&keys)?.into_iter().eq(entries.into_iter().map(|(_, entry)| Some(entry))));
+    Ok(())
+}
+
+fn keys_and_values_come_back_as_they_are(map: &mut dyn MapStore) -> Result<()> {
+    let mut random = fastrand::Rng::with_seed(1);
+    let long = String::from_iter((0..20_000).map(|_| random.alphanumeric()));
+    let mut keys = Vec::from(
+        ["the", "The", "thé", "the ", "😀", "😁", "'\"\\`?$1{a},", "NULL", "layout"].map(String::from),
+    );
+    keys.extend([511, 512, 513, 20_000].map(|length| long[..length].to_owned()));
+    keys.extend([format!("{long}a"), format!("{long}A"), format!("a{}", "é".repeat(400))]);
+    let values = [Some("null"), None, Some("\"é 😀 \\u0000 ' \""), Some("[1,\n 2]")]
+        .map(|json| json.map(String::from));
+    let entry = |index: usize| MapEntry {
+        txid: HUGE - 1,
+        attempt: HUGE + index as u64,
+        value: values[index % 4].clone(),
+        previous: values[index / 4].clone(),
+    };
+    put_and_get(map, keys.into_iter().enumerate().map(|(index, key)| (key, entry(index))).collect())?;
+    assert!(map.get(&[])?.is_empty() && map.put(&[])?);
+    Ok(())
+}
+
+fn a_lower_attempt_is_refused_key_by_key(map: &mut dyn MapStore) -> Result<()> {
+    let keys = ["cat", "dog", "undone"].map(String::from);
+    let write = |key: usize, entry: &MapEntry| (keys[key].clone(), entry.clone());
+    let (early, late) = (entry(1, HUGE, "1"), entry(2, HUGE + 1, "42"));
+    let undone = MapEntry { value: None, ..late.clone() };
+    assert!(map.put(&[write(0, &entry(2, HUGE + 1, "41")), write(2, &early)])?);
+    for _ in 0..2 {
+        assert!(map.put(&[write(0, &late), write(2, &undone)])?);
+    }
+    assert!(!map.put(&[write(0, &early), write(1, &early), write(2, &early)])?);
+    assert!(map.put(&[write(1, &early)])?);
+    assert_eq!(map.get(&keys)?, [late, early, undone].map(Some));
+    Ok(())
+}
+
+fn many_keys_fit_in_one_call(map: &mut dyn MapStore) -> Result<()> {
+    let started = Instant::now();
+    put_and_get(map, (0..70_000).map(|n| (format!("key-{n}"), entry(1, 4, &n.to_string()))).collect())?;
+    println!("70,000 keys missed, written and read in {:.2?}", started.elapsed());
+    put_and_get(map, (0..30).map(|n| (format!("large-{n}"), entry(1, 4, &"7".repeat(200_000)))).collect())
+}
+
+fn intents_are_kept_until_a_later_batch(old: &mut dyn MapStore, new: &mut dyn MapStore) -> Result<()> {
+    let intent =
+        |txid, attempt, task, keys: &[u8]| Intent { txid, attempt: HUGE + attempt, task, keys: keys.into() };
+    let large = Vec::from_iter((0..9_000_000u32).map(|n| (n % 251) as u8));
+    let first = [
+        intent(7, 0, 0, b""),
+        intent(7, 0, 0, b"\0\xff"),
+        intent(7, 0, 0, b"\0\xff"),
+        intent(7, 0, 1, &large),
+    ];
+    for intent in &first {
+        assert!(old.announce(intent)?.is_empty());
+    }
+    let mut earlier = new.announce(&intent(7, 1, 0, b"replay"))?;
+    earlier.sort_by_key(|intent| intent.keys.len());
+    assert!(earlier == first);
+    for txid in [6, 7, 8] {
+        assert!(old.announce(&intent(txid, 0, 2, b"late")).unwrap_err().is::<Fenced>());
+    }
+    assert_eq!(new.announce(&intent(7, 2, 0, b"again"))?.len(), first.len() + 1);
+    assert!(old.announce(&intent(8, 3, 5, b"next"))?.is_empty());
+    assert_eq!(new.announce(&intent(8, 4, 0, b""))?, [intent(8, 3, 5, b"next")]);
+    Ok(())
+}
+
+/// Writers meet on the same keys, each in its own order. Whoever is not fenced must be known to the later ones.
+fn the_highest_attempt_wins_a_race(factory: &impl MapStoreFactory) -> Result<()> {
+    let keys = Vec::from_iter((0..1500).map(|n| format!("raced-{n}")));
+    let announced = side_by_side(4, |number| {
+        let (mut map, attempt) = (open_map(factory).unwrap(), HUGE + 10 + number);
+        let earlier = map.announce(&Intent { txid: 9, attempt, task: number as u32, keys: Vec::new() });
+        let mut entries =
+            Vec::from_iter(keys.iter().map(|key| (key.clone(), entry(9, attempt, &number.to_string()))));
+        fastrand::Rng::with_seed(number).shuffle(&mut entries);
+        assert!(map.put(&entries).unwrap() || number < 3);
+        earlier.inspect_err(|error| assert!(error.is::<Fenced>(), "{error:#}")).ok()
+    });
+    let known = announced[3].as_ref().unwrap();
+    assert!((0..3).all(|task| announced[task].is_none() || known.iter().any(|it| it.task as usize == task)));
+    assert_eq!(open_map(factory)?.get(&keys)?, vec![Some(entry(9, HUGE + 13, "3")); keys.len()]);
+    Ok(())
+}

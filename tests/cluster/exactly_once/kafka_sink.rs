@@ -1,0 +1,91 @@
+//! Kafka as a sink of batches.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use gale::LocalCluster;
+use gale::kafka::{KafkaBatchSpout, KafkaBoltOptions, KafkaSink};
+use gale::trident::{Count, Map, Memory, Partitioned, Stream, Trident};
+use gale_tests::{PATIENCE, wait_for};
+use rdkafka::Message;
+use rdkafka::producer::{BaseProducer, Producer};
+
+use super::{errors, storing_in, wait_for_error};
+use crate::kafka::client::Topic;
+
+fn reading(topic: &Topic, promise: fn(KafkaBatchSpout) -> Partitioned<KafkaBatchSpout>) -> (Trident, Stream) {
+    let (trident, options) = (Trident::new("test"), topic.spout());
+    let stream =
+        trident.stream("kafka", move || promise(KafkaBatchSpout::new(options.clone()))).parallelism(2);
+    (trident, stream)
+}
+
+#[track_caller]
+fn wait_for_copies(topic: &Topic, count: usize) {
+    let number =
+        |record: &rdkafka::message::OwnedMessage| record.payload_view::<str>()?.ok()?.parse::<usize>().ok();
+    let read = || Vec::from_iter(topic.read().iter().filter_map(number));
+    let mut numbers = wait_for("the copies", || Some(read()).filter(|numbers| numbers.len() >= count));
+    numbers.sort_unstable();
+    assert!(numbers.iter().copied().eq(0..count), "{} copies of {count} numbers", numbers.len());
+}
+
+#[test]
+fn each_tuple_is_written_once_through_replays_rivals_and_restarts() {
+    static COMMITS: AtomicU64 = AtomicU64::new(0);
+    let (from, to, folder) = (Topic::new("s-from", 3), Topic::new("s-to", 2), tempfile::tempdir().unwrap());
+    let (trident, stream) = reading(&from, Partitioned::transactional);
+    KafkaSink::new("s", to.bolt()).write(&stream.shuffle()).unwrap();
+    // Every other commit fails beside the sink's, so the sink is given batches that it has written.
+    stream.persistent_aggregate(Map::opaque(Memory::new()), Count, "count").new_values().peek(|_| {
+        anyhow::ensure!(COMMITS.fetch_add(1, Ordering::Relaxed) % 2 == 1, "a planned failure");
+        Ok(())
+    });
+    let mut topology = storing_in(&folder, &trident);
+    topology.config("topology.spout.max.batch.size", 500);
+    from.write(0..3000);
+    let cluster = LocalCluster::start(&topology).unwrap();
+    from.wait_for_commits(&[1000; 3]);
+
+    // A replaced worker wakes, fences the sink, and freezes again with its transaction open.
+    let rival: BaseProducer = to.client(&[("transactional.id", "gale-sink-s")]);
+    rival.init_transactions(PATIENCE).and_then(|()| rival.begin_transaction()).unwrap();
+    to.write_through(&rival, 0..10);
+    from.write(3000..4500);
+    from.wait_for_commits(&[1500; 3]);
+    assert!(rival.commit_transaction(PATIENCE).is_err());
+    assert!(errors(&cluster.kill(PATIENCE).unwrap()).iter().any(|error| error.contains("a planned failure")));
+
+    from.write(4500..6000);
+    let cluster = LocalCluster::start_on(&topology, 2).unwrap();
+    from.wait_for_commits(&[2000; 3]);
+    wait_for_copies(&to, 6000);
+    drop(cluster);
+
+    // Without its progress, the topology numbers its batches anew.
+    from.write(6000..6003);
+    let empty = tempfile::tempdir().unwrap();
+    let cluster = LocalCluster::start(&storing_in(&empty, &trident)).unwrap();
+    wait_for_error(&cluster, "Kafka already holds batch");
+}
+
+#[test]
+fn what_cannot_be_exact_or_written_is_refused() {
+    let topic = Topic::new("s-refused", 1);
+    let refusal = |promise, options| {
+        let (trident, stream) = reading(&topic, promise);
+        let built = KafkaSink::new("refused", options).write(&stream).and_then(|()| trident.build());
+        format!("{:#}", built.err().unwrap())
+    };
+    assert!(refusal(Partitioned::opaque, topic.bolt()).contains("may give other tuples in a replay"));
+    let options = KafkaBoltOptions { key_field: Some("id".into()), ..topic.bolt() };
+    assert!(refusal(Partitioned::transactional, options).contains("its stream has no field `id`"));
+
+    let ((trident, stream), folder) =
+        (reading(&topic, Partitioned::transactional), tempfile::tempdir().unwrap());
+    KafkaSink::new("absent", KafkaBoltOptions::new(&topic.brokers, "s-absent")).write(&stream).unwrap();
+    topic.write(0..1);
+    wait_for_error(
+        &LocalCluster::start(&storing_in(&folder, &trident)).unwrap(),
+        "there is no topic `s-absent`",
+    );
+}
