@@ -1,5 +1,6 @@
 //! Kafka as a sink of batches.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use gale::LocalCluster;
@@ -7,6 +8,7 @@ use gale::kafka::{KafkaBatchSpout, KafkaBoltOptions, KafkaSink};
 use gale::trident::{Count, Map, Memory, Partitioned, Stream, Trident};
 use gale_tests::{PATIENCE, wait_for};
 use rdkafka::Message;
+use rdkafka::message::Headers;
 use rdkafka::producer::{BaseProducer, Producer};
 
 use super::{errors, storing_in, wait_for_error};
@@ -88,4 +90,43 @@ fn what_cannot_be_exact_or_written_is_refused() {
         &LocalCluster::start(&storing_in(&folder, &trident)).unwrap(),
         "there is no topic `s-absent`",
     );
+}
+
+#[test]
+fn the_named_fields_make_the_record() {
+    let [from, usual, other] = ["s-fields", "s-usual", "s-other"].map(|name| Topic::new(name, 1));
+    let ((trident, stream), folder) =
+        (reading(&from, Partitioned::transactional), tempfile::tempdir().unwrap());
+    let shaped = stream.map(["to", "id", "body", "time", "tags"], |input| {
+        let n: i64 = input.get("offset")?;
+        Ok((
+            (n == 1).then_some("s-other"),
+            n,
+            (n == 0).then_some(vec![1, 2]),
+            5000 + n,
+            BTreeMap::from([("n", n)]),
+        ))
+    });
+    let [topic_field, key_field, value_field, timestamp_field, headers_field] =
+        ["to", "id", "body", "time", "tags"].map(|name| Some(name.to_owned()));
+    let options = KafkaBoltOptions {
+        topic_field,
+        key_field,
+        value_field,
+        timestamp_field,
+        headers_field,
+        ..usual.bolt()
+    };
+    KafkaSink::new("fields", options).write(&shaped).unwrap();
+    from.write(0..2);
+    let _cluster = LocalCluster::start(&storing_in(&folder, &trident)).unwrap();
+    for (topic, key, value, time) in [(usual, b"0", Some(&b"[1,2]"[..]), 5000), (other, b"1", None, 5001)] {
+        let (record, key) = (wait_for("a record", || topic.read().pop()), Some(&key[..]));
+        let header = record.headers().unwrap().get(0);
+        assert_eq!(
+            (record.key(), record.payload(), record.timestamp().to_millis()),
+            (key, value, Some(time))
+        );
+        assert_eq!((header.key, header.value), ("n", key));
+    }
 }

@@ -25,7 +25,8 @@ use crate::KafkaBoltOptions;
 /// let (trident, from) = (Trident::new("copy"), KafkaSpoutOptions::new("localhost:9092", "copier", ["orders"]));
 /// let orders = trident.stream("orders", move || Partitioned::transactional(KafkaBatchSpout::new(from.clone())));
 /// KafkaSink::new("copier", KafkaBoltOptions::new("localhost:9092", "orders-copy")).write(&orders)?;
-/// # trident.build().map(drop)
+/// # trident.build()?;
+/// # anyhow::Ok(())
 /// ```
 #[derive(Clone)]
 pub struct KafkaSink {
