@@ -90,8 +90,12 @@ pub fn find(graph: &Graph, present: &TopologyMetrics) -> Bottleneck {
 }
 
 fn slow_bolt(bolt: &Seen, held_back: &[&Seen]) -> String {
+    let ComponentMetrics { capacity, skew, .. } = *bolt.metrics;
+    // Executors with equal counts of tuples may still have unequal work.
+    let imbalance = capacity / bolt.figures.busy();
+    let who = if imbalance >= SKEWED { "its busiest executor" } else { "it" };
     let mut text =
-        format!("`{}` is the bottleneck: it is busy {} of the time", bolt.id, percent(bolt.metrics.capacity));
+        format!("`{}` is the bottleneck: {who} is busy {} of the time", bolt.id, percent(capacity));
     if let Some(seconds) = bolt.figures.input().execute.and_then(|mean| mean.get()) {
         text += &format!(", at {} a tuple", duration_text(seconds));
     }
@@ -103,11 +107,13 @@ fn slow_bolt(bolt: &Seen, held_back: &[&Seen]) -> String {
             text += &format!(", and holds back `{first}` and {} others", others.len())
         }
     }
-    match bolt.metrics.skew {
-        skew if skew >= SKEWED => {
-            format!("{text}. One executor gets {skew:.1} times the mean load, so look for a hot key.")
-        }
-        _ => format!("{text}. Give it more executors, or make it faster."),
+    if skew >= SKEWED {
+        format!("{text}. One executor gets {skew:.1} times the mean load, so look for a hot key.")
+    } else if imbalance >= SKEWED {
+        let mean = percent(bolt.figures.busy());
+        format!("{text}. Its executors average only {mean}, so look for a costly key or a slow host.")
+    } else {
+        format!("{text}. Give it more executors, or make it faster.")
     }
 }
 
