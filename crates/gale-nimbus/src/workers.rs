@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use gale_cluster::access::role_of;
 use gale_cluster::client::CALL_TIMEOUT;
+use gale_model::assignment::WorkerSpec;
 use gale_proto::credentials::Role;
 use gale_proto::v1::worker_service_server::WorkerService;
 use gale_proto::v1::{WorkerDirective, WorkerReport};
@@ -95,20 +96,35 @@ async fn converse(
 struct Attachment<'a> {
     shared: &'a Shared,
     stream: StreamId,
+    /// Where the worker runs. Its errors keep that after a rebalance has moved their tasks.
+    spec: Option<WorkerSpec>,
 }
 
 impl<'a> Attachment<'a> {
     fn new(shared: &'a Shared, first: &WorkerReport) -> Self {
-        let stream = shared.observed.lock().attach(first.clone());
+        let state = shared.mirror.state();
+        let record = state.topology_by_id(&first.topology_id);
+        let spec = record.and_then(|record| record.workers().get(first.worker as usize)).cloned();
+        let stream = shared.observed.lock().attach(located(first.clone(), spec.as_ref()));
         shared.news.notify_one();
-        Self { shared, stream }
+        Self { shared, stream, spec }
     }
 
     fn hear(&self, report: WorkerReport) {
-        if self.shared.observed.lock().hear(&self.stream, report) {
+        if self.shared.observed.lock().hear(&self.stream, located(report, self.spec.as_ref())) {
             self.shared.news.notify_one();
         }
     }
+}
+
+fn located(mut report: WorkerReport, spec: Option<&WorkerSpec>) -> WorkerReport {
+    if let Some(WorkerSpec { supervisor, host, port, .. }) = spec {
+        for error in &mut report.errors {
+            (error.supervisor_id, error.host, error.port) =
+                (supervisor.clone(), host.clone(), (*port).into());
+        }
+    }
+    report
 }
 
 impl Drop for Attachment<'_> {

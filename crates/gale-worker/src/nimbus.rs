@@ -148,6 +148,7 @@ impl Stream<'_> {
                 task: error.task,
                 unix_ms: error.time.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64,
                 message: error.message.clone(),
+                ..Default::default()
             })
         });
         WorkerReport {

@@ -73,6 +73,7 @@ fn counts_are_exact_through_a_rebalance_a_failover_and_a_restart_of_nimbus() {
     cluster.nimbuses[1].stop(Signal::TERM);
     cluster.nimbuses[1].start();
     assert_eq!(settled_totals_after_election(&cluster, &tally)["numbers"]["failed"], 1);
+    assert!(cluster.gale(["get-errors", NAME]).ok().contains("3 is not welcome"));
 }
 
 fn settled_totals_after_election(cluster: &Cluster, tally: &Tally) -> Value {

@@ -1,20 +1,18 @@
 //! What workers and supervisors have told this nimbus. They tell a new leader again, so only the
-//! history of their figures is stored.
+//! history of their figures and errors is stored.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use gale_cluster::package::Digest;
 use gale_cluster::records::{ClusterState, TopologyRecord};
 use gale_proto::v1::{
-    ComponentCounts, ComponentError, History, SlotState, SupervisorSlots, TopologySummary, WorkerPhase,
-    WorkerReport,
+    ComponentCounts, History, SlotState, SupervisorSlots, TopologySummary, WorkerPhase, WorkerReport,
 };
 
 use super::directive::is_assigned;
 use super::metrics::history;
 
 const REMEMBERED_ENDINGS: usize = 256;
-const ERRORS_PER_COMPONENT: usize = 10;
 const MAX_LOSSES: usize = 32;
 
 #[derive(Default)]
@@ -55,8 +53,6 @@ pub struct StreamId {
 #[derive(Clone, Default)]
 pub struct Totals {
     pub components: BTreeMap<String, ComponentCounts>,
-    /// Oldest first, by component.
-    pub errors: BTreeMap<String, Vec<ComponentError>>,
     pub losses: Vec<String>,
     pub running_ms: u64,
 }
@@ -73,11 +69,6 @@ impl Totals {
                 acked: total.acked.saturating_add(counts.acked),
                 failed: total.failed.saturating_add(counts.failed),
             };
-        }
-        for error in &report.errors {
-            let errors = self.errors.entry(error.component.clone()).or_default();
-            errors.insert(errors.partition_point(|earlier| earlier.unix_ms <= error.unix_ms), error.clone());
-            errors.drain(..errors.len().saturating_sub(ERRORS_PER_COMPONENT));
         }
         for loss in &report.losses {
             if self.losses.len() < MAX_LOSSES && !self.losses.contains(loss) {

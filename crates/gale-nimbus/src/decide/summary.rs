@@ -8,6 +8,7 @@ use gale_cluster::server::host_and_port;
 use gale_proto::v1::{SupervisorSummary, TopologyStatus, TopologySummary, WorkerReport, WorkerSummary};
 
 use super::Now;
+use super::metrics::history;
 use super::observed::Observed;
 use super::scheduler::{Demand, Vacancies, must_leave, place_anew, request};
 
@@ -38,8 +39,6 @@ pub fn of(record: &TopologyRecord, state: &ClusterState, observed: &Observed, no
         );
     }
     let totals = observed.totals(record);
-    let mut errors: Vec<_> = totals.errors.into_values().flatten().collect();
-    errors.sort_by_key(|error| error.unix_ms);
     TopologySummary {
         id: record.id.clone(),
         name: record.name().to_owned(),
@@ -51,7 +50,7 @@ pub fn of(record: &TopologyRecord, state: &ClusterState, observed: &Observed, no
         workers: workers(record, observed, now),
         problems,
         components: totals.components.into_values().collect(),
-        errors,
+        errors: observed.histories.get(&record.id).map(history::errors).unwrap_or_default(),
         losses: totals.losses,
         running_ms: totals.running_ms,
         stuck,

@@ -3,9 +3,11 @@
 //! Workers report totals, never increments. So a report may be lost or repeated, and a leader that takes over an
 //! old copy of the history is exact again at the next report.
 
+use std::collections::HashSet;
+
 use gale_model::graph::Graph;
 use gale_proto::figures::Additive;
-use gale_proto::v1::{Figures, History, Mark, Point, ProcessFigures, Totals, WorkerReport};
+use gale_proto::v1::{ComponentError, Figures, History, Mark, Point, ProcessFigures, Totals, WorkerReport};
 use prost::Message;
 
 const MINUTE: u64 = 60_000;
@@ -15,29 +17,63 @@ const STEP_TIERS_MS: [u64; 3] = [5000, 90_000, 12 * MINUTE];
 const STEPS_KEPT: usize = 120;
 /// Ticks are a second apart, and one that comes a little early must not be passed over.
 const SLACK_MS: u64 = 500;
+const ERRORS_PER_COMPONENT: usize = 10;
+/// Each new process may give its own metrics new names. Past this many, only the names that are in use are kept.
+const RETIRED_NAMES: usize = 1000;
 
-/// Takes the figures out of a worker's report.
+/// Takes the figures and errors out of a worker's report.
 pub fn hear(history: &mut History, report: &mut WorkerReport) {
+    report.errors.drain(..).for_each(|error| keep_error(history, error));
     let WorkerReport { generation, worker, started_unix_us, .. } = *report;
     let executors = std::mem::take(&mut report.executors);
     let retired = history.retired.get_or_insert_default();
     if generation < retired.generation {
         return;
     }
-    let has_ended = |process: &mut ProcessFigures| {
+    let has_ended = |process: &ProcessFigures| {
         process.generation != generation
             || (process.worker == worker && process.started_unix_us != started_unix_us)
     };
-    for ended in history.processes.extract_if(.., has_ended) {
-        add(retired, &ended);
-        retired.components.values_mut().for_each(|figures| figures.gauges.clear());
-        retired.executors.values_mut().for_each(|figures| figures.gauges.clear());
+    if history.processes.iter().any(has_ended) {
+        history.processes.iter().filter(|process| has_ended(process)).for_each(|ended| add(retired, ended));
+        trim_own_metrics(retired, &history.processes);
+        history.processes.retain(|process| !has_ended(process));
     }
     if std::mem::replace(&mut retired.generation, generation) != generation {
         retired.executors.clear();
     }
     history.processes.retain(|process| process.worker != worker);
     history.processes.push(ProcessFigures { generation, worker, started_unix_us, executors });
+}
+
+fn trim_own_metrics(retired: &mut Totals, latest: &[ProcessFigures]) {
+    let reported =
+        latest.iter().flat_map(|process| &process.executors).flat_map(|executor| &executor.figures);
+    let in_use: HashSet<_> =
+        reported.flat_map(|figures| figures.counters.keys().chain(figures.histograms.keys())).collect();
+    for figures in retired.components.values_mut().chain(retired.executors.values_mut()) {
+        figures.gauges.clear();
+        if figures.counters.len() + figures.histograms.len() > RETIRED_NAMES {
+            figures.counters.retain(|name, _| in_use.contains(name));
+            figures.histograms.retain(|name, _| in_use.contains(name));
+        }
+    }
+}
+
+/// Every report repeats its worker's latest errors.
+fn keep_error(history: &mut History, error: ComponentError) {
+    let kept = &mut history.errors.entry(error.component.clone()).or_default().errors;
+    if !kept.contains(&error) {
+        kept.insert(kept.partition_point(|earlier| earlier.unix_ms <= error.unix_ms), error);
+        kept.drain(..kept.len().saturating_sub(ERRORS_PER_COMPONENT));
+    }
+}
+
+/// The latest errors of each component, oldest first.
+pub fn errors(history: &History) -> Vec<ComponentError> {
+    let mut all = Vec::from_iter(history.errors.values().flat_map(|latest| &latest.errors).cloned());
+    all.sort_by_key(|error| error.unix_ms);
+    all
 }
 
 pub fn process<'a>(history: &'a History, report: &WorkerReport) -> Option<&'a ProcessFigures> {

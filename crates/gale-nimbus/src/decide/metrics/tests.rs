@@ -1,5 +1,7 @@
 use gale_model::graph::Kind;
-use gale_proto::v1::{ExecutorState, InputFigures, Mean, OutputFigures, WorkerPhase, WorkerReport};
+use gale_proto::v1::{
+    ComponentError, ExecutorState, InputFigures, Mean, OutputFigures, WorkerPhase, WorkerReport,
+};
 use prost::Message;
 
 use super::*;
@@ -87,6 +89,24 @@ fn each_window_is_exact_for_its_span_and_the_history_stops_growing() {
     assert!(sizes[sizes.len() - 1] < sizes[sizes.len() / 2] * 21 / 20 && sizes[sizes.len() - 1] < 20_000);
 }
 
+#[test]
+fn restarts_with_new_metric_names_and_errors_do_not_make_the_history_grow() {
+    let (record, mut history) = (running(&[1], 1).topologies["t"].clone(), History::default());
+    for started in 1..=200 {
+        let mut report = having_emitted(&record, 0, started, 1);
+        let figures = report.executors[0].figures.as_mut().unwrap();
+        figures.counters.extend((0..49).map(|index| (format!("{started}.{index}"), 1)));
+        figures.histograms.extend((0..50).map(|index| (format!("{started}.{index}"), Default::default())));
+        figures.counters.insert("steady".into(), 1);
+        report.errors.push(ComponentError { unix_ms: started, ..Default::default() });
+        history::hear(&mut history, &mut report.clone());
+        history::hear(&mut history, &mut report);
+        assert!(history.encoded_len() < 40_000, "{} bytes after {started} restarts", history.encoded_len());
+    }
+    assert_eq!(history::window(&history, 0, 0, 0).0.components["c0"].counters["steady"], 200);
+    assert!(history::errors(&history).iter().map(|error| error.unix_ms).eq(191..=200));
+}
+
 /// The verdict on spout `c0` and bolts `c1` and `c2`, given the busy and blocked percentage of each.
 fn verdict(shares: [(u64, u64); 3], change: impl FnOnce(&mut TopologyMetrics)) -> (String, String) {
     let mut graph = topology("t", &[1, 1, 1], 1).release.topology.graph;
@@ -121,6 +141,11 @@ fn the_bottleneck_is_the_busy_bolt_and_not_those_that_it_blocks() {
             "busy 99% of the time, at 4.0 ms a tuple, and holds back `c1` and `c0`",
         ),
         (verdict(slow_end, |present| present.components[2].skew = 3.0), "c2", "3.0 times the mean load"),
+        (
+            verdict([(5, 95), (10, 90), (50, 0)], |present| present.components[2].capacity = 1.0),
+            "c2",
+            "average only 50%, so look for a costly key",
+        ),
         (verdict(slow_end, |present| present.executors.push(stuck)), "c1", "one call of `execute` for 12 s"),
         (verdict([(1, 99), (2, 0), (1, 0)], |_| ()), "c2", "topology.max.spout.pending"),
         (verdict([(1, 99), (2, 98), (0, 0)], |_| ()), "", "a worker that is down"),
