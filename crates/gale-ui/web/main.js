@@ -8,6 +8,7 @@ import { paintWith, redraw } from "./core/screen.js";
 import { clusterPage } from "./pages/cluster.js";
 import { componentPage, executorPage } from "./pages/component.js";
 import { logPage } from "./pages/log.js";
+import { logsPage } from "./pages/logs.js";
 import { nimbusPage } from "./pages/nimbus.js";
 import { signInForm } from "./pages/sign-in.js";
 import { supervisorPage } from "./pages/supervisors.js";
@@ -32,6 +33,7 @@ const PAGES = new Map([
   ["component", componentPage],
   ["executor", executorPage],
   ["log", logPage],
+  ["logs", logsPage],
   ["sign-in", () => ({ load: async () => signInForm })],
 ]);
 /** @returns {Page} */
@@ -88,12 +90,14 @@ function content({ view, loadedMs, failure }) {
       .replace(/[.?]?$/, (end) => end || ".")}`,
   );
   if (statusOf(failure) === 401) return signInForm();
-  if (statusOf(failure) === 404)
-    return h(
-      "div.card",
-      {},
-      empty(view ? "It is gone" : "Not found", [cause, linkButton("Back to the cluster", link(""))]),
-    );
+  if (statusOf(failure) === 404) {
+    const { name } = here().query;
+    const ways = [
+      linkButton("Back to the cluster", link("")),
+      name && linkButton(`Logs of ${name}`, link("logs", { name })),
+    ];
+    return h("div.card", {}, empty(view ? "It is gone" : "Not found", [cause, ways]));
+  }
   if (view && loadedMs) {
     const stale =
       !!failure && callout("bad", [h("b", {}, `These figures are from ${clock(loadedMs)}. `), cause, " Trying again."]);

@@ -61,6 +61,11 @@ fn an_operator_finds_the_slow_bolt_looks_into_it_rebalances_and_kills() {
     browser.click("dialog button", "Kill topology");
     browser.see("main", "It is gone");
     cluster.assert_empty();
+    browser.click("main a", "Logs of storefront");
+    browser.click("[data-table=logs] a", "worker.log");
+    browser.see(".log", "storefront");
+    browser.click(".top a", "Logs");
+    browser.see("[data-table=logs]", "nimbus.log");
     browser.assert_no_script_errors();
 }
 

@@ -35,8 +35,8 @@ fn a_monitoring_script_finds_storms_fields_with_exact_counts() {
     let n = tally.sent.count();
 
     assert_eq!(
-        pick(&page, "name window windowHint msgTimeout workersTotal tasksTotal"),
-        json!([NAME, ":all-time", "All time", 600, 2, 5])
+        pick(&page, "name window windowHint msgTimeout workersTotal tasksTotal replicationCount"),
+        json!([NAME, ":all-time", "All time", 600, 2, 5, 2])
     );
     let all_time = pick(&page["topologyStats"], "0/window 0/windowPretty 3/emitted 3/acked 3/failed");
     assert_eq!(all_time, json!(["600", "10m 0s", 2 * n + 1, n, 1]));
@@ -154,4 +154,32 @@ fn a_script_changes_log_levels_restarts_a_worker_rebalances_and_kills() {
     api.wait_for("/topology/summary", |all| all["topologies"] == json!([]));
     assert_eq!(api.json("/history/summary"), json!({"topo-history": [listed["id"]]}));
     assert!(cluster.gale(["logs", name]).ok().contains("| opened first\n"));
+}
+
+#[test]
+fn an_error_links_to_the_log_that_has_it_after_its_task_has_moved() {
+    let mut cluster = Cluster::start(&[1]);
+    numbers::start(&cluster, 1, &["--", "--dislike", "3"]);
+    let ui = Web::ui(&cluster, &[]);
+    let topology = Client::at(&format!("{}/api/v1/topology/{NAME}", ui.url));
+    let before = topology.wait_for("", |page| page["bolts"][0]["errorTime"].is_u64());
+    cluster.add_supervisor(4, &[]);
+    cluster.gale(["rebalance", NAME, "-n", "5"]).ok();
+    let relay = topology.wait_for("/component/relay", |page| {
+        page["executorStats"][0]["port"] != page["executorStats"][1]["port"]
+    });
+    let error = &relay["componentErrors"][0];
+    assert_eq!(error["errorPort"], before["workers"][0]["port"]);
+    assert!(
+        Client::at(error["errorWorkerLogLink"].as_str().unwrap()).get("").ok().contains("3 is not welcome")
+    );
+}
+
+#[test]
+fn a_bolt_that_has_not_run_yet_is_not_scraped_as_a_spout() {
+    let cluster = Cluster::start(&[]);
+    cluster.gale(["submit", gale_tests::binary("storefront").to_str().unwrap()]).ok();
+    let ui = Web::ui(&cluster, &[]);
+    let scraped = Client::at(&ui.url).get("/metrics").ok();
+    assert!(scraped.contains("geocode") && !scraped.contains("gale_spout_"), "{scraped}");
 }

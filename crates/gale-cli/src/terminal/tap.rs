@@ -21,7 +21,7 @@ pub struct Tap {
     #[arg(short, long)]
     stream: Option<String>,
     /// The most tuples a second, up to 1,000
-    #[arg(short, long, default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(short, long, default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..=1000))]
     rate: u32,
     /// Return after this many tuples
     #[arg(short = 'n', long, value_name = "TUPLES")]

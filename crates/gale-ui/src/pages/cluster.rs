@@ -8,6 +8,7 @@ use gale_proto::v1::{SupervisorSummary, TopologySummary};
 use serde_json::{Value, json};
 
 use super::{figures, stats, topology};
+use crate::rest::shapes::merged;
 use crate::{App, WebError};
 
 const CALLS_AT_ONCE: usize = 8;
@@ -39,7 +40,7 @@ async fn with_pulse(nimbus: Nimbus, summary: TopologySummary) -> Value {
             "total": stats::stats(&stats::whole(&present)),
         })
     });
-    stats::merged(topology::summary(&summary), json!({"pulse": pulse}))
+    merged([topology::summary(&summary), json!({"pulse": pulse})])
 }
 
 fn supervisor(supervisor: &SupervisorSummary) -> Value {

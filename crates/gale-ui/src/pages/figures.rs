@@ -9,10 +9,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::stats;
+use crate::rest::shapes::{WINDOWS, merged};
 use crate::{App, WebError};
 
-/// In seconds; 0 is all time.
-const WINDOWS: [u64; 4] = [600, 10_800, 86_400, 0];
 const PRESENT_SECS: u64 = 10;
 
 #[derive(Deserialize)]
@@ -78,7 +77,7 @@ pub async fn show(State(app): State<App>, Query(wanted): Query<Wanted>) -> Resul
     .await?;
     let subjects = all.iter().map(|metrics| wanted.subject(metrics)).collect::<Result<Vec<_>, _>>()?;
     let windows = (WINDOWS.iter().zip(&subjects))
-        .map(|(window, figures)| stats::merged(stats::stats(figures), json!({"window": window})));
+        .map(|(window, figures)| merged([stats::stats(figures), json!({"window": window})]));
     let metrics = &all[chosen];
     let points = match &wanted.component {
         Some(id) => stats::points(metrics.components.iter().filter(|component| component.component == *id)),
@@ -91,5 +90,5 @@ pub async fn show(State(app): State<App>, Query(wanted): Query<Wanted>) -> Resul
         "points": points,
         "executors": Value::from_iter(executors.map(stats::executor)),
     });
-    Ok(Json(stats::merged(stats::components(metrics), own)))
+    Ok(Json(merged([stats::components(metrics), own])))
 }

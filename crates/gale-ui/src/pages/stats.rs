@@ -9,13 +9,7 @@ use gale_proto::v1::{
 };
 use serde_json::{Value, json};
 
-/// One object with the fields of both.
-pub fn merged(mut first: Value, second: Value) -> Value {
-    if let (Value::Object(fields), Value::Object(more)) = (&mut first, second) {
-        fields.extend(more);
-    }
-    first
-}
+use crate::rest::shapes::{self, merged};
 
 fn mean(of: Option<Mean>) -> Option<f64> {
     of?.get()
@@ -74,9 +68,9 @@ pub fn detail(figures: &Figures) -> Value {
     let counters = figures.counters.iter().map(|(name, count)| metric(name, "counter", json!(count)));
     let gauges = figures.gauges.iter().map(|(name, value)| metric(name, "gauge", json!(value)));
     let histograms = (figures.histograms.iter())
-        .map(|(name, values)| merged(metric(name, "histogram", json!(values.count)), spread(values)));
+        .map(|(name, values)| merged([metric(name, "histogram", json!(values.count)), spread(values)]));
     let own = Value::from_iter(counters.chain(gauges).chain(histograms));
-    merged(stats(figures), json!({"inputs": inputs, "outputs": outputs, "own": own}))
+    merged([stats(figures), json!({"inputs": inputs, "outputs": outputs, "own": own})])
 }
 
 pub fn executor(executor: &ExecutorMetrics) -> Value {
@@ -96,7 +90,7 @@ pub fn executor(executor: &ExecutorMetrics) -> Value {
         "worker": executor.worker,
         "uptimeSecs": executor.uptime_secs,
     });
-    merged(stats(executor.figures.as_ref().unwrap_or(&Figures::default())), own)
+    merged([stats(executor.figures.as_ref().unwrap_or(&Figures::default())), own])
 }
 
 /// Never zero, since counts are divided by it.
@@ -110,13 +104,13 @@ pub fn components(metrics: &TopologyMetrics) -> Value {
     for executor in &metrics.executors {
         let (executors, tasks) = sizes.entry(&executor.component).or_default();
         *executors += 1;
-        *tasks += executor.last_task - executor.first_task + 1;
+        *tasks += shapes::tasks(executor);
     }
     let all = metrics.components.iter().map(|ComponentMetrics { component, figures, capacity, skew, .. }| {
         let (executors, tasks) = sizes.get(component.as_str()).copied().unwrap_or_default();
         let own =
             json!({"id": component, "capacity": capacity, "skew": skew, "executors": executors, "tasks": tasks});
-        merged(detail(figures.as_ref().unwrap_or(&Figures::default())), own)
+        merged([detail(figures.as_ref().unwrap_or(&Figures::default())), own])
     });
     json!({"spanSecs": span_secs(metrics), "components": Value::from_iter(all)})
 }

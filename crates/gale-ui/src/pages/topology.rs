@@ -2,11 +2,12 @@
 
 use axum::Json;
 use axum::extract::{Query, State};
-use gale_proto::v1::{ComponentError, TopologyStatus, TopologySummary, WorkerPhase, WorkerSummary};
+use gale_proto::v1::{ComponentError, TopologySummary, WorkerPhase, WorkerSummary};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{figures, stats};
+use crate::rest::shapes;
 use crate::{App, SpoutLag, WebError};
 
 /// An error marks its component for this long. Workers record only a few in every ten seconds.
@@ -26,16 +27,13 @@ pub async fn show(
     let present = figures::present(&app.nimbus().await?, &own.name, false).await?;
     let description: Value = serde_json::from_str(&info.description_json)?;
     let errors = own.errors.iter().map(|error| {
-        let reached = present.executors.partition_point(|executor| executor.last_task < error.task);
-        let executor =
-            present.executors.get(reached).filter(|executor| executor.component == error.component);
         json!({
             "component": error.component,
             "task": error.task,
             "unixMs": error.unix_ms,
             "isRecent": is_recent(error),
             "message": error.message,
-            "worker": executor.map(|executor| executor.worker),
+            "worker": {"supervisorId": error.supervisor_id, "host": error.host, "port": error.port},
         })
     });
     let levels = (info.log_levels.iter())
@@ -63,17 +61,10 @@ fn is_recent(error: &ComponentError) -> bool {
 }
 
 pub fn summary(summary: &TopologySummary) -> Value {
-    let status = match summary.status() {
-        TopologyStatus::Unspecified => "UNKNOWN",
-        TopologyStatus::Active => "ACTIVE",
-        TopologyStatus::Inactive => "INACTIVE",
-        TopologyStatus::Killed => "KILLED",
-        TopologyStatus::Rebalancing => "REBALANCING",
-    };
     json!({
         "id": summary.id,
         "name": summary.name,
-        "status": status,
+        "status": shapes::status(summary),
         "owner": summary.owner,
         "uptimeSecs": summary.uptime_secs,
         "tasks": summary.tasks,

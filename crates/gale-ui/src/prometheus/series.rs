@@ -96,7 +96,9 @@ pub fn topology(out: &mut Exposition, reading: &Reading) {
     }
     for component in &totals.components {
         let labels = labels.with("component", &component.component);
-        component.figures.iter().for_each(|figures| counts(out, &labels, figures));
+        // Until it has reported, a bolt would look like a spout.
+        let reported = component.figures.iter().filter(|figures| figures.elapsed_ns > 0);
+        reported.for_each(|figures| counts(out, &labels, figures));
     }
     present_state(out, &labels, reading);
     lag.iter().for_each(|spout| kafka(out, &labels.with("component", &spout.component), spout));

@@ -124,7 +124,8 @@ pub async fn supervisor(
 }
 
 pub async fn topologies(State(app): State<App>) -> Answer {
-    let topologies = Value::from_iter(app.topologies().await?.iter().map(shapes::topology));
+    let (all, nimbuses) = (app.topologies().await?, app.cluster().await?.nimbuses.len());
+    let topologies = Value::from_iter(all.iter().map(|it| shapes::topology(it, nimbuses)));
     Ok(Json(json!({"topologies": topologies, "schedulerDisplayResource": true})))
 }
 
@@ -158,8 +159,9 @@ pub async fn owners(State(app): State<App>) -> Answer {
 }
 
 pub async fn owner(State(app): State<App>, Path(owner): Path<String>) -> Answer {
-    let all = app.topologies().await?;
-    let own = Value::from_iter(all.iter().filter(|it| it.owner == owner).map(shapes::topology));
+    let (all, nimbuses) = (app.topologies().await?, app.cluster().await?.nimbuses.len());
+    let own =
+        Value::from_iter(all.iter().filter(|it| it.owner == owner).map(|it| shapes::topology(it, nimbuses)));
     Ok(Json(merged([
         owner_totals(&owner, &all),
         json!({"topologies": own, "schedulerDisplayResource": true}),

@@ -6,8 +6,8 @@ use gale_model::graph::Kind;
 use gale_proto::v1::{ExecutorMetrics, Figures};
 use serde_json::{Value, json};
 
-use super::shapes::{self, decimal, merged, milliseconds};
-use super::view::{Parameters, View, WINDOWS};
+use super::shapes::{self, WINDOWS, decimal, merged, milliseconds};
+use super::view::{Parameters, View};
 use crate::links::{Links, encoded};
 use crate::{Answer, App, WebError};
 

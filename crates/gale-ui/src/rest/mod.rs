@@ -3,7 +3,7 @@
 mod actions;
 mod cluster;
 mod component;
-mod shapes;
+pub mod shapes;
 mod topology;
 mod view;
 

@@ -8,6 +8,8 @@ use serde_json::{Value, json};
 use crate::links::{Links, encoded};
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// Storm's, in seconds, with 0 for all time.
+pub const WINDOWS: [u64; 4] = [600, 10_800, 86_400, 0];
 
 /// The fields of several objects as one.
 pub fn merged<const N: usize>(parts: [Value; N]) -> Value {
@@ -58,13 +60,13 @@ pub fn resources(topology: &TopologySummary) -> (f64, f64) {
     })
 }
 
-/// Gale has no heap, and reports all memory as if it were on one.
-pub fn topology(topology: &TopologySummary) -> Value {
+/// Gale has no heap, and reports all memory as if it were on one. Every nimbus keeps a copy of every package.
+pub fn topology(topology: &TopologySummary, nimbuses: usize) -> Value {
     let (memory, cpu) = resources(topology);
     let own = json!({
         "id": topology.id, "encodedId": encoded(&topology.id), "name": topology.name, "owner": topology.owner,
         "status": status(topology), "workersTotal": topology.workers.len(), "executorsTotal": topology.executors,
-        "tasksTotal": topology.tasks, "replicationCount": 1, "topologyVersion": null, "stormVersion": VERSION,
+        "tasksTotal": topology.tasks, "replicationCount": nimbuses, "topologyVersion": null, "stormVersion": VERSION,
         "schedulerInfo": (!topology.problems.is_empty()).then(|| topology.problems.join("; ")),
     });
     let [requested, assigned] = ["requested", "assigned"].map(|kind| {

@@ -10,8 +10,8 @@ use gale_proto::figures::Additive;
 use gale_proto::v1::Figures;
 use serde_json::{Value, json};
 
-use super::shapes::{self, decimal, merged, milliseconds};
-use super::view::{Parameters, View, WINDOWS};
+use super::shapes::{self, WINDOWS, decimal, merged, milliseconds};
+use super::view::{Parameters, View};
 use crate::links::{Links, encoded};
 use crate::{Answer, App, SpoutLag};
 
@@ -38,7 +38,8 @@ pub async fn page(
         "spouts": Value::from_iter(of_kind(Kind::Spout).map(|spout| row(&view, spout))),
         "bolts": Value::from_iter(of_kind(Kind::Bolt).map(|bolt| row(&view, bolt))),
     });
-    Ok(Json(merged([shapes::topology(&view.summary), view.common(), own])))
+    let nimbuses = app.cluster().await?.nimbuses.len();
+    Ok(Json(merged([shapes::topology(&view.summary, nimbuses), view.common(), own])))
 }
 
 fn row(view: &View, Component { id, kind, .. }: &Component) -> Value {

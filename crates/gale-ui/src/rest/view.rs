@@ -11,12 +11,10 @@ use gale_proto::v1::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::shapes;
+use super::shapes::{self, WINDOWS};
 use crate::links::Links;
 use crate::{App, WebError};
 
-/// In seconds, with 0 for all time.
-pub const WINDOWS: [u64; 4] = [600, 10_800, 86_400, 0];
 /// Capacity is over this window, whichever is asked for.
 const CAPACITY_WINDOW: u64 = 600;
 
@@ -114,13 +112,10 @@ impl View {
 
     /// When and where an error happened, or Storm's blanks if there is none.
     pub fn error_fields(&self, error: Option<&ComponentError>) -> Value {
-        let holds = |executor: &&ExecutorMetrics| {
-            error.is_some_and(|it| (executor.first_task..=executor.last_task).contains(&it.task))
-        };
-        let worker = self.executors().iter().find(holds).and_then(|executor| self.worker(executor));
+        let link = error.map(|it| self.links.worker_log(&it.supervisor_id, &self.summary.id, it.port));
         json!({
-            "errorHost": worker.map_or("", |worker| &worker.host), "errorPort": worker.map(|worker| worker.port),
-            "errorWorkerLogLink": self.log_link(worker), "errorTime": error.map(|error| error.unix_ms / 1000),
+            "errorHost": error.map_or("", |error| &error.host), "errorPort": error.map(|error| error.port),
+            "errorWorkerLogLink": link.unwrap_or_default(), "errorTime": error.map(|error| error.unix_ms / 1000),
             "errorLapsedSecs": error.map(|error| gale_cluster::unix_ms().saturating_sub(error.unix_ms) / 1000),
         })
     }

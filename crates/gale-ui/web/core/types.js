@@ -11,6 +11,7 @@
  * @typedef {{supervisorId: string, host: string, port: number, executors: number, pid: number, phase: string,
  *   restarts: number, uptimeSecs: number, cpuPercent: number, memoryMb: number}} Worker
  */
+/** @typedef {Pick<Worker, "supervisorId" | "host" | "port">} Slot */
 /**
  * @typedef {{id: string, name: string, status: string, owner: string, uptimeSecs: number, tasks: number,
  *   executors: number, workers: Worker[], problems: string[], losses: string[], undone: string,
@@ -30,7 +31,7 @@
  */
 /**
  * @typedef {{component: string, task: number, unixMs: number, isRecent: boolean, message: string,
- *   worker: number | null}} Fault
+ *   worker: Slot}} Fault
  */
 /** @typedef {{logger: string, level: string, timeoutMs: number}} LogLevel */
 /**

@@ -1,4 +1,4 @@
-// The log files of a topology or a supervisor, and a search through all of them.
+// The log files of a topology, a supervisor or the cluster, and a search through all of them.
 
 import { get, session, url } from "../core/api.js";
 import { h } from "../core/dom.js";
@@ -17,7 +17,7 @@ export class LogFiles {
   #listing = { files: [], problems: [] };
   #search = new Search();
 
-  /** @param {{topology: string} | {source: string}} owner */
+  /** @param {{topology?: string, source?: string}} owner */
   async refresh(owner) {
     if (session.isAdmin) this.#listing = await get("logs/files", owner);
   }

@@ -2,11 +2,11 @@
 
 import { link } from "../core/route.js";
 
-/** @import { Summary, Worker } from "../core/types.js" */
+/** @import { Slot, Summary } from "../core/types.js" */
 
 /**
  * @param {Summary} summary
- * @param {Worker} worker
+ * @param {Slot} worker
  */
 export const workerLogLink = ({ id, name }, { supervisorId, port }) =>
   link("log", { name, source: supervisorId, file: `${id}/${port}/worker.log` });

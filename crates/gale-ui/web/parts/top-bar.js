@@ -7,6 +7,11 @@ import { redraw, reload } from "../core/screen.js";
 import { messageOf, notify } from "./dialog.js";
 import { button, linkButton, pill } from "./widgets.js";
 
+const SECTIONS = new Map([
+  ["", "Cluster"],
+  ["nimbus", "Nimbus"],
+  ["logs", "Logs"],
+]);
 const THEMES = ["auto", "light", "dark"];
 const root = document.documentElement;
 root.dataset.theme = localStorage.getItem("theme") ?? THEMES[0];
@@ -25,7 +30,7 @@ const leave = () =>
 
 /** @param {{isPaused: boolean}} updates */
 export function topBar(updates) {
-  const isNimbus = here().page === "nimbus";
+  const section = SECTIONS.has(here().page) ? here().page : "";
   const togglePause = () => {
     updates.isPaused = !updates.isPaused;
     reload();
@@ -36,8 +41,9 @@ export function topBar(updates) {
     h(
       "nav",
       { "aria-label": "Main" },
-      h("a", { href: link(""), "aria-current": !isNimbus && "true" }, "Cluster"),
-      h("a", { href: link("nimbus"), "aria-current": isNimbus && "true" }, "Nimbus"),
+      [...SECTIONS].map(([page, title]) =>
+        h("a", { href: link(page), "aria-current": page === section && "true" }, title),
+      ),
     ),
     h(
       "div.controls",

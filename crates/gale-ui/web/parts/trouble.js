@@ -88,9 +88,8 @@ function ailmentOf({ inputs, failed, acked, timedOut, lost }, spanSecs) {
  * @param {Fault[]} errors Oldest first.
  */
 export function errorsCard({ summary }, errors) {
-  const items = errors.map(({ component, task, unixMs, message, worker: index }) => {
-    const worker = summary.workers[index ?? -1];
-    return h(
+  const items = errors.map(({ component, task, unixMs, message, worker }) =>
+    h(
       "li",
       { key: `${task} ${unixMs} ${message}` },
       h(
@@ -99,11 +98,11 @@ export function errorsCard({ summary }, errors) {
         h("a", { href: topologyLink(summary.name, { component }) }, component),
         h("span", {}, `task ${task}`),
         h("time", {}, moment(unixMs)),
-        worker && session.isAdmin && h("a", { href: workerLogLink(summary, worker) }, `Log of ${address(worker)}`),
+        session.isAdmin && h("a", { href: workerLogLink(summary, worker) }, `Log of ${address(worker)}`),
       ),
       h("pre", {}, message),
-    );
-  });
+    ),
+  );
   const none = empty("No errors", "An error that a spout or bolt returns or reports appears here, as does a panic.");
   return card("Errors", items.length ? h("ol.errors", {}, items.reverse()) : none, items.length > 0 && "Newest first");
 }
