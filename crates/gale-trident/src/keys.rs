@@ -55,7 +55,6 @@ struct Slot {
 const HEAD_BYTES: usize = 12;
 
 impl Keys {
-    /// All keys must have the same number of values. None is then the start of another, so padding is safe.
     #[inline]
     pub fn number(&mut self, key: Row) -> usize {
         self.find(key).unwrap_or_else(|| self.add(key))
@@ -76,16 +75,18 @@ impl Keys {
         let (bytes, head) = (key.as_bytes(), head(key.as_bytes()));
         let is_same = |slot: &Slot| {
             slot.head == head
-                && (bytes.len() <= HEAD_BYTES || self.rows.at(slot.number as usize).as_bytes() == bytes)
+                && (bytes.len() < HEAD_BYTES || self.rows.at(slot.number as usize).as_bytes() == bytes)
         };
         self.table.find(self.hasher.hash_one(bytes), is_same).map(|slot| slot.number as usize)
     }
 }
 
+/// The first bytes and the length, since a map's key may be the start of another that has more values.
 #[inline]
 fn head(bytes: &[u8]) -> [u8; HEAD_BYTES] {
-    let (mut head, length) = ([0; HEAD_BYTES], bytes.len().min(HEAD_BYTES));
+    let (mut head, length) = ([0; HEAD_BYTES], bytes.len().min(HEAD_BYTES - 1));
     head[..length].copy_from_slice(&bytes[..length]);
+    head[HEAD_BYTES - 1] = bytes.len().min(HEAD_BYTES) as u8;
     head
 }
 

@@ -1,6 +1,6 @@
 //! Transactional topologies: one spout of batches, batch bolts, and committers.
 
-use anyhow::Context as _;
+use anyhow::{Context as _, ensure};
 use gale_engine::{Context, Result, StreamId, Streams, TopologyBuilder, Tuple};
 
 use crate::batch::wiring::{self, Input, Origin, Part};
@@ -64,8 +64,13 @@ impl TransactionalTopology {
     }
 
     /// The topology, to configure and run.
-    pub fn build(self) -> Result<TopologyBuilder> {
+    pub fn build(mut self) -> Result<TopologyBuilder> {
         self.source.check()?;
+        // The engine would let such a committer pass, since it reads the order to commit.
+        for Part { id, inputs, .. } in &self.parts[1..] {
+            ensure!(!inputs.is_empty(), "the bolt `{id}` has no input; call `reads` on it");
+        }
+        self.source.config = self.parts[0].config.clone();
         let mut topology = TopologyBuilder::new(self.name);
         wiring::add_all(
             &mut topology,

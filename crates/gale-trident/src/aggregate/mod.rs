@@ -26,13 +26,19 @@ pub trait Combiner: Send + Sync + Sized + 'static {
     /// The value of no tuples.
     fn zero(&self) -> Self::Value;
 
+    /// The fields that [`init`](Self::init) reads. A stream that lacks one is refused before it runs.
+    fn reads(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Names the result's field.
     fn named(self, field: impl Into<String>) -> Aggregation {
-        let combiner = Arc::new(self);
+        let (reads, combiner) = (self.reads(), Arc::new(self));
         let reading = move |parts_at| Partials::factory(Combining { combiner: combiner.clone(), parts_at });
         let whole = reading(None);
         Aggregation {
             fields: vec![field.into()],
+            reads,
             parts: vec![Part { whole, merging: Some(Arc::new(move |at| reading(Some(at)))), width: 1 }],
         }
     }
@@ -72,6 +78,7 @@ pub trait Aggregator: Send + Sync + Sized + 'static {
         Aggregation {
             parts: vec![Part { whole: Partials::factory(self), merging: None, width: fields.len() }],
             fields,
+            reads: Vec::new(),
         }
     }
 }
@@ -82,6 +89,8 @@ pub(crate) type ColumnFactory = Arc<dyn Fn() -> Box<dyn Column> + Send + Sync>;
 #[derive(Clone)]
 pub struct Aggregation {
     pub(crate) fields: Vec<String>,
+    /// The fields that it is known to read.
+    pub(crate) reads: Vec<String>,
     pub(crate) parts: Vec<Part>,
 }
 
@@ -97,6 +106,7 @@ impl Aggregation {
     /// Both in one pass. Each result of one is paired with each of the other.
     pub fn and(mut self, other: Self) -> Self {
         self.fields.extend(other.fields);
+        self.reads.extend(other.reads);
         self.parts.extend(other.parts);
         self
     }
@@ -108,6 +118,7 @@ impl Aggregation {
         };
         Some(Self {
             fields: self.fields.clone(),
+            reads: Vec::new(),
             parts: (key_width..).zip(&self.parts).map(merge).collect::<Option<_>>()?,
         })
     }

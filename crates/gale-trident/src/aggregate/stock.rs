@@ -75,9 +75,9 @@ macro_rules! of_a_field {
 of_a_field! {
     /// The sum of a field, as in `Sum::<i64>::of("amount")`.
     Sum
-    /// The least value of a field, or null if there is none.
+    /// The least value of a field, or null if there is none. It passes over NaN.
     Min
-    /// The greatest value of a field, or null if there is none.
+    /// The greatest value of a field, or null if there is none. It passes over NaN.
     Max
 }
 
@@ -95,6 +95,10 @@ impl<T: Summable> Combiner for Sum<T> {
     fn zero(&self) -> T {
         T::default()
     }
+
+    fn reads(&self) -> Vec<String> {
+        vec![self.0.clone()]
+    }
 }
 
 macro_rules! extremes {
@@ -103,7 +107,8 @@ macro_rules! extremes {
             type Value = Option<T>;
 
             fn init(&self, input: &Tuple) -> Result<Option<T>> {
-                input.get(&self.0)
+                // A NaN has no place in the order, so it would win or lose by when it came.
+                Ok(input.get::<Option<T>>(&self.0)?.filter(|value| value.partial_cmp(value).is_some()))
             }
 
             fn combine(&self, left: Option<T>, right: Option<T>) -> Result<Option<T>> {
@@ -113,13 +118,17 @@ macro_rules! extremes {
             fn zero(&self) -> Option<T> {
                 None
             }
+
+            fn reads(&self) -> Vec<String> {
+                vec![self.0.clone()]
+            }
         }
     )*};
 }
 
 extremes!(Min<Max>);
 
-/// The whole tuples that come first by one field, in order. It passes over nulls.
+/// The whole tuples that come first by one field, in order. It passes over nulls and NaN.
 pub(crate) struct FirstN {
     pub count: usize,
     pub position: usize,
@@ -147,7 +156,7 @@ impl Aggregator for FirstN {
 
     fn aggregate(&self, rows: &mut Vec<OwnedRow>, input: &Tuple) -> Result<()> {
         let value = input.value(self.position)?;
-        if value != Value::Null {
+        if value != Value::Null && !matches!(value, Value::Float(number) if number.is_nan()) {
             compare(rows.first().map_or(value, |first| self.sort_value(first)), value)?;
             rows.push(input.values().into());
         }

@@ -10,7 +10,7 @@ pub mod partitioned;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use anyhow::Context as _;
+use anyhow::{Context as _, ensure};
 use gale_engine::{Context, Result, Streams};
 use gale_model::config::Config;
 use serde::de::DeserializeOwned;
@@ -124,6 +124,7 @@ pub struct Source {
     pub config: Config,
     pub guarantee: Guarantee,
     pub make: Arc<dyn Fn() -> Box<dyn AnySpout> + Send + Sync>,
+    has_one_stream: bool,
 }
 
 impl Source {
@@ -131,12 +132,21 @@ impl Source {
         let (spare, mut streams) = (make(), Streams::default());
         spare.declare(&mut streams);
         let (streams, config) = streams.into_parts();
+        let has_one_stream = streams.len() == 1;
         let fields = streams.into_iter().next().map(|stream| stream.fields).unwrap_or_default();
-        Self { id, fields, config, guarantee: spare.guarantee(), make: Arc::new(move || Box::new(make())) }
+        Self {
+            id,
+            fields,
+            config,
+            guarantee: spare.guarantee(),
+            make: Arc::new(move || Box::new(make())),
+            has_one_stream,
+        }
     }
 
-    /// An id becomes a name in the state store.
     pub fn check(&self) -> Result<()> {
+        ensure!(self.has_one_stream, "spout `{}` must declare the fields of one stream", self.id);
+        // An id becomes a name in the state store.
         gale_model::validate::check_name(&self.id)
             .with_context(|| format!("the id of spout `{}` must be a valid name", self.id))
     }

@@ -1,6 +1,6 @@
 //! Spouts whose input is a set of partitions, each read from one position to the next.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use gale_engine::{Context, Result, Streams};
 use serde::de::DeserializeOwned;
@@ -28,7 +28,8 @@ pub trait PartitionedSpout: 'static {
     /// Where to start in a partition that has no progress.
     fn start(&mut self, partition: &str) -> Result<Self::Position>;
 
-    /// Where a batch of about `size` tuples at most, which starts at `from`, ends.
+    /// Where a batch of about `size` tuples at most, which starts at `from`, ends. An `Err` holds up every partition;
+    /// to go on without one that is down, return [`Next::NotYet`].
     fn plan(&mut self, partition: &str, from: &Self::Position, size: usize) -> Result<Next<Self::Position>>;
 
     /// Emits all that lies from one position up to another. A partition stays with one task.
@@ -47,8 +48,10 @@ pub trait PartitionedSpout: 'static {
 }
 
 /// Makes a [`BatchSpout`] of a [`PartitionedSpout`].
-pub struct Partitioned<S> {
+pub struct Partitioned<S: PartitionedSpout> {
     spout: S,
+    /// Where new partitions start, until that is committed. "The latest" would be another place in a replay.
+    starts: HashMap<String, S::Position>,
     guarantee: Guarantee,
     task_index: usize,
     task_count: usize,
@@ -65,7 +68,13 @@ pub struct Span<P> {
 impl<S: PartitionedSpout> Partitioned<S> {
     /// A replay reads the same spans, so it waits for a partition that is down.
     pub fn transactional(spout: S) -> Self {
-        Self { spout, guarantee: Guarantee::Transactional, task_index: 0, task_count: 1 }
+        Self {
+            spout,
+            starts: HashMap::new(),
+            guarantee: Guarantee::Transactional,
+            task_index: 0,
+            task_count: 1,
+        }
     }
 
     /// A replay is planned anew, so it can go on without a partition that is down. It needs opaque state.
@@ -101,7 +110,10 @@ impl<S: PartitionedSpout> BatchSpout for Partitioned<S> {
         let mut seen =
             HashSet::<&str>::from_iter(previous.into_iter().flatten().map(|span| &*span.partition));
         for partition in partitions.iter().filter(|partition| seen.insert(partition)) {
-            spans.push(still(partition.clone(), &self.spout.start(partition)?));
+            if !self.starts.contains_key(partition) {
+                self.starts.insert(partition.clone(), self.spout.start(partition)?);
+            }
+            spans.push(still(partition.clone(), &self.starts[partition]));
         }
         let (present, mut total, mut have_ended) =
             (HashSet::<&String>::from_iter(&partitions), 0, !partitions.is_empty());
@@ -131,6 +143,7 @@ impl<S: PartitionedSpout> BatchSpout for Partitioned<S> {
     }
 
     fn committed(&mut self, plan: &Self::Plan) -> Result<()> {
+        plan.iter().for_each(|span| _ = self.starts.remove(&span.partition));
         self.spout.committed(&Vec::from_iter(plan.iter().map(|span| (&*span.partition, &span.to))))
     }
 }

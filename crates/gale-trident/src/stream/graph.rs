@@ -38,6 +38,8 @@ pub struct Node {
 
 pub enum Role {
     Plain,
+    /// Its result depends on how a batch is shared among tasks, which a shuffle or a rebalance changes in a replay.
+    ByTask,
     Spout(Source),
     Requests(Function),
     Reply,
@@ -75,6 +77,7 @@ impl Graph {
 
     pub fn build(&self) -> Result<TopologyBuilder> {
         ensure!(self.mistakes.is_empty(), "{}", self.mistakes.join("; "));
+        self.check_spouts()?;
         let (origins, lanes) = self.lanes()?;
         self.check_guarantees()?;
         let first_user = |state| self.nodes.iter().position(|node| Self::state_of(node) == Some(state));
@@ -83,11 +86,47 @@ impl Graph {
         let fused =
             self.edges().filter(|(.., partitioning)| partitioning.is_none()).map(|(from, to, _)| (from, to));
         let groups = connected(self.nodes.len(), fused.chain(sharing));
+        self.check_queries(&groups)?;
         let ids = self.bolt_ids(&groups);
         let parts = ids.keys().map(|&group| self.part(group, &groups, &ids, &lanes)).collect();
         let mut topology = TopologyBuilder::new(&self.name);
         wiring::add_all(&mut topology, origins, parts);
         Ok(topology)
+    }
+
+    fn check_spouts(&self) -> Result<()> {
+        let mut ids = BTreeSet::new();
+        for node in &self.nodes {
+            let Role::Spout(source) = &node.role else { continue };
+            source.check()?;
+            ensure!(
+                ids.insert(&source.id),
+                "two spouts have the id `{}`, and would share progress",
+                source.id
+            );
+        }
+        Ok(())
+    }
+
+    /// The engine refuses a cycle too, but in terms of bolts that the user never made.
+    fn check_queries(&self, groups: &[usize]) -> Result<()> {
+        for (from, query, _) in
+            self.edges().filter(|&(_, to, _)| matches!(self.nodes[to].role, Role::Query(_)))
+        {
+            let mut reached = BTreeSet::from([groups[query]]);
+            while self
+                .edges()
+                .any(|(from, to, _)| reached.contains(&groups[from]) && reached.insert(groups[to]))
+            {
+            }
+            ensure!(
+                !reached.contains(&groups[from]),
+                "the state query that gives {:?} makes a cycle: operations on one state share a bolt, and this \
+                 stream comes from that bolt. Query a state once, and not from its own new values",
+                self.nodes[query].fields
+            );
+        }
+        Ok(())
     }
 
     /// Streams that meet share their batches. Returns each lane's origin, and each node's lane.
@@ -112,11 +151,10 @@ impl Graph {
                 Role::Requests(function) => functions.push(function.clone()),
                 Role::Update(state) => updated.push(&self.states[*state]),
                 Role::Reply => replies += 1,
-                Role::Plain | Role::Query(_) => {}
+                Role::Plain | Role::ByTask | Role::Query(_) => {}
             }
         }
         let Some(function) = functions.pop() else {
-            sources.iter().try_for_each(Source::check)?;
             ensure!(replies == 0, "`reply` ends a DRPC stream, and `{}` is a spout", sources[0].id);
             return Ok(Origin::Spouts {
                 sources,
@@ -140,6 +178,7 @@ impl Graph {
             let own = match &node.role {
                 Role::Spout(source) => Some((source.guarantee, format!("spout `{}`", source.id))),
                 Role::Query(_) => Some((Guarantee::Opaque, "a state query".to_owned())),
+                Role::ByTask => Some((Guarantee::Opaque, format!("`{}`", node.label))),
                 _ => None,
             };
             let inherited = node.inputs.iter().map(|(from, _)| weakest[*from].clone());

@@ -118,7 +118,9 @@ impl Stream {
     /// In each commit, gives `update` a task's state and all of its tuples. What it emits, with these `fields`, is
     /// the [`new_values`](StateHandle::new_values).
     ///
-    /// With transactional state, a replay must bring each task the same tuples, so do not shuffle before it.
+    /// With transactional state, a replay must bring each task the same tuples, so do not shuffle before it. With a
+    /// [`Map`], partition by its key: two tasks that update one key lose each other's changes. If another state reads
+    /// the new values, emit them in a replay too.
     pub fn partition_persist<F: StateFactory>(
         &self,
         state: F,
@@ -163,7 +165,8 @@ impl Stream {
     }
 
     /// Appends to each tuple the values that `query` returns for it. The query runs where the state is, on a task's
-    /// whole part of a batch; partition the stream as the state is. It does not wait for commits.
+    /// whole part of a batch; partition the stream as the state is. It sees the commits made so far, which include
+    /// its own batch's if the state is fed by the same spout.
     pub fn state_query<F: StateFactory, V: Values>(
         &self,
         state: &StateHandle<F>,
@@ -172,6 +175,9 @@ impl Stream {
     ) -> Self {
         if state.updates.is_some() && self.partitioning.is_none() {
             self.mistake("`state_query` needs a partitioning before it, which brings each tuple to its part of the state".to_owned());
+        }
+        if !Rc::ptr_eq(&self.graph, &state.graph) {
+            self.mistake("`state_query` names a state of another topology".to_owned());
         }
         let open = state.buffering(self, move |state, tuples, out| {
             let results = if tuples.is_empty() { Vec::new() } else { query(state, tuples)? };
@@ -187,7 +193,7 @@ impl Stream {
                 .try_for_each(|(input, result)| out.after(input.values(), |out| out.try_emit(result)))
         });
         add(
-            &state.graph,
+            &self.graph,
             "state_query",
             self.fields_and(fields),
             &[&self.detached()],
@@ -229,6 +235,7 @@ impl Grouped {
         combiner: C,
         field: &str,
     ) -> StateHandle<Map<C::Value>> {
+        self.stream.picker("aggregate", &combiner.reads());
         let combiner = Arc::new(combiner);
         let parts = self
             .stream

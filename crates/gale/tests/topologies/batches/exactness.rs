@@ -71,7 +71,50 @@ fn a_wrong_topology_is_refused_with_its_cause() {
     fn count(stream: Stream, map: fn(Memory<u64>) -> Map<u64>) -> StateHandle<Map<u64>> {
         stream.group_by(["n"]).persistent_aggregate(map(Memory::new()), Count, "count")
     }
+    fn fixed(trident: &Trident, id: &str) -> Stream {
+        trident.stream(id, || FixedBatchSpout::new(["n"], 1, [(1,)]))
+    }
     let cases = [
+        (
+            refusal(|trident, _| _ = count(fixed(trident, "a").shuffle().max_by("n"), Map::transactional)),
+            "`max_by` may give other tuples in a replay",
+        ),
+        (
+            refusal(|trident, _| {
+                _ = count(fixed(trident, "a").partition_aggregate(Count.named("n")), Map::transactional)
+            }),
+            "`partition_aggregate` may give other tuples in a replay",
+        ),
+        (
+            refusal(|trident, numbers| _ = numbers.merge([&fixed(trident, "numbers").name("more")])),
+            "two spouts have the id `numbers`",
+        ),
+        (
+            refusal(|_, numbers| {
+                _ = numbers.persistent_aggregate(Map::opaque(Memory::new()), Sum::<u64>::of("m"), "sum")
+            }),
+            "`aggregate` names the field `m`",
+        ),
+        (
+            refusal(|_, numbers| {
+                _ = numbers.aggregate(Count.named("c").and(Max::<u64>::of("m").named("max")))
+            }),
+            "`aggregate` names the field `m`",
+        ),
+        (refusal(|_, numbers| _ = numbers.min_by("m")), "`min_by` names the field `m`"),
+        (
+            refusal(|_, numbers| {
+                let counts = count(numbers, Map::opaque);
+                counts.new_values().shuffle().filter_nulls().map_get(&counts, ["n"], "again");
+            }),
+            "not from its own new values",
+        ),
+        (
+            refusal(|_, numbers| {
+                _ = numbers.map_get(&count(fixed(&Trident::new("other"), "a"), Map::opaque), ["n"], "count")
+            }),
+            "a state of another topology",
+        ),
         (
             refusal(|_, numbers| _ = count(numbers, Map::transactional)),
             "spout `numbers` may give other tuples in a replay",

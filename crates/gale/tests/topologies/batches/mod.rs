@@ -3,6 +3,7 @@
 mod exactness;
 mod operations;
 mod requests;
+mod spouts;
 mod transactional;
 
 use std::ops::Range;

@@ -109,12 +109,53 @@ fn aggregates_of_each_kind_cover_a_partition_a_batch_or_a_key() {
         json!([[[3], [0]], [[2], [0]]]),
     );
     check(
+        |_, sales| {
+            let parts = sales.batch_global().partition_aggregate(Count.named("count")).parallelism(2);
+            parts.aggregate(Sum::<u64>::of("count").named("sum").and(Count.named("parts")))
+        },
+        json!([[[3, 2]], [[2, 2]]]),
+    );
+    check(
         |_, sales| sales.group_by(["who"]).aggregate(amounts()).parallelism(2),
         json!([[["ann", 2, 6, 1, 5], ["bob", 1, 7, 7, 7]], [["cy", 1, 0, null, null], ["ann", 1, 9, 9, 9]]]),
     );
     check(
         |_, sales| sales.aggregate(Distinct.named(["who"]).and(Longest.named("longest"))),
         json!([[["ann", 3], ["bob", 3]], [["ann", 3], ["cy", 3]]]),
+    );
+}
+
+#[test]
+fn extremes_pass_over_nan() {
+    let readings = |sales: Stream| {
+        sales.flat_map(["x"], |_, out| {
+            [f64::NAN, 1.5, -f64::NAN].into_iter().for_each(|x| out.emit((x,)));
+            Ok(())
+        })
+    };
+    let both = || Min::<f64>::of("x").named("min").and(Max::<f64>::of("x").named("max"));
+    check(|_, sales| readings(sales).aggregate(both()), json!([[[1.5, 1.5]], [[1.5, 1.5]]]));
+    check(|_, sales| readings(sales).largest(1, "x"), json!([[[1.5]], [[1.5]]]));
+}
+
+#[test]
+fn a_key_is_not_taken_for_a_longer_one_that_starts_with_it() {
+    let distinct = |map: &mut MapState<usize>, _: &[Tuple], out: &mut Emitter| {
+        let mut wrong = 0;
+        for number in 0..5000 {
+            // Keys are only compared when part of their hashes is equal, so it takes many pairs.
+            let short = json!(format!("{number:0width$}", width = 8 + number % 5));
+            let keys = [vec![short.clone(), Value::Null], vec![short]];
+            wrong += usize::from(!map.update(keys, |index, _| Ok(index)).is_ok_and(|new| new == [0, 1]));
+        }
+        out.emit((wrong,));
+        Ok(())
+    };
+    check(
+        |_, sales| {
+            sales.global().partition_persist(Map::opaque(Memory::new()), ["wrong"], distinct).new_values()
+        },
+        json!([[[0]], [[0]]]),
     );
 }
 

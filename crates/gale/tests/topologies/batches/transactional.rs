@@ -108,6 +108,14 @@ fn later_batches_are_processed_while_an_earlier_one_is_open_and_progress_outlive
 }
 
 #[test]
+fn a_bolt_without_input_is_refused() {
+    let mut topology =
+        TransactionalTopology::new("test", "numbers", || Partitioned::transactional(Thirds::up_to(1)));
+    topology.committer("total", || Total(|_, _| Ok(())));
+    assert!(topology.build().err().unwrap().to_string().contains("`total` has no input"));
+}
+
+#[test]
 fn a_run_is_refused_without_acking_or_with_damaged_progress() {
     let folder = tempfile::tempdir().unwrap();
     let topology = || storing_in(&folder, summing(10, |_, _| Ok(()), shared(), drop));
