@@ -11,18 +11,14 @@ use anyhow::Error;
 use gale_engine::{Collector, Context, Counter, Streams};
 use gale_model::value::Value;
 
+use crate::kit::retry::is_wired;
+
 pub use parse::{JsonParse, JsonParseBolt};
 pub(crate) use write::ObjectWriter;
 pub use write::{JsonWrite, JsonWriteBolt};
 
 /// The stream for bad records, with the fields `record` and `error`.
 pub const ERRORS_STREAM: &str = "errors";
-
-/// Whether any bolt subscribes to this stream of the task's component.
-pub(crate) fn is_wired(context: &Context, stream: &str) -> bool {
-    let mut inputs = context.graph().components.iter().flat_map(|component| &component.inputs);
-    inputs.any(|input| input.component == context.component_id() && input.stream == stream)
-}
 
 /// Where bad records go.
 #[derive(Default)]

@@ -12,6 +12,7 @@ mod fields;
 mod metrics;
 mod outage;
 mod pushback;
+pub mod retry;
 pub(crate) mod rows;
 mod secret;
 mod text;

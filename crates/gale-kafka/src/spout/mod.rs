@@ -5,11 +5,11 @@ mod lanes;
 mod options;
 mod output;
 mod positions;
-mod retry;
 mod task;
 mod unacked;
 
 use anyhow::{Context as _, Result};
+use gale_connectors::kit::retry;
 use gale_engine::{Context, Spout, SpoutCollector, Streams};
 use gale_model::graph::DEFAULT_STREAM;
 
@@ -21,7 +21,7 @@ use crate::{Record, Source};
 
 /// The stream for records that keep failing, with the fields `topic`, `partition`, `offset`, `key`, `value`,
 /// `timestamp`, `headers` and `error`. While nothing subscribes to it, they are kept and tried again.
-pub const DEAD_LETTER_STREAM: &str = "dead_letter";
+pub const DEAD_LETTER_STREAM: &str = retry::DEAD_LETTER_STREAM;
 
 /// Reads Kafka, and emits each record at least once.
 pub struct KafkaSpout {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use gale_connectors::kit::check_distinct;
+use gale_connectors::kit::retry::{FIRST_DELAY, LONGEST_DELAY};
 use serde::Deserialize;
 
 use crate::source::{comma_list, list};
@@ -123,8 +124,8 @@ impl Default for KafkaSpoutOptions {
             key_format: None,
             value_format: None,
             max_retries: None,
-            retry_delay_ms: 10,
-            max_retry_delay_ms: 10_000,
+            retry_delay_ms: FIRST_DELAY.as_millis() as u64,
+            max_retry_delay_ms: LONGEST_DELAY.as_millis() as u64,
             commit_interval_ms: 1000,
             partition_refresh_ms: 2000,
             max_uncommitted_offsets: 10_000_000,

@@ -4,25 +4,20 @@ use std::mem::take;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
+use gale_connectors::kit::retry::{Fate, LONGEST_STALL, Policy, Schedule};
 use gale_connectors::kit::{Metrics, Outage};
 use gale_engine::{Context, Failure, Gauge, Restart, SpoutCollector};
 
 use super::keeper::{Answer, Keeper};
 use super::lanes::{Lanes, Step};
 use super::output::Output;
-use super::retry::{Fate, Policy, Schedule};
 use super::unacked::Aside;
-use super::{DEAD_LETTER_STREAM, KafkaSpoutOptions, RecordId};
+use super::{KafkaSpoutOptions, RecordId};
 use crate::Record;
 use crate::record::Content;
 
-/// Nothing new is read while this many records wait for a retry, or unacked ones take this much memory.
-const MAX_WAITING: usize = 10_000;
-const MAX_HELD_BYTES: usize = 256 << 20;
 /// How many records that give no tuple one call may read.
 const MAX_SKIPPED: usize = 1000;
-/// The longest that a finished task holds up its executor to wait for a retry.
-const LONGEST_STALL: Duration = Duration::from_secs(1);
 /// Problems that last are reported this often.
 const REMINDER: Duration = Duration::from_secs(60);
 
@@ -33,7 +28,7 @@ pub struct Task {
     lanes: Lanes,
     output: Output,
     policy: Policy,
-    schedule: Schedule,
+    schedule: Schedule<RecordId>,
     /// Tuples whose outcome is yet to come.
     open: usize,
     acks: u64,
@@ -60,10 +55,11 @@ impl Task {
         context: &Context,
         out: &mut Out,
     ) -> Result<Self> {
-        let mut inputs = context.graph().components.iter().flat_map(|component| &component.inputs);
-        let has_dead_letters = inputs
-            .any(|input| input.component == context.component_id() && input.stream == DEAD_LETTER_STREAM);
-        let lanes = Lanes::new(options, context, has_dead_letters || output.needs_headers(), out.waker())?;
+        let [first_delay, longest_delay] =
+            [options.retry_delay_ms, options.max_retry_delay_ms].map(Duration::from_millis);
+        let policy = Policy { first_delay, longest_delay, ..Policy::new(context, options.max_retries) };
+        let lanes =
+            Lanes::new(options, context, policy.has_dead_letters || output.needs_headers(), out.waker())?;
         let mut keeper = Keeper::start(options, context, out.waker())?;
         let metrics = Metrics::new(context);
         let mut outage = Outage::new(&metrics);
@@ -71,14 +67,12 @@ impl Task {
             outage.failed(trouble, |error| out.report_error(error));
         }
         keeper.begin_round(lanes.progress())?;
-        let [first_delay, longest_delay] =
-            [options.retry_delay_ms, options.max_retry_delay_ms].map(Duration::from_millis);
         Ok(Self {
             is_active: false,
             lanes,
             output,
-            policy: Policy { first_delay, longest_delay, max_retries: options.max_retries, has_dead_letters },
-            schedule: Schedule::default(),
+            policy,
+            schedule: Schedule::new(|id: &RecordId| (id.lane as u64, id.number)),
             open: 0,
             acks: 0,
             stops_at_end: options.stop_at_end,
@@ -172,7 +166,7 @@ impl Task {
     /// Returns whether there was anything to read.
     #[inline]
     fn read(&mut self, out: &mut Out) -> bool {
-        if self.schedule.len() >= MAX_WAITING || self.lanes.held_bytes >= MAX_HELD_BYTES {
+        if !self.schedule.has_room(self.lanes.held_bytes) {
             return false;
         }
         let step = self.lanes.read(|record, id, size| {
@@ -264,7 +258,7 @@ impl Task {
 
     #[inline]
     fn replay_if_finished(&mut self, out: &mut Out) {
-        if self.is_finished && self.schedule.len() > 0 {
+        if self.is_finished && self.schedule.waiting() > 0 {
             self.replay_unpolled(out);
         }
     }
@@ -285,7 +279,7 @@ impl Task {
                 self.replay(id, out);
             }
             let Some(time) = self.schedule.next_time().filter(|_| self.open == 0) else { return };
-            if std::mem::replace(&mut waiting, self.schedule.len()) == self.schedule.len() {
+            if std::mem::replace(&mut waiting, self.schedule.waiting()) == self.schedule.waiting() {
                 return out.report_loss("no tuple could be made of some records; they are not committed");
             }
             std::thread::sleep(time.saturating_duration_since(Instant::now()).min(LONGEST_STALL));
@@ -304,7 +298,7 @@ impl Task {
             if self.stops_at_end && !self.lanes.is_complete(partition) {
                 out.report_loss(format_args!("{partition} was deleted before all of it was acked"));
             }
-            self.schedule.forget_lane(self.lanes.abandon(partition));
+            self.schedule.forget(self.lanes.abandon(partition) as u64);
         }
         for (partition, start) in answer.starts {
             let next = start.progress.next;
@@ -325,7 +319,7 @@ impl Task {
             let keeps_unacked = start.keeps_unacked;
             let lane = self.lanes.start(partition, start);
             if !keeps_unacked {
-                self.schedule.forget_lane(lane);
+                self.schedule.forget(lane as u64);
             }
         }
         if answer.problems != self.problems.0 || self.problems.1.elapsed() >= REMINDER {
@@ -341,6 +335,6 @@ impl Task {
         let (records, bytes) = take(&mut self.uncounted);
         self.metrics.records.add(records);
         self.metrics.bytes.add(bytes);
-        self.metrics.pending.set((self.open + self.schedule.len()) as f64);
+        self.metrics.pending.set((self.open + self.schedule.waiting()) as f64);
     }
 }

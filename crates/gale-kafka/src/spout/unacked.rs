@@ -6,7 +6,8 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::retry::History;
+use gale_connectors::kit::retry::History;
+
 use crate::record::Content;
 
 /// The ring may hold this many bytes, and four times those of its open records, before laggards leave it.

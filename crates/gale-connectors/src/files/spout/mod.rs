@@ -2,7 +2,6 @@
 
 mod output;
 mod positions;
-mod retry;
 mod shelf;
 mod source;
 mod task;
@@ -16,9 +15,10 @@ pub use self::task::LineId;
 use self::task::Task;
 use super::Encoding;
 use super::patterns::Patterns;
+use crate::kit::retry;
 
 /// The stream for lines that are bad or keep failing, with the fields `path`, `offset`, `line` and `error`.
-pub const DEAD_LETTER_STREAM: &str = "dead_letter";
+pub const DEAD_LETTER_STREAM: &str = retry::DEAD_LETTER_STREAM;
 
 /// A field of the spout's tuples.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]

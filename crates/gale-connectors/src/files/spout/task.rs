@@ -7,29 +7,20 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use gale_engine::state::Fenced;
-use gale_engine::{Context, Restart, SpoutCollector};
+use gale_engine::{Context, Failure, Restart, SpoutCollector};
 use gale_model::value::Value;
 
 use super::output::Line;
 use super::positions::{Keeper, Position, Share};
-use super::retry::{Failed, Schedule};
 use super::shelf::{Shelf, Trouble};
 use super::source::Source;
 use super::{DEAD_LETTER_STREAM, FileSource};
 use crate::files::lines::{Block, Mark};
 use crate::files::patterns::Patterns;
-use crate::json::is_wired;
+use crate::kit::retry::{Fate, History, LONGEST_STALL, Policy, Schedule};
 use crate::kit::{Metrics, Outage};
 
 const SAVE_INTERVAL: Duration = Duration::from_secs(1);
-/// No new block is read beyond either of these.
-const MAX_UNACKED_BYTES: usize = 256 << 20;
-const MAX_WAITING_RETRIES: usize = 10_000;
-const RETRIES_BEFORE_DEAD_LETTER: u32 = 10;
-const STRIKES_TO_REPORT: u32 = 5;
-const LONGEST_DELAY: Duration = Duration::from_secs(10);
-/// A finished task must wait for a retry inside its call.
-const LONGEST_DELAY_ONCE_FINISHED: Duration = Duration::from_millis(200);
 
 type Out = SpoutCollector<LineId>;
 
@@ -39,6 +30,17 @@ pub struct LineId(Id);
 enum Id {
     First { slot: u32, line: Range<u32> },
     Again(Box<Failed>),
+}
+
+/// A copy of a line, since its file may be gone by the time of the replay.
+struct Failed {
+    source: u64,
+    /// Held until the line is acked or dropped.
+    mark: Mark,
+    path: Arc<str>,
+    offset: u64,
+    bytes: Box<[u8]>,
+    history: History,
 }
 
 /// A block with lines still to be emitted or settled.
@@ -58,8 +60,8 @@ pub struct Task {
     /// The slot of the block that is being emitted.
     current: Option<usize>,
     unacked_bytes: usize,
-    retries: Schedule,
-    has_dead_letters: bool,
+    retries: Schedule<Box<Failed>>,
+    policy: Policy,
     has_finished: bool,
     acks: u64,
     /// Lines emitted since the metrics were last told.
@@ -91,8 +93,8 @@ impl Task {
             free_slots: Vec::new(),
             current: None,
             unacked_bytes: 0,
-            retries: Schedule::default(),
-            has_dead_letters: is_wired(context, DEAD_LETTER_STREAM),
+            retries: Schedule::<Box<Failed>>::new(|line| (line.source, line.offset)),
+            policy: Policy::new(context, options.max_retries),
             has_finished: false,
             acks: 0,
             uncounted: 0,
@@ -107,7 +109,7 @@ impl Task {
 
     #[inline]
     pub fn next_tuple(&mut self, out: &mut Out) {
-        if let Some(failed) = self.retries.due.pop_front() {
+        if let Some(failed) = self.retries.pop_due() {
             return self.replay(failed, out);
         }
         while !self.emit_next(out) && self.load(out) {}
@@ -132,7 +134,7 @@ impl Task {
                 Err(error) => {
                     let failed = self.detach(id);
                     self.give_up(failed, error.to_string(), out);
-                    let Some(dead_letter) = self.retries.due.pop_front() else { continue };
+                    let Some(dead_letter) = self.retries.pop_due() else { continue };
                     self.replay(dead_letter, out);
                 }
             }
@@ -144,8 +146,9 @@ impl Task {
     /// Says whether there is a new block.
     #[cold]
     fn load(&mut self, out: &mut Out) -> bool {
-        let is_full = self.unacked_bytes >= MAX_UNACKED_BYTES || self.retries.len() >= MAX_WAITING_RETRIES;
-        let may_read = !is_full && self.shelf.has_turns() && Instant::now() >= self.next_read;
+        let may_read = self.retries.has_room(self.unacked_bytes)
+            && self.shelf.has_turns()
+            && Instant::now() >= self.next_read;
         let found = if may_read { self.shelf.read() } else { None };
         if (may_read || !self.shelf.has_turns()) && !self.options.follow {
             self.report_trouble(out);
@@ -183,10 +186,10 @@ impl Task {
     }
 
     fn replay(&mut self, mut failed: Box<Failed>, out: &mut Out) {
-        failed.acks_at_replay = Some(self.acks);
+        failed.history.note_replay(self.acks);
         let (bytes, path, offset) = (failed.bytes.clone(), Arc::clone(&failed.path), failed.offset);
         let decoded = failed.mark.units.decode(&bytes, self.options.encoding, &mut self.scratch);
-        let (value, cause) = (decoded.unwrap_or(Value::Bytes(&bytes)), failed.cause_of_death.clone());
+        let (value, cause) = (decoded.unwrap_or(Value::Bytes(&bytes)), failed.history.cause_of_death.clone());
         let id = LineId(Id::Again(failed));
         match cause {
             None => out.emit_with_id(Line { fields: &self.options.fields, value, path: &path, offset }, id),
@@ -207,18 +210,15 @@ impl Task {
 
     pub fn fail(&mut self, LineId(id): LineId, out: &mut Out) {
         let mut failed = self.detach(id);
-        failed.note(out.failure(), self.acks);
-        let limit = self.options.max_retries.or(self.has_dead_letters.then_some(RETRIES_BEFORE_DEAD_LETTER));
-        let Failed { strikes, offset, .. } = *failed;
-        if failed.cause_of_death.is_none() && limit.is_some_and(|limit| strikes > limit) {
-            return self.give_up(failed, format!("it has failed {strikes} times"), out);
+        let fate = self.policy.after_failure(&mut failed.history, out.failure(), self.acks);
+        let (path, offset, failures) = (&failed.path, failed.offset, failed.history.failures);
+        let Fate::Retry(delay) = fate else {
+            return self.give_up(failed, format!("it has failed {failures} times"), out);
+        };
+        if out.failure() != Failure::Lost && failed.history.is_worth_reporting() {
+            out.report_error(anyhow!("the line at byte {offset} of {path} has failed {failures} times"));
         }
-        if strikes >= STRIKES_TO_REPORT {
-            let path = &failed.path;
-            out.report_error(anyhow!("the line at byte {offset} of {path} has failed {strikes} times"));
-        }
-        let longest = if self.has_finished { LONGEST_DELAY_ONCE_FINISHED } else { LONGEST_DELAY };
-        let time = Instant::now() + failed.delay().min(longest);
+        let time = Instant::now() + if self.has_finished { delay.min(LONGEST_STALL) } else { delay };
         self.retries.add(failed, time);
         out.wake_at(time);
     }
@@ -238,9 +238,7 @@ impl Task {
             path: Arc::clone(path),
             offset: block.offset(line.start),
             bytes: block.bytes()[line].into(),
-            strikes: 0,
-            acks_at_replay: None,
-            cause_of_death: None,
+            history: History::default(),
         });
         self.unacked_bytes += failed.bytes.len();
         self.shelf.sources.entry(failed.source).and_modify(|source| source.hold(&failed.mark));
@@ -253,9 +251,9 @@ impl Task {
         self.metrics.bad_records.add(1);
         let place = format!("the line at byte {} of {}", failed.offset, failed.path);
         out.report_error(anyhow!("{place}: {cause}"));
-        if self.has_dead_letters {
-            (failed.cause_of_death, failed.strikes) = (Some(cause), 0);
-            self.retries.due.push_back(failed);
+        if self.policy.has_dead_letters {
+            failed.history.cause_of_death = Some(cause);
+            self.retries.add_due(failed);
         } else {
             out.report_loss(format_args!("{place} was dropped: {cause}"));
             self.forget(&failed);
@@ -334,7 +332,7 @@ impl Task {
             self.next_save = now + SAVE_INTERVAL;
             self.metrics.records.add(take(&mut self.uncounted));
             let open_lines: usize = self.flights.iter().flatten().map(|flight| flight.open_lines).sum();
-            self.metrics.pending.set((open_lines + self.retries.len()) as f64);
+            self.metrics.pending.set((open_lines + self.retries.waiting()) as f64);
             saved = self.keeper.save(self.positions());
         }
         let times =

@@ -1,23 +1,42 @@
-//! What becomes of a record that has failed, and when.
+//! What a spout does with a record that has failed, and when.
 
-use std::cmp::Reverse;
-use std::collections::{BinaryHeap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
 
-use gale_engine::Failure;
+use gale_engine::{Context, Failure};
 
-use super::RecordId;
+/// The stream for records that are bad or keep failing.
+pub const DEAD_LETTER_STREAM: &str = "dead_letter";
+/// The usual pause before the first retry.
+pub const FIRST_DELAY: Duration = Duration::from_millis(10);
+/// The usual limit of the pause.
+pub const LONGEST_DELAY: Duration = Duration::from_secs(10);
+/// A finished task must wait for a retry inside a call, and holds up its executor no longer than this.
+pub const LONGEST_STALL: Duration = Duration::from_secs(1);
 
+const MAX_WAITING: usize = 10_000;
+const MAX_UNACKED_BYTES: usize = 256 << 20;
 /// With a dead-letter stream and no limit from the user, a record has this many retries.
 const RETRIES_BEFORE_DEAD_LETTER: u32 = 10;
 /// A record is reported from this many failures on.
 const FAILURES_TO_REPORT: u32 = 5;
 
+/// Whether any bolt subscribes to this stream of the task's component.
+pub(crate) fn is_wired(context: &Context, stream: &str) -> bool {
+    let mut inputs = context.graph().components.iter().flat_map(|component| &component.inputs);
+    inputs.any(|input| input.component == context.component_id() && input.stream == stream)
+}
+
+/// How often a task retries a record, and after what pauses.
 #[derive(Clone, Copy, Debug)]
 pub struct Policy {
+    /// The pause before the first retry, which then doubles.
     pub first_delay: Duration,
+    /// The limit of the pause.
     pub longest_delay: Duration,
+    /// The user's limit.
     pub max_retries: Option<u32>,
+    /// Whether a bolt takes [`DEAD_LETTER_STREAM`].
     pub has_dead_letters: bool,
 }
 
@@ -35,23 +54,35 @@ pub struct History {
 }
 
 impl History {
+    /// Notes a replay, when the task has had so many acks.
     pub fn note_replay(&mut self, acks: u64) {
         self.acks_at_replay = Some(acks);
     }
 
+    /// Whether the record has failed too often for that to be chance.
     pub fn is_worth_reporting(&self) -> bool {
         self.failures >= FAILURES_TO_REPORT
     }
 }
 
+/// What becomes of a record that has failed.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fate {
+    /// It is emitted again after this pause.
     Retry(Duration),
+    /// It goes to [`DEAD_LETTER_STREAM`].
     DeadLetter,
+    /// It is lost.
     Drop,
 }
 
 impl Policy {
+    /// The policy of a task, with the usual pauses.
+    pub fn new(context: &Context, max_retries: Option<u32>) -> Self {
+        let has_dead_letters = is_wired(context, DEAD_LETTER_STREAM);
+        Self { first_delay: FIRST_DELAY, longest_delay: LONGEST_DELAY, max_retries, has_dead_letters }
+    }
+
     /// Notes a failure, when the task has had so many acks.
     pub fn after_failure(&self, history: &mut History, failure: Failure, acks: u64) -> Fate {
         let is_strike = match failure {
@@ -82,46 +113,68 @@ impl Policy {
 }
 
 /// The records that wait to be emitted again.
-#[derive(Default)]
-pub struct Schedule {
-    later: BinaryHeap<Reverse<(Instant, RecordId)>>,
+pub struct Schedule<T> {
+    /// By time, and then by the count of records added before.
+    later: BTreeMap<(Instant, u64), T>,
+    added: u64,
     /// Kept apart, so that the tuple path needs no clock.
-    due: VecDeque<RecordId>,
+    due: VecDeque<T>,
+    place: fn(&T) -> (u64, u64),
 }
 
-impl Schedule {
+impl<T> Schedule<T> {
+    /// `place` gives a record's file or partition and its place there, by which due records are ordered.
+    pub fn new(place: fn(&T) -> (u64, u64)) -> Self {
+        Self { later: BTreeMap::new(), added: 0, due: VecDeque::new(), place }
+    }
+
+    /// How many records wait, due or not.
     #[inline]
-    pub fn len(&self) -> usize {
+    pub fn waiting(&self) -> usize {
         self.later.len() + self.due.len()
     }
 
-    pub fn add(&mut self, id: RecordId, time: Instant) {
-        self.later.push(Reverse((time, id)));
+    /// Whether a task whose unacked records have this size may read more.
+    #[inline]
+    pub fn has_room(&self, unacked_bytes: usize) -> bool {
+        self.waiting() < MAX_WAITING && unacked_bytes < MAX_UNACKED_BYTES
+    }
+
+    /// Adds a record that becomes due at this time.
+    pub fn add(&mut self, record: T, time: Instant) {
+        self.later.insert((time, self.added), record);
+        self.added += 1;
+    }
+
+    /// Adds a record that is due already.
+    pub fn add_due(&mut self, record: T) {
+        self.due.push_back(record);
     }
 
     /// When the next record becomes due.
     pub fn next_time(&self) -> Option<Instant> {
-        self.later.peek().map(|&Reverse((time, _))| time)
+        self.later.keys().next().map(|&(time, _)| time)
     }
 
     /// Makes the records due whose time has come, in the order in which they were read.
     pub fn advance(&mut self, now: Instant) {
-        let mut due = Vec::new();
-        while self.next_time().is_some_and(|time| time <= now) {
-            due.extend(self.later.pop().map(|Reverse((_, id))| id));
-        }
-        due.sort_unstable();
+        let mut due =
+            Vec::from_iter(self.later.extract_if(..=(now, u64::MAX), |_, _| true).map(|(_, it)| it));
+        due.sort_unstable_by_key(self.place);
         self.due.extend(due);
     }
 
+    /// Takes the next record that is due.
     #[inline]
-    pub fn pop_due(&mut self) -> Option<RecordId> {
+    pub fn pop_due(&mut self) -> Option<T> {
         self.due.pop_front()
     }
 
-    pub fn forget_lane(&mut self, lane: usize) {
-        self.later.retain(|Reverse((_, id))| id.lane != lane);
-        self.due.retain(|id| id.lane != lane);
+    /// Forgets the records of a file or partition.
+    pub fn forget(&mut self, origin: u64) {
+        let place = self.place;
+        self.later.retain(|_, record| place(record).0 != origin);
+        self.due.retain(|record| place(record).0 != origin);
     }
 }
 
@@ -130,8 +183,7 @@ mod tests {
     use super::*;
 
     fn policy(max_retries: Option<u32>, has_dead_letters: bool) -> Policy {
-        let (first_delay, longest_delay) = (Duration::from_millis(10), Duration::from_secs(10));
-        Policy { first_delay, longest_delay, max_retries, has_dead_letters }
+        Policy { first_delay: FIRST_DELAY, longest_delay: LONGEST_DELAY, max_retries, has_dead_letters }
     }
 
     #[test]
@@ -183,13 +235,13 @@ mod tests {
     fn each_record_comes_due_once_and_never_early() {
         let (mut random, start) = (fastrand::Rng::with_seed(1), Instant::now());
         let times = Vec::from_iter((0..500).map(|_| start + Duration::from_millis(random.u64(..100))));
-        let mut schedule = Schedule::default();
-        (0..).zip(&times).for_each(|(number, &time)| schedule.add(RecordId { lane: 0, number }, time));
+        let mut schedule = Schedule::new(|&number: &u64| (0, number));
+        (0..).zip(&times).for_each(|(number, &time)| schedule.add(number, time));
         for now in (0..100).map(|millis| start + Duration::from_millis(millis)) {
             schedule.advance(now);
-            let due = std::iter::from_fn(|| schedule.pop_due()).map(|id| id.number as usize);
+            let due = std::iter::from_fn(|| schedule.pop_due()).map(|number| number as usize);
             assert!(due.eq((0..500).filter(|&number| times[number] == now)));
         }
-        assert_eq!(schedule.len(), 0);
+        assert_eq!(schedule.waiting(), 0);
     }
 }
