@@ -118,6 +118,15 @@ fn a_file_reads_the_same_however_it_was_saved() {
         };
         assert!(rig.read(bytes, Encoding::Utf8).unwrap() == lines, "seed {seed}");
     }
+    let unmarked = || "a\r\n\u{FEFF}é\n".encode_utf16();
+    for bytes in [
+        Vec::from("\u{FEFF}a\n\u{FEFF}é"),
+        unmarked().flat_map(u16::to_le_bytes).collect(),
+        unmarked().flat_map(u16::to_be_bytes).collect(),
+    ] {
+        assert_eq!(rig.read(bytes, Encoding::Utf8).unwrap(), ["a", "é"]);
+    }
+    assert_eq!(rig.read("1%\r99%\ndone\r", Encoding::Utf8).unwrap(), ["1%\r99%", "done"]);
     for empty in ["", "\u{FEFF}"] {
         assert_eq!(rig.read(empty, Encoding::Utf8).unwrap(), [""; 0]);
     }
@@ -147,6 +156,17 @@ fn what_cannot_be_read_is_named_and_the_rest_goes_on() {
     let expected =
         ["a", "dead at 2: the line is not UTF-8", "dead at 4: the line is longer", "b", "failed 4 times"];
     assert!(seen.len() == 5 && seen.iter().zip(expected).all(|(seen, part)| seen.contains(part)), "{seen:?}");
+}
+
+#[test]
+fn a_file_whose_lines_end_with_cr_alone_is_refused() {
+    let rig = Rig::new();
+    let wide = "\u{FEFF}id\r1\r".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for (bytes, skip_lines) in [(Vec::from("id\r1\r2"), 0), (Vec::from("id\r1\r"), 1), (wide, 1)] {
+        fs::write(rig.path("text"), bytes).unwrap();
+        let error = rig.run(&FileSource { skip_lines, ..FileSource::new(["text"]) }).unwrap_err();
+        assert!(error.contains("text: its lines end with CR alone"), "{error}");
+    }
 }
 
 #[test]

@@ -50,6 +50,7 @@ impl AsyncBolt for Obedient {
             }
             "hang" => std::future::pending().await,
             "fail" => bail!("as ordered"),
+            "stray" => out.emit_on("undeclared", (n,)),
             "panic" => panic!("as ordered"),
             "call" if !world.is_open.load(SeqCst) => {
                 return Err(Fault::outage(anyhow!("it is closed")).into());
@@ -100,6 +101,13 @@ fn an_error_or_a_timeout_fails_one_tuple_and_emits_nothing() {
     assert_failed(&feed, &[0, 1], "as ordered");
     feed.wait_for_error("did not end within 100ms");
     assert_eq!(feed.take_output(), ["[2]"]);
+}
+
+#[test]
+fn a_refused_emit_fails_only_its_own_input() {
+    let (feed, _) = start(&Config::new(), |bolt| bolt.concurrency(1));
+    feed.send_all((0..200).map(|n| (if n % 10 == 0 { "stray" } else { "go" }, n)));
+    assert_failed(&feed, &Vec::from_iter((0..200).step_by(10)), "undeclared");
 }
 
 #[test]

@@ -8,7 +8,7 @@ use gale_tests::{Signal, wait_until};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{assert_failed, batches_of, options};
+use super::{assert_failed, assert_refused, batches_of, options};
 
 /// Lists show a record that was written twice.
 pub struct Lists<'a> {
@@ -226,6 +226,21 @@ fn a_refused_expiry_is_tried_again_without_the_write() {
     redis.run("ACL SETUSER default +expire");
     feed.acked();
     assert_eq!([redis.run("GET k"), redis.run("PERSIST k")], [["1"], ["1"]]);
+}
+
+#[test]
+fn a_server_that_does_not_know_the_sign_in_command_does_not_get_the_password_shown() {
+    let redis = Redis::start("rename-command HELLO \"\"");
+    let server = RedisServer::new(redis.url() + "?protocol=resp3");
+    assert_refused(&Feed::start(&FIELDS, lists(server)), "unknown command");
+}
+
+#[test]
+fn a_null_value_is_named_by_its_field() {
+    let redis = Redis::start("");
+    let feed = Feed::start(&FIELDS, lists(RedisServer::new(redis.url())));
+    feed.send(("k", None::<u8>));
+    assert_failed(&feed, &[0], "field `value` cannot be a value");
 }
 
 #[test]

@@ -66,14 +66,16 @@ impl Emits {
         }
     }
 
-    fn send(&self, anchor: &Held, out: &mut Collector) {
+    fn send(&self, anchor: &Held, out: &mut Collector) -> Result<()> {
         for (index, stream) in self.streams.iter().enumerate() {
             let emit = out.unanchored().anchored([anchor]);
+            // A refusal by `emit` would also fail whichever input the bolt is taking in just now.
             match stream {
-                Some(stream) => emit.stream(stream).emit(self.rows.get(index)),
-                None => emit.emit(self.rows.get(index)),
+                Some(stream) => emit.stream(stream).try_emit(self.rows.get(index))?,
+                None => emit.try_emit(self.rows.get(index))?,
             };
         }
+        Ok(())
     }
 }
 
@@ -187,11 +189,10 @@ impl Running {
         let before = self.under_way;
         while let Some(Done::Call(input, result)) = self.background.receive(out, deadline.take())? {
             self.under_way -= 1;
-            match result {
-                Ok(emits) => {
+            match result.and_then(|emits| emits.send(&input, out)) {
+                Ok(()) => {
                     self.metrics.records.add(1);
                     self.metrics.bytes.add(input.tuple().values().as_bytes().len() as u64);
-                    emits.send(&input, out);
                     out.ack(input);
                 }
                 Err(error) => {

@@ -34,12 +34,15 @@ pub(super) enum Units {
 }
 
 impl Units {
-    /// The units of a file that starts so, and the length of its mark.
+    /// The units of a file that starts so, and the length of its mark. Zeros between ASCII show UTF-16 too.
     pub fn of(start: &[u8]) -> (Self, usize) {
+        let is_typed = |byte: &u8| byte.is_ascii_graphic() || byte.is_ascii_whitespace();
         match start {
             [0xEF, 0xBB, 0xBF, ..] => (Self::Utf8, 3),
             [0xFF, 0xFE, ..] => (Self::Utf16Le, 2),
             [0xFE, 0xFF, ..] => (Self::Utf16Be, 2),
+            [a, 0, b, 0, ..] if is_typed(a) && is_typed(b) => (Self::Utf16Le, 0),
+            [0, a, 0, b, ..] if is_typed(a) && is_typed(b) => (Self::Utf16Be, 0),
             _ => (Self::Unmarked, 0),
         }
     }
@@ -68,6 +71,14 @@ impl Units {
         match self.wide(b'\n') {
             None => memchr::memrchr(b'\n', bytes).map(|at| at + 1),
             Some(feed) => bytes.as_chunks().0.iter().rposition(|unit| *unit == feed).map(|at| 2 * at + 2),
+        }
+    }
+
+    /// Whether a trimmed line has a carriage return in it.
+    pub fn has_return(self, line: &[u8]) -> bool {
+        match self.wide(b'\r') {
+            None => memchr::memchr(b'\r', line).is_some(),
+            Some(unit) => line.as_chunks().0.contains(&unit),
         }
     }
 
@@ -101,11 +112,11 @@ impl Units {
             _ => match str::from_utf8(line) {
                 Err(_) if encoding == Encoding::Utf8Lossy => {
                     *scratch = String::from_utf8_lossy(line).into_owned();
-                    return Ok(Value::Text(scratch));
+                    return Ok(without_mark(scratch));
                 }
                 text => {
                     let advice = "the line is not UTF-8; set `encoding` to latin1, utf8_lossy or bytes";
-                    return text.ok().map(Value::Text).context(advice);
+                    return text.ok().map(without_mark).context(advice);
                 }
             },
         };
@@ -116,6 +127,12 @@ impl Units {
         for character in characters.chain(half.iter().map(|_| None)) {
             scratch.push(character.or(replacement).context("the line is not UTF-16, as its file says")?);
         }
-        Ok(Value::Text(scratch))
+        Ok(without_mark(scratch))
     }
+}
+
+/// Files that were joined keep each one's byte order mark.
+#[inline]
+fn without_mark(line: &str) -> Value<'_> {
+    Value::Text(line.strip_prefix('\u{FEFF}').unwrap_or(line))
 }

@@ -21,8 +21,11 @@ impl Head {
     /// It is `None` while the file has no line but those to skip. A file that is not text is invalid data.
     pub fn read(file: &File, skip_lines: u32, is_complete: bool) -> io::Result<Option<Self>> {
         let length = file.metadata()?.len();
-        let (mut start, mut to_skip) = (text_start(file)?, skip_lines);
+        let (mut start, mut to_skip, mut is_first) = (text_start(file)?, skip_lines, true);
         while let Some(mut block) = Block::read(file, &start, length, is_complete)?.filter(Block::advances) {
+            if std::mem::take(&mut is_first) {
+                check_line_ends(&block)?;
+            }
             to_skip -= block.by_ref().take(to_skip as usize).count() as u32;
             start = block.mark();
             if let Some(line) = block.next() {
@@ -33,6 +36,18 @@ impl Head {
         }
         Ok(None)
     }
+}
+
+/// Such a file would be one line, or none after its header is skipped. With an LF, a CR may be part of a line.
+fn check_line_ends(first: &Block) -> io::Result<()> {
+    let (units, bytes) = (first.start().units, first.bytes());
+    if units.first_end(bytes).is_none() && units.has_return(units.trim(bytes)) {
+        return Err(io::Error::new(
+            ErrorKind::InvalidData,
+            "its lines end with CR alone; save it with LF or CRLF",
+        ));
+    }
+    Ok(())
 }
 
 fn text_start(file: &File) -> io::Result<Mark> {

@@ -170,7 +170,9 @@ impl Commands {
         self.write_key(key, scratch)?;
         let (key_end, mut place) = (scratch.len(), None);
         if words.contains(&Word::Value) {
-            write_text(value, scratch).context("the value cannot be written")?;
+            write_text(value, scratch).with_context(|| {
+                format!("field `{}` cannot be a value", self.input_fields().pop().unwrap_or_default())
+            })?;
         } else if words.contains(&Word::Position) {
             place =
                 Some(position(value).context("a position is `longitude:latitude`, or a list of the two")?);

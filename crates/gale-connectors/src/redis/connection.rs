@@ -226,7 +226,10 @@ async fn ask<T: FromRedisValue>(connection: &mut MultiplexedConnection, question
 /// Says what is to blame for an error of Redis.
 pub fn classify(error: &RedisError) -> Fault {
     let text = match (error.code(), error.detail()) {
-        (Some(code), Some(detail)) => format!("{code} {detail}"),
+        // Redis quotes the arguments of a command that it does not know, which may be AUTH or HELLO.
+        (Some(code), Some(detail)) => {
+            format!("{code} {}", detail.split_once(", with args").map_or(detail, |(start, _)| start))
+        }
         _ => error.to_string(),
     };
     let kind = match (error.code(), error.kind()) {
