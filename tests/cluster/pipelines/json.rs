@@ -29,6 +29,30 @@ fn fields_are_found_by_name_and_by_path() {
 }
 
 #[test]
+fn a_number_is_a_float_only_if_that_loses_no_digit() {
+    let feed = Feed::start(&["line"], || JsonParse::new(["n"]).bolt());
+    let is_float = |text: &str| {
+        feed.send((format!(r#"{{"n": {text}}}"#),));
+        feed.acked() != [format!("[{text:?}]")]
+    };
+    let long = format!("0.{}", "1".repeat(70_000));
+    for text in
+        ["12345678901234567.89", "99999999999999.99", "1.000000000000000001", "1e400", "1e-400", &long]
+    {
+        assert!(!is_float(text), "{text}");
+    }
+    for text in ["0.0", "-1.50", "1E3", "5e-324", "0.10000000000000001"] {
+        assert!(is_float(text), "{text}");
+    }
+    let mut random = fastrand::Rng::with_seed(1);
+    let numbers = (0..1000).map(|_| f64::from_bits(random.u64(..))).filter(|number| number.is_finite());
+    feed.send_all(
+        numbers.flat_map(|n| [(format!(r#"{{"n": {n:e}}}"#),), (format!(r#"{{"n": {n:.16e}}}"#),)]),
+    );
+    assert_eq!(feed.acked().iter().find(|row| row.contains('"')), None);
+}
+
+#[test]
 fn a_bad_record_is_acked_and_reported_as_a_loss() {
     let deep = format!(r#"{{"id": {}{}}}"#, "[".repeat(100_000), "]".repeat(100_000));
     let cases =

@@ -12,6 +12,8 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 
 const MAX_STEPS: usize = gale_model::value::MAX_DEPTH;
+/// No float has more significant digits, even when it is written out in full.
+const MAX_FLOAT_DIGITS: usize = 767;
 
 /// The keys and indexes of `items[0].sku`, `$.items.0.sku` or the JSON Pointer `/items/0/sku`. `$` has none.
 pub fn steps(path: &str) -> Result<Vec<String>> {
@@ -151,7 +153,7 @@ impl Serialize for Parsed<'_> {
                     out.serialize_u64(number)
                 } else {
                     match text.parse::<f64>() {
-                        Ok(number) if number.is_finite() && text.contains(['.', 'e', 'E']) => {
+                        Ok(number) if text.contains(['.', 'e', 'E']) && keeps_digits(number, text) => {
                             out.serialize_f64(number)
                         }
                         _ => out.serialize_str(text),
@@ -160,4 +162,18 @@ impl Serialize for Parsed<'_> {
             }
         }
     }
+}
+
+/// Whether a float has all the digits of the text that it was read from, as it has if a float was printed.
+fn keeps_digits(number: f64, text: &str) -> bool {
+    fn digits(text: &str) -> impl Iterator<Item = u8> {
+        let mantissa = text.split_once(['e', 'E']).map_or(text, |(mantissa, _)| mantissa);
+        mantissa.trim_matches(['-', '0', '.']).bytes().filter(u8::is_ascii_digit)
+    }
+    let count = digits(text).count();
+    let is_printed = |printed: String| digits(&printed).eq(digits(text));
+    count == 0
+        || (count <= f64::DIGITS as usize && number.is_normal())
+        || is_printed(format!("{number:e}"))
+        || is_printed(format!("{number:.*e}", count.min(MAX_FLOAT_DIGITS) - 1))
 }
