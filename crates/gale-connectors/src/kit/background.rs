@@ -13,6 +13,8 @@ use gale_engine::{Collector, Context, Restart};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::oneshot;
 
+use super::with_prompt_threads;
+
 /// The bolt's end. The bolt bounds the jobs under way. Dropping this cancels them.
 pub struct Background<Job, Done> {
     jobs: UnboundedSender<Job>,
@@ -78,7 +80,7 @@ impl<Job: Send + 'static, Done: Send + 'static> Background<Job, Done> {
             }
         };
         let name = format!("{}-{}-io", context.component_id().escape_debug(), context.task_id());
-        std::thread::Builder::new().name(name).spawn(run)?;
+        with_prompt_threads(|| std::thread::Builder::new().name(name).spawn(run))?;
         Ok(Self { jobs, events, _cancel_on_drop: cancel })
     }
 

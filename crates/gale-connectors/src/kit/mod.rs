@@ -14,6 +14,7 @@ mod outage;
 mod pushback;
 pub mod retry;
 pub(crate) mod rows;
+mod scheduling;
 mod secret;
 mod text;
 
@@ -25,5 +26,6 @@ pub use fields::{check_distinct, check_inputs_have, input_fields};
 pub use metrics::Metrics;
 pub use outage::Outage;
 pub use pushback::Pushback;
+pub use scheduling::with_prompt_threads;
 pub use secret::{Secret, check_url};
 pub use text::write_text;

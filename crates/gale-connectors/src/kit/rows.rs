@@ -26,10 +26,12 @@ impl Rows {
     }
 
     #[inline]
+    #[allow(unsafe_code, reason = "parsing would check every text again")]
     pub fn get(&self, index: usize) -> Row<'_> {
         let start = index.checked_sub(1).map_or(0, |before| self.ends[before].0);
         let (end, count) = self.ends[index];
-        Row::parse(&self.bytes[start..end], count).expect("these bytes were copied from a row")
+        // SAFETY: `push` copied these bytes and this count from a row.
+        unsafe { Row::from_copy(&self.bytes[start..end], count) }
     }
 
     pub fn len(&self) -> usize {

@@ -14,6 +14,7 @@ pub fn write_text(value: Value, out: &mut Vec<u8>) -> Result<()> {
         Value::Bytes(bytes) => out.extend_from_slice(bytes),
         // JSON has no infinity, and would give a whole number a fraction.
         Value::Float(number) => write!(out, "{number}")?,
+        Value::Integer(number) => serde_json::to_writer(out, &number)?,
         other => serde_json::to_writer(out, &other)?,
     }
     Ok(())

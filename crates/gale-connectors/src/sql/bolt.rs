@@ -61,7 +61,9 @@ impl Connector for SqlConnector {
 
     async fn connect(&self) -> Result<SqlSession, Fault> {
         Ok(SqlSession(match self.server.connect(self.batch.timeout()).await? {
-            SqlConnection::MySql(link) => Session::MySql(mysql::Session::open(link, &self.plan).await?),
+            SqlConnection::MySql(link) => {
+                Session::MySql(mysql::Session::open(link, &self.plan, self.batch.max_records).await?)
+            }
             SqlConnection::Postgres(link) => {
                 Session::Postgres(postgres::Session::open(link, &self.plan).await?)
             }
@@ -118,8 +120,11 @@ impl SqlConnector {
             }
             _ => Vec::new(),
         };
-        let (mut cells, mut records, mut rows) = (Cells::new(fields.len()), Vec::new(), Vec::new());
-        for index in Vec::from_iter(batch.pending()) {
+        let pending = Vec::from_iter(batch.pending());
+        let bytes = pending.iter().map(|&index| batch.record(index).as_bytes().len()).sum();
+        let mut cells = Cells::new(fields.len(), pending.len(), bytes);
+        let (mut records, mut rows) = (Vec::with_capacity(pending.len()), Vec::with_capacity(pending.len()));
+        for index in pending {
             let row = cells.push(batch.record(index), kinds, fields).and_then(|row| {
                 if let Some(&column) = required.iter().find(|&&column| cells.get(row, column).is_none()) {
                     bail!("field `{}` is null, which a key or an amount cannot be", fields[column]);

@@ -15,11 +15,13 @@ pub struct Cells {
 }
 
 impl Cells {
-    pub fn new(width: usize) -> Self {
-        Self { width, bytes: Vec::new(), cells: Vec::new() }
+    /// Has room for this many rows and bytes.
+    pub fn new(width: usize, rows: usize, bytes: usize) -> Self {
+        Self { width, bytes: Vec::with_capacity(bytes), cells: Vec::with_capacity(width * rows) }
     }
 
     /// Converts the start of a record, whose values come from these fields, and returns the new row.
+    #[inline]
     pub fn push(&mut self, record: Row, kinds: &[Kind], fields: &[String]) -> Result<usize> {
         let first = self.cells.len();
         for ((value, kind), field) in record.zip(kinds).zip(fields) {

@@ -70,7 +70,7 @@ impl Session {
         if !matches!(plan, Plan::Execute { .. }) {
             // Planning finds a missing right or unique index before the first tuple does.
             let explain = AssertSqlSafe(format!("EXPLAIN {}", session.statement.as_str())).into_sql_str();
-            bind_columns(explain, &Cells::new(1), &[], &session.kinds)?
+            bind_columns(explain, &Cells::new(1, 0, 0), &[], &session.kinds)?
                 .execute(&mut session.connection)
                 .await?;
         }
@@ -185,19 +185,24 @@ async fn describe(connection: &mut PgConnection, types: &[Oid]) -> Result<(Vec<S
     Ok(described)
 }
 
-/// The batch as a table.
-fn input_sql(kinds: &[Kind]) -> String {
-    let arrays = kinds.iter().zip(1..).map(|(kind, number)| match kind {
+/// The parameter for each column of the batch.
+fn arrays(kinds: &[Kind]) -> impl Iterator<Item = String> {
+    kinds.iter().zip(1..).map(|(kind, number)| match kind {
         Kind::Integer => format!("${number}::int8[]"),
         Kind::Float => format!("${number}::float8[]"),
         _ => format!("${number}::text[]"),
-    });
-    let names = join((0..kinds.len()).map(|index| format!("gale_{index}")), ", ");
-    format!("unnest({}) WITH ORDINALITY AS gale_input({names}, gale_place)", join(arrays, ", "))
+    })
+}
+
+fn input_names(kinds: &[Kind]) -> String {
+    join((0..kinds.len()).map(|index| format!("gale_{index}")), ", ")
 }
 
 fn insert_sql(insert: &Insert, values: &str, kinds: &[Kind]) -> String {
-    let (head, input) = (insert.head(" AS gale_old", '"'), input_sql(kinds));
+    // In a select list `unnest` streams its rows, while in `FROM` it would store them first.
+    let columns = join(arrays(kinds).map(|array| format!("unnest({array})")), ", ");
+    let input = format!("(SELECT {columns}) AS gale_input({})", input_names(kinds));
+    let head = insert.head(" AS gale_old", '"');
     let statement = format!("{head} SELECT {values} FROM {input}");
     let Some(upsert) = &insert.upsert else { return statement };
     let assignments =
@@ -215,6 +220,7 @@ fn lookup_sql(query: &str, kinds: &[Kind], results: &[Kind]) -> String {
         Kind::Array(_) => format!("to_json(c{index})::text"),
         _ => format!("c{index}::text"),
     });
-    let (columns, input) = (join(columns, ", "), input_sql(kinds));
+    let (columns, arrays) = (join(columns, ", "), join(arrays(kinds), ", "));
+    let input = format!("unnest({arrays}) WITH ORDINALITY AS gale_input({}, gale_place)", input_names(kinds));
     format!("SELECT gale_place, {columns} FROM {input}, LATERAL ({query}) AS gale_found({names})")
 }

@@ -1,11 +1,12 @@
 //! The statements for MySQL and MariaDB.
 //!
-//! A statement has the placeholders of many rows. Their number is a power of two, so that a few prepared
-//! statements serve every batch size.
+//! A statement has the placeholders of many rows. Their number is that of a full batch or a power of two, so
+//! that a few prepared statements serve every batch size.
 
 mod table;
 
 use std::iter::repeat_n;
+use std::sync::Arc;
 
 use anyhow::{anyhow, ensure};
 use sqlx::mysql::{MySqlArguments, MySqlRow, MySqlTypeInfo};
@@ -21,7 +22,7 @@ use super::plan::{Insert, Lookup, Plan, embedded, join, quoted};
 use crate::kit::Fault;
 
 const MAX_PARAMETERS: usize = 65_535;
-const MAX_INSERTED_ROWS: usize = 2048;
+const MAX_INSERTED_ROWS: usize = 8192;
 const MAX_LOOKUPS: usize = 64;
 /// Room in a packet for what is not a value.
 const PACKET_HEADER_BYTES: usize = 64;
@@ -34,38 +35,45 @@ pub struct Session {
 }
 
 struct Statements {
-    /// The statements for 1, 2, 4 and more rows.
-    by_size: Vec<SqlStr>,
+    /// The statements for 1, 2, 4 and more rows, each with that number.
+    by_size: Vec<(usize, SqlStr)>,
     /// What is left for values of `max_allowed_packet`, past which the server hangs up.
     room: usize,
 }
 
 impl Session {
-    pub async fn open(mut connection: MySqlConnection, plan: &Plan) -> Result<Self, Fault> {
+    pub async fn open(
+        mut connection: MySqlConnection,
+        plan: &Plan,
+        full_batch: usize,
+    ) -> Result<Self, Fault> {
         let packet: u64 = sqlx::query_scalar("SELECT CAST(@@max_allowed_packet AS UNSIGNED)")
             .fetch_one(&mut connection)
             .await?;
         let (room, width) = ((packet as usize).saturating_sub(PACKET_HEADER_BYTES), plan.parameters().len());
-        let sizes =
-            |most: usize| (0..=most.min(MAX_PARAMETERS / width).max(1).ilog2()).map(|power| 1 << power);
+        let sizes = |limit: usize| {
+            let most = limit.min(full_batch).min(MAX_PARAMETERS / width).max(1);
+            (0..).map(|power| 1 << power).take_while(move |&rows| rows < most).chain([most])
+        };
         let (mut kinds, mut result_kinds) = (vec![Kind::Unknown; width], Vec::new());
-        let texts: Vec<String> = match plan {
+        let texts: Vec<(usize, String)> = match plan {
             Plan::Insert(insert) => {
                 kinds = table::describe(&mut connection, insert).await?;
-                sizes(MAX_INSERTED_ROWS).map(|rows| insert_sql(insert, rows)).collect()
+                sizes(MAX_INSERTED_ROWS).map(|rows| (rows, insert_sql(insert, rows))).collect()
             }
-            Plan::Execute { statement, .. } => vec![statement.clone()],
+            Plan::Execute { statement, .. } => vec![(1, statement.clone())],
             Plan::Lookup(lookup) => {
                 let columns = lookup_columns(&mut connection, lookup, plan).await?;
                 result_kinds = columns.iter().map(|(_, kind)| kind.clone()).collect();
-                sizes(MAX_LOOKUPS).map(|rows| lookup_sql(lookup, &columns, rows)).collect()
+                sizes(MAX_LOOKUPS).map(|rows| (rows, lookup_sql(lookup, &columns, rows))).collect()
             }
         };
-        let fitting =
-            texts.into_iter().enumerate().take_while(|(power, sql)| *power == 0 || sql.len() <= room);
-        let by_size = Vec::from_iter(fitting.map(|(_, sql)| AssertSqlSafe(sql).into_sql_str()));
+        let fitting = texts.into_iter().take_while(|(rows, sql)| *rows == 1 || sql.len() <= room);
+        let by_size = Vec::from_iter(
+            fitting.map(|(rows, sql)| (rows, AssertSqlSafe(Arc::<str>::from(sql)).into_sql_str())),
+        );
         // This finds a missing right before the first tuple does.
-        let single = connection.prepare(by_size[0].clone()).await?;
+        let single = connection.prepare(by_size[0].1.clone()).await?;
         plan.check_shape(placeholders(&single), result_kinds.len())?;
         Ok(Self { connection, statements: Statements { by_size, room }, kinds, result_kinds })
     }
@@ -126,10 +134,11 @@ impl Statements {
         rows: &mut &[usize],
         kinds: &[Kind],
     ) -> Result<Query<'static, MySql, MySqlArguments>, Fault> {
-        let most = rows.len().min(1 << (self.by_size.len() - 1));
-        let power = cells.fitting(&rows[..most], self.room).max(1).ilog2();
-        let mut query = sqlx::query(self.by_size[power as usize].clone());
-        for &row in rows.split_off(..1 << power).unwrap_or_default() {
+        let most = rows.len().min(self.by_size[self.by_size.len() - 1].0);
+        let fitting = cells.fitting(&rows[..most], self.room).max(1);
+        let (size, sql) = self.by_size.iter().rfind(|(size, _)| *size <= fitting).expect("one takes one row");
+        let mut query = sqlx::query(sql.clone());
+        for &row in rows.split_off(..*size).unwrap_or_default() {
             for (column, kind) in kinds.iter().enumerate() {
                 let cell = cells.get(row, column);
                 query = match (kind, cell.map(str::from_utf8).transpose()) {
