@@ -7,6 +7,7 @@ use gale_connectors::kit::Metrics;
 use gale_engine::{Collector, Receipt};
 use rdkafka::types::RDKafkaErrorCode as Code;
 
+use super::slots::Slots;
 use super::wave::Wave;
 use crate::record::Content;
 
@@ -63,8 +64,7 @@ pub struct Unsent {
 }
 
 pub struct Books {
-    slots: Vec<Option<Entry>>,
-    free: Vec<usize>,
+    slots: Slots<Entry>,
     pub taken: u64,
     /// By order of arrival.
     pub unsent: BTreeMap<u64, Unsent>,
@@ -80,8 +80,7 @@ pub struct Books {
 impl Books {
     pub fn new(metrics: Metrics) -> Self {
         Self {
-            slots: Vec::new(),
-            free: Vec::new(),
+            slots: Slots::new(),
             taken: 0,
             unsent: BTreeMap::new(),
             gathering: Wave::default(),
@@ -93,7 +92,7 @@ impl Books {
 
     #[inline]
     pub fn pending(&self) -> usize {
-        self.slots.len() - self.free.len()
+        self.slots.len()
     }
 
     /// How many records the client has.
@@ -114,15 +113,11 @@ impl Books {
 
     /// Adds a record to those that gather, and returns its size.
     #[inline]
-    pub fn open(&mut self, receipt: Receipt, topic: &str, content: &Content) -> usize {
+    pub fn open(&mut self, receipt: Receipt, group: i32, topic: &str, content: &Content) -> usize {
         let size = content.key.map_or(0, <[u8]>::len) + content.value.map_or(0, <[u8]>::len);
-        let slot = self.free.pop().unwrap_or_else(|| {
-            self.slots.push(None);
-            self.slots.len() - 1
-        });
-        self.slots[slot] = Some(Entry { receipt, order: self.taken, size });
+        let slot = self.slots.insert(Entry { receipt, order: self.taken, size });
         self.taken += 1;
-        self.gathering.push(slot, topic, content);
+        self.gathering.push(slot, group, topic, content);
         size
     }
 
@@ -140,17 +135,17 @@ impl Books {
     }
 
     pub fn keep(&mut self, slot: usize, topic: &str, content: &Content) {
-        let order = self.slots[slot].as_ref().expect("a record is reported once").order;
+        let order = self.slots.get(slot).expect("a record is reported once").order;
         self.unsent.insert(order, Unsent { slot, topic: topic.to_owned(), stored: content.to_stored() });
     }
 
     /// Whether one of the first `count` tuples is still pending.
     pub fn has_any_of_first(&self, count: u64) -> bool {
-        self.slots.iter().flatten().any(|entry| entry.order < count)
+        self.slots.iter().any(|entry| entry.order < count)
     }
 
     pub fn reset_timeouts(&self) {
-        self.slots.iter().flatten().for_each(|entry| entry.receipt.reset_timeout());
+        self.slots.iter().for_each(|entry| entry.receipt.reset_timeout());
     }
 
     /// Returns whether records have been confirmed since the last time.
@@ -167,8 +162,7 @@ impl Books {
 
     #[inline]
     fn close(&mut self, slot: usize) -> Entry {
-        self.free.push(slot);
-        let entry = self.slots[slot].take().expect("a record is reported once");
+        let entry = self.slots.remove(slot).expect("a record is reported once");
         self.latest_wave.1 -= usize::from(entry.order >= self.latest_wave.0);
         entry
     }

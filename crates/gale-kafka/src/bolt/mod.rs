@@ -1,9 +1,11 @@
 //! The bolt. librdkafka batches and retries; this keeps each tuple until its record is confirmed.
 
 mod books;
+mod groups;
 mod mapping;
 mod options;
 mod outbox;
+mod slots;
 mod wave;
 
 use std::time::Instant;

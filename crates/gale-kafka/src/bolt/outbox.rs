@@ -5,12 +5,14 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow};
 use gale_connectors::kit::{Metrics, Outage, Pushback};
 use gale_engine::{Collector, Context};
+use rdkafka::ClientConfig;
 use rdkafka::types::RDKafkaErrorCode as Code;
 
 use super::KafkaBoltOptions;
 use super::books::{Blame, Books};
+use super::groups::Groups;
 use super::wave::{self, Wave};
-use crate::native::{Producer, Report};
+use crate::native::{Outgoing, Producer, Report};
 use crate::properties::Role;
 use crate::record::Content;
 
@@ -18,11 +20,14 @@ use crate::record::Content;
 const WATCH_INTERVAL: Duration = Duration::from_secs(1);
 /// With no known cause, records must be stuck for this many looks before that is an outage.
 const SILENT_LOOKS: u32 = 5;
+/// Few enough to stay in the CPU's cache.
+const SENT_TOGETHER: usize = 128;
 
 pub struct Outbox {
     options: KafkaBoltOptions,
     producer: Producer,
     books: Books,
+    groups: Groups,
     wave_records: usize,
     /// When the next wave leaves even if the latest is not settled.
     wave_due: Instant,
@@ -45,23 +50,26 @@ struct Watch {
     looks: u32,
 }
 
-/// Also returns how many records a wave may have.
-fn connect(options: &KafkaBoltOptions, out: &mut Collector) -> Result<(Producer, usize)> {
+fn connect(options: &KafkaBoltOptions, out: &mut Collector) -> Result<(Producer, ClientConfig)> {
     let config = options.properties.client_config(Role::Producer, &options.brokers, &[])?;
-    let linger_ms = config.create_native_config()?.get("linger.ms")?.parse()?;
-    Ok((Producer::new(&config, out.waker())?, Wave::most_records(linger_ms)))
+    Ok((Producer::new(&config, out.waker())?, config))
 }
 
 impl Outbox {
     pub fn open(options: KafkaBoltOptions, context: &Context, out: &mut Collector) -> Result<Self> {
-        let ((producer, wave_records), metrics) = (connect(&options, out)?, Metrics::new(context));
+        let ((producer, config), metrics) = (connect(&options, out)?, Metrics::new(context));
         let trouble = producer.probe(options.topic.as_deref())?.map(|trouble| trouble.to_string());
+        let linger_ms = config.create_native_config()?.get("linger.ms")?.parse()?;
+        let is_as_java = config.get("partitioner").is_some_and(|name| name.starts_with("murmur2"));
+        let may_group = is_as_java && options.topic_field.is_none() && trouble.is_none();
+        let topic = options.topic.as_deref().filter(|_| may_group);
         Ok(Self {
+            groups: Groups { partitions: topic.and_then(|topic| producer.count_partitions(topic)) },
             options,
             producer,
             outage: Outage::new(&metrics),
             books: Books::new(metrics),
-            wave_records,
+            wave_records: Wave::most_records(linger_ms),
             wave_due: Instant::now(),
             stride: None,
             renewal: None,
@@ -78,7 +86,7 @@ impl Outbox {
     /// Takes over the current input. It blocks while there is no room.
     #[inline]
     pub fn take_in(&mut self, topic: &str, content: &Content, out: &mut Collector) {
-        let size = self.books.open(out.defer(), topic, content);
+        let size = self.books.open(out.defer(), self.groups.of(content.key), topic, content);
         if self.books.gathering.len() == 1 {
             // That comes after the tuples which arrived with this one.
             out.wake_at(Instant::now());
@@ -144,11 +152,20 @@ impl Outbox {
 
     fn send_wave(&mut self, out: &mut Collector) {
         let mut wave = self.books.launch_wave();
-        wave.drain(|slot, topic, content| {
-            if !(self.may_send() && self.send(slot, topic, content, out)) {
-                self.books.keep(slot, topic, content);
+        let (runs, mut records, mut run) = (wave.len().div_ceil(SENT_TOGETHER), wave.records(), Vec::new());
+        for _ in 0..runs {
+            run.extend(records.by_ref().take(SENT_TOGETHER));
+            if self.may_send() {
+                self.producer.send_together(&mut run);
             }
-        });
+            for Outgoing { number, topic, content } in run.drain(..) {
+                if !(self.may_send() && self.send(number, topic, &content, out)) {
+                    self.books.keep(number, topic, &content);
+                }
+            }
+        }
+        drop(records);
+        wave.clear();
         (self.books.gathering, self.wave_due) = (wave, Instant::now() + wave::LONGEST_WAIT);
         self.pushback.has_room();
     }
@@ -197,6 +214,7 @@ impl Outbox {
         let (mut suspects, mut breakage) = (0, None);
         self.producer.take_reports(patience, |report| match report {
             Report::Delivered { number } => self.books.ack(number, out),
+            Report::Placed { key, partition } => self.groups.compare(key, partition),
             Report::Undelivered { number, code, was_alone, topic, content } => {
                 match Blame::of(code, was_alone, self.options.topic.as_deref() == Some(topic)) {
                     Blame::Record => return self.books.fail(number, refusal(topic, code), out),

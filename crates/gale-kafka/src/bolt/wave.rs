@@ -4,12 +4,14 @@
 //! next is overdue. That burns a core whenever a broker takes longer than `linger.ms`. So the client gets
 //! records in waves, each when the one before is confirmed.
 
+use std::ops::Range;
 use std::time::Duration;
 
+use crate::native::Outgoing;
 use crate::record::Content;
 
 /// About as many records as the client can take in during each millisecond that it lingers.
-const RECORDS_PER_MS: f64 = 2500.0;
+const RECORDS_PER_MS: f64 = 5000.0;
 const RECORDS: [f64; 2] = [10_000.0, 100_000.0];
 const MAX_BYTES: usize = 8 << 20;
 /// A wave waits no longer than this for the one before, so that a slow partition does not stop the others.
@@ -17,10 +19,16 @@ pub const LONGEST_WAIT: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
 pub struct Wave {
-    /// Each record's slot, and where its topic and its content end.
-    records: Vec<[usize; 3]>,
+    records: Vec<Gathered>,
     topics: String,
     contents: Vec<u8>,
+}
+
+struct Gathered {
+    slot: usize,
+    group: i32,
+    topic: Range<usize>,
+    content: Range<usize>,
 }
 
 impl Wave {
@@ -39,21 +47,51 @@ impl Wave {
     }
 
     #[inline]
-    pub fn push(&mut self, slot: usize, topic: &str, content: &Content) {
+    pub fn push(&mut self, slot: usize, group: i32, topic: &str, content: &Content) {
+        let start = (self.topics.len(), self.contents.len());
         self.topics.push_str(topic);
         content.store(|piece| self.contents.extend_from_slice(piece));
-        self.records.push([slot, self.topics.len(), self.contents.len()]);
+        let (topic, content) = (start.0..self.topics.len(), start.1..self.contents.len());
+        self.records.push(Gathered { slot, group, topic, content });
     }
 
-    /// Takes out each record, with its slot and topic.
+    /// The records of one group after another, each group in order. They are numbered by their slots.
     #[inline]
-    pub fn drain(&mut self, mut take: impl FnMut(usize, &str, &Content)) {
-        let mut start = [0; 2];
-        for [slot, topic, content] in self.records.drain(..) {
-            take(slot, &self.topics[start[0]..topic], &Content::load(&self.contents[start[1]..content]));
-            start = [topic, content];
-        }
+    pub fn records(&mut self) -> impl Iterator<Item = Outgoing<'_>> {
+        self.records.sort_by_key(|record| record.group);
+        self.records.iter().map(|record| Outgoing {
+            number: record.slot,
+            topic: &self.topics[record.topic.clone()],
+            content: Content::load(&self.contents[record.content.clone()]),
+        })
+    }
+
+    pub fn clear(&mut self) {
+        self.records.clear();
         self.topics.clear();
         self.contents.clear();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_group_keeps_its_order_and_each_record_its_content() {
+        let mut wave = Wave::default();
+        let value = |slot: usize| slot.to_string().into_bytes();
+        for slot in 0..1000 {
+            wave.push(
+                slot,
+                slot as i32 % 3,
+                "topic",
+                &Content { value: Some(&value(slot)), ..Content::default() },
+            );
+        }
+        let expected =
+            (0..3).flat_map(|group| (group..1000).step_by(3)).map(|slot| (slot, "topic", value(slot)));
+        let found = wave.records().map(|it| (it.number, it.topic, it.content.value.unwrap().to_vec()));
+        assert!(found.eq(expected));
     }
 }

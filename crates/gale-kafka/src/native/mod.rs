@@ -21,7 +21,7 @@ use rdkafka::client::DefaultClientContext;
 use rdkafka::types::{RDKafkaErrorCode as Code, RDKafkaRespErr, RDKafkaType};
 
 pub use self::fetcher::{Fetched, Fetcher};
-pub use self::producer::{Producer, Report};
+pub use self::producer::{Outgoing, Producer, Report, java_partition};
 use crate::record::{Content, HeaderBuffer};
 use crate::trouble::Trouble;
 

@@ -1,22 +1,27 @@
 //! Sends numbered records, and gives back what became of each.
 
 use std::ffi::c_void;
-use std::ptr;
+use std::num::NonZero;
+use std::ptr::{self, NonNull};
 use std::task::Waker;
 use std::time::Duration;
 
 use anyhow::Result;
 use foldhash::HashMap;
+use gale_connectors::kit::with_prompt_threads;
 use rdkafka::ClientConfig;
 use rdkafka::bindings::{self as c, rd_kafka_vtype_t::*};
-use rdkafka::types::{RDKafkaErrorCode as Code, RDKafkaType};
+use rdkafka::types::{RDKafkaErrorCode as Code, RDKafkaRespErr, RDKafkaType};
 
-use super::{Client, Queue, Topic, Trouble, connect, content, succeeded, text};
-use crate::record::{Content, HeaderBuffer};
+use super::{Client, Queue, Topic, Trouble, bytes, connect, content, succeeded, text};
+use crate::record::{Content, HeaderBuffer, Headers};
 use crate::topics::check_topic_name;
 
 /// Tuples may name any number of topics, so only this many handles are kept.
 const KEPT_TOPICS: usize = 1024;
+/// Leaves the choice to the partitioner.
+const ANY_PARTITION: i32 = -1;
+const METADATA_TIME: Duration = Duration::from_secs(2);
 
 pub struct Producer {
     /// The topic of the latest record, which is that of every record in most topologies.
@@ -26,9 +31,21 @@ pub struct Producer {
     client: Client,
 }
 
+/// A record on its way to the client.
+pub struct Outgoing<'a> {
+    pub number: usize,
+    pub topic: &'a str,
+    pub content: Content<'a>,
+}
+
 pub enum Report<'a> {
     Delivered {
         number: usize,
+    },
+    /// Where one record of a delivered batch went.
+    Placed {
+        key: &'a [u8],
+        partition: i32,
     },
     /// `was_alone` says that no other record shared its batch, and so the blame.
     Undelivered {
@@ -44,7 +61,7 @@ pub enum Report<'a> {
 impl Producer {
     /// The waker is told of reports.
     pub fn new(config: &ClientConfig, waker: Waker) -> Result<Self> {
-        let client = connect(config, RDKafkaType::RD_KAFKA_PRODUCER)?;
+        let client = with_prompt_threads(|| connect(config, RDKafkaType::RD_KAFKA_PRODUCER))?;
         let events = Queue::new(&client, c::rd_kafka_queue_get_main, waker);
         Ok(Self { current: None, others: HashMap::default(), events, client })
     }
@@ -54,16 +71,15 @@ impl Producer {
         self.events.probe(topic, topic.is_some())
     }
 
+    pub fn count_partitions(&self, topic: &str) -> Option<NonZero<i32>> {
+        let metadata = self.client.fetch_metadata(Some(topic), METADATA_TIME).ok()?;
+        NonZero::new(metadata.topics().first()?.partitions().len() as i32)
+    }
+
     /// Queues a copy of a record. The outer error is the topic name's; the inner one is the client's refusal.
     #[inline]
     pub fn send(&mut self, topic: &str, content: &Content, number: usize) -> Result<Result<(), Code>> {
-        let topic = match &self.current {
-            Some((name, handle)) if name == topic => handle.native,
-            _ => self.turn_to(topic)?.native,
-        };
-        let span = |bytes: Option<&[u8]>| {
-            bytes.map_or((ptr::null(), 0), |bytes| (bytes.as_ptr().cast::<c_void>(), bytes.len()))
-        };
+        let topic = self.handle_of(topic)?;
         let ((key, key_size), (value, value_size)) = (span(content.key), span(content.value));
         // SAFETY: each argument has the type that its tag announces. The calls copy every piece, and the
         // headers pass to the record only if it is queued.
@@ -104,6 +120,37 @@ impl Producer {
         }
     }
 
+    /// Queues copies of records in one call, which reads the clocks and locks the topic only once. That call
+    /// takes one topic, and no times or headers. What is left in `records` must be sent singly.
+    pub fn send_together(&mut self, records: &mut Vec<Outgoing>) {
+        let Some(&Outgoing { topic: name, .. }) = records.first() else { return };
+        let is_plain = |Outgoing { topic, content, .. }: &Outgoing| {
+            *topic == name && content.timestamp.is_none() && content.headers == Headers::default()
+        };
+        let Some(Ok(topic)) = records.iter().all(is_plain).then(|| self.handle_of(name)) else { return };
+        let mut messages = Vec::from_iter(records.iter().map(|record| {
+            let ((key, key_len), (payload, len)) = (span(record.content.key), span(record.content.value));
+            c::rd_kafka_message_t {
+                err: RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR,
+                rkt: ptr::null_mut(),
+                partition: ANY_PARTITION,
+                payload: payload.cast_mut(),
+                len,
+                key: key.cast_mut(),
+                key_len,
+                offset: 0,
+                _private: ptr::without_provenance_mut(record.number),
+            }
+        }));
+        let (first, count) = (messages.as_mut_ptr(), messages.len() as i32);
+        // SAFETY: the topic is live, the array has that many messages, and the call only copies their pieces.
+        unsafe {
+            c::rd_kafka_produce_batch(topic.as_ptr(), ANY_PARTITION, c::RD_KAFKA_MSG_F_COPY, first, count)
+        };
+        let mut refused = messages.iter().map(|message| !succeeded(message.err));
+        records.retain(|_| refused.next() == Some(true));
+    }
+
     /// Hands over every report that has come, after waiting up to `patience` for the first.
     #[inline]
     pub fn take_reports(&self, mut patience: Duration, mut take: impl FnMut(Report)) {
@@ -115,10 +162,15 @@ impl Producer {
             // SAFETY: the event is live, and keeps its messages and their topic until it is dropped.
             unsafe {
                 let was_alone = c::rd_kafka_event_message_count(event.0.as_ptr()) == 1;
+                let mut is_placed = false;
                 while let Some(message) = c::rd_kafka_event_message_next(event.0.as_ptr()).as_ref() {
                     let number = message._private.addr();
                     if succeeded(message.err) {
                         take(Report::Delivered { number });
+                        if !is_placed && let Some(key) = bytes(message.key, message.key_len) {
+                            is_placed = true;
+                            take(Report::Placed { key, partition: message.partition });
+                        }
                     } else {
                         let (topic, mut headers) =
                             (text(c::rd_kafka_topic_name(message.rkt)), HeaderBuffer::default());
@@ -141,6 +193,14 @@ impl Producer {
         };
     }
 
+    #[inline]
+    fn handle_of(&mut self, topic: &str) -> Result<NonNull<c::rd_kafka_topic_t>> {
+        Ok(match &self.current {
+            Some((name, handle)) if name == topic => handle.native,
+            _ => self.turn_to(topic)?.native,
+        })
+    }
+
     fn turn_to(&mut self, name: &str) -> Result<&Topic> {
         let next = match self.others.remove_entry(name) {
             Some(known) => known,
@@ -155,6 +215,19 @@ impl Producer {
         self.others.extend(self.current.take());
         Ok(&self.current.insert(next).1)
     }
+}
+
+/// The partition that Java's partitioner gives a key.
+#[inline]
+pub fn java_partition(key: &[u8], partitions: NonZero<i32>) -> i32 {
+    let (none, (start, len)) = (ptr::null_mut(), span(Some(key)));
+    // SAFETY: the call reads only the key and the count.
+    unsafe { c::rd_kafka_msg_partitioner_murmur2(ptr::null(), start, len, partitions.get(), none, none) }
+}
+
+#[inline]
+fn span(bytes: Option<&[u8]>) -> (*const c_void, usize) {
+    bytes.map_or((ptr::null(), 0), |bytes| (bytes.as_ptr().cast(), bytes.len()))
 }
 
 impl Drop for Producer {
