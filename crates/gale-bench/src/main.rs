@@ -1,6 +1,7 @@
 //! One run of the benchmark's `connectors` group. The driver in `bench/` starts the server, and then this.
 
 mod events;
+mod files;
 mod kafka;
 mod pass;
 mod redis;
@@ -24,9 +25,9 @@ const WARM_UP_DIVISOR: usize = 10;
 struct Arguments {
     case: CaseName,
     role: Role,
-    /// The server's address or URL.
+    /// The server's address or URL, or a folder.
     address: String,
-    /// A new name for the topic or table to write.
+    /// A new name for the topic, table or folder to write.
     name: String,
     records: usize,
     /// The file that gets the figures.
@@ -42,6 +43,7 @@ enum CaseName {
     Mysql,
     Postgres,
     PostgresBulk,
+    Files,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -85,6 +87,7 @@ fn run(arguments: &Arguments, name: &str, records: usize) -> Result<Option<Pass>
         CaseName::Mysql => Box::new(sql::Table::create(address, name, sql::Statement::Values)?),
         CaseName::Postgres => Box::new(sql::Table::create(address, name, sql::Statement::Unnest)?),
         CaseName::PostgresBulk => Box::new(sql::Table::create(address, name, sql::Statement::Copy)?),
+        CaseName::Files => Box::new(files::Folder::create(address, name)?),
     };
     let pass = match arguments.role {
         Role::Gale => Some(case.by_gale(events)?),

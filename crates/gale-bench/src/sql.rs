@@ -65,7 +65,7 @@ impl Table {
 
     async fn insert_arrays(&self, events: &Events) -> Result<Pass> {
         let mut connection = PgConnection::connect(&self.url).await?;
-        let insert = sql(format!("INSERT INTO {} SELECT * FROM unnest($1, $2, $3)", self.name));
+        let insert = sql(format!("INSERT INTO {} SELECT unnest($1), unnest($2), unnest($3)", self.name));
         let watch = Stopwatch::start()?;
         for batch in events.batches() {
             let (ids, names, texts): (Vec<_>, Vec<_>, Vec<_>) =

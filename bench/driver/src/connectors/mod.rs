@@ -33,6 +33,7 @@ pub enum Case {
     Postgres,
     /// The loop uses `COPY`.
     PostgresBulk,
+    Files,
 }
 
 impl Case {
@@ -43,6 +44,7 @@ impl Case {
             Self::Redis => (Service::Redis, 1_000_000),
             Self::Mysql => (Service::MariaDb, 400_000),
             Self::Postgres | Self::PostgresBulk => (Service::Postgres, 500_000),
+            Self::Files => (Service::Disk, 2_000_000),
         }
     }
 }

@@ -17,13 +17,15 @@ pub enum Service {
     Redis,
     MariaDb,
     Postgres,
+    /// Only a folder.
+    Disk,
 }
 
 /// Dropping it stops it and removes its data.
 pub struct Server {
     pub service: Service,
     pub address: String,
-    _process: Process,
+    _process: Option<Process>,
     _data: TempDir,
 }
 
@@ -44,6 +46,14 @@ impl Server {
             Service::Redis => redis(port),
             Service::MariaDb => mariadb(data.path(), port),
             Service::Postgres => postgres(port)?,
+            Service::Disk => {
+                return Ok(Self {
+                    service,
+                    address: data.path().display().to_string(),
+                    _process: None,
+                    _data: data,
+                });
+            }
         };
         if let Some(mut set_up) = set_up {
             Process::spawn(set_up.current_dir(&data), &folder.join("set-up.log"))?.finish()?;
@@ -53,7 +63,7 @@ impl Server {
             ensure!(!process.exited()?, "the server stopped; see {}", log.display());
             Ok(fs::read_to_string(&log)?.contains(ready))
         })?;
-        Ok(Self { service, address, _process: process, _data: data })
+        Ok(Self { service, address, _process: Some(process), _data: data })
     }
 }
 

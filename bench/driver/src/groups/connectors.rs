@@ -24,6 +24,7 @@ pub fn rows() -> Vec<Row> {
         race("postgres", "PostgreSQL insert: INSERT of arrays", Case::Postgres),
         Row::new("connectors/postgres/copy", "PostgreSQL insert: COPY", Throughput, trial(Case::Postgres))
             .against(trial(Case::PostgresBulk).on(Engine::Loop)),
+        race("files", "file sink: JSON Lines, synced", Case::Files),
     ]
 }
 
