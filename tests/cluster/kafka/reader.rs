@@ -39,7 +39,6 @@ impl Seen {
 
 type Script = Arc<dyn Fn(i64, &Seen) -> Verdict + Send + Sync>;
 
-/// Local runs of one name have one id, so another run under it is a restart and not a resubmission.
 pub struct Plan {
     pub topology: TopologyBuilder,
     streams: Vec<&'static str>,

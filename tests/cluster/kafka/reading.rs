@@ -1,6 +1,7 @@
 //! What the spout reads, from where, and what it makes of it.
 
 use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use gale::Value;
 use gale::kafka::{FirstOffset, Format, KafkaSpout, KafkaSpoutOptions, RecordField};
@@ -127,9 +128,27 @@ fn it_resumes_from_storms_commit_unless_told_otherwise() {
         topic.commit(7, storms);
         assert_eq!(run(name, first_offset), Vec::from_iter(first..10), "{first_offset:?}");
     }
-    // A restart of the same run must not jump to the end again.
+}
+
+#[test]
+fn a_restarted_task_does_not_jump_to_the_end_again() {
+    static HAS_PANICKED: AtomicBool = AtomicBool::new(false);
+    let topic = Topic::new("restarted", 1);
+    topic.write(0..10);
+    let options =
+        KafkaSpoutOptions { first_offset: FirstOffset::Latest, stop_at_end: false, ..topic.backfill() };
+    let fragile = move || {
+        KafkaSpout::new(options.clone()).translate(["value"], |record, out| {
+            assert!(HAS_PANICKED.swap(true, Ordering::SeqCst), "the first record restarts the task");
+            out.emit((record.value_text()?,));
+            Ok(())
+        })
+    };
+    let reader = Plan::of("restarted", 1, fragile).start();
+    wait_until("the start's commit", || topic.commits() == [10]);
     topic.write(10..12);
-    assert_eq!(run("e", FirstOffset::Latest), [10, 11]);
+    reader.wait_for_acks(10..12);
+    assert_eq!(reader.seen().numbers, [10, 11]);
 }
 
 #[test]
