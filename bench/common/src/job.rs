@@ -22,10 +22,22 @@ pub enum Shape {
     Keys,
 }
 
+/// The API that the job is written in.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum Style {
+    Bolts,
+    /// For word count only.
+    Trident,
+    /// A function named after the job, which needs no input.
+    Drpc,
+}
+
 /// One run of one engine.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Job {
     pub shape: Shape,
+    pub style: Style,
     /// The multilang bolt that splits lines into words, if the engine's own code does not.
     pub split_command: Option<Vec<String>>,
     /// One file of records per source task.

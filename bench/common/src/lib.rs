@@ -4,6 +4,7 @@
 //! [`work`], and hands the results to a [`Sink`]. The Java engines have the same parts in
 //! `java/common`.
 
+mod commits;
 pub mod job;
 pub mod probe;
 pub mod records;
@@ -12,6 +13,7 @@ mod sink;
 mod source;
 pub mod work;
 
-pub use job::{Job, Schedule, Shape};
+pub use commits::Commits;
+pub use job::{Job, Schedule, Shape, Style};
 pub use sink::{Sink, Tally};
 pub use source::{Poll, Source};

@@ -9,6 +9,7 @@ mod measure;
 mod options;
 mod process;
 mod recovery;
+mod requests;
 mod results;
 mod row;
 mod table;
@@ -21,6 +22,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
+use bench_common::Style;
 use clap::Parser;
 
 use crate::connectors::Stage;
@@ -125,6 +127,9 @@ fn run_trial(
         options.storm_peak.or_else(measured).context("Storm's peak rate is not known")
     };
     let job = trial.job(options, folder, storm_peak)?;
+    if job.style == Style::Drpc {
+        return requests::run(engines.get(trial.engine)?, &job);
+    }
     let observed = watch::run(engines.get(trial.engine)?, &job)?;
     verify::check(&job, &observed)?;
     Ok(Outcome::of(&job, &observed))

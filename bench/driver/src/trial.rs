@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 
 use anyhow::Result;
-use bench_common::{Job, Schedule, Shape};
+use bench_common::{Job, Schedule, Shape, Style};
 use clap::ValueEnum;
 
 use crate::bench_path;
@@ -65,6 +65,7 @@ pub enum Load {
 pub struct Trial {
     pub engine: Engine,
     pub input: Input,
+    pub style: Style,
     /// Tasks in each stage after the source.
     pub width: usize,
     pub acking: bool,
@@ -80,6 +81,7 @@ impl Trial {
         Self {
             engine: Engine::Gale,
             input,
+            style: Style::Bolts,
             width: SOURCES,
             acking: true,
             workers: 1,
@@ -143,6 +145,7 @@ impl Trial {
         let measure_from_secs = warm_secs + rate.map_or(0, |_| SETTLE_SECS);
         Ok(Job {
             shape: self.input.shape(),
+            style: self.style,
             split_command: self
                 .in_python
                 .then(|| SPLIT_COMMAND.map(|part| bench_path(part).display().to_string()).into()),
@@ -183,7 +186,9 @@ impl fmt::Display for Trial {
         if self.in_python {
             write!(f, " in Python")?;
         }
-        if self.width != SOURCES {
+        if self.style != Style::Bolts {
+            write!(f, ", {:?}", self.style)?;
+        } else if self.width != SOURCES {
             write!(f, ", {} executors", SOURCES + self.width * self.bolts())?;
         }
         match self.load {

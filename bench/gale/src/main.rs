@@ -3,10 +3,12 @@
 //! The graphs and groupings are those of the Storm peer.
 
 mod count;
+mod exclamation;
 mod spout;
 mod transform;
+mod trident;
 
-use bench_common::{Job, Shape, work};
+use bench_common::{Job, Shape, Style, work};
 use gale::multilang::Shell;
 use gale::prelude::*;
 
@@ -18,6 +20,14 @@ const KEY: &str = "key";
 
 fn main() -> Result<()> {
     let job = Job::from_args()?;
+    gale::run(match job.style {
+        Style::Bolts => bolts(job),
+        Style::Trident => trident::topology(&job)?,
+        Style::Drpc => exclamation::topology(&job),
+    })
+}
+
+fn bolts(job: Job) -> TopologyBuilder {
     let mut chain = Chain::new(&job);
     let count_key = |input: &Tuple, sink: &mut bench_common::Sink| {
         sink.add(input.get(0)?, 1);
@@ -44,7 +54,7 @@ fn main() -> Result<()> {
             chain.shuffled("first", || Relay).shuffled("second", || Relay).shuffled("count", count);
         }
     }
-    gale::run(chain.topology)
+    chain.topology
 }
 
 /// A topology in which each bolt reads the component before it.

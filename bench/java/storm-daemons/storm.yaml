@@ -1,6 +1,7 @@
 # The cluster's settings. The driver appends free ports; a topology's own are in Tuning.java.
 storm.zookeeper.servers: ["127.0.0.1"]
 nimbus.seeds: ["127.0.0.1"]
+drpc.servers: ["127.0.0.1"]
 storm.local.hostname: "127.0.0.1"
 
 # Schedule, start and stop workers as promptly as Storm can.

@@ -30,5 +30,11 @@
       <artifactId>kafka-clients</artifactId>
       <version>4.1.1</version>
     </dependency>
+    <dependency>
+      <groupId>org.apache.storm</groupId>
+      <artifactId>storm-server</artifactId>
+      <version>${storm.version}</version>
+      <scope>provided</scope>
+    </dependency>
   </dependencies>
 </project>

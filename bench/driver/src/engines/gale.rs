@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
-use bench_common::Job;
+use bench_common::{Job, Style};
 
 use super::daemons::{Daemons, Ports};
 use super::{Runner, sibling};
@@ -23,7 +23,8 @@ impl Cluster {
         let [etcd_peer_port, others @ ..] = free_ports::<6>()?;
         let ports = Ports::from(others);
         let endpoints = format!("gale.etcd.endpoints: [\"127.0.0.1:{}\"]\n", ports.store);
-        fs::write(home.join("storm.yaml"), endpoints + &ports.settings())?;
+        let store = format!("gale.state.store: {:?}\n", home.join("state"));
+        fs::write(home.join("storm.yaml"), endpoints + &store + &ports.settings())?;
         let store = etcd(home, ports.store, etcd_peer_port);
         let daemons = Daemons::start(home, &ports, store, gale(home, "nimbus"), gale(home, "supervisor"))?;
         wait_for("the supervisor to offer its slots", PATIENCE, || Ok(supervisor_count(home)? > 0))?;
@@ -34,12 +35,25 @@ impl Cluster {
 impl Runner for Cluster {
     fn submit(&self, job: &Job, job_path: &Path) -> Command {
         let mut command = gale(&self.home, "submit");
-        command.arg("--wait").arg(&self.topology).args(["-c", &format!("topology.workers={}", job.workers)]);
+        command
+            .args((job.style != Style::Drpc).then_some("--wait"))
+            .arg(&self.topology)
+            .args(["-c", &format!("topology.workers={}", job.workers)]);
         if !job.acking {
             command.args(["-c", "topology.acker.executors=0"]);
         }
         command.arg("--").arg(job_path);
         command
+    }
+
+    fn kill(&self, job: &Job) -> Option<Command> {
+        let mut command = gale(&self.home, "kill");
+        command.arg(job.name());
+        (job.style == Style::Drpc).then_some(command)
+    }
+
+    fn drpc(&self) -> Option<Command> {
+        Some(gale(&self.home, "drpc"))
     }
 
     fn daemons(&self) -> Option<&Daemons> {

@@ -27,6 +27,11 @@ pub trait Runner {
         None
     }
 
+    /// The command that runs a DRPC server on Storm's default ports, which are free in the run's own network.
+    fn drpc(&self) -> Option<Command> {
+        None
+    }
+
     fn daemons(&self) -> Option<&Daemons> {
         None
     }

@@ -17,6 +17,7 @@ use crate::process::free_ports;
 
 const ZOOKEEPER: &str = "org.apache.storm.shade.org.apache.zookeeper.server.ZooKeeperServerMain";
 const NIMBUS: &str = "org.apache.storm.daemon.nimbus.Nimbus";
+const DRPC: &str = "gale.bench.storm.DrpcDaemon";
 const SUPERVISOR: &str = "org.apache.storm.daemon.supervisor.Supervisor";
 
 pub struct Cluster {
@@ -73,6 +74,12 @@ impl Runner for Cluster {
 
     fn kill(&self, job: &Job) -> Option<Command> {
         Some(self.client("kill", job))
+    }
+
+    fn drpc(&self) -> Option<Command> {
+        let mut command = java(&self.home, &["storm-daemons", "storm"].map(class_path).join(":"));
+        command.args(["-Xmx768m", "-XX:+UseParallelGC", DRPC]);
+        Some(command)
     }
 
     fn daemons(&self) -> Option<&Daemons> {

@@ -4,6 +4,7 @@ mod connectors;
 mod engine;
 mod multilang;
 mod recovery;
+mod trident;
 
 use clap::ValueEnum;
 
@@ -14,6 +15,7 @@ pub enum Group {
     Engine,
     Multilang,
     Connectors,
+    Trident,
     Recovery,
 }
 
@@ -29,6 +31,7 @@ impl Group {
             Self::Engine => engine::rows(),
             Self::Multilang => multilang::rows(),
             Self::Connectors => connectors::rows(),
+            Self::Trident => trident::rows(),
             Self::Recovery => recovery::rows(),
         }
     }

@@ -8,6 +8,7 @@ import java.util.List;
 /** One run of one engine. The fields are described in the Rust twin, {@code common/src/job.rs}. */
 public record Job(
         Shape shape,
+        Style style,
         List<String> splitCommand,
         List<String> inputs,
         int recordBytes,
@@ -21,6 +22,9 @@ public record Job(
 
     /** The graph between the sources and the sinks. */
     public enum Shape { WORDS, PASS_THROUGH, ADS, ORDERS, KEYS }
+
+    /** The API that the job is written in. */
+    public enum Style { BOLTS, TRIDENT, DRPC }
 
     /** When sources emit; flat out if the rate is null. */
     public record Schedule(long warmUntilUs, long measureFromUs, long endUs, Double rate)

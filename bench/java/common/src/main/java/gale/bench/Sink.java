@@ -61,7 +61,7 @@ public final class Sink {
         Reports.write(job.report(name), new Reports.SinkReport(totals, progress));
     }
 
-    private static long fnv1a(String key) {
+    static long fnv1a(String key) {
         long hash = 0xcbf29ce484222325L;
         for (byte next : key.getBytes(StandardCharsets.UTF_8)) {
             hash = (hash ^ (next & 0xff)) * 0x100000001b3L;

@@ -19,7 +19,11 @@ public final class Main {
     }
 
     private static void submit(String name, Job job) throws Exception {
-        StormSubmitter.submitTopology(name, Tuning.of(job), Graph.of(job));
+        switch (job.style()) {
+            case TRIDENT -> StormSubmitter.submitTopology(name, Tuning.trident(job), TridentWords.of(job));
+            case DRPC -> StormSubmitter.submitTopology(name, Tuning.drpc(), Exclamation.topology(name));
+            default -> StormSubmitter.submitTopology(name, Tuning.of(job), Graph.of(job));
+        }
     }
 
     private static void kill(String name) throws Exception {

@@ -18,6 +18,10 @@ final class Tuning {
     private static final int CROWDED_SLEEP_MS = 50;
     /** Longer sleeps need more tuples in flight. */
     private static final int CROWDED_MAX_PENDING = 16384;
+    private static final int OPEN_BATCHES = 3;
+    private static final int BATCH_LINES = 20_000;
+    private static final int PACED_BATCH_LINES = 5000;
+    private static final int TRIDENT_HEAP_MB = 2048;
 
     private Tuning() {}
 
@@ -35,6 +39,23 @@ final class Tuning {
         Config config = base(1, true);
         config.setMaxSpoutPending(maxPending);
         config.put(Config.TOPOLOGY_PRODUCER_BATCH_SIZE, BATCH_TUPLES);
+        stopPolling(config);
+        return config;
+    }
+
+    /** Batches start as often as Storm allows. Paced, one at a time gives the lowest latency. */
+    static Config trident(Job job) {
+        boolean isPaced = job.schedule().rate() != null;
+        Config config = isPaced ? base(1, true) : flatOut(OPEN_BATCHES);
+        config.put(Config.TOPOLOGY_TRIDENT_BATCH_EMIT_INTERVAL_MILLIS, 1);
+        config.put(TridentWords.BATCH_LINES, isPaced ? PACED_BATCH_LINES : BATCH_LINES);
+        config.put(Config.TOPOLOGY_WORKER_CHILDOPTS, "-Xms" + TRIDENT_HEAP_MB + "m -Xmx" + TRIDENT_HEAP_MB + "m");
+        stopPolling(config);
+        return config;
+    }
+
+    static Config drpc() {
+        Config config = base(1, true);
         stopPolling(config);
         return config;
     }
