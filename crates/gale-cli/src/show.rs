@@ -30,9 +30,14 @@ pub fn megabytes(bytes: u64) -> String {
     format!("{:.1} MB", bytes as f64 / 1e6)
 }
 
+/// Keeps a topology's text from driving the terminal.
+pub fn printable(text: &str) -> String {
+    text.chars().map(|letter| if letter.is_control() { ' ' } else { letter }).collect()
+}
+
 /// A topology's problem, with any log lines in it indented.
 pub fn problem(topology: &str, problem: &str) -> String {
-    format!("{topology}: {}", problem.replace('\n', "\n    "))
+    format!("{topology}: {}", Vec::from_iter(problem.lines().map(printable)).join("\n    "))
 }
 
 /// The last word of a protobuf enum's name, such as `ACTIVE`.

@@ -13,7 +13,7 @@ use gale::trident::{Fenced, Intent, MapEntry, MapStore, MapStoreFactory};
 const HUGE: u64 = (1 << 53) - 100;
 
 pub fn open_store(place: &str) -> Result<Box<dyn StateStore>> {
-    state::open(Config::new().set("gale.state.store", place))
+    state::open(Config::new().set("gale.state.store", place), "/".as_ref())
 }
 
 pub fn open_map(factory: &impl MapStoreFactory) -> Result<Box<dyn MapStore>> {

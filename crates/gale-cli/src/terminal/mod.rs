@@ -12,6 +12,7 @@ use gale_cluster::client::{Nimbus, answer, request};
 use gale_proto::v1::{GetMetricsRequest, TopologyMetrics};
 
 use crate::settings::Settings;
+use crate::show::printable;
 
 #[derive(Subcommand)]
 pub enum Verb {
@@ -49,9 +50,4 @@ async fn metrics(nimbus: &mut Nimbus, name: &str, window_secs: u64) -> Result<To
 fn is_read(line: impl std::fmt::Display) -> bool {
     use std::io::Write;
     writeln!(std::io::stdout(), "{line}").is_ok()
-}
-
-/// Keeps a topology's text from driving the terminal.
-fn printable(text: &str) -> String {
-    text.chars().map(|letter| if letter.is_control() { ' ' } else { letter }).collect()
 }

@@ -8,6 +8,8 @@ mod redis;
 #[cfg(feature = "sql")]
 mod sql;
 
+use std::path::Path;
+
 use anyhow::{Context as _, Result, bail};
 pub use gale_engine::state::StateStore;
 use gale_model::config::Config;
@@ -23,14 +25,14 @@ use crate::Secret;
 /// Where a local run keeps its state unless it says otherwise. A cluster has no default.
 const LOCAL_DIRECTORY: &str = "storm-local/gale/state";
 
-/// Opens the store that a topology's settings name.
-pub fn open(config: &Config) -> Result<Box<dyn StateStore>> {
+/// Opens the store that a topology's settings name. A relative directory is taken from `submit_dir`.
+pub fn open(config: &Config, submit_dir: &Path) -> Result<Box<dyn StateStore>> {
     let place =
         config.get::<Secret>(STATE_STORE)?.map(|secret| secret.reveal()).transpose().context(STATE_STORE)?;
     let place = place.as_deref().unwrap_or(LOCAL_DIRECTORY);
     match place.split_once("://") {
-        None => Ok(Box::new(Directory::new(place))),
-        Some(("file", path)) => Ok(Box::new(Directory::new(path))),
+        None => Ok(Box::new(Directory::new(submit_dir.join(place)))),
+        Some(("file", path)) => Ok(Box::new(Directory::new(submit_dir.join(path)))),
         Some((
             "redis" | "rediss" | "redis+cluster" | "rediss+cluster" | "redis+sentinel" | "rediss+sentinel",
             _,

@@ -24,6 +24,9 @@ use super::{Edit, Now, changes};
 
 const NAME_KEY: &str = "topology.name";
 const ID_KEY: &str = "storm.id";
+/// These can hold the daemons' secrets, or say where those are.
+const DAEMONS_OWN: [&str; 5] =
+    [CREDENTIALS_FILE, "gale.etcd.", "gale.ui.", "gale.drpc.", "gale.kafka.clusters"];
 const MAX_OWNER_CHARS: usize = 64;
 /// Room in an assignment for one worker's supervisor id, port, epoch and the longest host name.
 const WORKER_BYTES: usize = 400;
@@ -37,7 +40,8 @@ pub fn defaults(config: &Config) -> Result<Config, ConfigError> {
     TopologySettings::read(config)?;
     ComponentSettings::read(config)?;
     WorkerSettings::read(config)?;
-    let inherited = |key: &str| key != NAME_KEY && key != CREDENTIALS_FILE && !key.starts_with("gale.etcd.");
+    let is_daemons = |key: &str| DAEMONS_OWN.iter().any(|start| key.starts_with(start));
+    let inherited = |key: &str| key != NAME_KEY && !is_daemons(key);
     Ok(config.iter().filter(|(key, _)| inherited(key)).map(|(key, value)| (key, value.clone())).collect())
 }
 
@@ -190,7 +194,13 @@ mod tests {
 
     #[test]
     fn settings_are_layered_and_nimbus_sets_the_name_and_id() {
-        let nimbus = Config::from_iter([("a", 1), ("b", 1), ("c", 1), ("gale.etcd.lease.secs", 9)]);
+        let nimbus = Config::from_iter([
+            ("a", 1),
+            ("b", 1),
+            ("c", 1),
+            ("gale.etcd.lease.secs", 9),
+            ("gale.kafka.clusters", 9),
+        ]);
         let code = Config::from_iter([("b", 2), ("c", 2)]);
         let arguments = r#"{"c": 3, "topology.name": 2024, "storm.id": "mine"}"#;
         let Ok(Edit::Submit(record, _)) = submit(&cluster(&[]), &nimbus, code, arguments) else { panic!() };

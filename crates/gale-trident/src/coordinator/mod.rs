@@ -124,7 +124,8 @@ impl Spout for Coordinator {
         spouts.iter_mut().try_for_each(|(_, spout)| spout.open(context))?;
 
         let needs_store = !self.is_volatile || config.raw(STATE_STORE).is_some();
-        let store = needs_store.then(|| gale_connectors::state::open(config)).transpose()?;
+        let store =
+            needs_store.then(|| gale_connectors::state::open(config, context.submit_dir())).transpose()?;
         let (mut keeper, mut progress) = Keeper::take_over(store, ids)?;
         if self.is_volatile && progress.topology_id != context.topology_id() {
             progress = Progress { next_attempt: progress.next_attempt, ..Progress::default() };

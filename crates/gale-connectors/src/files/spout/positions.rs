@@ -2,7 +2,6 @@
 
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
 use std::thread::{self, JoinHandle};
 use std::time::UNIX_EPOCH;
 
@@ -109,7 +108,8 @@ impl Keeper {
         if !resumes && context.config().raw(STATE_STORE).is_none() {
             return Ok((keeper, Vec::new()));
         }
-        let (mut store, key) = (open_store(context)?, if resumes { "lasting" } else { "run" });
+        let (mut store, key) =
+            (state::open(context.config(), context.submit_dir())?, if resumes { "lasting" } else { "run" });
         let fence = store.take_over(&scope(context, share.index))?;
         let (blank, mut own, mut index) = (&mut keeper.blank, Vec::new(), 0);
         while index < blank.most_tasks {
@@ -161,17 +161,6 @@ impl Keeper {
         self.idle = Some(slot);
         result
     }
-}
-
-/// A relative directory must not end up in the package, which is deleted.
-fn open_store(context: &Context) -> Result<Box<dyn StateStore>> {
-    let mut config = context.config().clone();
-    let place = config.raw(STATE_STORE).map_or(Some("storm-local/gale/state"), |place| place.as_str());
-    if let Some(directory) = place.filter(|place| !place.contains("://")).map(Path::new) {
-        let directory = context.submit_dir().join(directory);
-        config.set(STATE_STORE, directory.to_string_lossy());
-    }
-    state::open(&config)
 }
 
 fn scope(context: &Context, index: usize) -> String {
