@@ -65,6 +65,10 @@ impl Partitioning {
         Self(Kind::Custom(Arc::new(move || Box::new(make()))))
     }
 
+    pub(crate) fn may_follow_keys(&self) -> bool {
+        matches!(self.0, Kind::Fields(_) | Kind::Global | Kind::Custom(_))
+    }
+
     pub(crate) fn key_fields(&self) -> &[String] {
         if let Kind::Fields(fields) = &self.0 { fields } else { &[] }
     }

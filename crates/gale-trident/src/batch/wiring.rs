@@ -228,7 +228,7 @@ pub fn add_all(topology: &mut TopologyBuilder, origins: Vec<Origin>, parts: Vec<
         let id = origin.component();
         match origin {
             Origin::Spouts { sources, is_volatile } => {
-                topology.spout(id, move || Coordinator::new(&sources, is_volatile));
+                topology.spout(id, Coordinator::factory(sources, is_volatile));
             }
             Origin::Requests(function) => {
                 let returning = function.clone();

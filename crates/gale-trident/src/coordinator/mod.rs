@@ -15,7 +15,7 @@ use gale_model::settings::{
     ComponentSettings, NEEDS_STATE_STORE, RECOVERS_ALONE, STATE_STORE, TopologySettings,
 };
 
-use self::progress::{Keeper, Progress};
+use self::progress::{Keeper, Progress, Unstored};
 use self::size::Size;
 use crate::batch::{COMMIT_STREAM, MARK_FIELDS, Mark, PLAN_STREAM};
 use crate::source::{AnySpout, Plans, Source};
@@ -33,6 +33,7 @@ type Out = SpoutCollector<u64>;
 pub struct Coordinator {
     sources: Vec<Source>,
     is_volatile: bool,
+    unstored: Unstored,
     is_active: bool,
     running: Option<Running>,
 }
@@ -78,8 +79,15 @@ impl Batch {
 }
 
 impl Coordinator {
-    pub fn new(sources: &[Source], is_volatile: bool) -> Self {
-        Self { sources: sources.to_vec(), is_volatile, is_active: false, running: None }
+    pub fn factory(sources: Vec<Source>, is_volatile: bool) -> impl Fn() -> Self + Send + Sync {
+        let unstored = Unstored::default();
+        move || Self {
+            sources: sources.clone(),
+            is_volatile,
+            unstored: unstored.clone(),
+            is_active: false,
+            running: None,
+        }
     }
 
     /// Batches are started from every call, since a slow commit keeps the spout from being polled. After an error
@@ -112,6 +120,11 @@ impl Spout for Coordinator {
         }
         // Two coordinators would fence each other, whatever a rebalance asks for.
         streams.config("topology.tasks", 1).config(NEEDS_STATE_STORE, true).config(RECOVERS_ALONE, true);
+        for (key, value) in self.sources.iter().flat_map(|source| source.config.iter()) {
+            if key == MAX_BATCH_SIZE || key == "topology.max.spout.pending" {
+                streams.config(key, value.clone());
+            }
+        }
     }
 
     fn open(&mut self, context: &Context, _: &mut Out) -> Result<()> {
@@ -126,7 +139,7 @@ impl Spout for Coordinator {
         let needs_store = !self.is_volatile || config.raw(STATE_STORE).is_some();
         let store =
             needs_store.then(|| gale_connectors::state::open(config, context.submit_dir())).transpose()?;
-        let (mut keeper, mut progress) = Keeper::take_over(store, ids)?;
+        let (mut keeper, mut progress) = Keeper::take_over(store, self.unstored.clone(), ids)?;
         if self.is_volatile && progress.topology_id != context.topology_id() {
             progress = Progress { next_attempt: progress.next_attempt, ..Progress::default() };
         }

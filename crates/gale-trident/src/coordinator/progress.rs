@@ -1,9 +1,12 @@
 //! What a coordinator stores, so that its successor carries on exactly.
 
+use std::sync::Arc;
+
 use anyhow::Context as _;
 use gale_engine::Result;
 use gale_engine::state::StateStore;
 use gale_model::format::Versioned;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::source::Plans;
@@ -30,32 +33,42 @@ impl Versioned for Progress {
     const VERSION: u32 = 1;
 }
 
+/// Progress that no store has. It outlives a coordinator that panics, as the state in memory does.
+pub type Unstored = Arc<Mutex<Progress>>;
+
 /// Spouts whose streams meet share their batches. Each one's scope gets the whole record, so that progress is found
 /// again after spouts were added, removed or put in another order.
 pub struct Keeper {
     store: Option<Box<dyn StateStore>>,
     /// Each scope and its fence.
     scopes: Vec<(String, u64)>,
+    unstored: Unstored,
 }
 
 impl Keeper {
     /// Without a store, progress ends with the process.
     pub fn take_over<'a>(
         mut store: Option<Box<dyn StateStore>>,
+        unstored: Unstored,
         ids: impl Iterator<Item = &'a String>,
     ) -> Result<(Self, Progress)> {
         let (mut scopes, mut records) = (Vec::new(), Vec::new());
+        records.extend(store.is_none().then(|| unstored.lock().clone()));
         for id in ids {
             let Some(store) = &mut store else { break };
             scopes.push((id.clone(), store.take_over(id)?));
             let stored = store.read(id, KEY)?.map(|bytes| Progress::decode(&bytes)).transpose();
             records.extend(stored.with_context(|| format!("cannot read the progress of `{id}`"))?);
         }
-        Ok((Self { store, scopes }, latest(records)))
+        Ok((Self { store, scopes, unstored }, latest(records)))
     }
 
     pub fn save(&mut self, progress: &Progress) -> Result<()> {
-        let (Some(store), bytes) = (&mut self.store, progress.encode()) else { return Ok(()) };
+        let Some(store) = &mut self.store else {
+            self.unstored.lock().clone_from(progress);
+            return Ok(());
+        };
+        let bytes = progress.encode();
         self.scopes.iter().try_for_each(|(scope, fence)| store.write(scope, *fence, KEY, &bytes))
     }
 }

@@ -89,6 +89,10 @@ impl<V: Serialize + DeserializeOwned + Clone + Send + 'static> StateFactory for 
         self.guarantee
     }
 
+    fn is_keyed(&self) -> bool {
+        true
+    }
+
     fn is_in_memory(&self) -> bool {
         matches!(self.place, Place::Memory(_))
     }

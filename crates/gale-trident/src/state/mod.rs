@@ -38,6 +38,11 @@ pub trait StateFactory: Send + Sync + 'static {
         false
     }
 
+    /// Whether each key must stay with one task, so that the stream has to be partitioned by it.
+    fn is_keyed(&self) -> bool {
+        false
+    }
+
     /// Opens one task's part.
     fn open(&self, context: &Context) -> Result<Self::State>;
 }

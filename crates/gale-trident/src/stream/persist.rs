@@ -127,6 +127,12 @@ impl Stream {
         fields: impl IntoIterator<Item: Into<String>>,
         update: impl Fn(&mut F::State, &[Tuple], &mut Emitter) -> Result<()> + Send + Sync + 'static,
     ) -> StateHandle<F> {
+        if state.is_keyed() && !self.partitioning.as_ref().is_some_and(crate::Partitioning::may_follow_keys) {
+            self.mistake(
+                "`partition_persist` to a map needs `partition_by` its key, or `global`, before it"
+                    .to_owned(),
+            );
+        }
         let handle = StateHandle::new(&self.graph, state);
         let open = handle.buffering(self, move |state, tuples, out| {
             state.begin_commit(out.batch())?;

@@ -76,6 +76,16 @@ fn a_wrong_topology_is_refused_with_its_cause() {
     }
     let cases = [
         (
+            refusal(|_, numbers| {
+                _ = numbers.shuffle().partition_persist(
+                    Map::<u64>::opaque(Memory::new()),
+                    ["n"],
+                    |_, _, _| Ok(()),
+                )
+            }),
+            "`partition_by` its key",
+        ),
+        (
             refusal(|trident, _| _ = count(fixed(trident, "a").shuffle().max_by("n"), Map::transactional)),
             "`max_by` may give other tuples in a replay",
         ),

@@ -3,6 +3,7 @@
 mod exactness;
 mod operations;
 mod requests;
+mod restarts;
 mod spouts;
 mod transactional;
 
