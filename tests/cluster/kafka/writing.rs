@@ -193,3 +193,19 @@ fn a_spout_and_a_bolt_copy_records_whole() {
     assert_eq!(Vec::from_iter(to.read().iter().map(whole)), Vec::from_iter(from.read().iter().map(whole)));
     assert_eq!(from.commits(), [5002]);
 }
+
+#[test]
+fn each_partition_keeps_the_order_of_arrival() {
+    let topic = Topic::new("ordered", 5);
+    let mut options = topic.bolt();
+    options.properties.set("queue.buffering.max.messages", 700);
+    let feed = feed(&["key", "value"], options);
+    feed.send_all((0..5000).map(|number| (number % 97, number)));
+    feed.acked();
+    let (records, mut latest) = (topic.read(), [-1; 5]);
+    assert_eq!(records.len(), 5000);
+    for record in records {
+        let number: i32 = text(record.payload()).unwrap().parse().unwrap();
+        assert!(std::mem::replace(&mut latest[record.partition() as usize], number) < number);
+    }
+}

@@ -77,7 +77,8 @@ impl Runner for Cluster {
     }
 
     fn drpc(&self) -> Option<Command> {
-        let mut command = java(&self.home, &["storm-daemons", "storm"].map(class_path).join(":"));
+        let own = bench_path("java/storm/target/storm.jar");
+        let mut command = java(&self.home, &format!("{}:{}", class_path("storm-daemons"), own.display()));
         command.args(["-Xmx768m", "-XX:+UseParallelGC", DRPC]);
         Some(command)
     }

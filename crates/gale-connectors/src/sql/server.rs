@@ -2,13 +2,18 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use serde::Deserialize;
 use sqlx::mysql::MySqlConnectOptions;
 use sqlx::postgres::PgConnectOptions;
 use sqlx::{AssertSqlSafe, ConnectOptions, Executor, MySqlConnection, PgConnection};
 
 use crate::kit::{Fault, Secret, check_url};
+
+const POSTGRES_PARAMETERS: &str = "sslmode ssl-mode sslrootcert ssl-root-cert ssl-ca sslcert ssl-cert sslkey ssl-key host \
+    hostaddr port dbname user password application_name options statement-cache-capacity";
+const MYSQL_PARAMETERS: &str = "sslmode ssl-mode sslca ssl-ca sslcert ssl-cert sslkey ssl-key tls-sni-servername charset \
+    collation socket statement-cache-capacity";
 
 /// A database, and how to sign in.
 #[derive(Clone, Debug, Deserialize)]
@@ -67,11 +72,22 @@ impl SqlServer {
 
 fn is_postgres(url: &str) -> Result<bool> {
     check_url(url)?;
-    match url.split_once("://").map(|(scheme, _)| scheme) {
-        Some("postgres" | "postgresql") => Ok(true),
-        Some("mysql" | "mariadb") => Ok(false),
+    let is_postgres = match url.split_once("://").map(|(scheme, _)| scheme) {
+        Some("postgres" | "postgresql") => true,
+        Some("mysql" | "mariadb") => false,
         _ => bail!("a database's URL starts with mysql:// or postgres://, without `jdbc:`"),
+    };
+    // The client passes over any other, which may be a misspelt demand for TLS, and logs its value.
+    let known = if is_postgres { POSTGRES_PARAMETERS } else { MYSQL_PARAMETERS };
+    let is_known = |name: &str| {
+        known.split(' ').any(|known| known == name) || (is_postgres && name.starts_with("options["))
+    };
+    for parameter in url.split_once('?').into_iter().flat_map(|(_, query)| query.split_terminator('&')) {
+        // Without a value, it may be the rest of a password.
+        let name = parameter.split_once('=').map_or("", |(name, _)| name);
+        ensure!(is_known(name), "the database's URL has the unknown parameter `{name}` (known: {known})");
     }
+    Ok(is_postgres)
 }
 
 async fn open<O>(options: O, place: &str, settings: String) -> Result<O::Connection, Fault>
@@ -85,4 +101,24 @@ where
         Ok::<_, Fault>(connection)
     };
     connect.await.map_err(|fault| fault.context(format_args!("cannot connect to {place}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_parameter_that_would_be_ignored_is_refused_without_its_value() {
+        let check = |url: &str| SqlServer::new(url).check().map_err(|error| error.to_string());
+        assert_eq!(check("postgres://db/shop?sslmode=verify-full&options[a]=b"), Ok(()));
+        assert_eq!(check("mysql://db/shop?ssl-mode=verify_identity&"), Ok(()));
+        for (url, name) in [
+            ("mysql://db/shop?sslMode=hunter2", "`sslMode`"),
+            ("postgres://db/shop?user=me&pasword=hunter2", "`pasword`"),
+            ("postgres://db/shop?password=a&hunter2", "``"),
+        ] {
+            let refusal = check(url).unwrap_err();
+            assert!(refusal.contains(name) && !refusal.contains("hunter2"), "{refusal}");
+        }
+    }
 }

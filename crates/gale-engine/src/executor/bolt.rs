@@ -277,7 +277,9 @@ impl<B: Bolt> Executor<'_, B> {
         self.fruitless_flushes = if held > 0 { self.fruitless_flushes + 1 } else { 0 };
         if self.fruitless_flushes == 7 {
             let id = &self.station.component().id;
-            tracing::warn!("waiting for {held} tuples that `{id}` holds; settle them in its `flush`");
+            tracing::warn!(
+                "waiting for {held} tuples that `{id}` holds, until its work on them or its `flush` settles them"
+            );
         }
     }
 
