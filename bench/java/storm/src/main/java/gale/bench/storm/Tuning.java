@@ -46,7 +46,9 @@ final class Tuning {
     /** Batches start as often as Storm allows. Paced, one at a time gives the lowest latency. */
     static Config trident(Job job) {
         boolean isPaced = job.schedule().rate() != null;
-        Config config = isPaced ? base(1, true) : flatOut(OPEN_BATCHES);
+        // Batching in the queues stalls large Trident batches until they time out.
+        Config config = base(1, true);
+        config.setMaxSpoutPending(isPaced ? 1 : OPEN_BATCHES);
         config.put(Config.TOPOLOGY_TRIDENT_BATCH_EMIT_INTERVAL_MILLIS, 1);
         config.put(TridentWords.BATCH_LINES, isPaced ? PACED_BATCH_LINES : BATCH_LINES);
         config.put(Config.TOPOLOGY_WORKER_CHILDOPTS, "-Xms" + TRIDENT_HEAP_MB + "m -Xmx" + TRIDENT_HEAP_MB + "m");
