@@ -6,10 +6,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Error, Result, ensure};
 use gale_engine::{Bolt, Collector, Context, Ending, Held, Streams, Tuple};
-use gale_model::value::Values;
+use gale_model::value::{Rows, Values};
 
 use crate::kit::background::Background;
-use crate::kit::rows::Rows;
 use crate::kit::{Metrics, Pushback};
 use calls::{Calls, Done};
 
@@ -71,8 +70,8 @@ impl Emits {
             let emit = out.unanchored().anchored([anchor]);
             // A refusal by `emit` would also fail whichever input the bolt is taking in just now.
             match stream {
-                Some(stream) => emit.stream(stream).try_emit(self.rows.get(index))?,
-                None => emit.try_emit(self.rows.get(index))?,
+                Some(stream) => emit.stream(stream).try_emit(self.rows.at(index))?,
+                None => emit.try_emit(self.rows.at(index))?,
             };
         }
         Ok(())

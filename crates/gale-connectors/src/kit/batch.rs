@@ -5,11 +5,10 @@ use std::time::Duration;
 
 use anyhow::{Error, Result, ensure};
 use gale_engine::{Collector, Receipt};
-use gale_model::value::{Row, Values};
+use gale_model::value::{Row, Rows, Values};
 use serde::Deserialize;
 
 use super::Metrics;
-use super::rows::Rows;
 
 /// When a batch leaves, and how long the service may take for it.
 ///
@@ -83,7 +82,7 @@ impl Batch {
     /// A record's values.
     #[inline]
     pub fn record(&self, index: usize) -> Row<'_> {
-        self.records.get(index)
+        self.records.at(index)
     }
 
     /// Marks a record as dealt with, so that it is not sent again if the rest meet a fault.
@@ -105,8 +104,8 @@ impl Batch {
     /// `first_kept` on, and then `found`.
     pub fn emit(&mut self, index: usize, first_kept: usize, found: impl Values) {
         let Self { records, emitted, scratch, .. } = self;
-        let kept = records.get(index).skip(first_kept);
-        match found.to_row(scratch).and_then(|found| emitted.push_values(kept.chain(found))) {
+        let kept = records.at(index).after(first_kept);
+        match found.to_row(scratch).and_then(|found| emitted.push_joined(kept, found)) {
             Ok(()) => self.emits.push((index, self.emitted.len() - 1)),
             Err(error) => self.reject(index, error.into()),
         }
@@ -137,7 +136,7 @@ impl Batch {
     pub(super) fn settle(&mut self, receipts: &mut Vec<Receipt>, out: &mut Collector, metrics: &Metrics) {
         self.emits.sort_unstable();
         for (index, row) in self.emits.drain(..).filter(|&(index, _)| self.states[index] == State::Done) {
-            out.unanchored().anchored([&receipts[index]]).emit(self.emitted.get(row));
+            out.unanchored().anchored([&receipts[index]]).emit(self.emitted.at(row));
         }
         self.errors.drain(..).for_each(|error| out.report_error(error));
         let done = self.states.iter().filter(|&&state| state == State::Done).count();

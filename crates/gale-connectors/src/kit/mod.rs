@@ -13,7 +13,6 @@ mod metrics;
 mod outage;
 mod pushback;
 pub mod retry;
-pub(crate) mod rows;
 mod scheduling;
 mod secret;
 mod text;

@@ -50,6 +50,12 @@ impl<'a> Row<'a> {
         self.starting_at(position)?.next()
     }
 
+    /// The values from a position on.
+    #[inline]
+    pub fn after(self, position: usize) -> Self {
+        self.starting_at(position).unwrap_or_default()
+    }
+
     /// The value at a position, as a row by itself.
     #[inline]
     pub fn only(self, position: usize) -> Option<Self> {

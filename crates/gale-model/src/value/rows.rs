@@ -1,6 +1,6 @@
 //! Many rows in one allocation.
 
-use super::{Row, ValueError};
+use super::{MAX_ROW_BYTES, Row, ValueError};
 
 /// A list of rows.
 #[derive(Clone, Default)]
@@ -16,6 +16,28 @@ impl Rows {
     pub fn push(&mut self, row: Row) {
         self.bytes.extend_from_slice(row.as_bytes());
         self.ends.push((self.bytes.len(), row.len()));
+    }
+
+    /// Appends one row that has the values of two.
+    pub fn push_joined(&mut self, first: Row, second: Row) -> Result<(), ValueError> {
+        if first.as_bytes().len() + second.as_bytes().len() > MAX_ROW_BYTES {
+            return Err(super::encode::too_large());
+        }
+        self.bytes.extend_from_slice(first.as_bytes());
+        self.bytes.extend_from_slice(second.as_bytes());
+        self.ends.push((self.bytes.len(), first.len() + second.len()));
+        Ok(())
+    }
+
+    /// Removes every row, and keeps the memory.
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+        self.ends.clear();
+    }
+
+    /// The size of all rows together.
+    pub fn bytes(&self) -> usize {
+        self.bytes.len()
     }
 
     /// How many rows there are.
