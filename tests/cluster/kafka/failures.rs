@@ -90,6 +90,8 @@ fn at_the_limit_of_uncommitted_offsets_retries_go_on() {
     topic.write(0..1000);
     let options = KafkaSpoutOptions { max_uncommitted_offsets: 100, ..topic.backfill() };
     let reader = Plan::new("limited", options)
+        // The held record must not time out while a slow commit is awaited.
+        .config("topology.message.timeout.secs", 600)
         .script(|number, seen| match (number, seen.times(number)) {
             (9, 1) => Verdict::Hold,
             (300..500, 1) => Verdict::Fail,
