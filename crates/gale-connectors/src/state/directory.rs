@@ -72,11 +72,17 @@ impl StateStore for Directory {
             if !fs::exists(self.0.join(scope))? {
                 return Ok(None);
             }
-            let folder = self.folder(scope, self.fence(scope)?);
-            match fs::read(folder.join(key)) {
-                // If the folder has just been renamed, the key may well exist.
-                Err(error) if error.kind() == ErrorKind::NotFound && fs::exists(folder)? => Ok(None),
-                read => read.map(Some),
+            let mut fence = self.fence(scope)?;
+            loop {
+                match fs::read(self.folder(scope, fence).join(key)) {
+                    // A new owner may just have renamed the folder, with the key in it.
+                    Err(error) if error.kind() == ErrorKind::NotFound => {
+                        if std::mem::replace(&mut fence, self.fence(scope)?) == fence {
+                            return io::Result::Ok(None);
+                        }
+                    }
+                    read => return read.map(Some),
+                }
             }
         };
         read().with_context(|| self.describe(scope))
