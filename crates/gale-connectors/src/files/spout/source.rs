@@ -103,10 +103,14 @@ impl Source {
             head => head.map(|head| head.is_some_and(|head| head.key == self.at.key)),
         };
         let is_same = |file: &File| Ok(self.at.mark.fits(file)? && has_head(file)?);
+        let mut was_linked = true;
         let mut found = match self.file.take() {
             Some(file) if is_same(&file)? => match file.metadata()?.nlink() {
                 // Editors and rsync replace a file with a longer copy. Otherwise the deleted one is read out.
-                0 => search(&self.at, is_same)?.or(Some(file)),
+                0 => {
+                    was_linked = false;
+                    search(&self.at, is_same)?.or(Some(file))
+                }
                 _ => Some(file),
             },
             _ => search(&self.at, is_same)?,
@@ -123,6 +127,12 @@ impl Source {
         }
         let Some(file) = found else { return Ok(false) };
         let metadata = file.metadata()?;
+        // A rotation since the checks above is part of this stamp, so no later scan would notice it.
+        let is_just_deleted = metadata.nlink() == 0 && was_linked;
+        if is_just_deleted || !(self.at.mark.fits(&file)? && has_head(&file)?) {
+            self.file = Some(file);
+            return self.locate(skip_lines);
+        }
         if self.stamp.replace(Stamp::of(&metadata)) != Some(Stamp::of(&metadata)) {
             self.changed = Instant::now();
         }
