@@ -68,6 +68,7 @@ pub use gale_model::config::{Config, ConfigError};
 pub use gale_model::value::{OwnedRow, Row, RowWriter, Value, ValueError, Values};
 pub use gale_multilang as multilang;
 pub use gale_trident as trident;
+pub use gale_windows as windows;
 pub use gale_worker::{LocalCluster, drpc};
 pub use run::{run, submit_dir};
 

@@ -1,0 +1,1 @@
+//! Windows and joins, on the engine's keyed state, timers and watermarks.
