@@ -32,8 +32,25 @@ pub trait StateStore: Send {
     /// The last value that was written, if any was.
     fn read(&mut self, scope: &str, key: &str) -> Result<Option<Vec<u8>>>;
 
-    /// Replaces a value, whole and durably. It fails with [`Fenced`] unless `fence` is the scope's latest.
+    /// Replaces a value, whole and durably. It fails with [`Fenced`] unless `fence` is the scope's latest. It is for
+    /// a few small keys in each scope, from one connection at a time.
     fn write(&mut self, scope: &str, fence: u64, key: &str, value: &[u8]) -> Result<()>;
+
+    /// Stores up to 4 MiB, whole and durably, under a key that never gets another value. Connections that share the
+    /// fence may add at the same time. An earlier owner need not be refused, so owners must choose different keys.
+    fn add(&mut self, scope: &str, fence: u64, key: &str, value: &[u8]) -> Result<()> {
+        self.write(scope, fence, key, value)
+    }
+
+    /// The keys that have a value, in any order.
+    fn keys(&mut self, scope: &str) -> Result<Vec<String>>;
+
+    /// Removes those of the keys that exist. It fails with [`Fenced`] unless `fence` is the scope's latest. A removal
+    /// of added keys that is under way may end after a take-over, so name only those that no later owner needs.
+    fn remove(&mut self, scope: &str, fence: u64, keys: &[String]) -> Result<()>;
+
+    /// The scopes that have had an owner, in any order. One without keys stays, so that its fence never falls.
+    fn scopes(&mut self) -> Result<Vec<String>>;
 }
 
 /// One key's record in a Trident map state. Both numbers are below 2^53.

@@ -80,7 +80,68 @@ pub fn check_store(place: &str) -> Result<()> {
         });
         assert_eq!(new.read("race", "key")?, seen?);
     }
+    keys_are_added_side_by_side_and_removed(place, &mut **old, &mut **new)?;
+    assert_eq!(
+        sorted(new.scopes()?),
+        sorted(scopes.into_iter().chain(["race", "added"]).map(String::from).collect())
+    );
     Ok(())
+}
+
+fn sorted(mut names: Vec<String>) -> Vec<String> {
+    names.sort();
+    names
+}
+
+fn keys_are_added_side_by_side_and_removed(
+    place: &str,
+    old: &mut dyn StateStore,
+    new: &mut dyn StateStore,
+) -> Result<()> {
+    let scope = "added";
+    assert!(old.keys(scope)?.is_empty());
+    let fence = old.take_over(scope)?;
+    let added = side_by_side(4, |number| {
+        let mut store = open_store(place).unwrap();
+        let keys = Vec::from_iter((0..8).map(|count| format!("é {number}%41+{count}?#")));
+        for key in &keys {
+            // One whose answer was lost is added again.
+            (0..2).for_each(|_| store.add(scope, fence, key, key.as_bytes()).unwrap());
+            if number == 0 {
+                store.write(scope, fence, "record", key.as_bytes()).unwrap();
+            }
+        }
+        keys
+    });
+    let all = sorted([added.concat(), vec!["record".to_owned()]].concat());
+    let next = new.take_over(scope)?;
+    for keys in [&all[..], &[]] {
+        assert!(old.remove(scope, fence, keys).unwrap_err().is::<Fenced>());
+    }
+    assert_eq!(sorted(old.keys(scope)?), all);
+    new.remove(scope, next, &[&added[0][..], &["record".to_owned(), "absent".to_owned()]].concat())?;
+    assert_eq!(sorted(old.keys(scope)?), added[1..].concat());
+    for key in &all {
+        assert_eq!(old.read(scope, key)?, added[1..].concat().contains(key).then(|| key.as_bytes().to_vec()));
+    }
+    new.remove(scope, next, &all)?;
+    assert!(old.keys(scope)?.is_empty() && old.take_over(scope)? > next);
+    Ok(())
+}
+
+/// A reader never misses a key, however often its scope changes hands.
+pub fn check_reading_while_taken_over(place: &str, times: usize) -> Result<()> {
+    let (mut owner, mut reader) = (open_store(place)?, open_store(place)?);
+    let fence = owner.take_over("moving")?;
+    owner.write("moving", fence, "key", b"kept")?;
+    std::thread::scope(|scope| {
+        let taking = scope.spawn(|| (0..times).try_for_each(|_| owner.take_over("moving").map(drop)));
+        while !taking.is_finished() {
+            assert_eq!(reader.read("moving", "key")?.as_deref(), Some(&b"kept"[..]));
+            assert_eq!(reader.keys("moving")?, ["key"]);
+        }
+        taking.join().unwrap()
+    })
 }
 
 /// It leaves 42 as the value of `cat`, and no value for `undone`.

@@ -8,7 +8,7 @@ use gale::trident::MapStoreFactory;
 use gale_tests::stores::{Database, Dialect, Redis, RedisCluster, Server};
 use gale_tests::{free_port, wait_for, wait_until};
 
-use super::contract::{check_map, check_store, entry, open_map, open_store};
+use super::contract::{check_map, check_reading_while_taken_over, check_store, entry, open_map, open_store};
 
 #[track_caller]
 fn assert_refused<T>(result: Result<T>, cause: &str) {
@@ -31,6 +31,11 @@ fn check_recovery(server: &mut Server, url: &str, factory: &impl MapStoreFactory
 #[test]
 fn a_directory_keeps_the_contract() -> Result<()> {
     check_store(&format!("file://{}/new", tempfile::tempdir()?.path().display()))
+}
+
+#[test]
+fn a_directory_is_read_while_new_owners_rename_it() -> Result<()> {
+    check_reading_while_taken_over(tempfile::tempdir()?.path().to_str().unwrap(), 500)
 }
 
 #[test]

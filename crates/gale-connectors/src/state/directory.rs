@@ -8,7 +8,7 @@ use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use gale_engine::state::{Fenced, StateStore};
 
 const DRAFT: &str = "draft";
@@ -27,10 +27,19 @@ impl Directory {
     }
 
     fn fence(&self, scope: &str) -> io::Result<u64> {
-        let names = fs::read_dir(self.0.join(scope))?.map(|entry| Ok(entry?.file_name()));
-        let names = names.collect::<io::Result<Vec<_>>>()?;
-        let fence = names.iter().filter_map(|name| name.to_str()?.parse().ok()).max();
+        let fence = names(&self.0.join(scope))?.iter().filter_map(|name| name.parse().ok()).max();
         fence.ok_or_else(|| io::Error::other("the folder has no numbered folder in it"))
+    }
+
+    /// Reads from a scope's folder, which a new owner may rename meanwhile. `None` says that it is truly not there.
+    fn look<T>(&self, scope: &str, read: impl Fn(&Path) -> io::Result<T>) -> io::Result<Option<T>> {
+        let Some(mut fence) = found(self.fence(scope))? else { return Ok(None) };
+        loop {
+            let seen = found(read(&self.folder(scope, fence)))?;
+            if seen.is_some() || std::mem::replace(&mut fence, self.fence(scope)?) == fence {
+                return Ok(seen);
+            }
+        }
     }
 
     /// A scope appears with its first folder in it, so two that start together cannot each make one.
@@ -51,7 +60,7 @@ impl Directory {
         for entry in fs::read_dir(self.folder(scope, fence))? {
             let path = entry?.path();
             if path.extension().is_some_and(|extension| extension == DRAFT) {
-                fs::remove_file(path)?;
+                found(fs::remove_file(path))?;
             }
         }
         sync(&self.0.join(scope)).map(|()| fence)
@@ -68,24 +77,7 @@ impl StateStore for Directory {
     }
 
     fn read(&mut self, scope: &str, key: &str) -> Result<Option<Vec<u8>>> {
-        let read = || {
-            if !fs::exists(self.0.join(scope))? {
-                return Ok(None);
-            }
-            let mut fence = self.fence(scope)?;
-            loop {
-                match fs::read(self.folder(scope, fence).join(key)) {
-                    // A new owner may just have renamed the folder, with the key in it.
-                    Err(error) if error.kind() == ErrorKind::NotFound => {
-                        if std::mem::replace(&mut fence, self.fence(scope)?) == fence {
-                            return io::Result::Ok(None);
-                        }
-                    }
-                    read => return read.map(Some),
-                }
-            }
-        };
-        read().with_context(|| self.describe(scope))
+        self.look(scope, |folder| fs::read(folder.join(key))).with_context(|| self.describe(scope))
     }
 
     fn write(&mut self, scope: &str, fence: u64, key: &str, value: &[u8]) -> Result<()> {
@@ -98,10 +90,44 @@ impl StateStore for Directory {
             fs::rename(draft, folder.join(key))?;
             sync(&folder)
         };
-        match write() {
-            Err(error) if error.kind() == ErrorKind::NotFound => bail!(Fenced),
-            written => written.with_context(|| self.describe(scope)),
-        }
+        Ok(found(write()).with_context(|| self.describe(scope))?.ok_or(Fenced)?)
+    }
+
+    fn keys(&mut self, scope: &str) -> Result<Vec<String>> {
+        Ok(self.look(scope, names).with_context(|| self.describe(scope))?.unwrap_or_default())
+    }
+
+    fn remove(&mut self, scope: &str, fence: u64, keys: &[String]) -> Result<()> {
+        let folder = self.folder(scope, fence);
+        let remove = || {
+            keys.iter().try_for_each(|key| found(fs::remove_file(folder.join(key))).map(drop))?;
+            sync(&folder)
+        };
+        Ok(found(remove()).with_context(|| self.describe(scope))?.ok_or(Fenced)?)
+    }
+
+    fn scopes(&mut self) -> Result<Vec<String>> {
+        let mut scopes = found(names(&self.0)).with_context(|| self.describe(""))?.unwrap_or_default();
+        // Other things may lie there too, such as `lost+found`.
+        scopes.retain(|scope| self.fence(scope).is_ok());
+        Ok(scopes)
+    }
+}
+
+/// What a folder holds, apart from drafts.
+fn names(folder: &Path) -> io::Result<Vec<String>> {
+    let names = fs::read_dir(folder)?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>()?;
+    Ok(names
+        .into_iter()
+        .filter_map(|name| name.into_string().ok())
+        .filter(|name| !name.contains('.'))
+        .collect())
+}
+
+fn found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        result => result.map(Some),
     }
 }
 

@@ -3,7 +3,7 @@
 use anyhow::{Context as _, Result, ensure};
 use gale_engine::state::{Fenced, StateStore};
 
-use super::session::Parameter::{Bytes, Number, Text};
+use super::session::Parameter::{self, Bytes, Number, Text};
 use super::session::{Session, Table};
 use crate::sql::SqlServer;
 use crate::state::link::{Link, Serials, Server};
@@ -41,6 +41,9 @@ const MYSQL_WRITE: &str = "
         serial = IF(gale_state.fence < VALUES(fence), VALUES(serial), GREATEST(serial, VALUES(serial))),
         value = IF(serial = VALUES(serial), VALUES(value), value),
         gale_state.fence = VALUES(fence)";
+
+const OWNER: &str = "SELECT fence FROM gale_fences WHERE scope = ? AND fence = ?";
+const KEYS_PER_REMOVAL: usize = 500;
 
 struct Scopes(SqlServer);
 
@@ -96,5 +99,42 @@ impl StateStore for Store {
         })?;
         ensure!(is_written, Fenced);
         Ok(())
+    }
+
+    fn keys(&mut self, scope: &str) -> Result<Vec<String>> {
+        self.names("name", "gale_state WHERE scope = ?", &[Text(scope)])
+    }
+
+    fn remove(&mut self, scope: &str, fence: u64, keys: &[String]) -> Result<()> {
+        let is_owner = self.link.call(keys.len(), async |_, session| {
+            let lock = session.pick("FOR SHARE", "LOCK IN SHARE MODE");
+            for keys in keys.chunks(KEYS_PER_REMOVAL) {
+                let places = vec!["?"; keys.len()].join(", ");
+                let sql =
+                    format!("DELETE FROM gale_state WHERE EXISTS ({OWNER} {lock}) AND scope = ? AND name IN ({places})");
+                let mut parameters = vec![Text(scope), Number(fence), Text(scope)];
+                parameters.extend(keys.iter().map(|key| Text(key)));
+                session.change(&sql, &parameters).await?;
+            }
+            Ok(!session.ask::<(i64,)>(OWNER, &[Text(scope), Number(fence)]).await?.is_empty())
+        })?;
+        ensure!(is_owner, Fenced);
+        Ok(())
+    }
+
+    fn scopes(&mut self) -> Result<Vec<String>> {
+        self.names("scope", "gale_fences", &[])
+    }
+}
+
+impl Store {
+    /// A column that is text in PostgreSQL, and bytes in MySQL.
+    fn names(&mut self, column: &str, rows: &str, parameters: &[Parameter]) -> Result<Vec<String>> {
+        self.link.call(0, async |_, session| {
+            let bytes = session.pick(format!("convert_to({column}, 'UTF8')"), column.to_owned());
+            let names: Vec<(Vec<u8>,)> =
+                session.ask(&format!("SELECT {bytes} FROM {rows}"), parameters).await?;
+            names.into_iter().map(|(name,)| Ok(String::from_utf8(name)?)).collect()
+        })
     }
 }
