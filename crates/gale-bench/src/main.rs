@@ -1,5 +1,6 @@
 //! One run of the benchmark's `connectors` group. The driver in `bench/` starts the server, and then this.
 
+mod cases;
 mod events;
 mod files;
 mod kafka;
@@ -13,6 +14,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
 
+use crate::cases::Case as CaseName;
 use crate::events::Events;
 use crate::pass::Pass;
 
@@ -32,18 +34,6 @@ struct Arguments {
     records: usize,
     /// The file that gets the figures.
     report: PathBuf,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum CaseName {
-    Copy,
-    Spout,
-    Kafka,
-    Redis,
-    Mysql,
-    Postgres,
-    PostgresBulk,
-    Files,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -2,6 +2,8 @@
 //!
 //! The Rust programs are in `crates/gale-bench`. They check what arrived, for Storm too.
 
+#[path = "../../../../crates/gale-bench/src/cases.rs"]
+mod cases;
 mod servers;
 
 use std::fs;
@@ -14,6 +16,7 @@ use bench_common::report;
 use clap::ValueEnum;
 use serde::Deserialize;
 
+pub use self::cases::Case;
 use self::servers::{Server, Service};
 use crate::bench_path;
 use crate::engines::storm;
@@ -22,19 +25,6 @@ use crate::process::{Process, wait_for};
 use crate::trial::Engine;
 
 const LONGEST_RUN: Duration = Duration::from_secs(900);
-
-#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
-pub enum Case {
-    Copy,
-    Spout,
-    Kafka,
-    Redis,
-    Mysql,
-    Postgres,
-    /// The loop uses `COPY`.
-    PostgresBulk,
-    Files,
-}
 
 impl Case {
     /// Its server, and its records for each second of `MEASURE`. The latter is near Gale's rate.
