@@ -1,7 +1,8 @@
 # run:       start a cluster, count the words of a text (TEXT=file) on two workers, and clean up
 # build:     put gale and the examples in target/release/
-# test:      check formatting and lints, then run every test that needs no root
+# test:      check formatting and lints, then run every test that needs neither root nor Hadoop
 # test-root: run the tests that make network namespaces or act as another user, through sudo unless root
+# test-hadoop: run the tests against HDFS, HBase and Flume
 # chaos:     run seeded random faults against a numbered stream: [ONLY=acking|trident] [SEED=n] [FAULTS=n]
 # bench:     measure Gale beside other engines; see bench/README.md
 DICTIONARY := /usr/share/dictd/gcide.dict.dz
@@ -11,11 +12,11 @@ export PATH := $(PATH):$(HOME)/.cargo/bin:/usr/sbin
 
 include scripts/provide.mk
 
-# Each file adds what one area's tests need to `needs`, and its linters to `lint`.
+# Each file adds what one area's tests need to `needs` or `hadoop-needs`, and its linters to `lint`.
 include $(wildcard scripts/needs/*.mk)
 .DEFAULT_GOAL := run
 
-.PHONY: needs run build test test-root chaos lint bench toolchain etcd
+.PHONY: needs hadoop-needs run build test test-root test-hadoop chaos lint bench toolchain etcd
 
 run: toolchain
 	cargo build --release --locked --bin gale --bin word-count
@@ -33,7 +34,11 @@ test: lint etcd needs
 # Only the tests run as root, so that the build stays the user's.
 test-root: toolchain etcd
 	$(call provide,command -v ip,iproute2)
-	$(CLUSTER_TESTS) $(if $(as_root),--config 'target."cfg(unix)".runner="$(as_root)"') -- --ignored
+	$(CLUSTER_TESTS) $(if $(as_root),--config 'target."cfg(unix)".runner="$(as_root)"') -- --ignored --skip hadoop::
+
+# Each of these starts several JVMs.
+test-hadoop: toolchain etcd hadoop-needs
+	$(CLUSTER_TESTS) -- --include-ignored --test-threads=2 hadoop::
 
 chaos: toolchain etcd $(if $(filter acking,$(ONLY)),,kafka store-servers)
 	$(if $(filter-out $(CHAOS_RUNS),$(ONLY)),$(error ONLY must be one of: $(CHAOS_RUNS)))

@@ -1,8 +1,11 @@
 //! Starts real clusters on free ports, for tests, and leaves nothing of them behind.
 
 mod cluster;
+pub mod hdfs;
 pub mod kafka;
 mod process;
+mod script;
+pub mod seaweed;
 pub mod stores;
 pub mod tally;
 pub mod web;

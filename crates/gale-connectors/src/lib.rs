@@ -6,6 +6,7 @@ pub mod json;
 pub mod kit;
 #[cfg(feature = "redis")]
 pub mod redis;
+pub mod remote;
 #[cfg(feature = "sql")]
 pub mod sql;
 pub mod state;

@@ -1,16 +1,25 @@
-//! What every state store and map store must do.
+//! What every state store, map store and remote file system must do.
 
 use std::sync::mpsc::{Sender, channel};
 use std::time::Instant;
 
 use gale::Config;
+use gale::connectors::remote::Remote;
 use gale::connectors::state::{self, StateStore};
 use gale::prelude::*;
 use gale::testkit::BoltKit;
 use gale::trident::{Fenced, Intent, MapEntry, MapStore, MapStoreFactory};
+use gale_tests::stores::Server;
+use gale_tests::wait_until;
 
 /// Lua would print this with 14 digits.
 const HUGE: u64 = (1 << 53) - 100;
+
+#[track_caller]
+pub fn assert_refused<T>(result: Result<T>, cause: &str) {
+    let refusal = format!("{:#}", result.err().expect("a refusal"));
+    assert!(refusal.contains(cause) && !refusal.contains("hunter2"), "{refusal}");
+}
 
 pub fn open_store(place: &str) -> Result<Box<dyn StateStore>> {
     state::open(Config::new().set("gale.state.store", place), "/".as_ref())
@@ -126,6 +135,87 @@ fn keys_are_added_side_by_side_and_removed(
     }
     new.remove(scope, next, &all)?;
     assert!(old.keys(scope)?.is_empty() && old.take_over(scope)? > next);
+    Ok(())
+}
+
+fn noise(bytes: usize) -> Vec<u8> {
+    let mut noise = vec![0; bytes];
+    fastrand::Rng::with_seed(1).fill(&mut noise);
+    noise
+}
+
+pub fn check_large_values(place: &str) -> Result<()> {
+    let (mut store, value) = (open_store(place)?, noise(4 << 20));
+    let fence = store.take_over("large")?;
+    store.add("large", fence, "key", &value)?;
+    assert!(store.read("large", "key")? == Some(value));
+    store.remove(
+        "large",
+        fence,
+        &Vec::from_iter((0..1200).map(|n| n.to_string()).chain(["key".to_owned()])),
+    )?;
+    assert!(store.keys("large")?.is_empty());
+    Ok(())
+}
+
+/// An outage is never taken for a missing key or a new owner, and the owner carries on after it.
+pub fn check_crash(server: &mut Server, place: &str, cause: &str) -> Result<()> {
+    let mut store = open_store(place)?;
+    let fence = store.take_over("crash")?;
+    store.add("crash", fence, "added", b"before")?;
+    server.stop();
+    assert!(!store.write("crash", fence, "key", b"lost").unwrap_err().is::<Fenced>());
+    assert_refused(store.read("crash", "added"), cause);
+    server.start();
+    wait_until("the store", || store.write("crash", fence, "key", b"kept").is_ok());
+    assert_eq!(
+        [store.read("crash", "added")?.unwrap(), store.read("crash", "key")?.unwrap()],
+        [&b"before"[..], b"kept"]
+    );
+    Ok(())
+}
+
+pub fn check_remote(remote: &Remote) -> Result<()> {
+    let (large, odd) = (noise(20 << 20), "top/é +%41&?#/file");
+    for (path, bytes) in [("top/large", &large[..]), ("top/empty", b""), (odd, b"old"), ("topic", b"new")] {
+        let mut upload = remote.create(path)?;
+        bytes.chunks(3 << 20).try_for_each(|chunk| upload.write(chunk.to_vec()))?;
+        upload.finish()?;
+        assert!(
+            remote.stat(path)?.is_some_and(|file| file.bytes == bytes.len() as u64 && file.modified_ms > 0)
+        );
+        let end = bytes.len();
+        for (offset, most) in [
+            (0, usize::MAX),
+            (0, 0),
+            (1, 1),
+            (end / 2, 70_000),
+            (end.saturating_sub(1), 9),
+            (end, 9),
+            (end + 9, 9),
+        ] {
+            let rest = bytes.get(offset..).unwrap_or_default();
+            assert!(
+                remote.read(path, offset as u64, most)?.unwrap() == rest[..most.min(rest.len())],
+                "{path} {offset}"
+            );
+        }
+    }
+    let paths = |entries: Vec<gale::connectors::remote::Entry>| {
+        sorted(entries.into_iter().map(|entry| entry.path + if entry.is_folder { "/" } else { "" }).collect())
+    };
+    assert_eq!(paths(remote.list("")?), ["top/", "topic"]);
+    assert_eq!(paths(remote.list("top/")?), ["top/empty", "top/large", "top/é +%41&?#/"]);
+    assert_eq!(paths(remote.walk("top")?), ["top/empty", "top/large", odd]);
+    assert!(remote.list("absent")?.is_empty() && remote.list("topic")?.is_empty());
+    assert_eq!((remote.stat("absent")?, remote.read("absent", 0, 9)?), (None, None));
+
+    assert!(remote.rename("topic", odd)? && !remote.rename("topic", odd)?);
+    assert!(remote.rename(odd, "new/folder/file")? && remote.rename("top/large", "new/large")?);
+    assert_eq!(remote.read("new/folder/file", 0, 9)?.unwrap(), b"new");
+    assert!(remote.read("new/large", 0, usize::MAX)?.unwrap() == large);
+    (0..2).try_for_each(|_| remote.remove("top/empty"))?;
+    assert_eq!(paths(remote.walk("")?), ["new/folder/file", "new/large"]);
     Ok(())
 }
 

@@ -1,6 +1,6 @@
 //! The stores of progress and map state, and Kafka as a source and a sink of batches, against real servers.
 
-mod contract;
+pub mod contract;
 mod kafka_sink;
 mod kafka_source;
 mod stores;

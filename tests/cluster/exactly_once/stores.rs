@@ -1,20 +1,21 @@
 //! Each store against the contract, and what is its own.
 
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpListener;
+
 use gale::Result;
 use gale::connectors::redis::RedisServer;
 use gale::connectors::sql::SqlServer;
 use gale::connectors::state::{RedisMap, SqlMap};
 use gale::trident::MapStoreFactory;
+use gale_tests::seaweed::Seaweed;
 use gale_tests::stores::{Database, Dialect, Redis, RedisCluster, Server};
 use gale_tests::{free_port, wait_for, wait_until};
 
-use super::contract::{check_map, check_reading_while_taken_over, check_store, entry, open_map, open_store};
-
-#[track_caller]
-fn assert_refused<T>(result: Result<T>, cause: &str) {
-    let refusal = format!("{:#}", result.err().expect("a refusal"));
-    assert!(refusal.contains(cause) && !refusal.contains("hunter2"), "{refusal}");
-}
+use super::contract::{
+    assert_refused, check_crash, check_large_values, check_map, check_reading_while_taken_over, check_remote,
+    check_store, entry, open_map, open_store,
+};
 
 fn check_recovery(server: &mut Server, url: &str, factory: &impl MapStoreFactory) -> Result<()> {
     let (mut store, mut map) = (open_store(url)?, open_map(factory)?);
@@ -58,6 +59,7 @@ fn redis_keeps_the_contract() -> Result<()> {
     let url = redis.url();
     let map = |name| RedisMap::new(RedisServer::new(&*url), name);
     check_store(&url)?;
+    check_large_values(&url)?;
     check_map(&map("counts"))?;
     assert_eq!([redis.run("HGET counts cat"), redis.run("HEXISTS counts undone")], [["42"], ["0"]]);
     check_recovery(&mut redis.server, &url, &map("counts"))?;
@@ -125,7 +127,9 @@ fn check_database(database: &mut Database) -> Result<()> {
 
 #[test]
 fn postgres_keeps_the_contract() -> Result<()> {
-    check_database(&mut Database::start(Dialect::Postgres))
+    let mut database = Database::start(Dialect::Postgres);
+    check_database(&mut database)?;
+    check_large_values(&database.url())
 }
 
 #[test]
@@ -134,5 +138,78 @@ fn mysql_keeps_the_contract_with_small_packets() -> Result<()> {
     database.run("SET GLOBAL max_allowed_packet = 1048576");
     let mut map = open_map(&SqlMap::new(SqlServer::new(database.url()), "large"))?;
     assert_refused(map.put(&[("cat".to_owned(), entry(1, 4, &"7".repeat(600_000)))]), "max_allowed_packet");
-    check_database(&mut database)
+    check_database(&mut database)?;
+    // The restart has put back the usual limit.
+    check_large_values(&database.url())
+}
+
+#[test]
+fn s3_keeps_the_contract() -> Result<()> {
+    let mut s3 = Seaweed::start();
+    let url = s3.store_url("the state/");
+    check_store(&url)?;
+    check_large_values(&url)?;
+    check_reading_while_taken_over(&url, 20)?;
+    check_crash(&mut s3.server, &url, "Connection refused")?;
+
+    assert_refused(
+        open_store(&url.replace(Seaweed::SECRET_KEY, "hunter2"))?.scopes(),
+        "S3 refuses these keys",
+    );
+    assert_refused(
+        open_store(&url.replace("s3://gale", "s3://absent"))?.read("scope", "key"),
+        "NoSuchBucket",
+    );
+    s3.remote().create("the state/scopes/crash/values")?.finish()?;
+    assert_refused(open_store(&url)?.read("crash", "key"), "another program wrote it");
+    Ok(())
+}
+
+#[test]
+fn files_in_s3_keep_the_contract() -> Result<()> {
+    check_remote(&Seaweed::start().remote())
+}
+
+#[test]
+fn an_s3_server_that_ignores_conditions_is_refused() -> Result<()> {
+    let listener = TcpListener::bind("127.0.0.1:0")?;
+    let url =
+        format!("s3://gale/state?endpoint=http://{}&access_key=a&secret_key=hunter2", listener.local_addr()?);
+    std::thread::spawn(move || {
+        for connection in listener.incoming().flatten() {
+            let mut request = BufReader::new(&connection);
+            request.by_ref().lines().map_while(Result::ok).find(String::is_empty);
+            request.read_exact(&mut [0]).unwrap();
+            write!(
+                &connection,
+                "HTTP/1.1 200 OK\r\nETag: \"1\"\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
+            )
+            .unwrap();
+        }
+    });
+    assert_refused(open_store(&url)?.take_over("scope"), "this server ignores them");
+    Ok(())
+}
+
+#[test]
+fn a_wrong_url_of_s3_or_hdfs_is_refused_without_its_secrets() {
+    let wrong = [
+        ("s3://id:hunter2@bucket/state", "an S3 URL is like"),
+        ("s3://id:hunter2/x@bucket/state", "an S3 URL is like"),
+        ("s3://bucket/state?secret=hunter2", "after `?` come"),
+        ("s3://bucket/state&secret_key=hunter2", "after `?` come"),
+        ("s3://bucket/state?access_key=id&secret_key=a&hunter2", "after `?` come"),
+        ("s3://bucket/state?instance_metadata=no", "after `?` come"),
+        ("s3://bucket/state?secret_key=hunter2", "give both"),
+        ("s3://bucket/state?endpoint=http://id:hunter2@127.0.0.1", "without a login"),
+        ("s3://bucket/state?user=gale", "`user` is not for s3://"),
+        ("s3://bucket/../state", "`..`"),
+        ("hdfs://gale:hunter2@127.0.0.1:1/state", "an HDFS URL is like"),
+        ("hdfs://127.0.0.1:1/state?keytab=/keytab", "needs `principal`"),
+        ("hdfs://127.0.0.1:1/state?conf_dir=/absent", "nothing at the path in `conf_dir`"),
+        ("hdfs://127.0.0.1:1", "a folder of its own"),
+    ];
+    for (url, cause) in wrong {
+        assert_refused(open_store(url), cause);
+    }
 }

@@ -1,10 +1,15 @@
 //! The state store that `gale.state.store` names, and the stores for Trident's map state.
 
 mod directory;
+mod folders;
+#[cfg(feature = "hdfs")]
+mod hdfs;
 #[cfg(any(feature = "redis", feature = "sql"))]
 mod link;
 #[cfg(feature = "redis")]
 mod redis;
+#[cfg(feature = "s3")]
+mod s3;
 #[cfg(feature = "sql")]
 mod sql;
 
@@ -21,6 +26,7 @@ pub use self::redis::RedisMap;
 #[cfg(feature = "sql")]
 pub use self::sql::SqlMap;
 use crate::Secret;
+use crate::remote::{self, RemoteOptions};
 
 /// Where a local run keeps its state unless it says otherwise. A cluster has no default.
 const LOCAL_DIRECTORY: &str = "storm-local/gale/state";
@@ -46,9 +52,22 @@ pub fn open(config: &Config, submit_dir: &Path) -> Result<Box<dyn StateStore>> {
             feature = "sql" => sql::open(place).context(STATE_STORE),
             _ => bail!("{STATE_STORE} names a database, so build this program with gale's feature `sql`"),
         },
+        Some(_) if remote::is_url(place) => open_remote(place).context(STATE_STORE),
         Some(_) => bail!(
             "{STATE_STORE} must be a directory, or start with redis://, redis+cluster://, redis+sentinel://, \
-             postgres:// or mysql://"
+             postgres://, mysql://, s3:// or hdfs://"
         ),
+    }
+}
+
+fn open_remote(url: &str) -> Result<Box<dyn StateStore>> {
+    match RemoteOptions::split_from(url)? {
+        #[cfg(feature = "s3")]
+        (root, options) if root.is_s3() => s3::open(root, &options),
+        #[cfg(feature = "hdfs")]
+        (root, options) if !root.is_s3() => hdfs::open(root, &options),
+        (root, _) => {
+            bail!("build this program with gale's feature `{}`", if root.is_s3() { "s3" } else { "hdfs" })
+        }
     }
 }

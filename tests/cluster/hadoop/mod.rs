@@ -1,0 +1,3 @@
+//! Tests against Hadoop's real servers. Each is ignored, and `make test-hadoop` runs them.
+
+mod store;
