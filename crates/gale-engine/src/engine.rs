@@ -11,10 +11,12 @@ use gale_model::launch::Status;
 use gale_model::manifest::Description;
 use gale_proto::v1::{ExecutorMetrics, TapOrder, TappedTuple};
 
+use crate::checkpoint::coordinator;
 use crate::executor::{Station, never_preempt, panic_error};
 use crate::flow::mail::SenderId;
 use crate::plan::{ExecutorId, Plan};
 use crate::shared::Shared;
+use crate::state::OpenStore;
 use crate::wire::Peer;
 use crate::{Health, Placement, Report, Result, TopologyBuilder};
 
@@ -40,6 +42,7 @@ impl Engine {
         submitted: &Description,
         placement: &Placement,
         open_failure: OpenFailure,
+        open_store: OpenStore,
     ) -> Result<Self> {
         if let Some(difference) = submitted.graph.wiring_difference(&topology.description().graph) {
             bail!(
@@ -48,11 +51,22 @@ impl Engine {
             );
         }
         let plan = Plan::new(submitted, placement)?;
-        let engine = Self { shared: Arc::new(Shared::new(plan, topology.code.clone(), open_failure)) };
+        let engine =
+            Self { shared: Arc::new(Shared::new(plan, topology.code.clone(), open_failure, open_store)) };
         let shared = Arc::clone(&engine.shared);
         thread::Builder::new().name("flusher".into()).spawn(move || shared.flusher.run(&shared.post))?;
         for executor in engine.shared.plan.local_executors() {
             engine.spawn(executor).context("cannot start an executor's thread")?;
+        }
+        let shared = Arc::clone(&engine.shared);
+        let notices = shared.recovery.coordinator_inbox.lock().take();
+        if let Some(notices) = notices.filter(|_| shared.plan.coordinator() == shared.plan.worker) {
+            let run = move || {
+                if let Err(payload) = catch_unwind(AssertUnwindSafe(|| coordinator::run(&shared, &notices))) {
+                    shared.give_up(format!("the coordinator of checkpoints {}", panic_error(&*payload)));
+                }
+            };
+            thread::Builder::new().name("coordinator".into()).spawn(run)?;
         }
         Ok(engine)
     }
@@ -126,11 +140,16 @@ impl Engine {
 
     /// Each executor's totals, and what it is doing.
     pub fn metrics(&self) -> Vec<ExecutorMetrics> {
-        let Shared { plan, post, meters, .. } = &*self.shared;
-        let activity = |executor| &post.sender(SenderId { executor, is_handle: false }).activity;
-        plan.local_executors()
-            .map(|executor| meters[executor].read(plan, executor, activity(executor)))
-            .collect()
+        let Shared { plan, post, meters, recovery, .. } = &*self.shared;
+        let read = |executor: ExecutorId| ExecutorMetrics {
+            checkpoints: (executor == 0 && plan.is_checkpointed).then(|| recovery.figures.lock().clone()),
+            ..meters[executor].read(
+                plan,
+                executor,
+                &post.sender(SenderId { executor, is_handle: false }).activity,
+            )
+        };
+        plan.local_executors().map(read).collect()
     }
 
     /// Returns the emits that taps have caught since the last call, and catches more for these orders.

@@ -6,6 +6,7 @@ use std::ops::AddAssign;
 use std::time::{Duration, Instant, SystemTime};
 
 use gale_model::assignment::TaskId;
+use gale_model::checkpoints::at_least_once_spouts;
 use gale_model::settings::RECOVERS_ALONE;
 use parking_lot::Mutex;
 
@@ -134,11 +135,8 @@ impl Journal {
         Self {
             pages: plan.components.iter().map(|_| Mutex::default()).collect(),
             losses: Mutex::default(),
-            recovers_alone: plan
-                .graph
-                .components
-                .iter()
-                .all(|component| component.config.raw(RECOVERS_ALONE).is_some()),
+            recovers_alone: plan.graph.components.iter().all(|it| it.config.raw(RECOVERS_ALONE).is_some())
+                || plan.is_checkpointed && at_least_once_spouts(&plan.graph).is_empty(),
         }
     }
 

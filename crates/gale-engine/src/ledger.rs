@@ -11,6 +11,9 @@ use crate::metrics::sampler::Timer;
 
 pub const EPOCHS_PER_TIMEOUT: u32 = 16;
 const FIRST_SLOTS: usize = 64;
+/// With checkpoints nothing times out, and a tree's epoch says where it stands to the latest barrier instead.
+const BEFORE_BARRIER: Option<u32> = Some(0);
+const BEING_EMITTED: Option<u32> = Some(1);
 
 /// What the spout needs back when a tree is settled.
 pub struct Tree<Id> {
@@ -158,6 +161,21 @@ impl<Id> Ledger<Id> {
             epoch.wrapping_sub(*entry.epoch.get_or_insert(epoch)) > EPOCHS_PER_TIMEOUT.saturating_add(grace)
         };
         self.remove_where(is_late, fail);
+    }
+
+    /// Keeps a tree out of checkpoints until its timeout is reset.
+    pub fn postpone(&mut self, root: Root) {
+        self.slot(root).iter_mut().for_each(|entry| entry.epoch = BEING_EMITTED);
+    }
+
+    /// A barrier follows the trees that are open now.
+    pub fn seal(&mut self) {
+        self.slots.iter_mut().flatten().for_each(|entry| entry.epoch = entry.epoch.or(BEFORE_BARRIER));
+    }
+
+    /// Takes out the trees before the latest barrier.
+    pub fn remove_sealed(&mut self, ack: impl FnMut(Tree<Id>)) {
+        self.remove_where(|entry| entry.epoch == BEFORE_BARRIER, ack);
     }
 
     pub fn fail_all(&mut self, fail: impl FnMut(Tree<Id>)) {

@@ -3,27 +3,32 @@
 
 mod api;
 mod backoff;
+pub mod checkpoint;
 mod emit;
 mod engine;
 mod executor;
 mod flow;
 mod health;
 mod journal;
+mod keyed;
 mod ledger;
 mod metrics;
 mod plan;
 mod shared;
 pub mod state;
 pub mod testkit;
+mod time;
 pub mod wire;
 
 pub use anyhow::{Error, Result};
+pub use gale_model::time::EventTime;
 
 pub use api::builder::{BoltDeclarer, SpoutDeclarer, StreamId, TopologyBuilder};
 pub use api::component::{Bolt, CustomGrouping, Ending, Failure, Restart, Spout, Streams};
 pub use api::context::Context;
 pub use api::tuple::{Field, Shape, Tuple};
 pub use backoff::Backoff;
+pub use checkpoint::Checkpoint;
 pub use emit::Emit;
 pub use emit::bolt::Collector;
 pub use emit::bolt_handle::BoltHandle;
@@ -34,5 +39,7 @@ pub use emit::spout_handle::SpoutHandle;
 pub use engine::{Engine, OpenFailure};
 pub use health::{Health, LongCall};
 pub use journal::{ComponentReport, Counts, RecordedError, Report};
+pub use keyed::{Clock, Contents, Key, Keyed, List, Map, States, Timer};
 pub use metrics::own::{Counter, Gauge, Histogram};
 pub use plan::Placement;
+pub use time::spout::Partition;

@@ -8,10 +8,12 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, ensure};
 use gale_model::assignment::{ExecutorSpec, TaskId, deal};
+use gale_model::checkpoints;
 use gale_model::config::Config;
 use gale_model::graph::{Graph, Grouping, Kind};
 use gale_model::manifest::Description;
 use gale_model::settings::{ComponentSettings, TopologySettings};
+use gale_model::time::{self, TimeRole};
 use gale_model::validate;
 
 use crate::Result;
@@ -50,7 +52,9 @@ pub(crate) struct Plan {
     pub topology_id: String,
     pub submit_dir: PathBuf,
     pub graph: Graph,
+    pub config: Config,
     pub settings: TopologySettings,
+    pub is_checkpointed: bool,
     pub worker: usize,
     pub workers: usize,
     pub components: Vec<ComponentPlan>,
@@ -70,6 +74,9 @@ pub(crate) struct ComponentPlan {
     pub subscriptions: Vec<Subscription>,
     /// What it subscribes to, as the component and its stream, in order.
     pub inputs: Vec<(usize, usize)>,
+    /// The same streams, each with the key by which it is grouped for this component.
+    pub input_schemas: Vec<Arc<Schema>>,
+    pub time: TimeRole,
     /// The components that this one reads, and those that read it.
     pub sources: BTreeSet<usize>,
     pub readers: BTreeSet<usize>,
@@ -107,19 +114,33 @@ impl Plan {
             components.push(ComponentPlan::new(topology, &group[0].0.component, &executors, first)?);
         }
         subscribe(topology, &mut components)?;
+        let mut roles = time::roles(&topology.graph)?;
+        components.iter_mut().for_each(|it| it.time = roles.remove(&*it.id).unwrap_or_default());
+        let is_checkpointed = checkpoints::is_checkpointed(&topology.graph, &topology.config);
+        let mut settings = TopologySettings::read(&topology.config)?;
+        if is_checkpointed {
+            (settings.acking, settings.timeouts_enabled) = (false, false);
+        }
         let spouts = components.iter().filter(|component| component.kind == Kind::Spout);
         Ok(Self {
             name: topology.name.clone(),
             topology_id: placement.topology_id.clone(),
             submit_dir: placement.submit_dir.clone(),
             graph: topology.graph.clone(),
-            settings: TopologySettings::read(&topology.config)?,
+            config: topology.config.clone(),
+            settings,
+            is_checkpointed,
             worker: placement.worker,
             workers: placement.workers.len(),
             spouts: spouts.flat_map(|spout| spout.executors.clone()).collect(),
             components,
             executors,
         })
+    }
+
+    /// The worker that coordinates checkpoints.
+    pub fn coordinator(&self) -> usize {
+        self.executors[0].worker
     }
 
     pub fn is_local(&self, executor: ExecutorId) -> bool {
@@ -170,6 +191,7 @@ impl ComponentPlan {
             component: id.to_owned(),
             stream: stream.id.clone(),
             fields: stream.fields.clone(),
+            key: None,
         });
         Ok(Self {
             id: id.to_owned(),
@@ -181,6 +203,8 @@ impl ComponentPlan {
             streams: schemas.map(Arc::new).collect(),
             subscriptions: Vec::new(),
             inputs: Vec::new(),
+            input_schemas: Vec::new(),
+            time: TimeRole::default(),
             sources: BTreeSet::new(),
             readers: BTreeSet::new(),
         })
@@ -198,7 +222,7 @@ fn subscribe(topology: &Description, components: &mut [ComponentPlan]) -> Result
         "the assignment does not give each component one range of tasks"
     );
     for bolt in &topology.graph.components {
-        let reader = index[&bolt.id];
+        let (reader, mut inputs) = (index[&bolt.id], Vec::new());
         for input in &bolt.inputs {
             let source = index[&input.component];
             let stream = components[source].stream_index(&input.stream).expect("the graph was checked");
@@ -206,10 +230,10 @@ fn subscribe(topology: &Description, components: &mut [ComponentPlan]) -> Result
             components[source].subscriptions.push(subscription);
             components[source].readers.insert(reader);
             components[reader].sources.insert(source);
-            components[reader].inputs.push((source, stream));
+            inputs.push(((source, stream), components[source].streams[stream].grouped(&input.grouping)));
         }
-        components[reader].inputs.sort_unstable();
-        components[reader].inputs.dedup();
+        inputs.sort_unstable_by_key(|(input, _)| *input);
+        (components[reader].inputs, components[reader].input_schemas) = inputs.into_iter().unzip();
     }
     Ok(())
 }

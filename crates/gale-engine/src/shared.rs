@@ -11,6 +11,8 @@ use gale_model::launch::Status;
 use parking_lot::{Condvar, Mutex};
 
 use crate::api::builder::Code;
+use crate::checkpoint::generation::Recovery;
+use crate::checkpoint::messages::Notice;
 use crate::flow::flusher::Flusher;
 use crate::flow::mail::Mail;
 use crate::flow::pool::{Pool, SMALLEST_BUFFER};
@@ -21,6 +23,7 @@ use crate::journal::Journal;
 use crate::metrics::Meter;
 use crate::metrics::taps::Taps;
 use crate::plan::Plan;
+use crate::state::OpenStore;
 use crate::{OpenFailure, Report};
 
 /// The open buffers of a worker take at most this, unless it has more channels than fit at the smallest.
@@ -39,7 +42,8 @@ pub struct Shared {
     pub taps: Taps,
     pub openings: Openings,
     /// By executor, the held tuples that are not yet settled.
-    pub held: Vec<AtomicUsize>,
+    pub held: Vec<Arc<AtomicUsize>>,
+    pub recovery: Recovery,
     pub open_failure: OpenFailure,
     /// The size to which a busy lane's buffer grows.
     pub largest_buffer: usize,
@@ -60,7 +64,7 @@ struct Progress {
 }
 
 impl Shared {
-    pub fn new(plan: Plan, code: Code, open_failure: OpenFailure) -> Self {
+    pub fn new(plan: Plan, code: Code, open_failure: OpenFailure, open_store: OpenStore) -> Self {
         let plan = Arc::new(plan);
         let outbound: usize = plan.local_executors().map(|executor| plan.receivers(executor).count()).sum();
         let buffer_share = (OPEN_BUFFER_BUDGET / outbound.max(1)).clamp(SMALLEST_BUFFER, LARGEST_BUFFER);
@@ -73,7 +77,8 @@ impl Shared {
             meters: (0..plan.executors.len()).map(|executor| Meter::new(&plan, executor)).collect(),
             taps: Taps::new(&plan),
             openings: Openings::new(&plan),
-            held: plan.executors.iter().map(|_| AtomicUsize::new(0)).collect(),
+            held: plan.executors.iter().map(|_| Arc::default()).collect(),
+            recovery: Recovery::new(plan.is_checkpointed, open_store),
             open_failure,
             largest_buffer: 1 << buffer_share.ilog2(),
             local_executors: plan.local_executors().count(),
@@ -125,6 +130,12 @@ impl Shared {
 
     pub fn halt(&self) {
         self.halted.store(true, SeqCst);
+        self.recovery.generation().void();
+        self.interrupt_executors();
+    }
+
+    /// Makes executors look around, even those that wait for credit or are in a long run of tuples.
+    pub fn interrupt_executors(&self) {
         self.wake_executors();
         for sender in self.post.senders() {
             sender.alarm.ring();
@@ -144,6 +155,9 @@ impl Shared {
 
     fn wake_executors(&self) {
         self.plan.local_executors().for_each(|executor| self.post.send(executor, Mail::Wake));
+        if self.plan.is_checkpointed && self.plan.coordinator() == self.plan.worker {
+            _ = self.recovery.notices.send(Notice::Wake);
+        }
     }
 
     pub fn executor_ended(&self) {

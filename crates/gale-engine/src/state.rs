@@ -4,8 +4,19 @@
 //! reconnect by itself, and no call may wait for ever.
 
 use std::fmt;
+use std::path::Path;
+
+use gale_model::config::Config;
 
 use crate::{Context, Result};
+
+/// Opens the store that a topology's settings name, given the directory in which it was submitted.
+pub type OpenStore = fn(&Config, &Path) -> Result<Box<dyn StateStore>>;
+
+/// For an engine that takes no checkpoints.
+pub(crate) fn no_store(_: &Config, _: &Path) -> Result<Box<dyn StateStore>> {
+    anyhow::bail!("there is no state store")
+}
 
 /// The error of a writer that another has replaced.
 #[derive(Debug)]

@@ -1,8 +1,8 @@
 //! Mail between workers, as frames on any byte stream.
 //!
 //! A frame is a 32-bit length and that many bytes: a kind (8 bits), the receiving executor (32), the
-//! sending executor or component (32), a lane (32), two numbers (64 each), and a payload. All numbers are
-//! little-endian. Everything that arrives is checked here, so executors can trust what they read.
+//! sending executor or component (32), a lane (32), a generation and two numbers (64 each), and a payload. All
+//! numbers are little-endian. Everything that arrives is checked here, so executors can trust what they read.
 
 use std::collections::VecDeque;
 use std::io::{self, IoSlice, Read, Write};
@@ -13,21 +13,27 @@ use bytes::{Buf, BufMut};
 use gale_model::value::Row;
 
 use crate::Ending;
+use crate::checkpoint::messages::Barrier;
 use crate::flow::buffer::Chunk;
-use crate::flow::mail::{Batch, Envelope, Mail, Marker, SenderId};
+use crate::flow::mail::{Batch, Envelope, Mail, Marker, SenderId, Signal};
 use crate::flow::record::{Ack, MAX_RECORD_BYTES, Record, Root};
 use crate::plan::{ExecutorId, Plan};
 use crate::shared::Shared;
+use crate::time::{News, Watermark};
 
 /// The version of this format and of the records inside it. Workers of one topology run one executable,
 /// so they need only agree.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 const LENGTH_BYTES: usize = 4;
-const HEAD_BYTES: usize = 33;
+const HEAD_BYTES: usize = 41;
 /// Receivers add to a channel's offset and limit, which must not overflow.
 const MAX_OFFSET: u64 = u64::MAX / 2;
 const FRAMES_PER_WRITE: usize = 64;
+
+/// Each is sent as its position here.
+const LAST_BARRIERS: [Option<Ending>; 3] = [None, Some(Ending::InputEnded), Some(Ending::Drained)];
+const NEWS: [News; 4] = [News::Live, News::Reading, News::Idle, News::Ended];
 
 mod kind {
     pub const HEARTBEAT: u8 = 0;
@@ -42,6 +48,11 @@ mod kind {
     pub const DELAY: u8 = 9;
     pub const LOSS: u8 = 10;
     pub const ABANDON: u8 = 11;
+    /// From here on they belong to topologies with checkpoints.
+    pub const BARRIER: u8 = 12;
+    pub const WATERMARK: u8 = 13;
+    pub const PARTITION: u8 = 14;
+    pub const CONTROL: u8 = 15;
 }
 
 /// An engine's end of the connection to one other worker. One thread may send while another receives.
@@ -68,9 +79,14 @@ impl Peer {
         }
     }
 
-    /// Call it once a connection is no longer read or written. It fails the trees that may have crossed it.
+    /// Call it once a connection is no longer read or written. It fails the trees that may have crossed it, or
+    /// rolls back.
     pub fn lost(&self) {
         let plan = &self.shared.plan;
+        if plan.is_checkpointed {
+            let cause = format!("worker {} lost its connection to worker {}", plan.worker, self.worker);
+            return self.shared.roll_back_after_loss(cause);
+        }
         // The peer's own spouts hear of it from their end, or are gone.
         for &spout in plan.spouts.iter().filter(|&&spout| plan.executors[spout].worker != self.worker) {
             self.shared.post.send(spout, Mail::Loss);
@@ -89,6 +105,12 @@ impl Peer {
             outbox.wait(Some(Instant::now() + quiet));
         }
         outbox.collect(queue);
+        if self.shared.plan.is_checkpointed {
+            // Earlier frames of a void generation may have been lost, so no later one may follow them.
+            let current = self.shared.recovery.generation();
+            let first_live = current.number() + u64::from(current.is_void());
+            queue.retain(|envelope| envelope.mail.origin().is_none_or(|(_, number)| number >= first_live));
+        }
         if queue.is_empty() {
             queue.push_back(Envelope { to: 0, mail: Mail::Wake });
         }
@@ -117,15 +139,22 @@ impl Peer {
         let size = size.filter(|&size| size <= 2 * MAX_RECORD_BYTES).ok_or_else(|| invalid("length"))?;
         let kind = fields.get_u8();
         let [to, from, lane] = [(); 3].map(|()| fields.get_u32_le() as usize);
-        let [first, second] = [(); 2].map(|()| fields.get_u64_le());
-        if size > 0 && !matches!(kind, kind::TUPLES | kind::HANDLE_TUPLES | kind::ACKS) {
+        let [generation, first, second] = [(); 3].map(|()| fields.get_u64_le());
+        if size > 0 && !matches!(kind, kind::TUPLES | kind::HANDLE_TUPLES | kind::ACKS | kind::CONTROL) {
             return Err(invalid("length"));
         }
         let plan = &*self.shared.plan;
         let mail = match kind {
             kind::HEARTBEAT => return Ok(()),
+            kind::BARRIER.. if !plan.is_checkpointed => return Err(invalid("kind")),
+            kind::CONTROL => {
+                let control = serde_json::from_slice(self.read_payload(stream, size)?.bytes());
+                return control.map(|control| self.shared.hear(control)).map_err(|_| invalid("message"));
+            }
             _ if to >= plan.executors.len() || !plan.is_local(to) => return Err(invalid("receiver")),
-            kind::TUPLES..=kind::END if !self.has_channel(from, to) => return Err(invalid("sender")),
+            kind::TUPLES..=kind::END | kind::BARRIER..=kind::PARTITION if !self.has_channel(from, to) => {
+                return Err(invalid("sender"));
+            }
             kind::TUPLES | kind::HANDLE_TUPLES => {
                 let chunk = self.read_payload(stream, size)?;
                 let offsets_fit = first >= size as u64 && first.max(second) <= MAX_OFFSET;
@@ -133,7 +162,15 @@ impl Peer {
                     return Err(invalid("tuple"));
                 }
                 let sender = SenderId { executor: from, is_handle: kind == kind::HANDLE_TUPLES };
-                Mail::Tuples(Batch { sender, lane, end: first, limit: second, chunk, queued: Instant::now() })
+                Mail::Tuples(Batch {
+                    sender,
+                    generation,
+                    lane,
+                    end: first,
+                    limit: second,
+                    chunk,
+                    queued: Instant::now(),
+                })
             }
             kind::FLUSH => Mail::Marker { from, marker: Marker::Flush },
             kind::END if first == 0 => Mail::Marker { from, marker: Marker::End(Ending::InputEnded) },
@@ -148,7 +185,7 @@ impl Peer {
             kind::DELAY => Mail::Delay { component: from, waited: Duration::from_micros(first) },
             kind::LOSS => Mail::Loss,
             kind::ABANDON => Mail::Abandon,
-            _ => return Err(invalid("kind")),
+            _ => Mail::Signal { from, generation, signal: decode_signal(kind, first, second)? },
         };
         self.shared.post.send(to, mail);
         Ok(())
@@ -180,6 +217,11 @@ fn encode<'a>(envelope: &'a Envelope, head: &mut [u8; HEAD_BYTES]) -> &'a [u8] {
         Mail::Marker { from, marker: Marker::End(ending) } => {
             (kind::END, *from, 0, [*ending as u64, 0], &[][..])
         }
+        Mail::Signal { from, signal, .. } => {
+            let (kind, numbers) = encode_signal(*signal);
+            (kind, *from, 0, numbers, &[][..])
+        }
+        Mail::Control(bytes) => (kind::CONTROL, 0, 0, [0, 0], &bytes[..]),
         Mail::Grant { is_handle, lane, limit } => {
             (if *is_handle { kind::HANDLE_GRANT } else { kind::GRANT }, 0, *lane, [*limit, 0], &[][..])
         }
@@ -196,8 +238,31 @@ fn encode<'a>(envelope: &'a Envelope, head: &mut [u8; HEAD_BYTES]) -> &'a [u8] {
     out.put_u32_le((HEAD_BYTES - LENGTH_BYTES + payload.len()) as u32);
     out.put_u8(kind);
     [envelope.to, from, lane].into_iter().for_each(|field| out.put_u32_le(field as u32));
+    out.put_u64_le(envelope.mail.origin().map_or(0, |(_, generation)| generation));
     numbers.into_iter().for_each(|number| out.put_u64_le(number));
     payload
+}
+
+fn encode_signal(signal: Signal) -> (u8, [u64; 2]) {
+    match signal {
+        Signal::Barrier(Barrier { checkpoint, ending }) => {
+            (kind::BARRIER, [checkpoint, ending.map_or(0, |ending| ending as u64 + 1)])
+        }
+        Signal::Watermark(Watermark { time, is_idle }) => (kind::WATERMARK, [time as u64, is_idle.into()]),
+        Signal::Partition { id, news } => (kind::PARTITION, [id, news as u64]),
+    }
+}
+
+fn decode_signal(kind: u8, first: u64, second: u64) -> io::Result<Signal> {
+    let signal = match kind {
+        kind::BARRIER => LAST_BARRIERS
+            .get(second as usize)
+            .map(|&ending| Signal::Barrier(Barrier { checkpoint: first, ending })),
+        kind::WATERMARK => Some(Signal::Watermark(Watermark { time: first as i64, is_idle: second == 1 })),
+        kind::PARTITION => NEWS.get(second as usize).map(|&news| Signal::Partition { id: first, news }),
+        _ => None,
+    };
+    signal.ok_or_else(|| invalid("kind"))
 }
 
 /// Whether `bytes` are whole tuples that `from` could have sent to `to`.

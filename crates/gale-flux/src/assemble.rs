@@ -116,6 +116,9 @@ impl<'a> Assembler<'a> {
                 config.iter().fold(bolt.parallelism(parallelism), |bolt, (key, value)| {
                     bolt.config(key, value.clone())
                 });
+                if config.flag(gale_model::settings::DEAD_LETTERS)? == Some(true) {
+                    bolt.dead_letters();
+                }
                 for input in inputs {
                     self.subscribe(&mut bolt, input)
                         .with_context(|| format!("the stream from `{}`", input.from))?;

@@ -1,11 +1,15 @@
 //! A topology's shape as plain data: components, their streams, and who subscribes to what.
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::config::Config;
 
 /// The id of the stream that has no name.
 pub const DEFAULT_STREAM: &str = "default";
+/// The id of the stream for input that a component has given up on.
+pub const DEAD_LETTER_STREAM: &str = "dead_letter";
 
 /// The components of a topology. [`crate::validate::check`] says whether they can run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -108,6 +112,26 @@ impl Graph {
     /// The component with this id.
     pub fn component(&self, id: &str) -> Option<&Component> {
         self.components.iter().find(|component| component.id == id)
+    }
+
+    /// Each component after all that it reads. Those on or below a cycle are left out.
+    pub fn in_flow_order(&self) -> Vec<&Component> {
+        let mut readers: HashMap<&str, Vec<usize>> = HashMap::new();
+        for (index, bolt) in self.components.iter().enumerate() {
+            bolt.inputs.iter().for_each(|input| readers.entry(&input.component).or_default().push(index));
+        }
+        let mut waiting = Vec::from_iter(self.components.iter().map(|component| component.inputs.len()));
+        let mut ready =
+            Vec::from_iter(self.components.iter().filter(|component| component.inputs.is_empty()));
+        let mut order = Vec::new();
+        while let Some(component) = ready.pop() {
+            order.push(component);
+            for &reader in readers.get(&*component.id).into_iter().flatten() {
+                waiting[reader] -= 1;
+                ready.extend((waiting[reader] == 0).then(|| &self.components[reader]));
+            }
+        }
+        order
     }
 
     /// How `other` is wired differently, in words. Order, parallelism and settings may differ.

@@ -2,6 +2,7 @@
 //! documents that pass between processes. There is no I/O here.
 
 pub mod assignment;
+pub mod checkpoints;
 pub mod config;
 pub mod format;
 pub mod graph;
@@ -10,6 +11,7 @@ pub mod launch;
 pub mod lenient_json;
 pub mod manifest;
 pub mod settings;
+pub mod time;
 pub mod validate;
 pub mod value;
 pub mod yaml;

@@ -15,6 +15,8 @@ pub const STATE_STORE: &str = "gale.state.store";
 pub const NEEDS_STATE_STORE: &str = "gale.component.needs.state.store";
 /// A component declares this key if whatever it loses in a crash is replayed. Where all do, a crash is no loss.
 pub const RECOVERS_ALONE: &str = "gale.component.recovers.alone";
+/// The key that sends the inputs that a bolt fails to its dead-letter stream.
+pub const DEAD_LETTERS: &str = "gale.dead.letters";
 
 /// Settings that hold for a whole topology.
 #[derive(Clone, Debug, PartialEq)]
@@ -29,6 +31,10 @@ pub struct TopologySettings {
     pub timeouts_enabled: bool,
     /// Whether shuffle steers round a slow task; `topology.disable.loadaware.messaging` turns it off.
     pub load_aware: bool,
+    /// `topology.state.checkpoint.interval.ms`.
+    pub checkpoint_interval: Duration,
+    /// `gale.watermark.idle.secs`: how long a partition with nothing to read still holds event time back.
+    pub idle_after: Duration,
 }
 
 impl TopologySettings {
@@ -42,6 +48,10 @@ impl TopologySettings {
                 .unwrap_or(Duration::from_secs(30)),
             timeouts_enabled: config.flag("topology.enable.message.timeouts")?.unwrap_or(true),
             load_aware: config.flag("topology.disable.loadaware.messaging")? != Some(true),
+            checkpoint_interval: Duration::from_millis(
+                config.integer("topology.state.checkpoint.interval.ms", 1..=u32::MAX)?.unwrap_or(1000).into(),
+            ),
+            idle_after: config.seconds("gale.watermark.idle.secs")?.unwrap_or(Duration::from_secs(5)),
         })
     }
 }
@@ -59,6 +69,8 @@ pub struct ComponentSettings {
     pub max_task_parallelism: Option<u32>,
     /// `topology.tick.tuple.freq.secs`.
     pub tick: Option<Duration>,
+    /// [`DEAD_LETTERS`].
+    pub has_dead_letters: bool,
 }
 
 impl ComponentSettings {
@@ -72,6 +84,7 @@ impl ComponentSettings {
             tasks: config.integer("topology.tasks", 1..=MAX_TASKS)?,
             max_task_parallelism: config.integer("topology.max.task.parallelism", 1..=u32::MAX)?,
             tick: config.seconds("topology.tick.tuple.freq.secs")?,
+            has_dead_letters: config.flag(DEAD_LETTERS)?.unwrap_or(false),
         })
     }
 }

@@ -4,8 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use crate::assignment::{ExecutorSpec, plan_executors};
 use crate::config::{Config, ConfigError};
-use crate::graph::{Component, Graph, Grouping, Input, Kind};
-use crate::settings::TopologySettings;
+use crate::graph::{Component, DEAD_LETTER_STREAM, Graph, Grouping, Input, Kind};
+use crate::settings::{DEAD_LETTERS, TopologySettings};
+use crate::{checkpoints, time};
 
 /// Most streams of one component. A tuple's header has eleven bits for its stream.
 pub const MAX_STREAMS: usize = 2047;
@@ -72,6 +73,9 @@ pub fn check(graph: &Graph, config: &Config) -> Result<Vec<ExecutorSpec>, Invali
     check_acyclic(graph, &by_id)?;
     let executors = plan_executors(graph, config)?;
     check_channels(graph, &executors)?;
+    check_dead_letters(graph, config)?;
+    checkpoints::check(graph, config)?;
+    time::check(graph, &executors)?;
     Ok(executors)
 }
 
@@ -133,32 +137,15 @@ fn check_input(bolt: &Component, input: &Input, by_id: &HashMap<&str, &Component
     Ok(())
 }
 
-/// Strips components whose sources are all stripped; whatever is left lies on or below a cycle.
 fn check_acyclic(graph: &Graph, by_id: &HashMap<&str, &Component>) -> Result<(), Invalid> {
-    let mut readers: HashMap<&str, Vec<&str>> = HashMap::new();
-    let mut waiting = HashMap::new();
-    for component in &graph.components {
-        waiting.insert(component.id.as_str(), component.inputs.len());
-        for input in &component.inputs {
-            readers.entry(&input.component).or_default().push(&component.id);
-        }
-    }
-    let mut ready: Vec<&str> = waiting.iter().filter(|(_, n)| **n == 0).map(|(id, _)| *id).collect();
-    while let Some(id) = ready.pop() {
-        waiting.remove(id);
-        for reader in readers.get(id).into_iter().flatten() {
-            if *waiting.entry(reader).and_modify(|inputs| *inputs -= 1).or_default() == 0 {
-                ready.push(reader);
-            }
-        }
-    }
-    let Some(mut at) = waiting.keys().min().copied() else { return Ok(()) };
+    let mut waiting: HashSet<&str> = by_id.keys().copied().collect();
+    graph.in_flow_order().iter().for_each(|component| _ = waiting.remove(&*component.id));
+    let Some(mut at) = waiting.iter().min().copied() else { return Ok(()) };
     let mut path = Vec::new();
     while !path.contains(&at) {
         path.push(at);
         let mut sources = by_id[at].inputs.iter().map(|input| input.component.as_str());
-        at =
-            sources.find(|source| waiting.contains_key(source)).expect("a waiting bolt has a waiting source");
+        at = sources.find(|source| waiting.contains(source)).expect("a waiting bolt has a waiting source");
     }
     let cycle: Vec<_> = path.iter().rev().copied().take_while(|id| *id != at).chain([at]).collect();
     Err(Invalid(format!(
@@ -185,7 +172,23 @@ fn check_channels(graph: &Graph, executors: &[ExecutorSpec]) -> Result<(), Inval
     Ok(())
 }
 
-fn repeated<T: Copy + Eq + std::hash::Hash>(items: impl IntoIterator<Item = T>) -> Option<T> {
+fn check_dead_letters(graph: &Graph, config: &Config) -> Result<(), Invalid> {
+    require!(
+        config.raw(DEAD_LETTERS).is_none(),
+        "{DEAD_LETTERS} is for one bolt, not for the whole topology"
+    );
+    for Component { id, config, .. } in &graph.components {
+        let mut inputs = graph.components.iter().flat_map(|bolt| &bolt.inputs);
+        require!(
+            config.flag(DEAD_LETTERS)? != Some(true)
+                || inputs.any(|input| input.component == *id && input.stream == DEAD_LETTER_STREAM),
+            "`{id}` makes dead letters, but no bolt reads its stream `{DEAD_LETTER_STREAM}`, so they would be lost"
+        );
+    }
+    Ok(())
+}
+
+pub(crate) fn repeated<T: Copy + Eq + std::hash::Hash>(items: impl IntoIterator<Item = T>) -> Option<T> {
     let mut seen = HashSet::new();
     items.into_iter().find(|&item| !seen.insert(item))
 }

@@ -80,7 +80,13 @@ impl LocalCluster {
 
     fn node(&self, worker: usize) -> Result<Node> {
         let placement = Placement { worker, ..self.placement.clone() };
-        let engine = Engine::start(&self.topology, &self.description, &placement, OpenFailure::GiveUp)?;
+        let engine = Engine::start(
+            &self.topology,
+            &self.description,
+            &placement,
+            OpenFailure::GiveUp,
+            gale_connectors::state::open,
+        )?;
         let Some(listener) = self.listeners.get(worker) else { return Node::start(engine, &placement, None) };
         let address = |listener: &TcpListener| {
             listener.local_addr().map(|at| PeerAddress {

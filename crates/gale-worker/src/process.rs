@@ -54,7 +54,13 @@ fn start(topology: &TopologyBuilder, launch: &Launch) -> Result<Node> {
         worker: launch.worker,
         submit_dir: launch.submit_dir.clone(),
     };
-    let engine = Engine::start(topology, &launch.topology, &placement, OpenFailure::Retry)?;
+    let engine = Engine::start(
+        topology,
+        &launch.topology,
+        &placement,
+        OpenFailure::Retry,
+        gale_connectors::state::open,
+    )?;
     if launch.restarted {
         engine.record_loss(RESTARTED.to_owned());
     }

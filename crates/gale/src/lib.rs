@@ -72,6 +72,14 @@ pub use gale_windows as windows;
 pub use gale_worker::{LocalCluster, drpc};
 pub use run::{run, submit_dir};
 
+/// Keyed state, timers, event time and checkpoints.
+pub mod state {
+    pub use gale_engine::{
+        Checkpoint, Clock, Contents, EventTime, Key, Keyed, List, Map, Partition, States, Timer,
+    };
+    pub use gale_model::time::millis;
+}
+
 /// What nearly every topology needs.
 pub mod prelude {
     pub use crate::{

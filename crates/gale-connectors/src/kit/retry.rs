@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use gale_engine::{Context, Failure};
 
 /// The stream for records that are bad or keep failing.
-pub const DEAD_LETTER_STREAM: &str = "dead_letter";
+pub const DEAD_LETTER_STREAM: &str = gale_model::graph::DEAD_LETTER_STREAM;
 /// The usual pause before the first retry.
 pub const FIRST_DELAY: Duration = Duration::from_millis(10);
 /// The usual limit of the pause.

@@ -5,8 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use gale_model::config::Config;
-use gale_model::graph::{Component, DEFAULT_STREAM, Graph, Grouping, Input, Kind};
+use gale_model::graph::{
+    Component, DEAD_LETTER_STREAM, DEFAULT_STREAM, Graph, Grouping, Input, Kind, Stream,
+};
 use gale_model::manifest::Description;
+use gale_model::settings::DEAD_LETTERS;
 use serde_json::Value;
 
 use crate::executor::{self, Station};
@@ -95,8 +98,7 @@ impl TopologyBuilder {
         id: impl Into<String>,
         make: impl Fn() -> B + Send + Sync + 'static,
     ) -> BoltDeclarer<'_> {
-        let mut streams = Streams::default();
-        make().declare(&mut streams);
+        let streams = Streams::of_bolt(&mut make());
         let runner = Arc::new(move |station| executor::bolt::run(station, &make));
         self.add(id.into(), Kind::Bolt, streams, runner);
         BoltDeclarer(self)
@@ -160,6 +162,14 @@ impl BoltDeclarer<'_> {
     /// Sends each task a [tick tuple](crate::Tuple::is_tick) at this interval.
     pub fn tick_every(&mut self, interval: Duration) -> &mut Self {
         self.config("topology.tick.tuple.freq.secs", interval.as_secs_f64())
+    }
+
+    /// Emits each input whose `execute` returns an error on the stream `dead_letter`, as `source`, `stream`, `values`
+    /// and `error`, instead of failing it. What the call did before the error stands.
+    pub fn dead_letters(&mut self) -> &mut Self {
+        let fields = ["source", "stream", "values", "error"].map(String::from).into();
+        self.0.newest().streams.push(Stream { id: DEAD_LETTER_STREAM.to_owned(), fields, direct: false });
+        self.config(DEAD_LETTERS, true)
     }
 
     /// Deals tuples evenly, and steers round a task that stays behind.

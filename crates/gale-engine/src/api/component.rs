@@ -3,10 +3,14 @@
 use std::fmt;
 
 use gale_model::assignment::TaskId;
+use gale_model::checkpoints::{CHECKPOINTED, KEPT_STATE, REPLAYABLE};
 use gale_model::config::Config;
 use gale_model::graph::{DEFAULT_STREAM, Stream};
+use gale_model::settings::NEEDS_STATE_STORE;
+use gale_model::time::{EVENT_TIME, EventTime};
+use serde::{Deserialize, Serialize};
 
-use crate::{Collector, Context, Error, Result, SpoutCollector, Tuple};
+use crate::{Checkpoint, Collector, Context, Error, Result, SpoutCollector, States, Timer, Tuple};
 
 /// A source of tuples.
 ///
@@ -62,6 +66,17 @@ pub trait Spout: 'static {
         Ok(())
     }
 
+    /// A checkpoint is being taken. A [replayable](Streams::replayable) spout saves how far it has emitted, and
+    /// starts from [`Context::restored`] when it is opened.
+    fn checkpoint(&mut self, checkpoint: &mut Checkpoint, out: &mut SpoutCollector<Self::Id>) -> Result<()> {
+        Ok(())
+    }
+
+    /// The latest checkpoint is complete, so nothing before it will be replayed. A crash may swallow this call.
+    fn committed(&mut self, out: &mut SpoutCollector<Self::Id>) -> Result<()> {
+        Ok(())
+    }
+
     /// Called last, after every tracked tuple was acked or failed. If the worker is halted, replays made
     /// from those last fails are dropped.
     fn close(&mut self) -> Result<()> {
@@ -74,10 +89,17 @@ pub trait Spout: 'static {
 /// Each task has its own instance, made and called only on its executor's thread. A call may block, and an
 /// emit waits while its target is behind. A panic fails the input, drops the instance and makes a new one
 /// after a pause.
+///
+/// In a topology with checkpoints, any failure rolls every task back instead: each instance is dropped, and a
+/// new one gets the [`state`](Self::state) of the last checkpoint. Its other fields start afresh.
 #[allow(unused_variables)]
 pub trait Bolt: 'static {
     /// Names the streams and fields that this bolt emits. It is called on a spare instance.
     fn declare(&self, streams: &mut Streams) {}
+
+    /// Names the fields that Gale stores and restores, which turns checkpoints on. It is called on a spare
+    /// instance, before `prepare`, and at each checkpoint, and must name the same ones each time.
+    fn state(&mut self, states: &mut States) {}
 
     /// Called first.
     fn prepare(&mut self, context: &Context, out: &mut Collector) -> Result<()> {
@@ -94,21 +116,43 @@ pub trait Bolt: 'static {
         Ok(())
     }
 
-    /// The topology is stopping: emit and ack what is held back. Upstream bolts were flushed first. More
-    /// input and further flushes may follow, and there is always one after the last input.
+    /// A timer from [`set_timer`](Collector::set_timer) is due.
+    fn timer(&mut self, timer: &Timer, out: &mut Collector) -> Result<()> {
+        Ok(())
+    }
+
+    /// The [watermark](Collector::watermark) has risen, and the timers up to it have fired.
+    fn watermark(&mut self, out: &mut Collector) -> Result<()> {
+        Ok(())
+    }
+
+    /// A checkpoint is being taken, after a `flush`. A sink makes its writes durable here, but not yet visible,
+    /// and saves what it needs to finish them.
+    fn checkpoint(&mut self, checkpoint: &mut Checkpoint, out: &mut Collector) -> Result<()> {
+        Ok(())
+    }
+
+    /// The latest checkpoint is complete. A crash may swallow this call, so `prepare` must do the same with what
+    /// is [restored](Context::restored).
+    fn committed(&mut self, out: &mut Collector) -> Result<()> {
+        Ok(())
+    }
+
+    /// The topology is stopping or taking a checkpoint: emit and ack what is held back. Upstream bolts were
+    /// flushed first. More input and further flushes may follow, and there is always one after the last input.
     fn flush(&mut self, out: &mut Collector) -> Result<()> {
         Ok(())
     }
 
     /// Called last; [`ending`](Collector::ending) says why. Unless the worker was halted, what it emits still
-    /// reaches its subscribers.
+    /// reaches its subscribers. With checkpoints it comes after the last one, and may not emit.
     fn cleanup(&mut self, out: &mut Collector) -> Result<()> {
         Ok(())
     }
 }
 
 /// Why a task ends. Of several reasons upstream, it hears the last in this list.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Ending {
     /// Every spout upstream finished, and all that they emitted has arrived.
     InputEnded,
@@ -181,6 +225,32 @@ impl Streams {
     pub fn config(&mut self, key: &str, value: impl Into<serde_json::Value>) -> &mut Self {
         self.config.set(key, value);
         self
+    }
+
+    /// Turns checkpoints on, for a component that needs them but keeps no state.
+    pub fn checkpointed(&mut self) -> &mut Self {
+        self.config(CHECKPOINTED, true).config(NEEDS_STATE_STORE, true)
+    }
+
+    /// Says that this spout saves its position in [`checkpoint`](Spout::checkpoint), which makes state exactly once.
+    /// With checkpoints on, each of its ids is acked at once, and a rollback replaces the instance.
+    pub fn replayable(&mut self) -> &mut Self {
+        self.config(REPLAYABLE, true)
+    }
+
+    /// Gives this bolt a [watermark](Collector::watermark), and turns checkpoints on.
+    pub fn event_time(&mut self, time: EventTime) -> &mut Self {
+        self.checkpointed().config(EVENT_TIME, serde_json::json!(time))
+    }
+
+    /// All that a spare instance of a bolt declares.
+    pub(crate) fn of_bolt(bolt: &mut impl Bolt) -> Self {
+        let (mut streams, state) = (Self::default(), crate::keyed::snapshot::declared(bolt));
+        bolt.declare(&mut streams);
+        if !state.names.is_empty() {
+            streams.checkpointed().config(KEPT_STATE, serde_json::json!(state));
+        }
+        streams
     }
 
     /// The streams and settings that were declared, for a component that wraps another.

@@ -4,13 +4,17 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
+use anyhow::Context as _;
 use gale_model::assignment::TaskId;
 use gale_model::config::Config;
 use gale_model::graph::Graph;
+use serde::de::DeserializeOwned;
 
+use crate::checkpoint::generation::Generation;
+use crate::checkpoint::stored::TaskRecord;
 use crate::metrics::own::OwnMetrics;
 use crate::plan::{ComponentPlan, Plan};
-use crate::{Counter, Gauge, Histogram};
+use crate::{Counter, Gauge, Histogram, Key, Result};
 
 /// Tells a task who it is and what surrounds it. It is cheap to clone.
 #[derive(Clone)]
@@ -19,6 +23,7 @@ pub struct Context {
     pub(crate) component: usize,
     pub(crate) task: TaskId,
     pub(crate) metrics: Arc<OwnMetrics>,
+    pub(crate) generation: Arc<Generation>,
 }
 
 impl Context {
@@ -86,6 +91,36 @@ impl Context {
     /// This task's histogram of this name.
     pub fn histogram(&self, name: &str) -> Histogram {
         self.metrics.histogram(self.task, name)
+    }
+
+    /// Whether the topology takes checkpoints, and rolls back to them, instead of tracking trees.
+    pub fn is_checkpointed(&self) -> bool {
+        self.plan.is_checkpointed
+    }
+
+    /// What each task of this component [saved](crate::Checkpoint::save) in the checkpoint from which this one
+    /// starts. There may have been more or fewer tasks then. It is empty on a first start.
+    pub fn restored<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
+        let saved = self.restored_tasks().iter().filter_map(|task| task.saved.as_ref());
+        saved
+            .map(T::deserialize)
+            .collect::<Result<_, _>>()
+            .context("cannot read what the checkpoint has saved")
+    }
+
+    pub(crate) fn restored_tasks(&self) -> &[TaskRecord] {
+        self.generation.start.record.components.get(self.component_id()).map_or(&[], Vec::as_slice)
+    }
+
+    /// The key for state of this task as a whole. After a rescale to `n` tasks, that of the task with index `i`
+    /// goes to the one with index `i % n`.
+    pub fn task_key(&self) -> Key<'static> {
+        Key::of_task(self.task_index())
+    }
+
+    /// The field in which this bolt has [declared](crate::Streams::event_time) a source's time to be.
+    pub fn event_time_field(&self, component: &str) -> Option<&str> {
+        self.own().time.wanted.as_ref().map(|time| time.field_for(component))
     }
 
     /// The tasks of any component.

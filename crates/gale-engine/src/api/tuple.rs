@@ -5,18 +5,37 @@ use std::sync::{Arc, LazyLock};
 
 use anyhow::anyhow;
 use gale_model::assignment::TaskId;
+use gale_model::graph::Grouping;
 use gale_model::validate::listed;
 use gale_model::value::{Row, Value, ValueError};
 use serde::Deserialize;
 
-use crate::{Error, Result};
+use crate::{Error, Key, Result};
 
 /// What all tuples of one stream have in common.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Schema {
     pub component: String,
     pub stream: String,
     pub fields: Vec<String>,
+    /// The positions of the key, as one subscriber groups the stream.
+    pub key: Option<Vec<usize>>,
+}
+
+impl Schema {
+    pub fn positions(&self, names: &[String]) -> Vec<usize> {
+        names.iter().filter_map(|name| name.position(&self.fields)).collect()
+    }
+
+    /// The stream as a subscriber with this grouping sees it.
+    pub fn grouped(&self, grouping: &Grouping) -> Arc<Self> {
+        let key = match grouping {
+            Grouping::Fields(names) => Some(self.positions(names)),
+            Grouping::Global => Some(Vec::new()),
+            _ => None,
+        };
+        Arc::new(Self { key, ..self.clone() })
+    }
 }
 
 pub(crate) static TICK: LazyLock<Arc<Schema>> = LazyLock::new(|| {
@@ -24,6 +43,7 @@ pub(crate) static TICK: LazyLock<Arc<Schema>> = LazyLock::new(|| {
         component: "__system".into(),
         stream: "__tick".into(),
         fields: vec!["rate_secs".into()],
+        key: None,
     })
 });
 
@@ -46,7 +66,12 @@ impl Shape {
     /// The shape of a stream. The component and the stream appear in errors.
     pub fn new(component: &str, stream: &str, fields: impl IntoIterator<Item: Into<String>>) -> Self {
         let fields = fields.into_iter().map(Into::into).collect();
-        Self(Arc::new(Schema { component: component.to_owned(), stream: stream.to_owned(), fields }))
+        Self(Arc::new(Schema {
+            component: component.to_owned(),
+            stream: stream.to_owned(),
+            fields,
+            key: None,
+        }))
     }
 
     /// The names.
@@ -103,6 +128,13 @@ impl<'a> Tuple<'a> {
         position.and_then(|position| self.row.get(position)).ok_or_else(|| self.missing(&field))
     }
 
+    /// The values by which it was grouped, under which a bolt files its state. With a global grouping there are
+    /// none, and with any but a fields grouping it is an error.
+    #[inline(always)]
+    pub fn key(&self) -> Result<Key<'a>> {
+        Key::of(self.row, self.schema.key.as_deref().ok_or_else(|| self.keyless())?)
+    }
+
     /// All values in order. Emitting them passes the tuple on without decoding it.
     #[inline]
     pub fn values(&self) -> Row<'a> {
@@ -138,6 +170,11 @@ impl<'a> Tuple<'a> {
     #[cold]
     fn missing(&self, field: &dyn fmt::Display) -> Error {
         anyhow!("{} has no field `{field}` (fields: {})", self.schema, listed(self.fields()))
+    }
+
+    #[cold]
+    fn keyless(&self) -> Error {
+        anyhow!("{} has no key here, because it does not come by a fields or global grouping", self.schema)
     }
 
     #[cold]

@@ -6,15 +6,17 @@ use std::task::Waker;
 use std::time::Instant;
 
 use gale_model::assignment::TaskId;
-use gale_model::value::Values;
+use gale_model::graph::DEAD_LETTER_STREAM;
+use gale_model::value::{Value, Values};
 
 use super::outlet::{Link, Outlet};
 use super::receipt::emit_anchored;
 use super::wakes::Wakes;
 use crate::executor::Station;
 use crate::flow::record::{ROOT_BYTES, Root, Verdict};
+use crate::keyed::timers::Timers;
 use crate::metrics::sampler::Sampler;
-use crate::{BoltHandle, Emit, Ending, Error, Held, Receipt, Result, Tuple};
+use crate::{BoltHandle, Emit, Ending, Error, Held, Receipt, Restart, Result, Tuple};
 
 /// What a bolt emits and acks through.
 ///
@@ -22,7 +24,7 @@ use crate::{BoltHandle, Emit, Ending, Error, Held, Receipt, Result, Tuple};
 /// blocks. One that does not match the declared streams fails the input and is recorded as an error.
 pub struct Collector {
     pub(crate) outlet: Outlet,
-    station: Arc<Station>,
+    pub(super) station: Arc<Station>,
     /// The task being called.
     pub(crate) task: TaskId,
     /// The trees of the current input. Consecutive inputs of one tree share a link, and so one ack.
@@ -39,6 +41,9 @@ pub struct Collector {
     pub(crate) outcomes: Outcomes,
     sampler: Sampler,
     pub(crate) ending: Option<Ending>,
+    pub(crate) watermark: i64,
+    /// By the task's place, and then by clock.
+    pub(crate) timers: Vec<[Timers; 2]>,
     pub(crate) emit_error: Option<Error>,
 }
 
@@ -55,6 +60,8 @@ impl Collector {
         let (outlet, task) = (Outlet::new(&station, false, 0), station.tasks().start);
         Self {
             outlet,
+            watermark: i64::MIN,
+            timers: station.tasks().map(|_| Default::default()).collect(),
             station,
             task,
             links: Vec::new(),
@@ -236,6 +243,22 @@ impl Collector {
         } else {
             result.and(self.emit_error.take().map_or(Ok(()), Err))
         }
+    }
+
+    /// Makes a dead letter of an input that failed, if the bolt has those.
+    #[cold]
+    pub(crate) fn divert(&mut self, input: &Tuple, error: Error) -> Result<()> {
+        if !self.station.component().settings.has_dead_letters || error.is::<Restart>() {
+            return Err(error);
+        }
+        self.station.record_error(self.task, &error);
+        let letter = (
+            input.source_component(),
+            input.source_stream(),
+            Value::List(input.values()),
+            format!("{error:#}"),
+        );
+        self.stream(DEAD_LETTER_STREAM).try_emit(letter).map(drop)
     }
 
     /// Counts an input that succeeded. Its ack leaves with [`ack_inputs`](Self::ack_inputs).

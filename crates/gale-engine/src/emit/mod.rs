@@ -8,6 +8,7 @@ pub mod receipt;
 mod route;
 pub mod spout;
 pub mod spout_handle;
+mod timers;
 mod wakes;
 
 use gale_model::assignment::TaskId;

@@ -74,6 +74,8 @@ struct Router {
     /// The stream of the latest emit that did not take the shortcut.
     routed_stream: usize,
     tally: Tally,
+    /// The latest event time that was emitted since this was last taken.
+    latest_time: i64,
     first_task: TaskId,
     component: usize,
     tap: Option<Tap>,
@@ -86,6 +88,8 @@ struct StreamRoutes {
     schema: Arc<Schema>,
     field_count: usize,
     is_direct: bool,
+    /// The position of the event time, if this stream is stamped.
+    time: Option<usize>,
     /// Not yet in the tally. They lie here because an emit has this at hand.
     emitted: u64,
     transferred: u64,
@@ -101,13 +105,14 @@ struct Copier {
 impl Outlet {
     pub fn new(station: &Station, is_handle: bool, overdraft: u64) -> Self {
         let id = SenderId { executor: station.executor, is_handle };
-        let output = Output::new(Arc::clone(&station.shared), id, overdraft);
+        let output = Output::new(Arc::clone(&station.shared), station.generation(), id, overdraft);
         let component = station.component();
-        let mut streams: Vec<_> = (component.streams.iter())
-            .map(|schema| StreamRoutes {
+        let mut streams: Vec<_> = (component.streams.iter().enumerate())
+            .map(|(index, schema)| StreamRoutes {
                 schema: Arc::clone(schema),
                 field_count: schema.fields.len(),
                 is_direct: false,
+                time: component.time.stamps.get(&index).copied(),
                 emitted: 0,
                 transferred: 0,
                 routes: Vec::new(),
@@ -124,6 +129,7 @@ impl Outlet {
             default_stream: component.stream_index(DEFAULT_STREAM),
             routed_stream: NO_STREAM,
             tally: Tally::new(component),
+            latest_time: i64::MIN,
             first_task: component.tasks.start,
             component: station.component_index(),
             tap: station.tap.clone(),
@@ -179,6 +185,10 @@ impl Outlet {
     pub fn stream_position(&self, is_default: bool) -> u16 {
         let Router { default_stream, routed_stream, .. } = self.router;
         (if is_default { default_stream.unwrap_or(NO_STREAM) } else { routed_stream }) as u16
+    }
+
+    pub fn take_latest_time(&mut self) -> i64 {
+        std::mem::replace(&mut self.router.latest_time, i64::MIN)
     }
 
     /// The tasks that got the latest emit.
@@ -270,6 +280,7 @@ impl Router {
         };
         let header = Header::new(self.shortcut_stream, (from - self.first_task) as usize, LINKS, row);
         self.copier.copy(target, header, links, row);
+        stamp(&mut self.latest_time, stream.time, row);
         stream.emitted += 1;
         stream.transferred += 1;
         true
@@ -303,6 +314,7 @@ impl Router {
                 stream.transferred += 1;
             }
         }
+        stamp(&mut self.latest_time, stream.time, row);
         stream.emitted += 1;
         Ok(())
     }
@@ -318,6 +330,14 @@ impl Router {
         output.may_be_exhausted = (0..output.sender.channels.len()).any(|lane| !output.has_credit(lane));
         output.may_be_exhausted
             && self.streams.iter().flat_map(|stream| &stream.routes).any(|route| route.is_starved(output))
+    }
+}
+
+/// A value that is no time is for the bolt that wants it to complain of.
+#[inline(always)]
+fn stamp(latest: &mut i64, position: Option<usize>, row: impl Encoded) {
+    if let Some(time) = position.and_then(|position| row.time_at(position)) {
+        *latest = time.max(*latest);
     }
 }
 

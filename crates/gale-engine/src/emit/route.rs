@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use gale_model::assignment::TaskId;
 use gale_model::graph::Grouping;
-use gale_model::value::{Encoded, KEY_GROUPS, key_group};
+use gale_model::value::{Encoded, key_owner};
 
 use crate::flow::output::Output;
 use crate::plan::Subscription;
@@ -62,17 +62,14 @@ impl Route {
             let tasks = plan.executors[executor].tasks.clone();
             targets.extend(tasks.zip(0..).map(|(task, place)| Target { task, lane, place }));
         }
-        let positions = |key: &[String]| -> Vec<usize> {
-            key.iter().filter_map(|name| schema.fields.iter().position(|field| field == name)).collect()
-        };
         let choice = match &subscription.grouping {
             // Senders start at different targets, so that a few tuples from each are still spread.
             Grouping::Shuffle | Grouping::LocalOrShuffle | Grouping::None => {
                 Choice::Shuffle { next: sender % targets.len() }
             }
-            Grouping::Fields(key) => Choice::Fields { key: positions(key) },
+            Grouping::Fields(key) => Choice::Fields { key: schema.positions(key) },
             Grouping::PartialKey(key) => {
-                Choice::PartialKey { key: positions(key), sent: vec![0; targets.len()] }
+                Choice::PartialKey { key: schema.positions(key), sent: vec![0; targets.len()] }
             }
             Grouping::All => Choice::All,
             Grouping::Global => {
@@ -166,7 +163,7 @@ fn steer(targets: &[Target], turn: usize, output: &mut Output) -> usize {
         if !output.admits(lane(turn)) {
             output.wait_for_credit(Some(Instant::now() + left), |output| output.admits(lane(turn)));
         }
-        if output.admits(lane(turn)) || output.shared.is_halted() {
+        if output.admits(lane(turn)) || output.generation.is_void() {
             return turn;
         }
     }
@@ -181,19 +178,13 @@ fn steer(targets: &[Target], turn: usize, output: &mut Output) -> usize {
 
 #[inline(always)]
 pub fn by_key(targets: &[Target], key: &[usize], row: impl Encoded) -> Target {
-    targets[owner(row.key_hash(key), targets.len())]
-}
-
-/// The task that owns a key. Each owns a contiguous range of key groups.
-#[inline(always)]
-fn owner(hash: u64, tasks: usize) -> usize {
-    key_group(hash) * tasks / KEY_GROUPS
+    targets[key_owner(row.key_hash(key), targets.len())]
 }
 
 /// The less used of a key's two candidates.
 #[inline]
 fn less_used(hash: u64, sent: &mut [u64]) -> usize {
-    let first = owner(hash, sent.len());
+    let first = key_owner(hash, sent.len());
     let distance = 1 + ((u64::from(hash as u32) * (sent.len() as u64 - 1)) >> 32) as usize;
     let second = (first + distance) % sent.len();
     let chosen = if sent[second] < sent[first] { second } else { first };

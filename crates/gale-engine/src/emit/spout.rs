@@ -16,7 +16,9 @@ use crate::flow::output::SPOUT_OVERDRAFT;
 use crate::flow::record::Ack;
 use crate::ledger::{Ledger, Outcome, Tree};
 use crate::metrics::sampler::Sampler;
-use crate::{Emit, Error, Failure, Result, SpoutHandle};
+use crate::time::spout::Partitions;
+use crate::time::{News, Timekeeper};
+use crate::{Emit, Error, Failure, Partition, Result, SpoutHandle};
 
 /// What a spout emits through.
 ///
@@ -41,6 +43,13 @@ pub struct SpoutCollector<Id> {
     pub(crate) attempts: u64,
     station: Arc<Station>,
     acking: bool,
+    /// 1 where each tree stays open until a checkpoint, and 0 where its tuples decide.
+    first_edge: u64,
+    /// Whether it has emitted without an id since this was last cleared.
+    pub(crate) has_untracked: bool,
+    partitions: Partitions,
+    /// Only in a spout that feeds event time.
+    pub(crate) time: Option<Box<Timekeeper>>,
 }
 
 /// One life of one task.
@@ -73,6 +82,10 @@ impl<Id> SpoutCollector<Id> {
             finished: false,
             attempts: 0,
             acking: station.shared.plan.settings.acking,
+            first_edge: station.acks_at_checkpoints().into(),
+            has_untracked: false,
+            partitions: Partitions::new(station.shared.plan.settings.idle_after),
+            time: None,
             station,
         }
     }
@@ -115,6 +128,39 @@ impl<Id> SpoutCollector<Id> {
     /// finishes again.
     pub fn finish(&mut self) {
         self.finished = true;
+    }
+
+    /// Says how one part of the input stands, so that event time waits for each part that is behind. Name all
+    /// parts before the first emit, and say [`Reading`](Partition::Reading) before each run of emits. A spout that
+    /// names none is one part.
+    #[inline]
+    pub fn partition(&mut self, id: u64, partition: Partition) {
+        if self.time.is_some() {
+            self.update_partitions(|partitions, tell| partitions.set(id, partition, tell));
+        }
+    }
+
+    pub(crate) fn update_partitions(
+        &mut self,
+        update: impl FnOnce(&mut Partitions, &mut dyn FnMut(u64, News)),
+    ) {
+        let Some(time) = &mut self.time else { return };
+        time.observe(self.station.take_latest_time(&mut self.outlet));
+        let (executor, output) = (self.station.executor, self.outlet.output());
+        update(&mut self.partitions, &mut |id, news| time.hear_partition(executor, id, news, output));
+    }
+
+    /// Starts writing for the station's new generation.
+    pub(crate) fn begin_generation(&mut self, is_new_instance: bool) {
+        let (station, plan) = (&self.station, &self.station.shared.plan);
+        self.outlet.ship();
+        self.outlet = Outlet::new(station, false, SPOUT_OVERDRAFT);
+        if is_new_instance {
+            self.partitions = Partitions::new(plan.settings.idle_after);
+        }
+        let new = || Box::new(Timekeeper::new(plan, station.executor, None, self.outlet.output()));
+        self.time = station.component().time.hears_partitions().then(new);
+        self.update_partitions(|partitions, tell| partitions.repeat(tell));
     }
 
     /// Sends what was emitted at once, which saves a few milliseconds if the call is about to block.
@@ -166,6 +212,7 @@ impl<Id> SpoutCollector<Id> {
     #[inline(always)]
     fn emit_untracked(&mut self, emit: impl FnOnce(&mut Outlet, TaskId) -> Result<usize>) {
         self.attempts += 1;
+        self.has_untracked = true;
         if let Err(error) = emit(&mut self.outlet, self.caller.task) {
             self.station.record_refused_emit(self.caller.task, &error);
             self.report_error(error);
@@ -181,7 +228,7 @@ impl<Id> SpoutCollector<Id> {
     ) {
         self.attempts += 1;
         let timer = self.sampler.next_timer();
-        let link = [Link::new(self.ledger.reserve(), 0)];
+        let link = [Link::new(self.ledger.reserve(), self.first_edge)];
         let result = emit(&mut self.outlet, self.caller.task, &link[..usize::from(self.acking)], &id);
         let [Link { root, edges }] = link;
         let stream = self.outlet.stream_position(is_plain);

@@ -145,13 +145,18 @@ impl<Id> Emit<'_, &SpoutHandle<Id>> {
             link[0].edges.get(),
             Tree { timer: Sampler::default().next_timer(), ..tree },
         );
+        let awaits_checkpoint = station.acks_at_checkpoints();
+        if awaits_checkpoint {
+            state.ledger.postpone(link[0].root);
+        }
         drop(state);
 
         let links = &link[..usize::from(station.shared.plan.settings.acking)];
         let result =
             station.emit_for_handle(|outlet| outlet.emit(caller.task, self.address, links, row).map(drop));
         if result.is_ok() {
-            station.shared.post_ack(link[0].report(Verdict::Progress));
+            let verdict = if awaits_checkpoint { Verdict::ResetTimeout } else { Verdict::Progress };
+            station.shared.post_ack(link[0].report(verdict));
         } else {
             gate.update(|state| state.ledger.apply(link[0].report(Verdict::Fail)));
             station.shared.post.send(station.executor, Mail::Wake);

@@ -43,7 +43,8 @@ impl Run<'_> {
             out.call(
                 #[inline(always)]
                 |out| bolt.execute(&tuple, out),
-            )?;
+            )
+            .or_else(|error| out.divert(&tuple, error))?;
             out.input_succeeded();
             if alarm.is_due() {
                 break;

@@ -3,13 +3,17 @@
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize};
 use std::time::Instant;
 
 use anyhow::ensure;
 use gale_model::assignment::TaskId;
+use gale_model::checkpoints::REPLAYABLE;
+use gale_model::graph::Kind;
 use parking_lot::Mutex;
 
+use crate::checkpoint::generation::Generation;
+use crate::checkpoint::messages::{Cause, Notice, Step};
 use crate::emit::outlet::{Link, Outlet, Tap};
 use crate::flow::mail::{Mail, SenderId};
 use crate::flow::mailbox::Mailbox;
@@ -28,7 +32,13 @@ pub struct Station {
     pub executor: ExecutorId,
     pub tap: Option<Tap>,
     pub has_handle: AtomicBool,
+    generation: Mutex<Arc<Generation>>,
+    held: Arc<AtomicUsize>,
     handles: Mutex<Handles>,
+    /// The latest event time that a handle has sent.
+    handles_time: AtomicI64,
+    /// For the cause of a rollback.
+    latest_error: Mutex<Option<String>>,
     next_delay_notice: Mutex<Instant>,
     has_ended: AtomicBool,
 }
@@ -44,6 +54,10 @@ impl Station {
         let log_emit = |tuple: &Tuple, _, _: &[Link]| tracing::info!("emit {tuple:?}");
         Self {
             tap: shared.plan.component_of(executor).settings.debug.then(|| Arc::new(log_emit) as Tap),
+            generation: Mutex::new(shared.recovery.generation()),
+            held: Arc::clone(&shared.held[executor]),
+            handles_time: i64::MIN.into(),
+            latest_error: Mutex::default(),
             shared,
             executor,
             next_delay_notice: Mutex::new(Instant::now()),
@@ -51,6 +65,47 @@ impl Station {
             handles: Mutex::default(),
             has_ended: AtomicBool::new(false),
         }
+    }
+
+    /// A bolt's station for another generation. Old handles and held tuples keep the old one, and so do no harm.
+    pub fn renewed(&self, generation: Arc<Generation>) -> Self {
+        let (generation, held) = (Mutex::new(generation), Arc::default());
+        Self { generation, held, ..Self::new(Arc::clone(&self.shared), self.executor) }
+    }
+
+    /// Moves a spout's station to another generation, with its handles.
+    pub fn enter(&self, generation: Arc<Generation>) {
+        let mut handles = self.handles.lock();
+        (handles.outlet, *self.generation.lock()) = (None, generation);
+        self.handles_time.store(i64::MIN, SeqCst);
+    }
+
+    pub fn generation(&self) -> Arc<Generation> {
+        Arc::clone(&self.generation.lock())
+    }
+
+    /// Tells the coordinator of checkpoints.
+    pub fn report(&self, generation: &Generation, step: Step) {
+        self.shared.notify(Notice::Progress {
+            generation: generation.number(),
+            executor: self.executor,
+            step,
+        });
+    }
+
+    /// Whether this is a spout that keeps no position, and so must be ready to replay until a checkpoint is complete.
+    pub fn acks_at_checkpoints(&self) -> bool {
+        let component = self.component();
+        self.shared.plan.is_checkpointed
+            && component.kind == Kind::Spout
+            && component.config.raw(REPLAYABLE).is_none()
+    }
+
+    /// The latest event time that was emitted since the last call.
+    pub fn take_latest_time(&self, outlet: &mut Outlet) -> Option<i64> {
+        let by_handles =
+            if self.has_handle.load(SeqCst) { self.handles_time.swap(i64::MIN, SeqCst) } else { i64::MIN };
+        Some(outlet.take_latest_time().max(by_handles)).filter(|&time| time > i64::MIN)
     }
 
     pub fn component_index(&self) -> usize {
@@ -79,15 +134,33 @@ impl Station {
             component: self.component_index(),
             task,
             metrics: Arc::clone(&self.meter().own),
+            generation: self.generation(),
         }
     }
 
     pub fn record_error(&self, task: TaskId, error: &Error) {
         self.shared.journal.record_error(&self.shared.plan, self.component_index(), task, error);
+        if self.shared.plan.is_checkpointed {
+            *self.latest_error.lock() = Some(format!("{error:#}").chars().take(500).collect());
+        }
     }
 
     pub fn record_loss(&self, task: TaskId, reason: impl std::fmt::Display) {
-        self.shared.journal.record_loss(format!("`{}` task {task}: {reason}", self.component().id));
+        self.lose(format!("`{}` task {task}: {reason}", self.component().id));
+    }
+
+    /// With checkpoints, a rollback makes good what was lost.
+    fn lose(&self, reason: String) {
+        let shared = &self.shared;
+        if !shared.plan.is_checkpointed || self.acks_at_checkpoints() {
+            shared.journal.record_loss(reason.clone());
+        }
+        if shared.plan.is_checkpointed {
+            let error = self.latest_error.lock().take().filter(|error| !reason.contains(error));
+            let text =
+                error.map_or_else(|| reason.clone(), |error| format!("{reason} (latest error: {error})"));
+            shared.roll_back(&self.generation(), Cause { text, may_recur: true });
+        }
     }
 
     /// For what a component itself has given up.
@@ -101,9 +174,10 @@ impl Station {
 
     pub fn record_untracked_failure(&self) {
         let id = &self.component().id;
-        self.shared
-            .journal
-            .record_loss(format!("`{id}` failed or dropped an untracked tuple, which nothing replays"));
+        self.lose(match self.shared.plan.is_checkpointed {
+            true => format!("`{id}` failed a tuple"),
+            false => format!("`{id}` failed or dropped an untracked tuple, which nothing replays"),
+        });
     }
 
     /// Credit keeps queues short unless a bolt slows down suddenly, or keeps one of its own. If a tuple waited
@@ -111,6 +185,7 @@ impl Station {
     pub fn note_wait(&self, queued: Instant, now: Instant) {
         let (waited, timeout) = (now - queued, self.shared.plan.settings.message_timeout);
         if waited > timeout / 8
+            && !self.shared.plan.is_checkpointed
             && let mut next_notice = self.next_delay_notice.lock()
             && now >= *next_notice
         {
@@ -127,7 +202,7 @@ impl Station {
 
     /// How many held tuples are not yet settled.
     pub fn held(&self) -> &AtomicUsize {
-        &self.shared.held[self.executor]
+        &self.held
     }
 
     /// Where a spout's root ids start.
@@ -155,6 +230,7 @@ impl Station {
         let outlet = handles.outlet.get_or_insert_with(|| Outlet::new(self, true, 0));
         let result = emit(outlet);
         outlet.ship();
+        self.handles_time.fetch_max(outlet.take_latest_time(), SeqCst);
         result.map(|()| outlet.chosen().to_vec())
     }
 

@@ -76,15 +76,24 @@ impl<T> Task<T> {
     /// As [`call`](Self::call), for a call whose failure no replay will make good.
     pub fn last_call(&mut self, station: &Station, name: &str, call: impl FnOnce(&mut T) -> Result<()>) {
         let id = self.id;
-        self.call(station, |instance| {
-            call(instance).inspect_err(|error| station.record_loss(id, format!("{name} failed: {error:#}")))
-        });
+        let note = |error: &Error| match station.shared.recovery.finished() {
+            // No rollback is left to make it good.
+            Some(_) => station.report_loss(id, format!("{name} failed: {error:#}")),
+            None => station.record_loss(id, format!("{name} failed: {error:#}")),
+        };
+        self.call(station, |instance| call(instance).inspect_err(note));
     }
 
     /// Drops the instance, whose own drop may panic too.
     pub fn discard(&mut self) {
         let instance = self.instance.take();
         drop(catch_unwind(AssertUnwindSafe(|| drop(instance))));
+    }
+
+    /// Drops the instance for a rollback, after which another may start at once.
+    pub fn retire(&mut self) {
+        self.discard();
+        (self.life, self.start_at) = (self.life.wrapping_add(1), Instant::now());
     }
 
     #[cold]

@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 use super::buffer::Chunk;
 use super::record::Ack;
 use crate::Ending;
+use crate::checkpoint::messages::Barrier;
 use crate::plan::ExecutorId;
+use crate::time::{News, Watermark};
 
 /// An executor sends from its own thread, and separately through its tasks' handles.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -17,6 +19,7 @@ pub struct SenderId {
 /// Tuples on one channel.
 pub struct Batch {
     pub sender: SenderId,
+    pub generation: u64,
     /// The channel's index at its sender.
     pub lane: usize,
     /// The channel's offset after these tuples.
@@ -36,12 +39,27 @@ pub enum Marker {
     End(Ending),
 }
 
+/// As a [`Marker`], in a topology with checkpoints.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Signal {
+    Barrier(Barrier),
+    Watermark(Watermark),
+    Partition { id: u64, news: News },
+}
+
 pub enum Mail {
     Tuples(Batch),
     Marker {
         from: ExecutorId,
         marker: Marker,
     },
+    Signal {
+        from: ExecutorId,
+        generation: u64,
+        signal: Signal,
+    },
+    /// A [`Control`](crate::checkpoint::messages::Control) as JSON. It is for a worker, not an executor.
+    Control(Vec<u8>),
     /// The sender at this envelope's address may start records below `limit`.
     Grant {
         is_handle: bool,
@@ -61,6 +79,17 @@ pub enum Mail {
     Abandon,
     /// Something other than the mailbox has changed. It never leaves the worker.
     Wake,
+}
+
+impl Mail {
+    /// The sender and the generation of what travels in a channel's order.
+    pub fn origin(&self) -> Option<(ExecutorId, u64)> {
+        match self {
+            Self::Tuples(batch) => Some((batch.sender.executor, batch.generation)),
+            Self::Signal { from, generation, .. } => Some((*from, *generation)),
+            _ => None,
+        }
+    }
 }
 
 pub struct Envelope {

@@ -7,10 +7,11 @@ use foldhash::HashMap;
 use gale_proto::v1::ExecutorState::Blocked;
 
 use super::buffer::Appender;
-use super::mail::{Marker, SenderId};
+use super::mail::{Marker, SenderId, Signal};
 use super::pool::SMALLEST_BUFFER;
 use super::record::{ACK_BYTES, Ack};
 use super::sender::Sender;
+use crate::checkpoint::generation::Generation;
 use crate::shared::Shared;
 
 /// How far a spout's call may write past its credit before it blocks. Short of that it returns, and so can
@@ -20,6 +21,7 @@ pub const SPOUT_OVERDRAFT: u64 = 1 << 20;
 pub struct Output {
     pub shared: Arc<Shared>,
     pub sender: Arc<Sender>,
+    pub generation: Arc<Generation>,
     writers: Vec<Writer>,
     dirty: Vec<usize>,
     /// By the spout's position, and the one that was used last.
@@ -53,12 +55,14 @@ impl Writer {
 }
 
 impl Output {
-    pub fn new(shared: Arc<Shared>, id: SenderId, overdraft: u64) -> Self {
+    pub fn new(shared: Arc<Shared>, generation: Arc<Generation>, id: SenderId, overdraft: u64) -> Self {
         let sender = Arc::clone(shared.post.sender(id));
+        sender.begin(generation.number());
         Self {
             writers: sender.channels.iter().map(|channel| Writer::new(channel.shipped())).collect(),
             shared,
             sender,
+            generation,
             dirty: Vec::new(),
             ack_lanes: HashMap::default(),
             last_ack_lane: (usize::MAX, 0),
@@ -68,8 +72,8 @@ impl Output {
         }
     }
 
-    /// Appends a record, first waiting for credit, and returns the channel's offset after it. In a halted
-    /// worker the record may be dropped instead.
+    /// Appends a record, first waiting for credit, and returns the channel's offset after it. In a void
+    /// generation the record may be dropped instead.
     #[inline(always)]
     pub fn append(&mut self, lane: usize, size: usize, fill: impl FnOnce(&mut [u8])) -> Option<u64> {
         self.append_if(true, lane, size, fill)
@@ -140,12 +144,12 @@ impl Output {
         self.credit(lane) + self.overdraft as i64 > 0
     }
 
-    /// Ships everything and blocks until `is_ready`, or the worker halts.
+    /// Ships everything and blocks until `is_ready`, or the generation is void.
     #[cold]
     pub fn wait_for_credit(&mut self, deadline: Option<Instant>, is_ready: impl Fn(&Self) -> bool) {
         self.ship();
         let since = Instant::now();
-        self.sender.wait_until(Blocked, deadline, || is_ready(self) || self.shared.is_halted());
+        self.sender.wait_until(Blocked, deadline, || is_ready(self) || self.generation.is_void());
         self.waited += since.elapsed();
     }
 
@@ -203,6 +207,10 @@ impl Output {
                 self.replace_buffer(lane, self.shared.pool.take(SMALLEST_BUFFER));
             }
         }
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        self.sender.signal(signal, &self.shared.post);
     }
 
     pub fn broadcast(&self, marker: Marker) {

@@ -14,7 +14,7 @@ use parking_lot::{Condvar, Mutex};
 
 use super::buffer::Cursor;
 use super::flusher::Alarm;
-use super::mail::{Batch, Mail, Marker, SenderId};
+use super::mail::{Batch, Mail, Marker, SenderId, Signal};
 use super::post::Post;
 use super::window::MAX_WINDOW;
 use crate::metrics::activity::Activity;
@@ -45,6 +45,7 @@ pub struct Channel {
 struct Open {
     lanes: Vec<Lane>,
     dirty: Vec<usize>,
+    generation: u64,
     /// The end marker, once it has been sent.
     end: Option<Marker>,
 }
@@ -86,6 +87,16 @@ impl Sender {
         }
     }
 
+    /// For a new owner. What an earlier generation wrote is dropped, here or by receivers, who grant nothing for
+    /// it. So each channel gets the credit of a new one.
+    pub fn begin(&self, generation: u64) {
+        let mut open = self.open.lock();
+        open.dirty.clear();
+        open.generation = generation;
+        open.lanes.iter_mut().for_each(|lane| lane.cursor = None);
+        self.channels.iter().for_each(|channel| _ = channel.limit.fetch_max(channel.shipped() + 1, SeqCst));
+    }
+
     pub fn add_ack_lane(&self, to: ExecutorId) {
         self.open.lock().lanes.push(Lane { to, cursor: None });
     }
@@ -98,7 +109,7 @@ impl Sender {
     /// Ships the rest of a lane's buffer and follows another.
     pub fn replace_buffer(&self, lane: usize, cursor: Cursor, post: &Post) {
         let mut open = self.open.lock();
-        self.ship_lane(lane, &mut open.lanes[lane], post);
+        self.ship_lane(lane, open.generation, &mut open.lanes[lane], post);
         open.lanes[lane].cursor = Some(cursor);
     }
 
@@ -121,17 +132,20 @@ impl Sender {
 
     fn ship_dirty(&self, open: &mut Open, post: &Post) {
         for &lane in &open.dirty {
-            self.ship_lane(lane, &mut open.lanes[lane], post);
+            self.ship_lane(lane, open.generation, &mut open.lanes[lane], post);
         }
     }
 
-    fn ship_lane(&self, index: usize, lane: &mut Lane, post: &Post) {
+    fn ship_lane(&self, index: usize, generation: u64, lane: &mut Lane, post: &Post) {
         let Some(chunk) = lane.cursor.as_mut().and_then(Cursor::take) else { return };
         let Some(channel) = self.channels.get(index) else { return post.send(lane.to, Mail::Acks(chunk)) };
         let end = channel.shipped() + chunk.bytes().len() as u64;
         channel.shipped.store(end, Relaxed);
         let (sender, limit, queued) = (self.id, channel.limit(), Instant::now());
-        post.send(lane.to, Mail::Tuples(Batch { sender, lane: index, end, limit, chunk, queued }));
+        post.send(
+            lane.to,
+            Mail::Tuples(Batch { sender, generation, lane: index, end, limit, chunk, queued }),
+        );
     }
 
     /// Sends a marker to every receiver, after all that is written.
@@ -141,6 +155,18 @@ impl Sender {
         open.end = Some(marker).filter(|&marker| marker != Marker::Flush);
         for channel in &self.channels {
             post.send(channel.to, Mail::Marker { from: self.id.executor, marker });
+        }
+    }
+
+    /// As [`broadcast`](Self::broadcast).
+    pub fn signal(&self, signal: Signal, post: &Post) {
+        let mut open = self.open.lock();
+        self.ship_dirty(&mut open, post);
+        for channel in &self.channels {
+            post.send(
+                channel.to,
+                Mail::Signal { from: self.id.executor, generation: open.generation, signal },
+            );
         }
     }
 

@@ -19,6 +19,13 @@ macro_rules! calls {
 calls! {
     None "" Open "open" Activate "activate" Deactivate "deactivate" NextTuple "next_tuple" Ack "ack" Fail "fail"
     Close "close" Prepare "prepare" Execute "execute" Tick "execute (tick)" Wake "wake" Flush "flush" Cleanup "cleanup"
+    Timer "timer" Watermark "watermark" Checkpoint "checkpoint" Committed "committed"
+}
+
+impl Call {
+    pub fn name(self) -> &'static str {
+        CALL_NAMES[self as usize]
+    }
 }
 
 /// A working executor comes up from its calls every few milliseconds, unless one of them is long.

@@ -21,6 +21,14 @@ use crate::plan::{ComponentPlan, ExecutorId, Plan};
 pub struct Meter {
     figures: Mutex<Figures>,
     pub own: Arc<OwnMetrics>,
+    pub state: Mutex<StateFigures>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct StateFigures {
+    pub watermark: Option<i64>,
+    pub keys: u64,
+    pub bytes: u64,
 }
 
 impl Meter {
@@ -38,7 +46,7 @@ impl Meter {
             let streams = component.streams.iter().map(|schema| schema.stream.clone());
             figures.outputs.extend(streams.map(|stream| OutputFigures { stream, ..Default::default() }));
         }
-        Self { figures: Mutex::new(figures), own: Arc::default() }
+        Self { figures: Mutex::new(figures), own: Arc::default(), state: Mutex::default() }
     }
 
     /// Empties the tally into the totals.
@@ -68,11 +76,15 @@ impl Meter {
     pub fn read(&self, plan: &Plan, executor: ExecutorId, activity: &Activity) -> ExecutorMetrics {
         let (mut figures, tasks) = (self.figures.lock().clone(), &plan.executors[executor].tasks);
         self.own.add_to(&mut figures);
+        let state = *self.state.lock();
         let mut metrics = ExecutorMetrics {
             component: plan.component_of(executor).id.clone(),
             first_task: tasks.start,
             last_task: tasks.end - 1,
             figures: Some(figures),
+            watermark_ms: state.watermark,
+            state_keys: state.keys,
+            state_bytes: state.bytes,
             ..Default::default()
         };
         activity.describe(&mut metrics);

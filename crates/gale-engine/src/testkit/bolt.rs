@@ -5,14 +5,15 @@ use std::sync::Arc;
 
 use anyhow::ensure;
 use gale_model::config::Config;
-use gale_model::graph::Kind;
+use gale_model::graph::{Grouping, Kind};
 use gale_model::value::Values;
 
 use super::{Emitted, Outcome, Rig, SOURCE, TreeId};
 use crate::api::tuple::{SYSTEM_TASK, Schema, TICK};
 use crate::flow::record::Root;
+use crate::keyed::snapshot::{Chain, Holdings};
 use crate::ledger::{Ledger, Tree};
-use crate::{Bolt, Collector, Ending, RecordedError, Result, StreamId, Tuple};
+use crate::{Bolt, Checkpoint, Clock, Collector, Ending, RecordedError, Result, StreamId, Streams, Tuple};
 
 /// A prepared bolt, to which a test feeds tuples.
 pub struct BoltKit<B> {
@@ -21,6 +22,7 @@ pub struct BoltKit<B> {
     out: Collector,
     rig: Rig,
     fields: Vec<String>,
+    grouping: Grouping,
     ledger: Ledger<TreeId>,
     outcomes: BTreeMap<TreeId, Outcome>,
 }
@@ -37,11 +39,25 @@ impl<B: Bolt> BoltKit<B> {
         fields: impl IntoIterator<Item: Into<String>>,
         config: Config,
     ) -> Result<Self> {
-        let rig = Rig::new(Kind::Bolt, |streams| bolt.declare(streams), config)?;
+        let rig = Rig::new(Kind::Bolt, Streams::of_bolt(&mut bolt), config)?;
         let mut out = Collector::new(Arc::clone(&rig.station));
         out.call(|out| bolt.prepare(&rig.station.context(out.task), out))?;
         let fields = fields.into_iter().map(Into::into).collect();
-        Ok(Self { bolt, out, rig, fields, ledger: Ledger::new(Root(0)), outcomes: BTreeMap::new() })
+        Ok(Self {
+            bolt,
+            out,
+            rig,
+            fields,
+            grouping: Grouping::Global,
+            ledger: Ledger::new(Root(0)),
+            outcomes: BTreeMap::new(),
+        })
+    }
+
+    /// Groups the inputs by these fields, which are then their [`key`](Tuple::key). At first all have the same.
+    #[must_use]
+    pub fn keyed_by(self, fields: impl IntoIterator<Item: Into<String>>) -> Self {
+        Self { grouping: Grouping::Fields(fields.into_iter().map(Into::into).collect()), ..self }
     }
 
     /// Executes one input. An error from the bolt, which fails the input, is returned.
@@ -57,8 +73,13 @@ impl<B: Bolt> BoltKit<B> {
         values: impl Values,
     ) -> Result<TreeId> {
         let StreamId { component, stream } = source.into();
-        let schema =
-            Arc::new(Schema { component, stream, fields: fields.into_iter().map(Into::into).collect() });
+        let fields = fields.into_iter().map(Into::into).collect();
+        let schema = Schema { component, stream, fields, key: None }.grouped(&self.grouping);
+        let key = self.grouping.key_fields().unwrap_or_default();
+        ensure!(
+            key.iter().all(|field| schema.fields.contains(field)),
+            "{schema} lacks a field of the key {key:?}"
+        );
         let mut scratch = Vec::new();
         let row = values.to_row(&mut scratch)?;
         ensure!(row.len() == schema.fields.len(), "{} values for the fields {:?}", row.len(), schema.fields);
@@ -72,7 +93,7 @@ impl<B: Bolt> BoltKit<B> {
             self.out.input_failed();
         }
         self.out.ack_inputs();
-        result.map(|()| TreeId(root))
+        result.and_then(|()| self.fire(Clock::Event, self.out.watermark)).map(|()| TreeId(root))
     }
 
     /// Executes a tick tuple.
@@ -85,6 +106,52 @@ impl<B: Bolt> BoltKit<B> {
     /// Calls [`Bolt::wake`].
     pub fn wake(&mut self) -> Result<()> {
         self.call(B::wake)
+    }
+
+    /// Raises the watermark to this time, with no lag taken off, and fires the timers up to it.
+    pub fn watermark(&mut self, time: i64) -> Result<()> {
+        if time <= self.out.watermark {
+            return Ok(());
+        }
+        self.out.watermark = time;
+        self.fire(Clock::Event, time)?;
+        if time == i64::MAX {
+            self.fire(Clock::Wall, time)?;
+        }
+        self.call(B::watermark)
+    }
+
+    /// Fires the timers up to this time of day. [`Clock::now`] does not change.
+    pub fn advance_clock(&mut self, time: i64) -> Result<()> {
+        self.fire(Clock::Wall, time)
+    }
+
+    /// Fires every timer and flushes, as at the end of input.
+    pub fn end_input(&mut self) -> Result<()> {
+        self.out.ending = Some(Ending::InputEnded);
+        self.watermark(i64::MAX)?;
+        self.flush()
+    }
+
+    /// Takes a checkpoint, and goes on with this new instance and the state and timers that were stored.
+    pub fn restart(&mut self, bolt: B) -> Result<()> {
+        self.flush()?;
+        self.call(|bolt, out| bolt.checkpoint(&mut Checkpoint::default(), out))?;
+        let (mut old, timers) = (std::mem::replace(&mut self.bolt, bolt), &mut self.out.timers[0]);
+        let snapshot =
+            Holdings { states: &mut |states| old.state(states), timers }.snapshot(&mut Chain::default())?;
+        *timers = Default::default();
+        let mut holdings = Holdings { states: &mut |states| self.bolt.state(states), timers };
+        if !snapshot.bytes.is_empty() {
+            holdings.restore(&snapshot.bytes, None, false)?;
+        }
+        holdings.restored();
+        let context = self.rig.station.context(self.out.task);
+        self.call(|bolt, out| bolt.prepare(&context, out))
+    }
+
+    fn fire(&mut self, clock: Clock, time: i64) -> Result<()> {
+        self.call(|bolt, out| out.fire_timers(bolt, clock, time, || true))
     }
 
     /// Calls [`Bolt::flush`].

@@ -34,6 +34,7 @@ use gale_model::assignment::TaskId;
 use gale_model::config::Config;
 use gale_model::graph::{Component, DEFAULT_STREAM, Graph, Grouping, Input, Kind};
 use gale_model::manifest::Description;
+use gale_model::time::EVENT_TIME;
 use gale_model::value::OwnedRow;
 use parking_lot::Mutex;
 use serde::Deserialize;
@@ -48,6 +49,7 @@ use crate::flow::record::{Ack, Root};
 pub use crate::ledger::Outcome;
 use crate::plan::Plan;
 use crate::shared::Shared;
+use crate::state::no_store;
 use crate::{Field, OpenFailure, Placement, RecordedError, Result, Streams, Tuple};
 
 /// The ids of the component under test, and of the source of a bolt's inputs.
@@ -92,7 +94,7 @@ struct Rig {
 }
 
 impl Rig {
-    fn new(kind: Kind, declare: impl FnOnce(&mut Streams), config: Config) -> Result<Self> {
+    fn new(kind: Kind, mut streams: Streams, config: Config) -> Result<Self> {
         let component = |id: &str, kind, Streams { streams, config }, inputs| Component {
             id: id.to_owned(),
             kind,
@@ -101,11 +103,13 @@ impl Rig {
             streams,
             inputs,
         };
-        let (mut streams, mut source_streams) = (Streams::default(), Streams::default());
-        declare(&mut streams);
+        // The test names the inputs' fields, and sets the watermark.
+        let event_time = streams.config.get(EVENT_TIME)?;
+        streams.config(EVENT_TIME, ());
+        let mut source_streams = Streams::default();
         source_streams.declare([""; 0]);
         let input =
-            Input { component: SOURCE.into(), stream: DEFAULT_STREAM.into(), grouping: Grouping::None };
+            Input { component: SOURCE.into(), stream: DEFAULT_STREAM.into(), grouping: Grouping::Global };
         let components = match kind {
             Kind::Spout => vec![component(TESTED, kind, streams, vec![])],
             Kind::Bolt => vec![
@@ -114,9 +118,10 @@ impl Rig {
             ],
         };
         let topology = Description { name: "test".into(), graph: Graph { components }, config };
-        let plan = Plan::new(&topology, &Placement::local(&topology, 1)?)?;
+        let mut plan = Plan::new(&topology, &Placement::local(&topology, 1)?)?;
         let tested = plan.executors.len() - 1;
-        let shared = Arc::new(Shared::new(plan, Default::default(), OpenFailure::GiveUp));
+        plan.components[tested].time.wanted = event_time;
+        let shared = Arc::new(Shared::new(plan, Default::default(), OpenFailure::GiveUp, no_store));
         let (mut station, emitted) = (Station::new(shared, tested), Arc::<Mutex<Vec<_>>>::default());
         let captured = Arc::clone(&emitted);
         station.tap = Some(Arc::new(move |tuple: &Tuple, direct_task, links: &[Link]| {

@@ -9,7 +9,7 @@ use gale_model::launch::Status;
 
 use super::{Emitted, OPEN_EDGE, Rig, TreeId};
 use crate::flow::record::{Ack, Verdict};
-use crate::{Failure, RecordedError, Result, Spout, SpoutCollector};
+use crate::{Failure, RecordedError, Result, Spout, SpoutCollector, Streams};
 
 /// An open and active spout, which a test polls, acks and fails.
 pub struct SpoutKit<S: Spout> {
@@ -27,7 +27,9 @@ impl<S: Spout> SpoutKit<S> {
 
     /// As [`new`](Self::new), with settings for the spout to read.
     pub fn with_config(mut spout: S, config: Config) -> Result<Self> {
-        let rig = Rig::new(Kind::Spout, |streams| spout.declare(streams), config)?;
+        let mut streams = Streams::default();
+        spout.declare(&mut streams);
+        let rig = Rig::new(Kind::Spout, streams, config)?;
         let mut out = SpoutCollector::new(Arc::clone(&rig.station));
         out.gate.update(|gate| gate.status = Status::Active);
         spout.open(&rig.station.context(out.caller.task), &mut out)?;

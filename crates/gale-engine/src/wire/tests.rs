@@ -57,7 +57,14 @@ fn engines() -> [Engine; 2] {
     let placement = Placement::local(topology.description(), 2).unwrap();
     [0, 1].map(|worker| {
         let placement = Placement { worker, ..placement.clone() };
-        Engine::start(&topology, topology.description(), &placement, OpenFailure::GiveUp).unwrap()
+        Engine::start(
+            &topology,
+            topology.description(),
+            &placement,
+            OpenFailure::GiveUp,
+            crate::state::no_store,
+        )
+        .unwrap()
     })
 }
 

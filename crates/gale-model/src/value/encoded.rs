@@ -1,7 +1,8 @@
 //! Values that are ready to be copied into a batch.
 
 use super::hash::{any_key_hash, blob_key_hash};
-use super::{MAX_ROW_BYTES, Row, tag};
+use super::{MAX_ROW_BYTES, Row, Value, tag};
+use crate::time::millis;
 
 /// A tuple's values, whose encoding is known.
 pub trait Encoded: Copy {
@@ -17,6 +18,9 @@ pub trait Encoded: Copy {
     /// Hashes the values at `positions`, in that order. Equal keys hash alike whatever their integer width,
     /// and whatever the order of a map's entries.
     fn key_hash(self, positions: &[usize]) -> u64;
+
+    /// The value at a position, as [`millis`] reads it.
+    fn time_at(self, position: usize) -> Option<i64>;
 }
 
 impl Encoded for Row<'_> {
@@ -41,6 +45,11 @@ impl Encoded for Row<'_> {
             [position] if let Some(blob) = self.short_blob(position) => blob_key_hash(blob),
             _ => any_key_hash(self, positions),
         }
+    }
+
+    #[inline]
+    fn time_at(self, position: usize) -> Option<i64> {
+        millis(self.get(position)?)
     }
 }
 
@@ -110,6 +119,11 @@ impl Encoded for LoneBlob<'_> {
     #[inline(always)]
     fn key_hash(self, _: &[usize]) -> u64 {
         blob_key_hash(self.bytes)
+    }
+
+    #[cold]
+    fn time_at(self, _: usize) -> Option<i64> {
+        millis(Value::Text(str::from_utf8(self.bytes).ok()?))
     }
 }
 

@@ -27,7 +27,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 pub use encoded::{Encoded, LoneBlob};
-pub use hash::{KEY_GROUPS, key_group};
+pub use hash::{KEY_GROUPS, key_group, key_owner};
 pub use row::{OwnedRow, Row};
 pub use rows::Rows;
 pub use values::{RowWriter, Values};

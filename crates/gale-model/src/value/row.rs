@@ -3,6 +3,8 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
 use super::{MAX_DEPTH, Value, ValueError, tag};
 
 /// The values of a tuple, or the contents of a list or map. It iterates over them.
@@ -21,6 +23,13 @@ impl<'a> Row<'a> {
         } else {
             Err(ValueError::new(format_args!("the bytes are not {count} well-formed values")))
         }
+    }
+
+    /// As [`parse`](Self::parse), for however many values there are.
+    #[inline]
+    pub fn parse_all(bytes: &'a [u8]) -> Result<Self, ValueError> {
+        let rests = std::iter::successors(Some(bytes), |rest| Some(split_first(rest)?.1));
+        Self::parse(bytes, rests.count() - 1)
     }
 
     /// Wraps bytes without checking them.
@@ -142,6 +151,38 @@ impl OwnedRow {
 impl From<Row<'_>> for OwnedRow {
     fn from(row: Row<'_>) -> Self {
         Self { bytes: row.bytes.into(), count: row.count }
+    }
+}
+
+/// It is kept as its encoding, so that no value changes its type.
+impl Serialize for OwnedRow {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(&self.bytes)
+    }
+}
+
+impl<'de> Deserialize<'de> for OwnedRow {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Bytes;
+
+        impl<'de> de::Visitor<'de> for Bytes {
+            type Value = OwnedRow;
+
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str("the bytes of a row")
+            }
+
+            fn visit_bytes<E: de::Error>(self, bytes: &[u8]) -> Result<OwnedRow, E> {
+                Row::parse_all(bytes).map(OwnedRow::from).map_err(E::custom)
+            }
+
+            /// JSON has no bytes, and writes them as a list.
+            fn visit_seq<A: de::SeqAccess<'de>>(self, list: A) -> Result<OwnedRow, A::Error> {
+                self.visit_bytes(&Vec::deserialize(de::value::SeqAccessDeserializer::new(list))?)
+            }
+        }
+
+        deserializer.deserialize_bytes(Bytes)
     }
 }
 

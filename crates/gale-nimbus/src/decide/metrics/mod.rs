@@ -64,6 +64,7 @@ fn over(
                 state_ms: live.map_or(0, |live| live.state_ms),
                 worker: index as u32,
                 uptime_secs: report.map_or(0, |report| super::summary::uptime_secs(report, unix_ms)),
+                ..ExecutorMetrics::default()
             }
         }));
     }

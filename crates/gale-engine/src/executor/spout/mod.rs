@@ -1,5 +1,7 @@
 //! A spout's executor: it polls its tasks while they may emit, and settles their trees.
 
+mod checkpoints;
+
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
@@ -8,6 +10,7 @@ use std::time::{Duration, Instant};
 use gale_model::launch::Status;
 use gale_proto::v1::ExecutorState::{Blocked, Idle};
 
+use self::checkpoints::Checkpointing;
 use super::Station;
 use super::task::Task;
 use super::timeouts::Timeouts;
@@ -32,6 +35,7 @@ pub fn run<S: Spout>(station: Arc<Station>, make: &dyn Fn() -> S) {
     let now = Instant::now();
     let mut executor = Executor {
         station: &station,
+        checkpoints: station.shared.plan.is_checkpointed.then(|| Checkpointing::new(station.generation())),
         sender: Arc::clone(&out.outlet.output().sender),
         make,
         slots: Task::all_of(&station).into_iter().map(slot).collect(),
@@ -53,7 +57,8 @@ pub fn run<S: Spout>(station: Arc<Station>, make: &dyn Fn() -> S) {
 }
 
 struct Executor<'a, S: Spout> {
-    station: &'a Station,
+    station: &'a Arc<Station>,
+    checkpoints: Option<Checkpointing>,
     sender: Arc<Sender>,
     make: &'a dyn Fn() -> S,
     slots: Vec<Slot<S>>,
@@ -114,6 +119,11 @@ impl<S: Spout> Executor<'_, S> {
         if self.station.shared.is_halted() || self.is_abandoned {
             return false;
         }
+        if let Some(mut checkpoints) = self.checkpoints.take() {
+            let goes_on = self.round_with_checkpoints(&mut checkpoints, now);
+            self.checkpoints = Some(checkpoints);
+            return goes_on;
+        }
         self.align_tasks(now);
         self.wake_if_due(now);
         let pause = self.poll(now);
@@ -126,11 +136,14 @@ impl<S: Spout> Executor<'_, S> {
             self.out.outlet.output().broadcast(Marker::Flush);
             self.next_flush = now + self.flush_pauses.step();
         }
-        self.out.outlet.publish_counts_if_stale(now);
-        let deadlines =
-            [self.next_restart(), self.out.wakes.next_time(), is_stopping.then_some(self.next_flush)];
-        self.rest(pause, deadlines.into_iter().flatten().min());
+        self.end_round(pause, now, is_stopping.then_some(self.next_flush));
         true
+    }
+
+    fn end_round(&mut self, pause: Pause, now: Instant, deadline: Option<Instant>) {
+        self.out.outlet.publish_counts_if_stale(now);
+        let deadlines = [self.next_restart(), self.out.wakes.next_time(), deadline];
+        self.rest(pause, deadlines.into_iter().flatten().min());
     }
 
     fn read_mail(&mut self, now: Instant) {
@@ -146,7 +159,11 @@ impl<S: Spout> Executor<'_, S> {
                 Mail::Loss => self.fail_trees(Failure::Lost, |ledger, fail| ledger.fail_all(fail)),
                 Mail::Abandon => self.is_abandoned = true,
                 Mail::Wake => self.look_around(),
-                Mail::Tuples(_) | Mail::Marker { .. } | Mail::Grant { .. } => {}
+                Mail::Tuples(_)
+                | Mail::Marker { .. }
+                | Mail::Signal { .. }
+                | Mail::Control(_)
+                | Mail::Grant { .. } => {}
             }
         }
     }
@@ -173,10 +190,18 @@ impl<S: Spout> Executor<'_, S> {
     }
 
     fn fail_trees(&mut self, why: Failure, select: impl Fn(&mut Ledger<S::Id>, &mut dyn FnMut(Tree<S::Id>))) {
+        self.settle_trees(Some(why), select);
+    }
+
+    fn settle_trees(
+        &mut self,
+        failure: Option<Failure>,
+        select: impl Fn(&mut Ledger<S::Id>, &mut dyn FnMut(Tree<S::Id>)),
+    ) {
         let SpoutCollector { ledger, settled, gate, .. } = &mut self.out;
-        let mut fail = |tree| settled.push_back((tree, Some(why)));
-        select(ledger, &mut fail);
-        gate.update(|gate| select(&mut gate.ledger, &mut fail));
+        let mut settle = |tree| settled.push_back((tree, failure));
+        select(ledger, &mut settle);
+        gate.update(|gate| select(&mut gate.ledger, &mut settle));
     }
 
     /// Those that these calls add wait for the next time, so that a replay that keeps failing cannot trap us.
@@ -334,9 +359,9 @@ impl<S: Spout> Executor<'_, S> {
             }
             Pause::TooSoon => Some(self.next_poll - now),
             Pause::NoCredit => {
-                let (outlet, shared) = (&mut self.out.outlet, &self.station.shared);
+                let outlet = &mut self.out.outlet;
                 self.sender.wait_until(Blocked, Some(now + ACK_DELAY), || {
-                    !outlet.is_starved() || shared.is_halted()
+                    !outlet.is_starved() || outlet.output().generation.is_void()
                 });
                 self.sender.wants_wake.store(true, SeqCst);
                 if self.out.outlet.is_starved() {
@@ -384,7 +409,7 @@ impl<S: Spout> Executor<'_, S> {
             slot.task.discard();
         }
         self.out.outlet.ship();
-        if !self.station.shared.is_halted() {
+        if self.station.shared.ending().is_none() {
             self.out.outlet.output().broadcast(Marker::End(ending));
         }
         self.station.inbox().close();

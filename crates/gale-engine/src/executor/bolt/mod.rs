@@ -1,5 +1,7 @@
 //! A bolt's executor: it reads batches in the order in which they came, until every sender has ended.
 
+mod checkpoints;
+
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
@@ -9,6 +11,7 @@ use gale_model::launch::Status;
 use gale_model::value::Values;
 use gale_proto::v1::ExecutorState::Idle;
 
+use self::checkpoints::Checkpointing;
 use super::Station;
 use super::inputs::Inputs;
 use super::markers::Markers;
@@ -17,6 +20,7 @@ use super::run::Run;
 use super::stopwatch::Stopwatch;
 use super::task::Task;
 use crate::api::tuple::{SYSTEM_TASK, TICK};
+use crate::checkpoint::generation::Generation;
 use crate::flow::mail::{Batch, Envelope, Mail, Marker};
 use crate::flow::record::Record;
 use crate::flow::sender::Sender;
@@ -27,23 +31,10 @@ use crate::{Bolt, Collector, Ending, Result, Tuple};
 const HELD_POLL: Duration = Duration::from_millis(2);
 
 pub fn run<B: Bolt>(station: Arc<Station>, make: &dyn Fn() -> B) {
-    let (mut out, shared) = (Collector::new(Arc::clone(&station)), &station.shared);
-    let mut executor = Executor {
-        station: &station,
-        sender: Arc::clone(&out.outlet.output().sender),
-        make,
-        tasks: Task::all_of(&station),
-        out,
-        queue: VecDeque::new(),
-        inputs: Inputs::new(Arc::clone(&station)),
-        markers: Markers::new(station.shared.plan.senders(station.executor).count()),
-        naps: Naps::new(shared.local_executors, shared.cpus, shared.plan.settings.message_timeout),
-        stopwatch: Stopwatch::new(station.component().inputs.len()),
-        next_tick: None,
-        fruitless_flushes: 0,
-        is_started: false,
-        debug: station.component().settings.debug,
-    };
+    if station.shared.plan.is_checkpointed {
+        return checkpoints::run(&station, make);
+    }
+    let mut executor = Executor::new(&station, make, VecDeque::new());
     executor.wait_for_activation();
     while !executor.is_halted() && !executor.markers.all_ended() {
         executor.step(None);
@@ -55,7 +46,8 @@ pub fn run<B: Bolt>(station: Arc<Station>, make: &dyn Fn() -> B) {
 }
 
 struct Executor<'a, B> {
-    station: &'a Station,
+    station: &'a Arc<Station>,
+    generation: Arc<Generation>,
     sender: Arc<Sender>,
     make: &'a dyn Fn() -> B,
     tasks: Vec<Task<B>>,
@@ -63,6 +55,7 @@ struct Executor<'a, B> {
     queue: VecDeque<Envelope>,
     inputs: Inputs,
     markers: Markers,
+    checkpoints: Checkpointing,
     naps: Naps,
     stopwatch: Stopwatch,
     next_tick: Option<Instant>,
@@ -71,9 +64,32 @@ struct Executor<'a, B> {
     debug: bool,
 }
 
-impl<B: Bolt> Executor<'_, B> {
+impl<'a, B: Bolt> Executor<'a, B> {
+    fn new(station: &'a Arc<Station>, make: &'a dyn Fn() -> B, queue: VecDeque<Envelope>) -> Self {
+        let (mut out, shared) = (Collector::new(Arc::clone(station)), &station.shared);
+        Self {
+            station,
+            generation: station.generation(),
+            sender: Arc::clone(&out.outlet.output().sender),
+            make,
+            tasks: Task::all_of(station),
+            checkpoints: Checkpointing::new(station, &mut out),
+            out,
+            queue,
+            inputs: Inputs::new(Arc::clone(station)),
+            markers: Markers::new(shared.plan.senders(station.executor).count()),
+            naps: Naps::new(shared.local_executors, shared.cpus, shared.plan.settings.message_timeout),
+            stopwatch: Stopwatch::new(station.component().inputs.len()),
+            next_tick: None,
+            fruitless_flushes: 0,
+            is_started: false,
+            debug: station.component().settings.debug,
+        }
+    }
+
+    /// Whether the worker has halted, or is rolling back.
     fn is_halted(&self) -> bool {
-        self.station.shared.is_halted()
+        self.generation.is_void()
     }
 
     /// Tuples also count as activation: another worker may have heard of it first.
@@ -103,14 +119,15 @@ impl<B: Bolt> Executor<'_, B> {
         let (station, task, out) = (self.station, &mut self.tasks[place], &mut self.out);
         while !task.is_running() {
             out.outlet.ship();
-            self.sender.wait_until(Idle, Some(task.start_at), || station.shared.is_halted());
-            if station.shared.is_halted() {
+            self.sender.wait_until(Idle, Some(task.start_at), || self.generation.is_void());
+            if self.generation.is_void() {
                 return;
             }
             (out.task, out.emit_error) = (task.id, None);
             self.sender.activity.enter(Call::Prepare);
             task.start(station, |context| {
                 let mut bolt = (self.make)();
+                checkpoints::restore(station, context, &mut bolt, out)?;
                 out.call(|out| bolt.prepare(context, out)).map(|()| bolt)
             });
         }
@@ -119,22 +136,37 @@ impl<B: Bolt> Executor<'_, B> {
     /// Handles one piece of mail, or waits for one.
     fn step(&mut self, deadline: Option<Instant>) {
         self.station.inbox().collect(&mut self.queue);
-        match self.queue.pop_front().map(|envelope| envelope.mail) {
-            Some(Mail::Tuples(batch)) => self.execute_batch(batch),
-            Some(Mail::Marker { from, marker }) => {
+        match self.queue.pop_front().map(|envelope| self.admit(envelope)) {
+            Some(Some(Mail::Tuples(batch))) => self.execute_batch(batch),
+            Some(Some(Mail::Marker { from, marker })) => {
                 if self.markers.note(from, marker) {
                     self.flush();
                     self.warn_if_holding();
                     self.out.outlet.output().broadcast(Marker::Flush);
                 }
             }
+            Some(Some(Mail::Signal { from, signal, .. })) => self.hear(from, signal),
             Some(_) => {}
-            None => {
-                self.rest([deadline, self.next_tick, self.out.wakes.next_time()].into_iter().flatten().min())
-            }
+            None => self.rest(deadline.into_iter().chain(self.next_call()).min()),
         }
-        self.wake_if_due();
-        self.tick_if_due();
+        self.make_due_calls();
+    }
+
+    /// When a call is next due, if no mail comes.
+    fn next_call(&self) -> Option<Instant> {
+        let times = [self.next_tick, self.out.wakes.next_time(), self.next_timer()];
+        times.into_iter().flatten().min().filter(|_| !self.checkpoints.is_past_last)
+    }
+
+    fn make_due_calls(&mut self) {
+        if !self.checkpoints.is_past_last {
+            self.wake_if_due();
+            self.tick_if_due();
+        }
+        if self.station.shared.plan.is_checkpointed {
+            self.keep_time();
+            self.confirm_if_committed();
+        }
     }
 
     fn rest(&mut self, deadline: Option<Instant>) {
@@ -158,6 +190,7 @@ impl<B: Bolt> Executor<'_, B> {
             self.start();
         }
         self.markers.note_tuples(batch.sender.executor);
+        self.switch_partition(batch.sender.executor);
         let shared = &*self.station.shared;
         let source = shared.plan.executors[batch.sender.executor].component;
         self.out.input_queued = batch.queued;
@@ -176,8 +209,7 @@ impl<B: Bolt> Executor<'_, B> {
             self.stopwatch.end_slice(took.saturating_sub(blocked), self.out.outlet.tally());
             self.out.outlet.publish_counts_if_stale(started + took);
             self.revive(self.out.place());
-            self.wake_if_due();
-            self.tick_if_due();
+            self.make_due_calls();
             unread = rest;
         }
         shared.pool.recycle(batch.chunk);
@@ -187,8 +219,14 @@ impl<B: Bolt> Executor<'_, B> {
     fn execute_slice<'b>(&mut self, source: usize, mut bytes: &'b [u8], end: u64) -> &'b [u8] {
         let (inputs, from) = (&self.station.component().inputs, &self.station.shared.plan.components[source]);
         while let Some((first, after_first)) = Record::split(bytes) {
-            let (task, schema) = (&mut self.tasks[first.target], &from.streams[first.stream]);
             let input = inputs.partition_point(|&input| input < (source, first.stream)).min(inputs.len() - 1);
+            let is_subscribed = inputs[input] == (source, first.stream);
+            let schema = if is_subscribed {
+                &self.station.component().input_schemas[input]
+            } else {
+                &from.streams[first.stream]
+            };
+            let task = &mut self.tasks[first.target];
             (self.out.task, self.out.input) = (task.id, Some(input as u32));
             // A call is timed by giving it a run of its own.
             let timed =
@@ -225,9 +263,8 @@ impl<B: Bolt> Executor<'_, B> {
         self.sender.activity.enter(name);
         let call = |bolt: &mut B| out.call(|out| call(bolt, out));
         match name {
-            Call::Flush => task.last_call(self.station, "flush", call),
-            Call::Cleanup => task.last_call(self.station, "cleanup", call),
-            _ => drop(task.call(self.station, call)),
+            Call::Wake | Call::Tick => drop(task.call(self.station, call)),
+            _ => task.last_call(self.station, name.name(), call),
         }
         self.out.outlet.publish_counts_if_stale(now);
     }
@@ -290,13 +327,7 @@ impl<B: Bolt> Executor<'_, B> {
             self.wait_for_held();
         }
         let ending = if self.is_halted() { Ending::Halted } else { self.markers.ending() };
-        self.out.ending = Some(ending);
-        for place in 0..self.tasks.len() {
-            self.call(place, Call::Cleanup, B::cleanup);
-            self.tasks[place].discard();
-        }
-        self.station.close_handles();
-        self.out.outlet.ship();
+        self.clean_up(ending);
         if !self.is_halted() {
             self.out.outlet.output().broadcast(Marker::End(ending));
         }
@@ -304,25 +335,44 @@ impl<B: Bolt> Executor<'_, B> {
         self.station.mark_ended();
     }
 
+    fn clean_up(&mut self, ending: Ending) {
+        self.out.ending = Some(ending);
+        for place in 0..self.tasks.len() {
+            self.call(place, Call::Cleanup, B::cleanup);
+            self.tasks[place].discard();
+        }
+        self.station.close_handles();
+        self.out.outlet.ship();
+    }
+
     /// Gives other threads, or ticks, the chance to settle what is held, for as long as they make progress.
     fn wait_for_held(&mut self) {
-        let station = self.station;
-        let patience = station.shared.plan.settings.message_timeout;
+        let wait = |executor: &mut Self| {
+            executor.step(Some(Instant::now() + HELD_POLL));
+            executor.may_settle_later()
+        };
+        if self.may_settle_later()
+            && let Some(held) = self.wait_while_held_falls(wait)
+        {
+            let id = &self.station.component().id;
+            self.station.shared.journal.record_loss(format!("`{id}` ended with {held} tuples held"));
+        }
+    }
+
+    /// Returns how many tuples are still held, if that has not fallen for a whole message timeout.
+    fn wait_while_held_falls(&mut self, wait: impl Fn(&mut Self) -> bool) -> Option<usize> {
+        let patience = self.station.shared.plan.settings.message_timeout;
         let (mut fewest, mut since) = (usize::MAX, Instant::now());
-        while !self.is_halted() && self.may_settle_later() {
-            match station.held().load(SeqCst) {
-                0 => return,
+        while !self.is_halted() {
+            match self.station.held().load(SeqCst) {
+                0 => break,
                 held if held < fewest => (fewest, since) = (held, Instant::now()),
-                held if since.elapsed() > patience => {
-                    let id = &station.component().id;
-                    return station
-                        .shared
-                        .journal
-                        .record_loss(format!("`{id}` ended with {held} tuples held"));
-                }
-                _ => self.step(Some(Instant::now() + HELD_POLL)),
+                held if since.elapsed() > patience => return Some(held),
+                _ if wait(self) => {}
+                _ => break,
             }
         }
+        None
     }
 
     /// An ended bolt still answers, so that a sender that was restarted meanwhile does not wait for ever.

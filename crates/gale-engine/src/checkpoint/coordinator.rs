@@ -1,0 +1,281 @@
+//! The thread, in one of a topology's workers, that begins generations and completes checkpoints.
+
+use std::collections::HashSet;
+use std::sync::mpsc::Receiver;
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::Context as _;
+use gale_model::checkpoints::{DROP_UNCLAIMED, at_least_once_spouts};
+use gale_model::launch::Status;
+use gale_model::validate::listed;
+
+use super::messages::{Barrier, Cause, Notice, Order, Start};
+use super::round::{Round, check_claimed};
+use super::stored::{self, BLOB_PREFIX, RECORD, Record};
+use crate::shared::Shared;
+use crate::state::{Fenced, StateStore};
+use crate::{Backoff, Clock, Ending, Error, OpenFailure, Result};
+
+const PAUSES: Backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(5));
+/// A run that someone watches ends after tasks have failed this often with no checkpoint between.
+const MOST_FAILURES: u32 = 8;
+
+/// Why a generation ends.
+enum Stop {
+    RollBack(Cause),
+    End(Ending),
+}
+
+struct Coordinator<'a> {
+    shared: &'a Shared,
+    notices: &'a Receiver<Notice>,
+    store: Box<dyn StateStore>,
+    scope: String,
+    /// What the next generation begins with.
+    start: Start,
+    /// Why the run ends, once its last checkpoint is complete.
+    ending: Option<Ending>,
+    /// Rollbacks since the last checkpoint that tasks have caused.
+    failures: u32,
+    pauses: Backoff,
+}
+
+pub fn run(shared: &Shared, notices: &Receiver<Notice>) {
+    let ending = match Coordinator::open(shared, notices) {
+        Ok(coordinator) => coordinator.run(),
+        Err(ending) => ending,
+    };
+    // A worker that is restarted from now on must hear it too.
+    while !shared.is_halted() {
+        shared.order(&Order::Finish(ending));
+        while !shared.is_halted() && !matches!(notices.recv(), Ok(Notice::Void { .. })) {}
+    }
+}
+
+/// The coordinator is no component, so its errors are shown with that of the first task.
+fn record_error(shared: &Shared, error: &Error) {
+    shared.journal.record_error(&shared.plan, 0, shared.plan.components[0].tasks.start, error);
+}
+
+impl<'a> Coordinator<'a> {
+    /// Takes over the store once the topology is active, unless it ends first.
+    fn open(shared: &'a Shared, notices: &'a Receiver<Notice>) -> Result<Self, Ending> {
+        let (mut pauses, mut pause) = (PAUSES, Duration::MAX);
+        let mut next_attempt = Instant::now();
+        loop {
+            if shared.is_halted() || shared.status() == Status::Draining {
+                return Err(Ending::Drained);
+            }
+            if shared.was_activated() && Instant::now() >= next_attempt {
+                let name = &shared.plan.name;
+                let error = match Self::take_over(shared, notices) {
+                    Ok(coordinator) => return Ok(coordinator),
+                    Err(error) => error.context(format!("cannot use the checkpoint of `{name}`")),
+                };
+                shared.openings.failed(shared.plan.components[0].tasks.start, &format!("{error:#}"));
+                match shared.open_failure {
+                    OpenFailure::GiveUp => shared.give_up(format!("{error:#}")),
+                    OpenFailure::Retry => record_error(shared, &error),
+                }
+                pause = pauses.step();
+                next_attempt = Instant::now() + pause;
+            }
+            _ = notices.recv_timeout(pause);
+        }
+    }
+
+    fn take_over(shared: &'a Shared, notices: &'a Receiver<Notice>) -> Result<Self> {
+        let (plan, scope) = (&shared.plan, stored::scope_of(&shared.plan.name));
+        let mut store = shared.recovery.stores.open(plan)?;
+        let fence = store.take_over(&scope)?;
+        let empty = Record {
+            topology_name: plan.name.clone(),
+            topology_id: plan.topology_id.clone(),
+            ..Record::default()
+        };
+        let record = match stored::load(&mut *store, &scope)? {
+            None => store.write(&scope, fence, RECORD, &empty.encode()).map(|()| empty)?,
+            Some(record) if record.input_ended && record.topology_id != plan.topology_id => {
+                tracing::info!(
+                    "starting with no state, because the last run of `{}` read all its input",
+                    plan.name
+                );
+                empty
+            }
+            Some(record) => record,
+        };
+        if plan.config.flag(DROP_UNCLAIMED)? != Some(true) {
+            check_claimed(&record, &plan.graph)?;
+        }
+        if record.checkpoint > 0 {
+            tracing::info!(
+                "resuming from checkpoint {}, which `gale state discard` would remove",
+                record.checkpoint
+            );
+        }
+        if let spouts @ [_, ..] = &at_least_once_spouts(&plan.graph)[..] {
+            tracing::warn!("state is at least once, because no position is kept for {}", listed(spouts));
+        }
+        // Generations start from the clock, so that a new coordinator's first is nearly always the highest yet.
+        let generation = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64;
+        let ending = record.input_ended.then_some(Ending::InputEnded);
+        let start = Start { generation, fence, record, is_last: false };
+        let coordinator = Self { shared, notices, store, scope, start, ending, failures: 0, pauses: PAUSES };
+        coordinator.publish_record();
+        Ok(coordinator)
+    }
+
+    fn run(mut self) -> Ending {
+        loop {
+            self.start.generation += 1;
+            self.start.is_last = self.ending.is_some();
+            self.shared.order(&Order::Begin(self.start.clone()));
+            match self.take_checkpoints() {
+                Ok(ending) | Err(Stop::End(ending)) => return ending,
+                Err(Stop::RollBack(cause)) => self.note_rollback(cause),
+            }
+        }
+    }
+
+    fn note_rollback(&mut self, Cause { text, may_recur }: Cause) {
+        tracing::warn!("rolling back to checkpoint {}: {text}", self.start.record.checkpoint);
+        let mut figures = self.shared.recovery.figures.lock();
+        (figures.rollbacks, figures.pending_since_unix_ms) = (figures.rollbacks + 1, 0);
+        figures.last_rollback_cause.clone_from(&text);
+        drop(figures);
+        self.failures += u32::from(may_recur);
+        if !may_recur || self.failures == 1 {
+            return;
+        }
+        // Tasks fail, too, when another topology has taken the store over.
+        if self.write(&self.start.record.clone()).is_err() {
+            return;
+        }
+        let stuck = format!(
+            "the topology has rolled back {} times without getting further, because {text}; if an input is the \
+             cause, mend the bolt or give it `dead_letters`",
+            self.failures
+        );
+        if self.failures >= MOST_FAILURES && self.shared.open_failure == OpenFailure::GiveUp {
+            return self.shared.give_up(stuck);
+        }
+        if self.failures.is_multiple_of(MOST_FAILURES) {
+            record_error(self.shared, &Error::msg(stuck));
+        }
+        std::thread::sleep(self.pauses.step());
+    }
+
+    /// Runs one generation.
+    fn take_checkpoints(&mut self) -> Result<Ending, Stop> {
+        let (shared, generation, mut round) = (self.shared, self.start.generation, Round::default());
+        let (plan, mut started, mut is_first) = (&*shared.plan, Instant::now(), true);
+        loop {
+            if let Some(ending) = self.ending {
+                return self.wait(&mut round, None, |round| round.is_settled(plan)).map(|()| ending);
+            }
+            let due = started + plan.settings.checkpoint_interval;
+            self.wait(&mut round, Some(due), |round| round.is_awaited || round.ending(plan).is_some())?;
+            (started, round.is_awaited) = (Instant::now(), false);
+            let barrier =
+                Barrier { checkpoint: self.start.record.checkpoint + 1, ending: round.ending(plan) };
+            shared.recovery.figures.lock().pending_since_unix_ms = Clock::now() as u64;
+            shared.order(&Order::Trigger { generation, barrier });
+            self.wait(&mut round, None, |round| round.is_stored(plan))?;
+            let last = self.commit(&mut round, barrier, started)?;
+            shared.order(&Order::Committed { generation, checkpoint: barrier.checkpoint });
+            // What is left now is found after the next rollback or start.
+            if let Err(error) = self.remove_unneeded(&last, std::mem::take(&mut is_first)) {
+                record_error(shared, &error.context("cannot remove an old checkpoint"));
+            }
+        }
+    }
+
+    /// Takes in notices until the round is ready, or the deadline.
+    fn wait(
+        &mut self,
+        round: &mut Round,
+        deadline: Option<Instant>,
+        is_ready: impl Fn(&Round) -> bool,
+    ) -> Result<(), Stop> {
+        while !self.shared.is_halted() {
+            let left =
+                deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()));
+            match self.notices.recv_timeout(if is_ready(round) { Duration::ZERO } else { left }) {
+                Err(_) => return Ok(()),
+                Ok(Notice::Void { generation, cause }) if generation >= self.start.generation => {
+                    self.start.generation = generation;
+                    return Err(Stop::RollBack(cause));
+                }
+                Ok(Notice::Finished(ending)) => return Err(Stop::End(ending)),
+                Ok(Notice::Progress { generation, executor, step })
+                    if generation == self.start.generation && executor < self.shared.plan.executors.len() =>
+                {
+                    round.note(executor, step);
+                }
+                Ok(_) => {}
+            }
+        }
+        Err(Stop::End(Ending::Halted))
+    }
+
+    /// Completes a checkpoint, and returns the one before.
+    fn commit(&mut self, round: &mut Round, barrier: Barrier, started: Instant) -> Result<Record, Stop> {
+        let (plan, last) = (&self.shared.plan, &self.start.record);
+        let record = Record {
+            topology_name: plan.name.clone(),
+            topology_id: plan.topology_id.clone(),
+            checkpoint: barrier.checkpoint,
+            completed_unix_ms: Clock::now() as u64,
+            input_ended: barrier.ending == Some(Ending::InputEnded),
+            components: round.take_components(plan, last),
+        };
+        // An idle topology writes nothing.
+        if record.components != last.components || barrier.ending.is_some() || last.checkpoint == 0 {
+            self.write(&record)?;
+        }
+        let known: HashSet<_> = self.start.record.blobs().map(|blob| &blob.key).collect();
+        let written = record.blobs().filter(|blob| !known.contains(&blob.key)).map(|blob| blob.bytes).sum();
+        let last = std::mem::replace(&mut self.start.record, record);
+        (self.ending, self.failures, self.pauses) = (barrier.ending, 0, PAUSES);
+        self.publish_record();
+        let mut figures = self.shared.recovery.figures.lock();
+        (figures.duration_ms, figures.written_bytes) = (started.elapsed().as_millis() as u64, written);
+        (figures.completed, figures.pending_since_unix_ms) = (figures.completed + 1, 0);
+        Ok(last)
+    }
+
+    /// A write that failed may yet have taken effect, so the only way on is to repeat it until it succeeds.
+    fn write(&mut self, record: &Record) -> Result<(), Stop> {
+        let (bytes, mut pauses) = (record.encode(), PAUSES);
+        while !self.shared.is_halted() {
+            let written = self.store.write(&self.scope, self.start.fence, RECORD, &bytes);
+            match written.context("cannot complete a checkpoint") {
+                Ok(()) => return Ok(()),
+                Err(error) if error.is::<Fenced>() => self.shared.give_up(format!("{error:#}")),
+                Err(error) => {
+                    record_error(self.shared, &error);
+                    std::thread::sleep(pauses.step());
+                }
+            }
+        }
+        Err(Stop::End(Ending::Halted))
+    }
+
+    fn publish_record(&self) {
+        let (record, mut figures) = (&self.start.record, self.shared.recovery.figures.lock());
+        (figures.latest, figures.completed_unix_ms) = (record.checkpoint, record.completed_unix_ms);
+        figures.stored_bytes = record.blobs().map(|blob| blob.bytes).sum();
+    }
+
+    /// Earlier generations may have left the parts of checkpoints that were never completed.
+    fn remove_unneeded(&mut self, last: &Record, looks_for_strays: bool) -> Result<()> {
+        let mut keys = if looks_for_strays {
+            self.store.keys(&self.scope)?
+        } else {
+            last.blobs().map(|it| it.key.clone()).collect()
+        };
+        let needed: HashSet<_> = self.start.record.blobs().map(|blob| &blob.key).collect();
+        keys.retain(|key| key.starts_with(BLOB_PREFIX) && !needed.contains(key));
+        if keys.is_empty() { Ok(()) } else { self.store.remove(&self.scope, self.start.fence, &keys) }
+    }
+}

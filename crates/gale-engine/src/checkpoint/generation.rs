@@ -1,0 +1,172 @@
+//! A worker's side of checkpoints: the generation that its executors run in, and how that changes.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, mpsc};
+
+use gale_proto::v1::CheckpointFigures;
+use parking_lot::Mutex;
+
+use super::messages::{Barrier, Cause, Control, Notice, Order, Start};
+use super::parts::Stores;
+use crate::Ending;
+use crate::flow::mail::{Envelope, Mail};
+use crate::shared::Shared;
+use crate::state::OpenStore;
+
+/// A topology without checkpoints has one generation, which becomes void when its worker halts.
+#[derive(Default)]
+pub struct Generation {
+    pub start: Start,
+    is_void: AtomicBool,
+    orders: Mutex<Orders>,
+}
+
+/// The latest that the coordinator has said in a generation.
+#[derive(Clone, Copy, Default)]
+pub struct Orders {
+    pub trigger: Option<Barrier>,
+    pub committed: u64,
+}
+
+impl Generation {
+    pub fn number(&self) -> u64 {
+        self.start.generation
+    }
+
+    #[inline]
+    pub fn is_void(&self) -> bool {
+        self.is_void.load(SeqCst)
+    }
+
+    /// Says whether it was not void before.
+    pub fn void(&self) -> bool {
+        !self.is_void.swap(true, SeqCst)
+    }
+
+    pub fn orders(&self) -> Orders {
+        *self.orders.lock()
+    }
+}
+
+pub struct Recovery {
+    state: Mutex<State>,
+    pub notices: mpsc::Sender<Notice>,
+    /// Until the coordinator takes it.
+    pub coordinator_inbox: Mutex<Option<mpsc::Receiver<Notice>>>,
+    pub stores: Stores,
+    pub figures: Mutex<CheckpointFigures>,
+}
+
+struct State {
+    generation: Arc<Generation>,
+    finished: Option<Ending>,
+}
+
+impl Recovery {
+    /// With checkpoints, nothing runs until the coordinator begins a generation.
+    pub fn new(is_checkpointed: bool, open_store: OpenStore) -> Self {
+        let generation = Arc::new(Generation { is_void: is_checkpointed.into(), ..Generation::default() });
+        let (notices, inbox) = mpsc::channel();
+        Self {
+            state: Mutex::new(State { generation, finished: None }),
+            notices,
+            coordinator_inbox: Mutex::new(is_checkpointed.then_some(inbox)),
+            stores: Stores::new(open_store),
+            figures: Mutex::default(),
+        }
+    }
+
+    pub fn generation(&self) -> Arc<Generation> {
+        Arc::clone(&self.state.lock().generation)
+    }
+
+    /// Why the run has ended, once the coordinator has said that it has.
+    pub fn finished(&self) -> Option<Ending> {
+        self.state.lock().finished
+    }
+}
+
+impl Shared {
+    /// Why executors must end, if they must.
+    pub fn ending(&self) -> Option<Ending> {
+        self.recovery.finished().or(self.is_halted().then_some(Ending::Halted))
+    }
+
+    /// Voids a generation, unless it is void already, and asks for another.
+    pub fn roll_back(&self, generation: &Generation, cause: Cause) {
+        if generation.void() {
+            self.interrupt_executors();
+            self.notify(Notice::Void { generation: generation.number(), cause });
+        }
+    }
+
+    /// As [`roll_back`](Self::roll_back), but it always asks: the last request may have been lost.
+    pub fn roll_back_after_loss(&self, text: String) {
+        let generation = self.recovery.generation();
+        generation.void();
+        self.interrupt_executors();
+        self.notify(Notice::Void {
+            generation: generation.number(),
+            cause: Cause { text, may_recur: false },
+        });
+    }
+
+    pub fn notify(&self, notice: Notice) {
+        self.tell(self.plan.coordinator(), Control::Notice(notice));
+    }
+
+    /// This worker hears first, so that a connection that loses the order voids what it began.
+    pub fn order(&self, order: &Order) {
+        let others = (0..self.plan.workers).filter(|&worker| worker != self.plan.worker);
+        for worker in [self.plan.worker].into_iter().chain(others) {
+            self.tell(worker, Control::Order(order.clone()));
+        }
+    }
+
+    fn tell(&self, worker: usize, control: Control) {
+        if worker == self.plan.worker {
+            return self.hear(control);
+        }
+        let bytes = serde_json::to_vec(&control).expect("messages hold only what JSON can express");
+        self.post.outbox(worker).post(Envelope { to: 0, mail: Mail::Control(bytes) });
+    }
+
+    /// It acts at once, on the caller's thread, which keeps it in order with the loss of a connection.
+    pub fn hear(&self, control: Control) {
+        match control {
+            Control::Notice(notice) => _ = self.recovery.notices.send(notice),
+            Control::Order(order) => self.obey(order),
+        }
+    }
+
+    fn obey(&self, order: Order) {
+        let mut state = self.recovery.state.lock();
+        let current = Arc::clone(&state.generation);
+        match (order, state.finished) {
+            (Order::Begin(_), Some(ending)) => return self.notify(Notice::Finished(ending)),
+            (Order::Begin(start), None) if start.generation <= current.number() => {
+                drop(state);
+                return self.roll_back_after_loss("the coordinator's clock is behind".to_owned());
+            }
+            (Order::Begin(start), None) => {
+                current.void();
+                let is_void = self.is_halted().into();
+                state.generation = Arc::new(Generation { start, is_void, orders: Mutex::default() });
+            }
+            (Order::Trigger { generation, barrier }, _) if generation == current.number() => {
+                current.orders.lock().trigger = Some(barrier);
+            }
+            (Order::Committed { generation, checkpoint }, _) if generation == current.number() => {
+                current.orders.lock().committed = checkpoint;
+            }
+            (Order::Finish(ending), _) => {
+                state.finished.get_or_insert(ending);
+                current.void();
+            }
+            _ => return,
+        }
+        drop(state);
+        self.interrupt_executors();
+    }
+}

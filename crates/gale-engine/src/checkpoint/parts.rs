@@ -1,0 +1,128 @@
+//! Moves tasks' snapshots to the state store, off their threads, and back.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context as _;
+use gale_model::checkpoints::DROP_UNCLAIMED;
+use parking_lot::Mutex;
+
+use super::messages::{Change, Step};
+use super::stored::{BLOB_BYTES, BLOB_PREFIX, Blob, TaskRecord, scope_of};
+use crate::executor::Station;
+use crate::keyed::snapshot::{Holdings, Snapshot};
+use crate::plan::Plan;
+use crate::state::{Fenced, OpenStore, StateStore};
+use crate::{Backoff, Checkpoint, Context, Result};
+
+const PAUSES: Backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(2));
+
+/// The few connections that a worker's executors share.
+pub struct Stores {
+    open: OpenStore,
+    connections: [Mutex<Option<Box<dyn StateStore>>>; 4],
+}
+
+impl Stores {
+    pub fn new(open: OpenStore) -> Self {
+        Self { open, connections: Default::default() }
+    }
+
+    pub fn open(&self, plan: &Plan) -> Result<Box<dyn StateStore>> {
+        (self.open)(&plan.config, &plan.submit_dir)
+    }
+}
+
+fn with_store<T>(station: &Station, work: impl FnOnce(&mut dyn StateStore, &str) -> Result<T>) -> Result<T> {
+    let (plan, stores) = (&station.shared.plan, &station.shared.recovery.stores);
+    let place = plan.local_executors().position(|executor| executor == station.executor).unwrap_or(0);
+    let mut connection = stores.connections[place % stores.connections.len()].lock();
+    let store = connection.take().map_or_else(|| stores.open(plan), Ok)?;
+    work(&mut **connection.insert(store), &scope_of(&plan.name))
+}
+
+/// One task's part of a checkpoint.
+#[derive(Default)]
+pub struct Part {
+    pub checkpoint: Checkpoint,
+    pub watermark: Option<i64>,
+    pub snapshot: Snapshot,
+}
+
+/// Stores the parts of an executor's tasks, and then tells the coordinator.
+pub fn store(station: &Arc<Station>, checkpoint: u64, parts: Vec<Part>) {
+    let has_bytes = parts.iter().any(|part| !part.snapshot.bytes.is_empty());
+    let (own, generation) = (Arc::clone(station), station.generation());
+    let work = move || {
+        let (fence, number) = (generation.start.fence, generation.number());
+        let changes = own.tasks().zip(parts).map(|(task, part)| {
+            let Snapshot { bytes, is_whole, has_task_keys, keys } = part.snapshot;
+            let blobs = bytes.chunks(BLOB_BYTES).enumerate().map(|(index, bytes)| {
+                let blob =
+                    Blob::of(format!("{BLOB_PREFIX}{fence}-{number:x}-{checkpoint}-{task}-{index}"), bytes);
+                add(&own, &blob, bytes).then_some(blob)
+            });
+            let snapshots =
+                Vec::from_iter(Some(blobs.collect::<Option<Vec<_>>>()?).filter(|it| !it.is_empty()));
+            let (saved, watermark) = (part.checkpoint.saved, part.watermark);
+            let record = TaskRecord { saved, watermark, snapshots, keys: keys as u64, has_task_keys };
+            Some(Change { record, is_whole })
+        });
+        if let Some(changes) = changes.collect() {
+            own.report(&generation, Step::Stored(changes));
+        }
+    };
+    if !has_bytes {
+        work();
+    } else if let Err(error) = std::thread::Builder::new().name("checkpoint".into()).spawn(work) {
+        station.record_loss(station.tasks().start, format_args!("cannot start a thread: {error}"));
+    }
+}
+
+/// Tries until it has succeeded, or the generation is void.
+fn add(station: &Station, blob: &Blob, bytes: &[u8]) -> bool {
+    let (generation, task, mut pauses) = (station.generation(), station.tasks().start, PAUSES);
+    while !generation.is_void() {
+        let Err(error) =
+            with_store(station, |store, scope| store.add(scope, generation.start.fence, &blob.key, bytes))
+        else {
+            return true;
+        };
+        let error = error.context("cannot store a checkpoint");
+        if error.is::<Fenced>() {
+            // The new owner may be this topology's own coordinator, restarted, which will begin a generation.
+            station.record_loss(task, format_args!("{error:#}"));
+        } else {
+            station.record_error(task, &error);
+            std::thread::sleep(pauses.step());
+        }
+    }
+    false
+}
+
+/// Gives a task the keys that are now its own, from every task that had any of them.
+pub fn restore(station: &Station, context: &Context, holdings: &mut Holdings) -> Result<()> {
+    let (old, index, tasks) = (context.restored_tasks(), context.task_index(), context.task_count());
+    let share = (old.len() != tasks).then_some((index, tasks));
+    let may_drop = context.config().flag(DROP_UNCLAIMED)? == Some(true);
+    for (old_index, record) in old.iter().enumerate() {
+        let groups_overlap =
+            old_index * tasks < (index + 1) * old.len() && index * old.len() < (old_index + 1) * tasks;
+        if !(groups_overlap || record.has_task_keys && share.is_some()) {
+            continue;
+        }
+        for blobs in &record.snapshots {
+            let mut bytes = Vec::with_capacity(blobs.len().saturating_sub(1) * BLOB_BYTES);
+            let mut read = |blob: &Blob| {
+                with_store(station, |store, scope| blob.read(store, scope)).map(|it| bytes.extend(it))
+            };
+            let restored =
+                blobs.iter().try_for_each(&mut read).and_then(|()| holdings.restore(&bytes, share, may_drop));
+            restored.with_context(|| {
+                format!("cannot restore checkpoint {}", context.generation.start.record.checkpoint)
+            })?;
+        }
+    }
+    holdings.restored();
+    Ok(())
+}

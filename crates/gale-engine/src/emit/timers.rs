@@ -1,0 +1,51 @@
+//! A bolt's timers and watermark.
+
+use anyhow::anyhow;
+
+use crate::{Bolt, Clock, Collector, Key, Result};
+
+impl Collector {
+    /// The event time up to which the input is complete: a tuple with an earlier time is late. It is `i64::MIN` at
+    /// first, and `i64::MAX` at the end of input.
+    #[inline]
+    pub fn watermark(&self) -> i64 {
+        self.watermark
+    }
+
+    /// Asks for a call of [`timer`](crate::Bolt::timer) once a clock reaches this time, in milliseconds since
+    /// 1970. Timers are state: they are stored, and follow their key. Setting one twice sets it once.
+    ///
+    /// At the end of input each timer fires early, and those that are set then never do.
+    #[inline]
+    pub fn set_timer(&mut self, key: &Key, clock: Clock, time: i64) {
+        if !self.station.shared.plan.is_checkpointed {
+            self.emit_error.get_or_insert_with(|| anyhow!("timers need state, or `streams.checkpointed()`"));
+        } else if self.watermark < i64::MAX {
+            let place = self.place();
+            self.timers[place][clock as usize].set(key, time);
+        }
+    }
+
+    /// Removes a timer, if it is set.
+    pub fn cancel_timer(&mut self, key: &Key, clock: Clock, time: i64) {
+        let place = self.place();
+        self.timers[place][clock as usize].cancel(key, time);
+    }
+
+    /// Fires the current task's timers up to a time, for as long as there is a point in it.
+    pub(crate) fn fire_timers(
+        &mut self,
+        bolt: &mut impl Bolt,
+        clock: Clock,
+        now: i64,
+        goes_on: impl Fn() -> bool,
+    ) -> Result<()> {
+        let place = self.place();
+        while goes_on()
+            && let Some(due) = self.timers[place][clock as usize].pop_due(now)
+        {
+            bolt.timer(&due.timer(clock), self)?;
+        }
+        Ok(())
+    }
+}

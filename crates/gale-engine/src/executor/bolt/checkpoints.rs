@@ -1,0 +1,302 @@
+//! What a bolt's executor does besides, in a topology with checkpoints: it lives once for each generation, aligns
+//! barriers, and keeps event time.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::{Duration, Instant};
+
+use super::{Executor, HELD_POLL};
+use crate::checkpoint::alignment::Alignment;
+use crate::checkpoint::generation::Generation;
+use crate::checkpoint::messages::{Barrier, Cause, Step};
+use crate::checkpoint::parts::{self, Part};
+use crate::executor::Station;
+use crate::flow::mail::{Envelope, Mail, Signal};
+use crate::keyed::snapshot::{Chain, Holdings};
+use crate::metrics::activity::Call;
+use crate::plan::ExecutorId;
+use crate::time::Timekeeper;
+use crate::{Bolt, Clock, Collector, Context, Ending, Result};
+
+/// The time of day can jump, so a distant timer is looked at again after this long.
+const LONGEST_TIMER_WAIT_MS: i64 = 1000;
+
+pub fn run<B: Bolt>(first: &Station, make: &dyn Fn() -> B) {
+    let mut queue = VecDeque::new();
+    while let Some(generation) = next_generation(first, &mut queue) {
+        let station = Arc::new(first.renewed(generation));
+        let mut executor = Executor::new(&station, make, queue);
+        executor.start();
+        if executor.checkpoints.is_past_last && !executor.is_halted() {
+            station.report(&executor.generation, Step::Settled);
+        }
+        while !executor.is_halted() {
+            executor.step(None);
+        }
+        executor.leave();
+        queue = executor.queue;
+    }
+    first.inbox().close();
+}
+
+/// Waits for a generation that is not void, and keeps only the mail that is not older. `None` is the end.
+fn next_generation(station: &Station, queue: &mut VecDeque<Envelope>) -> Option<Arc<Generation>> {
+    loop {
+        station.inbox().collect(queue);
+        let generation = station.shared.recovery.generation();
+        if !generation.is_void() {
+            return Some(generation);
+        }
+        if station.shared.ending().is_some() {
+            return None;
+        }
+        queue.retain(|envelope| {
+            envelope.mail.origin().is_some_and(|(_, number)| number > generation.number())
+        });
+        station.inbox().wait(None);
+    }
+}
+
+pub fn restore(
+    station: &Station,
+    context: &Context,
+    bolt: &mut impl Bolt,
+    out: &mut Collector,
+) -> Result<()> {
+    let timers = &mut out.timers[(context.task_id() - station.tasks().start) as usize];
+    *timers = Default::default();
+    parts::restore(station, context, &mut Holdings { states: &mut |states| bolt.state(states), timers })
+}
+
+pub struct Checkpointing {
+    alignment: Alignment,
+    time: Timekeeper,
+    /// By the task's place.
+    chains: Vec<Chain>,
+    /// The checkpoint that the tasks have yet to hear is complete.
+    pending: Option<u64>,
+    /// After the last checkpoint nothing more may happen, since the next run will do it again.
+    pub is_past_last: bool,
+}
+
+impl Checkpointing {
+    pub fn new(station: &Station, out: &mut Collector) -> Self {
+        let (plan, context) = (&station.shared.plan, station.context(station.tasks().start));
+        let watermark = context.restored_tasks().iter().filter_map(|task| task.watermark).max();
+        out.watermark = watermark.unwrap_or(i64::MIN);
+        Self {
+            alignment: Alignment::new(plan.senders(station.executor).count()),
+            time: Timekeeper::new(plan, station.executor, watermark, out.outlet.output()),
+            chains: station.tasks().map(|_| Chain::default()).collect(),
+            pending: None,
+            is_past_last: context.generation.start.is_last,
+        }
+    }
+}
+
+impl<B: Bolt> Executor<'_, B> {
+    /// Returns the mail, unless it is of another generation or behind a barrier.
+    pub(super) fn admit(&mut self, envelope: Envelope) -> Option<Mail> {
+        let (shared, own) = (&self.station.shared, self.generation.number());
+        match envelope.mail.origin().filter(|_| shared.plan.is_checkpointed) {
+            None => Some(envelope.mail),
+            Some((_, generation)) if generation > own => {
+                self.queue.push_front(envelope);
+                let cause = Cause { text: "another worker has rolled back".to_owned(), may_recur: false };
+                shared.roll_back(&self.generation, cause);
+                None
+            }
+            Some((_, generation)) if generation < own || self.checkpoints.is_past_last => None,
+            Some((from, _)) => self.checkpoints.alignment.admit(from, envelope).map(|envelope| envelope.mail),
+        }
+    }
+
+    pub(super) fn hear(&mut self, from: ExecutorId, signal: Signal) {
+        match signal {
+            Signal::Barrier(barrier) => {
+                if self.checkpoints.alignment.completes(from, &mut self.queue) {
+                    self.take_checkpoint(barrier);
+                }
+            }
+            Signal::Watermark(watermark) => {
+                self.checkpoints.time.hear_watermark(from, watermark, self.out.outlet.output());
+                self.raise_watermark(self.checkpoints.time.watermark());
+            }
+            Signal::Partition { id, news } if self.checkpoints.time.hears_partitions() => {
+                self.finish_partition();
+                self.checkpoints.time.hear_partition(from, id, news, self.out.outlet.output());
+            }
+            Signal::Partition { .. } => {}
+        }
+    }
+
+    pub(super) fn switch_partition(&mut self, from: ExecutorId) {
+        if self.checkpoints.time.is_switch(from) {
+            self.finish_partition();
+            self.checkpoints.time.switch_to(from, self.out.outlet.output());
+        }
+    }
+
+    /// What comes of held tuples must be emitted while theirs is the current partition.
+    fn finish_partition(&mut self) {
+        if self.station.held().load(SeqCst) > 0 {
+            self.settle_held();
+        }
+        self.checkpoints.time.observe(self.station.take_latest_time(&mut self.out.outlet));
+    }
+
+    /// Flushes, and waits until nothing is held. No input is taken meanwhile.
+    fn settle_held(&mut self) {
+        self.flush();
+        let wait = |executor: &mut Self| {
+            executor.rest(Some(Instant::now() + HELD_POLL));
+            executor.wake_if_due();
+            executor.tick_if_due();
+            true
+        };
+        if let Some(held) = self.wait_while_held_falls(wait) {
+            let task = self.station.tasks().start;
+            let error = anyhow::anyhow!(
+                "it has held {held} tuples for a whole message timeout, and a checkpoint cannot pass them; settle \
+                 them in `flush`, or keep them in state"
+            );
+            self.station.record_error(task, &error);
+            self.station.record_loss(task, error);
+        }
+    }
+
+    fn raise_watermark(&mut self, time: i64) {
+        if time > self.out.watermark {
+            self.out.watermark = time;
+            self.station.meter().state.lock().watermark = self.stored_watermark();
+            self.fire_timers(Clock::Event, || time);
+            if time == i64::MAX {
+                self.fire_timers(Clock::Wall, || time);
+            }
+            (0..self.tasks.len()).for_each(|place| self.call(place, Call::Watermark, B::watermark));
+        }
+    }
+
+    fn stored_watermark(&self) -> Option<i64> {
+        Some(self.checkpoints.time.watermark()).filter(|&time| time > i64::MIN)
+    }
+
+    fn fire_timers(&mut self, clock: Clock, now: impl Fn() -> i64) {
+        for place in 0..self.tasks.len() {
+            let Some(next) = self.out.timers[place][clock as usize].next_time() else { continue };
+            let now = now();
+            if next <= now {
+                let generation = Arc::clone(&self.generation);
+                self.call(place, Call::Timer, |bolt, out| {
+                    out.fire_timers(bolt, clock, now, || !generation.is_void())
+                });
+            }
+        }
+    }
+
+    /// Fires the timers that are due, and sends the watermark if that is.
+    pub(super) fn keep_time(&mut self) {
+        if self.checkpoints.is_past_last {
+            return;
+        }
+        let watermark = self.out.watermark;
+        self.fire_timers(Clock::Event, || watermark);
+        self.fire_timers(Clock::Wall, Clock::now);
+        self.checkpoints.time.observe(self.station.take_latest_time(&mut self.out.outlet));
+        if let Some(due) = self.watermark_due()
+            && let now = Instant::now()
+            && due <= now
+        {
+            self.checkpoints.time.send(now, self.out.outlet.output());
+        }
+    }
+
+    /// A bolt that always holds something passes watermarks on at checkpoints.
+    fn watermark_due(&self) -> Option<Instant> {
+        let time = &self.checkpoints.time;
+        time.send_time().filter(|_| !time.is_follower() || self.station.held().load(SeqCst) == 0)
+    }
+
+    pub(super) fn next_timer(&self) -> Option<Instant> {
+        let next = self.out.timers.iter().filter_map(|timers| timers[Clock::Wall as usize].next_time()).min();
+        let wait = next.map(|time| time.saturating_sub(Clock::now()).clamp(0, LONGEST_TIMER_WAIT_MS) as u64);
+        wait.map(|wait| Instant::now() + Duration::from_millis(wait))
+            .into_iter()
+            .chain(self.watermark_due())
+            .min()
+    }
+
+    fn take_checkpoint(&mut self, barrier: Barrier) {
+        // This barrier is proof of the last one's commit, which may have come by a slower way.
+        self.confirm();
+        self.out.ending = barrier.ending;
+        if barrier.ending == Some(Ending::InputEnded) {
+            self.raise_watermark(i64::MAX);
+        }
+        self.settle_held();
+        let new_part = |_| Part { watermark: self.stored_watermark(), ..Part::default() };
+        let mut parts = Vec::from_iter(self.station.tasks().map(new_part));
+        for (place, part) in parts.iter_mut().enumerate() {
+            self.call(place, Call::Checkpoint, |bolt, out| bolt.checkpoint(&mut part.checkpoint, out));
+        }
+        if self.is_halted() {
+            return;
+        }
+        self.checkpoints.time.observe(self.station.take_latest_time(&mut self.out.outlet));
+        self.checkpoints.time.send(Instant::now(), self.out.outlet.output());
+        self.out.outlet.output().signal(Signal::Barrier(barrier));
+        self.take_snapshots(&mut parts);
+        (self.checkpoints.pending, self.checkpoints.is_past_last) =
+            (Some(barrier.checkpoint), barrier.ending.is_some());
+        if !self.is_halted() {
+            parts::store(self.station, barrier.checkpoint, parts);
+        }
+    }
+
+    fn take_snapshots(&mut self, parts: &mut [Part]) {
+        let mut chains = std::mem::take(&mut self.checkpoints.chains);
+        for (place, (part, chain)) in parts.iter_mut().zip(&mut chains).enumerate() {
+            self.call(place, Call::Checkpoint, |bolt, out| {
+                let mut holdings =
+                    Holdings { states: &mut |states| bolt.state(states), timers: &mut out.timers[place] };
+                holdings.snapshot(chain).map(|snapshot| part.snapshot = snapshot)
+            });
+        }
+        let mut figures = self.station.meter().state.lock();
+        figures.keys = parts.iter().map(|part| part.snapshot.keys as u64).sum();
+        figures.bytes = chains.iter().map(|chain| chain.bytes() as u64).sum();
+        self.checkpoints.chains = chains;
+    }
+
+    pub(super) fn confirm_if_committed(&mut self) {
+        if self.checkpoints.pending.is_some_and(|pending| pending <= self.generation.orders().committed) {
+            self.confirm();
+        }
+    }
+
+    fn confirm(&mut self) {
+        if self.checkpoints.pending.take().is_some() {
+            (0..self.tasks.len()).for_each(|place| self.call(place, Call::Committed, B::committed));
+            if self.checkpoints.is_past_last && !self.is_halted() {
+                self.station.report(&self.generation, Step::Settled);
+            }
+        }
+    }
+
+    /// Ends the tasks, which are cleaned up unless a rollback replaces them.
+    fn leave(&mut self) {
+        self.out.outlet.ship();
+        let emitted = self.station.meter().counts().emitted;
+        if let Some(ending) = self.station.shared.ending() {
+            self.clean_up(ending);
+            if ending != Ending::Halted && self.station.meter().counts().emitted > emitted {
+                let reason = "it emitted in `cleanup`, after the last checkpoint; emit in `flush` instead";
+                self.station.report_loss(self.station.tasks().start, reason);
+            }
+        }
+        self.tasks.iter_mut().for_each(|task| task.discard());
+        self.station.close_handles();
+        self.sender.activity.stop();
+    }
+}

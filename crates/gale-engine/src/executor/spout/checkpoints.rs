@@ -1,0 +1,188 @@
+//! A spout's executor in a topology with checkpoints, where barriers and rollbacks take the place of trees.
+
+use std::mem::{replace, take};
+use std::sync::Arc;
+use std::time::Instant;
+
+use gale_model::launch::Status;
+
+use super::{Executor, Pause, Slot};
+use crate::checkpoint::generation::Generation;
+use crate::checkpoint::messages::{Barrier, Step};
+use crate::checkpoint::parts::{self, Part};
+use crate::flow::mail::Signal;
+use crate::metrics::activity::Call;
+use crate::{Ending, Failure, Result, Spout, SpoutCollector};
+
+/// What has happened in one generation.
+pub struct Checkpointing {
+    generation: Arc<Generation>,
+    /// The latest barrier that was sent.
+    sent: Option<Barrier>,
+    /// Whether that one has yet to be committed, and whether tuples without ids came before it.
+    is_pending: bool,
+    had_untracked: bool,
+    has_stopped: bool,
+    is_waiting: bool,
+    is_settled: bool,
+}
+
+impl Checkpointing {
+    pub fn new(generation: Arc<Generation>) -> Self {
+        Self {
+            generation,
+            sent: None,
+            is_pending: false,
+            had_untracked: false,
+            has_stopped: false,
+            is_waiting: false,
+            is_settled: false,
+        }
+    }
+
+    fn is_past_last(&self) -> bool {
+        self.generation.start.is_last || self.sent.is_some_and(|barrier| barrier.ending.is_some())
+    }
+
+    fn is_pending_up_to(&self, committed: u64) -> bool {
+        self.is_pending && self.sent.is_some_and(|barrier| barrier.checkpoint <= committed)
+    }
+}
+
+impl<S: Spout> Executor<'_, S> {
+    /// The rest of a round. It returns whether there should be another.
+    pub(super) fn round_with_checkpoints(&mut self, state: &mut Checkpointing, now: Instant) -> bool {
+        if state.generation.is_void() {
+            if self.station.shared.ending().is_some() {
+                return false;
+            }
+            self.roll_back(state);
+        }
+        self.must_open = !state.generation.is_void();
+        self.align_tasks(now);
+        self.wake_if_due(now);
+        if !state.generation.is_void() && self.slots.iter().all(|slot| slot.task.is_running()) {
+            self.follow_orders(state);
+        }
+        if state.generation.is_void() || state.is_past_last() {
+            self.end_round(Pause::NotWanted, now, None);
+            return true;
+        }
+        let attempts = self.out.attempts;
+        let pause = self.poll(now);
+        if matches!(pause, Pause::TooManyTrees) && !state.is_pending && !replace(&mut state.is_waiting, true)
+        {
+            self.station.report(&state.generation, Step::Waiting);
+        }
+        let has_input = self.slots.iter().any(Slot::has_input);
+        self.keep_time(now, matches!(pause, Pause::NothingToEmit) || self.out.attempts != attempts);
+        if (self.status == Status::Draining || !has_input) && !replace(&mut state.has_stopped, true) {
+            if !has_input {
+                self.out.update_partitions(|partitions, tell| partitions.rest(tell));
+            }
+            let ending = if has_input { Ending::Drained } else { Ending::InputEnded };
+            self.station.report(&state.generation, Step::Stopped(ending));
+        }
+        self.end_round(pause, now, self.out.time.as_ref().and_then(|time| time.send_time()));
+        true
+    }
+
+    /// A replayable spout starts again from the checkpoint. Any other lives on, and hears which ids to replay.
+    fn roll_back(&mut self, state: &mut Checkpointing) {
+        let is_replayable = !self.station.acks_at_checkpoints();
+        for place in 0..self.slots.len() {
+            if is_replayable && self.slots[place].task.is_running() {
+                self.slots[place].task.retire();
+                self.slots[place].may_replay = false;
+                self.after_call(place);
+            }
+        }
+        let generation = self.station.shared.recovery.generation();
+        if generation.is_void() {
+            return;
+        }
+        if state.is_pending_up_to(generation.start.record.checkpoint) {
+            self.settle_trees(None, |ledger, ack| ledger.remove_sealed(ack));
+            state.had_untracked = false;
+        }
+        if (take(&mut self.out.has_untracked) || state.had_untracked) && !is_replayable {
+            self.station.report_loss(
+                self.station.tasks().start,
+                "a rollback lost tuples that it emitted without ids",
+            );
+        }
+        self.station.enter(Arc::clone(&generation));
+        self.out.begin_generation(is_replayable);
+        self.out.outlet.start_slice();
+        self.fail_trees(Failure::Lost, |ledger, fail| ledger.fail_all(fail));
+        self.deliver_settled();
+        *state = Checkpointing::new(generation);
+    }
+
+    fn follow_orders(&mut self, state: &mut Checkpointing) {
+        let orders = state.generation.orders();
+        if state.is_pending_up_to(orders.committed) {
+            (state.is_pending, state.had_untracked, state.is_waiting) = (false, false, false);
+            self.settle_trees(None, |ledger, ack| ledger.remove_sealed(ack));
+            self.deliver_settled();
+            (0..self.slots.len())
+                .for_each(|place| self.call_or_roll_back(place, Call::Committed, S::committed));
+        }
+        if let Some(barrier) = orders.trigger.filter(|&barrier| state.sent != Some(barrier)) {
+            self.take_checkpoint(state, barrier);
+        }
+        if state.is_past_last()
+            && !state.is_pending
+            && !state.generation.is_void()
+            && !replace(&mut state.is_settled, true)
+        {
+            self.station.report(&state.generation, Step::Settled);
+        }
+    }
+
+    fn take_checkpoint(&mut self, state: &mut Checkpointing, barrier: Barrier) {
+        self.deliver_settled();
+        let mut parts = Vec::from_iter(self.slots.iter().map(|_| Part::default()));
+        for (place, part) in parts.iter_mut().enumerate() {
+            part.snapshot.is_whole = true;
+            self.call_or_roll_back(place, Call::Checkpoint, |spout, out| {
+                spout.checkpoint(&mut part.checkpoint, out)
+            });
+        }
+        if state.generation.is_void() {
+            return;
+        }
+        self.out.ledger.seal();
+        self.out.gate.update(|gate| gate.ledger.seal());
+        (state.sent, state.is_pending, state.had_untracked) =
+            (Some(barrier), true, take(&mut self.out.has_untracked));
+        self.out.outlet.output().signal(Signal::Barrier(barrier));
+        parts::store(self.station, barrier.checkpoint, parts);
+    }
+
+    fn call_or_roll_back(
+        &mut self,
+        place: usize,
+        name: Call,
+        call: impl FnOnce(&mut S, &mut SpoutCollector<S::Id>) -> Result<()>,
+    ) {
+        let (station, task) = (self.station, self.slots[place].task.id);
+        let roll_back =
+            |error: &_| station.record_loss(task, format_args!("{} failed: {error:#}", name.name()));
+        self.call(place, name, |spout, out| call(spout, out).inspect_err(roll_back));
+    }
+
+    fn keep_time(&mut self, now: Instant, is_polled: bool) {
+        let attempts = self.out.attempts;
+        self.out.update_partitions(|partitions, tell| {
+            if is_polled {
+                partitions.look(now, attempts, tell);
+            }
+        });
+        if let Some(time) = &mut self.out.time
+            && time.send_time().is_some_and(|due| due <= now)
+        {
+            time.send(now, self.out.outlet.output());
+        }
+    }
+}

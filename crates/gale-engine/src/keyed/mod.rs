@@ -1,0 +1,19 @@
+//! Keyed state and timers. Values live in memory as the bolt's own types, and only those that changed are
+//! encoded, at a checkpoint.
+
+mod collections;
+mod contents;
+mod encoding;
+mod key;
+pub(crate) mod snapshot;
+mod table;
+#[cfg(test)]
+mod tests;
+pub(crate) mod timers;
+
+pub use self::collections::{List, Map};
+pub use self::contents::Contents;
+pub use self::key::Key;
+pub use self::snapshot::States;
+pub use self::table::Keyed;
+pub use self::timers::{Clock, Timer};

@@ -1,0 +1,154 @@
+//! All of one task's state as bytes, whole or as the changes since the snapshot before.
+//!
+//! A snapshot is the line `gale-state 1`, and for each state its name, its length (64 bits) and its table.
+
+use std::mem::take;
+
+use anyhow::{Context as _, ensure};
+use gale_model::checkpoints::{DROP_UNCLAIMED, KeptState};
+
+use super::contents::Contents;
+use super::encoding::{Reader, Writer};
+use super::key::Key;
+use super::table::{Keyed, Table};
+use super::timers::Timers;
+use crate::{Bolt, Result};
+
+const HEAD: &[u8] = b"gale-state 1\n";
+/// Restoring reads each snapshot of a chain, so after this many the next is whole.
+const LONGEST_CHAIN: usize = 64;
+
+/// Through this a bolt shows Gale its state.
+pub struct States<'a> {
+    visit: &'a mut dyn FnMut(&str, &mut dyn Table),
+    is_by_task: bool,
+}
+
+impl States<'_> {
+    /// Has this state stored and restored. The name files it, so it must stay the same from one release to the next.
+    pub fn keep<T: Contents>(&mut self, name: &str, state: &mut Keyed<T>) -> &mut Self {
+        (self.visit)(name, state);
+        self
+    }
+
+    /// Says that the only key is [`Context::task_key`](crate::Context::task_key), so that any grouping will do.
+    pub fn by_task(&mut self) -> &mut Self {
+        self.is_by_task = true;
+        self
+    }
+}
+
+/// What a spare instance says that it keeps.
+pub fn declared(bolt: &mut impl Bolt) -> KeptState {
+    let mut names = Vec::new();
+    let mut states = States { visit: &mut |name, _| names.push(name.to_owned()), is_by_task: false };
+    bolt.state(&mut states);
+    let is_by_task = states.is_by_task;
+    KeptState { names, is_by_task }
+}
+
+/// A task's states, and its timers on each clock.
+pub struct Holdings<'a> {
+    pub states: &'a mut dyn FnMut(&mut States),
+    pub timers: &'a mut [Timers; 2],
+}
+
+/// What one checkpoint adds to a task's chain of snapshots.
+#[derive(Default)]
+pub struct Snapshot {
+    /// Empty if there is nothing to add.
+    pub bytes: Vec<u8>,
+    /// Whether it starts a new chain.
+    pub is_whole: bool,
+    pub has_task_keys: bool,
+    pub keys: usize,
+}
+
+/// The sizes of the snapshots since the last whole one, which is the first.
+#[derive(Default)]
+pub struct Chain(Vec<usize>);
+
+impl Chain {
+    /// Whole snapshots come when the changes, with the next, would outweigh one. So they cost no more than the
+    /// changes do, and restoring reads little more than twice the state.
+    fn needs_whole(&self) -> bool {
+        let [whole, changes @ ..] = &self.0[..] else { return true };
+        self.0.len() == LONGEST_CHAIN || changes.iter().chain(changes.last()).sum::<usize>() >= *whole
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.0.iter().sum()
+    }
+}
+
+impl Holdings<'_> {
+    fn try_each(&mut self, mut visit: impl FnMut(&str, &mut dyn Table) -> Result<()>) -> Result<()> {
+        let mut result = Ok(());
+        let mut visit = |name: &str, table: &mut dyn Table| {
+            if result.is_ok() {
+                result = visit(name, table).with_context(|| format!("state `{name}`"));
+            }
+        };
+        (self.states)(&mut States { visit: &mut visit, is_by_task: false });
+        visit("__event_timers", &mut self.timers[0].by_key);
+        visit("__wall_timers", &mut self.timers[1].by_key);
+        result
+    }
+
+    pub fn snapshot(&mut self, chain: &mut Chain) -> Result<Snapshot> {
+        let (mut has_changes, mut snapshot, mut is_empty) = (chain.0.is_empty(), Snapshot::default(), true);
+        self.try_each(|name, table| {
+            has_changes |= table.prepare_to_write();
+            is_empty &= table.keys() == 0;
+            snapshot.keys += if name.starts_with("__") { 0 } else { table.keys() };
+            Ok(())
+        })?;
+        if !has_changes {
+            return Ok(snapshot);
+        }
+        snapshot.is_whole = is_empty || chain.needs_whole();
+        let likely_size = if snapshot.is_whole { take(&mut chain.0).first().copied() } else { None };
+        let mut out = Writer::with_capacity(likely_size.unwrap_or(0));
+        out.bytes.extend(HEAD);
+        self.try_each(|name, table| {
+            out.run(name.as_bytes());
+            let start = out.bytes.len() + 8;
+            out.bytes.resize(start, 0);
+            snapshot.has_task_keys |= table.write(snapshot.is_whole, &mut out)?;
+            let length = (out.bytes.len() - start) as u64;
+            out.bytes[start - 8..start].copy_from_slice(&length.to_le_bytes());
+            Ok(())
+        })?;
+        snapshot.bytes = if is_empty { Vec::new() } else { out.bytes };
+        chain.0.push(snapshot.bytes.len());
+        Ok(snapshot)
+    }
+
+    /// Applies one snapshot. After a rescale, `share` is this task's index and the number of tasks.
+    pub fn restore(&mut self, bytes: &[u8], share: Option<(usize, usize)>, may_drop: bool) -> Result<()> {
+        let mut from = Reader(bytes.strip_prefix(HEAD).context("it is damaged, or from a later Gale")?);
+        let wanted = share.map(|(index, tasks)| move |key: &Key| key.owner(tasks) == index);
+        while !from.0.is_empty() {
+            let stored_name = String::from_utf8_lossy(from.run()?);
+            let (length, rest) = from.0.split_first_chunk().context("it is cut off")?;
+            let (body, rest) =
+                rest.split_at_checked(u64::from_le_bytes(*length) as usize).context("it is cut off")?;
+            let mut unread = Some(Reader(body));
+            self.try_each(|name, table| {
+                let body = unread.take_if(|_| name == stored_name);
+                body.map_or(Ok(()), |mut body| table.read(&mut body, wanted.as_ref().map(|it| it as _)))
+            })?;
+            ensure!(
+                unread.is_none() || may_drop,
+                "it has a state `{stored_name}`, which the bolt no longer keeps; set {DROP_UNCLAIMED} to true to drop it"
+            );
+            from.0 = rest;
+        }
+        Ok(())
+    }
+
+    /// Call it after the last snapshot has been applied.
+    pub fn restored(&mut self) {
+        self.timers.iter_mut().for_each(Timers::index);
+    }
+}

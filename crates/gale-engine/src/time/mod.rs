@@ -1,0 +1,173 @@
+//! Watermarks at run time. Each component's role in them is decided in [`gale_model::time`].
+
+mod followed;
+mod sources;
+pub mod spout;
+
+use std::time::{Duration, Instant};
+
+use gale_model::time::TimeRole;
+
+use self::followed::Followed;
+use self::sources::{Sources, UNNAMED};
+use crate::flow::mail::Signal;
+use crate::flow::output::Output;
+use crate::flow::record::edge_at;
+use crate::plan::{ExecutorId, Plan};
+
+/// Each watermark ships the sender's open batches, so they are spaced out, and more so the more receivers there are.
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(10);
+const INTERVAL_PER_RECEIVER: Duration = Duration::from_millis(2);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Watermark {
+    pub time: i64,
+    /// Whether the sender has nothing to read, so that nobody should wait for it.
+    pub is_idle: bool,
+}
+
+impl Watermark {
+    pub const NONE: Self = Self { time: i64::MIN, is_idle: false };
+
+    /// The least of those that are not idle. If all are, nothing is left to wait for, so it is the greatest.
+    fn of_all(all: impl Iterator<Item = Self>) -> Self {
+        let (least, greatest) = all.fold((None, i64::MIN), |(least, greatest): (Option<i64>, i64), it| {
+            (least.into_iter().chain((!it.is_idle).then_some(it.time)).min(), greatest.max(it.time))
+        });
+        Self { time: least.unwrap_or(greatest), is_idle: least.is_none() }
+    }
+}
+
+/// What a sender says about one of its partitions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum News {
+    /// Tuples of it may come.
+    Live,
+    /// The tuples that follow are of it.
+    Reading,
+    Idle,
+    Ended,
+}
+
+/// One executor's event time, for one generation.
+pub struct Timekeeper {
+    role: TimeRole,
+    sources: Sources,
+    followed: Followed,
+    /// The partition that receivers believe to be current.
+    told: Option<u64>,
+    sent: Watermark,
+    /// Whether the watermark may differ from the one that was sent.
+    has_news: bool,
+    next_send: Instant,
+    interval: Duration,
+}
+
+impl Timekeeper {
+    /// A spout is its own sender.
+    pub fn new(plan: &Plan, executor: ExecutorId, restored: Option<i64>, output: &Output) -> Self {
+        let role = plan.component_of(executor).time.clone();
+        let senders = Vec::from_iter(plan.senders(executor));
+        let senders = if senders.is_empty() { vec![executor] } else { senders };
+        let is_followed = |&sender: &ExecutorId| role.follows.contains(&plan.component_of(sender).id);
+        let lag = role.wanted.as_ref().map_or(0, |wanted| wanted.lag_ms);
+        if role.tells_partitions {
+            let tell = |id, news| output.signal(Signal::Partition { id, news });
+            senders.iter().for_each(|&sender| tell(passed_on(sender, UNNAMED), News::Live));
+            tell(UNNAMED, News::Ended);
+        }
+        Self {
+            sources: Sources::new(senders.iter().copied(), plan.settings.idle_after),
+            followed: Followed::new(senders.into_iter().filter(is_followed), lag, restored),
+            role,
+            told: None,
+            sent: Watermark::NONE,
+            has_news: restored.is_some(),
+            next_send: Instant::now(),
+            interval: SHORTEST_INTERVAL.max(INTERVAL_PER_RECEIVER * output.sender.channels.len() as u32),
+        }
+    }
+
+    /// The executor's own watermark, if it follows any.
+    pub fn watermark(&self) -> i64 {
+        self.followed.own().time
+    }
+
+    pub fn hears_partitions(&self) -> bool {
+        self.role.hears_partitions()
+    }
+
+    /// Whether tuples from this sender are of another partition than those before.
+    pub fn is_switch(&self, from: ExecutorId) -> bool {
+        self.hears_partitions() && !self.sources.is_current(from)
+    }
+
+    /// What is emitted from now on comes of this sender's tuples.
+    pub fn switch_to(&mut self, from: ExecutorId, output: &Output) {
+        let id = passed_on(from, self.sources.select(from));
+        if self.role.tells_partitions && self.told.replace(id) != Some(id) {
+            output.signal(Signal::Partition { id, news: News::Reading });
+        }
+    }
+
+    pub fn hear_partition(&mut self, from: ExecutorId, id: u64, news: News, output: &Output) {
+        self.sources.hear(from, id, news, Instant::now());
+        self.has_news = true;
+        if news == News::Reading {
+            self.told = None;
+            self.switch_to(from, output);
+        } else if self.role.tells_partitions {
+            output.signal(Signal::Partition { id: passed_on(from, id), news });
+        }
+    }
+
+    pub fn hear_watermark(&mut self, from: ExecutorId, watermark: Watermark, output: &Output) {
+        self.has_news |= self.followed.hear(from, watermark);
+        // A sender that names no partitions is one, which is idle when its watermark is.
+        if self.hears_partitions() && self.sources.is_idle(from, UNNAMED) == Some(!watermark.is_idle) {
+            self.hear_partition(
+                from,
+                UNNAMED,
+                if watermark.is_idle { News::Idle } else { News::Live },
+                output,
+            );
+        }
+    }
+
+    /// Notes the latest time that was emitted since the last call.
+    pub fn observe(&mut self, time: Option<i64>) {
+        if let Some(time) = time {
+            self.sources.observe(time);
+            self.has_news = true;
+        }
+    }
+
+    /// Whether it passes on the watermarks of others, which must not overtake the tuples that it holds.
+    pub fn is_follower(&self) -> bool {
+        !self.role.follows.is_empty()
+    }
+
+    /// When [`send`](Self::send) should next be called.
+    pub fn send_time(&self) -> Option<Instant> {
+        (self.has_news && self.role.sends_watermarks).then_some(self.next_send)
+    }
+
+    /// Sends the watermark, if it has changed.
+    pub fn send(&mut self, now: Instant, output: &Output) {
+        if !std::mem::take(&mut self.has_news) || !self.role.sends_watermarks {
+            return;
+        }
+        let delay = self.role.wanted.as_ref().map_or(0, |wanted| wanted.output_delay_ms);
+        let own = if self.is_follower() { self.followed.own() } else { self.sources.watermark() };
+        let watermark = Watermark { time: own.time.saturating_sub(delay), ..own };
+        self.next_send = now + self.interval;
+        if std::mem::replace(&mut self.sent, watermark) != watermark {
+            output.signal(Signal::Watermark(watermark));
+        }
+    }
+}
+
+/// The id under which a sender's partition is told to others.
+fn passed_on(sender: ExecutorId, id: u64) -> u64 {
+    edge_at(sender as u64 + 1).wrapping_add(id)
+}

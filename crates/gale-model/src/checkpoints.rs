@@ -1,0 +1,95 @@
+//! What components declare about their state, and what follows from that for a topology.
+
+use serde::{Deserialize, Serialize};
+
+use crate::config::Config;
+use crate::graph::{Component, Graph, Grouping, Kind};
+use crate::settings::RECOVERS_ALONE;
+use crate::validate::{Invalid, repeated, require};
+
+/// The key that turns checkpoints on in a topology that keeps no state, for the sake of its sinks.
+pub const CHECKPOINTS: &str = "gale.checkpoints";
+/// The key that lets a topology start although its checkpoint holds state that nothing in it claims.
+pub const DROP_UNCLAIMED: &str = "gale.state.drop.unclaimed";
+/// A component that needs checkpoints declares this key.
+pub const CHECKPOINTED: &str = "gale.component.checkpointed";
+/// A spout that can start again from a position in a checkpoint declares this key.
+pub const REPLAYABLE: &str = "gale.component.replayable";
+/// The key under which a bolt's [`KeptState`] is declared.
+pub const KEPT_STATE: &str = "gale.component.state";
+
+/// The keyed state of one bolt.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct KeptState {
+    /// The name of each.
+    pub names: Vec<String>,
+    /// Whether its keys are tasks, so that any grouping will do.
+    pub is_by_task: bool,
+}
+
+/// Whether a topology takes checkpoints, and rolls back to them, instead of tracking trees.
+pub fn is_checkpointed(graph: &Graph, config: &Config) -> bool {
+    config.flag(CHECKPOINTS) == Ok(Some(true))
+        || graph.components.iter().any(|component| component.config.raw(CHECKPOINTED).is_some())
+}
+
+/// The spouts whose tuples may count twice in a checkpointed topology, because no position is kept for them.
+pub fn at_least_once_spouts(graph: &Graph) -> Vec<&str> {
+    let spouts = graph.components.iter().filter(|component| component.kind == Kind::Spout);
+    spouts.filter(|spout| spout.config.raw(REPLAYABLE).is_none()).map(|spout| spout.id.as_str()).collect()
+}
+
+pub(crate) fn check(graph: &Graph, config: &Config) -> Result<(), Invalid> {
+    config.flag(CHECKPOINTS)?;
+    config.flag(DROP_UNCLAIMED)?;
+    if !is_checkpointed(graph, config) {
+        return Ok(());
+    }
+    for component in &graph.components {
+        require!(
+            component.config.raw(RECOVERS_ALONE).is_none(),
+            "`{}` works in batches, which cannot share a topology with checkpoints, keyed state or windows; \
+             use Trident's own state and windows, or two topologies",
+            component.id
+        );
+        if let Some(state) = component.config.get(KEPT_STATE)? {
+            check_state(component, &state)?;
+        }
+    }
+    Ok(())
+}
+
+fn check_state(bolt: &Component, state: &KeptState) -> Result<(), Invalid> {
+    let id = &bolt.id;
+    if let Some(twice) = repeated(&state.names) {
+        return Err(Invalid(format!("bolt `{id}` keeps two states called `{twice}`")));
+    }
+    if let Some(name) = state.names.iter().find(|name| name.starts_with("__")) {
+        return Err(Invalid(format!("state `{name}` of `{id}`: names that start with `__` are reserved")));
+    }
+    if state.is_by_task {
+        return Ok(());
+    }
+    // A stream that goes to every task, such as one of rules, may stand beside the keyed ones.
+    let is_all_broadcast = bolt.inputs.iter().all(|input| input.grouping == Grouping::All);
+    let mut key_lengths = Vec::new();
+    for input in &bolt.inputs {
+        match &input.grouping {
+            Grouping::Fields(fields) => key_lengths.push(fields.len()),
+            Grouping::Global => key_lengths.push(0),
+            Grouping::All if !is_all_broadcast => {}
+            _ => {
+                return Err(Invalid(format!(
+                    "bolt `{id}` keeps keyed state, so it needs a fields or global grouping on `{}`; a bolt whose \
+                     only key is its `task_key` says so with `States::by_task`",
+                    input.component
+                )));
+            }
+        }
+    }
+    require!(
+        key_lengths.is_sorted_by(|left, right| left == right),
+        "bolt `{id}` keeps keyed state, so all of its inputs must be grouped by the same number of fields"
+    );
+    Ok(())
+}
