@@ -1,3 +1,4 @@
 //! Tests against Hadoop's real servers. Each is ignored, and `make test-hadoop` runs them.
 
+mod files;
 mod store;

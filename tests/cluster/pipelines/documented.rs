@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 use std::fs;
 
 use gale_tests::kafka::{self, Broker};
+use gale_tests::seaweed::Seaweed;
 use gale_tests::stores::{Database, Dialect, Redis};
 use gale_tests::{Cluster, Process, Signal, wait_until};
 use rdkafka::Message;
 
+use super::site::Site;
 use super::{REPOSITORY, append, lines_in};
 use crate::kafka::client::Topic;
 
@@ -64,8 +66,9 @@ impl Examples {
 #[test]
 fn every_example_does_what_its_section_says() {
     let (broker, redis, database) = (Broker::shared(), Redis::start(""), Database::start(Dialect::Postgres));
-    let here = Cluster::plan(0, 0);
+    let (here, s3) = (Cluster::plan(0, 0), Seaweed::start());
     let site = [
+        ("https://s3.example.com", s3.endpoint()),
         ("localhost:9092", broker.address.clone()),
         ("kafka.example.com:9093", broker.sasl_address.clone()),
         ("/etc/kafka/ca.pem", broker.certificate().display().to_string()),
@@ -73,6 +76,8 @@ fn every_example_does_what_its_section_says() {
     let variables = vec![
         ("REDIS_URL", redis.url()),
         ("DATABASE_URL", database.url()),
+        ("S3_KEY_ID", Seaweed::ACCESS_KEY.into()),
+        ("S3_KEY", Seaweed::SECRET_KEY.into()),
         ("KAFKA_PASSWORD", kafka::PASSWORD.into()),
     ];
     let mut examples = Examples::read(here, &site, variables);
@@ -85,6 +90,13 @@ fn every_example_does_what_its_section_says() {
             .iter()
             .any(|line| serde_json::from_str(line).is_ok_and(|it: serde_json::Value| it == expected))
     });
+
+    append(
+        examples.here.path("sales.jsonl"),
+        r#"{"ts": "2026-03-01T09:00:00Z", "country": "NO", "amount": 7}"#,
+    );
+    examples.run("by-day");
+    assert!(Site::s3(&s3).files("sales/day=2026-03-01/country=NO").into_values().eq(["amount\n7\n"]));
 
     let orders = "{\"id\": 1, \"customer\": {\"city\": \"Oslo\"}, \"items\": [{\"sku\": \"k7\"}]}\n{\"id\"\n";
     append(examples.here.path("orders.jsonl"), orders);

@@ -2,8 +2,13 @@
 
 mod batches;
 mod documented;
+pub mod exact;
 mod json;
+mod partitions;
 mod reading;
+pub mod remote;
+pub mod site;
+mod watermarks;
 mod word_count;
 mod writing;
 
@@ -37,6 +42,6 @@ fn lines_in(folder: impl AsRef<Path>) -> Vec<String> {
 }
 
 /// Lines that each have a different number.
-fn numbered(numbers: std::ops::Range<usize>) -> String {
+pub fn numbered(numbers: std::ops::Range<usize>) -> String {
     numbers.map(|number| format!("line {number:06}\n")).collect()
 }

@@ -143,7 +143,7 @@ fn what_cannot_be_read_is_named_and_the_rest_goes_on() {
     let mut rig = Rig::new();
     assert!(rig.read(b"\x1F\x8B\x08", Encoding::Utf8).unwrap_err().contains("text: it is compressed"));
     assert!(rig.run(&FileSource::new(["*.csv"])).unwrap_err().contains("no regular file matches"));
-    assert!(rig.run(&FileSource::new(["s3://bucket/a"])).unwrap_err().contains("not a `s3` URL"));
+    assert!(rig.run(&FileSource::new(["ftp://host/a"])).unwrap_err().contains("not ftp://"));
     let text = [&b"a\n\xFF\n"[..], &vec![b'x'; 40 << 20], b"\nb\npoison\n"].concat();
     fs::write(rig.path("text"), text).unwrap();
     let source = FileSource { max_retries: Some(3), ..FileSource::new(["text"]) };

@@ -1,10 +1,9 @@
 //! The start of a file: what kind it is, and where its lines begin.
 
-use std::fs::File;
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::FileExt;
 
 use super::encoding::Units;
+use super::input::Input;
 use super::lines::{Block, Mark};
 
 const KEY_BYTES: usize = 1024;
@@ -19,8 +18,8 @@ pub struct Head {
 
 impl Head {
     /// It is `None` while the file has no line but those to skip. A file that is not text is invalid data.
-    pub fn read(file: &File, skip_lines: u32, is_complete: bool) -> io::Result<Option<Self>> {
-        let length = file.metadata()?.len();
+    pub fn read(file: &Input, skip_lines: u32, is_complete: bool) -> io::Result<Option<Self>> {
+        let length = file.facts()?.length;
         let (mut start, mut to_skip, mut is_first) = (text_start(file)?, skip_lines, true);
         while let Some(mut block) = Block::read(file, &start, length, is_complete)?.filter(Block::advances) {
             if std::mem::take(&mut is_first) {
@@ -29,13 +28,16 @@ impl Head {
             to_skip -= block.by_ref().take(to_skip as usize).count() as u32;
             start = block.mark();
             if let Some(line) = block.next() {
-                let key = crc32fast::hash(&block.bytes()[line.start..line.end.min(line.start + KEY_BYTES)]);
-                // Lines that differ in one character would otherwise share the low bits of their checksums.
-                return Ok(Some(Self { start, key: key.wrapping_mul(0x9E37_79B9).rotate_left(16) }));
+                return Ok(Some(Self { start, key: key_of(&block.bytes()[line]) }));
             }
         }
         Ok(None)
     }
+}
+
+pub(super) fn key_of(text: &[u8]) -> u32 {
+    // Texts that differ in one character would otherwise share the low bits of their checksums.
+    crc32fast::hash(&text[..text.len().min(KEY_BYTES)]).wrapping_mul(0x9E37_79B9).rotate_left(16)
 }
 
 /// Such a file would be one line, or none after its header is skipped. With an LF, a CR may be part of a line.
@@ -50,7 +52,7 @@ fn check_line_ends(first: &Block) -> io::Result<()> {
     Ok(())
 }
 
-fn text_start(file: &File) -> io::Result<Mark> {
+fn text_start(file: &Input) -> io::Result<Mark> {
     let mut buffer = [0; 4096];
     let count = file.read_at(&mut buffer, 0)?;
     let refuse = |why| Err(io::Error::new(ErrorKind::InvalidData, why));
@@ -64,7 +66,7 @@ fn text_start(file: &File) -> io::Result<Mark> {
         [0xFF, 0xFE, 0, 0, ..] | [0, 0, 0xFE, 0xFF, ..] => refuse("it is UTF-32; save it as UTF-8"),
         // A writer that does not append keeps its offset through a truncation, which leaves zeros before it.
         [0, 0, 0, 0, ..] => {
-            let mut offset = rustix::fs::seek(file, rustix::fs::SeekFrom::Data(0)).unwrap_or(0);
+            let mut offset = file.first_data();
             loop {
                 let count = file.read_at(&mut buffer, offset)?;
                 let zeros = buffer[..count].iter().take_while(|&&byte| byte == 0).count();

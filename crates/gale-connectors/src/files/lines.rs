@@ -1,15 +1,14 @@
 //! Reads a file's lines a block at a time, from a place that shows whether the file is still the same.
 
-use std::fs::File;
-use std::io::{self, ErrorKind};
+use std::io;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 
 use anyhow::Result;
 use gale_model::value::Value;
 use serde::{Deserialize, Serialize};
 
 use super::encoding::{Encoding, MAX_LINE_BYTES, Units};
+use super::input::Input;
 
 const BLOCK_BYTES: usize = 64 << 10;
 /// The longest line, with the longest line end.
@@ -50,18 +49,16 @@ impl Mark {
     }
 
     /// Whether this file has the same bytes before the mark.
-    pub fn fits(&self, file: &File) -> io::Result<bool> {
+    pub fn fits(&self, file: &Input) -> io::Result<bool> {
         Ok(self.read_with_tail(file, 0)?.is_some())
     }
 
     /// One call reads both, so that a truncation cannot come between the check and the data.
-    fn read_with_tail(&self, file: &File, size: usize) -> io::Result<Option<Vec<u8>>> {
+    fn read_with_tail(&self, file: &Input, size: usize) -> io::Result<Option<Vec<u8>>> {
         let tail = usize::from(self.tail_bytes);
         let mut bytes = vec![0; tail + size];
-        match file.read_exact_at(&mut bytes, self.offset.saturating_sub(tail as u64)) {
-            Err(error) if error.kind() == ErrorKind::UnexpectedEof => Ok(None),
-            read => read.map(|()| (crc32fast::hash(&bytes[..tail]) == self.tail_crc).then_some(bytes)),
-        }
+        let is_filled = file.fill_at(&mut bytes, self.offset.saturating_sub(tail as u64))?;
+        Ok((is_filled && crc32fast::hash(&bytes[..tail]) == self.tail_crc).then_some(bytes))
     }
 }
 
@@ -77,7 +74,7 @@ pub struct Block {
 impl Block {
     /// Reads on from a mark, but not past `length`. Bytes after the last line end are a line only if the file
     /// `is_complete`. It returns `None` if the file has been cut or rewritten.
-    pub fn read(file: &File, from: &Mark, length: u64, is_complete: bool) -> io::Result<Option<Self>> {
+    pub fn read(file: &Input, from: &Mark, length: u64, is_complete: bool) -> io::Result<Option<Self>> {
         let (tail, available) = (usize::from(from.tail_bytes), length.saturating_sub(from.offset));
         let mut wanted = BLOCK_BYTES;
         loop {

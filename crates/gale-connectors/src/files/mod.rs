@@ -1,4 +1,5 @@
-//! A spout that reads or follows the lines of files, and a bolt that writes rolling files.
+//! A spout that reads or follows the lines of files, and a bolt that writes rolling files: on a disk, in
+//! HDFS or in S3.
 //!
 //! ```
 //! use gale_connectors::files::{FileFormat, FileSink, FileSource};
@@ -12,18 +13,44 @@
 
 mod encoding;
 mod head;
+mod input;
 mod lines;
 mod patterns;
+mod remote_place;
 mod sink;
 mod spout;
 
+use std::io::{self, ErrorKind};
+
 pub use encoding::Encoding;
-pub use sink::{FileBolt, FileConnector, FileFormat, FileSink};
+pub use sink::{FileBolt, FileFormat, FileSink};
 pub use spout::{DEAD_LETTER_STREAM, FileSource, FileSpout, LineField, LineId};
+
+use crate::{Fault, FaultKind};
 
 /// The parts from which other sources of lines are built.
 pub mod reading {
     pub use super::head::Head;
+    pub use super::input::{Facts, Input};
     pub use super::lines::{Block, Mark};
     pub use super::patterns::{Listed, Patterns};
+}
+
+/// Lets a remote store's faults take the same way as a disk's.
+fn io_error(fault: Fault) -> io::Error {
+    let is_setup = fault.kind == FaultKind::Setup;
+    io::Error::new(if is_setup { ErrorKind::PermissionDenied } else { ErrorKind::Other }, fault)
+}
+
+fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+/// FNV-1a. It is stored, so it must never change.
+fn lasting_hash(text: &str) -> u64 {
+    text.bytes()
+        .fold(0xCBF2_9CE4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01B3))
 }

@@ -1,15 +1,24 @@
 //! The files that a user's paths name.
 
 use std::collections::BTreeMap;
-use std::fs::{self, Metadata};
-use std::io::ErrorKind;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Error, Result, anyhow, ensure};
 use glob::Pattern;
 
-/// Paths of files and folders, and globs.
-pub struct Patterns(Vec<Place>);
+use super::input::{Facts, Input, Kind};
+use super::remote_place::RemotePlace;
+use super::unless_missing;
+use crate::remote::{Location, RemoteOptions, is_url};
+
+/// Paths and URLs of files and folders, and globs.
+pub struct Patterns {
+    local: Vec<Place>,
+    remote: Vec<Arc<RemotePlace>>,
+}
 
 struct Place {
     path: PathBuf,
@@ -22,32 +31,36 @@ pub struct Listed {
     /// Where.
     pub path: String,
     /// What it was like.
-    pub metadata: Metadata,
+    pub facts: Facts,
 }
 
-/// Refuses what is meant for a shell or another kind of storage.
-pub(super) fn check_local(path: &str) -> Result<()> {
+/// Where a path is, if it is remote. It refuses what is meant for a shell or another kind of storage.
+pub(super) fn check_path(path: &str, remote: &RemoteOptions) -> Result<Option<Location>> {
     ensure!(!path.is_empty(), "a path is empty");
     ensure!(!path.starts_with("~/"), "only a shell knows `~`; write the whole path");
     match path.split_once("://") {
-        Some((scheme, _)) => Err(anyhow!("a path must be local or mounted, not a `{scheme}` URL")),
-        None => Ok(()),
+        None => Ok(None),
+        Some((scheme, _)) => {
+            ensure!(is_url(path), "a path must be local, or start with hdfs:// or s3://, not {scheme}://");
+            let location = Location::parse(path)?;
+            remote.check(&location).map(|()| Some(location))
+        }
     }
 }
 
 impl Patterns {
     /// Finds mistakes, without I/O.
-    pub fn check(paths: &[String]) -> Result<()> {
+    pub fn check(paths: &[String], remote: &RemoteOptions) -> Result<()> {
         ensure!(!paths.is_empty(), "`paths` is empty");
         paths.iter().try_for_each(|path| {
-            check_local(path)?;
-            Pattern::new(path).map(drop).with_context(|| format!("`{path}` is not a valid glob"))
+            let glob = check_path(path, remote)?.map_or(path.clone(), |location| location.path);
+            Pattern::new(&glob).map(drop).with_context(|| format!("`{path}` is not a valid glob"))
         })
     }
 
     /// A relative path starts at the submit directory, unless it is in the package's `resources/`.
-    pub fn new(paths: &[String], submit_dir: &Path) -> Result<Self> {
-        Self::check(paths)?;
+    pub fn new(paths: &[String], submit_dir: &Path, remote: &RemoteOptions) -> Result<Self> {
+        Self::check(paths, remote)?;
         let escaped = PathBuf::from(Pattern::escape(&submit_dir.to_string_lossy()));
         let place = |path: &String| {
             let path = Path::new(path).strip_prefix(".").unwrap_or(path.as_ref());
@@ -57,17 +70,25 @@ impl Patterns {
             };
             Place { path: under(submit_dir), glob: under(&escaped).to_string_lossy().into_owned() }
         };
-        Ok(Self(paths.iter().map(place).collect()))
+        let (urls, paths): (Vec<_>, Vec<_>) = paths.iter().partition(|path| is_url(path));
+        let remote = urls.into_iter().map(|url| RemotePlace::new(&Location::parse(url)?, remote));
+        Ok(Self { local: paths.into_iter().map(place).collect(), remote: remote.collect::<Result<_>>()? })
     }
 
     /// The files, in order of path, and what went wrong. If `must_match`, a path that names no file is an error.
     pub fn list(&self, must_match: bool) -> (Vec<Listed>, Vec<Error>) {
         let (mut files, mut errors) = (BTreeMap::new(), Vec::new());
-        for place in &self.0 {
+        for place in &self.remote {
+            match place.list(must_match) {
+                Ok(listed) => files.extend(listed.into_iter().map(|file| (file.path, file.facts))),
+                Err(error) => errors.push(error),
+            }
+        }
+        for place in &self.local {
             let mut has_matched = false;
             for found in place.files() {
                 match found {
-                    Ok(Listed { path, metadata }) => drop(files.insert(path, metadata)),
+                    Ok(Listed { path, facts }) => drop(files.insert(path, facts)),
                     Err(error) => errors.push(error),
                 }
                 has_matched = true;
@@ -76,16 +97,41 @@ impl Patterns {
                 errors.push(anyhow!("no regular file matches {}", place.path.display()));
             }
         }
-        (files.into_iter().map(|(path, metadata)| Listed { path, metadata }).collect(), errors)
+        (files.into_iter().map(|(path, facts)| Listed { path, facts }).collect(), errors)
     }
 
     /// Whether a file at this path would be listed.
     pub(super) fn matches(&self, path: &str) -> bool {
         let options = glob::MatchOptions { require_literal_separator: true, ..glob::MatchOptions::new() };
-        self.0
-            .iter()
-            .any(|place| Pattern::new(&place.pattern()).is_ok_and(|it| it.matches_with(path, options)))
+        let is_match =
+            |place: &Place| Pattern::new(&place.pattern()).is_ok_and(|it| it.matches_with(path, options));
+        self.local.iter().any(is_match) || self.remote.iter().any(|place| place.matches(path))
     }
+
+    pub(super) fn has_remote(&self) -> bool {
+        !self.remote.is_empty()
+    }
+
+    /// Opens a file as it is now.
+    pub fn open(&self, path: &str) -> io::Result<Input> {
+        let found = match self.remote.iter().find(|place| place.matches(path)) {
+            Some(place) => place.open(path)?,
+            None => self.open_listed(path)?,
+        };
+        found.ok_or_else(|| io::Error::new(ErrorKind::NotFound, "there is no such file"))
+    }
+
+    /// Opens a file. For a remote one, it goes by the last listing.
+    pub(super) fn open_listed(&self, path: &str) -> io::Result<Option<Input>> {
+        if is_url(path) {
+            return Ok(self.remote.iter().find_map(|place| place.open_listed(path)));
+        }
+        open_local(path.as_ref())
+    }
+}
+
+pub(super) fn open_local(path: &Path) -> io::Result<Option<Input>> {
+    Ok(unless_missing(File::open(path))?.map(|file| Input(Kind::Local(file))))
 }
 
 impl Place {
@@ -110,7 +156,9 @@ impl Place {
                 Err(error) => return Some(Err(anyhow!("{error}"))),
             };
             match fs::metadata(&path) {
-                Ok(metadata) => metadata.is_file().then_some(Ok(Listed { path, metadata })),
+                Ok(metadata) => {
+                    metadata.is_file().then_some(Ok(Listed { path, facts: Facts::local(&metadata) }))
+                }
                 Err(error) if error.kind() == ErrorKind::NotFound => None,
                 Err(error) => Some(Err(anyhow!("cannot read {path}: {error}"))),
             }

@@ -1,10 +1,9 @@
 //! The lines of files, with each file as a partition.
 
-use std::fs::File;
-
 use anyhow::{Context as _, ensure};
 use gale_connectors::files::Encoding;
 use gale_connectors::files::reading::{Block, Head, Mark, Patterns};
+use gale_connectors::remote::RemoteOptions;
 use gale_engine::{Context, Result, Streams};
 use gale_model::value::Value;
 use serde::{Deserialize, Serialize};
@@ -27,6 +26,7 @@ pub struct FileLines {
     follows: bool,
     encoding: Encoding,
     skip_lines: u32,
+    remote: RemoteOptions,
     patterns: Option<Patterns>,
 }
 
@@ -42,8 +42,18 @@ pub struct FilePosition {
 impl FileLines {
     /// Reads files, folders and globs, and ends at their end. Every task must see the same files.
     pub fn new(paths: impl IntoIterator<Item: Into<String>>) -> Self {
-        let paths = crate::names(paths);
-        Self { paths, follows: false, encoding: Encoding::default(), skip_lines: 0, patterns: None }
+        let (paths, encoding, remote) = (crate::names(paths), Encoding::default(), RemoteOptions::default());
+        Self { paths, follows: false, encoding, skip_lines: 0, remote, patterns: None }
+    }
+
+    /// Sets how to reach the files at `hdfs://` or `s3://` URLs.
+    #[must_use]
+    pub fn remote(self, remote: RemoteOptions) -> Self {
+        Self { remote, ..self }
+    }
+
+    fn patterns(&self) -> Result<&Patterns> {
+        self.patterns.as_ref().context("the spout is not open")
     }
 
     /// Waits for more lines and files instead of ending. A last line then waits for its line end.
@@ -72,8 +82,8 @@ impl FileLines {
         (mut most, until): (usize, Option<u64>),
         mut take: impl FnMut(Value),
     ) -> Result<FilePosition> {
-        let (file, is_complete) = (File::open(path)?, !self.follows || until.is_some());
-        let length = until.map_or_else(|| file.metadata().map(|metadata| metadata.len()), Ok)?;
+        let (file, is_complete) = (self.patterns()?.open(path)?, !self.follows || until.is_some());
+        let length = until.map_or_else(|| file.facts().map(|facts| facts.length), Ok)?;
         let start =
             || Head::read(&file, self.skip_lines, is_complete).map(|head| head.map(|head| head.start));
         let Some(mut mark) = from.mark.map_or_else(start, |mark| Ok(Some(mark)))? else {
@@ -110,12 +120,12 @@ impl PartitionedSpout for FileLines {
     }
 
     fn open(&mut self, context: &Context) -> Result<()> {
-        self.patterns = Some(Patterns::new(&self.paths, context.submit_dir())?);
+        self.patterns = Some(Patterns::new(&self.paths, context.submit_dir(), &self.remote)?);
         self.partitions().map(drop)
     }
 
     fn partitions(&mut self) -> Result<Vec<String>> {
-        let (files, errors) = self.patterns.as_ref().context("the spout is not open")?.list(!self.follows);
+        let (files, errors) = self.patterns()?.list(!self.follows);
         errors.into_iter().next().map_or(Ok(()), Err)?;
         ensure!(self.follows || !files.is_empty(), "there is no file in {}", self.paths.join(", "));
         Ok(files.into_iter().map(|file| file.path).collect())

@@ -1,5 +1,7 @@
 //! A record as the bytes of a file.
 
+use std::io;
+
 use anyhow::{Result, bail};
 use gale_model::value::{Row, Value};
 use serde::Deserialize;
@@ -7,6 +9,8 @@ use serde::Deserialize;
 use super::FileSink;
 use crate::json::ObjectWriter;
 use crate::kit::write_text;
+
+const SCAN_BYTES: u64 = 4 << 20;
 
 /// What a record looks like. Each ends with a line feed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -31,6 +35,26 @@ impl FileFormat {
             Self::JsonLines => "jsonl",
             Self::Csv => "csv",
         }
+    }
+
+    /// Where a file's last whole record ends. In CSV, a line end within quotes ends none.
+    pub(super) fn whole_length(
+        self,
+        length: u64,
+        read: impl Fn(u64, usize) -> io::Result<Vec<u8>>,
+    ) -> io::Result<u64> {
+        let (mut whole, mut is_quoted) = (0, false);
+        for offset in (0..length).step_by(SCAN_BYTES as usize) {
+            let bytes = read(offset, SCAN_BYTES.min(length - offset) as usize)?;
+            for place in memchr::memchr2_iter(b'\n', b'"', &bytes) {
+                match bytes[place] {
+                    b'"' => is_quoted ^= self == Self::Csv,
+                    _ if is_quoted => {}
+                    _ => whole = offset + place as u64 + 1,
+                }
+            }
+        }
+        Ok(whole)
     }
 }
 

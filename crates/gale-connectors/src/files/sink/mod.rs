@@ -1,32 +1,39 @@
-//! The bolt. Each task writes files of its own, and acks a batch once it is on the disk.
+//! The bolt. Each task writes files of its own: at least once, or exactly once with checkpoints.
 
+mod at_least_once;
+mod buckets;
+mod exactly_once;
 mod format;
-mod part;
+mod partition;
+mod roller;
+mod staging;
+mod store;
 
-use std::fs;
-use std::io::{self, ErrorKind};
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow, ensure};
-use gale_engine::Context;
-use parking_lot::Mutex;
+use anyhow::{Context as _, Result, ensure};
+use gale_engine::{Bolt, Checkpoint, Collector, Context, Tuple};
 use serde::Deserialize;
-use tokio::task::AbortHandle;
 
+use self::at_least_once::FileConnector;
+use self::exactly_once::Committer;
 pub use self::format::FileFormat;
-use self::format::Formatter;
-use self::part::Part;
-use super::patterns::check_local;
-use crate::kit::{Batch, BatchOptions, Batched, Connector, Fault, FaultKind, check_distinct, input_fields};
+use self::partition::Partitioner;
+use super::patterns::check_path;
+use crate::kit::{BatchOptions, Batched, check_distinct};
+use crate::remote::{RemoteOptions, is_url};
 
 /// Where a [`FileBolt`] writes, and what.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct FileSink {
-    /// The folder, which is made if it is missing. A relative one is in the submit directory.
+    /// The folder, which is made if it is missing: a path, or an `hdfs://` or `s3://` URL. A relative one is in
+    /// the submit directory.
     pub path: String,
+    /// How to reach HDFS or S3.
+    pub remote: RemoteOptions,
+    /// Each record's folder below that, such as `day={ts:%Y-%m-%d}/country={country}`. `{:%H}` is from the clock.
+    pub partition: Option<String>,
     /// How each file's name starts. Unset, it is the bolt's id.
     pub prefix: Option<String>,
     /// What a record looks like.
@@ -41,6 +48,8 @@ pub struct FileSink {
     pub roll_bytes: u64,
     /// A file is finished this long after its first record.
     pub roll_secs: f64,
+    /// The most partitions in which a task has an unfinished file. The one used longest ago makes way.
+    pub max_open_files: usize,
     /// When batches are written.
     pub batch: BatchOptions,
 }
@@ -49,6 +58,8 @@ impl Default for FileSink {
     fn default() -> Self {
         Self {
             path: String::new(),
+            remote: RemoteOptions::default(),
+            partition: None,
             prefix: None,
             format: FileFormat::default(),
             fields: None,
@@ -56,6 +67,7 @@ impl Default for FileSink {
             header: true,
             roll_bytes: 128 << 20,
             roll_secs: 600.0,
+            max_open_files: 64,
             batch: BatchOptions::default(),
         }
     }
@@ -70,9 +82,14 @@ impl FileSink {
     /// Checks what can be checked without I/O.
     pub fn check(&self) -> Result<()> {
         ensure!(!self.path.is_empty(), "`path` is missing");
-        check_local(&self.path)?;
+        let is_hdfs = check_path(&self.path, &self.remote)?.is_some_and(|location| !location.is_s3());
+        self.partitioner()?;
         let is_name = |prefix: &String| (1..=128).contains(&prefix.len()) && !prefix.contains(['/', '\0']);
         ensure!(self.prefix.iter().all(is_name), "`prefix` must have 1 to 128 bytes, and no `/`");
+        ensure!(
+            !is_hdfs || self.prefix.iter().all(|it| !it.contains(':')),
+            "in HDFS, `prefix` may have no `:`"
+        );
         ensure!(self.fields.iter().all(|fields| !fields.is_empty()), "`fields` is empty");
         check_distinct("`fields`", self.fields.iter().flatten())?;
         if let Some(delimiter) = self.delimiter {
@@ -82,144 +99,71 @@ impl FileSink {
         }
         ensure!(self.roll_bytes > 0, "`roll_bytes` must be at least 1");
         ensure!((0.001..=1e9).contains(&self.roll_secs), "`roll_secs` must be 0.001 to 1,000,000,000");
+        ensure!((1..=10_000).contains(&self.max_open_files), "`max_open_files` must be 1 to 10,000");
         self.batch.check()
     }
 
     /// A bolt with these options.
     pub fn bolt(&self) -> FileBolt {
-        let (folder, prefix, formatter) = Default::default();
-        FileConnector { options: self.clone(), folder, prefix, task_index: 0, formatter }.into()
+        FileBolt { options: self.clone(), running: None }
+    }
+
+    fn partitioner(&self) -> Result<Partitioner> {
+        let partitioner = self.partition.as_deref().map(Partitioner::new).transpose();
+        Ok(partitioner.context("`partition` is not valid")?.unwrap_or_default())
+    }
+
+    fn folder(&self, context: &Context) -> PathBuf {
+        if is_url(&self.path) { self.path.as_str().into() } else { context.submit_dir().join(&self.path) }
     }
 }
 
-/// Writes each tuple to a file at least once.
-pub type FileBolt = Batched<FileConnector>;
-
-/// What is inside a [`FileBolt`].
-pub struct FileConnector {
+/// Writes each tuple to a file: at least once, or exactly once in a checkpointed topology.
+pub struct FileBolt {
     options: FileSink,
-    folder: PathBuf,
-    prefix: String,
-    task_index: usize,
-    formatter: Formatter,
+    running: Option<Box<dyn Bolt + Send>>,
 }
 
-/// The file that a task is writing, if it has one.
-#[derive(Default)]
-pub struct Writer {
-    part: Arc<Mutex<Option<Part>>>,
-    timer: Option<AbortHandle>,
-    buffer: Vec<u8>,
-}
-
-impl Connector for FileConnector {
-    type Session = Writer;
-
-    fn batch_options(&self) -> &BatchOptions {
-        &self.options.batch
+impl FileBolt {
+    #[inline]
+    fn running(&mut self) -> Result<&mut Box<dyn Bolt + Send>> {
+        self.running.as_mut().context("the bolt has not been prepared")
     }
+}
 
-    fn prepare(&mut self, context: &Context) -> Result<Vec<String>> {
+impl Bolt for FileBolt {
+    fn prepare(&mut self, context: &Context, out: &mut Collector) -> Result<()> {
         self.options.check()?;
-        let fields = self.options.fields.clone().map_or_else(|| input_fields(context), Ok)?;
-        let id =
-            context.component_id().chars().take(32).map(|it| if it.is_alphanumeric() { it } else { '-' });
-        self.prefix = self.options.prefix.clone().unwrap_or_else(|| id.collect());
-        self.folder = context.submit_dir().join(&self.options.path);
-        self.task_index = context.task_index();
-        self.formatter = Formatter::new(&self.options, &fields);
-        Ok(fields)
-    }
-
-    async fn connect(&self) -> Result<Writer, Fault> {
-        if self.folder.is_file() {
-            return Err(Fault::setup(anyhow!(
-                "`path` must be a folder, but {} is a file",
-                self.folder.display()
-            )));
-        }
-        let open = || {
-            fs::create_dir_all(&self.folder)?;
-            rustix::fs::access(&self.folder, rustix::fs::Access::WRITE_OK)?;
-            part::finish_abandoned(&self.folder)
-        };
-        open().map(|()| Writer::default()).map_err(|error| self.fault(error))
-    }
-
-    async fn exchange(&self, writer: &mut Writer, batch: &mut Batch) -> Result<(), Fault> {
-        self.write(writer, batch).map_err(|error| self.fault(error))
-    }
-
-    async fn close(&self, writer: Writer) -> Result<()> {
-        let last = writer.part.lock().take();
-        Ok(last.map_or(Ok(()), Part::finish).map_err(|error| self.fault(error))?)
-    }
-}
-
-impl FileConnector {
-    fn write(&self, Writer { part, timer, buffer }: &mut Writer, batch: &mut Batch) -> io::Result<()> {
-        let (mut open, header) = (part.lock(), self.formatter.header());
-        open.take_if(|open| open.is_due()).map_or(Ok(()), Part::finish)?;
-        let (pending, mut next) = (Vec::from_iter(batch.pending()), 0);
-        while next < pending.len() {
-            let (first, written) = (next, open.as_ref().map_or(0, Part::length));
-            buffer.clear();
-            buffer.extend(if written == 0 { header } else { &[] });
-            let (room, bare) = (self.options.roll_bytes.saturating_sub(written), buffer.len());
-            while let Some(&index) = pending.get(next) {
-                let before = buffer.len();
-                if let Err(error) = self.formatter.write(batch.record(index), buffer) {
-                    buffer.truncate(before);
-                    batch.reject(index, error);
-                } else if buffer.len() as u64 > room && (written > 0 || before > bare) {
-                    buffer.truncate(before);
-                    break;
-                }
-                next += 1;
-            }
-            if buffer.len() > bare {
-                match &mut *open {
-                    Some(open) => open,
-                    none => none.insert(self.start_part(part, timer)?),
-                }
-                .append(buffer)?;
-            }
-            if next < pending.len() {
-                pending[first..next].iter().for_each(|&index| batch.done(index));
-                open.take().map_or(Ok(()), Part::finish)?;
-            }
-        }
-        Ok(())
-    }
-
-    fn start_part(
-        &self,
-        slot: &Arc<Mutex<Option<Part>>>,
-        timer: &mut Option<AbortHandle>,
-    ) -> io::Result<Part> {
-        let due = Instant::now() + Duration::from_secs_f64(self.options.roll_secs);
-        let time = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%.6fZ").to_string();
-        let Self { prefix, task_index, .. } = self;
-        // The random part keeps hosts and topologies that share a folder apart.
-        let (random, extension) = (fastrand::u32(..), self.options.format.extension());
-        let name = format!("{prefix}-{time}-{task_index}-{random:08x}.{extension}");
-        let slot = Arc::downgrade(slot);
-        let roll = tokio::spawn(async move {
-            tokio::time::sleep_until(due.into()).await;
-            drop(slot.upgrade().and_then(|slot| slot.lock().take_if(|part| part.is_due())));
+        self.running = Some(if context.is_checkpointed() {
+            Box::new(Committer::new(&self.options, context)?)
+        } else {
+            Box::new(Batched::from(FileConnector::new(&self.options, context)?))
         });
-        timer.replace(roll.abort_handle()).inspect(AbortHandle::abort);
-        Part::create(&self.folder.join(name), due)
+        self.running()?.prepare(context, out)
     }
 
-    fn fault(&self, error: io::Error) -> Fault {
-        let kind = match error.kind() {
-            ErrorKind::PermissionDenied
-            | ErrorKind::NotADirectory
-            | ErrorKind::InvalidFilename
-            | ErrorKind::InvalidInput => FaultKind::Setup,
-            _ => FaultKind::Outage,
-        };
-        Fault::new(kind, error).context(format_args!("cannot write in {}", self.folder.display()))
+    #[inline]
+    fn execute(&mut self, input: &Tuple, out: &mut Collector) -> Result<()> {
+        self.running()?.execute(input, out)
+    }
+
+    fn wake(&mut self, out: &mut Collector) -> Result<()> {
+        self.running()?.wake(out)
+    }
+
+    fn flush(&mut self, out: &mut Collector) -> Result<()> {
+        self.running()?.flush(out)
+    }
+
+    fn checkpoint(&mut self, checkpoint: &mut Checkpoint, out: &mut Collector) -> Result<()> {
+        self.running()?.checkpoint(checkpoint, out)
+    }
+
+    fn committed(&mut self, out: &mut Collector) -> Result<()> {
+        self.running()?.committed(out)
+    }
+
+    fn cleanup(&mut self, out: &mut Collector) -> Result<()> {
+        self.running()?.cleanup(out)
     }
 }

@@ -1,13 +1,15 @@
-//! The spout. Each file has one task, which stores the place of its first unacked line.
+//! The spout. Each file has one task, which stores the place of its first unacked line, or gives a checkpoint
+//! the place of its next one.
 
 mod output;
+mod partitions;
 mod positions;
 mod shelf;
 mod source;
 mod task;
 
 use anyhow::{Context as _, Result, ensure};
-use gale_engine::{Context, Spout, SpoutCollector, Streams};
+use gale_engine::{Checkpoint, Context, Spout, SpoutCollector, Streams};
 use gale_model::settings::NEEDS_STATE_STORE;
 use serde::Deserialize;
 
@@ -16,6 +18,7 @@ use self::task::Task;
 use super::Encoding;
 use super::patterns::Patterns;
 use crate::kit::retry;
+use crate::remote::RemoteOptions;
 
 /// The stream for lines that are bad or keep failing, with the fields `path`, `offset`, `line` and `error`.
 pub const DEAD_LETTER_STREAM: &str = retry::DEAD_LETTER_STREAM;
@@ -47,8 +50,10 @@ impl LineField {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct FileSource {
-    /// Files, folders and globs. Every task must see the same files.
+    /// Files, folders and globs, as paths or as `hdfs://` or `s3://` URLs. Every task must see the same files.
     pub paths: Vec<String>,
+    /// How to reach HDFS or S3.
+    pub remote: RemoteOptions,
     /// Waits for more lines and files, through rotation. Otherwise the input ends with the files.
     pub follow: bool,
     /// Whether a new run goes on where the last one stopped. Unset, it does if it follows.
@@ -71,6 +76,7 @@ impl Default for FileSource {
     fn default() -> Self {
         Self {
             paths: Vec::new(),
+            remote: RemoteOptions::default(),
             follow: false,
             resume: None,
             fields: vec![LineField::Line],
@@ -93,7 +99,7 @@ impl FileSource {
     pub fn check(&self) -> Result<()> {
         ensure!(!self.fields.is_empty(), "`fields` is empty");
         ensure!(self.poll_ms > 0, "`poll_ms` must be at least 1");
-        Patterns::check(&self.paths)
+        Patterns::check(&self.paths, &self.remote)
     }
 
     /// A spout with these options.
@@ -102,7 +108,7 @@ impl FileSource {
     }
 }
 
-/// Emits each line of some files at least once.
+/// Emits each line of some files at least once. With checkpoints, it goes back exactly to the last one.
 pub struct FileSpout {
     options: FileSource,
     task: Option<Task>,
@@ -122,6 +128,7 @@ impl Spout for FileSpout {
         streams.declare(self.options.fields.iter().map(|field| field.name()));
         streams.declare_stream(DEAD_LETTER_STREAM, ["path", "offset", "line", "error"]);
         streams.config(NEEDS_STATE_STORE, true);
+        streams.replayable();
     }
 
     fn open(&mut self, context: &Context, out: &mut SpoutCollector<LineId>) -> Result<()> {
@@ -146,6 +153,10 @@ impl Spout for FileSpout {
 
     fn wake(&mut self, out: &mut SpoutCollector<LineId>) -> Result<()> {
         self.task()?.wake(out)
+    }
+
+    fn checkpoint(&mut self, checkpoint: &mut Checkpoint, _: &mut SpoutCollector<LineId>) -> Result<()> {
+        checkpoint.save(&self.task()?.emitted())
     }
 
     fn close(&mut self) -> Result<()> {

@@ -1,9 +1,6 @@
-//! How far each file has been acked, kept in the state store.
+//! How far each file has been acked, kept in the state store or in the checkpoint.
 
-use std::fs::Metadata;
-use std::os::unix::fs::MetadataExt;
 use std::thread::{self, JoinHandle};
-use std::time::UNIX_EPOCH;
 
 use anyhow::{Context as _, Result, anyhow};
 use gale_engine::Context;
@@ -11,23 +8,11 @@ use gale_model::format::Versioned;
 use gale_model::settings::STATE_STORE;
 use serde::{Deserialize, Serialize};
 
+use crate::files::head::key_of;
+use crate::files::input::FileId;
 use crate::files::lines::Mark;
+use crate::remote::is_url;
 use crate::state::{self, StateStore};
-
-/// What a rename keeps. It has no device number, since those differ between hosts and boots.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct FileId {
-    inode: u64,
-    /// Tells a new file from a deleted one whose inode it has. It is 0 where the file system does not say.
-    born_nanos: u64,
-}
-
-impl FileId {
-    pub fn of(metadata: &Metadata) -> Self {
-        let born = metadata.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
-        Self { inode: metadata.ino(), born_nanos: born.unwrap_or_default().as_nanos() as u64 }
-    }
-}
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Position {
@@ -38,6 +23,27 @@ pub struct Position {
     pub mark: Mark,
     /// As last seen, which tells whether lines went with the file.
     pub length: u64,
+    /// In a checkpoint: a mark further back, by which a copy that ends before `mark` is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub earlier: Option<Mark>,
+}
+
+/// What a task puts in a checkpoint: how far it has emitted.
+#[derive(Serialize, Deserialize)]
+pub enum Saved {
+    #[serde(rename = "gale-file-positions 1")]
+    Files(Vec<Position>),
+}
+
+/// Where a task of a checkpointed topology starts. Positions from before there were checkpoints count until
+/// the first one, if it `resumes`.
+pub fn restore(context: &Context, resumes: bool) -> Result<Vec<Position>> {
+    let saved = context.restored::<Saved>().context("cannot read the files' positions in the checkpoint")?;
+    if saved.is_empty() && resumes {
+        return Ok(Keeper::open(context, resumes)?.1);
+    }
+    let (share, files) = (Share::of(context), saved.into_iter().flat_map(|Saved::Files(files)| files));
+    Ok(files.filter(|at| share.has(&at.path, at.key)).collect())
 }
 
 /// A task's share of the files.
@@ -52,7 +58,9 @@ impl Share {
         Self { index: context.task_index(), count: context.task_count() }
     }
 
-    pub fn has(self, key: u32) -> bool {
+    /// A remote file goes by its URL, so that the other tasks need not fetch its head.
+    pub fn has(self, path: &str, key: u32) -> bool {
+        let key = if is_url(path) { key_of(path.as_bytes()) } else { key };
         key as usize % self.count == self.index
     }
 }
@@ -120,7 +128,7 @@ impl Keeper {
                 blank.most_tasks = blank.most_tasks.max(record.most_tasks);
                 for position in record.files.into_iter().chain(record.handed_over) {
                     // Another task's position may be stale, so it is no evidence of a loss.
-                    match (share.has(position.key), index == share.index) {
+                    match (share.has(&position.path, position.key), index == share.index) {
                         (true, true) => own.push(position),
                         (true, false) => own.push(Position { length: 0, ..position }),
                         (false, true) => blank.handed_over.push(Position { length: 0, ..position }),

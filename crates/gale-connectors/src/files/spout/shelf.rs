@@ -1,7 +1,6 @@
 //! A task's files: which there are, and which is read next.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::time::{Duration, Instant};
 
@@ -9,11 +8,13 @@ use anyhow::{Error, anyhow};
 use foldhash::{HashMap, HashSet};
 
 use super::FileSource;
-use super::positions::{FileId, Position, Share};
-use super::source::{Source, Stamp, may_be_copy, unless_missing};
+use super::positions::{Position, Share};
+use super::source::{Source, may_be_copy};
 use crate::files::head::Head;
+use crate::files::input::{Facts, FileId, Stamp};
 use crate::files::lines::Block;
 use crate::files::patterns::{Listed, Patterns};
+use crate::remote::is_url;
 
 /// The newest files stay open, so that they can be read out after a deletion or a move to another folder.
 const MAX_OPEN_FILES: usize = 64;
@@ -52,8 +53,8 @@ pub struct Shelf {
 
 impl Shelf {
     pub fn open(options: &FileSource, patterns: Patterns, share: Share, stored: Vec<Position>) -> Self {
-        let (listed, errors) = patterns.list(true);
-        let ids = HashSet::from_iter(listed.iter().map(|file| FileId::of(&file.metadata)));
+        let (listed, errors) = patterns.list(!(options.follow && patterns.has_remote()));
+        let ids = HashSet::from_iter(listed.iter().map(|file| file.facts.id));
         let stored = stored.into_iter().filter(|at| ids.contains(&at.id) || patterns.matches(&at.path));
         let sources = BTreeMap::from_iter((0..).zip(stored.map(Source::new)));
         let mut shelf = Self {
@@ -67,31 +68,37 @@ impl Shelf {
             turns: VecDeque::new(),
             trouble: Trouble { errors, ..Trouble::default() },
         };
-        shelf.take_stock(listed, false);
+        // A restart may come between a copy and the truncation.
+        if shelf.trouble.errors.is_empty() || !shelf.patterns.has_remote() {
+            shelf.take_stock(listed, options.follow && !shelf.sources.is_empty());
+        }
         shelf
     }
 
     /// Looks for new files and lines.
     pub fn scan(&mut self) {
         let (listed, errors) = self.patterns.list(false);
+        // Remote files that could not be listed have not gone.
+        if errors.is_empty() || !self.patterns.has_remote() {
+            self.take_stock(listed, true);
+        }
         self.trouble.outages.extend(errors);
-        self.take_stock(listed, true);
     }
 
     fn take_stock(&mut self, mut listed: Vec<Listed>, awaits_rotation: bool) {
-        let by_id = HashMap::from_iter(listed.iter().rev().map(|file| (FileId::of(&file.metadata), file)));
+        let by_id = HashMap::from_iter(listed.iter().rev().map(|file| (file.facts.id, file)));
         for number in Vec::from_iter(self.sources.keys().copied()) {
             self.check(number, &by_id);
         }
         self.passed.retain(|id, _| by_id.contains_key(id));
         self.twins.retain(|id, _| by_id.contains_key(id));
         let mut known = self.drop_doubles();
-        listed.retain(|file| known.insert(FileId::of(&file.metadata)));
+        listed.retain(|file| known.insert(file.facts.id));
         if self.options.follow {
-            listed.sort_by_key(|file| file.metadata.modified().ok());
+            listed.sort_by_key(|file| file.facts.modified);
         }
         for file in listed {
-            let (id, stamp) = (FileId::of(&file.metadata), Stamp::of(&file.metadata));
+            let (id, stamp) = (file.facts.id, file.facts.stamp);
             if self.passed.get(&id) == Some(&stamp) {
                 continue;
             }
@@ -100,7 +107,13 @@ impl Shelf {
                     self.passed.insert(id, stamp);
                     self.trouble.errors.push(unreadable(&file.path, error));
                 }
-                Err(error) => self.trouble.outages.push(unreadable(&file.path, error)),
+                Err(error) => {
+                    let is_away = is_store_away(&file.path, &error);
+                    self.trouble.outages.push(unreadable(&file.path, error));
+                    if is_away {
+                        break;
+                    }
+                }
                 Ok(()) => {}
             }
         }
@@ -118,10 +131,10 @@ impl Shelf {
             if let Some(file) = file.filter(|file| file.path != source.at.path) {
                 (source.at.path, source.is_rotated) = (file.path.clone(), true);
             }
-            file.map(|file| Stamp::of(&file.metadata))
+            file.map(|file| file.facts.stamp)
         };
         let Some(source) = self.sources.get_mut(&number) else { return };
-        let of_open_file = |source: &Source| Some(Stamp::of(&source.file.as_ref()?.metadata().ok()?));
+        let of_open_file = |source: &Source| Some(source.file.as_ref()?.facts().ok()?.stamp);
         let stamp = follow_name(source).or_else(|| of_open_file(source));
         if stamp.is_none() || stamp != source.stamp {
             self.locate(number);
@@ -144,7 +157,7 @@ impl Shelf {
     /// Says whether the source is open. One that has gone is forgotten.
     fn locate(&mut self, number: u64) -> bool {
         let Some(source) = self.sources.get_mut(&number) else { return false };
-        match source.locate(self.options.skip_lines) {
+        match source.locate(&self.patterns, self.options.skip_lines) {
             Ok(true) => return true,
             Ok(false) => {
                 let Position { path, mark, length, .. } = &source.at;
@@ -182,14 +195,17 @@ impl Shelf {
     }
 
     /// Takes on a file that no source has, if it is this task's.
-    fn consider(&mut self, Listed { path, metadata }: &Listed, awaits_rotation: bool) -> io::Result<()> {
-        let (id, length) = (FileId::of(metadata), metadata.len());
-        let Some(file) = unless_missing(File::open(path))? else { return Ok(()) };
-        if FileId::of(&file.metadata()?) != id {
+    fn consider(&mut self, Listed { path, facts }: &Listed, awaits_rotation: bool) -> io::Result<()> {
+        let Facts { id, length, stamp, modified, .. } = *facts;
+        if is_url(path) && !self.share.has(path, 0) {
             return Ok(());
         }
-        let still_for = metadata.modified()?.elapsed().unwrap_or_default();
-        let is_complete = self.is_complete(still_for, false);
+        let Some(file) = self.patterns.open_listed(path)? else { return Ok(()) };
+        if file.facts()?.id != id {
+            return Ok(());
+        }
+        let still_for = modified.elapsed().unwrap_or_default();
+        let is_complete = self.is_complete(path, still_for, false);
         let head = Head::read(&file, self.options.skip_lines, is_complete)?;
         if head.is_none() && Head::read(&file, self.options.skip_lines, true)?.is_some() {
             if self.options.last_line_secs.is_some() || still_for <= PATIENCE {
@@ -197,8 +213,8 @@ impl Shelf {
             }
             warn_of_open_line(path);
         }
-        let Some(Head { start, key }) = head.filter(|head| self.share.has(head.key)) else {
-            self.passed.insert(id, Stamp::of(metadata));
+        let Some(Head { start, key }) = head.filter(|head| self.share.has(path, head.key)) else {
+            self.passed.insert(id, stamp);
             return Ok(());
         };
         let is_original = |it: &Source| it.at.key == key && may_be_copy(path.as_ref(), it.at.path.as_ref());
@@ -208,8 +224,9 @@ impl Shelf {
         {
             return Ok(());
         }
-        let mut source = Source::new(Position { path: path.clone(), id, key, mark: start, length });
-        (source.file, source.stamp) = (Some(file), Some(Stamp::of(metadata)));
+        let mut source =
+            Source::new(Position { path: path.clone(), id, key, mark: start, length, earlier: None });
+        (source.file, source.stamp) = (Some(file), Some(stamp));
         self.sources.insert(self.next_number, source);
         self.next_number += 1;
         if let Some(&oldest_open) = self.sources.keys().nth_back(MAX_OPEN_FILES) {
@@ -219,18 +236,26 @@ impl Shelf {
     }
 
     /// Whether a last line without a line end counts as whole.
-    fn is_complete(&self, still_for: Duration, is_rotated: bool) -> bool {
+    fn is_complete(&self, path: &str, still_for: Duration, is_rotated: bool) -> bool {
+        let is_written_at_once = is_url(path) && path.starts_with("s3");
         !self.options.follow
+            || is_written_at_once
             || (is_rotated && still_for >= ROTATION_TIME)
             || self.options.last_line_secs.is_some_and(|secs| still_for.as_secs() >= secs.into())
     }
 
     fn extent(&self, source: &Source) -> (u64, bool) {
-        (source.at.length, self.is_complete(source.changed.elapsed(), source.is_rotated || !source.is_listed))
+        let is_rotated = source.is_rotated || !source.is_listed;
+        (source.at.length, self.is_complete(&source.at.path, source.changed.elapsed(), is_rotated))
     }
 
     fn has_more(&self, source: &Source) -> bool {
         source.at.mark.offset < source.at.length && source.exhausted != Some(self.extent(source))
+    }
+
+    /// Whether there is such a source, with more to read.
+    pub fn is_behind(&self, number: u64) -> bool {
+        self.sources.get(&number).is_some_and(|source| self.has_more(source))
     }
 
     pub fn has_turns(&self) -> bool {
@@ -248,10 +273,13 @@ impl Shelf {
                 return Some((number, block));
             }
             // With no scans to give it another turn, a file that cannot be read keeps this one.
-            if !self.options.follow && self.trouble.outages.len() > outages {
+            let has_failed = self.trouble.outages.len() > outages;
+            if !has_failed || self.options.follow {
+                self.turns.pop_front();
+            }
+            if has_failed {
                 break;
             }
-            self.turns.pop_front();
         }
         None
     }
@@ -281,6 +309,11 @@ impl Shelf {
             return None;
         }
     }
+}
+
+/// Every other file would then take as long to fail.
+fn is_store_away(path: &str, error: &io::Error) -> bool {
+    is_url(path) && error.kind() != ErrorKind::PermissionDenied
 }
 
 fn warn_of_open_line(path: &str) {

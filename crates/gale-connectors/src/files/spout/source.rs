@@ -1,32 +1,25 @@
 //! One file's contents, followed from name to name and from the original to its copy.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::fs::{self, File, Metadata};
+use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::Instant;
 
-use super::positions::{FileId, Position};
+use super::positions::Position;
 use crate::files::head::Head;
+use crate::files::input::{Facts, Input, Stamp};
 use crate::files::lines::{Block, Mark};
+use crate::files::patterns::{Patterns, open_local};
+use crate::files::unless_missing;
+use crate::remote::is_url;
 
 const REMEMBERED_MARKS: usize = 256;
-
-/// Changes whenever a file does.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Stamp(u64, i64, i64);
-
-impl Stamp {
-    pub fn of(metadata: &Metadata) -> Self {
-        Self(metadata.len(), metadata.ctime(), metadata.ctime_nsec())
-    }
-}
 
 pub struct Source {
     /// Its mark is where reading goes on.
     pub at: Position,
-    pub file: Option<File>,
+    pub file: Option<Input>,
     /// The file's when it was last checked.
     pub stamp: Option<Stamp>,
     pub changed: Instant,
@@ -45,8 +38,9 @@ pub struct Source {
 }
 
 impl Source {
-    pub fn new(at: Position) -> Self {
+    pub fn new(mut at: Position) -> Self {
         Self {
+            earlier: at.earlier.take().into_iter().collect(),
             at,
             file: None,
             stamp: None,
@@ -55,7 +49,6 @@ impl Source {
             is_rotated: false,
             exhausted: None,
             warned_at: 0,
-            earlier: VecDeque::new(),
             holds: BTreeMap::new(),
         }
     }
@@ -96,73 +89,99 @@ impl Source {
         Position { mark, ..self.at.clone() }
     }
 
+    /// Where to go on after a rollback, given the mark in the block that is being emitted, if that is its own.
+    pub fn emitted(&self, within_block: Option<Mark>) -> Position {
+        let mark = within_block.filter(|mark| mark.offset < self.at.mark.offset).unwrap_or(self.at.mark);
+        let oldest = self.earlier.iter().rev().find(|it| it.is_telling() && it.offset < mark.offset);
+        Position { mark, earlier: oldest.copied(), ..self.at.clone() }
+    }
+
     /// Opens the file that now has these contents, and says whether there is one.
-    pub fn locate(&mut self, skip_lines: u32) -> io::Result<bool> {
-        let has_head = |file: &File| match Head::read(file, skip_lines, true) {
+    pub fn locate(&mut self, patterns: &Patterns, skip_lines: u32) -> io::Result<bool> {
+        let has_head = |file: &Input| match Head::read(file, skip_lines, true) {
             Err(error) if error.kind() == ErrorKind::InvalidData => Ok(false),
             head => head.map(|head| head.is_some_and(|head| head.key == self.at.key)),
         };
-        let is_same = |file: &File| Ok(self.at.mark.fits(file)? && has_head(file)?);
-        let mut was_linked = true;
-        let mut found = match self.file.take() {
-            Some(file) if is_same(&file)? => match file.metadata()?.nlink() {
-                // Editors and rsync replace a file with a longer copy. Otherwise the deleted one is read out.
-                0 => {
-                    was_linked = false;
-                    search(&self.at, is_same)?.or(Some(file))
-                }
-                _ => Some(file),
-            },
-            _ => search(&self.at, is_same)?,
+        let is_same = |file: &Input| Ok(self.at.mark.fits(file)? && has_head(file)?);
+        let mut found = match Found::check(self.file.take(), is_same)? {
+            Some(own) if own.facts.is_linked => Some(own),
+            // Editors and rsync replace a file with a longer copy. Otherwise the deleted one is read out.
+            deleted => search(&self.at, patterns, is_same)?.or(deleted),
         };
         // Lines that came between a copy and the truncation were read, but are not in the copy.
-        let last_fit = |file: &File| {
+        let last_fit = |file: &Input| {
             self.earlier.iter().position(|mark| mark.is_telling() && mark.fits(file).unwrap_or(false))
         };
         if found.is_none() {
-            found = search(&self.at, |file| Ok(has_head(file)? && last_fit(file).is_some()))?;
-            let Some(age) = found.as_ref().and_then(last_fit) else { return Ok(false) };
-            self.at.mark = self.earlier[age];
+            found = search(&self.at, patterns, |file| Ok(has_head(file)? && last_fit(file).is_some()))?;
+            let Some(Found { file, facts, is_copy }) = &found else { return Ok(false) };
+            let Some(age) = last_fit(file) else { return Ok(false) };
+            let (mut mark, is_read) = (self.earlier[age], *is_copy && facts.length < self.at.mark.offset);
+            while is_read
+                && let Some(block) = Block::read(file, &mark, facts.length, true)?.filter(Block::advances)
+            {
+                mark = block.end();
+            }
+            self.at.mark = mark;
             self.earlier.drain(..=age);
         }
-        let Some(file) = found else { return Ok(false) };
-        let metadata = file.metadata()?;
-        // A rotation since the checks above is part of this stamp, so no later scan would notice it.
-        let is_just_deleted = metadata.nlink() == 0 && was_linked;
-        if is_just_deleted || !(self.at.mark.fits(&file)? && has_head(&file)?) {
-            self.file = Some(file);
-            return self.locate(skip_lines);
-        }
-        if self.stamp.replace(Stamp::of(&metadata)) != Some(Stamp::of(&metadata)) {
+        let Some(Found { file, facts, .. }) = found else { return Ok(false) };
+        if self.stamp.replace(facts.stamp) != Some(facts.stamp) {
             self.changed = Instant::now();
         }
-        (self.at.id, self.at.length, self.file) = (FileId::of(&metadata), metadata.len(), Some(file));
+        (self.at.id, self.at.length, self.file) = (facts.id, facts.length, Some(file));
         Ok(true)
     }
 }
 
+struct Found {
+    file: Input,
+    /// From before the check, so that the next scan notices a rotation that came after it.
+    facts: Facts,
+    /// Whether it is another file under another name.
+    is_copy: bool,
+}
+
+impl Found {
+    fn check(file: Option<Input>, is_same: impl Fn(&Input) -> io::Result<bool>) -> io::Result<Option<Self>> {
+        let Some(file) = file else { return Ok(None) };
+        let facts = file.facts()?;
+        Ok(is_same(&file)?.then_some(Self { file, facts, is_copy: false }))
+    }
+}
+
 /// Looks at the last known path, then for the same file under another name, and then for a copy.
-fn search(at: &Position, is_same: impl Fn(&File) -> io::Result<bool>) -> io::Result<Option<File>> {
-    let open = |path: &Path, must_be_original: bool| -> io::Result<Option<File>> {
+fn search(
+    at: &Position,
+    patterns: &Patterns,
+    is_same: impl Fn(&Input) -> io::Result<bool>,
+) -> io::Result<Option<Found>> {
+    if is_url(&at.path) {
+        return Found::check(patterns.open_listed(&at.path)?, is_same);
+    }
+    let open = |path: &Path, must_be_original: bool| -> io::Result<Option<Found>> {
         let metadata = unless_missing(fs::metadata(path))?.filter(Metadata::is_file);
-        if metadata.is_none_or(|metadata| must_be_original && FileId::of(&metadata) != at.id) {
+        if metadata.is_none_or(|metadata| must_be_original && Facts::local(&metadata).id != at.id) {
             return Ok(None);
         }
-        let Some(file) = unless_missing(File::open(path))? else { return Ok(None) };
-        Ok(is_same(&file)?.then_some(file))
+        // One that was replaced while it was opened makes way for its replacement.
+        Ok(Found::check(open_local(path)?, &is_same)?.filter(|found| found.facts.is_linked))
     };
     let path = Path::new(&at.path);
-    if let Some(file) = open(path, true)? {
-        return Ok(Some(file));
+    if let Some(found) = open(path, true)? {
+        return Ok(Some(found));
     }
     let entries = unless_missing(fs::read_dir(path.with_file_name(".")))?.into_iter().flatten();
     let siblings = entries.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
     // Strangers that cannot be read are no concern of this spout.
-    if let Some(file) = siblings.iter().find_map(|sibling| open(sibling, true).ok()?) {
-        return Ok(Some(file));
+    if let Some(found) = siblings.iter().find_map(|sibling| open(sibling, true).ok()?) {
+        return Ok(Some(found));
+    }
+    if let Some(found) = open(path, false)? {
+        return Ok(Some(found));
     }
     let mut copies = siblings.iter().filter(|sibling| may_be_copy(sibling, path));
-    Ok(open(path, false)?.or_else(|| copies.find_map(|copy| open(copy, false).ok()?)))
+    Ok(copies.find_map(|copy| Some(Found { is_copy: copy != path, ..open(copy, false).ok()?? })))
 }
 
 /// Whether a name is one that rotation gives, such as `app.log.1` or `app-20270102.log` for `app.log`.
@@ -170,11 +189,4 @@ pub fn may_be_copy(copy: &Path, original: &Path) -> bool {
     let (Some(name), Some(stem)) = (copy.file_name(), original.file_stem()) else { return false };
     let rest = name.as_encoded_bytes().strip_prefix(stem.as_encoded_bytes());
     rest.is_some_and(|rest| !rest.first().is_some_and(u8::is_ascii_alphanumeric))
-}
-
-pub fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    match result {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        result => result.map(Some),
-    }
 }

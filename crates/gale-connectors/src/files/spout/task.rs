@@ -1,17 +1,19 @@
 //! One task at work: it emits the lines of its blocks, and sees each through to its ack.
 
+use std::io::{self, ErrorKind};
 use std::mem::take;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use gale_engine::state::Fenced;
 use gale_engine::{Context, Failure, Restart, SpoutCollector};
 use gale_model::value::Value;
 
 use super::output::Line;
-use super::positions::{Keeper, Position, Share};
+use super::partitions::Partitions;
+use super::positions::{self, Keeper, Position, Saved, Share};
 use super::shelf::{Shelf, Trouble};
 use super::source::Source;
 use super::{DEAD_LETTER_STREAM, FileSource};
@@ -21,8 +23,10 @@ use crate::kit::retry::{Fate, History, LONGEST_STALL, Policy, Schedule};
 use crate::kit::{Metrics, Outage};
 
 const SAVE_INTERVAL: Duration = Duration::from_secs(1);
+/// Each look at a remote store is a request, which S3 charges for.
+const SHORTEST_REMOTE_POLL_MS: u32 = 1000;
 
-type Out = SpoutCollector<LineId>;
+pub(super) type Out = SpoutCollector<LineId>;
 
 /// What a [`FileSpout`](super::FileSpout) knows an emitted line by.
 pub struct LineId(Id);
@@ -54,7 +58,9 @@ struct Flight {
 pub struct Task {
     options: FileSource,
     shelf: Shelf,
-    keeper: Keeper,
+    /// With checkpoints there is none.
+    keeper: Option<Keeper>,
+    partitions: Partitions,
     flights: Vec<Option<Flight>>,
     free_slots: Vec<usize>,
     /// The slot of the block that is being emitted.
@@ -76,25 +82,42 @@ pub struct Task {
 
 impl Task {
     pub fn open(options: &FileSource, context: &Context, out: &mut Out) -> Result<Self> {
-        let patterns = Patterns::new(&options.paths, context.submit_dir())?;
-        let (keeper, stored) = Keeper::open(context, options.resume.unwrap_or(options.follow))?;
-        let mut shelf = Shelf::open(options, patterns, Share::of(context), stored);
+        let patterns = Patterns::new(&options.paths, context.submit_dir(), &options.remote)?;
+        let (has_remote, mut options) = (patterns.has_remote(), options.clone());
+        if has_remote {
+            options.poll_ms = options.poll_ms.max(SHORTEST_REMOTE_POLL_MS);
+        }
+        let resumes = options.resume.unwrap_or(options.follow);
+        let (keeper, stored) = if context.is_checkpointed() {
+            ensure!(
+                options.follow || !resumes,
+                "with checkpoints, `resume` needs `follow`: a job whose input has ended starts afresh"
+            );
+            (None, positions::restore(context, resumes)?)
+        } else {
+            Keeper::open(context, resumes).map(|(keeper, stored)| (Some(keeper), stored))?
+        };
+        let mut shelf = Shelf::open(&options, patterns, Share::of(context), stored);
         let Trouble { outages, errors, .. } = &mut shelf.trouble;
-        if !options.follow {
+        let is_refusal = |it: &io::Error| has_remote && it.kind() == ErrorKind::PermissionDenied;
+        if !options.follow || errors.first().and_then(|error| error.downcast_ref()).is_some_and(is_refusal) {
             errors.drain(..).chain(outages.drain(..)).next().map_or(Ok(()), Err)?;
         }
+        let mut partitions = Partitions::new(options.follow);
+        partitions.update_all(&shelf, out);
         let (metrics, now) = (Metrics::new(context), Instant::now());
         out.wake_at(now);
         Ok(Self {
-            options: options.clone(),
+            policy: Policy::new(context, options.max_retries),
+            options,
             shelf,
             keeper,
+            partitions,
             flights: Vec::new(),
             free_slots: Vec::new(),
             current: None,
             unacked_bytes: 0,
             retries: Schedule::<Box<Failed>>::new(|line| (line.source, line.offset)),
-            policy: Policy::new(context, options.max_retries),
             has_finished: false,
             acks: 0,
             uncounted: 0,
@@ -150,6 +173,7 @@ impl Task {
             && self.shelf.has_turns()
             && Instant::now() >= self.next_read;
         let found = if may_read { self.shelf.read() } else { None };
+        self.partitions.turn_to(found.as_ref().map(|&(source, _)| source), &self.shelf, out);
         if (may_read || !self.shelf.has_turns()) && !self.options.follow {
             self.report_trouble(out);
         }
@@ -301,6 +325,15 @@ impl Task {
         self.shelf.sources.iter().map(position).collect()
     }
 
+    /// With checkpoints no line waits for a retry, so all before these places has been emitted.
+    pub fn emitted(&self) -> Saved {
+        let current = self.current.and_then(|slot| self.flights[slot].as_ref());
+        let position = |(&number, source): (&u64, &Source)| {
+            source.emitted(current.filter(|flight| flight.source == number).map(|flight| flight.block.mark()))
+        };
+        Saved::Files(self.shelf.sources.iter().map(position).collect())
+    }
+
     fn report_trouble(&mut self, out: &mut Out) {
         let Trouble { outages, errors, losses } = take(&mut self.shelf.trouble);
         errors.into_iter().for_each(|error| out.report_error(error));
@@ -323,6 +356,7 @@ impl Task {
         self.retries.advance(now);
         if self.options.follow && now >= self.next_scan {
             self.shelf.scan();
+            self.partitions.update_all(&self.shelf, out);
             self.report_trouble(out);
             // With very many files, scans still take only a tenth of the time.
             self.next_scan = now + Duration::from_millis(self.options.poll_ms.into()).max(now.elapsed() * 10);
@@ -333,7 +367,10 @@ impl Task {
             self.metrics.records.add(take(&mut self.uncounted));
             let open_lines: usize = self.flights.iter().flatten().map(|flight| flight.open_lines).sum();
             self.metrics.pending.set((open_lines + self.retries.waiting()) as f64);
-            saved = self.keeper.save(self.positions());
+            if let Some(mut keeper) = self.keeper.take() {
+                saved = keeper.save(self.positions());
+                self.keeper = Some(keeper);
+            }
         }
         let times =
             [Some(self.next_save), self.options.follow.then_some(self.next_scan), self.retries.next_time()];
@@ -344,6 +381,6 @@ impl Task {
     pub fn close(self) -> Result<()> {
         self.metrics.records.add(self.uncounted);
         let positions = self.positions();
-        self.keeper.close(positions)
+        self.keeper.map_or(Ok(()), |keeper| keeper.close(positions))
     }
 }

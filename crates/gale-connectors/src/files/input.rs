@@ -1,0 +1,105 @@
+//! A file that is open for reading, on a disk or in a remote store.
+
+use std::fs::{File, Metadata};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use serde::{Deserialize, Serialize};
+
+use super::remote_place::RemoteFile;
+use crate::remote::Entry;
+
+/// What a rename keeps. It has no device number, since those differ between hosts and boots.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(super) struct FileId {
+    /// For a remote file, a hash of its URL.
+    inode: u64,
+    /// Tells a new file from a deleted one whose inode it has. It is 0 where the file system does not say.
+    born_nanos: u64,
+}
+
+/// Changes whenever a file does.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Stamp(u64, i64, i64);
+
+/// What a file was like at one moment.
+#[derive(Clone, Copy)]
+pub struct Facts {
+    /// In bytes.
+    pub length: u64,
+    pub(super) id: FileId,
+    pub(super) stamp: Stamp,
+    pub(super) modified: SystemTime,
+    /// Whether it still has a name.
+    pub(super) is_linked: bool,
+}
+
+impl Facts {
+    pub(super) fn local(metadata: &Metadata) -> Self {
+        let born = metadata.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+        Self {
+            length: metadata.len(),
+            id: FileId { inode: metadata.ino(), born_nanos: born.unwrap_or_default().as_nanos() as u64 },
+            stamp: Stamp(metadata.len(), metadata.ctime(), metadata.ctime_nsec()),
+            modified: metadata.modified().unwrap_or(UNIX_EPOCH),
+            is_linked: metadata.nlink() > 0,
+        }
+    }
+
+    /// Without an entry, the file has gone.
+    pub(super) fn remote(url: &str, entry: Option<&Entry>) -> Self {
+        let (length, modified_ms) = entry.map_or((0, 0), |entry| (entry.bytes, entry.modified_ms));
+        Self {
+            length,
+            id: FileId { inode: super::lasting_hash(url), born_nanos: 0 },
+            stamp: Stamp(length, modified_ms, 0),
+            modified: UNIX_EPOCH + Duration::from_millis(modified_ms.max(0) as u64),
+            is_linked: entry.is_some(),
+        }
+    }
+}
+
+/// An open file, from [`Patterns::open`](super::reading::Patterns::open).
+pub struct Input(pub(super) Kind);
+
+pub(super) enum Kind {
+    Local(File),
+    Remote(RemoteFile),
+}
+
+impl Input {
+    /// What it is like now. A remote file is as it was last listed or opened.
+    pub fn facts(&self) -> io::Result<Facts> {
+        match &self.0 {
+            Kind::Local(file) => Ok(Facts::local(&file.metadata()?)),
+            Kind::Remote(file) => Ok(file.facts()),
+        }
+    }
+
+    pub(super) fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        match &self.0 {
+            Kind::Local(file) => file.read_at(buffer, offset),
+            Kind::Remote(file) => file.read_at(buffer, offset),
+        }
+    }
+
+    /// Says whether the file is long enough to fill the buffer.
+    pub(super) fn fill_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<bool> {
+        match &self.0 {
+            Kind::Local(file) => match file.read_exact_at(buffer, offset) {
+                Err(error) if error.kind() == ErrorKind::UnexpectedEof => Ok(false),
+                read => read.map(|()| true),
+            },
+            Kind::Remote(file) => Ok(file.read_at(buffer, offset)? == buffer.len()),
+        }
+    }
+
+    /// Where a hole at its start ends.
+    pub(super) fn first_data(&self) -> u64 {
+        match &self.0 {
+            Kind::Local(file) => rustix::fs::seek(file, rustix::fs::SeekFrom::Data(0)).unwrap_or(0),
+            Kind::Remote(_) => 0,
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! The sink without checkpoints: it acks a batch once that is durable, and publishes each file as it is closed.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use gale_engine::Context;
+use parking_lot::Mutex;
+use tokio::task::AbortHandle;
+
+use super::FileSink;
+use super::buckets::Buckets;
+use super::roller::{DraftPath, Roller, Rules};
+use super::store::{self, OPEN_FOLDER, OPEN_SUFFIX};
+use crate::files::lasting_hash;
+use crate::kit::{Batch, BatchOptions, Connector, Fault};
+use crate::remote::{Location, is_url};
+
+/// In S3 each batch is an object, so the usual ones would be far too small.
+const S3_BATCH: BatchOptions =
+    BatchOptions { max_records: 50_000, max_bytes: 16 << 20, max_wait_ms: 5000, timeout_secs: 30.0 };
+const PUBLISH_RETRY: Duration = Duration::from_secs(1);
+
+/// The folders of [`OPEN_FOLDER`] that belong to a task.
+pub struct OwnFolders {
+    /// The same in every run of the bolt.
+    prefix: String,
+    task_index: usize,
+    task_count: usize,
+}
+
+impl OwnFolders {
+    pub fn of(context: &Context) -> Self {
+        let bolt = lasting_hash(&format!("{}/{}", context.topology_name(), context.component_id()));
+        Self {
+            prefix: format!("{bolt:016x}-"),
+            task_index: context.task_index(),
+            task_count: context.task_count(),
+        }
+    }
+
+    pub fn has(&self, folder: &str) -> bool {
+        let index = folder.strip_prefix(&self.prefix).and_then(|index| index.parse::<usize>().ok());
+        index.is_some_and(|index| index % self.task_count == self.task_index)
+    }
+}
+
+pub struct FileConnector {
+    options: FileSink,
+    folder: PathBuf,
+    own: OwnFolders,
+    rules: Rules,
+    buckets: Mutex<Buckets>,
+}
+
+impl FileConnector {
+    pub fn new(options: &FileSink, context: &Context) -> Result<Self> {
+        let (mut options, own) = (options.clone(), OwnFolders::of(context));
+        let draft_path: DraftPath = match Location::parse(&options.path) {
+            Ok(location) if location.is_s3() => {
+                if options.batch == BatchOptions::default() {
+                    options.batch = S3_BATCH;
+                }
+                Arc::new(str::to_owned)
+            }
+            Err(_) if options.partition.is_none() => Arc::new(|name| format!("{name}{OPEN_SUFFIX}")),
+            // Here Hadoop's readers do not look, and a task that starts need not search the partitions.
+            _ => {
+                let folder = format!("{OPEN_FOLDER}/{}{}", own.prefix, own.task_index);
+                Arc::new(move |name| format!("{folder}/{name}{OPEN_SUFFIX}"))
+            }
+        };
+        let buckets = Buckets::new(&options, context)?;
+        let rules = Rules::new(&options, context, buckets.header(), draft_path);
+        Ok(Self { folder: options.folder(context), options, own, rules, buckets: Mutex::new(buckets) })
+    }
+
+    fn is_remote(&self) -> bool {
+        is_url(&self.options.path)
+    }
+
+    fn run<T: Send>(&self, work: impl FnOnce() -> io::Result<T> + Send) -> Result<T, Fault> {
+        outside_runtime(self.is_remote(), work).map_err(|error| store::fault(&self.folder, error))
+    }
+}
+
+/// The files that a task is writing.
+pub struct Writer {
+    roller: Arc<Mutex<Roller>>,
+    timer: AbortHandle,
+    is_remote: bool,
+}
+
+impl Drop for Writer {
+    /// A server that has failed is left in peace. The next session finishes these files, as a dead task's.
+    fn drop(&mut self) {
+        self.timer.abort();
+        if !self.is_remote {
+            drop(finish_all(&mut self.roller.lock()));
+        }
+    }
+}
+
+impl Connector for FileConnector {
+    type Session = Writer;
+
+    fn batch_options(&self) -> &BatchOptions {
+        &self.options.batch
+    }
+
+    fn prepare(&mut self, _: &Context) -> Result<Vec<String>> {
+        Ok(self.buckets.get_mut().fields.clone())
+    }
+
+    async fn connect(&self) -> Result<Writer, Fault> {
+        let store = self.run(|| {
+            let store = store::open(&self.folder, &self.options.remote, false)?;
+            store.check()?;
+            store.finish_abandoned(&|folder| self.own.has(folder)).map(|()| store)
+        })?;
+        let (roller, is_remote) =
+            (Arc::new(Mutex::new(Roller::new(store, self.rules.clone()))), self.is_remote());
+        let timer = tokio::spawn(roll_by_time(Arc::downgrade(&roller), is_remote)).abort_handle();
+        Ok(Writer { roller, timer, is_remote })
+    }
+
+    async fn exchange(&self, writer: &mut Writer, batch: &mut Batch) -> Result<(), Fault> {
+        let (buckets, roller) = (&mut *self.buckets.lock(), &mut *writer.roller.lock());
+        buckets.clear();
+        for index in Vec::from_iter(batch.pending()) {
+            if let Err(error) = buckets.push(batch.record(index), index) {
+                batch.reject(index, error);
+            }
+        }
+        let outcome = self.run(|| roller.write(buckets).and_then(|()| publish(roller)));
+        outcome.inspect_err(|_| buckets.written().for_each(|index| batch.done(index)))
+    }
+
+    async fn close(&self, writer: Writer) -> Result<()> {
+        Ok(self.run(|| finish_all(&mut writer.roller.lock()))?)
+    }
+}
+
+async fn roll_by_time(roller: Weak<Mutex<Roller>>, is_remote: bool) {
+    let roll = |roller: Arc<Mutex<Roller>>| {
+        let roller = &mut *roller.lock();
+        roller.close_due();
+        publish(roller).map(|()| roller.next_due()).unwrap_or_else(|error| {
+            tracing::warn!("cannot finish a file, and will try again: {error}");
+            Instant::now() + PUBLISH_RETRY
+        })
+    };
+    while let Some(next) = roller.upgrade().map(|roller| outside_runtime(is_remote, || roll(roller))) {
+        tokio::time::sleep_until(next.into()).await;
+    }
+}
+
+fn finish_all(roller: &mut Roller) -> io::Result<()> {
+    roller.close_all();
+    publish(roller)
+}
+
+/// A file that is missing has been finished by another task, and moved on.
+fn publish(roller: &mut Roller) -> io::Result<()> {
+    store::publish_all(&*roller.store, &mut roller.closed, &mut Vec::new())
+}
+
+/// A remote store waits on a runtime of its own, which a connector's thread may not enter.
+fn outside_runtime<T: Send>(is_remote: bool, work: impl FnOnce() -> T + Send) -> T {
+    if is_remote { std::thread::scope(|scope| store::join(scope.spawn(work))) } else { work() }
+}

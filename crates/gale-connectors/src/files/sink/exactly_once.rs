@@ -1,0 +1,216 @@
+//! The sink with checkpoints, as a two-phase commit.
+//!
+//! A checkpoint holds the durable length of each hidden draft. Closed drafts are published once it is
+//! committed. A task that starts from it publishes all of its drafts at those lengths, and begins new ones.
+
+use std::io;
+use std::mem::take;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::{Context as _, Result, anyhow};
+use gale_engine::{Bolt, Checkpoint, Collector, Context, Ending, Restart, Tuple};
+use gale_model::value::RowWriter;
+use serde::{Deserialize, Serialize};
+
+use super::FileSink;
+use super::at_least_once::OwnFolders;
+use super::buckets::Buckets;
+use super::roller::{Roller, Rules};
+use super::staging::Staging;
+use super::store::{self, Written, each_at_once};
+use crate::kit::{FaultKind, Metrics, Outage, check_inputs_have};
+
+/// Records wait for the next checkpoint until they take this much.
+const MAX_WAITING_BYTES: usize = 16 << 20;
+
+#[derive(Serialize, Deserialize)]
+enum Saved {
+    #[serde(rename = "gale-file-drafts 1")]
+    Drafts(Drafts),
+}
+
+/// What a task puts in a checkpoint.
+#[derive(Clone, Serialize, Deserialize)]
+struct Drafts {
+    /// The next run may have another.
+    folder: PathBuf,
+    /// The id of the run that started without a checkpoint.
+    first_run: String,
+    /// That of a task which starts from here.
+    generation: u64,
+    files: Vec<Written>,
+}
+
+pub struct Committer {
+    options: FileSink,
+    /// It lists no files.
+    blank: Drafts,
+    staging: Staging,
+    own: OwnFolders,
+    buckets: Buckets,
+    roller: Roller,
+    /// What must be published before anything else is done. It is `None` once that has happened.
+    restored: Option<Vec<Drafts>>,
+    /// These were closed before the latest checkpoint.
+    decided: Vec<Written>,
+    missing: Vec<Written>,
+    has_swept: bool,
+    is_ending: bool,
+    scratch: Vec<u8>,
+    uncounted_records: u64,
+    uncounted_bytes: u64,
+    outage: Outage,
+    metrics: Metrics,
+}
+
+impl Committer {
+    pub fn new(options: &FileSink, context: &Context) -> Result<Self> {
+        let saved = context.restored::<Saved>().context("cannot read the sink's files in the checkpoint")?;
+        let saved = Vec::from_iter(saved.into_iter().map(|Saved::Drafts(drafts)| drafts));
+        let first_run = saved.first().map_or(context.topology_id(), |drafts| &drafts.first_run).to_owned();
+        let generation = saved.iter().map(|drafts| drafts.generation).max().unwrap_or(0);
+        let (staging, folder) = (Staging::new(context, &first_run, generation), options.folder(context));
+        let buckets = Buckets::new(options, context)?;
+        check_inputs_have(context, &buckets.fields)?;
+        let naming = staging.clone();
+        let rules = Rules::new(options, context, buckets.header(), Arc::new(move |_| naming.new_draft()));
+        let store =
+            store::open(&folder, &options.remote, true).map_err(|error| store::fault(&folder, error))?;
+        let metrics = Metrics::new(context);
+        Ok(Self {
+            options: options.clone(),
+            blank: Drafts { folder, first_run, generation: generation + 1, files: Vec::new() },
+            staging,
+            own: OwnFolders::of(context),
+            buckets,
+            roller: Roller::new(store, rules),
+            restored: Some(
+                saved.into_iter().skip(context.task_index()).step_by(context.task_count()).collect(),
+            ),
+            decided: Vec::new(),
+            missing: Vec::new(),
+            has_swept: false,
+            is_ending: false,
+            scratch: Vec::new(),
+            uncounted_records: 0,
+            uncounted_bytes: 0,
+            outage: Outage::new(&metrics),
+            metrics,
+        })
+    }
+
+    fn recover(&mut self) -> io::Result<()> {
+        let Some(restored) = &mut self.restored else { return Ok(()) };
+        self.roller.store.check()?;
+        for Drafts { folder, files, .. } in restored.iter_mut().filter(|drafts| !drafts.files.is_empty()) {
+            let store = store::open(folder, &self.options.remote, true)?;
+            store.check()?;
+            store::publish_all(&*store, files, &mut self.missing)?;
+        }
+        self.roller.store.finish_abandoned(&|folder| self.own.has(folder))?;
+        self.restored = None;
+        Ok(())
+    }
+
+    /// Tries for as long as a batch may take, and then has the topology rolled back. A plain error could make a
+    /// dead letter of the input.
+    fn persist(&mut self, out: &mut Collector, work: impl Fn(&mut Self) -> io::Result<()>) -> Result<()> {
+        let deadline = Instant::now() + self.options.batch.timeout();
+        while let Err(error) = self.recover().and_then(|()| work(self)) {
+            let fault = store::fault(&self.blank.folder, error);
+            if Instant::now() >= deadline {
+                return Err(Restart::because(fault));
+            }
+            std::thread::sleep(self.outage.failed(fault, |error| out.report_error(error)));
+        }
+        self.outage.recovered();
+        for Written { name, .. } in self.missing.drain(..) {
+            out.report_error(anyhow!(
+                "{name} is in the checkpoint, but not in the folder: unless it has been moved on, its records are \
+                 missing. Every task must see the same folder"
+            ));
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn write(&mut self, out: &mut Collector) -> Result<()> {
+        let started = Instant::now();
+        self.persist(out, |this| this.roller.write(&mut this.buckets))?;
+        self.buckets.clear();
+        if self.uncounted_records > 0 {
+            self.metrics.request_took(started.elapsed());
+            self.metrics.batch_records.record(self.uncounted_records as f64);
+            self.metrics.records.add(take(&mut self.uncounted_records));
+            self.metrics.bytes.add(take(&mut self.uncounted_bytes));
+        }
+        Ok(())
+    }
+
+    fn sweep(&mut self) -> io::Result<()> {
+        let store = &*self.roller.store;
+        let mut leftovers = store.walk(self.staging.folder())?;
+        leftovers.retain(|path| self.staging.is_leftover(path));
+        each_at_once(&mut leftovers, |path| store.remove(path))?;
+        store.remove_folder(self.staging.folder());
+        self.has_swept = true;
+        Ok(())
+    }
+}
+
+impl Bolt for Committer {
+    fn prepare(&mut self, _: &Context, out: &mut Collector) -> Result<()> {
+        match self.recover().map_err(|error| store::fault(&self.blank.folder, error)) {
+            Err(fault) if fault.kind == FaultKind::Setup => return Err(fault.error),
+            Err(fault) => _ = self.outage.failed(fault, |error| out.report_error(error)),
+            Ok(()) => {}
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn execute(&mut self, input: &Tuple, out: &mut Collector) -> Result<()> {
+        if input.is_tick() {
+            return Ok(());
+        }
+        let mut record = RowWriter::new(&mut self.scratch);
+        for field in &self.buckets.fields {
+            record = record.push(&input.value(field)?)?;
+        }
+        let record = record.finish()?;
+        self.buckets.push(record, 0).inspect_err(|_| self.metrics.bad_records.add(1))?;
+        self.uncounted_records += 1;
+        self.uncounted_bytes += record.as_bytes().len() as u64;
+        if self.buckets.memory_bytes() < MAX_WAITING_BYTES { Ok(()) } else { self.write(out) }
+    }
+
+    fn flush(&mut self, out: &mut Collector) -> Result<()> {
+        self.is_ending = out.ending().is_some();
+        Ok(())
+    }
+
+    fn checkpoint(&mut self, checkpoint: &mut Checkpoint, out: &mut Collector) -> Result<()> {
+        self.write(out)?;
+        if self.is_ending {
+            self.roller.close_all();
+        }
+        self.roller.close_due();
+        self.decided.append(&mut self.roller.closed);
+        let files = self.decided.iter().chain(self.roller.open_files()).cloned().collect();
+        checkpoint.save(&Saved::Drafts(Drafts { files, ..self.blank.clone() }))
+    }
+
+    fn committed(&mut self, out: &mut Collector) -> Result<()> {
+        self.persist(out, |this| {
+            store::publish_all(&*this.roller.store, &mut this.decided, &mut this.missing)?;
+            if this.has_swept { Ok(()) } else { this.sweep() }
+        })
+    }
+
+    /// A task that starts from the last checkpoint gets no other call in which to sit out an outage.
+    fn cleanup(&mut self, out: &mut Collector) -> Result<()> {
+        if out.ending() == Some(Ending::Halted) { Ok(()) } else { self.persist(out, |_| Ok(())) }
+    }
+}

@@ -1,0 +1,73 @@
+//! The file spout and sink on HDFS.
+
+use gale::connectors::files::FileSink;
+use gale::connectors::remote::RemoteOptions;
+use gale_tests::hdfs::Hdfs;
+use gale_tests::stores::{Feed, conformance};
+use gale_tests::{Cluster, Signal, processes_in, send, wait_until};
+use serde_json::json;
+
+use crate::pipelines::remote::{Conforming, check_reading};
+use crate::pipelines::site::{Site, sorted_lines};
+use crate::pipelines::{exact, numbered};
+
+#[test]
+#[ignore = "make test-hadoop"]
+fn the_sink_conforms() {
+    let mut hdfs = Hdfs::start();
+    let wrong =
+        (RemoteOptions { user: Some("stranger".into()), ..RemoteOptions::default() }, "Permission denied");
+    conformance::check(&mut Conforming { site: &Site::hdfs(&hdfs), server: &mut hdfs.server, wrong });
+}
+
+#[test]
+#[ignore = "make test-hadoop"]
+fn it_is_read_and_followed_through_an_outage() {
+    let mut hdfs = Hdfs::start();
+    check_reading(&Site::hdfs(&hdfs), &mut hdfs.server);
+}
+
+#[test]
+#[ignore = "make test-hadoop"]
+fn with_checkpoints_it_is_exact() {
+    let hdfs = Hdfs::start();
+    let site = Site::hdfs(&hdfs);
+    exact::check_that_a_file_outlasts_checkpoints(&site);
+    exact::check_rollbacks_and_rescales(&site);
+    exact::check_killed_workers(&site);
+    exact::check_a_replaced_writer(&site);
+}
+
+#[test]
+#[ignore = "make test-hadoop"]
+fn without_checkpoints_files_roll_and_a_crash_loses_nothing() {
+    let (hdfs, here) = (Hdfs::start(), Cluster::plan(0, 0));
+    let site = Site::hdfs(&hdfs);
+    let sink = FileSink { roll_bytes: 10, roll_secs: 1.0, ..site.sink("rolled") };
+    let feed = Feed::start(&["n"], move || sink.bolt());
+    feed.send_all(["1111", "2222", "3"].map(|text| (text,)));
+    wait_until("both files", || site.visible("rolled").into_values().eq(["1111\n2222\n", "3\n"]));
+
+    let yaml = |input: &str| {
+        std::fs::write(here.path("in"), input).unwrap();
+        let sink = json!({"path": site.url("out"), "partition": "{:%C}"});
+        let topology = json!({
+            "name": "copy",
+            "spouts": [{"id": "lines", "className": "file-spout", "options": {"paths": ["in"], "follow": true}}],
+            "bolts": [{"id": "copy", "className": "file-bolt", "options": sink}],
+            "streams": [{"from": "lines", "to": "copy", "grouping": {"type": "SHUFFLE"}}],
+        });
+        std::fs::write(here.path("copy.yaml"), topology.to_string()).unwrap();
+        here.spawn(here.command(["local", "copy.yaml", "--local-ttl", "0"]))
+    };
+    let mut crashing = yaml(&numbered(0..100));
+    wait_until("the draft", || sorted_lines(&site.files("out")) == numbered(0..100));
+    processes_in(&here.path("")).into_iter().for_each(|pid| send(pid, Signal::KILL));
+    crashing.finish();
+    assert!(site.visible("out").is_empty());
+    let mut next = yaml(&numbered(100..200));
+    wait_until("the next draft", || sorted_lines(&site.files("out")) == numbered(0..200));
+    next.stop(Signal::INT);
+    assert!(site.visible("out").keys().all(|path| path.starts_with("20/copy-") && path.ends_with(".txt")));
+    assert!(sorted_lines(&site.visible("out")) == numbered(0..200));
+}

@@ -1,0 +1,171 @@
+//! Files in S3. The public checks also run on HDFS.
+
+use std::sync::{Arc, Mutex};
+
+use gale::LocalCluster;
+use gale::connectors::BatchOptions;
+use gale::connectors::files::{FileBolt, FileSink, FileSource};
+use gale::connectors::remote::RemoteOptions;
+use gale::prelude::*;
+use gale::trident::{Count, FileLines, Map, Memory, Partitioned, Trident};
+use gale_tests::seaweed::Seaweed;
+use gale_tests::stores::Server;
+use gale_tests::stores::conformance::{self, Sink, WRONG_SECRET};
+use gale_tests::{PATIENCE, wait_until};
+use serde_json::{Value, json};
+
+use super::site::Site;
+use super::{exact, numbered};
+
+/// A remote store under the conformance suite.
+pub struct Conforming<'a> {
+    pub site: &'a Site,
+    pub server: &'a mut Server,
+    /// Options that the server refuses, and words of its refusal.
+    pub wrong: (RemoteOptions, &'static str),
+}
+
+impl<'a> Sink for Conforming<'a> {
+    type Bolt = FileBolt;
+
+    fn bolt(&self) -> impl Fn() -> FileBolt + Send + Sync + 'static + use<'a> {
+        let batch = BatchOptions { max_wait_ms: 10, ..BatchOptions::default() };
+        let sink = FileSink { roll_bytes: 300_000, batch, ..self.site.sink("conforming") };
+        move || sink.bolt()
+    }
+
+    fn misconfigured(&self) -> (impl Fn() -> FileBolt + Send + Sync + 'static + use<'a>, &'static str) {
+        let sink = FileSink { remote: self.wrong.0.clone(), ..self.site.sink("conforming") };
+        (move || sink.bolt(), self.wrong.1)
+    }
+
+    fn bad_record(&mut self) -> ([Value; 2], &'static str) {
+        ([json!("bad"), json!("two\nlines")], "field `value` has a line break")
+    }
+
+    fn stored_keys(&mut self) -> Vec<String> {
+        let files = self.site.files("conforming");
+        files
+            .values()
+            .flat_map(|text| text.lines())
+            .map(|line| line.split('\t').next().unwrap().into())
+            .collect()
+    }
+
+    fn stop(&mut self) {
+        self.server.stop();
+    }
+
+    fn start(&mut self) {
+        self.server.start();
+    }
+}
+
+#[derive(Clone, Default)]
+struct Keep(Arc<Mutex<Vec<String>>>);
+
+impl Bolt for Keep {
+    fn execute(&mut self, input: &Tuple, _: &mut Collector) -> Result<()> {
+        self.0.lock().unwrap().push(format!("{}\n", input.get::<&str>("line")?));
+        Ok(())
+    }
+}
+
+impl Keep {
+    fn start(&self, source: FileSource, here: &tempfile::TempDir) -> LocalCluster {
+        let (keep, mut topology) = (self.clone(), TopologyBuilder::new("read"));
+        topology.spout("lines", move || source.spout()).parallelism(2);
+        topology.bolt("keep", move || keep.clone()).shuffle_grouping("lines");
+        LocalCluster::start_from(&topology, 1, here.path()).unwrap()
+    }
+
+    /// Waits for exactly these lines since the last time, in any order.
+    #[track_caller]
+    fn expect(&self, text: &str) {
+        wait_until("the lines", || self.0.lock().unwrap().len() >= text.lines().count());
+        let mut lines = std::mem::take(&mut *self.0.lock().unwrap());
+        lines.sort();
+        assert!(
+            lines.concat() == text,
+            "{} lines, from {:?} to {:?}",
+            lines.len(),
+            lines.first(),
+            lines.last()
+        );
+    }
+}
+
+pub fn check_reading(site: &Site, server: &mut Server) {
+    let (here, keep) = (tempfile::tempdir().unwrap(), Keep::default());
+    site.put("read/a.log", &format!("\u{FEFF}{}", numbered(0..60_000).replace('\n', "\r\n")));
+    site.put("read/b c%20+.log", &numbered(60_000..60_010));
+    site.put("read/empty.log", "");
+    site.put("read/day=1/c.log", numbered(60_010..60_020).trim_end());
+    ["read/_SUCCESS", "read/.d.log", "read/_temporary/e.log"]
+        .iter()
+        .for_each(|path| site.put(path, "hidden\n"));
+    for (glob, lines) in
+        [("read/", 0..60_010), ("read/**/*.log", 0..60_020), ("read/day=1/c.log", 60_010..60_020)]
+    {
+        keep.start(site.source(glob), &here).wait(PATIENCE).unwrap();
+        keep.expect(&numbered(lines));
+    }
+    let refusal = format!("{:#}", keep.start(site.source("read/*.csv"), &here).wait(PATIENCE).unwrap_err());
+    assert!(refusal.contains("no file matches `*.csv`"), "{refusal}");
+
+    let (url, options) = (site.url("read/*.log"), site.remote_options());
+    let (trident, counts) = (Trident::new("count"), Memory::new());
+    let lines = move || Partitioned::transactional(FileLines::new([&url]).remote(options.clone()));
+    let stream = trident.stream("lines", lines).parallelism(2).group_by(["line"]);
+    stream.persistent_aggregate(Map::transactional(counts.clone()), Count, "count");
+    LocalCluster::start_from(&trident.build().unwrap(), 1, here.path()).unwrap().wait(PATIENCE).unwrap();
+    assert!(counts.entries().len() == 60_010 && counts.entries().iter().all(|&(_, count)| count == 1));
+
+    let following = FileSource { follow: true, ..site.source("followed") };
+    let running = keep.start(following.clone(), &here);
+    site.put("followed/a", &numbered(0..200));
+    keep.expect(&numbered(0..200));
+    server.stop();
+    wait_until("the cause", || format!("{:?}", running.report()).contains("will try again"));
+    server.start();
+    site.put("followed/a", &numbered(0..300));
+    keep.expect(&numbered(200..300));
+    running.kill(PATIENCE).unwrap();
+    site.put("followed/b", &numbered(300..310));
+    let running = keep.start(following, &here);
+    keep.expect(&numbered(300..310));
+    running.kill(PATIENCE).unwrap();
+    keep.expect("");
+}
+
+fn wrong_key(server: &Seaweed) -> RemoteOptions {
+    RemoteOptions { secret_key: Some(WRONG_SECRET.into()), ..server.options() }
+}
+
+#[test]
+fn the_s3_sink_conforms() {
+    let mut s3 = Seaweed::start();
+    let (site, wrong) = (Site::s3(&s3), (wrong_key(&s3), "refuses these keys"));
+    conformance::check(&mut Conforming { site: &site, server: &mut s3.server, wrong });
+}
+
+#[test]
+fn s3_is_read_and_followed_through_an_outage() {
+    let mut s3 = Seaweed::start();
+    let site = Site::s3(&s3);
+    check_reading(&site, &mut s3.server);
+    let source = FileSource { follow: true, remote: wrong_key(&s3), ..site.source("read") };
+    let refusal = Keep::default().start(source, &tempfile::tempdir().unwrap()).wait(PATIENCE).unwrap_err();
+    let refusal = format!("{refusal:#}");
+    assert!(refusal.contains("refuses these keys") && !refusal.contains(WRONG_SECRET), "{refusal}");
+}
+
+#[test]
+fn in_s3_it_is_exact() {
+    let s3 = Seaweed::start();
+    let site = Site::s3(&s3);
+    exact::check_that_a_file_outlasts_checkpoints(&site);
+    exact::check_rollbacks_and_rescales(&site);
+    exact::check_killed_workers(&site);
+    exact::check_a_replaced_writer(&site);
+}
