@@ -21,6 +21,7 @@ mod peers;
 mod pipelines;
 mod placement;
 mod security;
+mod state;
 mod store;
 mod stores;
 mod supervision;

@@ -90,20 +90,23 @@ fn at_the_limit_of_uncommitted_offsets_retries_go_on() {
     topic.write(0..1000);
     let options = KafkaSpoutOptions { max_uncommitted_offsets: 100, ..topic.backfill() };
     let reader = Plan::new("limited", options)
-        // The held record must not time out while a slow commit is awaited.
+        // The held records must not time out while a slow commit is awaited.
         .config("topology.message.timeout.secs", 600)
         .script(|number, seen| match (number, seen.times(number)) {
-            (9, 1) => Verdict::Hold,
+            (0..10, 1) => Verdict::Hold,
             (300..500, 1) => Verdict::Fail,
             _ => Verdict::Ack,
         })
         .start();
+    // The limit is met before any ack, and the partition must go on as far as those then allow.
+    reader.wait_for_acks(10..100);
+    reader.seen().held.drain(..9).for_each(|held| held.ack());
     reader.wait_for_acks(10..109);
     topic.wait_for_commits(&[9]);
     assert_eq!(reader.seen().numbers.len(), 109);
     reader.seen().held.clear();
     reader.finish().unwrap();
-    assert_eq!((reader.seen().acked.len(), topic.commits()), (1000, vec![1000]));
+    assert_eq!((reader.seen().acked.len(), topic.commits()), (991, vec![1000]));
 }
 
 #[test]

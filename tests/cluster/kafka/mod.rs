@@ -1,5 +1,6 @@
 //! The Kafka spout, the Kafka bolt and `gale offsets`, against Apache Kafka's own broker.
 
+mod checkpoints;
 pub mod client;
 mod failures;
 mod offsets;

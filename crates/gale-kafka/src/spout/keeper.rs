@@ -10,9 +10,10 @@ use anyhow::{Context as _, Result, anyhow};
 use gale_engine::Context;
 
 use super::KafkaSpoutOptions;
+use super::checkpoints::Checkpoints;
 use super::positions::{Progress, Rules, Start};
 use crate::Source;
-use crate::brokers::{Brokers, Listing};
+use crate::brokers::{Bounds, Brokers, Listing};
 use crate::commit::Commit;
 use crate::topics::{Partition, Topics};
 
@@ -28,7 +29,15 @@ pub type Progresses = BTreeMap<Partition, Progress>;
 
 struct Request {
     progress: Progresses,
+    checkpoints: Option<Checkpoints>,
     is_last: bool,
+}
+
+impl Request {
+    /// Where the task is in a partition, or was before that went missing.
+    fn place(&self, partition: &Partition, stored: Option<&Commit>) -> Option<&Progress> {
+        self.progress.get(partition).or_else(|| self.checkpoints.as_ref()?.left_at(partition, stored))
+    }
 }
 
 #[derive(Default)]
@@ -37,9 +46,12 @@ pub struct Answer {
     /// Partitions that no longer exist.
     pub gone: Vec<Partition>,
     pub problems: Vec<String>,
-    /// Whether every topic was found, and each of the task's partitions has had its start.
+    /// Whether each of the task's partitions has had its start.
+    pub has_every_start: bool,
+    /// That, and every topic was found.
     pub is_complete: bool,
-    pub lag: Option<i64>,
+    /// Where the partitions end, in some rounds.
+    pub ends: Option<BTreeMap<Partition, i64>>,
 }
 
 pub struct Keeper {
@@ -87,9 +99,12 @@ impl Keeper {
         self.is_busy
     }
 
-    pub fn begin_round(&mut self, progress: Progresses) -> Result<()> {
+    pub fn begin_round(&mut self, progress: Progresses, checkpoints: Option<Checkpoints>) -> Result<()> {
         self.is_busy = true;
-        self.requests.send(Request { progress, is_last: false }).ok().context("the offsets' thread has ended")
+        self.requests
+            .send(Request { progress, checkpoints, is_last: false })
+            .ok()
+            .context("the offsets' thread has ended")
     }
 
     pub fn take_answer(&mut self) -> Option<Result<Answer>> {
@@ -97,7 +112,7 @@ impl Keeper {
     }
 
     /// Makes the last commit.
-    pub fn finish(self, mut progress: Progresses) -> Result<()> {
+    pub fn finish(self, mut progress: Progresses, checkpoints: Option<Checkpoints>) -> Result<()> {
         let (Self { requests, answers, is_busy }, deadline) = (self, Instant::now() + CLOSING_TIME);
         let wait = || {
             let left = deadline.saturating_duration_since(Instant::now());
@@ -107,7 +122,7 @@ impl Keeper {
             progress
                 .retain(|partition, _| answer.starts.get(partition).is_none_or(|start| start.keeps_unacked));
         }
-        let _ = requests.send(Request { progress, is_last: true });
+        let _ = requests.send(Request { progress, checkpoints, is_last: true });
         drop(requests);
         let answer = wait()?;
         // A process that exits under a live client can crash in OpenSSL.
@@ -145,7 +160,7 @@ impl Rounds {
         let mut answer = self.exchange(&brokers, request)?;
         self.is_fixed |= self.rules.stop_at_end && answer.is_complete;
         if is_listing_due && answer.starts.is_empty() {
-            answer.lag = self.lag(&brokers, &request.progress);
+            answer.ends = self.ends(&brokers, &request.progress);
         }
         *client = Some(brokers);
         Ok(answer)
@@ -168,8 +183,7 @@ impl Rounds {
         let own = Vec::from_iter(self.listing.partitions.keys());
         let (read_at, stored) = (Instant::now(), brokers.committed(&own)?);
         let has_run_before = stored.values().any(|commit| self.rules.is_own(commit));
-        let original = self
-            .original
+        self.original
             .get_or_insert_with(|| own.iter().filter(|_| !has_run_before).map(|&it| it.clone()).collect());
 
         let needs_start =
@@ -179,17 +193,22 @@ impl Rounds {
         starting.retain(|&partition| self.listing.partitions[partition] && !request.is_last);
         let starts =
             BTreeMap::from_iter(brokers.bounds(&starting)?.into_iter().map(|(partition, bounds)| {
-                let (progress, is_new) = (request.progress.get(&partition), !original.contains(&partition));
-                let start = self.rules.start(progress, stored.get(&partition), bounds, is_new);
+                let start = self.start(&partition, request, stored.get(&partition), bounds);
                 (partition, start)
             }));
 
         // A start is committed before it is used. Otherwise `latest` would skip again after a crash.
-        let commit = |partition| match starts.get(partition) {
-            Some(start) if !start.keeps_unacked => Some(self.rules.commit_of(&start.progress)),
+        let safe_place = |partition| match (&request.checkpoints, starts.get(partition)) {
+            (Some(checkpoints), start) => {
+                let stored = stored.get(partition);
+                let is_first = request.place(partition, stored).is_none();
+                checkpoints.to_commit(partition, stored, start.filter(|_| is_first).map(|it| &it.progress))
+            }
+            (None, Some(start)) if !start.keeps_unacked => Some(&start.progress),
             _ if needs_start(partition) => None,
-            _ => request.progress.get(partition).map(|progress| self.rules.commit_of(progress)),
+            _ => request.progress.get(partition),
         };
+        let commit = |partition| safe_place(partition).map(|place| self.rules.commit_of(place));
         let is_renewal = self.renewed.elapsed() >= RENEWAL;
         let mut commits =
             Vec::from_iter(own.iter().filter_map(|&partition| Some((partition, commit(partition)?))));
@@ -207,17 +226,44 @@ impl Rounds {
         Ok(Answer {
             gone: request.progress.keys().filter(is_gone).cloned().collect(),
             problems: self.listing.problems().chain(self.rivalry(&request.progress, &stored)).collect(),
+            has_every_start: starts.len() == wanted,
             is_complete: self.listing.absences.is_empty() && starts.len() == wanted,
             starts,
-            lag: None,
+            ends: None,
         })
+    }
+
+    fn start(
+        &self,
+        partition: &Partition,
+        request: &Request,
+        stored: Option<&Commit>,
+        bounds: Bounds,
+    ) -> Start {
+        let place = request.place(partition, stored);
+        let is_unseen = |checkpoints: &Checkpoints| checkpoints.is_new(partition, &self.topics);
+        if place.is_none() && request.checkpoints.as_ref().is_some_and(is_unseen) {
+            // The group may be ahead of a checkpoint that an operator has restored.
+            return self.rules.start(
+                None,
+                stored.filter(|it| it.note.pending_move().is_some()),
+                bounds,
+                true,
+            );
+        }
+        let is_new = self.original.as_ref().is_some_and(|original| !original.contains(partition));
+        self.rules.start(place, stored, bounds, is_new)
     }
 
     fn rivalry(&self, progress: &Progresses, stored: &BTreeMap<Partition, Commit>) -> Option<String> {
         let is_foreign = |commit: &Commit| !self.rules.is_own(commit) && commit.note.pending_move().is_none();
+        // A place that comes from a checkpoint may well meet the commit of an earlier run.
+        let is_rival = |progress: &Progress, commit: &Commit| {
+            is_foreign(commit) && (progress.refused.is_none() || commit.note.topology_id.is_none())
+        };
         let (partition, _) = stored
             .iter()
-            .find(|(partition, commit)| progress.contains_key(partition) && is_foreign(commit))?;
+            .find(|(partition, commit)| progress.get(partition).is_some_and(|own| is_rival(own, commit)))?;
         Some(format!(
             "something else has committed for {partition} in the group `{}`, and was overruled; give each \
              reader its own group, and move offsets with `gale offsets`",
@@ -225,9 +271,9 @@ impl Rounds {
         ))
     }
 
-    fn lag(&self, brokers: &Brokers, progress: &Progresses) -> Option<i64> {
+    fn ends(&self, brokers: &Brokers, progress: &Progresses) -> Option<BTreeMap<Partition, i64>> {
         let is_led = |partition: &&Partition| self.listing.partitions.get(partition) == Some(&true);
         let bounds = brokers.bounds(&Vec::from_iter(progress.keys().filter(is_led))).ok()?;
-        Some(bounds.iter().map(|(partition, bounds)| (bounds.end - progress[partition].next).max(0)).sum())
+        Some(bounds.into_iter().map(|(partition, bounds)| (partition, bounds.end)).collect())
     }
 }

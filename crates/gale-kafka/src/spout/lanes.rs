@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::task::Waker;
 
 use anyhow::{Error, Result, anyhow};
-use gale_engine::Context;
+use gale_engine::{Context, Partition as Pace};
 
 use super::keeper::Progresses;
 use super::positions::{Progress, Start};
@@ -19,6 +19,8 @@ use crate::{Record, Source};
 const PREFETCH_KIB: [usize; 2] = [64 << 10, 2 << 10];
 /// librdkafka spends about this much on each fetched record, besides its bytes.
 const RECORD_OVERHEAD_BYTES: usize = 512;
+/// The number of a record that is not kept.
+const UNKEPT: u64 = u64::MAX;
 
 pub struct Lanes {
     pub fetcher: Fetcher,
@@ -26,6 +28,12 @@ pub struct Lanes {
     lanes: Vec<Lane>,
     places: BTreeMap<Partition, usize>,
     max_uncommitted: i64,
+    /// A rollback reads from the brokers again, so a checkpointed task keeps no records.
+    keeps_records: bool,
+    /// Whether this client has been started on any partition.
+    has_fetched: bool,
+    /// The lanes whose pace may have changed.
+    changed: Vec<usize>,
     /// The size of all unacked records.
     pub held_bytes: usize,
     /// How many lanes still exist and have not reached their end.
@@ -38,6 +46,8 @@ struct Lane {
     state: State,
     moved: Option<String>,
     end: Option<i64>,
+    /// The offset at which the broker last had no more, unless that is in doubt.
+    caught_up_at: Option<i64>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -47,7 +57,7 @@ enum State {
     Paused,
     /// It is started after the next round.
     Waiting,
-    /// The broker lacks this offset.
+    /// The broker lacks this offset, or has yet to be asked for it.
     Refused(i64),
     Ended,
     Gone,
@@ -97,12 +107,15 @@ impl Lanes {
             lanes: Vec::new(),
             places: BTreeMap::new(),
             max_uncommitted: options.max_uncommitted_offsets.into(),
+            keeps_records: !context.is_checkpointed(),
+            has_fetched: false,
+            changed: Vec::new(),
             held_bytes: 0,
             unended: 0,
         })
     }
 
-    /// Takes the next thing that was fetched. A record is kept, and shown to `emit` with its size.
+    /// Takes the next thing that was fetched. A record is shown to `emit` with its size.
     #[inline]
     pub fn read<T>(&mut self, emit: impl FnOnce(&Record, RecordId, usize) -> T) -> Option<Step<T>> {
         let (place, state, step) = match self.fetcher.next()? {
@@ -113,8 +126,14 @@ impl Lanes {
                 } else if offset < lane.unacked.next_offset() {
                     return Some(Step::Other);
                 } else {
-                    let (number, size) = lane.unacked.push(offset, &content);
-                    self.held_bytes += size;
+                    let (number, size) = if self.keeps_records {
+                        let kept = lane.unacked.push(offset, &content);
+                        self.held_bytes += kept.1;
+                        kept
+                    } else {
+                        lane.unacked.skip_to(offset + 1);
+                        (UNKEPT, content.key.map_or(0, <[u8]>::len) + content.value.map_or(0, <[u8]>::len))
+                    };
                     let (id, Partition { topic, number: partition }) =
                         (RecordId { lane: tag, number }, &lane.partition);
                     let result = emit(&Record { topic, partition: *partition, offset, content }, id, size);
@@ -125,7 +144,11 @@ impl Lanes {
                     (tag, state, Step::Record(id, result))
                 }
             }
-            Fetched::End { tag, offset } => (tag, self.lanes[tag].skip_to(offset), Step::Other),
+            Fetched::End { tag, offset } => {
+                self.lanes[tag].caught_up_at = Some(offset);
+                self.changed.push(tag);
+                (tag, self.lanes[tag].skip_to(offset), Step::Other)
+            }
             Fetched::OutOfRange { tag, offset } => {
                 let offset = if offset < 0 { self.lanes[tag].unacked.next_offset() } else { offset };
                 (tag, State::Refused(offset), Step::Other)
@@ -153,6 +176,12 @@ impl Lanes {
         }
     }
 
+    /// Goes back to a record that is not kept, which is then read again after the next round.
+    pub fn put_back(&mut self, place: usize, offset: i64) {
+        self.lanes[place].unacked.restart_at(offset);
+        self.halt(place, State::Waiting);
+    }
+
     /// An unacked record. It is `None` for one that a move has left behind.
     pub fn set_aside(&mut self, id: RecordId) -> Option<(&Partition, &mut Aside)> {
         let lane = &mut self.lanes[id.lane];
@@ -162,8 +191,8 @@ impl Lanes {
     /// Positions a partition, and returns its lane. [`resume`](Self::resume) then fetches it.
     pub fn start(&mut self, partition: Partition, start: Start) -> usize {
         let place = *self.places.entry(partition).or_insert_with_key(|partition| {
-            let (partition, unacked) = (partition.clone(), Unacked::new());
-            self.lanes.push(Lane { partition, unacked, state: State::Waiting, moved: None, end: None });
+            let (partition, unacked, state) = (partition.clone(), Unacked::new(), State::Waiting);
+            self.lanes.push(Lane { partition, unacked, state, moved: None, end: None, caught_up_at: None });
             self.unended += 1;
             self.lanes.len() - 1
         });
@@ -177,6 +206,13 @@ impl Lanes {
         place
     }
 
+    /// Puts a partition where a checkpoint left it. The keeper then checks that offset, and looks for a move.
+    pub fn restore(&mut self, partition: Partition, progress: Progress) {
+        let next = progress.next;
+        let place = self.start(partition, Start { progress, keeps_unacked: false, missed: None });
+        self.halt(place, State::Refused(next));
+    }
+
     /// Forgets a partition that no longer exists, and returns its lane.
     pub fn abandon(&mut self, partition: &Partition) -> usize {
         let place = self.places[partition];
@@ -188,11 +224,37 @@ impl Lanes {
     /// Whether a partition is acked up to where the task stops.
     pub fn is_complete(&self, partition: &Partition) -> bool {
         let lane = &self.lanes[self.places[partition]];
-        lane.state == State::Ended && lane.uncommitted() == 0
+        lane.state_by_position() == State::Ended && lane.uncommitted() == 0
     }
 
-    pub fn knows(&self, partition: &Partition) -> bool {
-        self.places.contains_key(partition)
+    /// Whether the client may have fetched from a partition.
+    pub fn has_read(&self, partition: &Partition) -> bool {
+        self.has_fetched && self.places.contains_key(partition)
+    }
+
+    /// Notes where partitions end, and returns the lag. One that had caught up may have more by now, which
+    /// a task that is held back would not see.
+    pub fn compare(&mut self, ends: &BTreeMap<Partition, i64>) -> i64 {
+        let mut lag = 0;
+        for (place, lane) in self.lanes.iter_mut().enumerate() {
+            let Some(&end) = ends.get(&lane.partition) else { continue };
+            lag += (end - lane.unacked.position()).max(0);
+            if lane.caught_up_at.take_if(|_| end > lane.unacked.next_offset()).is_some() {
+                self.changed.push(place);
+            }
+        }
+        lag
+    }
+
+    /// In an outage no partition is known to be idle. [`reconnect`](Self::reconnect) must follow.
+    pub fn doubt_ends(&mut self) {
+        self.lanes.iter_mut().for_each(|lane| lane.caught_up_at = None);
+        self.changed.extend(0..self.lanes.len());
+    }
+
+    #[inline]
+    pub fn next_change(&mut self) -> Option<(usize, Pace)> {
+        self.changed.pop().map(|place| (place, self.lanes[place].pace()))
     }
 
     /// Fetches the partitions that wait for it.
@@ -208,7 +270,7 @@ impl Lanes {
 
     /// Replaces the client, and so all that it has fetched or got stuck on. [`resume`](Self::resume) follows.
     pub fn reconnect(&mut self) -> Result<()> {
-        self.fetcher = self.connection.open()?;
+        (self.fetcher, self.has_fetched) = (self.connection.open()?, false);
         for lane in self.lanes.iter_mut().filter(|lane| lane.state == State::Fetching) {
             lane.state = State::Waiting;
         }
@@ -226,6 +288,7 @@ impl Lanes {
 
     #[cold]
     fn fetch(&mut self, place: usize) -> Result<()> {
+        self.has_fetched = true;
         let lane = &mut self.lanes[place];
         let started = self.fetcher.start(place, &lane.partition, lane.unacked.next_offset());
         lane.state = if started.is_ok() { State::Fetching } else { State::Waiting };
@@ -235,6 +298,8 @@ impl Lanes {
     #[cold]
     fn halt(&mut self, place: usize, state: State) {
         let earlier = std::mem::replace(&mut self.lanes[place].state, state);
+        self.lanes[place].caught_up_at = None;
+        self.changed.push(place);
         if earlier == State::Fetching {
             self.fetcher.stop(place);
         }
@@ -244,6 +309,14 @@ impl Lanes {
 }
 
 impl Lane {
+    fn pace(&self) -> Pace {
+        match self.state {
+            State::Ended | State::Gone => Pace::Ended,
+            _ if self.caught_up_at == Some(self.unacked.next_offset()) => Pace::CaughtUp,
+            _ => Pace::Behind,
+        }
+    }
+
     #[inline]
     fn uncommitted(&self) -> i64 {
         self.unacked.next_offset() - self.unacked.position()

@@ -1,16 +1,20 @@
-//! The spout. Each task reads its own partitions, and commits each up to its first unacked record.
+//! The spout. Each task reads its own partitions, and commits each up to its first unacked record, or in a
+//! checkpointed topology up to the latest checkpoint.
 
+mod checkpoints;
 mod keeper;
 mod lanes;
 mod options;
 mod output;
+mod pace;
 mod positions;
+mod reading;
 mod task;
 mod unacked;
 
 use anyhow::{Context as _, Result};
 use gale_connectors::kit::retry;
-use gale_engine::{Context, Spout, SpoutCollector, Streams};
+use gale_engine::{Checkpoint, Context, Spout, SpoutCollector, Streams};
 use gale_model::graph::DEFAULT_STREAM;
 
 pub use self::options::{FirstOffset, Format, KafkaSpoutOptions, RecordField};
@@ -23,7 +27,8 @@ use crate::{Record, Source};
 /// `timestamp`, `headers` and `error`. While nothing subscribes to it, they are kept and tried again.
 pub const DEAD_LETTER_STREAM: &str = retry::DEAD_LETTER_STREAM;
 
-/// Reads Kafka, and emits each record at least once.
+/// Reads Kafka, and emits each record at least once. In a checkpointed topology its offsets are in the checkpoint,
+/// so each record reaches the state exactly once.
 pub struct KafkaSpout {
     options: KafkaSpoutOptions,
     /// Each with its fields. The default stream is first.
@@ -91,6 +96,7 @@ impl Spout for KafkaSpout {
             streams.declare_stream(id, fields);
         }
         Output::declare_dead_letters(streams);
+        streams.replayable();
         // Options that are refused may have a secret in the wrong place.
         if self.options.check().is_ok() {
             streams.config(Source::KEY, serde_json::json!(self.options.source()));
@@ -123,11 +129,19 @@ impl Spout for KafkaSpout {
     }
 
     fn fail(&mut self, id: RecordId, out: &mut SpoutCollector<RecordId>) -> Result<()> {
-        self.task().map(|task| task.fail(id, out))
+        self.task()?.fail(id, out)
     }
 
     fn wake(&mut self, out: &mut SpoutCollector<RecordId>) -> Result<()> {
         self.task()?.wake(out)
+    }
+
+    fn checkpoint(&mut self, checkpoint: &mut Checkpoint, _: &mut SpoutCollector<RecordId>) -> Result<()> {
+        self.task()?.checkpoint(checkpoint)
+    }
+
+    fn committed(&mut self, _: &mut SpoutCollector<RecordId>) -> Result<()> {
+        self.task().map(Task::committed)
     }
 
     fn close(&mut self) -> Result<()> {

@@ -103,7 +103,8 @@ impl Rules {
     }
 }
 
-fn new_move<'a>(progress: &Progress, stored: Option<&'a Commit>) -> Option<&'a Commit> {
+/// The stored commit, if it is a move that this progress has not followed.
+pub fn new_move<'a>(progress: &Progress, stored: Option<&'a Commit>) -> Option<&'a Commit> {
     stored.filter(|commit| commit.note.pending_move().is_some_and(|id| Some(id) != progress.moved.as_deref()))
 }
 

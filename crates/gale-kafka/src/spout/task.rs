@@ -4,13 +4,16 @@ use std::mem::take;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
-use gale_connectors::kit::retry::{Fate, LONGEST_STALL, Policy, Schedule};
+use gale_connectors::kit::retry::{Fate, History, LONGEST_STALL, Policy, Schedule};
 use gale_connectors::kit::{Metrics, Outage};
-use gale_engine::{Context, Failure, Gauge, Restart, SpoutCollector};
+use gale_engine::{Checkpoint, Clock, Context, Failure, Gauge, Restart, SpoutCollector};
 
+use super::checkpoints::Checkpoints;
 use super::keeper::{Answer, Keeper};
 use super::lanes::{Lanes, Step};
 use super::output::Output;
+use super::pace::Pace;
+use super::reading::{DROPPED, Reading};
 use super::unacked::Aside;
 use super::{KafkaSpoutOptions, RecordId};
 use crate::Record;
@@ -26,6 +29,9 @@ type Out = SpoutCollector<RecordId>;
 pub struct Task {
     pub is_active: bool,
     lanes: Lanes,
+    pace: Pace,
+    /// In a checkpointed topology.
+    checkpoints: Option<Checkpoints>,
     output: Output,
     policy: Policy,
     schedule: Schedule<RecordId>,
@@ -48,6 +54,15 @@ pub struct Task {
     uncounted: (u64, u64),
 }
 
+fn restore(options: &KafkaSpoutOptions, context: &Context, lanes: &mut Lanes) -> Result<Checkpoints> {
+    let (topics, task) = (options.source().check()?, (context.task_index(), context.task_count()));
+    let checkpoints = Checkpoints::restore(context.restored()?, context.topology_id(), &topics, task)?;
+    for (partition, progress) in checkpoints.durable.clone() {
+        lanes.restore(partition, progress);
+    }
+    Ok(checkpoints)
+}
+
 impl Task {
     pub fn open(
         options: &KafkaSpoutOptions,
@@ -58,18 +73,22 @@ impl Task {
         let [first_delay, longest_delay] =
             [options.retry_delay_ms, options.max_retry_delay_ms].map(Duration::from_millis);
         let policy = Policy { first_delay, longest_delay, ..Policy::new(context, options.max_retries) };
-        let lanes =
+        let mut lanes =
             Lanes::new(options, context, policy.has_dead_letters || output.needs_headers(), out.waker())?;
+        let checkpoints =
+            context.is_checkpointed().then(|| restore(options, context, &mut lanes)).transpose()?;
         let mut keeper = Keeper::start(options, context, out.waker())?;
         let metrics = Metrics::new(context);
         let mut outage = Outage::new(&metrics);
         if let Some(trouble) = lanes.fetcher.probe(options.topics.first().map(String::as_str))? {
             outage.failed(trouble, |error| out.report_error(error));
         }
-        keeper.begin_round(lanes.progress())?;
+        keeper.begin_round(lanes.progress(), checkpoints.clone())?;
         Ok(Self {
             is_active: false,
             lanes,
+            pace: Pace::new(out),
+            checkpoints,
             output,
             policy,
             schedule: Schedule::new(|id: &RecordId| (id.lane as u64, id.number)),
@@ -115,7 +134,10 @@ impl Task {
         self.replay_if_finished(out);
     }
 
-    pub fn fail(&mut self, id: RecordId, out: &mut Out) {
+    pub fn fail(&mut self, id: RecordId, out: &mut Out) -> Result<()> {
+        if self.checkpoints.is_some() {
+            return Err(Restart::because(anyhow!("a record's tuple was refused")));
+        }
         self.open -= 1;
         let failure = out.failure();
         if let Some((_, aside)) = self.lanes.set_aside(id) {
@@ -125,6 +147,16 @@ impl Task {
             self.decide(id, fate, cause, is_news, out);
         }
         self.replay_if_finished(out);
+        Ok(())
+    }
+
+    pub fn checkpoint(&mut self, checkpoint: &mut Checkpoint) -> Result<()> {
+        let Some(checkpoints) = &mut self.checkpoints else { return Ok(()) };
+        checkpoint.save(&checkpoints.save(self.lanes.progress(), Clock::now()))
+    }
+
+    pub fn committed(&mut self) {
+        self.checkpoints.iter_mut().for_each(Checkpoints::committed);
     }
 
     pub fn wake(&mut self, out: &mut Out) -> Result<()> {
@@ -137,15 +169,19 @@ impl Task {
             Some(Err(error)) => {
                 // A client can stay silent on a partition after a long outage. A new one cannot.
                 self.needs_new_client = true;
+                self.lanes.doubt_ends();
                 self.next_round = Instant::now() + self.outage.failed(error, |error| out.report_error(error));
             }
             None => {}
         }
+        self.pace.tell_changes(&mut self.lanes, out);
         let now = Instant::now();
         if !self.keeper.is_busy() {
             if now >= self.next_round {
                 self.next_round = now + self.round_interval;
-                self.keeper.begin_round(self.lanes.progress()).map_err(Restart::because)?;
+                self.keeper
+                    .begin_round(self.lanes.progress(), self.checkpoints.clone())
+                    .map_err(Restart::because)?;
                 self.publish_metrics();
             }
             out.wake_at(self.next_round);
@@ -158,8 +194,8 @@ impl Task {
 
     pub fn close(mut self) {
         self.publish_metrics();
-        if let Err(error) = self.keeper.finish(self.lanes.progress()) {
-            tracing::warn!("the last commit failed, so the next run will read some records again: {error:#}");
+        if let Err(error) = self.keeper.finish(self.lanes.progress(), self.checkpoints) {
+            tracing::warn!("the last commit failed, so the next run may read some records again: {error:#}");
         }
     }
 
@@ -171,14 +207,23 @@ impl Task {
         }
         let step = self.lanes.read(|record, id, size| {
             self.uncounted = (self.uncounted.0 + 1, self.uncounted.1 + size as u64);
-            self.output.emit(record, id, out)
+            self.pace.before_emit(id.lane, out);
+            match self.output.emit(record, id, out) {
+                Err(error) if self.checkpoints.is_some() => {
+                    let fate = self.policy.after_bad_record(&mut History::default());
+                    Reading::of_bad_record(record, id, fate, &error, &self.output, &self.metrics, out)
+                }
+                emitted => Reading::Emitted(emitted),
+            }
         });
         match step {
-            Some(Step::Record(id, emitted)) => self.after_emit(id, emitted, out),
+            Some(Step::Record(id, Reading::Emitted(emitted))) => self.after_emit(id, emitted, out),
+            Some(Step::Record(id, Reading::StuckAt(offset))) => self.lanes.put_back(id.lane, offset),
             Some(Step::Error(error)) => _ = self.outage.failed(error, |error| out.report_error(error)),
             Some(Step::Other) => {}
             None => return false,
         }
+        self.pace.tell_changes(&mut self.lanes, out);
         true
     }
 
@@ -236,7 +281,7 @@ impl Task {
             }
             Fate::Drop => {
                 out.report_error(anyhow!("{} is dropped after try {failures}: {cause}", record()));
-                out.report_loss("records were dropped, as `max_retries` allows");
+                out.report_loss(DROPPED);
                 self.metrics.bad_records.add(1);
                 return self.lanes.remove(id);
             }
@@ -290,13 +335,17 @@ impl Task {
     fn act_on(&mut self, answer: Answer, out: &mut Out) -> Result<()> {
         self.outage.recovered();
         // An old client may still have an error queued about where a partition was before.
-        let is_jump = answer.starts.keys().any(|partition| self.lanes.knows(partition));
+        let is_jump = answer.starts.keys().any(|partition| self.lanes.has_read(partition));
         if take(&mut self.needs_new_client) || is_jump {
             self.lanes.reconnect()?;
         }
+        let mut places = if answer.gone.is_empty() { Default::default() } else { self.lanes.progress() };
         for partition in &answer.gone {
             if self.stops_at_end && !self.lanes.is_complete(partition) {
                 out.report_loss(format_args!("{partition} was deleted before all of it was acked"));
+            }
+            if let Some((checkpoints, last)) = self.checkpoints.as_mut().zip(places.remove(partition)) {
+                checkpoints.note_absence(partition, last, Clock::now());
             }
             self.schedule.forget(self.lanes.abandon(partition) as u64);
         }
@@ -326,7 +375,10 @@ impl Task {
             answer.problems.iter().for_each(|problem| out.report_error(anyhow!("{problem}")));
             self.problems = (answer.problems, Instant::now());
         }
-        answer.lag.into_iter().for_each(|lag| self.lag.set(lag as f64));
+        answer.ends.iter().for_each(|ends| self.lag.set(self.lanes.compare(ends) as f64));
+        self.checkpoints.iter_mut().for_each(|it| it.has_every_start |= answer.has_every_start);
+        self.pace.tell_changes(&mut self.lanes, out);
+        self.pace.tell_starts(answer.has_every_start, out);
         self.may_finish = self.stops_at_end && answer.is_complete;
         self.lanes.resume()
     }

@@ -1,0 +1,193 @@
+//! The spout in a checkpointed topology.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::SeqCst;
+
+use gale::LocalCluster;
+use gale::kafka::{DEAD_LETTER_STREAM, FirstOffset, KafkaSpout, KafkaSpoutOptions, RecordField, Target};
+use gale::prelude::*;
+use gale::state::EventTime;
+use gale_tests::{PATIENCE, wait_until};
+
+use super::client::Topic;
+use crate::state::ledger::Ledger;
+
+fn topology(ledger: &Ledger, options: &KafkaSpoutOptions, tasks: u32) -> TopologyBuilder {
+    let (mut topology, options) = (ledger.topology("kafka"), options.clone());
+    topology.spout("kafka", move || KafkaSpout::new(options.clone())).parallelism(tasks);
+    topology
+}
+
+fn start(ledger: &Ledger, options: &KafkaSpoutOptions, tasks: u32) -> LocalCluster {
+    LocalCluster::start_on(&topology(ledger, options, tasks), 2).unwrap()
+}
+
+fn errors(cluster: &LocalCluster) -> String {
+    format!("{:?}", cluster.report().component("kafka").unwrap().errors)
+}
+
+#[track_caller]
+fn wait_for_error(cluster: &LocalCluster, text: &str) {
+    wait_until(text, || errors(cluster).contains(text));
+}
+
+/// Moves the first partition, as `gale offsets` does.
+fn relocate(topic: &Topic, target: Target) {
+    topic.spout().source().plan_move(target, |it| it.partition == 0, PATIENCE).unwrap().make().unwrap();
+}
+
+#[test]
+fn each_record_counts_once_through_rollbacks_rescales_and_new_partitions() {
+    let (mut topic, ledger) = (Topic::new("exact", 3), Ledger::new([5, 2500, 5999, 6100, 9001]));
+    let options = KafkaSpoutOptions { first_offset: FirstOffset::Latest, ..topic.spout() };
+    topic.write(0..3);
+    let cluster = start(&ledger, &options, 2);
+    topic.wait_for_commits(&[1; 3]);
+    [3..3000, 3000..6000].into_iter().for_each(|numbers| topic.write(numbers));
+    ledger.wait_for(3..6000);
+    topic.wait_for_commits(&[2000; 3]);
+    cluster.kill(PATIENCE).unwrap();
+
+    // Neither `latest` nor another program's commit outranks the checkpoint.
+    topic.grow_to(4);
+    topic.write(6000..9000);
+    topic.commit(17, "");
+    let cluster = start(&ledger, &options, 5);
+    ledger.wait_for(3..9000);
+    wait_for_error(&cluster, "something else has committed");
+    topic.grow_to(5);
+    topic.write(9000..9500);
+    ledger.wait_for(3..9500);
+    cluster.kill(PATIENCE).unwrap();
+
+    topic.write(9500..10_000);
+    let cluster = start(&ledger, &options, 1);
+    ledger.wait_for(3..10_000);
+    cluster.kill(PATIENCE).unwrap();
+    assert_eq!((errors(&cluster), topic.commits()), ("[]".to_owned(), vec![2950, 2950, 2950, 950, 200]));
+    assert!(ledger.books().refusals.is_empty());
+}
+
+#[test]
+fn it_starts_from_the_group_commits_only_what_a_checkpoint_has_and_reports_retention() {
+    let (mut topic, ledger) = (Topic::new("durable", 1), Ledger::new([]));
+    topic.write(0..20);
+    topic.commit(4, "");
+    let mut slow = topology(&ledger, &topic.spout(), 1);
+    let cluster =
+        LocalCluster::start(slow.config("topology.state.checkpoint.interval.ms", 3_600_000)).unwrap();
+    wait_until("the records", || ledger.books().executed == 16);
+    // The round that commits this partition's start would have committed those records too.
+    topic.grow_to(2);
+    topic.wait_for_commits(&[4, 0]);
+    cluster.kill(PATIENCE).unwrap();
+    assert_eq!(topic.commits(), [20, 0]);
+
+    topic.write(20..30);
+    topic.delete_before(23);
+    let error = start(&ledger, &topic.backfill(), 1).wait(PATIENCE).unwrap_err().to_string();
+    assert!(error.contains("offsets 20 to 22 of partition 0 of `durable` were deleted"), "{error}");
+    ledger.wait_for((4..30).filter(|number| ![20, 22, 24].contains(number)));
+    assert_eq!(topic.commits(), [25, 5]);
+}
+
+#[test]
+fn a_bad_record_holds_up_its_partition_and_moves_outrank_the_checkpoint_once() {
+    let (topic, ledger) = (Topic::new("held-up", 1), Ledger::new([3, 5]));
+    topic.write(0..3);
+    topic.write_records([topic.record().payload(b"\xff")]);
+    topic.write(3..5);
+    let cluster = start(&ledger, &topic.spout(), 1);
+    wait_for_error(&cluster, "offset 3 in partition 0 of `held-up` holds up its partition");
+    topic.wait_for_commits(&[3]);
+    relocate(&topic, Target::Shift(1));
+    ledger.wait_for(0..5);
+    cluster.kill(PATIENCE).unwrap();
+
+    relocate(&topic, Target::Offset(5));
+    let cluster = start(&ledger, &topic.spout(), 1);
+    ledger.wait_for([0, 1, 2, 3, 4, 4]);
+    topic.write(5..7);
+    ledger.wait_for([0, 1, 2, 3, 4, 4, 5, 6]);
+    cluster.kill(PATIENCE).unwrap();
+    assert_eq!(topic.commits(), [8]);
+}
+
+/// Notes its watermark, and reports a late tuple as a loss.
+struct Timekeeper(Arc<AtomicI64>);
+
+impl Bolt for Timekeeper {
+    fn declare(&self, streams: &mut Streams) {
+        streams.event_time(EventTime::field("timestamp"));
+    }
+
+    fn execute(&mut self, input: &Tuple, out: &mut Collector) -> Result<()> {
+        if input.get::<i64>("timestamp")? < out.watermark() {
+            out.report_loss(format_args!("{input:?} is late"));
+        }
+        Ok(())
+    }
+
+    fn watermark(&mut self, out: &mut Collector) -> Result<()> {
+        self.0.store(out.watermark(), SeqCst);
+        Ok(())
+    }
+}
+
+fn timed(ledger: &Ledger, options: KafkaSpoutOptions, tasks: u32) -> (TopologyBuilder, Arc<AtomicI64>) {
+    let options = KafkaSpoutOptions { fields: vec![RecordField::Timestamp, RecordField::Value], ..options };
+    let (mut topology, watermark) = (topology(ledger, &options, tasks), Arc::new(AtomicI64::new(0)));
+    let shared = Arc::clone(&watermark);
+    topology.config("gale.watermark.idle.secs", 1);
+    topology.bolt("time", move || Timekeeper(Arc::clone(&shared))).shuffle_grouping("kafka");
+    (topology, watermark)
+}
+
+#[test]
+fn a_lagging_partition_holds_the_watermark_and_an_idle_one_does_not() {
+    for tasks in [1, 4] {
+        let (topic, ledger) = (Topic::new(&format!("watermarks-{tasks}"), 3), Ledger::new([]));
+        let write = |partition, time, value| {
+            topic.write_records([topic.record().partition(partition).timestamp(time).payload(value)])
+        };
+        // The first partition is stuck, the second is far ahead, and the third is empty.
+        write(0, 2000, b"0");
+        write(0, 2500, b"\xff");
+        write(0, 3000, b"1");
+        write(1, 9000, b"2");
+        let (topology, watermark) = timed(&ledger, topic.spout(), tasks);
+        let cluster = LocalCluster::start(&topology).unwrap();
+        wait_until("the idle partitions to be passed over", || watermark.load(SeqCst) > 0);
+        topic.wait_for_commits(&[1, 1, 0]);
+        assert_eq!(watermark.load(SeqCst), 2000);
+        relocate(&topic, Target::Shift(1));
+        wait_until("the watermark to go on", || watermark.load(SeqCst) >= 3000);
+        cluster.kill(PATIENCE).unwrap();
+        ledger.wait_for(0..3);
+    }
+}
+
+#[test]
+fn no_record_of_a_backlog_is_late_and_a_bad_one_is_a_dead_letter() {
+    struct Letters(Arc<AtomicI64>);
+
+    impl Bolt for Letters {
+        fn execute(&mut self, input: &Tuple, _: &mut Collector) -> Result<()> {
+            self.0.store(input.get("offset")?, SeqCst);
+            Ok(())
+        }
+    }
+
+    let (topic, ledger, letter) =
+        (Topic::new("backlog", 4), Ledger::new([15_000]), Arc::new(AtomicI64::new(0)));
+    topic.write(0..40_000);
+    topic.write_records([topic.record().partition(0).payload(b"\xff")]);
+    let ((mut topology, _), shared) = (timed(&ledger, topic.backfill(), 2), Arc::clone(&letter));
+    topology
+        .bolt("letters", move || Letters(Arc::clone(&shared)))
+        .shuffle_grouping(("kafka", DEAD_LETTER_STREAM));
+    LocalCluster::run(&topology, PATIENCE).unwrap();
+    ledger.wait_for(0..40_000);
+    assert_eq!((letter.load(SeqCst), topic.commits()), (10_000, vec![10_001, 10_000, 10_000, 10_000]));
+}
