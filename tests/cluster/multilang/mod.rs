@@ -2,6 +2,7 @@
 
 mod adapters;
 mod bolts;
+mod checkpoints;
 mod faults;
 mod hosts;
 mod spouts;

@@ -22,7 +22,7 @@ const BUSY_TUPLES: u64 = 16;
 const LONGEST_NAP: Duration = Duration::from_millis(10);
 /// How long a wake keeps to a child that waits for answers, and how soon a full pipe is tried again.
 const MOMENT: Duration = Duration::from_millis(2);
-/// How often a child that holds tuples after the last input is urged to settle them.
+/// How often a child that holds tuples after the last input, or at a barrier, is urged to settle them.
 const ENDING_PULSE: Duration = Duration::from_millis(100);
 const MAX_UNSETTLED: usize = 4_000_000;
 
@@ -39,6 +39,9 @@ struct Running {
     /// The values of a tick, if the bolt gets any.
     tick: Option<OwnedRow>,
     message_timeout: Duration,
+    is_checkpointed: bool,
+    /// Whether a checkpoint waits for the tuples that the child holds.
+    holds_up_barrier: bool,
     next_pulse: Instant,
     last_output: Instant,
 }
@@ -71,6 +74,8 @@ impl Bolt for ShellBolt {
             watch,
             tick,
             message_timeout,
+            is_checkpointed: context.is_checkpointed(),
+            holds_up_barrier: false,
             next_pulse,
             last_output: next_pulse,
         });
@@ -82,6 +87,7 @@ impl Bolt for ShellBolt {
         if input.is_tick() {
             running.inputs.send_tick(input.values(), &mut running.child.outbox)?;
         } else {
+            running.holds_up_barrier = false;
             running.inputs.send_tuple(input, &mut running.child.outbox, out)?;
         }
         // What gathers until this batch of input ends leaves in one write.
@@ -100,6 +106,7 @@ impl Bolt for ShellBolt {
         if running.urge()? {
             running.catch_up(out)?;
         }
+        running.holds_up_barrier = running.is_checkpointed;
         running.next_pulse = running.next_pulse.min(Instant::now() + ENDING_PULSE);
         out.wake_at(Instant::now());
         Ok(())
@@ -149,13 +156,14 @@ impl Running {
             let fault = anyhow!("the child holds over {MAX_UNSETTLED} tuples; it must ack or fail each");
             return Err(Restart::because(fault));
         }
-        let is_ending = out.ending().is_some();
-        self.next_pulse = self.inputs.now + if is_ending { ENDING_PULSE } else { self.child.pulse };
+        self.holds_up_barrier &= self.inputs.unsettled() > 0;
+        let is_awaited = out.ending().is_some() || self.holds_up_barrier;
+        self.next_pulse = self.inputs.now + if is_awaited { ENDING_PULSE } else { self.child.pulse };
         if self.inputs.window.awaits_answer() {
             return Ok(());
         }
-        if is_ending {
-            // A child may have dropped a tuple and left it to time out, in which case it was replayed.
+        if is_awaited {
+            // A child may have dropped a tuple and left it to time out. It was replayed, or will be by a rollback.
             self.inputs.give_up_older_than(self.message_timeout, out);
             self.urge()?;
         }

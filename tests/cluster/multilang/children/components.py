@@ -33,6 +33,14 @@ class Tickless(Sum, pystorm.TicklessBatchingBolt):
     secs_between_batches = 0.2
 
 
+class Hoarder(pystorm.BatchingBolt):
+    ticks_between_batches = 2
+
+    def process_batch(self, key, tups):
+        for tup in tups:
+            self.emit(tup.values)
+
+
 class Ticks(pystorm.Bolt):
     def process_tick(self, tup):
         self.emit([[tup.component, tup.stream, tup.task, *tup.values]])
