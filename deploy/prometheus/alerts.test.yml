@@ -28,6 +28,20 @@ tests:
       - {series: 'gale_kafka_lag_records{topology="well", partition="0"}', values: 90000-100x40}
       - {series: 'gale_kafka_lag_known{topology="sick"}', values: 0x40}
       - {series: 'gale_kafka_lag_known{topology="well"}', values: 1x40}
+      - {series: 'gale_topology_active{topology="sick"}', values: 1x40}
+      - {series: 'gale_checkpoint_age_seconds{topology="sick"}', values: 0+60x40}
+      - {series: 'gale_topology_active{topology="well"}', values: 1x40}
+      - {series: 'gale_checkpoint_age_seconds{topology="well"}', values: 1x40}
+      - {series: 'gale_topology_active{topology="paused"}', values: 0x40}
+      - {series: 'gale_checkpoint_age_seconds{topology="paused"}', values: 0+60x40}
+      - {series: 'gale_rollbacks_total{topology="sick"}', values: 0+1x40}
+      - {series: 'gale_rollbacks_total{topology="well"}', values: 9x35 1x4}
+      - {series: 'gale_watermark_timestamp_seconds{topology="sick"}', values: 7x40}
+      - {series: 'gale_bolt_executed_total{topology="sick", source="a"}', values: 0+5x40}
+      - {series: 'gale_watermark_timestamp_seconds{topology="well"}', values: 0+60x40}
+      - {series: 'gale_bolt_executed_total{topology="well", source="a"}', values: 0+5x40}
+      - {series: 'gale_watermark_timestamp_seconds{topology="paused"}', values: 7x40}
+      - {series: 'gale_bolt_executed_total{topology="paused", source="a"}', values: 5x40}
     promql_expr_test:
       - expr: count by (alertname, topology, supervisor) (ALERTS{alertstate="firing"})
         eval_time: 40m
@@ -41,3 +55,6 @@ tests:
           - {labels: '{alertname="GaleBottleneck", topology="sick"}', value: 1}
           - {labels: '{alertname="GaleKafkaLagGrowing", topology="sick"}', value: 1}
           - {labels: '{alertname="GaleKafkaLagUnknown", topology="sick"}', value: 1}
+          - {labels: '{alertname="GaleCheckpointsStalled", topology="sick"}', value: 1}
+          - {labels: '{alertname="GaleRollingBack", topology="sick"}', value: 1}
+          - {labels: '{alertname="GaleWatermarkStalled", topology="sick"}', value: 1}

@@ -67,3 +67,25 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The UI cannot read the lag of {{ $labels.component }} in {{ $labels.topology }}."
+
+      - alert: GaleCheckpointsStalled
+        expr: gale_checkpoint_age_seconds > 600 and gale_topology_active == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.topology }} has completed no checkpoint for 10 minutes; `gale top` says why."
+
+      - alert: GaleRollingBack
+        expr: increase(gale_rollbacks_total[15m]) >= 5
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.topology }} keeps rolling back; `gale top` gives the cause."
+
+      - alert: GaleWatermarkStalled
+        expr: |
+          changes(gale_watermark_timestamp_seconds[15m]) == 0
+            and sum without (source, stream) (rate(gale_bolt_executed_total[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.component }} in {{ $labels.topology }} gets tuples, but its watermark stands still."

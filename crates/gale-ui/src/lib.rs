@@ -32,6 +32,7 @@ mod logs;
 mod pages;
 mod prometheus;
 mod rest;
+mod state;
 
 use std::convert::Infallible;
 
@@ -47,6 +48,7 @@ use crate::entry::{Server, WebSettings};
 pub use crate::error::WebError;
 pub use crate::lag::{Access as KafkaAccess, PartitionLag, SpoutLag};
 use crate::logs::Logs;
+pub use crate::state::{Checkpoints, EventTime, Kept, StateFigures};
 
 type Answer = Result<axum::Json<serde_json::Value>, WebError>;
 

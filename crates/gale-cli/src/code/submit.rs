@@ -5,10 +5,12 @@ use std::io::{IsTerminal, Seek};
 
 use anyhow::{Context, Result};
 use clap::Args;
-use gale_cluster::client::{Nimbus, answer};
+use gale_cluster::client::{Nimbus, answer, request};
 use gale_cluster::package;
+use gale_model::checkpoints::{at_least_once_spouts, is_checkpointed};
+use gale_model::manifest::Description;
 use gale_proto::v1::submit_topology_request::Part;
-use gale_proto::v1::{SubmitHeader, SubmitTopologyRequest, TopologySummary};
+use gale_proto::v1::{SubmitHeader, SubmitTopologyRequest, TopologyName, TopologySummary};
 use tokio_stream::StreamExt;
 
 use super::contents::Contents;
@@ -62,6 +64,7 @@ impl Submit {
         let mut nimbus = settings.leader().await?;
         let submitted = upload(&mut nimbus, header, package).await?;
         show::say(format!("Submitted {} as {}.", submitted.name, submitted.id));
+        warn_of_inexact_spouts(&mut nimbus, &submitted.name).await;
         let mut follower = Follower::new(settings, nimbus, &submitted.id);
         follower.tell_news(&submitted);
         if self.replace {
@@ -86,6 +89,22 @@ impl Submit {
         code.pack(&file)?;
         file.rewind()?;
         Ok(file)
+    }
+}
+
+/// Nimbus is asked, since its own settings can make a topology checkpointed too.
+async fn warn_of_inexact_spouts(nimbus: &mut Nimbus, name: &str) {
+    let info = nimbus.get_topology_info(request(TopologyName { name: name.to_owned() })).await;
+    let description = info.ok().and_then(|info| serde_json::from_str(&info.get_ref().description_json).ok());
+    if let Some(Description { graph, config, .. }) = description
+        && is_checkpointed(&graph, &config)
+    {
+        for id in at_least_once_spouts(&graph) {
+            show::warn(format!(
+                "the spout `{id}` cannot rewind to a checkpoint, so state counts its tuples at least once, and \
+                 only if it replays those that fail"
+            ));
+        }
     }
 }
 

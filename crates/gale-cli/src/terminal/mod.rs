@@ -2,6 +2,7 @@
 
 mod monitor;
 mod screen;
+mod state;
 mod tap;
 mod top;
 mod workers;

@@ -7,23 +7,26 @@ use gale_proto::figures::duration_text;
 use gale_proto::v1::{
     ComponentMetrics, ExecutorMetrics, ExecutorState, Figures, TopologyMetrics, TopologySummary,
 };
+use gale_ui::StateFigures;
 use serde_json::{Value, json};
 
-use super::printable;
+use super::{printable, state};
 
 const LISTED_EXECUTORS: usize = 20;
 
 pub struct Screen {
     pub summary: TopologySummary,
     pub metrics: TopologyMetrics,
+    pub state: StateFigures,
 }
 
 impl Screen {
     pub fn text(&self, lists_all: bool) -> String {
-        let Self { summary, metrics } = self;
+        let Self { summary, metrics, state: kept } = self;
         let mut lines = vec![format!("{}, over the last {} s", summary.name, metrics.span_ms.div_ceil(1000))];
         lines.extend(metrics.bottleneck.iter().map(|bottleneck| bottleneck.text.clone()));
         lines.extend(summary.problems.iter().cloned());
+        lines.extend(state::checkpoint_lines(kept));
         lines.extend(
             summary
                 .errors
@@ -39,6 +42,10 @@ impl Screen {
             metrics.components.iter().map(|component| self.component_row(component)),
         ));
         lines.push(String::new());
+        if !kept.components.is_empty() {
+            lines.extend(table(state::HEADING, 2, kept.components.iter().map(state::row)));
+            lines.push(String::new());
+        }
         let mut executors = Vec::from_iter(&metrics.executors);
         let left_out = if lists_all { 0 } else { executors.len().saturating_sub(LISTED_EXECUTORS) };
         executors
@@ -53,12 +60,14 @@ impl Screen {
 
     fn component_row(&self, component: &ComponentMetrics) -> [String; 10] {
         let figures = component.figures.clone().unwrap_or_default();
-        let latency = |share| figures.latency_quantile(share).map_or("-".to_owned(), duration_text);
+        let lacks_trees = self.state.checkpointed && figures.inputs.is_empty();
+        let shown = |cell: Option<String>| cell.filter(|_| !lacks_trees).unwrap_or("-".to_owned());
+        let latency = |share| shown(figures.latency_quantile(share).map(duration_text));
         [
             component.component.clone(),
             self.rate(figures.input().executed),
             self.rate(figures.output().emitted),
-            self.rate(figures.acked()),
+            shown(Some(self.rate(figures.acked()))),
             self.rate(figures.failed()),
             latency(0.5),
             latency(0.99),
@@ -100,6 +109,7 @@ impl Screen {
         let components = self.metrics.components.iter().map(|component| {
             let mut figures = figures_json(&component.figures);
             (figures["capacity"], figures["skew"]) = (component.capacity.into(), component.skew.into());
+            figures["state"] = self.state.components.get(&component.component).map(state::kept_json).into();
             (&component.component, figures)
         });
         let executors = self.metrics.executors.iter().map(|executor| {
@@ -119,6 +129,8 @@ impl Screen {
             "span_ms": self.metrics.span_ms,
             "bottleneck": Some(bottleneck.component).filter(|component| !component.is_empty()),
             "verdict": bottleneck.text,
+            "checkpointed": self.state.checkpointed,
+            "checkpoints": self.state.checkpoints.as_ref().map(state::checkpoints_json),
             "components": Value::from_iter(components),
             "executors": Value::from_iter(executors),
         })

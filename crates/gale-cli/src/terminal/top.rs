@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use clap::Args;
 use gale_cluster::client;
+use gale_ui::StateFigures;
 
 use super::screen::Screen;
 use super::{is_read, metrics};
@@ -58,8 +59,8 @@ impl Top {
             ensure!(!topologies.is_empty(), "no topology is named `{name}`; see `gale list`");
         }
         for summary in topologies {
-            screens
-                .push(Screen { metrics: metrics(&mut nimbus, &summary.name, self.window).await?, summary });
+            let metrics = metrics(&mut nimbus, &summary.name, self.window).await?;
+            screens.push(Screen { summary, state: StateFigures::of(&metrics.executors), metrics });
         }
         Ok(match screens.is_empty() {
             _ if self.json => {

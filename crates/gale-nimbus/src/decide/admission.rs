@@ -9,6 +9,7 @@ use gale_cluster::records::{
 };
 use gale_cluster::settings::{CREDENTIALS_FILE, WorkerSettings};
 use gale_cluster::store::MAX_VALUE_BYTES;
+use gale_model::checkpoints::is_checkpointed;
 use gale_model::config::{Config, ConfigError};
 use gale_model::format::Versioned;
 use gale_model::graph::Component;
@@ -88,7 +89,6 @@ pub fn admit(
     if header.inactive && header.replace {
         return Err(invalid("a replacement must open its tasks, so it cannot start inactive"));
     }
-    check_state_store(&release.topology)?;
     let replaceable = |record: &&Arc<TopologyRecord>| {
         header.replace && !matches!(record.state, TopologyState::Killed { .. })
     };
@@ -124,20 +124,22 @@ fn check_name_is_free(state: &ClusterState, name: &str) -> Result<(), Status> {
 }
 
 /// A worker's own directory does not last, so a cluster has no default.
-fn check_state_store(topology: &Description) -> Result<(), Status> {
+fn check_state_store(Description { graph, config, .. }: &Description) -> Result<(), Invalid> {
     let needs_store = |component: &&Component| component.config.raw(NEEDS_STATE_STORE).is_some();
-    let Some(Component { id, .. }) = topology.graph.components.iter().find(needs_store) else {
-        return Ok(());
+    let need = match graph.components.iter().find(needs_store) {
+        _ if is_checkpointed(graph, config) => "the topology keeps checkpoints".to_owned(),
+        Some(Component { id, .. }) => format!("`{id}` keeps its progress"),
+        None => return Ok(()),
     };
-    match topology.config.raw(STATE_STORE) {
-        None => Err(invalid(format!(
-            "`{id}` keeps its progress in a state store; set {STATE_STORE} to a Redis or SQL URL, or to a directory \
-             that every host shares"
+    match config.raw(STATE_STORE) {
+        None => Err(Invalid(format!(
+            "{need} in a state store; set {STATE_STORE} to the URL of an object store, Redis or a database, or to \
+             a directory that every host shares"
         ))),
         Some(store)
             if store.as_str().is_some_and(|place| !place.starts_with('/') && !place.contains("://")) =>
         {
-            Err(invalid(format!("on a cluster, {STATE_STORE} must be a URL or an absolute path")))
+            Err(Invalid(format!("on a cluster, {STATE_STORE} must be a URL or an absolute path")))
         }
         Some(_) => Ok(()),
     }
@@ -165,6 +167,7 @@ pub fn check_record(record: &TopologyRecord, release: &Release) -> Result<(), In
     let Description { graph, config, .. } = &release.topology;
     let executors = validate::check(graph, config)?;
     WorkerSettings::read(config)?;
+    check_state_store(&release.topology)?;
     let workers = Demand::of(release)?.most_workers();
     let executor_bytes = serde_json::to_vec(&executors).map_or(0, |json| json.len());
     let bytes = record.encode().len() + executor_bytes + workers * WORKER_BYTES;
@@ -220,6 +223,8 @@ mod tests {
             (r#"{"topology.name": "../up"}"#, "may not contain"),
             (r#"{"topology.workers": 0}"#, "`topology.workers` must be"),
             (r#"{"topology.environment": 1}"#, "`topology.environment` must be"),
+            (r#"{"gale.checkpoints": true}"#, "keeps checkpoints in a state store; set gale.state.store"),
+            (r#"{"gale.checkpoints": true, "gale.state.store": "state"}"#, "a URL or an absolute path"),
             ("[1]", "not a JSON object"),
             (&huge, "over the limit"),
         ];

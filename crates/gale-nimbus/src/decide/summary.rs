@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use gale_cluster::records::{ClusterState, TopologyRecord, TopologyState};
 use gale_cluster::resources::Resources;
 use gale_cluster::server::host_and_port;
+use gale_model::settings::TopologySettings;
 use gale_proto::v1::{SupervisorSummary, TopologyStatus, TopologySummary, WorkerReport, WorkerSummary};
 
 use super::Now;
@@ -28,6 +29,7 @@ pub fn of(record: &TopologyRecord, state: &ClusterState, observed: &Observed, no
     problems.extend(
         (0..record.workers().len()).flat_map(|worker| worker_problems(record, worker, state, observed)),
     );
+    problems.extend(stuck_checkpoint(record, observed, now));
     if let Some(cause) = observed.missing_packages.get(&record.release.package) {
         problems.push(format!("nimbus has lost its code: {cause}; submit it again"));
     }
@@ -83,6 +85,19 @@ fn workers(record: &TopologyRecord, observed: &Observed, now: Now) -> Vec<Worker
 pub fn uptime_secs(report: &WorkerReport, unix_ms: u64) -> u64 {
     let started = Some(report.started_unix_us / 1000).filter(|&started| started > 0);
     started.map_or(0, |started| unix_ms.saturating_sub(started) / 1000)
+}
+
+/// The message timeout is how long the user expects any tuple to take, and so a barrier.
+fn stuck_checkpoint(record: &TopologyRecord, observed: &Observed, now: Now) -> Option<String> {
+    let history = observed.histories.get(&record.id)?;
+    let reports = (0..record.workers().len()).filter_map(|worker| observed.attached(record, worker));
+    let mut executors =
+        reports.filter_map(|report| history::process(history, report)).flat_map(|it| &it.executors);
+    let since = executors.find_map(|executor| executor.checkpoints.as_ref())?.pending_since_unix_ms;
+    let limit = TopologySettings::read(&record.release.topology.config).ok()?.message_timeout;
+    (since > 0 && u128::from(now.unix_ms.saturating_sub(since)) > limit.as_millis()).then(|| {
+        format!("a checkpoint has been under way for over {limit:?}: a bolt is stuck or holds tuples, or the state store is slow")
+    })
 }
 
 fn shortage(record: &TopologyRecord, demand: &Demand, state: &ClusterState) -> Option<String> {

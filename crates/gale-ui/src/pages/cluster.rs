@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::{figures, stats, topology};
 use crate::rest::shapes::merged;
-use crate::{App, WebError};
+use crate::{App, StateFigures, WebError};
 
 const CALLS_AT_ONCE: usize = 8;
 
@@ -33,11 +33,12 @@ pub async fn show(State(app): State<App>) -> Result<Json<Value>, WebError> {
 
 /// A topology that has just ended has none.
 async fn with_pulse(nimbus: Nimbus, summary: TopologySummary) -> Value {
-    let pulse = figures::present(&nimbus, &summary.name, true).await.ok().map(|present| {
+    let pulse = figures::present(&nimbus, &summary.name).await.ok().map(|present| {
         json!({
             "bottleneck": stats::bottleneck(&present),
             "spanSecs": stats::span_secs(&present),
             "total": stats::stats(&stats::whole(&present)),
+            "checkpointed": StateFigures::of(&present.executors).checkpointed,
         })
     });
     merged([topology::summary(&summary), json!({"pulse": pulse})])

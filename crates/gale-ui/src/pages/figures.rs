@@ -49,17 +49,9 @@ async fn metrics(mut nimbus: Nimbus, wanted: GetMetricsRequest) -> Result<Topolo
 }
 
 /// The last ten seconds.
-pub async fn present(
-    nimbus: &Nimbus,
-    name: &str,
-    components_only: bool,
-) -> Result<TopologyMetrics, WebError> {
+pub async fn present(nimbus: &Nimbus, name: &str) -> Result<TopologyMetrics, WebError> {
     let name = name.to_owned();
-    metrics(
-        nimbus.clone(),
-        GetMetricsRequest { name, window_secs: PRESENT_SECS, components_only, with_points: false },
-    )
-    .await
+    metrics(nimbus.clone(), GetMetricsRequest { name, window_secs: PRESENT_SECS, ..Default::default() }).await
 }
 
 pub async fn show(State(app): State<App>, Query(wanted): Query<Wanted>) -> Result<Json<Value>, WebError> {

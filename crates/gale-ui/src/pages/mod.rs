@@ -12,6 +12,7 @@ mod topology;
 use axum::Router;
 use axum::routing::{get, post};
 
+pub use self::figures::present;
 use crate::App;
 
 pub fn routes() -> Router<App> {

@@ -10,6 +10,7 @@ use gale_proto::v1::{
 use serde_json::{Value, json};
 
 use crate::rest::shapes::{self, merged};
+use crate::{Kept, StateFigures};
 
 fn mean(of: Option<Mean>) -> Option<f64> {
     of?.get()
@@ -90,7 +91,7 @@ pub fn executor(executor: &ExecutorMetrics) -> Value {
         "worker": executor.worker,
         "uptimeSecs": executor.uptime_secs,
     });
-    merged([stats(executor.figures.as_ref().unwrap_or(&Figures::default())), own])
+    merged([stats(executor.figures.as_ref().unwrap_or(&Figures::default())), json!(Kept::of(executor)), own])
 }
 
 /// Never zero, since counts are divided by it.
@@ -112,7 +113,8 @@ pub fn components(metrics: &TopologyMetrics) -> Value {
             json!({"id": component, "capacity": capacity, "skew": skew, "executors": executors, "tasks": tasks});
         merged([detail(figures.as_ref().unwrap_or(&Figures::default())), own])
     });
-    json!({"spanSecs": span_secs(metrics), "components": Value::from_iter(all)})
+    let state = StateFigures::of(&metrics.executors);
+    json!({"spanSecs": span_secs(metrics), "components": Value::from_iter(all), "state": state})
 }
 
 pub fn bottleneck(metrics: &TopologyMetrics) -> Value {

@@ -24,7 +24,7 @@ pub async fn show(
 ) -> Result<Json<Value>, WebError> {
     let info = app.topology(&name).await?;
     let own = info.summary.unwrap_or_default();
-    let present = figures::present(&app.nimbus().await?, &own.name, false).await?;
+    let present = figures::present(&app.nimbus().await?, &own.name).await?;
     let description: Value = serde_json::from_str(&info.description_json)?;
     let errors = own.errors.iter().map(|error| {
         json!({

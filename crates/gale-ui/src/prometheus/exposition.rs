@@ -45,6 +45,11 @@ impl Exposition {
         self.count(metric, "counter", "", labels, value);
     }
 
+    /// A counter that starts again with the worker that keeps it.
+    pub fn worker_counter(&mut self, metric: Metric, labels: &Labels, value: f64) {
+        self.sample(metric, "counter", "", labels, value);
+    }
+
     /// Each of `buckets` is the last of Gale's fine buckets that goes into one of Prometheus's.
     pub fn histogram(
         &mut self,

@@ -2,6 +2,7 @@
 
 mod exposition;
 mod series;
+mod state;
 
 use axum::extract::State;
 use axum::http::header;

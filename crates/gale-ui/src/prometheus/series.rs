@@ -7,7 +7,7 @@ use gale_proto::v1::{ExecutorState, Figures, NimbusSummary, SupervisorSummary, T
 
 use super::Reading;
 use super::exposition::{Exposition, Labels};
-use crate::SpoutLag;
+use crate::{SpoutLag, StateFigures};
 
 /// Each of Prometheus's buckets is four times as wide as the last.
 const BUCKET_STEP: i32 = 16;
@@ -57,7 +57,8 @@ pub fn cluster(out: &mut Exposition, nimbuses: &[NimbusSummary], supervisors: &[
 }
 
 pub fn topology(out: &mut Exposition, reading: &Reading) {
-    let Reading { summary, totals, lag, .. } = reading;
+    let Reading { summary, totals, recent, lag } = reading;
+    let state = StateFigures::of(&recent.executors);
     out.scope.clone_from(&summary.id);
     let labels = Labels::default().with("topology", &summary.name);
     let about = labels.with("id", &summary.id).with("owner", &summary.owner);
@@ -98,19 +99,20 @@ pub fn topology(out: &mut Exposition, reading: &Reading) {
         let labels = labels.with("component", &component.component);
         // Until it has reported, a bolt would look like a spout.
         let reported = component.figures.iter().filter(|figures| figures.elapsed_ns > 0);
-        reported.for_each(|figures| counts(out, &labels, figures));
+        reported.for_each(|figures| counts(out, &labels, figures, !state.checkpointed));
     }
+    super::state::series(out, &labels, &state);
     present_state(out, &labels, reading);
     lag.iter().for_each(|spout| kafka(out, &labels.with("component", &spout.component), spout));
 }
 
-fn counts(out: &mut Exposition, labels: &Labels, figures: &Figures) {
+fn counts(out: &mut Exposition, labels: &Labels, figures: &Figures, tracks_trees: bool) {
     let is_spout = figures.inputs.is_empty();
     for output in &figures.outputs {
         let labels = labels.with("stream", &output.stream);
         out.counter(("gale_emitted_total", "Calls to emit."), &labels, output.emitted as f64);
         out.counter(("gale_transferred_total", "Copies sent to tasks."), &labels, output.transferred as f64);
-        if is_spout {
+        if is_spout && tracks_trees {
             out.counter(
                 ("gale_spout_acked_total", "Trees that were completed."),
                 &labels,
@@ -149,7 +151,9 @@ fn counts(out: &mut Exposition, labels: &Labels, figures: &Figures) {
         true => ("gale_spout_complete_latency_seconds", "From emit to ack."),
         false => ("gale_bolt_execute_latency_seconds", "Time inside execute."),
     };
-    out.histogram(latency, labels, &figures.latency.clone().unwrap_or_default(), latency_buckets());
+    if !is_spout || tracks_trees {
+        out.histogram(latency, labels, &figures.latency.clone().unwrap_or_default(), latency_buckets());
+    }
     for (name, &count) in &figures.counters {
         out.counter(
             ("gale_user_total", "A component's own counter."),

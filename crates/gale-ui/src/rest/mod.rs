@@ -21,6 +21,7 @@ pub fn routes() -> Router<App> {
         .route("/", get(topology::page))
         .route("/metrics", get(topology::page))
         .route("/lag", get(topology::lag))
+        .route("/state", get(topology::state))
         .route("/visualization", get(topology::visualization))
         .route("/component/{component}", get(component::page))
         .route("/activate", post(actions::activate))

@@ -13,7 +13,8 @@ use serde_json::{Value, json};
 use super::shapes::{self, WINDOWS, decimal, merged, milliseconds};
 use super::view::{Parameters, View};
 use crate::links::{Links, encoded};
-use crate::{Answer, App, SpoutLag};
+use crate::pages::present;
+use crate::{Answer, App, SpoutLag, StateFigures};
 
 const LAST_ERROR_CHARS: usize = 200;
 
@@ -34,6 +35,7 @@ pub async fn page(
     let own = json!({
         "msgTimeout": TopologySettings::read(config).ok().map(|settings| settings.message_timeout.as_secs()),
         "configuration": config, "topologyStats": totals, "schedulerDisplayResource": true,
+        "checkpointed": StateFigures::of(view.executors()).checkpointed,
         "workers": shapes::workers(&view.summary, view.executors(), &view.links),
         "spouts": Value::from_iter(of_kind(Kind::Spout).map(|spout| row(&view, spout))),
         "bolts": Value::from_iter(of_kind(Kind::Bolt).map(|bolt| row(&view, bolt))),
@@ -78,6 +80,11 @@ pub async fn lag(State(app): State<App>, Path(id): Path<String>) -> Answer {
         (component, spout)
     });
     Ok(Json(spouts.collect()))
+}
+
+pub async fn state(State(app): State<App>, Path(id): Path<String>) -> Answer {
+    let name = app.topology(&id).await?.summary.unwrap_or_default().name;
+    Ok(Json(json!(StateFigures::of(&present(&app.nimbus().await?, &name).await?.executors))))
 }
 
 pub async fn visualization(

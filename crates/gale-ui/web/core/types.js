@@ -18,7 +18,7 @@
  *   recentErrors: number}} Summary
  */
 /** @typedef {{component: string, text: string}} Bottleneck */
-/** @typedef {{bottleneck: Bottleneck, spanSecs: number, total: Stats}} Pulse */
+/** @typedef {{bottleneck: Bottleneck, spanSecs: number, total: Stats, checkpointed: boolean}} Pulse */
 /**
  * @typedef {{nimbuses: Nimbus[], supervisors: Supervisor[], topologies: (Summary & {pulse: Pulse | null})[],
  *   problems: string[], config: Config}} Cluster
@@ -56,9 +56,18 @@
 /** @typedef {Partial<Spread> & {name: string, kind: string, value: number | null}} OwnMetric */
 /** @typedef {Stats & {inputs: InputStats[], outputs: OutputStats[], own: OwnMetric[]}} Detail */
 /** @typedef {Detail & {id: string, capacity: number, skew: number, executors: number, tasks: number}} Measured */
-/** @typedef {{spanSecs: number, components: Measured[]}} Metrics */
 /**
- * @typedef {Stats & {component: string, firstTask: number, lastTask: number, state: string, call: string,
+ * @typedef {{latest: number | null, ageMs: number, durationMs: number, writtenBytes: number, storedBytes: number,
+ *   pendingMs: number | null, rollbacks: number, lastRollbackCause: string | null}} Checkpoints
+ */
+/**
+ * @typedef {{stateKeys: number | null, stateBytes: number | null, eventTime: "waiting" | "running" | "ended" | null,
+ *   watermarkMs: number | null, watermarkLagMs: number | null}} Kept
+ */
+/** @typedef {{checkpointed: boolean, checkpoints: Checkpoints | null, components: Record<string, Kept>}} State */
+/** @typedef {{spanSecs: number, components: Measured[], state: State}} Metrics */
+/**
+ * @typedef {Stats & Kept & {component: string, firstTask: number, lastTask: number, state: string, call: string,
  *   stateMs: number, worker: number, uptimeSecs: number}} Executor
  */
 /**

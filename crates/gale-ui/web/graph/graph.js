@@ -162,7 +162,7 @@ function node({ summary, bottleneck, present, errors }, { id, kind }, now, layou
   const isSlow = bottleneck.component === id;
   const failed = kind === "bolt" ? (now?.failed ?? 0) : 0;
   const isFailing = failed > 0 || errors.some(({ component, isRecent }) => isRecent && component === id);
-  const mean = (kind === "bolt" ? now?.execute : now?.complete) ?? null;
+  const mean = (kind === "bolt" ? now?.execute : present.state.checkpointed ? null : now?.complete) ?? null;
   return h(
     "a.node",
     {

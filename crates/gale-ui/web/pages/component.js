@@ -10,6 +10,7 @@ import { configCard } from "../parts/config.js";
 import { executorsCard, presentCall } from "../parts/executors.js";
 import { chosenWindow, headline, ownMetricsCard, windowPicker, windowsCard } from "../parts/figures.js";
 import { Lag } from "../parts/lag.js";
+import { stateCard } from "../parts/state.js";
 import { streamCards } from "../parts/streams.js";
 import { Tap } from "../parts/tap.js";
 import { errorsCard, failuresCard, verdicts } from "../parts/trouble.js";
@@ -72,11 +73,12 @@ export function componentPage({ name, component: id }) {
           verdicts(topology, id),
           choice("tab", TABS),
           tab === "" && [
+            stateCard(name, figures.state, id),
             windowPicker(figures),
             headline(figures, kind, measured),
-            charts(figures.points, kind),
+            charts(figures, kind),
             executorsCard(topology, figures.executors, kind),
-            streamCards(name, component, measured),
+            streamCards(name, component, measured, figures.state),
             lag.view(id),
             kind === "spout" && failuresCard(topology, figures, id),
             ownMetricsCard([measured]),
@@ -123,7 +125,7 @@ export const executorPage = (query) => ({
       }),
       windowPicker(figures),
       headline(figures, component.kind),
-      streamCards(summary.name, component, figures.subject),
+      streamCards(summary.name, component, figures.subject, figures.state),
       ownMetricsCard([{ ...figures.subject, id: component.id }]),
       windowsCard(figures, component.kind),
       errorsCard(

@@ -12,6 +12,7 @@ import { configCard } from "../parts/config.js";
 import { executorsCard } from "../parts/executors.js";
 import { chosenWindow, componentsCard, headline, ownMetricsCard, windowPicker, windowsCard } from "../parts/figures.js";
 import { Lag } from "../parts/lag.js";
+import { checkpointsCard, stateCard } from "../parts/state.js";
 import { errorsCard, failuresCard, verdicts } from "../parts/trouble.js";
 import { choice, chosen, heading, status } from "../parts/widgets.js";
 import { workersCard } from "../parts/workers.js";
@@ -40,9 +41,11 @@ export function topologyPage({ name }) {
    */
   const overview = (topology, figures) => [
     graph.view(topology),
+    checkpointsCard(figures.state),
+    stateCard(name, figures.state),
     windowPicker(figures),
     headline(figures, "topology"),
-    charts(figures.points, "topology"),
+    charts(figures, "topology"),
     componentsCard(topology, figures, "spout"),
     componentsCard(topology, figures, "bolt"),
     lag.view(),

@@ -3,9 +3,10 @@
 import { h } from "../core/dom.js";
 import { clock, latency, percent, rate } from "../core/format.js";
 import { redraw } from "../core/screen.js";
+import { isTimed } from "./figures.js";
 import { card, empty, swatch } from "./widgets.js";
 
-/** @import { Point } from "../core/types.js" */
+/** @import { Figures, Point } from "../core/types.js" */
 /** @typedef {[field: keyof Point, colour: string]} Series */
 
 /** @type {number | null} */
@@ -18,29 +19,28 @@ function pointAt(unixMs) {
 }
 
 /**
- * @param {Point[]} points
+ * @param {Figures} figures
  * @param {"topology" | "spout" | "bolt"} subject
  */
-export function charts(points, subject) {
+export function charts({ points, state }, subject) {
   const isBolt = subject === "bolt";
   /** @type {Series[]} */
-  const flow = [
-    [isBolt ? "executed" : "emitted", "busy"],
-    ["acked", "good"],
-  ];
+  const flow = [[isBolt ? "executed" : "emitted", "busy"]];
+  if (isTimed(subject, state)) flow.push(["acked", "good"]);
   return h(
     "div.charts",
     {},
     chart(subject === "topology" ? "Spout throughput" : "Throughput", points, flow, rate),
-    chart(
-      isBolt ? "Execute latency" : "Complete latency",
-      points,
-      [
-        ["p50", "busy"],
-        ["p99", "tail"],
-      ],
-      latency,
-    ),
+    isTimed(subject, state) &&
+      chart(
+        isBolt ? "Execute latency" : "Complete latency",
+        points,
+        [
+          ["p50", "busy"],
+          ["p99", "tail"],
+        ],
+        latency,
+      ),
     chart("Failure rate", points, [["failed", "bad"]], rate),
     subject !== "topology" &&
       chart(

@@ -6,6 +6,7 @@ import { address, age, percent, tasks } from "../core/format.js";
 import { topologyLink } from "../core/route.js";
 import { workerLogLink } from "../logs/links.js";
 import { statColumns } from "./figures.js";
+import { keptColumns } from "./state.js";
 import { number, table, text } from "./table.js";
 import { card, empty, meter, pill } from "./widgets.js";
 
@@ -31,7 +32,7 @@ export function presentCall({ state, call, stateMs }) {
  * @param {Executor[]} executors
  * @param {Kind} kind
  */
-export function executorsCard({ summary }, executors, kind) {
+export function executorsCard({ summary, present: { state } }, executors, kind) {
   if (!executors.length) return card("Executors", empty("None is running", "The topology is waiting for slots."));
   const isMixed = kind === "topology";
   /** @param {Executor} row */
@@ -75,7 +76,8 @@ export function executorsCard({ summary }, executors, kind) {
       number("Blocked", (row) => row.blocked, percent, "The share of its time spent waiting for others"),
       !isMixed &&
         number("Load", (row) => (total ? load(row) / total : null), percent, "Its share of the component's tuples"),
-      ...(isMixed ? statColumns("bolt").slice(0, 5) : statColumns(kind)),
+      ...keptColumns(isMixed ? [] : executors),
+      ...(isMixed ? statColumns("bolt", state).slice(0, state.checkpointed ? 3 : 5) : statColumns(kind, state)),
     ]),
   );
 }

@@ -6,7 +6,7 @@ import { topologyLink } from "../core/route.js";
 import { number, table, text } from "./table.js";
 import { card, choice, chosen, meter, tiles } from "./widgets.js";
 
-/** @import { Figures, Measured, Stats, Topology } from "../core/types.js" */
+/** @import { Figures, Measured, State, Stats, Topology } from "../core/types.js" */
 /** @typedef {"topology" | "spout" | "bolt"} Kind */
 
 /** @type {[string, string][]} */
@@ -37,22 +37,31 @@ const skewText = (skew) =>
   h("span", { class: skew >= SKEWED && "notable" }, skew ? `${skew.toFixed(1)}×` : count(null));
 
 /**
+ * Whether acks and latency mean anything. A checkpointed topology tracks no trees, so its spouts have neither.
+ * @param {Kind} kind
+ * @param {State} state
+ */
+export const isTimed = (kind, state) => kind === "bolt" || !state.checkpointed;
+
+/**
  * @template {Stats} Row
  * @param {Kind} kind
+ * @param {State} state
  * @returns {(import("./table.js").Column<Row> | false)[]}
  */
-export function statColumns(kind) {
+export function statColumns(kind, state) {
   const isBolt = kind === "bolt";
   return [
     isBolt && number("Executed", (row) => row.executed),
     number("Emitted", (row) => row.emitted, count, "Calls to emit"),
     number("Transferred", (row) => row.transferred, count, "The copies that those calls sent"),
-    number("Acked", (row) => row.acked),
+    isTimed(kind, state) && number("Acked", (row) => row.acked),
     number("Failed", (row) => row.failed, failures),
     isBolt && number("Execute latency", (row) => row.execute, latency, "Mean time inside execute"),
     isBolt &&
       number("Process latency", (row) => row.process, latency, "Mean time from the start of execute to the ack"),
     !isBolt &&
+      isTimed(kind, state) &&
       number("Complete latency", (row) => row.complete, latency, "Mean time from an emit to the ack of its whole tree"),
   ];
 }
@@ -62,7 +71,7 @@ export function statColumns(kind) {
  * @param {Kind} kind
  * @param {Measured} [component]
  */
-export function headline({ subject, spanSecs }, kind, component) {
+export function headline({ subject, spanSecs, state }, kind, component) {
   const isBolt = kind === "bolt";
   const { p50, p90, p99 } = subject.latency;
   /** @type {(label: string, amount: number, note?: string) => [string, string, string]} */
@@ -74,11 +83,11 @@ export function headline({ subject, spanSecs }, kind, component) {
     isBolt
       ? counted("Executed", subject.executed)
       : counted("Emitted", subject.emitted, kind === "topology" ? ", by all components" : ""),
-    counted("Acked", subject.acked),
+    isTimed(kind, state) && counted("Acked", subject.acked),
     ["Failed", failures(subject.failed), rate(subject.failed / spanSecs)],
     isBolt
       ? ["Execute latency", latency(subject.execute), spread]
-      : ["Complete latency", latency(subject.complete), spread],
+      : isTimed(kind, state) && ["Complete latency", latency(subject.complete), spread],
     !!component && ["Capacity", percent(component.capacity), "of its busiest executor"],
     !!component && ["Skew", skewText(component.skew), "heaviest load ÷ mean"],
   ]);
@@ -88,7 +97,7 @@ export function headline({ subject, spanSecs }, kind, component) {
  * @param {Figures} figures
  * @param {Kind} kind
  */
-export const windowsCard = ({ windows }, kind) =>
+export const windowsCard = ({ windows, state }, kind) =>
   card(
     "All windows",
     table("windows", windows, (row) => row.window, [
@@ -97,7 +106,7 @@ export const windowsCard = ({ windows }, kind) =>
         value: (row) => row.window || Infinity,
         show: (row) => new Map(WINDOWS).get(String(row.window)),
       },
-      ...statColumns(kind),
+      ...statColumns(kind, state),
     ]),
   );
 
@@ -134,8 +143,9 @@ export function componentsCard({ summary: { name }, components, errors }, figure
               (share) => meter(share, percent(share)),
               "The busy share of its busiest executor",
             ),
-          ...statColumns(kind),
-          number("p99", (row) => row.latency.p99, latency, "The latency that one tuple in a hundred exceeds"),
+          ...statColumns(kind, figures.state),
+          isTimed(kind, figures.state) &&
+            number("p99", (row) => row.latency.p99, latency, "The latency that one tuple in a hundred exceeds"),
           number("Skew", (row) => row.skew, skewText, "The load of its most loaded executor, against the mean"),
           text(
             "Last error",

@@ -7,7 +7,7 @@ import { failures } from "./figures.js";
 import { number, table, text } from "./table.js";
 import { card } from "./widgets.js";
 
-/** @import { Component, Detail, Input } from "../core/types.js" */
+/** @import { Component, Detail, Input, State } from "../core/types.js" */
 
 /** @param {Input} input */
 export const groupingOf = ({ grouping }) =>
@@ -19,8 +19,9 @@ export const groupingOf = ({ grouping }) =>
  * @param {string} name The topology's.
  * @param {Component} component
  * @param {Detail} detail
+ * @param {State} state
  */
-export function streamCards(name, component, { inputs, outputs }) {
+export function streamCards(name, component, { inputs, outputs }, { checkpointed }) {
   /** @param {{component: string, stream: string}} row */
   const grouping = (row) =>
     component.inputs
@@ -63,9 +64,9 @@ export function streamCards(name, component, { inputs, outputs }) {
           text("Fields", (row) => component.streams.find(({ id }) => id === row.stream)?.fields.join(", ") ?? ""),
           number("Emitted", (row) => row.emitted),
           number("Transferred", (row) => row.transferred),
-          isSpout && number("Acked", (row) => row.acked),
+          isSpout && !checkpointed && number("Acked", (row) => row.acked),
           isSpout && number("Failed", (row) => row.failed, failures),
-          isSpout && number("Complete latency", (row) => row.complete, latency),
+          isSpout && !checkpointed && number("Complete latency", (row) => row.complete, latency),
           number(
             "",
             () => 0,

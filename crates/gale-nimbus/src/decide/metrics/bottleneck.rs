@@ -51,6 +51,13 @@ pub fn find(graph: &Graph, present: &TopologyMetrics) -> Bottleneck {
     }
     if let Some(waiting) = held_back.first() {
         let (id, share) = (waiting.id, percent(waiting.figures.blocked()));
+        if present.executors.iter().any(|executor| executor.checkpoints.is_some()) {
+            let causes = "a worker that is down, a slow network, or a checkpoint that waits for a bolt";
+            let text = format!(
+                "`{id}` is blocked {share} of the time, though no bolt is very busy. Look for {causes}."
+            );
+            return verdict("", text);
+        }
         let holding = all.iter().filter_map(|seen| Some((seen.id, seen.figures.input().process?.get()?)));
         let longest =
             holding.max_by(|a, b| a.1.total_cmp(&b.1)).filter(|_| held_back.iter().all(|seen| !seen.is_bolt));

@@ -5,7 +5,11 @@ pub mod history;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashSet;
+
 use gale_cluster::records::TopologyRecord;
+use gale_model::checkpoints::is_checkpointed;
+use gale_model::time::EVENT_TIME;
 use gale_proto::v1::{
     ComponentMetrics, ExecutorMetrics, Figures, GetMetricsRequest, History, TopologyMetrics,
 };
@@ -47,7 +51,10 @@ fn over(
     if totals.generation != record.generation() {
         totals.executors.clear();
     }
-    let mut executors = Vec::new();
+    let (topology, mut executors) = (&record.release.topology, Vec::new());
+    let wants_time = topology.graph.components.iter().filter(|it| it.config.raw(EVENT_TIME).is_some());
+    let wants_time: HashSet<_> = wants_time.map(|component| &component.id).collect();
+    let is_checkpointed = is_checkpointed(&topology.graph, &topology.config);
     for (index, worker) in record.workers().iter().enumerate() {
         let report = observed.attached(record, index);
         let process = report.and_then(|report| history::process(history, report));
@@ -64,12 +71,19 @@ fn over(
                 state_ms: live.map_or(0, |live| live.state_ms),
                 worker: index as u32,
                 uptime_secs: report.map_or(0, |report| super::summary::uptime_secs(report, unix_ms)),
-                ..ExecutorMetrics::default()
+                // A bolt that is still waiting for its first watermark must be seen to.
+                watermark_ms: (live.and_then(|live| live.watermark_ms))
+                    .or(wants_time.contains(&spec.component).then_some(i64::MIN)),
+                state_keys: live.map_or(0, |live| live.state_keys),
+                state_bytes: live.map_or(0, |live| live.state_bytes),
+                // Also while that worker is away, so that readers can tell what kind of topology this is.
+                checkpoints: (is_checkpointed && spec.first_task == 1)
+                    .then(|| live.and_then(|live| live.checkpoints.clone()).unwrap_or_default()),
             }
         }));
     }
     executors.sort_by_key(|executor| executor.first_task);
-    let mut components = Vec::from_iter(record.release.topology.graph.components.iter().map(|component| {
+    let mut components = Vec::from_iter(topology.graph.components.iter().map(|component| {
         let own = executors.iter().filter(|executor| executor.component == component.id);
         let own = Vec::from_iter(own.filter_map(|executor| executor.figures.as_ref()));
         ComponentMetrics {

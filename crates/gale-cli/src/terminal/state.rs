@@ -1,0 +1,80 @@
+//! Checkpoints, keyed state and watermarks as `gale top` shows them.
+
+use gale_ui::{Checkpoints, EventTime, Kept, StateFigures};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::show::megabytes;
+
+pub const HEADING: [&str; 5] = ["State", "Watermark", "Behind", "Keys", "Stored"];
+/// One that has been under way for less is not worth a word.
+const NOTABLE_MS: u64 = 2000;
+
+fn seconds(ms: f64) -> String {
+    format!("{:.1} s", ms / 1000.0)
+}
+
+pub fn checkpoint_lines(state: &StateFigures) -> Vec<String> {
+    let Some(it) = &state.checkpoints else {
+        let silence = "The worker that coordinates checkpoints is not reporting.";
+        return Vec::from_iter(state.checkpointed.then(|| silence.to_owned()));
+    };
+    let latest = it.latest.map_or("No checkpoint is complete yet.".to_owned(), |latest| {
+        let (age, written, stored) =
+            (seconds(it.age_ms as f64), megabytes(it.written_bytes), megabytes(it.stored_bytes));
+        format!(
+            "Checkpoint {latest} is {age} old. It took {} ms, and wrote {written} of {stored}.",
+            it.duration_ms
+        )
+    });
+    let pending = it.pending_ms.filter(|&ms| ms >= NOTABLE_MS);
+    let pending = pending.map(|ms| format!("The next has been under way for {}.", seconds(ms as f64)));
+    let rollbacks = it
+        .last_rollback_cause
+        .as_ref()
+        .map(|cause| format!("Rollbacks: {}. The last: {cause}", it.rollbacks));
+    [Some(latest), pending, rollbacks].into_iter().flatten().collect()
+}
+
+pub fn row((component, it): (&String, &Kept)) -> [String; 5] {
+    let watermark = match (it.event_time, it.watermark_ms) {
+        (_, Some(ms)) => {
+            Some(Timestamp::from_millisecond(ms).map_or(ms.to_string(), |time| format!("{time:.0}")))
+        }
+        (Some(EventTime::Ended), _) => Some("input ended".to_owned()),
+        (event_time, _) => event_time.map(|_| "none yet".to_owned()),
+    };
+    let lag = it.watermark_lag_ms.map(|ms| seconds(ms as f64));
+    [
+        Some(component.clone()),
+        watermark,
+        lag,
+        it.state_keys.map(|keys| keys.to_string()),
+        it.state_bytes.map(megabytes),
+    ]
+    .map(|cell| cell.unwrap_or("-".to_owned()))
+}
+
+pub fn checkpoints_json(it: &Checkpoints) -> Value {
+    json!({
+        "latest": it.latest,
+        "age_ms": it.age_ms,
+        "duration_ms": it.duration_ms,
+        "written_bytes": it.written_bytes,
+        "stored_bytes": it.stored_bytes,
+        "pending_ms": it.pending_ms,
+        "completed": it.completed,
+        "rollbacks": it.rollbacks,
+        "last_rollback_cause": it.last_rollback_cause,
+    })
+}
+
+pub fn kept_json(it: &Kept) -> Value {
+    json!({
+        "keys": it.state_keys,
+        "bytes": it.state_bytes,
+        "event_time": it.event_time,
+        "watermark_ms": it.watermark_ms,
+        "watermark_lag_ms": it.watermark_lag_ms,
+    })
+}
