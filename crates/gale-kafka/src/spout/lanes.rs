@@ -257,11 +257,14 @@ impl Lanes {
         self.changed.pop().map(|place| (place, self.lanes[place].pace()))
     }
 
-    /// Fetches the partitions that wait for it.
+    /// Fetches the partitions that wait for it, and paused ones that have room, but too little for an ack to restart them.
     pub fn resume(&mut self) -> Result<()> {
         for place in 0..self.lanes.len() {
-            self.lanes[place].unacked.shrink();
-            if self.lanes[place].state == State::Waiting {
+            let lane = &mut self.lanes[place];
+            lane.unacked.shrink();
+            if lane.state == State::Waiting
+                || (lane.state == State::Paused && lane.uncommitted() < self.max_uncommitted)
+            {
                 self.fetch(place)?;
             }
         }
