@@ -1,5 +1,11 @@
 //! What the examples share.
 
 mod lines;
+mod output;
+mod sessions;
+mod top_words;
 
 pub use lines::Lines;
+use output::write_json;
+pub use sessions::log_sessions;
+pub use top_words::rolling_top_words;

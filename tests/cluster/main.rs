@@ -26,4 +26,5 @@ mod store;
 mod stores;
 mod supervision;
 mod web;
+mod windows;
 mod word_count;

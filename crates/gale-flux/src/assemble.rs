@@ -91,6 +91,7 @@ impl<'a> Assembler<'a> {
     ) -> Result<()> {
         let (class, mut calls) = (self.class(object), self.helpers.calls(object)?);
         let mut config = calls.take_config(object.config.clone())?;
+        (class.adapt)(&mut calls, inputs)?;
         let loads = [
             ("topology.component.resources.onheap.memory.mb", object.on_heap_memory_load),
             ("topology.component.resources.offheap.memory.mb", object.off_heap_memory_load),

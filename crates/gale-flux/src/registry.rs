@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::calls::Calls;
-use crate::definition::GroupingKind;
+use crate::definition::{GroupingKind, Stream};
 use crate::reader::read;
 
 /// What a component is made from: any type that serde can read, or `()` for one that takes nothing.
@@ -28,6 +28,8 @@ type AddSpout = dyn for<'t> Fn(&'t mut TopologyBuilder, &str, &Value) -> Result<
 type AddBolt = dyn for<'t> Fn(&'t mut TopologyBuilder, &str, &Value) -> Result<BoltDeclarer<'t>>;
 type Subscribe = dyn Fn(&mut BoltDeclarer, StreamId, &Value) -> Result<()>;
 type Check = dyn Fn(&Value) -> Result<()>;
+/// Rewrites a component's setup, given the streams that feed it, before that becomes its options.
+type Adapt = fn(&mut Calls, &[&Stream]) -> Result<()>;
 
 pub(crate) enum Maker {
     Spout(Box<AddSpout>),
@@ -57,6 +59,7 @@ pub(crate) struct Class {
     pub arguments: Vec<String>,
     /// A Java property's name, and the option that it sets.
     pub properties: Vec<(String, String)>,
+    pub adapt: Adapt,
 }
 
 impl Default for Registry {
@@ -124,7 +127,13 @@ impl Registry {
     }
 
     pub(crate) fn add<O>(&mut self, name: &str, maker: Maker) -> Registration<'_, O> {
-        self.classes.push(Class { maker, checks: Vec::new(), arguments: Vec::new(), properties: Vec::new() });
+        self.classes.push(Class {
+            maker,
+            checks: Vec::new(),
+            arguments: Vec::new(),
+            properties: Vec::new(),
+            adapt: |_, _| Ok(()),
+        });
         let mut registration = Registration { registry: self, options: PhantomData };
         registration.alias(name);
         registration
@@ -188,6 +197,11 @@ impl<O> Registration<'_, O> {
         self.class()
             .checks
             .push(Box::new(move |options| check(&read(options)?).map(drop).map_err(Into::into)));
+        self
+    }
+
+    pub(crate) fn adapt(&mut self, adapt: Adapt) -> &mut Self {
+        self.class().adapt = adapt;
         self
     }
 

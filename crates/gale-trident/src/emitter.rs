@@ -5,6 +5,7 @@ use gale_engine::{Error, Result};
 use gale_model::value::{Row, RowWriter, Values};
 
 use crate::BatchId;
+use crate::batch::Moment;
 
 /// Passes tuples on to the next operation. An emit with the wrong number of values fails the batch.
 pub struct Emitter<'a> {
@@ -23,6 +24,7 @@ pub(crate) struct About<'a> {
     pub fields: &'a [String],
     /// Whether a partitioning by batch sends this batch to this task. It is only known while finishing.
     pub is_chosen: bool,
+    pub moment: Moment,
 }
 
 impl<'a> Emitter<'a> {

@@ -14,6 +14,7 @@ mod source;
 mod state;
 mod stream;
 mod transactional;
+mod window;
 
 pub use aggregate::stock::{Count, Max, Min, Sum, Summable};
 pub use aggregate::{Aggregation, Aggregator, Combiner, Reducer};
@@ -34,6 +35,7 @@ pub use stream::join::Join;
 pub use stream::persist::StateHandle;
 pub use stream::{Grouped, Stream, Trident};
 pub use transactional::{BatchDeclarer, TransactionalTopology};
+pub use window::shard::WindowState;
 
 fn names(fields: impl IntoIterator<Item: Into<String>>) -> Vec<String> {
     fields.into_iter().map(Into::into).collect()

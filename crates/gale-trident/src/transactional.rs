@@ -74,7 +74,7 @@ impl TransactionalTopology {
         let mut topology = TopologyBuilder::new(self.name);
         wiring::add_all(
             &mut topology,
-            vec![Origin::Spouts { sources: vec![self.source], is_volatile: false }],
+            vec![Origin::Spouts { sources: vec![self.source], is_volatile: false, windows: Vec::new() }],
             self.parts,
         );
         Ok(topology)
@@ -125,7 +125,8 @@ impl BatchBolt for Emitters {
 
     fn execute(&mut self, (): &mut (), plans: &Tuple, out: &mut BatchCollector) -> Result<()> {
         let emit = self.emit.as_mut().context("the spout is not open")?;
-        let about = About { batch: out.batch(), fields: &self.source.fields, is_chosen: false };
+        let about =
+            About { batch: out.batch(), fields: &self.source.fields, is_chosen: false, moment: out.moment() };
         Emitter::run(about, &mut self.scratch, &mut |row| out.send(0, row), |out| emit(plans.get(0)?, out))
     }
 }

@@ -120,6 +120,10 @@ struct DrpcGuide;
 #[doc = include_str!("../../../docs/exactly-once.md")]
 struct ExactlyOnceGuide;
 
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/windows.md")]
+struct WindowsGuide;
+
 /// The program that `gale new` writes.
 #[cfg(doctest)]
 #[doc = concat!("```\n", include_str!("../../gale-cli/templates/rust/src/main.rs"), "```")]

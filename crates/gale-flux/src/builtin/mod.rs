@@ -5,6 +5,7 @@ mod data;
 mod log;
 mod shell;
 mod testing;
+mod windows;
 mod words;
 
 pub use self::connectors::missing_feature;
@@ -17,6 +18,7 @@ pub fn register(registry: &mut Registry) {
     data::register(registry);
     shell::register(registry);
     testing::register(registry);
+    windows::register(registry);
     registry.bolt("split-words-bolt", |()| words::SplitWords);
     registry
         .bolt("log-bolt", |()| log::LogBolt::default())

@@ -5,6 +5,7 @@ mod objects;
 mod placeholders;
 mod refusals;
 mod running;
+mod windows;
 
 use std::fs;
 use std::sync::{Arc, Mutex};

@@ -6,8 +6,8 @@ use gale_model::graph::DEFAULT_STREAM;
 use gale_model::validate::listed;
 use gale_model::value::{Row, RowWriter, Value, Values};
 
-use super::BatchId;
 use super::wiring::{Lane, Output, reply_stream};
+use super::{BatchId, Moment};
 
 pub const HIDDEN_FIELDS: [&str; 2] = ["$txid", "$attempt"];
 
@@ -29,6 +29,8 @@ pub struct Sent {
     pub counts: Vec<u64>,
     /// Where the answer to a request goes.
     pub return_info: String,
+    /// Known once the commit has been ordered, in a lane with windows.
+    pub moment: Moment,
 }
 
 /// What a batch bolt emits through. An emit that does not match the declared streams fails the batch.
@@ -50,6 +52,10 @@ impl BatchCollector<'_> {
     /// The batch that the call is about.
     pub fn batch(&self) -> BatchId {
         self.id
+    }
+
+    pub(crate) fn moment(&self) -> Moment {
+        self.sent.moment
     }
 
     /// Emits on the default stream, in this batch.

@@ -18,7 +18,7 @@ pub struct Mark<'a> {
     /// How many the sender sent to this task.
     pub tuples: u64,
     pub has_failed: bool,
-    /// From a coordinator, the spouts' plans. In a request, where to send the answer.
+    /// From a coordinator, the spouts' plans or a commit's [`Moment`]. In a request, where to send the answer.
     pub note: &'a str,
 }
 
@@ -41,4 +41,12 @@ impl<'a> Mark<'a> {
     pub fn values(self) -> impl Values {
         (self.id.txid, self.id.attempt, self.floor, self.tuples, self.has_failed, self.note)
     }
+}
+
+/// When a commit happens, by the coordinator's clock, so that all windows agree.
+#[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
+pub struct Moment {
+    pub unix_ms: i64,
+    /// Whether the input has ended.
+    pub is_last: bool,
 }

@@ -132,6 +132,8 @@ impl<B: BatchBolt> BatchTask<B> {
         open.has_failed |= mark.has_failed || (is_late && open.marks[0] < state.expected[0]);
         if state.is_of_requests && open.sent.return_info.is_empty() {
             open.sent.return_info = mark.note.to_owned();
+        } else if is_late && !mark.note.is_empty() {
+            open.sent.moment = serde_json::from_str(mark.note)?;
         }
         if open.marks[phase] < state.expected[phase] {
             return Ok(());

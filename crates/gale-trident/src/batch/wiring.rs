@@ -6,6 +6,7 @@ use std::sync::Arc;
 use gale_engine::{BoltDeclarer, Shape, TopologyBuilder};
 use gale_model::config::Config;
 use gale_model::settings::RECOVERS_ALONE;
+use gale_windows::logic::Cut;
 use gale_worker::drpc::Function;
 
 use super::task::BatchTask;
@@ -25,6 +26,8 @@ pub enum Origin {
     Spouts {
         sources: Vec<Source>,
         is_volatile: bool,
+        /// Those that the batches feed.
+        windows: Vec<Cut>,
     },
     Requests(Function),
 }
@@ -227,8 +230,8 @@ pub fn add_all(topology: &mut TopologyBuilder, origins: Vec<Origin>, parts: Vec<
     for (lane, origin) in origins.into_iter().enumerate() {
         let id = origin.component();
         match origin {
-            Origin::Spouts { sources, is_volatile } => {
-                topology.spout(id, Coordinator::factory(sources, is_volatile));
+            Origin::Spouts { sources, is_volatile, windows } => {
+                topology.spout(id, Coordinator::factory(sources, is_volatile, windows));
             }
             Origin::Requests(function) => {
                 let returning = function.clone();

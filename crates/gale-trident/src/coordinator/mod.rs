@@ -1,5 +1,6 @@
 //! The spout that numbers batches, starts them, and orders their commits.
 
+mod beats;
 mod progress;
 mod size;
 
@@ -9,15 +10,17 @@ use std::time::{Duration, Instant};
 use anyhow::{Context as _, ensure};
 use gale_engine::state::Fenced;
 use gale_engine::{
-    Backoff, Context, Counter, Failure, Gauge, Restart, Result, Spout, SpoutCollector, Streams,
+    Backoff, Clock, Context, Counter, Failure, Gauge, Restart, Result, Spout, SpoutCollector, Streams,
 };
 use gale_model::settings::{
     ComponentSettings, NEEDS_STATE_STORE, RECOVERS_ALONE, STATE_STORE, TopologySettings,
 };
+use gale_windows::logic::Cut;
 
+use self::beats::Beats;
 use self::progress::{Keeper, Progress, Unstored};
 use self::size::Size;
-use crate::batch::{COMMIT_STREAM, MARK_FIELDS, Mark, PLAN_STREAM};
+use crate::batch::{COMMIT_STREAM, MARK_FIELDS, Mark, Moment, PLAN_STREAM};
 use crate::source::{AnySpout, Plans, Source};
 use crate::{BatchId, Guarantee, Next};
 
@@ -33,6 +36,7 @@ type Out = SpoutCollector<u64>;
 pub struct Coordinator {
     sources: Vec<Source>,
     is_volatile: bool,
+    windows: Vec<Cut>,
     unstored: Unstored,
     is_active: bool,
     running: Option<Running>,
@@ -49,6 +53,7 @@ struct Running {
     most_open: usize,
     always_overlaps: bool,
     size: Size,
+    beats: Beats,
     last_commit: Instant,
     pauses: Backoff,
     paused_until: Instant,
@@ -62,6 +67,8 @@ struct Batch {
     phase: Phase,
     attempt: u64,
     started: Instant,
+    /// Whether it closes the windows, since the input has ended.
+    is_last: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -74,16 +81,28 @@ enum Phase {
 
 impl Batch {
     fn new(plans: Plans) -> Self {
-        Self { plans, tuples: 0, phase: Phase::AwaitingReplay, attempt: 0, started: Instant::now() }
+        Self {
+            plans,
+            tuples: 0,
+            phase: Phase::AwaitingReplay,
+            attempt: 0,
+            started: Instant::now(),
+            is_last: false,
+        }
     }
 }
 
 impl Coordinator {
-    pub fn factory(sources: Vec<Source>, is_volatile: bool) -> impl Fn() -> Self + Send + Sync {
+    pub fn factory(
+        sources: Vec<Source>,
+        is_volatile: bool,
+        windows: Vec<Cut>,
+    ) -> impl Fn() -> Self + Send + Sync {
         let unstored = Unstored::default();
         move || Self {
             sources: sources.clone(),
             is_volatile,
+            windows: windows.clone(),
             unstored: unstored.clone(),
             is_active: false,
             running: None,
@@ -161,6 +180,7 @@ impl Spout for Coordinator {
             most_open: most_open.unwrap_or(DEFAULT_OPEN_BATCHES).min(MAX_OPEN_BATCHES) as usize,
             always_overlaps: most_open.is_some(),
             size: Size::new(largest as usize, settings.message_timeout),
+            beats: Beats::new(self.windows.clone()),
             last_commit: now,
             pauses: PAUSES,
             paused_until: now,
@@ -237,8 +257,9 @@ impl Running {
             return Ok(false);
         }
         let (batch, has_ended) = self.plan(self.open.len())?;
-        if !batch.plans.is_empty() {
-            self.open.push_back(batch);
+        let has_input = !batch.plans.is_empty();
+        if has_input || self.open.is_empty() && self.beats.needs_batch(Clock::now(), has_ended) {
+            self.open.push_back(Batch { is_last: has_ended && !has_input, ..batch });
             return self.start(self.open.len() - 1, 0, out);
         }
         if has_ended && self.open.is_empty() && self.is_saved {
@@ -301,7 +322,8 @@ impl Running {
         }
         if self.is_saved && self.open.front().is_some_and(|first| first.phase == Phase::Processed) {
             self.open[0].phase = Phase::Committing;
-            self.send(0, COMMIT_STREAM, "", out);
+            let note = self.beats.commit(Moment { unix_ms: Clock::now(), is_last: self.open[0].is_last })?;
+            self.send(0, COMMIT_STREAM, &note, out);
         }
         Ok(())
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::{bail, ensure};
 use gale_engine::{Result, Shape, TopologyBuilder};
 use gale_model::config::Config;
+use gale_windows::logic::Cut;
 use gale_worker::drpc::Function;
 
 use super::step::{Fused, Layout, Opener, Stage};
@@ -52,6 +53,8 @@ pub struct StateNode {
     pub guarantee: Guarantee,
     pub is_in_memory: bool,
     pub parallelism: u32,
+    /// The windows that it holds, if that is what it is for.
+    pub window: Option<Cut>,
 }
 
 /// For each node, the lowest node that a chain of these pairs joins it to.
@@ -159,6 +162,7 @@ impl Graph {
             return Ok(Origin::Spouts {
                 sources,
                 is_volatile: !updated.is_empty() && updated.iter().all(|state| state.is_in_memory),
+                windows: updated.iter().filter_map(|state| state.window).collect(),
             });
         };
         let name = function.name();
@@ -179,6 +183,9 @@ impl Graph {
                 Role::Spout(source) => Some((source.guarantee, format!("spout `{}`", source.id))),
                 Role::Query(_) => Some((Guarantee::Opaque, "a state query".to_owned())),
                 Role::ByTask => Some((Guarantee::Opaque, format!("`{}`", node.label))),
+                Role::Update(state) if self.states[*state].window.is_some() => {
+                    Some((Guarantee::Opaque, "a window".to_owned()))
+                }
                 _ => None,
             };
             let inherited = node.inputs.iter().map(|(from, _)| weakest[*from].clone());

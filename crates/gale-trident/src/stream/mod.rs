@@ -7,6 +7,7 @@ pub mod persist;
 mod state_steps;
 pub mod step;
 mod tuples;
+mod windowing;
 
 use std::cell::RefCell;
 use std::rc::Rc;

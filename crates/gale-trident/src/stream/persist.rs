@@ -23,7 +23,7 @@ use crate::{Aggregator, Combiner, Emitter, Map, Reducer, State, StateFactory};
 pub struct StateHandle<F> {
     graph: Rc<RefCell<Graph>>,
     /// Its place among the graph's states.
-    position: usize,
+    pub(super) position: usize,
     factory: Arc<F>,
     updates: Option<Stream>,
     /// How many values its keys have, if Gale knows that it is partitioned by them.
@@ -31,12 +31,13 @@ pub struct StateHandle<F> {
 }
 
 impl<F: StateFactory> StateHandle<F> {
-    fn new(graph: &Rc<RefCell<Graph>>, factory: F) -> Self {
+    pub(super) fn new(graph: &Rc<RefCell<Graph>>, factory: F) -> Self {
         let states = &mut graph.borrow_mut().states;
         states.push(StateNode {
             guarantee: factory.guarantee(),
             is_in_memory: factory.is_in_memory(),
             parallelism: 1,
+            window: None,
         });
         Self {
             graph: graph.clone(),
@@ -61,7 +62,7 @@ impl<F: StateFactory> StateHandle<F> {
         self.updates.clone().expect("a static state has no new values")
     }
 
-    fn opener<S: Step + 'static>(
+    pub(super) fn opener<S: Step + 'static>(
         &self,
         start: impl Fn(Rc<RefCell<F::State>>) -> S + Clone + Send + Sync + 'static,
     ) -> Opener {
@@ -95,7 +96,13 @@ impl<F: StateFactory> StateHandle<F> {
         })
     }
 
-    fn updated_by(self, input: &Stream, label: &'static str, fields: Vec<String>, open: Opener) -> Self {
+    pub(super) fn updated_by(
+        self,
+        input: &Stream,
+        label: &'static str,
+        fields: Vec<String>,
+        open: Opener,
+    ) -> Self {
         Self {
             updates: Some(add(&self.graph, label, fields, &[input], open, Role::Update(self.position))),
             ..self
@@ -111,7 +118,7 @@ impl Trident {
 }
 
 impl Stream {
-    fn shape(&self) -> Shape {
+    pub(super) fn shape(&self) -> Shape {
         Shape::new("trident", self.graph.borrow().nodes[self.node].label, self.fields())
     }
 

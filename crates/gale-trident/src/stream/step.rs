@@ -127,7 +127,12 @@ fn call_first(
     else {
         return Ok(());
     };
-    let about = About { batch: out.batch(), fields: stage.shape.fields(), is_chosen: out.is_chosen };
+    let about = About {
+        batch: out.batch(),
+        fields: stage.shape.fields(),
+        is_chosen: out.is_chosen,
+        moment: out.moment(),
+    };
     let mut pass_on = |row: Row| {
         let tuple = stage.shape.tuple(row, *task);
         for &(distance, side) in &stage.readers {

@@ -13,3 +13,4 @@ mod random;
 mod support;
 mod threads;
 mod wakes;
+mod windows;

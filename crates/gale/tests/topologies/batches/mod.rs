@@ -6,6 +6,7 @@ mod requests;
 mod restarts;
 mod spouts;
 mod transactional;
+mod windows;
 
 use std::ops::Range;
 

@@ -1,0 +1,95 @@
+//! The operations that sum up windows, which span batches.
+
+use std::sync::Arc;
+
+use gale_engine::Shape;
+use gale_windows::logic::Cut;
+use gale_windows::{Bounds, Extent, Window};
+
+use super::{Grouped, Stream};
+use crate::window::{Committing, Plan, Sharding, Windows};
+use crate::{Aggregation, Map, Partitioning, StateHandle, Storage, WindowState};
+
+impl Stream {
+    /// Aggregates each window of the whole stream, in processing time. The result has the aggregate's fields,
+    /// `window_start` and `window_end`. State after it must be opaque.
+    ///
+    /// Open windows are kept in `storage`, as an opaque map that nothing else uses.
+    pub fn window(
+        &self,
+        window: Window,
+        storage: impl Into<Storage<WindowState>>,
+        aggregation: Aggregation,
+    ) -> Self {
+        self.group_by([""; 0]).window(window, storage, aggregation)
+    }
+
+    /// As [`window`](Self::window), with [`Window::tumbling`].
+    pub fn tumbling_window(
+        &self,
+        length: impl Into<Extent>,
+        storage: impl Into<Storage<WindowState>>,
+        aggregation: Aggregation,
+    ) -> Self {
+        self.window(Window::tumbling(length), storage, aggregation)
+    }
+
+    /// As [`window`](Self::window), with [`Window::sliding`].
+    pub fn sliding_window(
+        &self,
+        length: impl Into<Extent>,
+        slide: impl Into<Extent>,
+        storage: impl Into<Storage<WindowState>>,
+        aggregation: Aggregation,
+    ) -> Self {
+        self.window(Window::sliding(length, slide), storage, aggregation)
+    }
+}
+
+impl Grouped {
+    /// As [`Stream::window`], for each key. The result starts with the key's fields.
+    pub fn window(
+        &self,
+        window: Window,
+        storage: impl Into<Storage<WindowState>>,
+        aggregation: Aggregation,
+    ) -> Stream {
+        let (Self { stream, key }, bounds) = (self, crate::names(Bounds::FIELDS[..2].iter().copied()));
+        let fields = [&key[..], &aggregation.fields, &bounds].concat();
+        if window.needs_a_bolt() {
+            stream.mistake(
+                "a Trident `window` has no event time, and takes its key from `group_by`".to_owned(),
+            );
+        }
+        let cut = match window.check().and_then(|()| Cut::new(&window)) {
+            Ok(cut) => cut,
+            Err(error) => {
+                stream.mistake(error.to_string());
+                return stream.then("window", fields, super::passing_on());
+            }
+        };
+        stream.picker("window", &aggregation.reads);
+        let merging = aggregation.merging(0);
+        // Time alone puts all of a batch in the same windows, so combiners can run before the network.
+        let is_combined = merging.is_some() && !cut.counts_tuples();
+        let input = if is_combined { stream.partial(key, aggregation.clone()) } else { stream.clone() };
+        let sharding = Sharding(key.iter().map(|field| input.position("group_by", field)).collect());
+        let plan = Arc::new(Plan {
+            cut,
+            key: input.picker("group_by", key),
+            sharding: sharding.clone(),
+            about: format!("{cut} for each {key:?}, with {:?} of {:?}", aggregation.fields, input.fields()),
+            input: input.shape(),
+            parts: Shape::new("trident", "window", &aggregation.fields),
+            aggregation,
+            merging,
+            is_combined,
+        });
+        let handle =
+            StateHandle::new(&stream.graph, Windows { map: Map::opaque(storage), plan: plan.clone() });
+        stream.graph.borrow_mut().states[handle.position].window = Some(cut);
+        let open = handle.opener(move |state| Committing::new(state, plan.clone()));
+        let input = input.partition(Partitioning::custom(move || sharding.clone()));
+        handle.updated_by(&input, "window", fields, open).new_values()
+    }
+}

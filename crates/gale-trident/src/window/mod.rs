@@ -1,0 +1,135 @@
+//! Windows as opaque map state.
+//!
+//! A map cannot list its keys, so keys fall into a fixed number of shards, each of which is one record. A commit
+//! rewrites the shards that have new tuples or a window that is due. Its replay starts from the records as they were
+//! before, so each tuple counts once, and each window's result is in one committed batch.
+
+pub mod shard;
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use gale_engine::{Context, CustomGrouping, Result, Shape, Tuple};
+use gale_model::assignment::TaskId;
+use gale_model::value::{Encoded, KEY_GROUPS, Row, Rows, key_group};
+use gale_windows::logic::Cut;
+
+use self::shard::WindowState;
+use crate::batch::partitioning::place_of;
+use crate::keys::Picker;
+use crate::stream::step::Step;
+use crate::{Aggregation, Emitter, Guarantee, Map, MapState, State, StateFactory};
+
+/// Stored state is filed by it, so it may never change.
+const SHARDS: usize = 64;
+
+/// What one window operation does.
+pub struct Plan {
+    pub cut: Cut,
+    pub key: Picker,
+    pub sharding: Sharding,
+    /// Words that tell whether stored state fits.
+    pub about: String,
+    pub input: Shape,
+    pub aggregation: Aggregation,
+    /// If all are combiners: what merges their results, whose shape is `parts`. No tuples are kept then.
+    pub merging: Option<Aggregation>,
+    pub parts: Shape,
+    /// Whether the input is keys with such results.
+    pub is_combined: bool,
+}
+
+/// The positions of the key's fields.
+#[derive(Clone)]
+pub struct Sharding(pub Vec<usize>);
+
+impl Sharding {
+    fn count(&self) -> usize {
+        if self.0.is_empty() { 1 } else { SHARDS }
+    }
+
+    fn shard_of(&self, row: Row) -> usize {
+        key_group(row.key_hash(&self.0)) * self.count() / KEY_GROUPS
+    }
+}
+
+impl CustomGrouping for Sharding {
+    fn choose(&mut self, tuple: &Tuple, targets: &[TaskId], chosen: &mut Vec<TaskId>) -> Result<()> {
+        chosen.push(targets[place_of(self.shard_of(tuple.values()) as u64, targets.len())]);
+        Ok(())
+    }
+}
+
+pub struct Windows {
+    pub map: Map<WindowState>,
+    pub plan: Arc<Plan>,
+}
+
+/// One task's shards.
+pub struct Shards {
+    map: MapState<WindowState>,
+    /// Each shard's number, and the time from which it needs a commit.
+    dues: Vec<(usize, Option<i64>)>,
+}
+
+impl State for Shards {}
+
+impl StateFactory for Windows {
+    type State = Shards;
+
+    fn guarantee(&self) -> Guarantee {
+        self.map.guarantee()
+    }
+
+    fn is_in_memory(&self) -> bool {
+        self.map.is_in_memory()
+    }
+
+    fn open(&self, context: &Context) -> Result<Shards> {
+        let is_own = |shard: &usize| place_of(*shard as u64, context.task_count()) == context.task_index();
+        let dues = (0..self.plan.sharding.count()).filter(is_own).map(|shard| (shard, Some(i64::MIN)));
+        Ok(Shards { map: self.map.open(context)?, dues: dues.collect() })
+    }
+}
+
+/// Commits a batch to the windows, and emits the results of those that close.
+pub struct Committing {
+    state: Rc<RefCell<Shards>>,
+    plan: Arc<Plan>,
+    by_shard: Vec<Rows>,
+}
+
+impl Committing {
+    pub fn new(state: Rc<RefCell<Shards>>, plan: Arc<Plan>) -> Self {
+        Self { state, by_shard: vec![Rows::default(); plan.sharding.count()], plan }
+    }
+}
+
+impl Step for Committing {
+    fn take(&mut self, _: usize, input: &Tuple, _: &mut Emitter) -> Result<()> {
+        self.by_shard[self.plan.sharding.shard_of(input.values())].push(input.values());
+        Ok(())
+    }
+
+    fn finish(&mut self, out: &mut Emitter) -> Result<()> {
+        let (Shards { map, dues }, about, mut results) =
+            (&mut *self.state.borrow_mut(), out.about, Rows::default());
+        // What a failed attempt noted of the shards no longer holds in its replay.
+        let touches_all = about.batch.is_replay() || about.moment.is_last;
+        let mut touched = Vec::from_iter(dues.iter_mut().filter(|(shard, due)| {
+            touches_all
+                || !self.by_shard[*shard].is_empty()
+                || due.is_some_and(|due| due <= about.moment.unix_ms)
+        }));
+        map.begin_commit(about.batch)?;
+        map.update(Vec::from_iter(touched.iter().map(|(shard, _)| (*shard,))), |at, stored| {
+            let (shard, due) = &mut *touched[at];
+            let state;
+            (state, *due) = shard::commit(&self.plan, stored, &self.by_shard[*shard], about, &mut results)?;
+            Ok(state)
+        })?;
+        map.commit(about.batch)?;
+        results.iter().try_for_each(|row| out.try_emit(row))
+    }
+}

@@ -1,0 +1,40 @@
+//! Checks a bolt's inputs against what its windows need.
+
+use anyhow::{Result, bail, ensure};
+use gale_engine::Context;
+use gale_model::graph::{Grouping, Input};
+use gale_model::validate::listed;
+
+pub fn inputs(context: &Context) -> &[Input] {
+    context.graph().component(context.component_id()).map_or(&[], |own| &own.inputs)
+}
+
+/// The inputs whose fields are known, which those of the test kit are not.
+pub fn declared(context: &Context) -> impl Iterator<Item = (&Input, &[String])> {
+    inputs(context).iter().filter_map(|input| {
+        let (_, stream) = context.graph().component(&input.component)?.stream(&input.stream)?;
+        (!stream.fields.is_empty()).then_some((input, &stream.fields[..]))
+    })
+}
+
+pub fn check_fields(context: &Context, wanted: &[String]) -> Result<()> {
+    for (input, fields) in declared(context) {
+        if let Some(missing) = wanted.iter().find(|field| !fields.contains(field)) {
+            bail!("`{}` has no field `{missing}` (fields: {})", input.component, listed(fields));
+        }
+    }
+    Ok(())
+}
+
+/// A source that lacks the key's names may be grouped by others in their place.
+pub fn check_key(context: &Context, key: &[String]) -> Result<()> {
+    for (input, fields) in declared(context) {
+        let has_names = key.iter().all(|field| fields.contains(field));
+        ensure!(
+            matches!(&input.grouping, Grouping::Fields(by) if by == key || !has_names && by.len() == key.len()),
+            "its windows are per {key:?}, so its input from `{}` needs a fields grouping by just that",
+            input.component
+        );
+    }
+    Ok(())
+}

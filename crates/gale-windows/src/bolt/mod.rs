@@ -1,0 +1,252 @@
+//! The bolt that runs windows on keyed state and timers.
+
+mod aggregates;
+pub mod firing;
+pub mod inputs;
+mod rules;
+mod sources;
+mod tuples;
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use anyhow::{Context as _, Result, ensure};
+use gale_engine::{
+    Bolt, Checkpoint, Clock, Collector, Context, Ending, Key, Restart, States, Streams, Timer, Tuple,
+};
+use serde::{Deserialize, Serialize};
+
+use self::aggregates::Aggregates;
+use self::rules::Rules;
+use self::tuples::Tuples;
+use crate::clock::{EventTimes, MAX_TIME};
+use crate::late::Late;
+use crate::logic::{Cut, END_OF_INPUT};
+use crate::{Aggregate, Window, WindowedBolt};
+
+/// The bolt that [`Window::aggregate`] makes.
+pub type Aggregated<A> = WindowBolt<Aggregates<A>>;
+/// The bolt that [`Window::bolt`] makes.
+pub type Windowed<B> = WindowBolt<Tuples<B>>;
+
+/// A bolt whose windows are in its keyed state: an [`Aggregated`] or a [`Windowed`].
+pub struct WindowBolt<S> {
+    window: Window,
+    shelf: S,
+    running: Option<Running>,
+}
+
+struct Running {
+    rules: Rules,
+    times: Option<EventTimes>,
+    late: Late,
+    task_key: Key<'static>,
+    /// Whether the windows of tasks that a rescale removed have been seen to.
+    has_adopted: bool,
+    has_ended: bool,
+}
+
+/// Every key's windows, and what becomes of one that closes.
+#[allow(unused_variables)]
+pub trait Shelf: 'static {
+    fn declare(&self, key: &[String], streams: &mut Streams);
+    fn state(&mut self, states: &mut States);
+    fn prepare(&mut self, context: &Context, out: &mut Collector) -> Result<()>;
+
+    /// Files a tuple, and keeps its key's timer. It returns a time to advance to at once, if there is one.
+    fn add(
+        &mut self,
+        rules: &Rules,
+        key: &Key,
+        time: i64,
+        input: &Tuple,
+        out: &mut Collector,
+    ) -> Result<Option<i64>>;
+
+    /// Closes a key's windows up to a time, and returns when the next is due.
+    fn advance(&mut self, rules: &Rules, key: &Key, until: i64, out: &mut Collector) -> Result<Option<i64>>;
+
+    /// Each key, with the time at which it is due.
+    fn keys(&self) -> Vec<(Key<'static>, Option<i64>)>;
+
+    /// What is kept, in words that tell whether stored state fits.
+    fn contents(&self) -> String;
+
+    fn cleanup(&mut self, out: &mut Collector) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// What each task saves beside its keyed state.
+#[derive(Serialize, Deserialize)]
+struct Saved {
+    version: u32,
+    /// The windows that the state is of.
+    windows: String,
+}
+
+const VERSION: u32 = 1;
+
+impl<A: Aggregate> Aggregated<A> {
+    pub(crate) fn aggregating(window: Window, aggregate: A) -> Self {
+        Self { window, shelf: Aggregates::new(aggregate), running: None }
+    }
+}
+
+impl<B: WindowedBolt> Windowed<B> {
+    pub(crate) fn showing(window: Window, bolt: B) -> Self {
+        Self { window, shelf: Tuples::new(bolt), running: None }
+    }
+}
+
+impl<S: Shelf> WindowBolt<S> {
+    fn describe(&self) -> Result<String> {
+        let Window { key, event_time, .. } = &self.window;
+        let owner = if key.is_empty() { "task".to_owned() } else { key.join(", ") };
+        let clock = if event_time.is_some() { "event" } else { "processing" };
+        Ok(format!(
+            "{} for each {owner}, in {clock} time, with {}",
+            Cut::new(&self.window)?,
+            self.shelf.contents()
+        ))
+    }
+
+    /// Closes every window, in order of time across the keys.
+    fn end(&mut self, out: &mut Collector) -> Result<()> {
+        let Some(running) = self.running.as_mut().filter(|running| !running.has_ended) else { return Ok(()) };
+        running.has_ended = true;
+        let keys = self.shelf.keys();
+        let turn = |due: Option<i64>, at: usize| Reverse((due.unwrap_or(END_OF_INPUT), at));
+        let mut turns = BinaryHeap::from_iter((0..).zip(&keys).map(|(at, (_, due))| turn(*due, at)));
+        while let Some(Reverse((until, at))) = turns.pop() {
+            let due = self.shelf.advance(&running.rules, &keys[at].0, until, out)?;
+            turns.extend((until != END_OF_INPUT).then(|| turn(due, at)));
+        }
+        Ok(())
+    }
+
+    /// No tuple will join the windows of a task that is gone, so a count there would never be full.
+    fn adopt(&mut self, out: &mut Collector) -> Result<()> {
+        let Some(running) = self.running.as_mut().filter(|running| !running.has_adopted) else {
+            return Ok(());
+        };
+        running.has_adopted = true;
+        if !running.rules.is_per_key && running.rules.cut.counts_tuples() {
+            for (key, _) in self.shelf.keys().iter().filter(|(key, _)| *key != running.task_key) {
+                self.shelf.advance(&running.rules, key, END_OF_INPUT, out)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<S: Shelf> Bolt for WindowBolt<S> {
+    fn declare(&self, streams: &mut Streams) {
+        self.shelf.declare(&self.window.key, streams);
+        if let Some(time) = &self.window.event_time {
+            streams.event_time(time.clone());
+            Late::declare(streams, self.window.late_id());
+        }
+    }
+
+    fn state(&mut self, states: &mut States) {
+        if self.window.key.is_empty() {
+            states.by_task();
+        }
+        self.shelf.state(states);
+    }
+
+    fn prepare(&mut self, context: &Context, out: &mut Collector) -> Result<()> {
+        self.window.check()?;
+        let (is_per_key, has_event_time) = (!self.window.key.is_empty(), self.window.event_time.is_some());
+        if is_per_key {
+            inputs::check_key(context, &self.window.key)?;
+        }
+        let windows = self.describe()?;
+        for saved in context.restored::<Saved>()? {
+            ensure!(saved.version <= VERSION, "its stored windows are from a later Gale");
+            ensure!(
+                saved.windows == windows,
+                "its stored state is of {}, but it now has {windows}; give the bolt another id, or remove the state \
+                 with `gale state discard`",
+                saved.windows
+            );
+        }
+        let clock = if has_event_time { Clock::Event } else { Clock::Wall };
+        let passed = if has_event_time { out.watermark() } else { i64::MIN };
+        self.running = Some(Running {
+            rules: Rules { cut: Cut::new(&self.window)?, clock, is_per_key, passed },
+            times: has_event_time.then(|| EventTimes::new(context)),
+            late: if has_event_time { Late::new(context, self.window.late_id()) } else { Late::default() },
+            task_key: context.task_key(),
+            has_adopted: false,
+            has_ended: false,
+        });
+        self.shelf.prepare(context, out)
+    }
+
+    #[inline]
+    fn execute(&mut self, input: &Tuple, out: &mut Collector) -> Result<()> {
+        if input.is_tick() {
+            return Ok(());
+        }
+        let Running { rules, times, late, task_key, .. } =
+            self.running.as_mut().context("it is not prepared")?;
+        let time = match times {
+            None => Clock::now().max(rules.passed),
+            Some(times) => {
+                let time = times.of(input)?;
+                if rules.cut.is_late(time, out.watermark()) {
+                    late.send(input, time, out);
+                    return Ok(());
+                }
+                time
+            }
+        };
+        let own;
+        let key = if rules.is_per_key {
+            own = input.key()?;
+            &own
+        } else {
+            &*task_key
+        };
+        if let Some(until) = self.shelf.add(rules, key, time, input, out)? {
+            // The input is in the state by now, so it is too late to make a dead letter of it.
+            self.shelf.advance(rules, key, until, out).map_err(Restart::because)?;
+        }
+        Ok(())
+    }
+
+    fn timer(&mut self, timer: &Timer, out: &mut Collector) -> Result<()> {
+        if out.watermark() > MAX_TIME {
+            return self.end(out);
+        }
+        let rules = &mut self.running.as_mut().context("it is not prepared")?.rules;
+        if rules.is_on_the_wall() {
+            rules.passed = rules.passed.max(timer.time);
+        }
+        self.shelf.advance(rules, &timer.key, timer.time, out).map(drop)
+    }
+
+    fn watermark(&mut self, out: &mut Collector) -> Result<()> {
+        // The watermark says that the input has ended, and is passed on, before the last flush.
+        if out.watermark() > MAX_TIME {
+            return self.end(out);
+        }
+        let running = self.running.as_mut().filter(|running| running.times.is_some());
+        running.into_iter().for_each(|running| running.rules.passed = out.watermark());
+        Ok(())
+    }
+
+    fn flush(&mut self, out: &mut Collector) -> Result<()> {
+        if out.ending() == Some(Ending::InputEnded) { self.end(out) } else { self.adopt(out) }
+    }
+
+    fn checkpoint(&mut self, checkpoint: &mut Checkpoint, _: &mut Collector) -> Result<()> {
+        checkpoint.save(&Saved { version: VERSION, windows: self.describe()? })
+    }
+
+    fn cleanup(&mut self, out: &mut Collector) -> Result<()> {
+        self.shelf.cleanup(out)
+    }
+}

@@ -1,0 +1,57 @@
+//! What becomes of a tuple that comes too late.
+
+use anyhow::anyhow;
+use gale_engine::{Collector, Context, Counter, Streams, Tuple};
+use serde::{Serialize, Serializer};
+
+/// The stream of late tuples. Its one field, `late_tuple`, is a map of the input's fields to their values.
+pub const LATE_STREAM: &str = "late";
+
+/// Counts late tuples, reports them, and sends them on.
+#[derive(Default)]
+pub struct Late {
+    stream: String,
+    has_reader: bool,
+    counter: Counter,
+    sent: u64,
+}
+
+struct AsMap<'a>(&'a Tuple<'a>);
+
+impl Serialize for AsMap<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.fields().iter().zip(self.0.values()))
+    }
+}
+
+impl Late {
+    pub fn declare(streams: &mut Streams, id: &str) {
+        streams.declare_stream(id, ["late_tuple"]);
+    }
+
+    pub fn new(context: &Context, id: &str) -> Self {
+        let mut inputs = context.graph().components.iter().flat_map(|component| &component.inputs);
+        let has_reader = inputs.any(|input| input.component == context.component_id() && input.stream == id);
+        Self { stream: id.to_owned(), has_reader, counter: context.counter("late tuples"), sent: 0 }
+    }
+
+    #[cold]
+    pub fn send(&mut self, input: &Tuple, time: i64, out: &mut Collector) {
+        self.counter.add(1);
+        self.sent += 1;
+        out.stream(&self.stream).emit((AsMap(input),));
+        // Each is counted, so ever fewer need a message.
+        if self.sent.is_power_of_two() {
+            let (source, stream, behind) =
+                (input.source_component(), &self.stream, out.watermark().saturating_sub(time));
+            out.report_error(anyhow!(
+                "a tuple of `{source}` came {behind} ms behind the watermark, and went to the stream `{stream}` \
+                 ({} so far); a longer lag would wait for it",
+                self.sent
+            ));
+        }
+        if self.sent == 1 && !self.has_reader {
+            out.report_loss(format_args!("tuples came late, and no bolt reads the stream `{}`", self.stream));
+        }
+    }
+}

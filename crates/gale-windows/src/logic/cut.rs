@@ -1,0 +1,130 @@
+//! The arithmetic of one form of window.
+
+use std::fmt;
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::Span;
+use crate::window::Form;
+use crate::{Extent, Window};
+
+/// With times held to 2^62, these keep all sums far from overflow.
+const MAX_DAYS: u128 = 36_500;
+const MAX_TUPLES: u64 = 1_000_000_000_000_000;
+/// One tuple gives a result in each window that it is in, and each of those is a stored pane.
+const MAX_OVERLAP: i64 = 100_000;
+
+/// A form of window that has been checked. Stored state is only of use to an equal one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cut(pub(super) Rule);
+
+/// Times are in milliseconds. A name gives the length's unit, and then the slide's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Rule {
+    TimeByTime { length: i64, slide: i64 },
+    TimeByCount { length: i64, slide: i64 },
+    CountByTime { length: i64, slide: i64 },
+    CountByCount { length: i64, slide: i64 },
+    Session { gap: i64 },
+}
+
+fn amount(what: &str, extent: Extent) -> Result<i64> {
+    match extent {
+        Extent::Tuples(count) => {
+            ensure!(
+                (1..=MAX_TUPLES).contains(&count),
+                "a window's {what} must be from 1 to {MAX_TUPLES} tuples, but is {count}"
+            );
+            Ok(count as i64)
+        }
+        Extent::Time(time) => {
+            ensure!(
+                (1..=MAX_DAYS * 86_400_000).contains(&time.as_millis())
+                    && time.subsec_nanos() % 1_000_000 == 0,
+                "a window's {what} must be whole milliseconds, from 1 ms to {MAX_DAYS} days, but is {time:?}"
+            );
+            Ok(time.as_millis() as i64)
+        }
+    }
+}
+
+impl Cut {
+    /// The arithmetic of these windows, or why there can be none.
+    pub fn new(window: &Window) -> Result<Self> {
+        let (given_length, given_slide) = match window.form {
+            Form::Session { gap } => return Ok(Self(Rule::Session { gap: amount("gap", gap.into())? })),
+            Form::Sliding { length, slide } => (length, slide),
+        };
+        let (length, slide) = (amount("length", given_length)?, amount("slide", given_slide)?);
+        let cut = Self(match (given_length, given_slide) {
+            (Extent::Time(_), Extent::Time(_)) => Rule::TimeByTime { length, slide },
+            (Extent::Time(_), Extent::Tuples(_)) => Rule::TimeByCount { length, slide },
+            (Extent::Tuples(_), Extent::Time(_)) => Rule::CountByTime { length, slide },
+            (Extent::Tuples(_), Extent::Tuples(_)) => Rule::CountByCount { length, slide },
+        });
+        ensure!(
+            cut.time_slide().is_none() || cut.counts_tuples() || length / slide <= MAX_OVERLAP,
+            "{cut} would put each tuple in {} windows, and the limit is {MAX_OVERLAP}; use a longer slide",
+            length / slide
+        );
+        Ok(cut)
+    }
+
+    /// Whether the length or the slide is a count, so that the order of tuples matters.
+    #[inline]
+    pub fn counts_tuples(&self) -> bool {
+        !matches!(self.0, Rule::TimeByTime { .. } | Rule::Session { .. })
+    }
+
+    /// The milliseconds from one window's end to the next, if time decides that.
+    pub fn time_slide(&self) -> Option<i64> {
+        match self.0 {
+            Rule::TimeByTime { slide, .. } | Rule::CountByTime { slide, .. } => Some(slide),
+            _ => None,
+        }
+    }
+
+    /// How often to [`advance`](Self::advance), in milliseconds, where there are no timers.
+    pub fn beat(&self) -> Option<i64> {
+        match self.0 {
+            Rule::Session { gap } => Some(gap.min(1000)),
+            _ => self.time_slide(),
+        }
+    }
+
+    /// Whether a window that this time belongs in may have closed. Between times alone that is known exactly.
+    #[inline]
+    pub fn is_late(&self, time: i64, watermark: i64) -> bool {
+        time < watermark
+            && match self.0 {
+                Rule::TimeByTime { slide, .. } => next_multiple(time, slide) <= watermark,
+                _ => true,
+            }
+    }
+}
+
+/// The least multiple of `step` above `position`.
+pub fn next_multiple(position: i64, step: i64) -> i64 {
+    position - position.rem_euclid(step) + step
+}
+
+/// The positions that are in the same windows as this one. Windows' ends and starts cut each slide in two at most.
+pub(super) fn pane(position: i64, length: i64, slide: i64) -> Span {
+    let (end, start) = (next_multiple(position, slide), next_multiple(position + length, slide) - length);
+    Span { first: end.max(start) - slide, last: end.min(start) - 1 }
+}
+
+impl fmt::Display for Cut {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            Rule::TimeByTime { length, slide } => write!(f, "windows of {length} ms every {slide} ms"),
+            Rule::TimeByCount { length, slide } => write!(f, "windows of {length} ms every {slide} tuples"),
+            Rule::CountByTime { length, slide } => write!(f, "windows of {length} tuples every {slide} ms"),
+            Rule::CountByCount { length, slide } => {
+                write!(f, "windows of {length} tuples every {slide} tuples")
+            }
+            Rule::Session { gap } => write!(f, "sessions with a gap of {gap} ms"),
+        }
+    }
+}
