@@ -14,6 +14,7 @@ mod node;
 mod offsets;
 mod settings;
 mod show;
+mod state;
 mod terminal;
 mod web;
 
@@ -82,6 +83,9 @@ enum Verb {
     Terminal(terminal::Verb),
     #[command(flatten)]
     Offsets(offsets::Verb),
+    /// List, save, restore or discard the checkpoints in gale.state.store
+    #[command(subcommand)]
+    State(state::Verb),
     /// Stop this host's workers. A supervisor that runs starts them again
     #[command(name = "kill_workers", alias = "kill-workers")]
     KillWorkers,
@@ -120,6 +124,7 @@ impl Verb {
             Self::Code(verb) => verb.run(settings).await,
             Self::Terminal(verb) => verb.run(settings).await,
             Self::Offsets(verb) => verb.run(settings).await,
+            Self::State(verb) => verb.run(settings),
             Self::List(list) => list.run(settings).await,
             Self::Hosts(hosts) => hosts.run(settings).await,
             Self::Activate(topology) => topology.activate(settings).await,

@@ -29,7 +29,7 @@ use crate::Secret;
 use crate::remote::{self, RemoteOptions};
 
 /// Where a local run keeps its state unless it says otherwise. A cluster has no default.
-const LOCAL_DIRECTORY: &str = "storm-local/gale/state";
+pub const LOCAL_DIRECTORY: &str = "storm-local/gale/state";
 
 /// Opens the store that a topology's settings name. A relative directory is taken from `submit_dir`.
 pub fn open(config: &Config, submit_dir: &Path) -> Result<Box<dyn StateStore>> {

@@ -1,0 +1,54 @@
+//! What comes before a change to a topology's state.
+
+use std::io::Write;
+
+use anyhow::{Result, bail, ensure};
+use clap::Args;
+use gale_cluster::client;
+use gale_model::settings::STATE_STORE;
+
+use crate::settings::Settings;
+
+#[derive(Args)]
+pub struct Guard {
+    /// Do not ask before destroying state
+    #[arg(short, long)]
+    yes: bool,
+    /// Do not ask nimbus whether the topology runs. Nothing may be using its state in this store
+    #[arg(long)]
+    offline: bool,
+}
+
+impl Guard {
+    pub fn check_stopped(&self, name: &str, settings: &Settings) -> Result<()> {
+        if self.offline {
+            return Ok(());
+        }
+        let list = async { client::list_topologies(&mut settings.leader().await?).await };
+        match tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(list) {
+            Ok(list) if list.topologies.iter().any(|topology| topology.name == name) => {
+                bail!("{name} runs on the cluster; stop it first with `gale kill`")
+            }
+            // Workers outlive their nimbus. Only those of `gale dev`, which do not, use the default store.
+            Err(cause) if settings.all.raw(STATE_STORE).is_some() => {
+                bail!("cannot tell whether {name} runs (if it does not, add --offline): {cause:#}")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn confirm(&self, question: &str, name: &str, settings: &Settings) -> Result<()> {
+        if self.yes {
+            return Ok(());
+        }
+        write!(std::io::stderr(), "{question} [y/N] ")?;
+        let mut answer = String::new();
+        if std::io::stdin().read_line(&mut answer)? == 0 {
+            writeln!(std::io::stderr())?;
+        }
+        let is_agreed = ["y", "yes"].iter().any(|yes| yes.eq_ignore_ascii_case(answer.trim()));
+        ensure!(is_agreed, "nothing was changed; --yes skips the question");
+        // The answer may have taken long.
+        self.check_stopped(name, settings)
+    }
+}

@@ -1,0 +1,100 @@
+//! Checkpoints as tables and JSON.
+
+use std::fmt::Display;
+
+use anyhow::{Result, ensure};
+use gale::connectors::state::StateStore;
+use gale_engine::checkpoint::stored::{self, Record, SCOPE_PREFIX, TaskRecord};
+use serde_json::{Value, json};
+
+use crate::show;
+
+/// The keys and the stored bytes of some tasks.
+fn size<'a>(tasks: impl IntoIterator<Item = &'a TaskRecord>) -> (u64, u64) {
+    tasks.into_iter().fold((0, 0), |(keys, bytes), task| {
+        (keys + task.keys, bytes + task.snapshots.iter().flatten().map(|blob| blob.bytes).sum::<u64>())
+    })
+}
+
+fn total(record: &Record) -> (u64, u64) {
+    size(record.components.values().flatten())
+}
+
+fn completed(record: &Record) -> String {
+    let time = jiff::Timestamp::from_second((record.completed_unix_ms / 1000) as i64);
+    time.unwrap_or_default().to_string()
+}
+
+pub fn summary(record: &Record) -> String {
+    let (keys, bytes) = total(record);
+    format!("checkpoint {} ({keys} keys, {})", record.checkpoint, show::megabytes(bytes))
+}
+
+fn as_json(record: &Record) -> Value {
+    let components = record.components.iter().map(|(id, tasks)| {
+        let (keys, bytes) = size(tasks);
+        (id.clone(), json!({"tasks": tasks.len(), "keys": keys, "bytes": bytes}))
+    });
+    let (keys, bytes) = total(record);
+    json!({
+        "name": record.topology_name,
+        "checkpoint": record.checkpoint,
+        "completed_unix_ms": record.completed_unix_ms,
+        "input_ended": record.input_ended,
+        "keys": keys,
+        "bytes": bytes,
+        "components": Value::from_iter(components),
+    })
+}
+
+/// A damaged checkpoint fails the command, once the others are listed.
+pub fn list(store: &mut dyn StateStore, place: &str, json: bool) -> Result<()> {
+    let (mut records, mut failures) = (Vec::new(), Vec::new());
+    for scope in store.scopes()?.iter().filter(|scope| scope.starts_with(SCOPE_PREFIX)) {
+        match stored::load(store, scope) {
+            Ok(record) => records.extend(record.filter(|record| record.checkpoint > 0)),
+            Err(error) => failures.push(format!("{}: {error:#}", show::printable(scope))),
+        }
+    }
+    records.sort_by(|a, b| a.topology_name.cmp(&b.topology_name));
+    if json {
+        show::say(format!("{:#}", Value::from_iter(records.iter().map(as_json))));
+    } else if !records.is_empty() {
+        show::say(table(&records));
+    } else if failures.is_empty() {
+        show::say(format!("No checkpoints in {place}."));
+    }
+    ensure!(failures.is_empty(), "{}", failures.join("\nerror: "));
+    Ok(())
+}
+
+fn table(records: &[Record]) -> String {
+    let width = records.iter().map(|record| record.topology_name.len()).fold(8, usize::max);
+    let row = |[name, number, time, keys, bytes, next]: [&dyn Display; 6]| {
+        format!("{name:<width$} {number:>10}  {time:<20} {keys:>12} {bytes:>14}  {next}")
+    };
+    let rows = records.iter().map(|record| {
+        let (name, (keys, bytes)) = (show::printable(&record.topology_name), total(record));
+        row([&name, &record.checkpoint, &completed(record), &keys, &bytes, &next_run(record)])
+    });
+    let heading = row([&"Topology", &"Checkpoint", &"Completed", &"Keys", &"Bytes", &"Next run"]);
+    Vec::from_iter([heading].into_iter().chain(rows)).join("\n")
+}
+
+fn next_run(record: &Record) -> &'static str {
+    if record.input_ended { "starts anew, since the input ended" } else { "resumes" }
+}
+
+pub fn show(record: &Record, json: bool) {
+    if json {
+        return show::say(format!("{:#}", as_json(record)));
+    }
+    show::say(format!("Checkpoint {} was completed at {}. The next run {}.", record.checkpoint, completed(record), next_run(record)));
+    let width = record.components.keys().map(String::len).fold(9, usize::max);
+    let row = |[id, tasks, keys, bytes]: [&dyn Display; 4]| show::say(format!("{id:<width$} {tasks:>6} {keys:>12} {bytes:>14}"));
+    row([&"Component", &"Tasks", &"Keys", &"Bytes"]);
+    for (id, tasks) in &record.components {
+        let (keys, bytes) = size(tasks);
+        row([&show::printable(id), &tasks.len(), &keys, &bytes]);
+    }
+}
