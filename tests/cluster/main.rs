@@ -11,6 +11,7 @@ mod faults;
 mod flux;
 mod hadoop;
 mod kafka;
+mod kept_state;
 mod lifecycle;
 mod multilang;
 mod numbers;

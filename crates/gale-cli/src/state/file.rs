@@ -94,7 +94,11 @@ impl SavedFile {
         };
         ensure!(reader.read(&mut [0])? == 0, "the file is damaged: it goes on after its end");
         for blob in record.blobs() {
-            ensure!(blobs.get(&blob.key) == Some(blob), "the file is damaged: {:?} does not match its checksum", blob.key);
+            ensure!(
+                blobs.get(&blob.key) == Some(blob),
+                "the file is damaged: {:?} does not match its checksum",
+                blob.key
+            );
         }
         Ok(Self { record, file: reader.into_inner(), offsets })
     }

@@ -89,9 +89,16 @@ pub fn show(record: &Record, json: bool) {
     if json {
         return show::say(format!("{:#}", as_json(record)));
     }
-    show::say(format!("Checkpoint {} was completed at {}. The next run {}.", record.checkpoint, completed(record), next_run(record)));
+    show::say(format!(
+        "Checkpoint {} was completed at {}. The next run {}.",
+        record.checkpoint,
+        completed(record),
+        next_run(record)
+    ));
     let width = record.components.keys().map(String::len).fold(9, usize::max);
-    let row = |[id, tasks, keys, bytes]: [&dyn Display; 4]| show::say(format!("{id:<width$} {tasks:>6} {keys:>12} {bytes:>14}"));
+    let row = |[id, tasks, keys, bytes]: [&dyn Display; 4]| {
+        show::say(format!("{id:<width$} {tasks:>6} {keys:>12} {bytes:>14}"))
+    };
     row([&"Component", &"Tasks", &"Keys", &"Bytes"]);
     for (id, tasks) in &record.components {
         let (keys, bytes) = size(tasks);

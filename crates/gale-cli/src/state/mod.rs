@@ -137,7 +137,8 @@ impl Place<'_> {
 
     fn restore(&mut self, name: &str, path: &Path, may_replace: bool, guard: &Guard) -> Result<()> {
         check_name(name)?;
-        let file = SavedFile::open(path).with_context(|| format!("cannot restore from {}", path.display()))?;
+        let file =
+            SavedFile::open(path).with_context(|| format!("cannot restore from {}", path.display()))?;
         guard.check_stopped(name, self.settings)?;
         if let Some(state) = self.at_stake(name)? {
             ensure!(may_replace, "that would destroy {state}; --replace allows it");
@@ -154,7 +155,9 @@ impl Place<'_> {
         guard.confirm(&format!("Discard {state}?"), name, self.settings)?;
         transfer::discard(&mut *self.store, name)?;
         show::say(format!("Discarded {state}."));
-        show::remark("What lies outside checkpoints stays: Trident's progress, stored file positions, Kafka's offsets.");
+        show::remark(
+            "What lies outside checkpoints stays: Trident's progress, stored file positions, Kafka's offsets.",
+        );
         Ok(())
     }
 }

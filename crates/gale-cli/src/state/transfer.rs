@@ -13,7 +13,8 @@ const MAX_ROUNDS: usize = 20;
 
 /// Saves this checkpoint, or a later one if the topology removes its blobs meanwhile, and says which.
 pub fn save(store: &mut dyn StateStore, mut record: Record, path: &Path) -> Result<(Record, NewFile)> {
-    let (scope, mut file, mut copied) = (scope_of(&record.topology_name), NewFile::create(path)?, HashSet::new());
+    let (scope, mut file, mut copied) =
+        (scope_of(&record.topology_name), NewFile::create(path)?, HashSet::new());
     for _ in 0..MAX_ROUNDS {
         if let Some(later) = copy_missing(store, &scope, &record, &mut file, &mut copied)? {
             record = later;
@@ -85,7 +86,12 @@ pub fn restore(store: &mut dyn StateStore, name: &str, file: &SavedFile) -> Resu
 pub fn discard(store: &mut dyn StateStore, name: &str) -> Result<()> {
     let scope = scope_of(name);
     let fence = store.take_over(&scope)?;
-    store.write(&scope, fence, RECORD, &Record { topology_name: name.into(), ..Record::default() }.encode())?;
+    store.write(
+        &scope,
+        fence,
+        RECORD,
+        &Record { topology_name: name.into(), ..Record::default() }.encode(),
+    )?;
     let blobs = blob_keys(store, &scope)?;
     store.remove(&scope, fence, &blobs)?;
     store.remove(&scope, fence, &[RECORD.to_owned()])
@@ -116,7 +122,13 @@ mod tests {
         }
         let task = TaskRecord { snapshots: vec![blobs], watermark: Some(i64::MAX), ..Default::default() };
         let components = [("count".to_owned(), vec![task])].into();
-        let record = Record { topology_name: "words".into(), checkpoint, input_ended: true, components, ..Default::default() };
+        let record = Record {
+            topology_name: "words".into(),
+            checkpoint,
+            input_ended: true,
+            components,
+            ..Default::default()
+        };
         store.write(&scope, fence, RECORD, &record.encode()).map(|()| record)
     }
 
@@ -151,9 +163,18 @@ mod tests {
         for name in ["words", "words", "other"] {
             restore(&mut store, name, &SavedFile::open(&path)?)?;
             let record = stored::load(&mut store, &scope_of(name))?.unwrap();
-            let blobs = record.blobs().map(|blob| blob.read(&mut store, &scope_of(name))).collect::<Result<Vec<_>>>()?;
-            assert_eq!((&*record.topology_name, record.input_ended, blobs.concat()), (name, false, b"ab".to_vec()));
-            assert_eq!((record.components["count"][0].watermark, store.keys(&scope_of(name))?.len()), (None, 3));
+            let blobs = record
+                .blobs()
+                .map(|blob| blob.read(&mut store, &scope_of(name)))
+                .collect::<Result<Vec<_>>>()?;
+            assert_eq!(
+                (&*record.topology_name, record.input_ended, blobs.concat()),
+                (name, false, b"ab".to_vec())
+            );
+            assert_eq!(
+                (record.components["count"][0].watermark, store.keys(&scope_of(name))?.len()),
+                (None, 3)
+            );
         }
         let whole = fs::read(&path)?;
         for place in 0..whole.len() {
