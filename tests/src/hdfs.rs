@@ -73,11 +73,11 @@ impl Hdfs {
     }
 }
 
-/// Writes Hadoop's configuration.
+/// Writes Hadoop's configuration. Each setting is final, since HDFS reads its own defaults after this file.
 pub fn write_core_site(folder: &Path, settings: &[(&str, &str)]) {
-    let properties = settings
-        .iter()
-        .map(|(name, value)| format!("<property><name>{name}</name><value>{value}</value></property>"));
+    let properties = settings.iter().map(|(name, value)| {
+        format!("<property><name>{name}</name><value>{value}</value><final>true</final></property>")
+    });
     let text = format!("<configuration>{}</configuration>", String::from_iter(properties));
     fs::write(folder.join("core-site.xml"), text).unwrap();
 }

@@ -1,5 +1,6 @@
 //! What every state store, map store and remote file system must do.
 
+use std::collections::BTreeSet;
 use std::sync::mpsc::{Sender, channel};
 use std::time::Instant;
 
@@ -10,7 +11,7 @@ use gale::prelude::*;
 use gale::testkit::BoltKit;
 use gale::trident::{Fenced, Intent, MapEntry, MapStore, MapStoreFactory};
 use gale_tests::stores::Server;
-use gale_tests::wait_until;
+use gale_tests::{wait_for, wait_until};
 
 /// Lua would print this with 14 digits.
 const HUGE: u64 = (1 << 53) - 100;
@@ -89,6 +90,12 @@ pub fn check_store(place: &str) -> Result<()> {
         });
         assert_eq!(new.read("race", "key")?, seen?);
     }
+    // Of those that take over at once, some may have to try again, but no two get one fence.
+    let fences = side_by_side(4, |_| {
+        let mut store = open_store(place).unwrap();
+        Vec::from_iter((0..10).map(|_| wait_for("a fence", || store.take_over("race").ok())))
+    });
+    assert_eq!(BTreeSet::from_iter(fences.concat()).len(), 40);
     keys_are_added_side_by_side_and_removed(place, &mut **old, &mut **new)?;
     assert_eq!(
         sorted(new.scopes()?),

@@ -69,7 +69,7 @@ fn kerberos_works_with_a_keytab_and_its_lack_is_explained() {
     };
     let configured = format!("conf_dir={}", conf.display());
     let login = |user| format!("{configured}&principal={user}@EXAMPLE.COM&keytab={}/keytab", conf.display());
-    state("", "list").refused("HDFS demands Kerberos");
+    state("", "list").refused("if it demands Kerberos");
     state(&configured, "list").refused("Kerberos has failed");
     state(&login("stranger"), "list").refused("Kerberos has failed");
 
@@ -77,7 +77,7 @@ fn kerberos_works_with_a_keytab_and_its_lack_is_explained() {
     cluster.gale(["state", "save", "sums", "first"]).ok();
     state(&login("hdfs/localhost"), "restore sums first --offline").ok();
     state(&login("hdfs/localhost"), "save sums second").ok();
-    cluster.gale(["state", "restore", "copy", "second", "--offline"]).ok();
-    run_locally(&cluster, &["-c", "topology.name=copy"], "2000 1000 2 --end");
+    cluster.gale(["state", "restore", "sums", "second", "--replace", "--yes", "--offline"]).ok();
+    run_locally(&cluster, &[], "2000 1000 2 --end");
     assert_eq!(take_sums(&cluster), [10_010; 100]);
 }

@@ -55,9 +55,9 @@ fn a_local_runs_state_is_listed_saved_restored_and_discarded() {
     assert_eq!(wait_for_keys(&cluster), checkpoint);
 
     let elsewhere = format!("gale.state.store={}", cluster.path("elsewhere").display());
-    cluster.gale(["state", "restore", "copy", "saved", "-c", &elsewhere]).refused("add --offline");
-    cluster.gale(["state", "restore", "copy", "saved", "-c", &elsewhere, "--offline"]).ok();
-    run_locally(&cluster, &["-c", &elsewhere, "-c", "topology.name=copy"], "2000 1000 5 --end");
+    cluster.gale(["state", "restore", "sums", "saved", "-c", &elsewhere]).refused("add --offline");
+    cluster.gale(["state", "restore", "sums", "saved", "-c", &elsewhere, "--offline"]).ok();
+    run_locally(&cluster, &["-c", &elsewhere], "2000 1000 5 --end");
     assert_eq!(take_sums(&cluster), [10_010; 100]);
 
     state_answering(&cluster, "y", "restore sums saved --replace").ok();

@@ -1,6 +1,7 @@
 //! HDFS, through the client that OpenDAL uses. OpenDAL's own rename shows an empty file under the new name first.
 
 use std::collections::{BTreeMap, btree_map};
+use std::io::ErrorKind;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -17,8 +18,9 @@ use crate::kit::{Fault, FaultKind};
 const DEFAULT_PORT: u16 = 8020;
 /// What the client may have taken and not yet sent.
 const QUEUED_BYTES: u64 = 8 << 20;
-const NEEDS_KERBEROS: &str = "HDFS demands Kerberos: point HADOOP_CONF_DIR or the option `conf_dir` at its \
-    core-site.xml, and run kinit or give the options `principal` and `keytab`";
+/// The client drops the reason that a NameNode gives for refusing a connection.
+const HUNG_UP: &str = "the NameNode has hung up; if it demands Kerberos, point HADOOP_CONF_DIR or the option \
+    `conf_dir` at its core-site.xml, and run kinit or give the options `principal` and `keytab`";
 
 pub struct Hdfs {
     location: Location,
@@ -213,9 +215,6 @@ fn overrides(service: &str) -> [(String, &'static str); 5] {
 fn explain(error: HdfsError) -> Fault {
     match &error {
         HdfsError::RPCError(class, said) | HdfsError::FatalRPCError(class, said) => {
-            if said.contains("SIMPLE authentication is not enabled") {
-                return Fault::setup(anyhow!(NEEDS_KERBEROS));
-            }
             let class = class.rsplit('.').next().unwrap_or_default();
             let is_setup =
                 ["AccessControl", "Authorization", "Quota", "InvalidPath", "ParentNotDirectory", "Sasl"];
@@ -240,6 +239,9 @@ fn explain(error: HdfsError) -> Fault {
         | HdfsError::UnsupportedFeature(_)
         | HdfsError::UnsupportedErasureCodingPolicy(_) => {
             Fault::setup(anyhow!("HDFS demands what Gale lacks: {error}"))
+        }
+        HdfsError::IOError(cause) if cause.kind() == ErrorKind::ConnectionAborted => {
+            Fault::outage(anyhow!(HUNG_UP))
         }
         HdfsError::IOError(cause) => Fault::outage(anyhow!("cannot reach HDFS: {cause}")),
         _ => Fault::outage(anyhow!("{}", gist(&error.to_string()))),
