@@ -3,6 +3,7 @@
 mod acking;
 mod backpressure;
 mod batches;
+mod checkpoints;
 mod emitting;
 mod faults;
 mod groupings;
