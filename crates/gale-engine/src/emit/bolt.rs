@@ -29,7 +29,6 @@ pub struct Collector {
     pub(crate) task: TaskId,
     /// The trees of the current input. Consecutive inputs of one tree share a link, and so one ack.
     links: Vec<Link>,
-    input_is_held: bool,
     /// When the current input reached this worker.
     pub(crate) input_queued: Instant,
     /// When the current call, or run of calls, began.
@@ -50,9 +49,11 @@ pub struct Collector {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Outcomes {
     pub executed: u64,
-    /// These leave out what is held.
-    pub acked: u64,
+    /// An input that is held counts as that alone, whatever its call returns. All others were acked.
+    pub held: u64,
     pub failed: u64,
+    /// What `executed` was when an input was last held, which spares a flag to clear for each input.
+    last_held: Option<u64>,
 }
 
 impl Collector {
@@ -65,7 +66,6 @@ impl Collector {
             station,
             task,
             links: Vec::new(),
-            input_is_held: false,
             input_queued: Instant::now(),
             now: Instant::now(),
             wakes: Wakes::default(),
@@ -125,7 +125,10 @@ impl Collector {
     /// nothing.
     #[inline]
     pub fn defer(&mut self) -> Receipt {
-        self.input_is_held = true;
+        let counts = &mut self.outcomes;
+        if self.input.is_some() && counts.last_held.replace(counts.executed) != Some(counts.executed) {
+            counts.held += 1;
+        }
         let links = self.links.iter().map(|link| {
             let edge = self.outlet.new_edge();
             link.add(edge);
@@ -214,7 +217,6 @@ impl Collector {
     /// Makes these the current input's trees, first acking the inputs before it if their tree differs.
     #[inline(always)]
     pub(crate) fn begin_input(&mut self, roots: &[[u8; ROOT_BYTES]], edge: u64) {
-        self.input_is_held = false;
         match (&mut self.links[..], roots) {
             ([], []) => {}
             ([current], [root]) => {
@@ -264,16 +266,14 @@ impl Collector {
     /// Counts an input that succeeded. Its ack leaves with [`ack_inputs`](Self::ack_inputs).
     #[inline(always)]
     pub(crate) fn input_succeeded(&mut self) {
-        let counts = &mut self.outcomes;
-        counts.executed += 1;
-        counts.acked += u64::from(!self.input_is_held);
+        self.outcomes.executed += 1;
     }
 
     #[cold]
     pub(crate) fn input_failed(&mut self) {
         let counts = &mut self.outcomes;
+        counts.failed += u64::from(counts.last_held != Some(counts.executed));
         counts.executed += 1;
-        counts.failed += u64::from(!self.input_is_held);
         if self.links.is_empty() {
             self.station.record_untracked_failure();
         }

@@ -90,9 +90,8 @@ struct StreamRoutes {
     is_direct: bool,
     /// The position of the event time, if this stream is stamped.
     time: Option<usize>,
-    /// Not yet in the tally. They lie here because an emit has this at hand.
-    emitted: u64,
-    transferred: u64,
+    /// Emits that are not yet in the tally. They lie here because an emit has this at hand, and each made one copy.
+    shortcuts: u64,
     routes: Vec<Route>,
 }
 
@@ -113,8 +112,7 @@ impl Outlet {
                 field_count: schema.fields.len(),
                 is_direct: false,
                 time: component.time.stamps.get(&index).copied(),
-                emitted: 0,
-                transferred: 0,
+                shortcuts: 0,
                 routes: Vec::new(),
             })
             .collect();
@@ -221,8 +219,8 @@ impl Outlet {
     fn publish_counts(&mut self) {
         let Router { copier: Copier { output, .. }, streams, tally, .. } = &mut self.router;
         for (stream, figures) in streams.iter_mut().zip(&mut tally.outputs) {
-            (figures.emitted, figures.transferred) =
-                (take(&mut stream.emitted), take(&mut stream.transferred));
+            figures.emitted += stream.shortcuts;
+            figures.transferred += take(&mut stream.shortcuts);
         }
         output.shared.meters[output.sender.id.executor].take_in(tally);
     }
@@ -281,8 +279,7 @@ impl Router {
         let header = Header::new(self.shortcut_stream, (from - self.first_task) as usize, LINKS, row);
         self.copier.copy(target, header, links, row);
         stamp(&mut self.latest_time, stream.time, row);
-        stream.emitted += 1;
-        stream.transferred += 1;
+        stream.shortcuts += 1;
         true
     }
 
@@ -311,11 +308,11 @@ impl Router {
             for &task in &self.chosen[first..] {
                 let stray = || anyhow!("a custom grouping chose task {task}, which is not among its targets");
                 self.copier.copy(route.find(task).ok_or_else(stray)?, header, links, row);
-                stream.transferred += 1;
+                self.tally.outputs[index].transferred += 1;
             }
         }
         stamp(&mut self.latest_time, stream.time, row);
-        stream.emitted += 1;
+        self.tally.outputs[index].emitted += 1;
         Ok(())
     }
 

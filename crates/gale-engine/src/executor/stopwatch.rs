@@ -42,7 +42,7 @@ impl Stopwatch {
     pub fn note_run(&mut self, input: usize, run: Outcomes) {
         let total = &mut self.outcomes[input];
         total.executed += run.executed;
-        total.acked += run.acked;
+        total.held += run.held;
         total.failed += run.failed;
     }
 
@@ -51,7 +51,8 @@ impl Stopwatch {
         let calls: u64 = self.outcomes.iter().map(|outcomes| outcomes.executed).sum();
         let each = took.as_secs_f64() / calls.max(1) as f64;
         for (outcomes, input) in self.outcomes.iter_mut().zip(&mut tally.inputs) {
-            let Outcomes { executed, acked, failed } = std::mem::take(outcomes);
+            let Outcomes { executed, held, failed, .. } = std::mem::take(outcomes);
+            let acked = executed - held - failed;
             input.executed += executed;
             input.acked += acked;
             input.failed += failed;
