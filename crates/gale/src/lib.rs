@@ -124,6 +124,10 @@ struct ExactlyOnceGuide;
 #[doc = include_str!("../../../docs/windows.md")]
 struct WindowsGuide;
 
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/state-and-windows.md")]
+struct StateGuide;
+
 /// The program that `gale new` writes.
 #[cfg(doctest)]
 #[doc = concat!("```\n", include_str!("../../gale-cli/templates/rust/src/main.rs"), "```")]
