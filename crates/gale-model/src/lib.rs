@@ -11,6 +11,7 @@ pub mod launch;
 pub mod lenient_json;
 pub mod manifest;
 pub mod settings;
+pub mod thrift;
 pub mod time;
 pub mod validate;
 pub mod value;

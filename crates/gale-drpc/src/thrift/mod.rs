@@ -9,12 +9,13 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use gale_cluster::entry::http::OWN_USER_ONLY;
 use gale_cluster::entry::{Connection, Peer, Port};
+use gale_model::thrift::{Reader, VERSION};
 use gale_proto::credentials::Credentials;
 use rustls::ServerConfig;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::time::timeout;
 
-use self::wire::{Fault, Header, Reader};
+use self::wire::Fault;
 use crate::settings::{Callers, Settings};
 use crate::switchboard::Switchboard;
 use crate::{MAX_CONNECTIONS, TRANSFER_TIMEOUT};
@@ -64,9 +65,9 @@ async fn answer(
     admission: Result<(), &'static str>,
 ) -> Result<()> {
     let length = timeout(TRANSFER_TIMEOUT, stream.read_u32()).await??;
-    if length.to_be_bytes().starts_with(&wire::VERSION) {
+    if length.to_be_bytes().starts_with(&VERSION) {
         let fault = Fault::Malformed("this port needs TFramedTransport, as Storm's does");
-        send(stream, &wire::reply(Header::UNKNOWN, Err(fault))[4..]).await?;
+        send(stream, &wire::reply(wire::UNKNOWN_CALL, Err(fault))[4..]).await?;
         bail!("the client sends no frames");
     }
     let length = length as usize;
@@ -74,13 +75,13 @@ async fn answer(
     let mut frame = vec![0; if room.is_ok() { length } else { length.min(HEADER_BYTES) }];
     timeout(TRANSFER_TIMEOUT, stream.read_exact(&mut frame)).await??;
     let mut reader = Reader(&frame);
-    let header = reader.header().context("it is not a Thrift call")?;
+    let header = wire::header(&mut reader).context("it is not a Thrift call")?;
     if frame.len() < length {
         // A client reads its reply only once it has written all.
         let mut rest = (&mut *stream).take((length - frame.len()) as u64);
         timeout(TRANSFER_TIMEOUT, tokio::io::copy_buf(&mut rest, &mut tokio::io::sink())).await??;
     }
-    let outcome = match room.and_then(|room| Ok((room, reader.arguments(header)?))) {
+    let outcome = match room.and_then(|room| Ok((room, wire::arguments(&mut reader, header)?))) {
         Ok((_room, (function, args))) => tokio::select! {
             biased;
             outcome = board.execute(function, args.to_owned()) => outcome.map_err(Fault::Drpc),

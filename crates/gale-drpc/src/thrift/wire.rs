@@ -5,36 +5,13 @@
 //!     throws (1: DRPCExecutionException e, 2: AuthorizationException aze);
 //! ```
 
+use gale_model::thrift::kind::{CALL, EXCEPTION, REPLY, STRING, STRUCT};
+use gale_model::thrift::{Header, Reader, Writer};
 use gale_worker::drpc::DrpcError;
 
-/// The first two bytes of a message. Old clients leave them out.
-pub const VERSION: [u8; 2] = [0x80, 0x01];
 const METHOD: &[u8] = b"execute";
-const MAX_DEPTH: usize = 32;
-
-const CALL: u8 = 1;
-const REPLY: u8 = 2;
-const EXCEPTION: u8 = 3;
-
-const STOP: u8 = 0;
-const I32: u8 = 8;
-const STRING: u8 = 11;
-const STRUCT: u8 = 12;
-const MAP: u8 = 13;
-const SET: u8 = 14;
-const LIST: u8 = 15;
-
-/// What a reply repeats of its call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Header<'a> {
-    method: &'a [u8],
-    sequence: [u8; 4],
-}
-
-impl Header<'_> {
-    /// For a call whose own could not be read. Clients look at an exception before they compare these.
-    pub const UNKNOWN: Self = Self { method: METHOD, sequence: [0; 4] };
-}
+/// For a call whose own header could not be read. Clients look at an exception before they compare these.
+pub const UNKNOWN_CALL: Header = Header { method: METHOD, sequence: [0; 4] };
 
 /// Why a call has no result.
 #[derive(Debug, PartialEq, Eq)]
@@ -48,123 +25,46 @@ pub enum Fault {
     Malformed(&'static str),
 }
 
-/// The unread part of a message.
-pub struct Reader<'a>(pub &'a [u8]);
+/// `None` unless the message is a call.
+pub fn header<'a>(reader: &mut Reader<'a>) -> Option<Header<'a>> {
+    reader.message().and_then(|(kind, header)| (kind == CALL).then_some(header))
+}
 
-impl<'a> Reader<'a> {
-    /// `None` unless the message is a call.
-    pub fn header(&mut self) -> Option<Header<'a>> {
-        let (kind, method) = if self.0.starts_with(&VERSION) {
-            (self.array::<4>()?[3], self.bytes()?)
-        } else {
-            let method = self.bytes()?;
-            (self.byte()?, method)
-        };
-        (kind == CALL).then_some(Header { method, sequence: self.array()? })
+/// The function and its arguments. A client's null counts as empty text.
+pub fn arguments<'a>(reader: &mut Reader<'a>, header: Header) -> Result<(&'a str, &'a str), Fault> {
+    if header.method != METHOD {
+        return Err(Fault::UnknownMethod);
     }
-
-    /// The function and its arguments. A client's null counts as empty text.
-    pub fn arguments(&mut self, header: Header) -> Result<(&'a str, &'a str), Fault> {
-        if header.method != METHOD {
-            return Err(Fault::UnknownMethod);
-        }
-        let [function, args] =
-            self.texts().ok_or(Fault::Malformed("the call is not Thrift's binary protocol"))?;
-        let text =
-            |bytes| str::from_utf8(bytes).map_err(|_| Fault::Malformed("the arguments are not UTF-8 text"));
-        Ok((text(function)?, text(args)?))
-    }
-
-    fn texts(&mut self) -> Option<[&'a [u8]; 2]> {
-        let mut texts = [&[][..]; 2];
-        loop {
-            match self.field()? {
-                None => return Some(texts),
-                Some((STRING, id @ (1 | 2))) => texts[usize::from(id) - 1] = self.bytes()?,
-                Some((_, 1 | 2)) => return None,
-                Some((kind, _)) => self.skip(kind, MAX_DEPTH)?,
-            }
-        }
-    }
-
-    /// The type and id of a struct's next field, unless it ends here.
-    fn field(&mut self) -> Option<Option<(u8, u16)>> {
-        Some(match self.byte()? {
-            STOP => None,
-            kind => Some((kind, u16::from_be_bytes(self.array()?))),
-        })
-    }
-
-    /// Every value has at least one byte, so no count makes this take longer than the message is.
-    fn skip(&mut self, kind: u8, depth: usize) -> Option<()> {
-        let depth = depth.checked_sub(1)?;
-        match kind {
-            // bool and byte; i16; i32; double and i64; uuid.
-            2 | 3 => _ = self.take(1)?,
-            6 => _ = self.take(2)?,
-            I32 => _ = self.take(4)?,
-            4 | 10 => _ = self.take(8)?,
-            16 => _ = self.take(16)?,
-            STRING => _ = self.bytes()?,
-            STRUCT => {
-                while let Some((kind, _)) = self.field()? {
-                    self.skip(kind, depth)?;
-                }
-            }
-            MAP | SET | LIST => {
-                let kinds = self.take(if kind == MAP { 2 } else { 1 })?;
-                for _ in 0..self.length()? {
-                    kinds.iter().try_for_each(|&kind| self.skip(kind, depth))?;
-                }
-            }
-            _ => return None,
-        }
-        Some(())
-    }
-
-    fn bytes(&mut self) -> Option<&'a [u8]> {
-        let length = self.length()?;
-        self.take(length)
-    }
-
-    fn length(&mut self) -> Option<usize> {
-        Some(u32::from_be_bytes(self.array()?) as usize)
-    }
-
-    fn byte(&mut self) -> Option<u8> {
-        self.0.split_off_first().copied()
-    }
-
-    fn array<const N: usize>(&mut self) -> Option<[u8; N]> {
-        self.take(N)?.try_into().ok()
-    }
-
-    fn take(&mut self, length: usize) -> Option<&'a [u8]> {
-        self.0.split_off(..length)
-    }
+    let mut texts = [&[][..]; 2];
+    let read = reader.fields(|reader, field| match field {
+        (STRING, id @ (1 | 2)) => reader.bytes().map(|bytes| texts[usize::from(id) - 1] = bytes),
+        (_, 1 | 2) => None,
+        (kind, _) => reader.skip(kind),
+    });
+    read.ok_or(Fault::Malformed("the call is not Thrift's binary protocol"))?;
+    let text =
+        |bytes| str::from_utf8(bytes).map_err(|_| Fault::Malformed("the arguments are not UTF-8 text"));
+    Ok((text(texts[0])?, text(texts[1])?))
 }
 
 /// A whole frame: four bytes of length, and the message.
 pub fn reply(header: Header, outcome: Result<String, Fault>) -> Vec<u8> {
     let is_declared = matches!(outcome, Ok(_) | Err(Fault::Drpc(_) | Fault::Refused(_)));
     let mut frame = Writer(Vec::with_capacity(64 + outcome.as_ref().map_or(0, String::len)));
-    frame.raw(&[0; 4]).raw(&VERSION).raw(&[0, if is_declared { REPLY } else { EXCEPTION }]);
-    frame.bytes(header.method).raw(&header.sequence);
-    match outcome {
-        Ok(result) => frame.text(0, &result),
-        Err(Fault::Drpc(error)) => {
-            frame.field(STRUCT, 1).text(1, &error.to_string()).number(2, exception_type(&error)).raw(&[STOP])
-        }
-        Err(Fault::Refused(why)) => frame.field(STRUCT, 2).text(1, why).raw(&[STOP]),
-        // The numbers of UNKNOWN_METHOD and PROTOCOL_ERROR.
-        Err(Fault::UnknownMethod) => {
-            frame.text(1, "this port serves only DistributedRPC.execute").number(2, 1)
-        }
-        Err(Fault::Malformed(why)) => frame.text(1, why).number(2, 7),
-    }
-    .raw(&[STOP]);
-    let length = frame.0.len() as u32 - 4;
-    frame.0[..4].copy_from_slice(&length.to_be_bytes());
+    frame.message(true, if is_declared { REPLY } else { EXCEPTION }, header, |out| {
+        match outcome {
+            Ok(result) => out.text(0, result),
+            Err(Fault::Drpc(error)) => {
+                out.field(STRUCT, 1).text(1, error.to_string()).number(2, exception_type(&error)).stop()
+            }
+            Err(Fault::Refused(why)) => out.field(STRUCT, 2).text(1, why).stop(),
+            // The numbers of UNKNOWN_METHOD and PROTOCOL_ERROR.
+            Err(Fault::UnknownMethod) => {
+                out.text(1, "this port serves only DistributedRPC.execute").number(2, 1)
+            }
+            Err(Fault::Malformed(why)) => out.text(1, why).number(2, 7),
+        };
+    });
     frame.0
 }
 
@@ -178,38 +78,16 @@ fn exception_type(error: &DrpcError) -> i32 {
     }
 }
 
-struct Writer(Vec<u8>);
-
-impl Writer {
-    fn raw(&mut self, bytes: &[u8]) -> &mut Self {
-        self.0.extend_from_slice(bytes);
-        self
-    }
-
-    fn bytes(&mut self, bytes: &[u8]) -> &mut Self {
-        self.raw(&(bytes.len() as u32).to_be_bytes()).raw(bytes)
-    }
-
-    fn field(&mut self, kind: u8, id: u8) -> &mut Self {
-        self.raw(&[kind, 0, id])
-    }
-
-    fn text(&mut self, id: u8, text: &str) -> &mut Self {
-        self.field(STRING, id).bytes(text.as_bytes())
-    }
-
-    fn number(&mut self, id: u8, number: i32) -> &mut Self {
-        self.field(I32, id).raw(&number.to_be_bytes())
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use gale_model::thrift::VERSION;
+    use gale_model::thrift::kind::{LIST, STOP};
+
     use super::*;
 
     fn read(message: &[u8]) -> Option<Result<(&str, &str), Fault>> {
         let mut reader = Reader(message);
-        reader.header().map(|header| reader.arguments(header))
+        header(&mut reader).map(|header| arguments(&mut reader, header))
     }
 
     /// With a field that a later client might add: a list of one struct.
