@@ -46,7 +46,7 @@ gale-cli:
 
 # Built in the root workspace, which has the client libraries already.
 connectors:
-	$(MAKE) -C .. kafka store-servers
+	$(MAKE) -C .. kafka store-servers hbase hdfs seaweedfs
 	cd .. && cargo build --release --workspace --bin bench-connectors
 
 # The driver makes the inputs that are missing, so a change to their recipe only has to remove them.

@@ -28,19 +28,7 @@ impl Hdfs {
     /// `krb5.conf`, and the `keytab` of the superuser `hdfs/localhost@EXAMPLE.COM`.
     pub fn start_with_kerberos() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let path = |name| folder.path().join(name);
-        fs::write(path("kdc.properties"), format!("kdc.bind.address=127.0.0.1\nkdc.port={}", free_port()))
-            .unwrap();
-        let mut command = script::command("hdfs", "run");
-        let arguments =
-            "org.apache.hadoop.minikdc.MiniKdc . kdc.properties keytab hdfs/localhost HTTP/localhost";
-        command.args(arguments.split(' ')).current_dir(&folder);
-        let mut kdc = Process::new(command, path("kdc"));
-        kdc.start();
-        wait_until("the Kerberos server", || kdc.stdout().contains("created keytab"));
-        let realm = fs::read_to_string(path("krb5.conf")).unwrap();
-        let without_dns = "[libdefaults]\ndns_lookup_kdc = false\ndns_canonicalize_hostname = false\nqualify_shortname = \"\"";
-        fs::write(path("krb5.conf"), realm.replace("[libdefaults]", without_dns)).unwrap();
+        let kdc = start_kdc(folder.path());
         let settings = [
             ("hadoop.security.authentication", "kerberos"),
             ("hadoop.rpc.protection", "privacy"),
@@ -71,6 +59,24 @@ impl Hdfs {
     pub fn remote(&self) -> Remote {
         Remote::open(&Location::parse(&self.url("")).unwrap(), &RemoteOptions::default()).unwrap()
     }
+}
+
+/// Starts a Kerberos server, which writes its `krb5.conf` and `keytab` in this folder.
+pub fn start_kdc(folder: &Path) -> Process {
+    let path = |name| folder.join(name);
+    fs::write(path("kdc.properties"), format!("kdc.bind.address=127.0.0.1\nkdc.port={}", free_port()))
+        .unwrap();
+    let mut command = script::command("hdfs", "run");
+    let arguments = "org.apache.hadoop.minikdc.MiniKdc . kdc.properties keytab hdfs/localhost HTTP/localhost";
+    command.args(arguments.split(' ')).current_dir(folder);
+    let mut kdc = Process::new(command, path("kdc"));
+    kdc.start();
+    wait_until("the Kerberos server", || kdc.stdout().contains("created keytab"));
+    let realm = fs::read_to_string(path("krb5.conf")).unwrap();
+    let without_dns =
+        "[libdefaults]\ndns_lookup_kdc = false\ndns_canonicalize_hostname = false\nqualify_shortname = \"\"";
+    fs::write(path("krb5.conf"), realm.replace("[libdefaults]", without_dns)).unwrap();
+    kdc
 }
 
 /// Writes Hadoop's configuration. Each setting is final, since HDFS reads its own defaults after this file.

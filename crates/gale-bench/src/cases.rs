@@ -13,4 +13,6 @@ pub enum Case {
     /// The loop uses `COPY`.
     PostgresBulk,
     Files,
+    HbasePut,
+    HbaseCounter,
 }

@@ -3,6 +3,7 @@
 mod cases;
 mod events;
 mod files;
+mod hbase;
 mod kafka;
 mod pass;
 mod redis;
@@ -77,6 +78,8 @@ fn run(arguments: &Arguments, name: &str, records: usize) -> Result<Option<Pass>
         CaseName::Mysql => Box::new(sql::Table::create(address, name, sql::Statement::Values)?),
         CaseName::Postgres => Box::new(sql::Table::create(address, name, sql::Statement::Unnest)?),
         CaseName::PostgresBulk => Box::new(sql::Table::create(address, name, sql::Statement::Copy)?),
+        CaseName::HbasePut => Box::new(hbase::Rows(hbase::Table::create(address, name)?)),
+        CaseName::HbaseCounter => Box::new(hbase::Counters(hbase::Table::create(address, name)?)),
         CaseName::Files => Box::new(files::Folder::create(address, name)?),
     };
     let pass = match arguments.role {

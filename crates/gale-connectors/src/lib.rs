@@ -2,6 +2,8 @@
 
 mod async_bolt;
 pub mod files;
+#[cfg(feature = "hbase")]
+pub mod hbase;
 pub mod json;
 pub mod kit;
 #[cfg(feature = "redis")]

@@ -28,10 +28,12 @@ impl Examples {
         let blocks =
             Vec::from_iter(page.split("```yaml\n").skip(1).map(|rest| rest.split("```").next().unwrap()));
         let name = |block: &str| block.lines().next().unwrap().strip_prefix("name: ").unwrap().to_owned();
-        let texts = BTreeMap::from_iter(blocks.iter().map(|&block| (name(block), block.to_owned())));
+        let mut texts = BTreeMap::from_iter(blocks.iter().map(|&block| (name(block), block.to_owned())));
         assert_eq!(texts.len(), blocks.len());
+        // Those are run by `make test-hadoop`.
+        texts.retain(|name, _| !name.starts_with("hbase-"));
         let registry = gale::flux::Registry::new();
-        let services = ["file-", "json-", "kafka-", "redis-", "sql-"];
+        let services = ["file-", "hbase-", "json-", "kafka-", "redis-", "sql-"];
         for class in registry.names().filter(|name| services.iter().any(|service| name.starts_with(service)))
         {
             assert!(blocks.concat().contains(&format!("className: {class}")), "`{class}` has no example");

@@ -34,6 +34,8 @@ impl Case {
             Self::Redis => (Service::Redis, 1_000_000),
             Self::Mysql => (Service::MariaDb, 400_000),
             Self::Postgres | Self::PostgresBulk => (Service::Postgres, 500_000),
+            Self::HbasePut => (Service::HBase, 100_000),
+            Self::HbaseCounter => (Service::HBase, 5000),
             Self::Files => (Service::Disk, 2_000_000),
         }
     }

@@ -11,12 +11,19 @@ use tempfile::TempDir;
 use crate::bench_path;
 use crate::process::{PATIENCE, Process, free_ports, wait_for};
 
+/// Those that `scripts/seaweedfs.sh` sets.
+const S3_KEYS: &str = "access_key=gale-access&secret_key=open-sesame-7";
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Service {
     Kafka,
     Redis,
     MariaDb,
     Postgres,
+    HBase,
+    Hdfs,
+    /// SeaweedFS. Its address is the URL of its bucket, with the endpoint and keys after a `?`.
+    S3,
     /// Only a folder.
     Disk,
 }
@@ -32,17 +39,28 @@ pub struct Server {
 struct Recipe {
     set_up: Option<Command>,
     serve: Command,
-    /// What it logs once it serves.
-    ready: &'static str,
+    ready: Ready,
     address: String,
+}
+
+/// The sign that it serves.
+enum Ready {
+    Logs(&'static str),
+    Passes(Command),
 }
 
 impl Server {
     pub fn start(service: Service, folder: &Path) -> Result<Self> {
         let (data, log) = (tempfile::tempdir_in(folder)?, folder.join("server.log"));
-        let [port, second_port] = free_ports()?;
-        let Recipe { set_up, mut serve, ready, address } = match service {
-            Service::Kafka => kafka(data.path(), port, second_port)?,
+        let ports @ [port, ..] = free_ports::<8>()?;
+        let local = format!("127.0.0.1:{port}");
+        let Recipe { set_up, mut serve, mut ready, address } = match service {
+            Service::Kafka => scripted("kafka", &ports[..2], local),
+            Service::HBase => scripted("hbase", &ports[..2], local),
+            Service::Hdfs => scripted("hdfs", &ports[..3], format!("hdfs://{local}")),
+            Service::S3 => {
+                scripted("seaweedfs", &ports, format!("s3://gale?endpoint=http://{local}&{S3_KEYS}"))
+            }
             Service::Redis => redis(port),
             Service::MariaDb => mariadb(data.path(), port),
             Service::Postgres => postgres(port)?,
@@ -61,37 +79,39 @@ impl Server {
         let mut process = Process::spawn(serve.current_dir(&data), &log)?;
         wait_for("the server to start", PATIENCE, || {
             ensure!(!process.exited()?, "the server stopped; see {}", log.display());
-            Ok(fs::read_to_string(&log)?.contains(ready))
+            Ok(match &mut ready {
+                Ready::Logs(text) => fs::read_to_string(&log)?.contains(*text),
+                Ready::Passes(probe) => probe.current_dir(&data).output()?.status.success(),
+            })
         })?;
         Ok(Self { service, address, _process: Some(process), _data: data })
     }
 }
 
-fn kafka(data: &Path, port: u16, controller: u16) -> Result<Recipe> {
-    let ports = format!(
-        "listeners=PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller}\n\
-         controller.quorum.voters=1@127.0.0.1:{controller}\n"
-    );
-    fs::write(data.join("kafka.properties"), ports + include_str!("kafka.properties"))?;
-    let java = |arguments: &str| {
-        let mut command = Command::new("java");
-        command.arg("-cp").arg(bench_path("../target/tools/kafka/*"));
-        command.args(["-Xmx1g", "-XX:+UseParallelGC", "-Djava.io.tmpdir=."]).args(arguments.split(' '));
+/// One that a script in `scripts/` runs, as it does for the tests. Clients use the first of its ports.
+fn scripted(name: &str, ports: &[u16], address: String) -> Recipe {
+    let [mut serve, probe] = ["serve", "ready"].map(|verb| {
+        let mut command = Command::new(bench_path(&format!("../scripts/{name}.sh")));
+        command.arg(verb).args(ports.iter().map(u16::to_string));
         command
-    };
-    Ok(Recipe {
-        set_up: Some(java("kafka.tools.StorageTool format -c kafka.properties -t Z2FsZS1iZW5jaC1rYWZrYQ")),
-        serve: java("kafka.Kafka kafka.properties"),
-        ready: "Kafka Server started",
-        address: format!("127.0.0.1:{port}"),
-    })
+    });
+    serve.envs(
+        [("KAFKA_JVM", "1g"), ("HBASE_JVM", "4g"), ("HDFS_JVM", "1g")]
+            .map(|(variable, heap)| (variable, format!("-Xmx{heap} -XX:+UseParallelGC"))),
+    );
+    Recipe { set_up: None, serve, ready: Ready::Passes(probe), address }
 }
 
 fn redis(port: u16) -> Recipe {
     // Debian's `redis-server` is a link to this program, in a package that also starts a service.
     let mut serve = Command::new("redis-check-rdb");
     serve.arg0("redis-server").args(["--bind", "127.0.0.1", "--save", "", "--port", &port.to_string()]);
-    Recipe { set_up: None, serve, ready: "Ready to accept", address: format!("redis://127.0.0.1:{port}") }
+    Recipe {
+        set_up: None,
+        serve,
+        ready: Ready::Logs("Ready to accept"),
+        address: format!("redis://127.0.0.1:{port}"),
+    }
 }
 
 fn mariadb(data: &Path, port: u16) -> Recipe {
@@ -107,7 +127,7 @@ fn mariadb(data: &Path, port: u16) -> Recipe {
     Recipe {
         set_up: Some(program("mariadb-install-db")),
         serve,
-        ready: "ready for connections",
+        ready: Ready::Logs("ready for connections"),
         address: format!("mysql://bench@127.0.0.1:{port}/test"),
     }
 }
@@ -122,7 +142,7 @@ fn postgres(port: u16) -> Result<Recipe> {
     Ok(Recipe {
         set_up: Some(set_up),
         serve,
-        ready: "ready to accept connections",
+        ready: Ready::Logs("ready to accept connections"),
         address: format!("postgres://bench@127.0.0.1:{port}/postgres"),
     })
 }

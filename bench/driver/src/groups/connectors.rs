@@ -24,6 +24,8 @@ pub fn rows() -> Vec<Row> {
         race("postgres", "PostgreSQL insert: INSERT of arrays", Case::Postgres),
         Row::new("connectors/postgres/copy", "PostgreSQL insert: COPY", Throughput, trial(Case::Postgres))
             .against(trial(Case::PostgresBulk).on(Engine::Loop)),
+        race("hbase/put", "HBase put: putMultiple", Case::HbasePut),
+        race("hbase/counter", "HBase counter: pipelined increments", Case::HbaseCounter),
         race("files", "file sink: JSON Lines, synced", Case::Files),
     ]
 }

@@ -4,8 +4,8 @@ mod directory;
 mod folders;
 #[cfg(feature = "hdfs")]
 mod hdfs;
-#[cfg(any(feature = "redis", feature = "sql"))]
-mod link;
+#[cfg(any(feature = "hbase", feature = "redis", feature = "sql"))]
+pub(crate) mod link;
 #[cfg(feature = "redis")]
 mod redis;
 #[cfg(feature = "s3")]
@@ -26,6 +26,8 @@ pub use self::redis::RedisMap;
 #[cfg(feature = "sql")]
 pub use self::sql::SqlMap;
 use crate::Secret;
+#[cfg(feature = "hbase")]
+pub use crate::hbase::HBaseMap;
 use crate::remote::{self, RemoteOptions};
 
 /// Where a local run keeps its state unless it says otherwise. A cluster has no default.

@@ -15,6 +15,12 @@ macro_rules! bolts {
 pub fn register(registry: &mut Registry) {
     registry.spout("file-spout", |options: FileSource| options.spout()).check(FileSource::check);
     bolts!(registry: "file-bolt" => FileSink, "json-parse" => JsonParse, "json-write" => JsonWrite);
+    #[cfg(feature = "hbase")]
+    {
+        use gale_connectors::hbase::{HBaseCounter, HBaseLookup, HBasePut, HBaseScan};
+        registry.spout("hbase-scan", |options: HBaseScan| options.spout()).check(HBaseScan::check);
+        bolts!(registry: "hbase-put" => HBasePut, "hbase-counter" => HBaseCounter, "hbase-lookup" => HBaseLookup);
+    }
     #[cfg(feature = "kafka")]
     {
         use gale_kafka::{KafkaBolt, KafkaBoltOptions, KafkaSpout, KafkaSpoutOptions};
@@ -38,6 +44,7 @@ pub fn register(registry: &mut Registry) {
 /// The feature that a name needs, if this build lacks it.
 pub fn missing_feature(name: &str) -> Option<&'static str> {
     let features = [
+        ("hbase", cfg!(feature = "hbase")),
         ("kafka", cfg!(feature = "kafka")),
         ("redis", cfg!(feature = "redis")),
         ("sql", cfg!(feature = "sql")),

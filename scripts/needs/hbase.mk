@@ -1,0 +1,29 @@
+# Apache HBase and Flume themselves, from Maven Central, and the example that joins them.
+.PHONY: hbase flume flume-hbase lint-flume-hbase
+
+hadoop-needs: hbase target/tools/hbase/shell.jar flume kafka
+lint: lint-flume-hbase
+
+flume-hbase: toolchain kafka hdfs hbase flume
+	cargo build --release --locked --features gale-examples/hadoop --bin gale --bin flume-hbase
+	examples/flume-hbase/run.sh
+
+hbase flume: %: target/tools/%/complete
+	$(call provide,command -v java,default-jre-headless)
+
+target/tools/hbase/complete target/tools/flume/complete: target/tools/%/complete: scripts/needs/%.pom.xml
+	$(call provide,command -v mvn,maven)
+	rm -rf $(@D)
+	mvn --batch-mode --quiet --file $< -DoutputDirectory=$(abspath $(@D)) \
+		org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
+	touch $@
+
+# Through this the tests read and write as a Java program does. It is linted here, where HBase is at hand.
+target/tools/hbase/shell.jar: tests/src/hbase/Shell.java target/tools/hbase/complete
+	$(call provide,command -v javac,default-jdk-headless)
+	javac -Xlint:all,-path,-classfile -Werror -proc:none -cp '$(@D)/*' -d $(@D)/shell $<
+	jar --create --file $@ -C $(@D)/shell .
+
+lint-flume-hbase:
+	$(call provide,command -v shellcheck,shellcheck)
+	shellcheck examples/flume-hbase/*.sh
