@@ -1,5 +1,7 @@
 //! A batch as requests to the gateway, and their replies as its records' outcomes.
 
+use std::time::Instant;
+
 use anyhow::{Context as _, Result, anyhow, ensure};
 use foldhash::{HashMap, HashSet};
 use gale_engine::{Context, Streams};
@@ -206,8 +208,12 @@ impl HBaseConnector {
         let row_number = |(record, key)| (*numbers.entry(key).or_insert(record), record);
         let mut by_row = Vec::from_iter(records.keys().enumerate().map(row_number));
         by_row.sort_unstable();
-        let mut amounts = vec![0i64; names.len()];
+        let (mut amounts, started) = (vec![0i64; names.len()], Instant::now());
         for window in Vec::from_iter(by_row.chunk_by(|a, b| a.0 == b.0)).chunks(INCREMENT_WINDOW) {
+            // A timeout would double the rows under way. This instead has the rest tried anew, in halves.
+            if window.len() > 1 && started.elapsed() > self.batch.timeout() / 2 {
+                return Err(Fault::record(anyhow!("the batch takes too long")));
+            }
             for &row in window {
                 for (at, sum) in amounts.iter_mut().enumerate() {
                     let amount = |&(_, record): &(usize, usize)| records.part(record, 1 + at).try_into();

@@ -8,8 +8,8 @@ use std::fs;
 
 use gale::Result;
 use gale::connectors::hbase::HBaseMap;
-use gale_tests::Cluster;
 use gale_tests::hbase::HBase;
+use gale_tests::{Cluster, wait_for};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -27,7 +27,7 @@ fn options<T: DeserializeOwned>(address: &str, mut json: Value) -> T {
 fn a_map_keeps_the_contract_and_only_its_own_tables() -> Result<()> {
     let mut hbase = HBase::start();
     let counts = HBaseMap::new(hbase.server(), "counts");
-    let mut map = open_map(&counts)?;
+    let mut map = wait_for("the new tables", || open_map(&counts).inspect_err(|it| eprintln!("{it:#}")).ok());
     check_map(&counts)?;
     let rows = hbase.run("scan counts m:txid:long");
     assert!(["cat|2", "undone|2"].iter().all(|row| rows.iter().any(|found| found == row)));
