@@ -15,4 +15,6 @@ pub enum Case {
     Files,
     HbasePut,
     HbaseCounter,
+    Hdfs,
+    S3,
 }

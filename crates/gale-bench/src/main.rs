@@ -81,6 +81,7 @@ fn run(arguments: &Arguments, name: &str, records: usize) -> Result<Option<Pass>
         CaseName::HbasePut => Box::new(hbase::Rows(hbase::Table::create(address, name)?)),
         CaseName::HbaseCounter => Box::new(hbase::Counters(hbase::Table::create(address, name)?)),
         CaseName::Files => Box::new(files::Folder::create(address, name)?),
+        CaseName::Hdfs | CaseName::S3 => Box::new(files::RemoteFolder::open(address, name)?),
     };
     let pass = match arguments.role {
         Role::Gale => Some(case.by_gale(events)?),

@@ -27,6 +27,8 @@ pub fn rows() -> Vec<Row> {
         race("hbase/put", "HBase put: putMultiple", Case::HbasePut),
         race("hbase/counter", "HBase counter: pipelined increments", Case::HbaseCounter),
         race("files", "file sink: JSON Lines, synced", Case::Files),
+        race("hdfs", "HDFS sink: JSON Lines, synced", Case::Hdfs),
+        race("s3", "S3 sink: JSON Lines, an object a batch", Case::S3),
     ]
 }
 
