@@ -30,12 +30,13 @@ fn it_is_read_and_followed_through_an_outage() {
 #[test]
 #[ignore = "make test-hadoop"]
 fn with_checkpoints_it_is_exact() {
-    let hdfs = Hdfs::start();
+    let mut hdfs = Hdfs::start();
     let site = Site::hdfs(&hdfs);
     exact::check_that_a_file_outlasts_checkpoints(&site);
     exact::check_rollbacks_and_rescales(&site);
     exact::check_killed_workers(&site);
     exact::check_a_replaced_writer(&site);
+    exact::check_an_outage(&site, &mut hdfs.server);
 }
 
 #[test]

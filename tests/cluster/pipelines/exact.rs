@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use gale::LocalCluster;
 use gale::connectors::files::{FileSink, FileSource};
 use gale::prelude::*;
+use gale_tests::stores::Server;
 use gale_tests::{Cluster, PATIENCE, Signal, processes_in, send, wait_until};
 use serde_json::{Value, json};
 
@@ -164,6 +165,22 @@ pub fn check_that_a_file_outlasts_checkpoints(site: &Site) {
     assert_eq!(reader.seen.len(), 1);
 }
 
+pub fn check_an_outage(site: &Site, server: &mut Server) {
+    let here = tempfile::tempdir().unwrap();
+    let (log, mut reader) = (here.path().join("log"), Reader::new(site, "outage"));
+    append(&log, numbered(0..100));
+    let running =
+        Pipeline::new(following(FileSource::new(["log"])), site.sink("outage")).start(here.path(), 1, true);
+    reader.wait_for_draft(99);
+    server.stop();
+    append(&log, numbered(100..200));
+    wait_until("the cause", || format!("{:?}", running.report()).contains("cannot write in"));
+    server.start();
+    reader.wait_for_draft(199);
+    running.kill(PATIENCE).unwrap();
+    reader.expect_only(200);
+}
+
 fn write_yaml(here: &Cluster, site: &Site, folder: &str, roll_secs: f64) {
     let state = here.path("state");
     let sink = json!({"path": site.url(folder), "remote": site.options, "roll_secs": roll_secs});
@@ -239,6 +256,46 @@ fn on_a_disk_it_is_exact_though_workers_are_killed_or_replaced() {
     let folder = tempfile::tempdir().unwrap();
     check_killed_workers(&Site::disk(&folder));
     check_a_replaced_writer(&Site::disk(&folder));
+}
+
+#[test]
+fn drafts_are_finished_where_they_are_if_the_next_run_writes_elsewhere() {
+    let here = tempfile::tempdir().unwrap();
+    let site = Site::disk(&here);
+    let start =
+        |folder| Pipeline::new(following(site.source("log")), site.sink(folder)).start(here.path(), 1, true);
+    let crashing = start("out/old");
+    for number in 0..2 {
+        append(site.url("log"), numbered(number..number + 1));
+        Reader::new(&site, "out").wait_for_draft(number);
+    }
+    crashing.stop_worker(0);
+    drop(crashing);
+    append(site.url("log"), numbered(2..3));
+    let running = start("out/new");
+    Reader::new(&site, "out").wait_for_draft(2);
+    running.kill(PATIENCE).unwrap();
+    Reader::new(&site, "out").expect_only(3);
+    assert!(sorted_lines(&site.visible("out/old")).starts_with(&numbered(0..1)));
+}
+
+#[test]
+fn a_bad_record_can_be_a_dead_letter() {
+    let here = Cluster::plan(0, 0);
+    append(here.path("in"), "good\ntab\there\n");
+    let yaml = "name: copy
+config: {gale.checkpoints: true}
+spouts: [{id: lines, className: file-spout, options: {paths: [in], fields: [offset, line]}}]
+bolts:
+  - {id: copy, className: file-bolt, options: {path: out}, config: {gale.dead.letters: true}}
+  - {id: rejects, className: file-bolt, options: {path: rejects, fields: [error]}}
+streams:
+  - {from: lines, to: copy, grouping: {type: SHUFFLE}}
+  - {from: copy, to: rejects, grouping: {type: SHUFFLE, streamId: dead_letter}}";
+    append(here.path("copy.yaml"), yaml);
+    here.gale(["local", "copy.yaml"]).ok();
+    assert_eq!(super::lines_in(here.path("out")), ["0\tgood"]);
+    assert!(super::lines_in(here.path("rejects")).concat().contains("has a line break or the delimiter"));
 }
 
 #[test]

@@ -9,8 +9,8 @@ use gale::connectors::remote::RemoteOptions;
 use gale::prelude::*;
 use gale::trident::{Count, FileLines, Map, Memory, Partitioned, Trident};
 use gale_tests::seaweed::Seaweed;
-use gale_tests::stores::Server;
 use gale_tests::stores::conformance::{self, Sink, WRONG_SECRET};
+use gale_tests::stores::{Feed, Server};
 use gale_tests::{PATIENCE, wait_until};
 use serde_json::{Value, json};
 
@@ -147,6 +147,14 @@ fn the_s3_sink_conforms() {
     let mut s3 = Seaweed::start();
     let (site, wrong) = (Site::s3(&s3), (wrong_key(&s3), "refuses these keys"));
     conformance::check(&mut Conforming { site: &site, server: &mut s3.server, wrong });
+
+    let sink = site.sink("large");
+    let feed = Feed::start(&["n"], move || sink.bolt());
+    feed.send_all((0..100_000).map(|number| (number,)));
+    feed.finish().unwrap();
+    let sizes = Vec::from_iter(site.files("large").values().map(|text| text.lines().count()));
+    assert!(sizes.iter().sum::<usize>() == 100_000 && sizes.iter().any(|&size| size > 5000), "{sizes:?}");
+    eprintln!("SIZES {sizes:?}");
 }
 
 #[test]
@@ -162,10 +170,11 @@ fn s3_is_read_and_followed_through_an_outage() {
 
 #[test]
 fn in_s3_it_is_exact() {
-    let s3 = Seaweed::start();
+    let mut s3 = Seaweed::start();
     let site = Site::s3(&s3);
     exact::check_that_a_file_outlasts_checkpoints(&site);
     exact::check_rollbacks_and_rescales(&site);
     exact::check_killed_workers(&site);
     exact::check_a_replaced_writer(&site);
+    exact::check_an_outage(&site, &mut s3.server);
 }
