@@ -1,13 +1,13 @@
 //! The file spout and sink on HDFS.
 
-use gale::connectors::files::FileSink;
+use gale::connectors::files::{FileSink, FileSource};
 use gale::connectors::remote::RemoteOptions;
 use gale_tests::hdfs::Hdfs;
 use gale_tests::stores::{Feed, conformance};
-use gale_tests::{Cluster, Signal, processes_in, send, wait_until};
+use gale_tests::{Cluster, PATIENCE, Signal, processes_in, send, wait_until};
 use serde_json::json;
 
-use crate::pipelines::remote::{Conforming, check_reading};
+use crate::pipelines::remote::{Conforming, Keep, check_reading};
 use crate::pipelines::site::{Site, sorted_lines};
 use crate::pipelines::{exact, numbered};
 
@@ -24,7 +24,21 @@ fn the_sink_conforms() {
 #[ignore = "make test-hadoop"]
 fn it_is_read_and_followed_through_an_outage() {
     let mut hdfs = Hdfs::start();
-    check_reading(&Site::hdfs(&hdfs), &mut hdfs.server);
+    let (site, here, keep) = (Site::hdfs(&hdfs), tempfile::tempdir().unwrap(), Keep::default());
+    check_reading(&site, &mut hdfs.server);
+
+    let sink = site.sink("open");
+    let writer = Feed::start(&["line"], move || sink.bolt());
+    writer.send(("line 000000",));
+    writer.acked();
+    let drafts = site.source("open/.gale-open/*/*");
+    let refusal = format!("{:#}", keep.start(drafts.clone(), &here).wait(PATIENCE).unwrap_err());
+    assert!(refusal.contains("it is still being written"), "{refusal}");
+    let paths = [&drafts.paths[..], &[site.url("open")]].concat();
+    let running = keep.start(FileSource { follow: true, paths, ..drafts }, &here);
+    site.put("open/closed", &numbered(1..2));
+    keep.expect(&numbered(1..2));
+    assert!(!format!("{:?}", running.report()).contains("still being written"));
 }
 
 #[test]

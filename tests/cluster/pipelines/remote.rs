@@ -62,7 +62,7 @@ impl<'a> Sink for Conforming<'a> {
 }
 
 #[derive(Clone, Default)]
-struct Keep(Arc<Mutex<Vec<String>>>);
+pub struct Keep(Arc<Mutex<Vec<String>>>);
 
 impl Bolt for Keep {
     fn execute(&mut self, input: &Tuple, _: &mut Collector) -> Result<()> {
@@ -72,7 +72,7 @@ impl Bolt for Keep {
 }
 
 impl Keep {
-    fn start(&self, source: FileSource, here: &tempfile::TempDir) -> LocalCluster {
+    pub fn start(&self, source: FileSource, here: &tempfile::TempDir) -> LocalCluster {
         let (keep, mut topology) = (self.clone(), TopologyBuilder::new("read"));
         topology.spout("lines", move || source.spout()).parallelism(2);
         topology.bolt("keep", move || keep.clone()).shuffle_grouping("lines");
@@ -81,7 +81,7 @@ impl Keep {
 
     /// Waits for exactly these lines since the last time, in any order.
     #[track_caller]
-    fn expect(&self, text: &str) {
+    pub fn expect(&self, text: &str) {
         wait_until("the lines", || self.0.lock().unwrap().len() >= text.lines().count());
         let mut lines = std::mem::take(&mut *self.0.lock().unwrap());
         lines.sort();
@@ -154,7 +154,6 @@ fn the_s3_sink_conforms() {
     feed.finish().unwrap();
     let sizes = Vec::from_iter(site.files("large").values().map(|text| text.lines().count()));
     assert!(sizes.iter().sum::<usize>() == 100_000 && sizes.iter().any(|&size| size > 5000), "{sizes:?}");
-    eprintln!("SIZES {sizes:?}");
 }
 
 #[test]

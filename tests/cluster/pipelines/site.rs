@@ -17,21 +17,26 @@ pub struct Site {
     /// The option `remote`.
     pub options: Value,
     remote: Option<Remote>,
+    /// The address of WebHDFS, which can read a file that is open.
+    web: Option<String>,
 }
 
 impl Site {
     pub fn disk(folder: impl AsRef<Path>) -> Self {
-        Self { root: format!("{}/", folder.as_ref().display()), options: json!({}), remote: None }
+        Self { root: format!("{}/", folder.as_ref().display()), options: json!({}), remote: None, web: None }
     }
 
     pub fn s3(server: &Seaweed) -> Self {
         let (endpoint, id, key) = (server.endpoint(), Seaweed::ACCESS_KEY, Seaweed::SECRET_KEY);
         let options = json!({"endpoint": endpoint, "access_key": id, "secret_key": key});
-        Self { root: server.url(""), options, remote: Some(server.remote()) }
+        Self { root: server.url(""), options, remote: Some(server.remote()), web: None }
     }
 
     pub fn hdfs(server: &Hdfs) -> Self {
-        Self { root: server.url(""), options: json!({}), remote: Some(server.remote()) }
+        let settings = fs::read_to_string(server.server.folder().join("hdfs-site.xml")).unwrap();
+        let (_, rest) = settings.split_once("dfs.namenode.http-address</name><value>").unwrap();
+        let web = rest.split('<').next().map(str::to_owned);
+        Self { root: server.url(""), options: json!({}), remote: Some(server.remote()), web }
     }
 
     pub fn url(&self, path: &str) -> String {
@@ -75,9 +80,15 @@ impl Site {
     /// It starts again if a file is moved meanwhile.
     fn files_where(&self, folder: &str, is_wanted: fn(&str) -> bool) -> BTreeMap<String, String> {
         let read = |path: String| {
-            let bytes = match &self.remote {
-                Some(remote) => remote.read(&path, 0, 1 << 30).ok()?,
-                None => fs::read(self.url(&path)).ok(),
+            let bytes = match (&self.remote, &self.web) {
+                (_, Some(web)) if path.contains("/.") => {
+                    let agent = ureq::Agent::config_builder().proxy(None).build().new_agent();
+                    let mut answer =
+                        agent.get(format!("http://{web}/webhdfs/v1/{path}?op=OPEN")).call().ok()?;
+                    answer.body_mut().read_to_vec().ok()
+                }
+                (Some(remote), _) => remote.read(&path, 0, 1 << 30).ok()?,
+                (None, _) => fs::read(self.url(&path)).ok(),
             };
             Some((path[folder.len() + 1..].to_owned(), String::from_utf8(bytes?).unwrap()))
         };

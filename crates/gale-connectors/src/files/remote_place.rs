@@ -1,7 +1,7 @@
 //! The files that one URL names in HDFS or S3. A remote file is known by its URL, as it was last listed.
 
 use std::cell::RefCell;
-use std::io;
+use std::io::{self, ErrorKind};
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
@@ -140,17 +140,34 @@ impl RemoteFile {
         if !follows_on || offset + wanted as u64 > end {
             let grown = if follows_on { ahead.bytes.len() * 4 } else { 0 };
             let size = grown.clamp(SMALLEST_READ, LARGEST_READ).max(wanted).min(rest);
-            let read = self.place.remote.read(&self.url[self.place.root.len()..], offset, size);
+            let read = self.place.remote.read(self.path(), offset, size);
             *ahead =
                 ReadAhead { stamp: Some(stamp), offset, bytes: read.map_err(io_error)?.unwrap_or_default() };
         }
-        let bytes = &ahead.bytes[(offset - ahead.offset) as usize..];
-        let count = wanted.min(bytes.len());
-        buffer[..count].copy_from_slice(&bytes[..count]);
+        let start = (offset - ahead.offset) as usize;
+        let count = wanted.min(ahead.bytes.len() - start);
+        if count < wanted {
+            self.check_end(offset + count as u64).inspect_err(|_| ahead.stamp = None)?;
+        }
+        buffer[..count].copy_from_slice(&ahead.bytes[start..][..count]);
         // A file stays open after it has been read.
         if count == rest && ahead.bytes.len() > SMALLEST_READ {
             *ahead = ReadAhead::default();
         }
         Ok(count)
+    }
+
+    /// The HDFS client cannot read the last block of an open file, which must not pass for a cut.
+    fn check_end(&self, end: u64) -> io::Result<()> {
+        match self.place.remote.stat(self.path()).map_err(io_error)? {
+            Some(entry) if entry.bytes > end => {
+                Err(io::Error::new(ErrorKind::WouldBlock, "it is still being written"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn path(&self) -> &str {
+        &self.url[self.place.root.len()..]
     }
 }

@@ -107,6 +107,7 @@ impl Shelf {
                     self.passed.insert(id, stamp);
                     self.trouble.errors.push(unreadable(&file.path, error));
                 }
+                Err(error) if error.kind() == ErrorKind::WouldBlock && self.options.follow => {}
                 Err(error) => {
                     let is_away = is_store_away(&file.path, &error);
                     self.trouble.outages.push(unreadable(&file.path, error));
@@ -313,7 +314,7 @@ impl Shelf {
 
 /// Every other file would then take as long to fail.
 fn is_store_away(path: &str, error: &io::Error) -> bool {
-    is_url(path) && error.kind() != ErrorKind::PermissionDenied
+    is_url(path) && error.kind() == ErrorKind::Other
 }
 
 fn warn_of_open_line(path: &str) {
