@@ -60,8 +60,8 @@ fn without_checkpoints_files_roll_and_a_crash_loses_nothing() {
     let site = Site::hdfs(&hdfs);
     let sink = FileSink { roll_bytes: 10, roll_secs: 1.0, ..site.sink("rolled") };
     let feed = Feed::start(&["n"], move || sink.bolt());
-    feed.send_all(["1111", "2222", "3"].map(|text| (text,)));
-    wait_until("both files", || site.visible("rolled").into_values().eq(["1111\n2222\n", "3\n"]));
+    feed.send_all(["by its size", "by time"].map(|text| (text,)));
+    wait_until("both files", || site.visible("rolled").into_values().eq(["by its size\n", "by time\n"]));
 
     let yaml = |input: &str| {
         std::fs::write(here.path("in"), input).unwrap();
