@@ -3,11 +3,11 @@
 # test:      check formatting and lints, then run every test that needs neither root nor Hadoop
 # test-root: run the tests that make network namespaces or act as another user, through sudo unless root
 # test-hadoop: run the tests against HDFS, HBase and Flume
-# chaos:     run seeded random faults against a numbered stream: [ONLY=acking|trident] [SEED=n] [FAULTS=n]
+# chaos:     run seeded random faults against a numbered stream: [ONLY=acking|trident|state] [SEED=n] [FAULTS=n]
 # bench:     measure Gale beside other engines; see bench/README.md
 DICTIONARY := /usr/share/dictd/gcide.dict.dz
 CLUSTER_TESTS := cargo test --workspace --locked --test cluster
-CHAOS_RUNS := acking trident
+CHAOS_RUNS := acking trident state
 export PATH := $(PATH):$(HOME)/.cargo/bin:/usr/sbin
 
 include scripts/provide.mk
@@ -40,9 +40,9 @@ test-root: toolchain etcd
 test-hadoop: toolchain etcd hadoop-needs
 	$(CLUSTER_TESTS) -- --include-ignored --test-threads=2 hadoop::
 
-chaos: toolchain etcd $(if $(filter acking,$(ONLY)),,kafka store-servers)
+chaos: toolchain etcd $(if $(filter acking state,$(ONLY)),,kafka store-servers)
 	$(if $(filter-out $(CHAOS_RUNS),$(ONLY)),$(error ONLY must be one of: $(CHAOS_RUNS)))
-	GALE_CHAOS_SEED=$(or $(SEED),1) GALE_CHAOS_FAULTS=$(or $(FAULTS),$(if $(filter trident,$(ONLY)),100,200)) \
+	GALE_CHAOS_SEED=$(or $(SEED),1) GALE_CHAOS_FAULTS=$(or $(FAULTS),$(if $(filter trident state,$(ONLY)),100,200)) \
 		$(CLUSTER_TESTS) -- --nocapture $(addprefix chaos::,$(or $(ONLY),$(CHAOS_RUNS)))
 
 lint: toolchain

@@ -1,6 +1,7 @@
 //! Starts real clusters on free ports, for tests, and leaves nothing of them behind.
 
 mod cluster;
+pub mod events;
 pub mod hbase;
 pub mod hdfs;
 pub mod kafka;

@@ -5,6 +5,7 @@ mod lag;
 mod large;
 mod operator;
 mod safety;
+mod state;
 
 use gale_tests::{Cluster, binary};
 

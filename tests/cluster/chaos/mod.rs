@@ -1,6 +1,7 @@
 //! Seeded random faults, two at a time, against a numbered stream. `GALE_CHAOS_SEED` and `GALE_CHAOS_FAULTS`
 //! choose the run; the seed fixes the faults and their targets, though not the machine's timing.
 
+mod state;
 mod trident;
 
 use std::time::Duration;
@@ -13,6 +14,9 @@ use serde_json::json;
 use crate::numbers::{self, NAME, signal_host};
 
 const WORKERS: usize = 3;
+
+/// A topology, and the bolt of it that a rebalance changes.
+type Victim<'a> = (&'a str, &'a str);
 
 #[derive(Clone, Copy, Debug)]
 enum Fault {
@@ -42,7 +46,7 @@ const FAULTS: [Fault; 14] = [
     Fault::Rebalance,
 ];
 
-fn inject(cluster: &mut Cluster, fault: Fault, target: usize) {
+fn inject(cluster: &mut Cluster, (name, bolt): Victim, fault: Fault, target: usize) {
     // A daemon that was told to stop must be gone before it can be started again.
     let signal_one = |processes: &mut [Process], signal| {
         let process = &mut processes[target % processes.len()];
@@ -67,12 +71,12 @@ fn inject(cluster: &mut Cluster, fault: Fault, target: usize) {
         // It may be refused, in the midst of another fault.
         Fault::Rebalance => drop(cluster.gale([
             "rebalance",
-            NAME,
+            name,
             "--detach",
             "-w",
             "2",
             "-e",
-            &format!("sink={}", 1 + target % 4),
+            &format!("{bolt}={}", 1 + target % 4),
         ])),
     }
 }
@@ -85,29 +89,48 @@ fn heal(cluster: &mut Cluster) {
     }
 }
 
-fn run(faults: impl IntoIterator<Item = Fault>, random: &mut Rng, options: &[&str]) -> Audit {
+fn start_cluster() -> Cluster {
     let mut cluster = Cluster::plan(3, 2);
     // Short, so that faults of a few seconds outlast them.
     cluster.configure("gale.etcd.lease.secs", json!(2));
     cluster.configure("supervisor.worker.timeout.secs", json!(4));
     cluster.start_daemons();
     (0..3).for_each(|_| drop(cluster.add_supervisor(2, &[])));
-    let tally = numbers::start(&cluster, WORKERS, options);
-    for (round, pair) in Vec::from_iter(faults).chunks(2).enumerate() {
+    cluster
+}
+
+fn afflict(
+    cluster: &mut Cluster,
+    victim: Victim,
+    faults: &[Fault],
+    random: &mut Rng,
+    wait_for_progress: impl Fn(),
+) {
+    for (round, pair) in faults.chunks(2).enumerate() {
         for &fault in pair {
             let (target, longest_ms) = (random.usize(..12), if random.u8(..5) == 0 { 9000 } else { 600 });
             let lasts = Duration::from_millis(random.u64(..longest_ms));
             println!("round {round}: {fault:?} on number {target}, then {lasts:?}");
-            inject(&mut cluster, fault, target);
+            inject(cluster, victim, fault, target);
             std::thread::sleep(lasts);
         }
-        heal(&mut cluster);
-        tally.wait_for_progress();
+        heal(cluster);
+        wait_for_progress();
         let mut daemons = cluster.nimbuses.iter_mut().chain(&mut cluster.supervisors);
         assert!(daemons.all(Process::is_running), "a daemon has died by itself");
     }
-    cluster.running_workers(NAME, WORKERS);
+}
+
+fn settle(cluster: &Cluster, name: &str) {
+    cluster.running_workers(name, WORKERS);
     gale_tests::wait_until("stale workers to exit", || cluster.worker_processes().len() == WORKERS);
+}
+
+fn run(faults: &[Fault], random: &mut Rng, options: &[&str]) -> Audit {
+    let mut cluster = start_cluster();
+    let tally = numbers::start(&cluster, WORKERS, options);
+    afflict(&mut cluster, (NAME, "sink"), faults, random, || tally.wait_for_progress());
+    settle(&cluster, NAME);
     numbers::finish(&cluster)
 }
 
@@ -123,13 +146,13 @@ fn chosen_run(usual_faults: u64) -> (Rng, u64) {
 fn acking_loses_nothing() {
     let (mut random, count) = chosen_run(12);
     let faults = Vec::from_iter((0..count).map(|_| FAULTS[random.usize(..FAULTS.len())]));
-    let audit = run(faults, &mut random, &[]);
+    let audit = run(&faults, &mut random, &[]);
     assert_eq!((audit.lost, audit.acked_early), (0, 0), "{audit:?}");
 }
 
 #[test]
 fn without_acking_the_same_checks_fail() {
     let untracked = ["-c", "topology.acker.executors=0"];
-    let audit = run([Fault::Worker(Signal::KILL); 4], &mut Rng::with_seed(2), &untracked);
+    let audit = run(&[Fault::Worker(Signal::KILL); 4], &mut Rng::with_seed(2), &untracked);
     assert!(audit.lost > 0 && audit.acked_early > 0, "{audit:?}");
 }

@@ -1,4 +1,6 @@
 //! Checkpointed topologies on a cluster, and with connectors.
 
 mod connectors;
+pub mod job;
 pub mod ledger;
+mod survival;

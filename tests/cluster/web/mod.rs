@@ -6,3 +6,4 @@ mod lag;
 mod logs;
 mod prometheus;
 mod rest;
+mod state;

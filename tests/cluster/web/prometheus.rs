@@ -4,12 +4,13 @@ use std::fs;
 use std::process::Command;
 
 use gale_tests::web::{Web, token};
-use gale_tests::{Cluster, Process, free_port, wait_until};
+use gale_tests::{Cluster, Process, free_port, wait_for, wait_until};
 use serde_json::Value;
 
 use super::http::Client;
 use crate::numbers;
 use crate::security::secured;
+use crate::state::job::Job;
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 const NAME: &str = r#"odd "name", {é} # <b>"#;
@@ -44,7 +45,7 @@ fn start_prometheus(cluster: &Cluster, ui: &Web) -> (Process, Client) {
 
 #[test]
 fn its_counts_equal_the_true_ones_and_every_panel_has_data() {
-    let cluster = secured(1, 1, &[2]);
+    let cluster = secured(1, 1, &[3]);
     let ui = Web::ui(&cluster, &[]);
     let scraper = Client::secured(&cluster, &ui).with_token(&cluster, false);
     let (_process, prometheus) = start_prometheus(&cluster, &ui);
@@ -90,9 +91,23 @@ fn its_counts_equal_the_true_ones_and_every_panel_has_data() {
         ("gale_worker_running", 2),
     ];
     for (series, count) in expected {
-        assert_eq!(value(series), Some(count as f64), "{series}");
+        // A scrape that times out leaves no value until the next.
+        assert_eq!(wait_for(series, || value(series)), count as f64, "{series}");
     }
-    assert_eq!(query("gale_topology_info")[0]["metric"]["topology"], NAME);
+    wait_until("the name", || query("gale_topology_info")[0]["metric"]["topology"] == NAME);
+
+    let job = Job::start(&cluster, 1, &[]);
+    job.roll_back("no luck");
+    let holds = [
+        r#"gale_topology_checkpointed{topology="state"} == 1"#,
+        "gale_rollbacks_total >= 1",
+        "gale_checkpoints_total > 1 and gale_checkpoint_stored_bytes > 0",
+        r#"gale_state_keys{component="results"} == 1"#,
+        r#"gale_watermark_lag_seconds{component="windows"} >= 0.3"#,
+        "abs(time() - gale_watermark_timestamp_seconds - gale_watermark_lag_seconds) < 60",
+        r#"absent({__name__=~"gale_spout_(acked|complete).*",topology="state"})"#,
+    ];
+    holds.into_iter().for_each(|condition| wait_until(condition, || value(condition).is_some()));
 
     let (text, dashboard) = (scraper.get("/metrics").ok(), deployed("grafana/gale.json"));
     fs::write(cluster.path("metrics"), &text).unwrap();
@@ -111,6 +126,6 @@ fn its_counts_equal_the_true_ones_and_every_panel_has_data() {
     for target in panels.as_array().unwrap().iter().flat_map(|panel| panel["targets"].as_array().unwrap()) {
         let text = target["expr"].as_str().unwrap().replace("$instance", &format!("127.0.0.1:{}", ui.port));
         let text = text.replace("$topology", ".*").replace("$__rate_interval", "1h");
-        assert!(value(&text).is_some() || text.contains("gale_kafka_lag_records"), "{text}");
+        wait_until(&text, || value(&text).is_some() || text.contains("gale_kafka_lag_records"));
     }
 }
