@@ -14,6 +14,10 @@ fn seconds(ms: f64) -> String {
     format!("{:.1} s", ms / 1000.0)
 }
 
+fn size(bytes: u64) -> String {
+    if bytes < 1_000_000 { format!("{:.1} kB", bytes as f64 / 1e3) } else { megabytes(bytes) }
+}
+
 pub fn checkpoint_lines(state: &StateFigures) -> Vec<String> {
     let Some(it) = &state.checkpoints else {
         let silence = "The worker that coordinates checkpoints is not reporting.";
@@ -21,7 +25,7 @@ pub fn checkpoint_lines(state: &StateFigures) -> Vec<String> {
     };
     let latest = it.latest.map_or("No checkpoint is complete yet.".to_owned(), |latest| {
         let (age, written, stored) =
-            (seconds(it.age_ms as f64), megabytes(it.written_bytes), megabytes(it.stored_bytes));
+            (seconds(it.age_ms as f64), size(it.written_bytes), size(it.stored_bytes));
         format!(
             "Checkpoint {latest} is {age} old. It took {} ms, and wrote {written} of {stored}.",
             it.duration_ms
@@ -50,7 +54,7 @@ pub fn row((component, it): (&String, &Kept)) -> [String; 5] {
         watermark,
         lag,
         it.state_keys.map(|keys| keys.to_string()),
-        it.state_bytes.map(megabytes),
+        it.state_bytes.map(size),
     ]
     .map(|cell| cell.unwrap_or("-".to_owned()))
 }

@@ -3,7 +3,7 @@
 import { h } from "../core/dom.js";
 import { clock, latency, percent, rate } from "../core/format.js";
 import { redraw } from "../core/screen.js";
-import { isTimed } from "./figures.js";
+import { countsFailures, isTimed } from "./figures.js";
 import { card, empty, swatch } from "./widgets.js";
 
 /** @import { Figures, Point } from "../core/types.js" */
@@ -41,7 +41,7 @@ export function charts({ points, state }, subject) {
         ],
         latency,
       ),
-    chart("Failure rate", points, [["failed", "bad"]], rate),
+    countsFailures(subject, state) && chart("Failure rate", points, [["failed", "bad"]], rate),
     subject !== "topology" &&
       chart(
         "Share of time",

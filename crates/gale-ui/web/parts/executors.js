@@ -76,7 +76,7 @@ export function executorsCard({ summary, present: { state } }, executors, kind) 
       number("Blocked", (row) => row.blocked, percent, "The share of its time spent waiting for others"),
       !isMixed &&
         number("Load", (row) => (total ? load(row) / total : null), percent, "Its share of the component's tuples"),
-      ...keptColumns(isMixed ? [] : executors),
+      ...keptColumns(isMixed ? [] : executors, true),
       ...(isMixed ? statColumns("bolt", state).slice(0, state.checkpointed ? 3 : 5) : statColumns(kind, state)),
     ]),
   );

@@ -44,6 +44,13 @@ const skewText = (skew) =>
 export const isTimed = (kind, state) => kind === "bolt" || !state.checkpointed;
 
 /**
+ * A topology's failures are its spouts', who hear of none if they rewind to a checkpoint.
+ * @param {Kind} kind
+ * @param {State} state
+ */
+export const countsFailures = (kind, state) => kind !== "topology" || !state.checkpointed;
+
+/**
  * @template {Stats} Row
  * @param {Kind} kind
  * @param {State} state
@@ -56,7 +63,7 @@ export function statColumns(kind, state) {
     number("Emitted", (row) => row.emitted, count, "Calls to emit"),
     number("Transferred", (row) => row.transferred, count, "The copies that those calls sent"),
     isTimed(kind, state) && number("Acked", (row) => row.acked),
-    number("Failed", (row) => row.failed, failures),
+    countsFailures(kind, state) && number("Failed", (row) => row.failed, failures),
     isBolt && number("Execute latency", (row) => row.execute, latency, "Mean time inside execute"),
     isBolt &&
       number("Process latency", (row) => row.process, latency, "Mean time from the start of execute to the ack"),
@@ -84,7 +91,7 @@ export function headline({ subject, spanSecs, state }, kind, component) {
       ? counted("Executed", subject.executed)
       : counted("Emitted", subject.emitted, kind === "topology" ? ", by all components" : ""),
     isTimed(kind, state) && counted("Acked", subject.acked),
-    ["Failed", failures(subject.failed), rate(subject.failed / spanSecs)],
+    countsFailures(kind, state) && ["Failed", failures(subject.failed), rate(subject.failed / spanSecs)],
     isBolt
       ? ["Execute latency", latency(subject.execute), spread]
       : isTimed(kind, state) && ["Complete latency", latency(subject.complete), spread],

@@ -4,7 +4,7 @@ import { h } from "../core/dom.js";
 import { age, bytes, count, latency, moment } from "../core/format.js";
 import { topologyLink } from "../core/route.js";
 import { number, table, text } from "./table.js";
-import { callout, card, tiles } from "./widgets.js";
+import { callout, card, sentence, tiles } from "./widgets.js";
 
 /** @import { Kept, State } from "../core/types.js" */
 
@@ -44,7 +44,7 @@ export function checkpointsCard({ checkpointed, checkpoints }) {
         "since the coordinating worker started",
       ],
     ]),
-    lastRollbackCause && callout("plain", ["Last rollback: ", lastRollbackCause]),
+    lastRollbackCause && callout("plain", ["Last rollback: ", sentence(lastRollbackCause)]),
   ];
   return card("Checkpoints", content, note);
 }
@@ -52,21 +52,23 @@ export function checkpointsCard({ checkpointed, checkpoints }) {
 /**
  * @template {Kept} Row
  * @param {Row[]} rows
+ * @param {boolean} isBrief Leaves out the watermark's date, for a table that is wide already.
  * @returns {(import("./table.js").Column<Row> | false)[]}
  */
-export function keptColumns(rows) {
+export function keptColumns(rows, isBrief) {
   const hasState = rows.some((row) => row.stateKeys || row.stateBytes);
   const followsTime = rows.some((row) => row.eventTime);
   return [
     hasState && number("Keys", (row) => row.stateKeys, count, "As of the latest checkpoint"),
     hasState && number("State", (row) => row.stateBytes, bytes, "What is stored for those keys"),
-    followsTime && {
-      title: "Watermark",
-      value: (row) => row.watermarkMs,
-      show: watermark,
-      isNumeric: true,
-      hint: "The event time up to which its input is complete",
-    },
+    followsTime &&
+      !isBrief && {
+        title: "Watermark",
+        value: (row) => row.watermarkMs,
+        show: watermark,
+        isNumeric: true,
+        hint: "The event time up to which its input is complete",
+      },
     followsTime && number("Behind", (row) => row.watermarkLagMs, lag, "From the watermark to the clock"),
   ];
 }
@@ -89,7 +91,7 @@ export function stateCard(name, { components }, only) {
     rows.length > 0 &&
     card(
       "State and event time",
-      table("state", rows, (row) => row.id, [component, ...keptColumns(rows)]),
+      table("state", rows, (row) => row.id, [component, ...keptColumns(rows, false)]),
       rows.some((row) => row.stateKeys === null) && "Some executors are not reporting",
     )
   );
