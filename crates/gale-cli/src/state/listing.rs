@@ -82,7 +82,7 @@ fn table(records: &[Record]) -> String {
 }
 
 fn next_run(record: &Record) -> &'static str {
-    if record.input_ended { "starts anew, since the input ended" } else { "resumes" }
+    if record.input_ended && !record.is_committing { "starts anew, since the input ended" } else { "resumes" }
 }
 
 pub fn show(record: &Record, json: bool) {

@@ -57,14 +57,29 @@ fn record_error(shared: &Shared, error: &Error) {
     shared.journal.record_error(&shared.plan, 0, shared.plan.components[0].tasks.start, error);
 }
 
+/// Whether this run has stored a checkpoint.
+fn is_under_way(shared: &Shared) -> Result<bool> {
+    let record =
+        stored::load(&mut *shared.recovery.stores.open(&shared.plan)?, &stored::scope_of(&shared.plan.name))?;
+    Ok(record.is_some_and(|record| record.topology_id == shared.plan.topology_id))
+}
+
 impl<'a> Coordinator<'a> {
     /// Takes over the store once the topology is active, unless it ends first.
     fn open(shared: &'a Shared, notices: &'a Receiver<Notice>) -> Result<Self, Ending> {
         let (mut pauses, mut pause) = (PAUSES, Duration::MAX);
         let mut next_attempt = Instant::now();
         loop {
-            if shared.is_halted() || shared.status() == Status::Draining {
-                return Err(Ending::Drained);
+            if shared.is_halted() {
+                return Err(Ending::Halted);
+            }
+            if shared.status() == Status::Draining {
+                // This worker may have been restarted in a drain, with commits still to be finished.
+                let is_under_way = is_under_way(shared).unwrap_or(false);
+                return is_under_way
+                    .then(|| Self::take_over(shared, notices).ok())
+                    .flatten()
+                    .ok_or(Ending::Drained);
             }
             if shared.was_activated() && Instant::now() >= next_attempt {
                 let name = &shared.plan.name;
@@ -95,7 +110,9 @@ impl<'a> Coordinator<'a> {
         };
         let record = match stored::load(&mut *store, &scope)? {
             None => store.write(&scope, fence, RECORD, &empty.encode()).map(|()| empty)?,
-            Some(record) if record.input_ended && record.topology_id != plan.topology_id => {
+            Some(record)
+                if record.input_ended && !record.is_committing && record.topology_id != plan.topology_id =>
+            {
                 tracing::info!(
                     "starting with no state, because the last run of `{}` read all its input",
                     plan.name
@@ -171,7 +188,12 @@ impl<'a> Coordinator<'a> {
         let (plan, mut started, mut is_first) = (&*shared.plan, Instant::now(), true);
         loop {
             if let Some(ending) = self.ending {
-                return self.wait(&mut round, None, |round| round.is_settled(plan)).map(|()| ending);
+                self.wait(&mut round, None, |round| round.is_settled(plan))?;
+                if std::mem::take(&mut self.start.record.is_committing) {
+                    self.start.record.topology_id.clone_from(&plan.topology_id);
+                    self.write(&self.start.record.clone())?;
+                }
+                return Ok(ending);
             }
             let due = started + plan.settings.checkpoint_interval;
             self.wait(&mut round, Some(due), |round| round.is_awaited || round.ending(plan).is_some())?;
@@ -227,6 +249,7 @@ impl<'a> Coordinator<'a> {
             checkpoint: barrier.checkpoint,
             completed_unix_ms: Clock::now() as u64,
             input_ended: barrier.ending == Some(Ending::InputEnded),
+            is_committing: barrier.ending == Some(Ending::InputEnded),
             components: round.take_components(plan, last),
         };
         // An idle topology writes nothing.

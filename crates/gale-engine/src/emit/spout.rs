@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::Waker;
 use std::time::Instant;
 
@@ -45,8 +46,6 @@ pub struct SpoutCollector<Id> {
     acking: bool,
     /// 1 where each tree stays open until a checkpoint, and 0 where its tuples decide.
     first_edge: u64,
-    /// Whether it has emitted without an id since this was last cleared.
-    pub(crate) has_untracked: bool,
     partitions: Partitions,
     /// Only in a spout that feeds event time.
     pub(crate) time: Option<Box<Timekeeper>>,
@@ -83,7 +82,6 @@ impl<Id> SpoutCollector<Id> {
             attempts: 0,
             acking: station.shared.plan.settings.acking,
             first_edge: station.acks_at_checkpoints().into(),
-            has_untracked: false,
             partitions: Partitions::new(station.shared.plan.settings.idle_after),
             time: None,
             station,
@@ -212,7 +210,7 @@ impl<Id> SpoutCollector<Id> {
     #[inline(always)]
     fn emit_untracked(&mut self, emit: impl FnOnce(&mut Outlet, TaskId) -> Result<usize>) {
         self.attempts += 1;
-        self.has_untracked = true;
+        self.station.has_untracked.store(true, Relaxed);
         if let Err(error) = emit(&mut self.outlet, self.caller.task) {
             self.station.record_refused_emit(self.caller.task, &error);
             self.report_error(error);

@@ -127,6 +127,7 @@ impl<Id> Emit<'_, &SpoutHandle<Id>> {
     pub fn emit(self, values: impl Values) -> Result<Vec<TaskId>> {
         let SpoutHandle { station, gate, caller } = self.emitter;
         drop(gate.enter(*caller)?);
+        station.has_untracked.store(true, SeqCst);
         station.emit_for_handle(|outlet| outlet.emit(caller.task, self.address, &[], values).map(drop))
     }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, AtomicUsize};
 use std::time::Instant;
 
 use anyhow::ensure;
@@ -37,6 +37,10 @@ pub struct Station {
     handles: Mutex<Handles>,
     /// The latest event time that a handle has sent.
     handles_time: AtomicI64,
+    /// Rises as a handle's emit begins, and again as it ends.
+    pub handle_steps: AtomicU64,
+    /// Whether a spout has emitted without an id since this was last cleared.
+    pub has_untracked: AtomicBool,
     /// For the cause of a rollback.
     latest_error: Mutex<Option<String>>,
     next_delay_notice: Mutex<Instant>,
@@ -57,6 +61,8 @@ impl Station {
             generation: Mutex::new(shared.recovery.generation()),
             held: Arc::clone(&shared.held[executor]),
             handles_time: i64::MIN.into(),
+            handle_steps: 0.into(),
+            has_untracked: false.into(),
             latest_error: Mutex::default(),
             shared,
             executor,
@@ -228,7 +234,9 @@ impl Station {
         let post = &self.shared.post;
         post.sender(SenderId { executor: self.executor, is_handle: false }).ship(post);
         let outlet = handles.outlet.get_or_insert_with(|| Outlet::new(self, true, 0));
+        self.handle_steps.fetch_add(1, SeqCst);
         let result = emit(outlet);
+        self.handle_steps.fetch_add(1, SeqCst);
         outlet.ship();
         self.handles_time.fetch_max(outlet.take_latest_time(), SeqCst);
         result.map(|()| outlet.chosen().to_vec())

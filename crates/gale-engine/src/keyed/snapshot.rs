@@ -64,20 +64,23 @@ pub struct Snapshot {
     pub keys: usize,
 }
 
-/// The sizes of the snapshots since the last whole one, which is the first.
 #[derive(Default)]
-pub struct Chain(Vec<usize>);
+pub struct Chain {
+    /// Of the snapshots since the last whole one, which is the first.
+    sizes: Vec<usize>,
+    turns: u64,
+}
 
 impl Chain {
     /// Whole snapshots come when the changes, with the next, would outweigh one. So they cost no more than the
     /// changes do, and restoring reads little more than twice the state.
     fn needs_whole(&self) -> bool {
-        let [whole, changes @ ..] = &self.0[..] else { return true };
-        self.0.len() == LONGEST_CHAIN || changes.iter().chain(changes.last()).sum::<usize>() >= *whole
+        let [whole, changes @ ..] = &self.sizes[..] else { return true };
+        self.sizes.len() == LONGEST_CHAIN || changes.iter().chain(changes.last()).sum::<usize>() >= *whole
     }
 
     pub fn bytes(&self) -> usize {
-        self.0.iter().sum()
+        self.sizes.iter().sum()
     }
 }
 
@@ -96,18 +99,20 @@ impl Holdings<'_> {
     }
 
     pub fn snapshot(&mut self, chain: &mut Chain) -> Result<Snapshot> {
-        let (mut has_changes, mut snapshot, mut is_empty) = (chain.0.is_empty(), Snapshot::default(), true);
+        let (mut snapshot, mut has_changes, mut is_empty) = (Snapshot::default(), false, true);
+        chain.turns += 1;
         self.try_each(|name, table| {
+            snapshot.is_whole |= !table.continues(name, chain.turns);
             has_changes |= table.prepare_to_write();
             is_empty &= table.keys() == 0;
             snapshot.keys += if name.starts_with("__") { 0 } else { table.keys() };
             Ok(())
         })?;
-        if !has_changes {
+        if !has_changes && !snapshot.is_whole {
             return Ok(snapshot);
         }
-        snapshot.is_whole = is_empty || chain.needs_whole();
-        let likely_size = if snapshot.is_whole { take(&mut chain.0).first().copied() } else { None };
+        snapshot.is_whole |= is_empty || chain.needs_whole();
+        let likely_size = if snapshot.is_whole { take(&mut chain.sizes).first().copied() } else { None };
         let mut out = Writer::with_capacity(likely_size.unwrap_or(0));
         out.bytes.extend(HEAD);
         self.try_each(|name, table| {
@@ -120,7 +125,7 @@ impl Holdings<'_> {
             Ok(())
         })?;
         snapshot.bytes = if is_empty { Vec::new() } else { out.bytes };
-        chain.0.push(snapshot.bytes.len());
+        chain.sizes.push(snapshot.bytes.len());
         Ok(snapshot)
     }
 

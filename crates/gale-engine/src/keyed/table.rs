@@ -40,6 +40,8 @@ pub struct Keyed<T> {
     removed: Vec<Packed>,
     lifetime_secs: Option<u32>,
     next_sweep: usize,
+    /// Its name and turn at the last snapshot. Its changes mean nothing if it has been moved or replaced since.
+    last_turn: Option<(String, u64)>,
 }
 
 struct Entry<T> {
@@ -60,6 +62,7 @@ impl<T> Default for Keyed<T> {
             removed: Vec::new(),
             lifetime_secs: None,
             next_sweep: 0,
+            last_turn: None,
         }
     }
 }
@@ -136,6 +139,11 @@ impl<T> Keyed<T> {
     pub fn remove(&mut self, key: &Key) -> Option<T> {
         let bucket = self.find(hash(&self.hasher, key.bytes()), key.bytes(), self.now())?;
         self.take_out(bucket)
+    }
+
+    /// Removes every key.
+    pub fn clear(&mut self) {
+        *self = Self { lifetime_secs: self.lifetime_secs, ..Self::default() };
     }
 
     /// Every key of this task, in no order.
@@ -225,6 +233,9 @@ pub(super) trait Table {
     /// Whether writing its changes would write anything.
     fn prepare_to_write(&mut self) -> bool;
 
+    /// Notes a turn at taking a snapshot, and says whether it had the one before under the same name.
+    fn continues(&mut self, name: &str, turn: u64) -> bool;
+
     /// Writes its kind, its size, the removed keys, and then all keys or the changed ones. It says whether any of
     /// those is a task's.
     fn write(&mut self, is_whole: bool, out: &mut Writer) -> Result<bool>;
@@ -241,6 +252,12 @@ impl<T: Contents> Table for Keyed<T> {
     fn prepare_to_write(&mut self) -> bool {
         self.tidy();
         !self.removed.is_empty() || self.changed.as_ref().is_none_or(|changed| !changed.is_empty())
+    }
+
+    fn continues(&mut self, name: &str, turn: u64) -> bool {
+        self.last_turn
+            .replace((name.to_owned(), turn))
+            .is_some_and(|last| last.0 == name && last.1 + 1 == turn)
     }
 
     fn write(&mut self, is_whole: bool, out: &mut Writer) -> Result<bool> {

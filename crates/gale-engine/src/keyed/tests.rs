@@ -170,6 +170,20 @@ fn a_checkpoint_writes_only_what_changed() {
 }
 
 #[test]
+fn a_state_that_was_replaced_or_cleared_does_not_come_back() {
+    let empties: [fn(&mut Keyed<u64>); 2] = [|values| _ = std::mem::take(values), Keyed::clear];
+    for empty in empties {
+        let mut task = Task::default();
+        task.lists.get_or_default(&key(0)).push(0);
+        (0..100).for_each(|number| _ = task.values.insert(&key(number), number));
+        task.checkpoint();
+        empty(&mut task.values);
+        task.checkpoint();
+        assert_eq!(contents(restore(&[task], 1)).values, BTreeMap::new());
+    }
+}
+
+#[test]
 fn a_whole_float_is_the_same_key_as_its_integer() {
     let (mut first, mut second) = (Vec::new(), Vec::new());
     let (float, integer) = ((7.0,), (7,));

@@ -121,17 +121,11 @@ impl Timekeeper {
         }
     }
 
-    pub fn hear_watermark(&mut self, from: ExecutorId, watermark: Watermark, output: &Output) {
+    /// A sender that names no partitions is one, and its watermarks stand for news of that. This returns the news.
+    pub fn hear_watermark(&mut self, from: ExecutorId, watermark: Watermark) -> Option<Signal> {
         self.has_news |= self.followed.hear(from, watermark);
-        // A sender that names no partitions is one, which is idle when its watermark is.
-        if self.hears_partitions() && self.sources.is_idle(from, UNNAMED) == Some(!watermark.is_idle) {
-            self.hear_partition(
-                from,
-                UNNAMED,
-                if watermark.is_idle { News::Idle } else { News::Live },
-                output,
-            );
-        }
+        let news = if watermark.is_idle { News::Idle } else { News::Reading };
+        self.sources.has(from, UNNAMED).then_some(Signal::Partition { id: UNNAMED, news })
     }
 
     /// Notes the latest time that was emitted since the last call.
@@ -140,11 +134,6 @@ impl Timekeeper {
             self.sources.observe(time);
             self.has_news = true;
         }
-    }
-
-    /// Whether it passes on the watermarks of others, which must not overtake the tuples that it holds.
-    pub fn is_follower(&self) -> bool {
-        !self.role.follows.is_empty()
     }
 
     /// When [`send`](Self::send) should next be called.
@@ -158,7 +147,7 @@ impl Timekeeper {
             return;
         }
         let delay = self.role.wanted.as_ref().map_or(0, |wanted| wanted.output_delay_ms);
-        let own = if self.is_follower() { self.followed.own() } else { self.sources.watermark() };
+        let own = if self.role.follows.is_empty() { self.sources.watermark() } else { self.followed.own() };
         let watermark = Watermark { time: own.time.saturating_sub(delay), ..own };
         self.next_send = now + self.interval;
         if std::mem::replace(&mut self.sent, watermark) != watermark {

@@ -9,8 +9,8 @@ use crate::plan::ExecutorId;
 
 /// The one partition of a sender that has named none.
 pub const UNNAMED: u64 = u64::MAX;
-/// One run that yields nothing, followed by a long wait for credit, must not count as starvation.
-const FEWEST_EMPTY_RUNS: u32 = 3;
+/// A long wait for credit between two runs must not pass for starvation, so it counts as this share at most.
+const LONGEST_GAP_SHARE: u32 = 5;
 
 pub struct Sources {
     /// The partition that each sender is reading.
@@ -23,13 +23,14 @@ pub struct Sources {
 }
 
 struct Progress {
+    /// It is idle as its sender says.
     watermark: Watermark,
-    /// Since when, and in how many runs, it has been read without anything being emitted here. A grouping or a
+    /// For how long it has been read without anything being emitted here, up to its latest run. A grouping or a
     /// filter can starve an executor of a partition that is far from idle.
-    empty_runs: Option<(Instant, u32)>,
+    starved: Option<(Duration, Instant)>,
 }
 
-const UNSEEN: Progress = Progress { watermark: Watermark::NONE, empty_runs: None };
+const UNSEEN: Progress = Progress { watermark: Watermark::NONE, starved: None };
 
 impl Sources {
     pub fn new(senders: impl Iterator<Item = ExecutorId>, idle_after: Duration) -> Self {
@@ -47,8 +48,8 @@ impl Sources {
         self.current.insert((from, self.reading.get(&from).copied().unwrap_or(UNNAMED))).1
     }
 
-    pub fn is_idle(&self, from: ExecutorId, id: u64) -> Option<bool> {
-        self.partitions.get(&(from, id)).map(|progress| progress.watermark.is_idle)
+    pub fn has(&self, from: ExecutorId, id: u64) -> bool {
+        self.partitions.contains_key(&(from, id))
     }
 
     pub fn hear(&mut self, from: ExecutorId, id: u64, news: News, now: Instant) {
@@ -56,28 +57,28 @@ impl Sources {
             self.partitions.remove(&(from, id));
             return;
         }
-        let Progress { watermark, empty_runs } = self.partitions.entry((from, id)).or_insert(UNSEEN);
+        let Progress { watermark, starved } = self.partitions.entry((from, id)).or_insert(UNSEEN);
+        watermark.is_idle = news == News::Idle;
+        let (so_far, last_run) = starved.take().unwrap_or((Duration::ZERO, now));
         if news == News::Reading {
             self.reading.insert(from, id);
-            let (since, runs) = empty_runs.get_or_insert((now, 0));
-            *runs = runs.saturating_add(1);
-            watermark.is_idle = *runs > FEWEST_EMPTY_RUNS && now - *since >= self.idle_after;
-        } else {
-            (watermark.is_idle, *empty_runs) = (news == News::Idle, None);
+            *starved = Some((so_far + (now - last_run).min(self.idle_after / LONGEST_GAP_SHARE), now));
         }
     }
 
     pub fn observe(&mut self, time: i64) {
         self.latest = self.latest.max(time);
         if let Some(progress) = self.current.and_then(|current| self.partitions.get_mut(&current)) {
-            let watermark = Watermark { time: progress.watermark.time.max(time), is_idle: false };
-            *progress = Progress { watermark, empty_runs: None };
+            (progress.watermark.time, progress.starved) = (progress.watermark.time.max(time), None);
         }
     }
 
     pub fn watermark(&self) -> Watermark {
-        let past = Watermark { time: self.latest, is_idle: true };
-        Watermark::of_all(self.partitions.values().map(|progress| progress.watermark).chain([past]))
+        let each = self.partitions.values().map(|Progress { watermark, starved }| {
+            let is_starved = starved.is_some_and(|(so_far, _)| so_far >= self.idle_after);
+            Watermark { is_idle: watermark.is_idle || is_starved, ..*watermark }
+        });
+        Watermark::of_all(each.chain([Watermark { time: self.latest, is_idle: true }]))
     }
 }
 
@@ -98,10 +99,12 @@ mod tests {
         step(UNNAMED, News::Ended, 0, None);
         assert_eq!(step(1, News::Reading, 0, Some(100)), i64::MIN);
         assert_eq!(step(2, News::Reading, 0, Some(10)), 10);
-        assert_eq!(step(2, News::Idle, 0, None), 100);
+        // What a tick emits does not revive it.
+        assert_eq!(step(2, News::Idle, 0, Some(15)), 100);
         assert_eq!(step(2, News::Reading, 0, Some(20)), 20);
-        assert_eq!([1, 9, 9, 9].map(|secs| step(2, News::Reading, secs, None)), [20, 20, 20, 100]);
-        assert_eq!(step(2, News::Reading, 9, Some(300)), 100);
-        assert_eq!(step(1, News::Ended, 9, None), 300);
+        let runs = [1, 1, 60, 61, 62, 63, 64].map(|secs| step(2, News::Reading, secs, None));
+        assert_eq!(runs, [20, 20, 20, 20, 20, 20, 100]);
+        assert_eq!(step(2, News::Reading, 64, Some(300)), 100);
+        assert_eq!(step(1, News::Ended, 64, None), 300);
     }
 }

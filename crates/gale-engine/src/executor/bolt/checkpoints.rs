@@ -6,6 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
+use gale_model::graph::Kind;
+
 use super::{Executor, HELD_POLL};
 use crate::checkpoint::alignment::Alignment;
 use crate::checkpoint::generation::Generation;
@@ -15,7 +17,7 @@ use crate::executor::Station;
 use crate::flow::mail::{Envelope, Mail, Signal};
 use crate::keyed::snapshot::{Chain, Holdings};
 use crate::metrics::activity::Call;
-use crate::plan::ExecutorId;
+use crate::plan::{ComponentPlan, ExecutorId};
 use crate::time::Timekeeper;
 use crate::{Bolt, Clock, Collector, Context, Ending, Result};
 
@@ -107,7 +109,17 @@ impl<B: Bolt> Executor<'_, B> {
                 shared.roll_back(&self.generation, cause);
                 None
             }
-            Some((_, generation)) if generation < own || self.checkpoints.is_past_last => None,
+            Some((_, generation)) if generation < own => None,
+            Some((from, _)) if self.checkpoints.is_past_last => {
+                if let Mail::Tuples(batch) = envelope.mail {
+                    self.inputs.consumed(&batch, batch.chunk.bytes().len(), 0, Duration::ZERO);
+                    // A spout's ids are failed when it closes.
+                    if let sender @ ComponentPlan { kind: Kind::Bolt, .. } = shared.plan.component_of(from) {
+                        shared.journal.record_certain_loss(emitted_too_late(&sender.id));
+                    }
+                }
+                None
+            }
             Some((from, _)) => self.checkpoints.alignment.admit(from, envelope).map(|envelope| envelope.mail),
         }
     }
@@ -120,7 +132,9 @@ impl<B: Bolt> Executor<'_, B> {
                 }
             }
             Signal::Watermark(watermark) => {
-                self.checkpoints.time.hear_watermark(from, watermark, self.out.outlet.output());
+                if let Some(signal) = self.checkpoints.time.hear_watermark(from, watermark) {
+                    self.hear(from, signal);
+                }
                 self.raise_watermark(self.checkpoints.time.watermark());
             }
             Signal::Partition { id, news } if self.checkpoints.time.hears_partitions() => {
@@ -212,10 +226,9 @@ impl<B: Bolt> Executor<'_, B> {
         }
     }
 
-    /// A bolt that always holds something passes watermarks on at checkpoints.
+    /// It must not overtake what is held, so a bolt that always holds something sends it at checkpoints.
     fn watermark_due(&self) -> Option<Instant> {
-        let time = &self.checkpoints.time;
-        time.send_time().filter(|_| !time.is_follower() || self.station.held().load(SeqCst) == 0)
+        self.checkpoints.time.send_time().filter(|_| self.station.held().load(SeqCst) == 0)
     }
 
     pub(super) fn next_timer(&self) -> Option<Instant> {
@@ -291,12 +304,20 @@ impl<B: Bolt> Executor<'_, B> {
         if let Some(ending) = self.station.shared.ending() {
             self.clean_up(ending);
             if ending != Ending::Halted && self.station.meter().counts().emitted > emitted {
-                let reason = "it emitted in `cleanup`, after the last checkpoint; emit in `flush` instead";
-                self.station.report_loss(self.station.tasks().start, reason);
+                self.station
+                    .shared
+                    .journal
+                    .record_certain_loss(emitted_too_late(&self.station.component().id));
             }
         }
         self.tasks.iter_mut().for_each(|task| task.discard());
         self.station.close_handles();
         self.sender.activity.stop();
     }
+}
+
+fn emitted_too_late(id: &str) -> String {
+    format!(
+        "`{id}` emitted after the last checkpoint, as in `committed` or `cleanup`; emit in `flush` instead"
+    )
 }

@@ -263,7 +263,9 @@ impl<'a, B: Bolt> Executor<'a, B> {
         self.sender.activity.enter(name);
         let call = |bolt: &mut B| out.call(|out| call(bolt, out));
         match name {
-            Call::Wake | Call::Tick => drop(task.call(self.station, call)),
+            Call::Wake | Call::Tick if !self.station.shared.plan.is_checkpointed => {
+                task.call(self.station, call);
+            }
             _ => task.last_call(self.station, name.name(), call),
         }
         self.out.outlet.publish_counts_if_stale(now);

@@ -1,7 +1,8 @@
 //! A spout's executor in a topology with checkpoints, where barriers and rollbacks take the place of trees.
 
-use std::mem::{replace, take};
+use std::mem::replace;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Instant;
 
 use gale_model::launch::Status;
@@ -105,7 +106,7 @@ impl<S: Spout> Executor<'_, S> {
             self.settle_trees(None, |ledger, ack| ledger.remove_sealed(ack));
             state.had_untracked = false;
         }
-        if (take(&mut self.out.has_untracked) || state.had_untracked) && !is_replayable {
+        if (self.station.has_untracked.swap(false, SeqCst) || state.had_untracked) && !is_replayable {
             self.station.report_loss(
                 self.station.tasks().start,
                 "a rollback lost tuples that it emitted without ids",
@@ -155,7 +156,7 @@ impl<S: Spout> Executor<'_, S> {
         self.out.ledger.seal();
         self.out.gate.update(|gate| gate.ledger.seal());
         (state.sent, state.is_pending, state.had_untracked) =
-            (Some(barrier), true, take(&mut self.out.has_untracked));
+            (Some(barrier), true, self.station.has_untracked.swap(false, SeqCst));
         self.out.outlet.output().signal(Signal::Barrier(barrier));
         parts::store(self.station, barrier.checkpoint, parts);
     }
@@ -173,10 +174,11 @@ impl<S: Spout> Executor<'_, S> {
     }
 
     fn keep_time(&mut self, now: Instant, is_polled: bool) {
-        let attempts = self.out.attempts;
+        let (attempts, handle_steps) = (self.out.attempts, self.station.handle_steps.load(SeqCst));
         self.out.update_partitions(|partitions, tell| {
-            if is_polled {
-                partitions.look(now, attempts, tell);
+            // A handle in the middle of an emit may be waiting for credit.
+            if is_polled && handle_steps.is_multiple_of(2) {
+                partitions.look(now, attempts + handle_steps, tell);
             }
         });
         if let Some(time) = &mut self.out.time

@@ -156,7 +156,8 @@ fn dead_letters_take_the_inputs_that_fail() {
 
 #[test]
 fn what_is_emitted_after_the_last_checkpoint_is_a_loss() {
-    struct Tardy;
+    /// Emits far more than its credit, in `cleanup` or in the last `committed`.
+    struct Tardy(bool);
 
     impl Bolt for Tardy {
         fn declare(&self, streams: &mut Streams) {
@@ -167,17 +168,63 @@ fn what_is_emitted_after_the_last_checkpoint_is_a_loss() {
             Ok(())
         }
 
+        fn committed(&mut self, out: &mut Collector) -> Result<()> {
+            let is_due = !self.0 && out.ending().is_some();
+            (0..1000).filter(|_| is_due).for_each(|n| out.emit((n, 1, "")));
+            Ok(())
+        }
+
         fn cleanup(&mut self, out: &mut Collector) -> Result<()> {
-            out.emit((1, 1, ""));
+            (0..1000).filter(|_| self.0).for_each(|n| out.emit((n, 1, "")));
             Ok(())
         }
     }
 
-    let folder = TempDir::new().unwrap();
-    let mut topology = Replay::up_to(10).allowing(ENDLESS).topology(&folder, 1);
-    topology.bolt("tardy", || Tardy).shuffle_grouping("a");
-    add_sum(&mut topology, "tardy", 1);
-    assert!(run_with_losses(&topology, 1).losses[0].contains("emit in `flush` instead"));
+    for is_in_cleanup in [false, true] {
+        let folder = TempDir::new().unwrap();
+        let mut topology = Replay::up_to(10).allowing(ENDLESS).topology(&folder, 1);
+        topology.bolt("tardy", move || Tardy(is_in_cleanup)).shuffle_grouping("a");
+        add_sum(&mut topology, "tardy", 1);
+        assert!(run_with_losses(&topology, 1).losses[0].contains("emit in `flush` instead"));
+    }
+}
+
+#[test]
+fn a_run_that_dies_before_its_last_commit_is_finished_by_the_next() {
+    /// Publishes nothing.
+    struct Broken(TwoPhase, &'static Flag);
+
+    impl Bolt for Broken {
+        fn execute(&mut self, input: &Tuple, out: &mut Collector) -> Result<()> {
+            self.0.execute(input, out)
+        }
+
+        fn checkpoint(&mut self, checkpoint: &mut Checkpoint, out: &mut Collector) -> Result<()> {
+            self.0.checkpoint(checkpoint, out)
+        }
+
+        fn prepare(&mut self, _: &Context, _: &mut Collector) -> Result<()> {
+            if self.1.get() { bail!("it is planted") } else { Ok(()) }
+        }
+
+        fn committed(&mut self, _: &mut Collector) -> Result<()> {
+            self.1.set(true);
+            bail!("it is planted")
+        }
+    }
+
+    let (folder, copies, has_failed) = (TempDir::new().unwrap(), shared::<Vault>(), shared::<Flag>());
+    let spout = Replay::up_to(100).allowing(ENDLESS);
+    let mut broken = spout.topology(&folder, 1);
+    broken.config(INTERVAL, 3_600_000).config("gale.checkpoints", true);
+    broken.bolt("copy", move || Broken(copies.sink()(), has_failed)).shuffle_grouping("a");
+    let first = start(&broken, 1);
+    wait_until(|| has_failed.get());
+    drop(first);
+    let mut topology = spout.topology(&folder, 1);
+    add_copy(&mut topology, "a", copies);
+    assert_eq!(run(&topology, 1).component("a").unwrap().counts.emitted, 0);
+    assert_eq!(copies.len(), 100);
 }
 
 #[test]

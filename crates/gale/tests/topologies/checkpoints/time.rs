@@ -79,6 +79,44 @@ fn watermarks_wait_for_the_slowest_partition_through_shuffles_holds_and_rollback
     }
 }
 
+/// Lets go of what it holds last first, a little later.
+#[derive(Default)]
+struct Unordered(Vec<Held>);
+
+impl Bolt for Unordered {
+    fn declare(&self, streams: &mut Streams) {
+        streams.declare(FIELDS);
+    }
+
+    fn execute(&mut self, input: &Tuple, out: &mut Collector) -> Result<()> {
+        self.0.push(out.hold(input));
+        out.wake_at(std::time::Instant::now() + Duration::from_millis(1));
+        Ok(())
+    }
+
+    fn wake(&mut self, out: &mut Collector) -> Result<()> {
+        if let Some(held) = self.0.pop() {
+            out.emit(held.tuple().values());
+            out.ack(held);
+            out.wake_at(std::time::Instant::now());
+        }
+        Ok(())
+    }
+}
+
+#[test]
+fn a_watermark_does_not_overtake_lookups() {
+    let folder = TempDir::new().unwrap();
+    let mut topology = TopologyBuilder::new("test");
+    topology.config("gale.state.store", folder.path().to_str()).config(INTERVAL, 50);
+    topology.config("gale.watermark.idle.secs", 0.05).spout("a", || HalfIdle(0));
+    topology.bolt("lookup", Unordered::default).shuffle_grouping("a");
+    let (_, [late, closed_early]) = add_spans(&mut topology, "lookup");
+    let _cluster = start(&topology, 1);
+    wait_until(|| closed_early.get() >= 4 * SPAN);
+    assert_eq!(late.get(), 0);
+}
+
 /// Has one partition with tuples, and one that is caught up from the start.
 struct HalfIdle(u64);
 
