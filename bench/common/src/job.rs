@@ -6,6 +6,8 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+use crate::state::Stateful;
+
 /// The graph between the sources and the sinks.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
@@ -51,6 +53,8 @@ pub struct Job {
     /// How long a sink sleeps each time it reads the clock, to make it the bottleneck.
     pub sink_pause_us: u64,
     pub schedule: Schedule,
+    /// The workload with state that runs in place of the shape, if any.
+    pub stateful: Option<Stateful>,
     /// Where tasks write their reports.
     pub reports: PathBuf,
 }

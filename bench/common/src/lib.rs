@@ -11,6 +11,7 @@ pub mod records;
 pub mod report;
 mod sink;
 mod source;
+pub mod state;
 pub mod work;
 
 pub use commits::Commits;

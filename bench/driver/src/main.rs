@@ -12,6 +12,7 @@ mod recovery;
 mod requests;
 mod results;
 mod row;
+mod state;
 mod table;
 mod trial;
 mod verify;
@@ -127,6 +128,9 @@ fn run_trial(
         options.storm_peak.or_else(measured).context("Storm's peak rate is not known")
     };
     let job = trial.job(options, folder, storm_peak)?;
+    if let Load::State(case) = trial.load {
+        return state::run(trial.engine, case, &job, engines);
+    }
     if job.style == Style::Drpc {
         return requests::run(engines.get(trial.engine)?, &job);
     }

@@ -33,6 +33,10 @@ pub enum Metric {
     Delay,
     /// From a fault until a command shows it, or works again.
     Response,
+    /// The mean, from a source saving its position until it hears that the checkpoint is complete.
+    CheckpointTime,
+    /// The most that the store held at once.
+    CheckpointBytes,
 }
 
 impl Metric {
@@ -46,9 +50,9 @@ impl Metric {
             Self::Throughput => (value / 1e3, " k/s"),
             Self::P99 => (value * 1e3, " ms"),
             Self::CpuPerRecord => (value * 1e6, " µs"),
-            Self::WorkerMemory | Self::DaemonMemory => (value / MIB, " MiB"),
+            Self::WorkerMemory | Self::DaemonMemory | Self::CheckpointBytes => (value / MIB, " MiB"),
             Self::MemoryGrowth => (value, "x"),
-            Self::StartUp | Self::Delay | Self::Response => (value, " s"),
+            Self::StartUp | Self::Delay | Self::Response | Self::CheckpointTime => (value, " s"),
             Self::Cpu | Self::OtherCpu => (value * 100.0, "%"),
         };
         format!("{}{unit}", three_digits(value))
@@ -122,6 +126,8 @@ impl fmt::Display for Outcome {
             (Metric::StartUp, "start"),
             (Metric::Delay, "longest delay"),
             (Metric::Response, "response"),
+            (Metric::CheckpointTime, "checkpoint"),
+            (Metric::CheckpointBytes, "on disk"),
         ];
         let figures = shown
             .into_iter()
@@ -130,12 +136,12 @@ impl fmt::Display for Outcome {
     }
 }
 
-fn secs(micros: u64) -> f64 {
+pub fn secs(micros: u64) -> f64 {
     micros as f64 / 1e6
 }
 
 /// Interpolates between a sink's samples of (time, tuples so far).
-fn tuples_by(progress: &[(u64, u64)], at_us: u64) -> f64 {
+pub fn tuples_by(progress: &[(u64, u64)], at_us: u64) -> f64 {
     let (earlier, later) = progress.split_at(progress.partition_point(|sample| sample.0 <= at_us));
     match (earlier.last(), later.first()) {
         (None, _) => 0.0,

@@ -12,6 +12,7 @@ use crate::connectors::Case;
 use crate::inputs::{self, Input};
 use crate::options::Options;
 use crate::recovery::Fault;
+use crate::state;
 
 pub const SOURCES: usize = 2;
 /// Long enough for native code to fill its maps and buffers.
@@ -59,6 +60,8 @@ pub enum Load {
     Fault(Fault),
     /// Records of its own, in place of the input, through a connector.
     Connector(Case),
+    /// Flat out, on a workload with state.
+    State(state::Case),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -128,9 +131,7 @@ impl Trial {
         let rate = match self.load {
             Load::PerSecond(rate) => Some(f64::from(rate)),
             Load::HalfStormPeak => Some(storm_peak()? / 2.0),
-            Load::FlatOut | Load::TenTimesLonger | Load::Overload | Load::Fault(_) | Load::Connector(_) => {
-                None
-            }
+            _ => None,
         };
         let warm_secs = match self.engine {
             Engine::Storm => options.storm_warm_up_secs(),
@@ -140,6 +141,7 @@ impl Trial {
         let measure_secs = match self.load {
             Load::TenTimesLonger => 10 * options.measure_secs(),
             Load::Overload => options.overload_secs(),
+            Load::State(case) => case.stretch() * options.measure_secs(),
             _ => options.measure_secs(),
         };
         let measure_from_secs = warm_secs + rate.map_or(0, |_| SETTLE_SECS);
@@ -162,6 +164,7 @@ impl Trial {
                 end_us: (measure_from_secs + measure_secs) * 1_000_000,
                 rate,
             },
+            stateful: if let Load::State(case) = self.load { Some(case.stateful()) } else { None },
             reports: reports.to_owned(),
         })
     }
@@ -182,6 +185,9 @@ impl fmt::Display for Trial {
         if let Load::Connector(case) = self.load {
             return write!(f, "{}, {case:?}", self.setup());
         }
+        if let Load::State(case) = self.load {
+            return write!(f, "{}, {case}", self.unacked().setup());
+        }
         write!(f, "{}, {}", self.setup(), self.input.name())?;
         if self.in_python {
             write!(f, " in Python")?;
@@ -192,7 +198,7 @@ impl fmt::Display for Trial {
             write!(f, ", {} executors", SOURCES + self.width * self.bolts())?;
         }
         match self.load {
-            Load::FlatOut | Load::Fault(_) | Load::Connector(_) => Ok(()),
+            Load::FlatOut | Load::Fault(_) | Load::Connector(_) | Load::State(_) => Ok(()),
             Load::TenTimesLonger => write!(f, ", ten times the input"),
             Load::Overload => write!(f, ", overloaded"),
             Load::PerSecond(rate) => write!(f, ", {rate} a second"),

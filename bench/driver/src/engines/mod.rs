@@ -84,7 +84,7 @@ pub fn sibling(name: &str) -> Result<PathBuf> {
 }
 
 /// A module of `java/` and its dependencies.
-fn class_path(module: &str) -> String {
+pub fn class_path(module: &str) -> String {
     let target = crate::bench_path("java").join(module).join("target");
     format!("{0}/{module}.jar:{0}/lib/*", target.display())
 }

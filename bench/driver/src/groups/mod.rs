@@ -4,6 +4,7 @@ mod connectors;
 mod engine;
 mod multilang;
 mod recovery;
+mod state;
 mod trident;
 
 use clap::ValueEnum;
@@ -16,6 +17,7 @@ pub enum Group {
     Multilang,
     Connectors,
     Trident,
+    State,
     Recovery,
 }
 
@@ -32,6 +34,7 @@ impl Group {
             Self::Multilang => multilang::rows(),
             Self::Connectors => connectors::rows(),
             Self::Trident => trident::rows(),
+            Self::State => state::rows(),
             Self::Recovery => recovery::rows(),
         }
     }

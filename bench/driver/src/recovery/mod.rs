@@ -122,6 +122,6 @@ fn supervisor_of(cluster: &mut Cluster, worker: u32) -> Result<&mut Daemon> {
     supervisor.context("the worker is no supervisor's child")
 }
 
-fn signal(pid: u32, signal: Signal) -> Result<()> {
+pub fn signal(pid: u32, signal: Signal) -> Result<()> {
     Ok(kill_process(Pid::from_raw(pid as i32).context("a task gave no process id")?, signal)?)
 }

@@ -17,6 +17,7 @@ public record Job(
         int workers,
         long sinkPauseUs,
         Schedule schedule,
+        Stateful stateful,
         String reports)
         implements Serializable {
 

@@ -14,7 +14,7 @@ import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 
 /**
- * Runs the job that its argument names on a mini cluster, without checkpoints.
+ * Runs the job that its argument names on a mini cluster, without checkpoints unless it keeps state.
  *
  * <p>Stages are chained wherever Flink can, so only a {@code keyBy} serializes tuples.
  */
@@ -27,6 +27,10 @@ public final class Main {
 
     public static void main(String[] args) throws Exception {
         Job job = Job.read(args[0]);
+        if (job.stateful() != null) {
+            StatefulJobs.run(job, tuning(job));
+            return;
+        }
         var environment = StreamExecutionEnvironment.createLocalEnvironment(job.width(), tuning(job));
         DataStream<String> records = environment
                 .fromSource(new RecordSource(job), WatermarkStrategy.noWatermarks(), "source", Types.STRING)

@@ -80,7 +80,7 @@ record RecordSource(Job job) implements Source<String, SourceSplit, Void> {
         public void close() {}
     }
 
-    private static final class NoSplits implements SplitEnumerator<SourceSplit, Void> {
+    static final class NoSplits implements SplitEnumerator<SourceSplit, Void> {
         @Override
         public Void snapshotState(long checkpointId) {
             return null;
@@ -102,7 +102,7 @@ record RecordSource(Job job) implements Source<String, SourceSplit, Void> {
         public void close() {}
     }
 
-    private static final class NoState<T> implements SimpleVersionedSerializer<T> {
+    static final class NoState<T> implements SimpleVersionedSerializer<T> {
         @Override
         public int getVersion() {
             return 1;
