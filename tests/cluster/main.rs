@@ -10,6 +10,7 @@ mod exactly_once;
 mod faults;
 mod flux;
 mod hadoop;
+mod joins;
 mod kafka;
 mod kept_state;
 mod lifecycle;

@@ -5,6 +5,7 @@
 mod count;
 mod exclamation;
 mod spout;
+mod state;
 mod transform;
 mod trident;
 
@@ -21,6 +22,7 @@ const KEY: &str = "key";
 fn main() -> Result<()> {
     let job = Job::from_args()?;
     gale::run(match job.style {
+        Style::Bolts if let Some(stateful) = job.stateful => state::topology(&job, stateful),
         Style::Bolts => bolts(job),
         Style::Trident => trident::topology(&job)?,
         Style::Drpc => exclamation::topology(&job),

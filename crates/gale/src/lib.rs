@@ -128,6 +128,10 @@ struct WindowsGuide;
 #[doc = include_str!("../../../docs/state-and-windows.md")]
 struct StateGuide;
 
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/joins.md")]
+struct JoinsGuide;
+
 /// The program that `gale new` writes.
 #[cfg(doctest)]
 #[doc = concat!("```\n", include_str!("../../gale-cli/templates/rust/src/main.rs"), "```")]

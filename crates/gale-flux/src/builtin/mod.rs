@@ -2,6 +2,7 @@
 
 mod connectors;
 mod data;
+mod joins;
 mod log;
 mod shell;
 mod testing;
@@ -16,6 +17,7 @@ use crate::registry::Maker;
 pub fn register(registry: &mut Registry) {
     connectors::register(registry);
     data::register(registry);
+    joins::register(registry);
     shell::register(registry);
     testing::register(registry);
     windows::register(registry);
