@@ -158,3 +158,17 @@ fn wrong_options_are_refused_with_their_cause() {
         Project::with_bolt(&format!("className: window-{class}, options: {{{options}}}")).refused(cause);
     }
 }
+
+#[test]
+fn the_guides_example_ranks_names() {
+    let guide = include_str!("../../../../docs/windows.md");
+    let example = guide.split("```yaml\n").nth(1).and_then(|rest| rest.split("```").next()).unwrap();
+    let ((sender, results), mut registry, store) =
+        (mpsc::channel(), Registry::new(), tempfile::tempdir().unwrap());
+    registry.bolt("log-bolt", move |()| Collect(sender.clone()));
+    let mut topology = registry.parse(example).unwrap();
+    topology.config("gale.state.store", store.path().to_str());
+    let _cluster = LocalCluster::start(&topology).unwrap();
+    let first = results.recv_timeout(Duration::from_secs(120)).unwrap();
+    assert!(first.starts_with("rank=1 word=\"") && first.contains(" count="), "{first}");
+}

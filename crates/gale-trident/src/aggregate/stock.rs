@@ -6,6 +6,7 @@ use std::marker::PhantomData;
 use anyhow::{Context, bail};
 use gale_engine::{Result, Tuple};
 use gale_model::value::{OwnedRow, Value};
+use gale_windows::Number;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -173,15 +174,8 @@ impl Aggregator for FirstN {
 }
 
 fn compare(left: Value, right: Value) -> Result<Ordering> {
-    // Integers too close for a float to tell apart differ in the second part.
-    let number = |value| match value {
-        Value::Integer(number) => Some((number as f64, i128::from(number))),
-        Value::BigInteger(number) => Some((number as f64, i128::from(number))),
-        Value::Float(number) => Some((number, number as i128)),
-        _ => None,
-    };
-    Ok(match (left, right, number(left).zip(number(right))) {
-        (.., Some((left, right))) => left.0.total_cmp(&right.0).then(left.1.cmp(&right.1)),
+    Ok(match (left, right, Number::of(left).zip(Number::of(right))) {
+        (.., Some((left, right))) => left.compare(right),
         (Value::Text(left), Value::Text(right), _) => left.cmp(right),
         (Value::Bytes(left), Value::Bytes(right), _) => left.cmp(right),
         (Value::Bool(left), Value::Bool(right), _) => left.cmp(&right),

@@ -7,7 +7,7 @@ use gale_engine::Tuple;
 use gale_model::value::Value;
 use serde::{Deserialize, Serialize};
 
-/// A field's number, of whichever kind. It is never NaN.
+/// A field's number, of whichever kind.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Number {
     /// An integer that fits 64 bits with a sign.
@@ -48,7 +48,8 @@ impl Number {
         }
     }
 
-    pub(crate) fn of(value: Value) -> Option<Self> {
+    /// A value, if it is a number.
+    pub fn of(value: Value) -> Option<Self> {
         match value {
             Value::Integer(number) => Some(Self::Integer(number)),
             Value::BigInteger(number) => Some(Self::BigInteger(number)),

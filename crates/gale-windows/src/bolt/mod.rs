@@ -43,7 +43,6 @@ struct Running {
     task_key: Key<'static>,
     /// Whether the windows of tasks that a rescale removed have been seen to.
     has_adopted: bool,
-    has_ended: bool,
 }
 
 /// Every key's windows, and what becomes of one that closes.
@@ -111,10 +110,15 @@ impl<S: Shelf> WindowBolt<S> {
         ))
     }
 
+    /// In event time, a watermark beyond all times may be passed on well before the last flush.
+    fn has_ended(&self, out: &Collector) -> bool {
+        out.ending() == Some(Ending::InputEnded)
+            || self.window.event_time.is_some() && out.watermark() > MAX_TIME
+    }
+
     /// Closes every window, in order of time across the keys.
     fn end(&mut self, out: &mut Collector) -> Result<()> {
-        let Some(running) = self.running.as_mut().filter(|running| !running.has_ended) else { return Ok(()) };
-        running.has_ended = true;
+        let Some(running) = &self.running else { return Ok(()) };
         let keys = self.shelf.keys();
         let turn = |due: Option<i64>, at: usize| Reverse((due.unwrap_or(END_OF_INPUT), at));
         let mut turns = BinaryHeap::from_iter((0..).zip(&keys).map(|(at, (_, due))| turn(*due, at)));
@@ -180,7 +184,6 @@ impl<S: Shelf> Bolt for WindowBolt<S> {
             late: if has_event_time { Late::new(context, self.window.late_id()) } else { Late::default() },
             task_key: context.task_key(),
             has_adopted: false,
-            has_ended: false,
         });
         self.shelf.prepare(context, out)
     }
@@ -218,7 +221,7 @@ impl<S: Shelf> Bolt for WindowBolt<S> {
     }
 
     fn timer(&mut self, timer: &Timer, out: &mut Collector) -> Result<()> {
-        if out.watermark() > MAX_TIME {
+        if self.has_ended(out) {
             return self.end(out);
         }
         let rules = &mut self.running.as_mut().context("it is not prepared")?.rules;
@@ -229,8 +232,7 @@ impl<S: Shelf> Bolt for WindowBolt<S> {
     }
 
     fn watermark(&mut self, out: &mut Collector) -> Result<()> {
-        // The watermark says that the input has ended, and is passed on, before the last flush.
-        if out.watermark() > MAX_TIME {
+        if self.has_ended(out) {
             return self.end(out);
         }
         let running = self.running.as_mut().filter(|running| running.times.is_some());
@@ -239,7 +241,7 @@ impl<S: Shelf> Bolt for WindowBolt<S> {
     }
 
     fn flush(&mut self, out: &mut Collector) -> Result<()> {
-        if out.ending() == Some(Ending::InputEnded) { self.end(out) } else { self.adopt(out) }
+        if self.has_ended(out) { self.end(out) } else { self.adopt(out) }
     }
 
     fn checkpoint(&mut self, checkpoint: &mut Checkpoint, _: &mut Collector) -> Result<()> {
