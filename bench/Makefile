@@ -42,7 +42,7 @@ test:
 
 gale-cli:
 	$(call provide,command -v etcd,etcd-server)
-	cd .. && cargo build --release --package gale-cli --bin gale
+	cd .. && cargo build --release --workspace --bin gale
 
 # Built in the root workspace, which has the client libraries already.
 connectors:

@@ -18,7 +18,7 @@ use crate::flow::record::Ack;
 use crate::ledger::{Ledger, Outcome, Tree};
 use crate::metrics::sampler::Sampler;
 use crate::time::spout::Partitions;
-use crate::time::{News, Timekeeper};
+use crate::time::{News, Timekeeper, UNNAMED};
 use crate::{Emit, Error, Failure, Partition, Result, SpoutHandle};
 
 /// What a spout emits through.
@@ -134,7 +134,7 @@ impl<Id> SpoutCollector<Id> {
     #[inline]
     pub fn partition(&mut self, id: u64, partition: Partition) {
         if self.time.is_some() {
-            self.update_partitions(|partitions, tell| partitions.set(id, partition, tell));
+            self.update_partitions(|partitions, tell| partitions.set(id.min(UNNAMED - 1), partition, tell));
         }
     }
 

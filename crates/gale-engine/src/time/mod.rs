@@ -9,12 +9,14 @@ use std::time::{Duration, Instant};
 use gale_model::time::TimeRole;
 
 use self::followed::Followed;
-use self::sources::{Sources, UNNAMED};
+use self::sources::Sources;
 use crate::flow::mail::Signal;
 use crate::flow::output::Output;
 use crate::flow::record::edge_at;
 use crate::plan::{ExecutorId, Plan};
 
+/// The one partition of a sender that has named none.
+pub const UNNAMED: u64 = u64::MAX;
 /// Each watermark ships the sender's open batches, so they are spaced out, and more so the more receivers there are.
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(10);
 const INTERVAL_PER_RECEIVER: Duration = Duration::from_millis(2);

@@ -4,11 +4,9 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 
-use super::{News, Watermark};
+use super::{News, UNNAMED, Watermark};
 use crate::plan::ExecutorId;
 
-/// The one partition of a sender that has named none.
-pub const UNNAMED: u64 = u64::MAX;
 /// A long wait for credit between two runs must not pass for starvation, so it counts as this share at most.
 const LONGEST_GAP_SHARE: u32 = 5;
 

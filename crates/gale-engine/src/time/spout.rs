@@ -5,8 +5,7 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 
-use super::News;
-use super::sources::UNNAMED;
+use super::{News, UNNAMED};
 
 /// A partition is idle after this many looks at which it was caught up.
 const LOOKS: u32 = 10;
