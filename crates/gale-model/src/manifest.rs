@@ -20,6 +20,15 @@ pub struct Description {
     pub config: Config,
 }
 
+impl Description {
+    /// The name under which it runs: its own, unless `topology.name` gives another.
+    pub fn running_name(&self) -> String {
+        // `-c topology.name=2024` arrives as a number.
+        let text = |name: &serde_json::Value| name.as_str().map_or_else(|| name.to_string(), str::to_owned);
+        self.config.raw("topology.name").map_or_else(|| self.name.clone(), text)
+    }
+}
+
 impl Versioned for Description {
     const KIND: &'static str = "gale-description";
     const VERSION: u32 = 1;

@@ -53,6 +53,7 @@ impl LocalCluster {
     pub fn start_from(topology: &TopologyBuilder, workers: usize, submit_dir: &Path) -> Result<Self> {
         ensure!(workers > 0, "a topology needs at least one worker");
         let mut description = topology.description().clone();
+        description.name = description.running_name();
         let mut placement = Placement::local(&description, workers)?;
         placement.submit_dir.extend(submit_dir);
         description.config.set("topology.name", &*description.name).set("storm.id", &*placement.topology_id);

@@ -11,9 +11,9 @@ use super::flux::FluxFlags;
 use crate::show;
 
 pub fn show(code: &Code, flags: &FluxFlags) -> Result<()> {
-    let Description { name, graph, config } = &code.manifest.topology;
+    let Description { graph, config, .. } = &code.manifest.topology;
     WorkerSettings::read(config)?;
-    let name = config.raw("topology.name").and_then(|name| name.as_str()).unwrap_or(name);
+    let name = code.manifest.topology.running_name();
     if !flags.no_detail {
         show::say(format!("topology {name}, workers: {}", TopologySettings::read(config)?.workers));
         graph.components.iter().flat_map(lines).for_each(show::say);

@@ -63,12 +63,9 @@ pub fn release(
     package: Digest,
 ) -> Result<Release, Status> {
     let config = defaults.merged(&topology.config).merged(&overrides(&header.config_json)?);
-    // `-c topology.name=2024` arrives as a number.
-    let name = config.raw(NAME_KEY).map(|name| name.as_str().map_or_else(|| name.to_string(), str::to_owned));
-    let name = name.unwrap_or(topology.name);
-    validate::check_name(&name).map_err(invalid)?;
-
-    let topology = Description { name, graph: topology.graph, config };
+    let mut topology = Description { config, ..topology };
+    topology.name = topology.running_name();
+    validate::check_name(&topology.name).map_err(invalid)?;
     Ok(Release { topology, package, program, submit_dir: header.submit_dir.clone().into() })
 }
 

@@ -82,6 +82,14 @@ fn state_that_nothing_claims_is_dropped_only_on_request() {
 }
 
 #[test]
+fn a_run_under_another_name_has_its_own_state() {
+    let folder = TempDir::new().unwrap();
+    let (mut topology, _) = second_half(&half_run(&folder), &folder);
+    topology.config("topology.name", "other");
+    assert_eq!(run(&topology, 1).component("a").unwrap().counts.emitted, END);
+}
+
+#[test]
 fn a_second_run_of_the_same_name_stops_the_first() {
     let (folder, copies) = (TempDir::new().unwrap(), shared::<Vault>());
     let spout = Replay::up_to(ENDLESS).allowing(10);
