@@ -48,8 +48,14 @@ impl Graph<'_> {
     /// Events are parsed on the source's thread, as in Flink's chain.
     fn ads(&mut self) {
         self.spout("source", 0..self.job.inputs.len(), &[KEY, TIME], |replay, _, position, out| {
-            if let Some(campaign) = work::viewed_campaign(replay.read()?)? {
-                out.emit((campaign, event_time(position)));
+            // A spout that emits nothing is taken to be idle, so this reads on to the next view.
+            let mut next = Some(position);
+            while let Some(position) = next {
+                if let Some(campaign) = work::viewed_campaign(replay.read()?)? {
+                    out.emit((campaign, event_time(position)));
+                    break;
+                }
+                next = replay.advance()?;
             }
             Ok(())
         });
