@@ -21,6 +21,12 @@ if [[ $1 == ready ]]; then
     exit
 fi
 
+# A gateway takes -DKEY=VALUE and then ignores it, so those go into its file.
+settings=()
+for option in "${@:4}"; do
+    [[ ! $option =~ ^-D([^=]+)=(.*) ]] || settings+=("${BASH_REMATCH[@]:1}")
+done
+
 printf '%s\n' log4j.rootLogger=WARN,err log4j.appender.err=org.apache.log4j.ConsoleAppender \
     log4j.appender.err.target=System.err log4j.appender.err.layout=org.apache.log4j.SimpleLayout \
     log4j.logger.$package.master.HMaster=INFO,master log4j.appender.master=org.apache.log4j.FileAppender \
@@ -35,7 +41,7 @@ printf '%s\n' log4j.rootLogger=WARN,err log4j.appender.err=org.apache.log4j.Cons
         hbase.master.info.port -1 hbase.regionserver.info.port -1 hbase.thrift.info.port -1 \
         hbase.unsafe.stream.capability.enforce false hbase.wal.provider filesystem \
         hbase.master.wait.on.regionservers.timeout 0 hbase.master.wait.on.regionservers.interval 0 \
-        hbase.regionserver.msginterval 500 hbase.thrift.minWorkerThreads 64
+        hbase.regionserver.msginterval 500 hbase.thrift.minWorkerThreads 64 "${settings[@]}"
     echo '</configuration>'
 } >hbase-site.xml
 
