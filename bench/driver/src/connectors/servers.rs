@@ -46,7 +46,7 @@ struct Recipe {
 /// The sign that it serves.
 enum Ready {
     Logs(&'static str),
-    Passes(Command),
+    Passes(Box<Command>),
 }
 
 impl Server {
@@ -99,7 +99,7 @@ fn scripted(name: &str, ports: &[u16], address: String) -> Recipe {
         [("KAFKA_JVM", "1g"), ("HBASE_JVM", "4g"), ("HDFS_JVM", "1g")]
             .map(|(variable, heap)| (variable, format!("-Xmx{heap} -XX:+UseParallelGC"))),
     );
-    Recipe { set_up: None, serve, ready: Ready::Passes(probe), address }
+    Recipe { set_up: None, serve, ready: Ready::Passes(Box::new(probe)), address }
 }
 
 fn redis(port: u16) -> Recipe {
