@@ -15,7 +15,6 @@ use crate::shared::Shared;
 use crate::state::OpenStore;
 
 /// A topology without checkpoints has one generation, which becomes void when its worker halts.
-#[derive(Default)]
 pub struct Generation {
     pub start: Start,
     is_void: AtomicBool,
@@ -30,6 +29,10 @@ pub struct Orders {
 }
 
 impl Generation {
+    pub fn new(start: Start, is_void: bool) -> Arc<Self> {
+        Arc::new(Self { start, is_void: is_void.into(), orders: Mutex::default() })
+    }
+
     pub fn number(&self) -> u64 {
         self.start.generation
     }
@@ -66,7 +69,7 @@ struct State {
 impl Recovery {
     /// With checkpoints, nothing runs until the coordinator begins a generation.
     pub fn new(is_checkpointed: bool, open_store: OpenStore) -> Self {
-        let generation = Arc::new(Generation { is_void: is_checkpointed.into(), ..Generation::default() });
+        let generation = Generation::new(Start::default(), is_checkpointed);
         let (notices, inbox) = mpsc::channel();
         Self {
             state: Mutex::new(State { generation, finished: None }),
@@ -151,8 +154,7 @@ impl Shared {
             }
             (Order::Begin(start), None) => {
                 current.void();
-                let is_void = self.is_halted().into();
-                state.generation = Arc::new(Generation { start, is_void, orders: Mutex::default() });
+                state.generation = Generation::new(start, self.is_halted());
             }
             (Order::Trigger { generation, barrier }, _) if generation == current.number() => {
                 current.orders.lock().trigger = Some(barrier);

@@ -8,8 +8,11 @@ use gale_model::config::Config;
 use gale_model::graph::{Grouping, Kind};
 use gale_model::value::Values;
 
-use super::{Emitted, Outcome, Rig, SOURCE, TreeId};
+use super::{Emitted, Outcome, Rig, SOURCE, TESTED, TreeId};
 use crate::api::tuple::{SYSTEM_TASK, Schema, TICK};
+use crate::checkpoint::generation::Generation;
+use crate::checkpoint::messages::Start;
+use crate::checkpoint::stored::TaskRecord;
 use crate::flow::record::Root;
 use crate::keyed::snapshot::{Chain, Holdings};
 use crate::ledger::{Ledger, Tree};
@@ -133,10 +136,14 @@ impl<B: Bolt> BoltKit<B> {
         self.flush()
     }
 
-    /// Takes a checkpoint, and goes on with this new instance and the state and timers that were stored.
+    /// Takes a checkpoint, and goes on with this new instance and all that was stored and saved.
     pub fn restart(&mut self, bolt: B) -> Result<()> {
         self.flush()?;
-        self.call(|bolt, out| bolt.checkpoint(&mut Checkpoint::default(), out))?;
+        let (mut checkpoint, mut start) = (Checkpoint::default(), Start::default());
+        self.call(|bolt, out| bolt.checkpoint(&mut checkpoint, out))?;
+        let task = TaskRecord { saved: checkpoint.saved, ..TaskRecord::default() };
+        start.record.components.insert(TESTED.to_owned(), vec![task]);
+        self.rig.station.enter(Generation::new(start, false));
         let (mut old, timers) = (std::mem::replace(&mut self.bolt, bolt), &mut self.out.timers[0]);
         let snapshot =
             Holdings { states: &mut |states| old.state(states), timers }.snapshot(&mut Chain::default())?;

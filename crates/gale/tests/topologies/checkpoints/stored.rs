@@ -101,3 +101,12 @@ fn a_second_run_of_the_same_name_stops_the_first() {
     let error = first.wait(DEADLINE).unwrap_err().to_string();
     assert!(error.contains("a later writer has taken over"), "{error}");
 }
+
+#[test]
+fn the_kit_restores_what_a_bolt_saved() {
+    let vault = shared::<Vault>();
+    let mut kit = gale::testkit::BoltKit::new(vault.sink()(), ["n", "key"]).unwrap();
+    kit.execute((7, 1)).unwrap();
+    kit.restart(vault.sink()()).unwrap();
+    assert_eq!(vault.sorted(), [(1, 7)]);
+}
