@@ -10,7 +10,7 @@ use gale_model::thrift::{Extent, Header, Reader, VERSION, Walk, Writer};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::net::tcp::ReadHalf;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::HBaseServer;
 use super::errors::{OLDER_GATEWAY, foreign, malformed, outcome};
@@ -19,6 +19,9 @@ use crate::kit::Fault;
 /// The gateway closes idle connections, by default after a minute. A new one costs less than that error.
 const MAX_IDLE: Duration = Duration::from_secs(10);
 const GREETING_TIMEOUT: Duration = Duration::from_secs(8);
+const SILENCE_BEFORE_SASL: Duration = Duration::from_secs(2);
+/// The status START, and a mechanism that no server has.
+const SASL_START: &[u8] = b"\x01\0\0\0\x04NONE";
 const READ_BYTES: usize = 64 << 10;
 const MAX_REPLY_BYTES: usize = 256 << 20;
 const GREETING: &str = "getThriftServerType";
@@ -61,6 +64,12 @@ impl Connection {
                 }
             }
             Err(Fault::outage(Closed))
+        };
+        let greet = async {
+            tokio::select! {
+                result = greet => result,
+                Some(fault) = sasl_refusal(server) => Err(fault),
+            }
         };
         let silence = "the gateway does not answer; it serves only hbase.thrift.minWorkerThreads connections";
         timeout(GREETING_TIMEOUT, greet).await.unwrap_or_else(|_| Err(Fault::outage(anyhow!(silence))))
@@ -137,6 +146,15 @@ impl Connection {
         self.stream = Some((stream, Instant::now()));
         Ok(last)
     }
+}
+
+/// A gateway that demands SASL meets a call with silence, but does answer the start of a negotiation.
+async fn sasl_refusal(server: &HBaseServer) -> Option<Fault> {
+    sleep(SILENCE_BEFORE_SASL).await;
+    let (mut stream, mut reply) = (dial(server).await.ok()?, [0; 3]);
+    stream.write_all(SASL_START).await.ok()?;
+    stream.read_exact(&mut reply).await.ok()?;
+    matches!(reply, [3 | 4, 0, 0]).then(|| foreign(&reply))
 }
 
 async fn dial(server: &HBaseServer) -> Result<TcpStream, Fault> {
