@@ -66,6 +66,14 @@ impl<'a> Sink for Table<'a> {
 fn check_conformance(hbase: &mut HBase, counts: bool) {
     hbase.run("create suite f");
     let gateway = hbase.gateway(tempfile::tempdir().unwrap(), "thrift2", &[]);
+    // On a busy machine a new gateway's first call counts as an outage, which the suite would not expect.
+    let lookup: HBaseLookup = options(
+        &server_of(&gateway).address,
+        json!({"table": "suite", "row_field": "key", "family": "f", "columns": ["count"]}),
+    );
+    let feed = Feed::start(&FIELDS, move || lookup.bolt());
+    feed.send(("key", "value"));
+    feed.finish().unwrap();
     conformance::check(&mut Table { hbase, gateway, counts });
 }
 

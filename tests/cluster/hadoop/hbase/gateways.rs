@@ -17,7 +17,7 @@ use crate::exactly_once::contract::{entry, open_map};
 fn frames_work_and_a_gateway_that_demands_more_is_told_apart() -> Result<()> {
     let mut hbase = HBase::start();
     hbase.run("create table f");
-    let gateway = hbase.gateway(tempdir()?, "thrift2", &["--hsha"]);
+    let gateway = hbase.gateway(tempdir()?, "thrift2", &["-hsha"]);
     let (put, counter) = (
         HBasePut::new(server_of(&gateway), "table", "key", "f"),
         HBaseCounter::new(server_of(&gateway), "table", "key", "f"),
