@@ -1,5 +1,6 @@
 //! The put, counter and lookup bolts.
 
+use gale::connectors::BatchOptions;
 use gale::connectors::hbase::{HBaseBolt, HBaseCounter, HBaseLookup, HBasePut};
 use gale_tests::hbase::{HBase, server_of};
 use gale_tests::stores::conformance::{self, FIELDS, Sink};
@@ -19,7 +20,11 @@ impl Table<'_> {
     fn bolts(&self, table: &'static str) -> impl Fn() -> HBaseBolt + Send + Sync + 'static + use<> {
         let (server, counts) = (server_of(&self.gateway), self.counts);
         move || match counts {
-            true => HBaseCounter::new(server.clone(), table, "key", "f").bolt(),
+            // Each row is a call, so small batches keep down what an outage leaves to catch up on.
+            true => {
+                let batch = BatchOptions { max_records: 200, ..BatchOptions::default() };
+                HBaseCounter { batch, ..HBaseCounter::new(server.clone(), table, "key", "f") }.bolt()
+            }
             false => HBasePut::new(server.clone(), table, "key", "f").bolt(),
         }
     }
