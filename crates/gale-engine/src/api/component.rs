@@ -97,8 +97,8 @@ pub trait Bolt: 'static {
     /// Names the streams and fields that this bolt emits. It is called on a spare instance.
     fn declare(&self, streams: &mut Streams) {}
 
-    /// Names the fields that Gale stores and restores, which turns checkpoints on. It is called on a spare
-    /// instance, before `prepare`, and at each checkpoint, and must name the same ones each time.
+    /// Names the fields that Gale stores and restores, which turns checkpoints on. It is called often, also on a
+    /// spare instance and before `prepare`, so it must do nothing else, and name the same ones each time.
     fn state(&mut self, states: &mut States) {}
 
     /// Called first.

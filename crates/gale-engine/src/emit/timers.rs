@@ -2,6 +2,7 @@
 
 use anyhow::anyhow;
 
+use crate::keyed::prefetch::{KEYS_AHEAD, prefetch};
 use crate::{Bolt, Clock, Collector, Key, Result};
 
 impl Collector {
@@ -40,10 +41,14 @@ impl Collector {
         now: i64,
         goes_on: impl Fn() -> bool,
     ) -> Result<()> {
-        let place = self.place();
+        let (place, mut fired) = (self.place(), 0);
         while goes_on()
             && let Some(due) = self.timers[place][clock as usize].pop_due(now)
         {
+            fired += 1;
+            if fired % KEYS_AHEAD == 0 {
+                prefetch(bolt, &self.timers[place][clock as usize].prefetch());
+            }
             bolt.timer(&due.timer(clock), self)?;
         }
         Ok(())

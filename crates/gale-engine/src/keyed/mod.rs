@@ -5,6 +5,7 @@ mod collections;
 mod contents;
 mod encoding;
 mod key;
+pub(crate) mod prefetch;
 pub(crate) mod snapshot;
 mod table;
 #[cfg(test)]

@@ -38,12 +38,17 @@ impl States<'_> {
     }
 }
 
+/// Returns whether they are by task.
+pub(super) fn for_each_state(bolt: &mut impl Bolt, visit: &mut dyn FnMut(&str, &mut dyn Table)) -> bool {
+    let mut states = States { visit, is_by_task: false };
+    bolt.state(&mut states);
+    states.is_by_task
+}
+
 /// What a spare instance says that it keeps.
 pub fn declared(bolt: &mut impl Bolt) -> KeptState {
     let mut names = Vec::new();
-    let mut states = States { visit: &mut |name, _| names.push(name.to_owned()), is_by_task: false };
-    bolt.state(&mut states);
-    let is_by_task = states.is_by_task;
+    let is_by_task = for_each_state(bolt, &mut |name, _| names.push(name.to_owned()));
     KeptState { names, is_by_task }
 }
 

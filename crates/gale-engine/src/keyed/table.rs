@@ -11,6 +11,7 @@ use hashbrown::HashTable;
 use super::contents::{Contents, Place};
 use super::encoding::{Reader, Writer};
 use super::key::{Key, Packed};
+use super::prefetch::{LARGE_BYTES, request};
 use super::timers::Clock;
 use crate::Result;
 
@@ -230,6 +231,9 @@ impl<T> Keyed<T> {
 pub(super) trait Table {
     fn keys(&self) -> usize;
 
+    /// Starts to load the entries of these keys if the table is large, and says whether it is.
+    fn prefetch(&self, keys: &[Key]) -> bool;
+
     /// Whether writing its changes would write anything.
     fn prepare_to_write(&mut self) -> bool;
 
@@ -247,6 +251,14 @@ pub(super) trait Table {
 impl<T: Contents> Table for Keyed<T> {
     fn keys(&self) -> usize {
         self.len()
+    }
+
+    fn prefetch(&self, keys: &[Key]) -> bool {
+        let is_large = self.table.allocation_size() >= LARGE_BYTES;
+        for key in keys.iter().filter(|_| is_large) {
+            self.table.iter_hash(hash(&self.hasher, key.bytes())).take(1).for_each(request);
+        }
+        is_large
     }
 
     fn prepare_to_write(&mut self) -> bool {

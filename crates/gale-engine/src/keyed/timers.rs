@@ -6,7 +6,8 @@ use std::time::SystemTime;
 use super::contents::{Contents, Place};
 use super::encoding::{Reader, Writer};
 use super::key::{Key, Packed};
-use super::table::Keyed;
+use super::prefetch::{KEYS_AHEAD, Keys};
+use super::table::{Keyed, Table};
 use crate::Result;
 
 /// What a timer waits for.
@@ -146,6 +147,13 @@ impl Timers {
     /// No timer is due before this.
     pub fn next_time(&self) -> Option<i64> {
         self.by_time.keys().next().copied()
+    }
+
+    /// Starts to load the timers that come next, and returns their keys.
+    pub fn prefetch(&self) -> Keys<'_> {
+        let keys = Keys::from_iter(self.by_time.values().flatten().take(KEYS_AHEAD).map(Packed::key));
+        self.by_key.prefetch(&keys);
+        keys
     }
 
     /// Takes out the earliest timer, if it is due.

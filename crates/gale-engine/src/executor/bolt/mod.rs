@@ -16,7 +16,7 @@ use super::Station;
 use super::inputs::Inputs;
 use super::markers::Markers;
 use super::pacing::Naps;
-use super::run::Run;
+use super::run::{Run, prefetch_start};
 use super::stopwatch::Stopwatch;
 use super::task::Task;
 use crate::api::tuple::{SYSTEM_TASK, TICK};
@@ -231,7 +231,13 @@ impl<'a, B: Bolt> Executor<'a, B> {
             // A call is timed by giving it a run of its own.
             let timed =
                 self.stopwatch.wants_call().then(|| (Instant::now(), self.out.outlet.output().waited));
-            let left_out = if timed.is_some() { after_first.len() } else { 0 };
+            let mut left_out = if timed.is_some() { after_first.len() } else { 0 };
+            if timed.is_none() && self.station.shared.plan.is_checkpointed {
+                task.call(self.station, |bolt| {
+                    left_out = prefetch_start(bolt, schema, bytes).map_or(0, <[u8]>::len);
+                    Ok(())
+                });
+            }
             let (mut unread, end) = (&bytes[..bytes.len() - left_out], end - left_out as u64);
             let run = Run { schema, source_task: from.tasks.start + first.source, end, debug: self.debug };
             let alarm = &self.sender.alarm;
