@@ -18,7 +18,7 @@ use crate::value::Value;
 /// The key under which a bolt's [`EventTime`] is declared.
 pub const EVENT_TIME: &str = "gale.component.event.time";
 
-/// A value as milliseconds since 1970: a number of those, or RFC 3339 text such as `2024-05-01T12:00:00Z`.
+/// A value as milliseconds since 1970: a number of those, even as text, or RFC 3339 text such as `2024-05-01T12:00:00Z`.
 #[inline]
 pub fn millis(value: Value) -> Option<i64> {
     match value {
@@ -31,9 +31,9 @@ pub fn millis(value: Value) -> Option<i64> {
 fn converted(value: Value) -> Option<i64> {
     match value {
         Value::Float(millis) if millis.abs() < i64::MAX as f64 => Some(millis.floor() as i64),
-        Value::Text(text) => {
+        Value::Text(text) => text.parse().ok().or_else(|| {
             Some(text.parse::<jiff::Timestamp>().ok()?.as_nanosecond().div_euclid(1_000_000) as i64)
-        }
+        }),
         _ => None,
     }
 }
@@ -187,7 +187,7 @@ mod tests {
     #[test]
     fn times_are_numbers_or_rfc_3339() {
         let texts = ["1970-01-01T01:00:01.5+01:00", "1969-12-31T23:59:59.9995Z", "1970-01-01 00:00:00", "12"];
-        assert_eq!(texts.map(|text| millis(Value::Text(text))), [Some(1500), Some(-1), None, None]);
+        assert_eq!(texts.map(|text| millis(Value::Text(text))), [Some(1500), Some(-1), None, Some(12)]);
         let floats = [-0.5, f64::NAN, 1e30].map(|number| millis(Value::Float(number)));
         assert_eq!(floats, [Some(-1), None, None]);
     }

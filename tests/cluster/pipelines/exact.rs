@@ -82,6 +82,7 @@ impl Bolt for Fickle {
 }
 
 struct Pipeline {
+    name: &'static str,
     source: FileSource,
     sink: FileSink,
     countdown: Arc<AtomicUsize>,
@@ -90,6 +91,7 @@ struct Pipeline {
 impl Pipeline {
     fn new(source: FileSource, sink: FileSink) -> Self {
         Self {
+            name: "copy",
             source,
             sink: FileSink { fields: Some(vec!["line".into()]), ..sink },
             countdown: Arc::default(),
@@ -98,7 +100,7 @@ impl Pipeline {
 
     fn start(&self, here: &Path, tasks: u32, is_checkpointed: bool) -> LocalCluster {
         let (source, sink, countdown) = (self.source.clone(), self.sink.clone(), self.countdown.clone());
-        let mut topology = TopologyBuilder::new("copy");
+        let mut topology = TopologyBuilder::new(self.name);
         topology.config("gale.checkpoints", is_checkpointed).config(INTERVAL, 20);
         topology.config("gale.state.store", here.join("state").display().to_string());
         topology.spout("lines", move || source.spout()).parallelism(tasks);
@@ -277,6 +279,35 @@ fn drafts_are_finished_where_they_are_if_the_next_run_writes_elsewhere() {
     running.kill(PATIENCE).unwrap();
     Reader::new(&site, "out").expect_only(3);
     assert!(sorted_lines(&site.visible("out/old")).starts_with(&numbered(0..1)));
+}
+
+#[test]
+fn a_checkpoint_restored_under_another_name_leaves_the_first_ones_drafts_alone() {
+    let here = tempfile::tempdir().unwrap();
+    let site = Site::disk(&here);
+    let start = |name| {
+        Pipeline { name, ..Pipeline::new(following(site.source("log")), site.sink(name)) }.start(
+            here.path(),
+            1,
+            true,
+        )
+    };
+    let add_line = |number, folder| {
+        append(site.url("log"), numbered(number..number + 1));
+        Reader::new(&site, folder).wait_for_draft(number);
+    };
+    let first = start("first");
+    (0..2).for_each(|number| add_line(number, "first"));
+    let (shell, store) =
+        (Cluster::plan(1, 1), format!("gale.state.store={}", here.path().join("state").display()));
+    shell.gale(["state", "save", "first", "saved", "-c", &store]).ok();
+    add_line(2, "first");
+    shell.gale(["state", "restore", "second", "saved", "--offline", "-c", &store]).ok();
+    let _second = start("second");
+    add_line(3, "second");
+    Reader::new(&site, "first").wait_for_draft(3);
+    first.kill(PATIENCE).unwrap();
+    Reader::new(&site, "first").expect_only(4);
 }
 
 #[test]

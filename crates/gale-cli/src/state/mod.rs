@@ -109,7 +109,11 @@ struct Place<'a> {
 
 impl Place<'_> {
     fn absent(&self, name: &str) -> String {
-        format!("{name} has no checkpoint in {}; see `gale state list`, and check {STATE_STORE}", self.shown)
+        format!(
+            "{name} has no checkpoint in {}; see `gale state list`, and check {STATE_STORE}; that of `gale dev` is \
+             gale/state under its storm.local.dir",
+            self.shown
+        )
     }
 
     fn latest(&mut self, name: &str) -> Result<Record> {

@@ -256,6 +256,15 @@ impl<'a> Coordinator<'a> {
         if record.components != last.components || barrier.ending.is_some() || last.checkpoint == 0 {
             self.write(&record)?;
         }
+        if barrier.ending == Some(Ending::Drained)
+            && self.failures > 1
+            && self.shared.open_failure == OpenFailure::GiveUp
+        {
+            let cause = self.shared.recovery.figures.lock().last_rollback_cause.clone();
+            self.shared
+                .journal
+                .record_certain_loss(format!("it was stopped while it kept rolling back, because {cause}"));
+        }
         let known: HashSet<_> = self.start.record.blobs().map(|blob| &blob.key).collect();
         let written = record.blobs().filter(|blob| !known.contains(&blob.key)).map(|blob| blob.bytes).sum();
         let last = std::mem::replace(&mut self.start.record, record);

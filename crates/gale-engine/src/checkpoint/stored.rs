@@ -53,7 +53,7 @@ pub struct Record {
 pub struct TaskRecord {
     /// What it passed to [`Checkpoint::save`](crate::Checkpoint::save).
     pub saved: Option<serde_json::Value>,
-    /// Its watermark.
+    /// Its watermark, or the latest event time that it has emitted.
     pub watermark: Option<i64>,
     /// A whole snapshot and the changes after it, each cut into blobs.
     pub snapshots: Vec<Vec<Blob>>,

@@ -156,7 +156,7 @@ impl<Id> SpoutCollector<Id> {
         if is_new_instance {
             self.partitions = Partitions::new(plan.settings.idle_after);
         }
-        let new = || Box::new(Timekeeper::new(plan, station.executor, None, self.outlet.output()));
+        let new = || Box::new(Timekeeper::new(station, self.outlet.output()));
         self.time = station.component().time.hears_partitions().then(new);
         self.update_partitions(|partitions, tell| partitions.repeat(tell));
     }

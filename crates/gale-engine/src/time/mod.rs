@@ -10,10 +10,11 @@ use gale_model::time::TimeRole;
 
 use self::followed::Followed;
 use self::sources::Sources;
+use crate::executor::Station;
 use crate::flow::mail::Signal;
 use crate::flow::output::Output;
 use crate::flow::record::edge_at;
-use crate::plan::{ExecutorId, Plan};
+use crate::plan::ExecutorId;
 
 /// The one partition of a sender that has named none.
 pub const UNNAMED: u64 = u64::MAX;
@@ -67,7 +68,10 @@ pub struct Timekeeper {
 
 impl Timekeeper {
     /// A spout is its own sender.
-    pub fn new(plan: &Plan, executor: ExecutorId, restored: Option<i64>, output: &Output) -> Self {
+    pub fn new(station: &Station, output: &Output) -> Self {
+        let (plan, executor) = (&station.shared.plan, station.executor);
+        let context = station.context(station.tasks().start);
+        let restored = context.restored_tasks().iter().filter_map(|task| task.watermark).max();
         let role = plan.component_of(executor).time.clone();
         let senders = Vec::from_iter(plan.senders(executor));
         let senders = if senders.is_empty() { vec![executor] } else { senders };
@@ -79,8 +83,12 @@ impl Timekeeper {
             tell(UNNAMED, News::Ended);
         }
         Self {
-            sources: Sources::new(senders.iter().copied(), plan.settings.idle_after),
-            followed: Followed::new(senders.into_iter().filter(is_followed), lag, restored),
+            sources: Sources::new(senders.iter().copied(), plan.settings.idle_after, restored),
+            followed: Followed::new(
+                senders.into_iter().filter(is_followed),
+                lag,
+                restored.filter(|_| !role.follows.is_empty()),
+            ),
             role,
             told: None,
             sent: Watermark::NONE,
@@ -93,6 +101,13 @@ impl Timekeeper {
     /// The executor's own watermark, if it follows any.
     pub fn watermark(&self) -> i64 {
         self.followed.own().time
+    }
+
+    /// What a checkpoint keeps: its watermark, or else the latest time that it has emitted, to which the watermark
+    /// rises if no more input comes.
+    pub fn stored(&self) -> Option<i64> {
+        let time = if self.role.stamps.is_empty() { self.watermark() } else { self.sources.latest };
+        Some(time).filter(|&time| time > i64::MIN)
     }
 
     pub fn hears_partitions(&self) -> bool {

@@ -16,7 +16,7 @@ pub struct Sources {
     partitions: HashMap<(ExecutorId, u64), Progress>,
     current: Option<(ExecutorId, u64)>,
     /// Of all partitions, those that have ended too.
-    latest: i64,
+    pub latest: i64,
     idle_after: Duration,
 }
 
@@ -31,10 +31,10 @@ struct Progress {
 const UNSEEN: Progress = Progress { watermark: Watermark::NONE, starved: None };
 
 impl Sources {
-    pub fn new(senders: impl Iterator<Item = ExecutorId>, idle_after: Duration) -> Self {
+    pub fn new(senders: impl Iterator<Item = ExecutorId>, idle_after: Duration, latest: Option<i64>) -> Self {
         let reading: HashMap<_, _> = senders.map(|sender| (sender, UNNAMED)).collect();
         let partitions = reading.keys().map(|&sender| ((sender, UNNAMED), UNSEEN)).collect();
-        Self { reading, partitions, current: None, latest: i64::MIN, idle_after }
+        Self { reading, partitions, current: None, latest: latest.unwrap_or(i64::MIN), idle_after }
     }
 
     pub fn is_current(&self, from: ExecutorId) -> bool {
@@ -86,7 +86,7 @@ mod tests {
 
     #[test]
     fn a_partition_holds_time_back_until_it_is_idle_starved_or_ended() {
-        let (mut sources, start) = (Sources::new(0..1, Duration::from_secs(5)), Instant::now());
+        let (mut sources, start) = (Sources::new(0..1, Duration::from_secs(5), None), Instant::now());
         let mut step = |id, news, secs, emitted: Option<i64>| {
             sources.hear(0, id, news, start + Duration::from_secs(secs));
             sources.select(0);

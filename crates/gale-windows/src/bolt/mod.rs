@@ -171,8 +171,8 @@ impl<S: Shelf> Bolt for WindowBolt<S> {
             ensure!(saved.version <= VERSION, "its stored windows are from a later Gale");
             ensure!(
                 saved.windows == windows,
-                "its stored state is of {}, but it now has {windows}; give the bolt another id, or remove the state \
-                 with `gale state discard`",
+                "its stored state is of {}, but it now has {windows}; remove the state with `gale state discard`, \
+                 or give the bolt another id and set gale.state.drop.unclaimed",
                 saved.windows
             );
         }

@@ -34,6 +34,8 @@ enum Saved {
 /// What a task puts in a checkpoint.
 #[derive(Clone, Serialize, Deserialize)]
 struct Drafts {
+    /// A checkpoint may be restored under another name, while this topology goes on writing the drafts.
+    topology: String,
     /// The next run may have another.
     folder: PathBuf,
     /// The id of the run that started without a checkpoint.
@@ -68,7 +70,16 @@ pub struct Committer {
 impl Committer {
     pub fn new(options: &FileSink, context: &Context) -> Result<Self> {
         let saved = context.restored::<Saved>().context("cannot read the sink's files in the checkpoint")?;
-        let saved = Vec::from_iter(saved.into_iter().map(|Saved::Drafts(drafts)| drafts));
+        let topology = context.topology_name().to_owned();
+        let (saved, others): (Vec<_>, Vec<_>) = saved
+            .into_iter()
+            .map(|Saved::Drafts(drafts)| drafts)
+            .partition(|drafts| drafts.topology == topology);
+        if let Some(Drafts { topology, .. }) = others.iter().find(|drafts| !drafts.files.is_empty()) {
+            tracing::warn!(
+                "the checkpoint's unfinished files are those of `{topology}`, and are left for it to finish"
+            );
+        }
         let first_run = saved.first().map_or(context.topology_id(), |drafts| &drafts.first_run).to_owned();
         let generation = saved.iter().map(|drafts| drafts.generation).max().unwrap_or(0);
         let (staging, folder) = (Staging::new(context, &first_run, generation), options.folder(context));
@@ -81,7 +92,7 @@ impl Committer {
         let metrics = Metrics::new(context);
         Ok(Self {
             options: options.clone(),
-            blank: Drafts { folder, first_run, generation: generation + 1, files: Vec::new() },
+            blank: Drafts { topology, folder, first_run, generation: generation + 1, files: Vec::new() },
             staging,
             own: OwnFolders::of(context),
             buckets,

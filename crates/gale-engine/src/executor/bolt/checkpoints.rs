@@ -84,15 +84,14 @@ pub struct Checkpointing {
 
 impl Checkpointing {
     pub fn new(station: &Station, out: &mut Collector) -> Self {
-        let (plan, context) = (&station.shared.plan, station.context(station.tasks().start));
-        let watermark = context.restored_tasks().iter().filter_map(|task| task.watermark).max();
-        out.watermark = watermark.unwrap_or(i64::MIN);
+        let time = Timekeeper::new(station, out.outlet.output());
+        out.watermark = time.watermark();
         Self {
-            alignment: Alignment::new(plan.senders(station.executor).count()),
-            time: Timekeeper::new(plan, station.executor, watermark, out.outlet.output()),
+            alignment: Alignment::new(station.shared.plan.senders(station.executor).count()),
+            time,
             chains: station.tasks().map(|_| Chain::default()).collect(),
             pending: None,
-            is_past_last: context.generation.start.is_last,
+            is_past_last: station.generation().start.is_last,
         }
     }
 }
@@ -183,17 +182,13 @@ impl<B: Bolt> Executor<'_, B> {
     fn raise_watermark(&mut self, time: i64) {
         if time > self.out.watermark {
             self.out.watermark = time;
-            self.station.meter().state.lock().watermark = self.stored_watermark();
+            self.station.meter().state.lock().watermark = self.checkpoints.time.stored();
             self.fire_timers(Clock::Event, || time);
             if time == i64::MAX {
                 self.fire_timers(Clock::Wall, || time);
             }
             (0..self.tasks.len()).for_each(|place| self.call(place, Call::Watermark, B::watermark));
         }
-    }
-
-    fn stored_watermark(&self) -> Option<i64> {
-        Some(self.checkpoints.time.watermark()).filter(|&time| time > i64::MIN)
     }
 
     fn fire_timers(&mut self, clock: Clock, now: impl Fn() -> i64) {
@@ -248,8 +243,7 @@ impl<B: Bolt> Executor<'_, B> {
             self.raise_watermark(i64::MAX);
         }
         self.settle_held();
-        let new_part = |_| Part { watermark: self.stored_watermark(), ..Part::default() };
-        let mut parts = Vec::from_iter(self.station.tasks().map(new_part));
+        let mut parts = Vec::from_iter(self.station.tasks().map(|_| Part::default()));
         for (place, part) in parts.iter_mut().enumerate() {
             self.call(place, Call::Checkpoint, |bolt, out| bolt.checkpoint(&mut part.checkpoint, out));
         }
@@ -258,6 +252,7 @@ impl<B: Bolt> Executor<'_, B> {
         }
         self.checkpoints.time.observe(self.station.take_latest_time(&mut self.out.outlet));
         self.checkpoints.time.send(Instant::now(), self.out.outlet.output());
+        parts.iter_mut().for_each(|part| part.watermark = self.checkpoints.time.stored());
         self.out.outlet.output().signal(Signal::Barrier(barrier));
         self.take_snapshots(&mut parts);
         (self.checkpoints.pending, self.checkpoints.is_past_last) =

@@ -145,7 +145,8 @@ impl<S: Spout> Executor<'_, S> {
         self.deliver_settled();
         let mut parts = Vec::from_iter(self.slots.iter().map(|_| Part::default()));
         for (place, part) in parts.iter_mut().enumerate() {
-            part.snapshot.is_whole = true;
+            (part.snapshot.is_whole, part.watermark) =
+                (true, self.out.time.as_ref().and_then(|time| time.stored()));
             self.call_or_roll_back(place, Call::Checkpoint, |spout, out| {
                 spout.checkpoint(&mut part.checkpoint, out)
             });

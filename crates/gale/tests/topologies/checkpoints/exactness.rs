@@ -136,6 +136,10 @@ fn an_input_that_always_fails_is_reported_and_never_skipped() {
     let error = start(&topology, 1).wait(DEADLINE).unwrap_err().to_string();
     assert!(error.contains("rolled back 8 times") && error.contains("7 is unlucky"), "{error}");
     assert_eq!(totals.len(), 0);
+
+    let cluster = start(&topology, 1);
+    wait_until(|| errors(&cluster.report(), "picky").len() > 2);
+    assert!(cluster.kill(DEADLINE).unwrap_err().to_string().contains("7 is unlucky"));
 }
 
 #[test]

@@ -71,6 +71,9 @@ impl Spout for Replay {
                 out.emit((n, n % KEYS, ""));
                 *next = n + PARTITIONS;
             }
+            if *next >= limit {
+                out.partition(partition, Partition::CaughtUp);
+            }
         }
         if self.next.values().all(|&next| next >= self.end) {
             out.finish();

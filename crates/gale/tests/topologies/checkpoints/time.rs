@@ -59,6 +59,7 @@ fn watermarks_wait_for_the_slowest_partition_through_shuffles_holds_and_rollback
     for (workers, last) in [(1, "a"), (3, "relay"), (1, "dam"), (3, "second")] {
         let (folder, spout) = (TempDir::new().unwrap(), Replay::up_to(END));
         let mut topology = spout.topology(&folder, 2);
+        topology.config("gale.watermark.idle.secs", 3600);
         topology.bolt("relay", relay).parallelism(2).shuffle_grouping("a");
         topology.bolt("dam", Dam::default).parallelism(2).shuffle_grouping("relay");
         topology.bolt("second", relay).parallelism(3).fields_grouping("dam", ["key"]);
@@ -76,6 +77,24 @@ fn watermarks_wait_for_the_slowest_partition_through_shuffles_holds_and_rollback
         let mut expected = Vec::from_iter(expected.into_iter().map(|((start, _), count)| (start, count)));
         expected.sort();
         assert!(late.get() == 0 && counts.sorted() == expected, "after {last}: {} late", late.get());
+    }
+}
+
+#[test]
+fn a_resumed_run_closes_what_is_due_although_no_more_input_comes() {
+    for source in ["a", "relay"] {
+        let (folder, spout) = (TempDir::new().unwrap(), Replay::up_to(ENDLESS).allowing(SPAN + 1));
+        let copies = shared::<Vault>();
+        for idle_secs in [3600.0, 0.05] {
+            let mut topology = spout.topology(&folder, 2);
+            topology.config("gale.watermark.idle.secs", idle_secs);
+            topology.bolt("relay", relay).parallelism(2).shuffle_grouping("a");
+            add_copy(&mut topology, "a", copies);
+            let (counts, _) = add_spans(&mut topology, source);
+            let cluster = start(&topology, 1);
+            wait_until(|| copies.len() == SPAN + 1 && counts.len() == if idle_secs < 1.0 { KEYS } else { 0 });
+            cluster.kill(DEADLINE).unwrap();
+        }
     }
 }
 
