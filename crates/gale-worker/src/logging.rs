@@ -80,5 +80,7 @@ fn targets(orders: &[Ordered]) -> Targets {
         orders.iter().find(|order| order.logger == ROOT).map_or(LevelFilter::INFO, |order| order.level);
     let transport = TRANSPORT.map(|library| (library, root.min(LevelFilter::INFO)));
     let named = orders.iter().filter(|order| order.logger != ROOT).map(|order| (&order.logger, order.level));
-    Targets::new().with_default(root).with_targets(transport).with_targets(named)
+    // It warns of each retry, where Gale reports the outage.
+    let hdfs = ("hdfs_native", root.min(LevelFilter::ERROR));
+    Targets::new().with_default(root).with_targets(transport).with_targets([hdfs]).with_targets(named)
 }

@@ -5,12 +5,13 @@ use std::fs;
 use gale_tests::{Cluster, Signal, binary, free_port, occupy};
 use tonic::Code;
 
-use super::{Daemon, assert_says, serve, submit, wait_until_held};
+use super::{Daemon, assert_says, serve, submit, wait_until_held, wait_until_served};
 
 #[test]
 fn apaches_python_client_gets_an_answer_and_each_error() {
     let (cluster, [mut daemon]) = serve(Cluster::plan(1, 1), &[]);
     submit(&cluster, "hasty", &["topology.message.timeout.secs=0.2"]);
+    wait_until_served(&daemon, "hasty");
     fs::write(cluster.path("large"), "x".repeat(3 << 20)).unwrap();
     let calls = [
         ("f=héllo ✓", "héllo ✓!"),

@@ -92,7 +92,13 @@ fn serve<const N: usize>(mut cluster: Cluster, settings: &[&str]) -> (Cluster, [
     cluster.add_supervisor(3, &[]);
     let daemons = ports.map(|port| Daemon::start(&cluster, port, settings));
     submit(&cluster, "f", &["topology.workers=2"]);
+    daemons.iter().for_each(|daemon| wait_until_served(daemon, "f"));
     (cluster, daemons)
+}
+
+/// A submit returns when the workers run, which is a moment before their spouts attach.
+fn wait_until_served(daemon: &Daemon, function: &str) {
+    wait_until("a spout to attach", || daemon.process.stderr().contains(&format!("serves {function:?}")));
 }
 
 fn submit(cluster: &Cluster, function: &str, settings: &[&str]) {

@@ -107,3 +107,19 @@ fn a_template_that_cannot_work_is_refused() {
         assert!(format!("{refusal:#}").contains(cause), "{template}: {refusal:#}");
     }
 }
+
+#[test]
+fn a_url_that_would_be_misread_is_refused_without_being_quoted() {
+    let paths = [
+        ("hdfs:/data", "two slashes"),
+        ("s3:/gale/lake", "two slashes"),
+        ("s3://gale/q?secret_key=open-sesame", "give them in `remote`"),
+    ];
+    for (path, cause) in paths {
+        let error = format!("{:#}", FileSink::new(path).check().unwrap_err());
+        assert!(error.contains(cause) && !error.contains("sesame"), "{error}");
+    }
+    let local = serde_json::json!({"path": "gale/lake", "remote": {"region": "eu-west-1"}});
+    let error = serde_json::from_value::<FileSink>(local).unwrap().check().unwrap_err();
+    assert!(error.to_string().contains("`path` is local"), "{error}");
+}

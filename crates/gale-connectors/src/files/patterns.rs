@@ -1,6 +1,7 @@
 //! The files that a user's paths name.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -12,7 +13,7 @@ use glob::Pattern;
 use super::input::{Facts, Input, Kind};
 use super::remote_place::RemotePlace;
 use super::unless_missing;
-use crate::remote::{Location, RemoteOptions, is_url};
+use crate::remote::{Location, RemoteOptions, check_slashes, is_url};
 
 /// Paths and URLs of files and folders, and globs.
 pub struct Patterns {
@@ -38,10 +39,17 @@ pub struct Listed {
 pub(super) fn check_path(path: &str, remote: &RemoteOptions) -> Result<Option<Location>> {
     ensure!(!path.is_empty(), "a path is empty");
     ensure!(!path.starts_with("~/"), "only a shell knows `~`; write the whole path");
+    check_slashes(path)?;
     match path.split_once("://") {
         None => Ok(None),
         Some((scheme, _)) => {
             ensure!(is_url(path), "a path must be local, or start with hdfs:// or s3://, not {scheme}://");
+            // A `?` alone is a glob's. The error does not quote the URL, which may hold a key.
+            let option = path.split_once('?').and_then(|(_, query)| query.split_once('='));
+            ensure!(
+                option.is_none_or(|(name, _)| name.contains('/')),
+                "a file's URL takes no options after `?`; give them in `remote`"
+            );
             let location = Location::parse(path)?;
             remote.check(&location).map(|()| Some(location))
         }
@@ -95,6 +103,8 @@ impl Patterns {
             }
             if must_match && !has_matched && !place.path.is_dir() {
                 errors.push(anyhow!("no regular file matches {}", place.path.display()));
+            } else if must_match && !has_matched && place.has_folders() {
+                tracing::warn!("{}", only_folders(place.path.display()));
             }
         }
         (files.into_iter().map(|(path, facts)| Listed { path, facts }).collect(), errors)
@@ -130,6 +140,11 @@ impl Patterns {
     }
 }
 
+/// A folder is read one level deep, which is a surprise after a sink has partitioned it.
+pub(super) fn only_folders(folder: impl Display) -> String {
+    format!("{folder} has only folders in it; to read the files in those, name {folder}/**")
+}
+
 pub(super) fn open_local(path: &Path) -> io::Result<Option<Input>> {
     Ok(unless_missing(File::open(path))?.map(|file| Input(Kind::Local(file))))
 }
@@ -143,6 +158,11 @@ impl Place {
             Ok(_) => literal,
             Err(_) => self.glob.clone(),
         }
+    }
+
+    fn has_folders(&self) -> bool {
+        let mut entries = fs::read_dir(&self.path).into_iter().flatten().flatten();
+        entries.any(|entry| entry.path().is_dir() && !entry.file_name().as_encoded_bytes().starts_with(b"."))
     }
 
     fn files(&self) -> impl Iterator<Item = Result<Listed>> {

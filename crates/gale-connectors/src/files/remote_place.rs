@@ -56,10 +56,14 @@ impl RemotePlace {
             (_, Some(glob)) if glob.contains('/') || glob == "**" => self.remote.walk(&self.base),
             _ => self.remote.list(&self.base),
         };
-        let files = entries.map_err(io_error)?.into_iter().filter(|entry| !entry.is_folder);
-        let files = files.map(|entry| (format!("{}{}", self.root, entry.path), entry));
+        let (folders, files): (Vec<_>, Vec<_>) =
+            entries.map_err(io_error)?.into_iter().partition(|entry| entry.is_folder);
+        let files = files.into_iter().map(|entry| (format!("{}{}", self.root, entry.path), entry));
         let known = HashMap::from_iter(files.filter(|(url, _)| self.matches(url)));
         let (root, base, glob) = (&self.root, &self.base, self.glob.as_ref().map_or("*", Pattern::as_str));
+        if must_match && is_plain && known.is_empty() && !folders.is_empty() {
+            tracing::warn!("{}", super::patterns::only_folders(format_args!("{root}{base}")));
+        }
         ensure!(
             !must_match || named.is_some() || !known.is_empty(),
             "no file matches `{glob}` in {root}{base}"

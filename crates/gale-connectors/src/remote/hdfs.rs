@@ -19,7 +19,8 @@ const DEFAULT_PORT: u16 = 8020;
 /// What the client may have taken and not yet sent.
 const QUEUED_BYTES: u64 = 8 << 20;
 /// The client drops the reason that a NameNode gives for refusing a connection.
-const HUNG_UP: &str = "the NameNode has hung up; if it demands Kerberos, point HADOOP_CONF_DIR or the option \
+const HUNG_UP: &str = "the NameNode has hung up; check that this is its RPC port (8020), not its web port (9870). \
+    If it demands Kerberos, point HADOOP_CONF_DIR or the option \
     `conf_dir` at its core-site.xml, and run kinit or give the options `principal` and `keytab`";
 
 pub struct Hdfs {

@@ -11,6 +11,17 @@ pub fn is_url(text: &str) -> bool {
     split_scheme(text).is_some()
 }
 
+/// Refuses a URL that has lost a slash, and so would be taken for a local path.
+pub fn check_slashes(text: &str) -> Result<()> {
+    let (scheme, rest) = text.split_once(":/").unwrap_or_default();
+    let is_known = SCHEMES.iter().any(|known| known.eq_ignore_ascii_case(scheme));
+    ensure!(
+        !is_known || rest.starts_with('/'),
+        "a URL has two slashes after `{scheme}:`, as in hdfs:///path or s3://bucket"
+    );
+    Ok(())
+}
+
 fn split_scheme(url: &str) -> Option<(&'static str, &str)> {
     let (scheme, rest) = url.split_once("://")?;
     Some((SCHEMES.into_iter().find(|known| known.eq_ignore_ascii_case(scheme))?, rest))

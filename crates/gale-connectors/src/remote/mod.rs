@@ -14,7 +14,7 @@ pub(crate) mod s3;
 
 use std::sync::Arc;
 
-pub use self::location::{Location, is_url};
+pub use self::location::{Location, check_slashes, is_url};
 pub use self::options::RemoteOptions;
 use crate::kit::Fault;
 

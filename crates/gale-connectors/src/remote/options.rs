@@ -13,7 +13,7 @@ const QUERY_FORM: &str = "after `?` come `name=value` pairs joined by `&`, each 
     conf_dir, principal or keytab";
 
 /// What is left out comes from the usual variables and files of AWS and Hadoop.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct RemoteOptions {
     /// An S3 server other than Amazon's, such as `https://minio:9000`. Else `AWS_ENDPOINT_URL`.

@@ -213,6 +213,8 @@ fn explain(error: Error) -> Fault {
     let cause =
         std::iter::successors(error.source(), |&cause| cause.source()).last().map(ToString::to_string);
     let said = cause.as_deref().unwrap_or(error.message());
+    // It differs each time, so an outage would be reported at every retry.
+    let said = said.split(", request_id").next().unwrap_or(said);
     let (kind, what) = match error.kind() {
         ErrorKind::PermissionDenied => (FaultKind::Setup, "S3 refuses these keys"),
         ErrorKind::ConfigInvalid => (FaultKind::Setup, "the bucket or an option is wrong"),

@@ -38,6 +38,7 @@ pub fn open(config: &Config, submit_dir: &Path) -> Result<Box<dyn StateStore>> {
     let place =
         config.get::<Secret>(STATE_STORE)?.map(|secret| secret.reveal()).transpose().context(STATE_STORE)?;
     let place = place.as_deref().unwrap_or(LOCAL_DIRECTORY);
+    remote::check_slashes(place).context(STATE_STORE)?;
     match place.split_once("://") {
         None => Ok(Box::new(Directory::new(submit_dir.join(place)))),
         Some(("file", path)) => Ok(Box::new(Directory::new(submit_dir.join(path)))),

@@ -82,7 +82,12 @@ impl FileSink {
     /// Checks what can be checked without I/O.
     pub fn check(&self) -> Result<()> {
         ensure!(!self.path.is_empty(), "`path` is missing");
-        let is_hdfs = check_path(&self.path, &self.remote)?.is_some_and(|location| !location.is_s3());
+        let location = check_path(&self.path, &self.remote)?;
+        ensure!(
+            location.is_some() || self.remote == RemoteOptions::default(),
+            "`remote` is given, but `path` is local; start it with s3:// or hdfs://"
+        );
+        let is_hdfs = location.is_some_and(|location| !location.is_s3());
         self.partitioner()?;
         let is_name = |prefix: &String| (1..=128).contains(&prefix.len()) && !prefix.contains(['/', '\0']);
         ensure!(self.prefix.iter().all(is_name), "`prefix` must have 1 to 128 bytes, and no `/`");
