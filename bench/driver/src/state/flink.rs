@@ -18,7 +18,9 @@ const SMALL_HEAP_MIB: usize = 512;
 
 fn java(home: &Path, heap_mib: usize) -> Command {
     let mut command = Command::new("java");
-    command.args([format!("-Xms{heap_mib}m"), format!("-Xmx{heap_mib}m")]).args(["-XX:+UseParallelGC", "-XX:+UseTransparentHugePages"]);
+    command
+        .args([format!("-Xms{heap_mib}m"), format!("-Xmx{heap_mib}m")])
+        .args(["-XX:+UseParallelGC", "-XX:+UseTransparentHugePages"]);
     command.arg(format!("-Djava.io.tmpdir={}", home.display())).args(["-cp", &class_path("flink")]);
     command
 }
