@@ -69,7 +69,7 @@ fn kerberos_works_with_a_keytab_and_its_lack_is_explained() {
     };
     let configured = format!("conf_dir={}", conf.display());
     let login = |user| format!("{configured}&principal={user}@EXAMPLE.COM&keytab={}/keytab", conf.display());
-    state("", "list").refused("if it demands Kerberos");
+    state("", "list").refused("If it demands Kerberos");
     state(&configured, "list").refused("Kerberos has failed");
     state(&login("stranger"), "list").refused("Kerberos has failed");
 
