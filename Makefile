@@ -16,7 +16,7 @@ include scripts/provide.mk
 include $(wildcard scripts/needs/*.mk)
 .DEFAULT_GOAL := run
 
-.PHONY: needs hadoop-needs run build test test-root test-hadoop chaos lint bench toolchain etcd
+.PHONY: needs hadoop-needs run build test test-programs test-services test-root test-hadoop chaos lint bench toolchain etcd
 
 run: toolchain
 	cargo build --release --locked --bin gale --bin word-count
@@ -26,10 +26,20 @@ run: toolchain
 build: toolchain
 	cargo build --release --locked
 
-test: lint etcd needs
-	$(call provide,test -f $(DICTIONARY),dict-gcide)
-	cargo test --workspace --locked
+# Downloads run beside the build, and since tests spend much of their time waiting, more run than there are cores.
+test: toolchain
+	$(MAKE) --jobs=2 test-programs test-services
+	$(MAKE) lint
+	RUST_TEST_THREADS=$$(($$(nproc) + 1)) cargo test --workspace --locked
 	$(MAKE) -C bench test
+
+test-programs:
+	MAKEFLAGS= cargo test --workspace --locked --no-run
+
+# One at a time, because apt takes a lock.
+test-services:
+	$(MAKE) --jobs=1 etcd needs
+	$(call provide,test -f $(DICTIONARY),dict-gcide)
 
 # Only the tests run as root, so that the build stays the user's.
 test-root: toolchain etcd
