@@ -1,5 +1,5 @@
 //! `gale nimbus` under a name of its own.
 
-fn main() -> std::process::ExitCode {
-    gale_cli::main(Some("nimbus"))
-}
+mod alias;
+
+use alias::main;

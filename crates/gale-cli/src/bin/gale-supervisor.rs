@@ -1,5 +1,5 @@
 //! `gale supervisor` under a name of its own.
 
-fn main() -> std::process::ExitCode {
-    gale_cli::main(Some("supervisor"))
-}
+mod alias;
+
+use alias::main;
