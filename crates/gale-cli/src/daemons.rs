@@ -1,5 +1,6 @@
 //! The verbs that run until they are stopped.
 
+use std::convert::Infallible;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
@@ -16,6 +17,7 @@ use gale_nimbus::Nimbus;
 use gale_supervisor::{OnStop, Supervisor};
 use gale_ui::WebDaemon;
 use gale_worker::drpc::servers::SERVERS;
+use sd_notify::NotifyState;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::fmt::writer::MakeWriterExt;
 
@@ -92,7 +94,8 @@ async fn etcd(config: &Config) -> Result<Arc<dyn Store>> {
     Ok(Arc::new(EtcdStore::new(&settings).await?))
 }
 
-/// Starts logging, and returns what waits for Ctrl-C, SIGTERM, or one more signal.
+/// Starts logging, and returns what waits for Ctrl-C, SIGTERM, or one more signal. A daemon first polls that when it
+/// holds its ports, which is when systemd hears that it has started.
 fn start_daemon(
     config: &Config,
     role: &str,
@@ -104,12 +107,28 @@ fn start_daemon(
     let mut other = also.map(signal).transpose()?;
     Ok(async move {
         tokio::select! {
+            never = report_to_systemd() => match never {},
             _ = interrupt.recv() => {}
             _ = terminate.recv() => {}
             Some(()) = async { other.as_mut()?.recv().await } => {}
         }
         tracing::info!("stopping");
     })
+}
+
+/// It shares the daemon's one thread, so whatever holds that up makes the watchdog restart the daemon.
+async fn report_to_systemd() -> Infallible {
+    let report = |state| {
+        if let Err(error) = sd_notify::notify(&[state]) {
+            tracing::warn!("cannot report to systemd: {error}");
+        }
+    };
+    report(NotifyState::Ready);
+    let Some(timeout) = sd_notify::watchdog_enabled() else { return std::future::pending().await };
+    loop {
+        tokio::time::sleep(timeout / 3).await;
+        report(NotifyState::Watchdog);
+    }
 }
 
 /// Logs to standard error, and to a file for the UI and `gale logs`.

@@ -101,8 +101,8 @@ fn table(supervisors: &[SupervisorSummary]) -> String {
     if supervisors.is_empty() {
         return "No supervisors running.".to_owned();
     }
-    let row = |[address, status, slots, cpu, memory, platform]: [&dyn Display; 6]| {
-        format!("{address:<30} {status:<8} {slots:<8} {cpu:<12} {memory:<16} {platform}")
+    let row = |[address, status, slots, cpu, memory, platform, version]: [&dyn Display; 7]| {
+        format!("{address:<30} {status:<8} {slots:<8} {cpu:<12} {memory:<16} {platform:<14} {version}")
     };
     let rows = supervisors.iter().map(|supervisor| {
         row([
@@ -112,10 +112,11 @@ fn table(supervisors: &[SupervisorSummary]) -> String {
             &format!("{}/{}", supervisor.cpu_percent_requested, supervisor.cpu_percent),
             &format!("{}/{}", supervisor.memory_mb_requested, supervisor.memory_mb),
             &supervisor.platform,
+            &supervisor.version,
         ])
     });
     Vec::from_iter(
-        [row([&"Supervisor", &"Status", &"Slots", &"CPU_percent", &"Memory_MB", &"Platform"])]
+        [row([&"Supervisor", &"Status", &"Slots", &"CPU_percent", &"Memory_MB", &"Platform", &"Version"])]
             .into_iter()
             .chain(rows),
     )
@@ -128,6 +129,7 @@ fn json(supervisor: &SupervisorSummary) -> Value {
         "host": supervisor.host,
         "port": supervisor.port,
         "platform": supervisor.platform,
+        "version": supervisor.version,
         "slots": supervisor.slots,
         "workers": supervisor.workers,
         "drained": supervisor.drained,

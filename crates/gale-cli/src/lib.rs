@@ -7,6 +7,7 @@ mod config;
 mod daemons;
 mod drpc;
 mod follow;
+mod health;
 mod hosts;
 mod init;
 mod manage;
@@ -29,8 +30,7 @@ use gale_supervisor::WORKER_NAME;
 use crate::settings::{Settings, SettingsArguments};
 
 /// The verbs that read the cluster's storm.yaml sooner than the user's.
-const CLUSTER_VERBS: &str =
-    "dev nimbus supervisor ui logviewer drpc init config remoteconfvalue kill_workers node-health-check";
+const CLUSTER_VERBS: &str = "dev nimbus supervisor ui logviewer drpc health init config remoteconfvalue kill_workers node-health-check";
 
 /// Runs stream-processing topologies on a cluster.
 #[derive(Parser)]
@@ -49,6 +49,8 @@ enum Verb {
     Logviewer,
     /// Run the daemon that hands DRPC calls to topologies
     Drpc,
+    /// Say whether a daemon on this host is ready, and fail if it is not
+    Health(health::Health),
     /// Call a DRPC function
     #[command(alias = "drpc_client")]
     DrpcClient(drpc::Client),
@@ -117,6 +119,7 @@ impl Verb {
             Self::Ui => daemons::ui(&settings.all).await,
             Self::Logviewer => daemons::logviewer(&settings.all).await,
             Self::Drpc => daemons::drpc(&settings.all).await,
+            Self::Health(health) => health.run(&settings.all).await,
             Self::DrpcClient(client) => client.run(settings).await,
             Self::Token(token) => token.run(settings),
             Self::Logs(logs) => logs.run(settings).await,
