@@ -1,11 +1,14 @@
-//! `gale new`. The Rust project's program is also compiled and run as a doc test of `gale`.
+//! `gale new`, and the command as it is installed. The Rust project's program is a doc test of `gale`.
 
 use std::fs;
 use std::path::Path;
 
+use gale_tests::Cluster;
 use serde_json::Value;
 
-use super::{REPOSITORY, assert_example_counts, folder, gale, shell};
+use super::{REPOSITORY, assert_example_counts, folder, gale, shell, write};
+
+const GALE: &str = env!("CARGO_BIN_EXE_tested-gale");
 
 #[test]
 fn a_python_project_runs_at_once() {
@@ -17,23 +20,55 @@ fn a_python_project_runs_at_once() {
     assert!(gale(&here, "submit -d on/topology.yaml").ok().starts_with("topology on, workers: 2\n"));
 }
 
+/// What Cargo makes of a project's dependency on Gale.
+fn dependency(here: &Cluster, name: &str) -> Value {
+    let command = format!("cd {name}; {} metadata --no-deps --offline --format-version 1", env!("CARGO"));
+    let metadata: Value = serde_json::from_str(&shell(here, &command)).unwrap();
+    assert_eq!(metadata["packages"][0]["targets"][0]["name"], name);
+    metadata["packages"][0]["dependencies"][0].clone()
+}
+
+fn real(path: &Path) -> Value {
+    path.canonicalize().unwrap().to_str().into()
+}
+
 #[test]
 fn a_rust_project_depends_on_gale_by_path_or_url() {
     let here = folder();
-    let source = |name: &str| {
-        let command = format!("cd {name}; {} metadata --no-deps --offline --format-version 1", env!("CARGO"));
-        let metadata: Value = serde_json::from_str(&shell(&here, &command)).unwrap();
-        assert_eq!(metadata["packages"][0]["targets"][0]["name"], name);
-        metadata["packages"][0]["dependencies"][0].clone()
-    };
     gale(&here, "new near").ok();
-    assert_eq!(
-        source("near")["path"].as_str(),
-        Path::new(REPOSITORY).join("crates/gale").canonicalize().unwrap().to_str()
-    );
+    assert_eq!(dependency(&here, "near")["path"], real(&Path::new(REPOSITORY).join("crates/gale")));
     assert!(fs::read_to_string(here.path("near/src/main.rs")).unwrap().contains("new(\"near\")"));
     gale(&here, "new far --gale https://example.com/gale.git").ok();
-    assert_eq!(source("far")["source"], "git+https://example.com/gale.git");
+    assert_eq!(dependency(&here, "far")["source"], "git+https://example.com/gale.git");
+    gale(&here, "new short --gale git@example.com:team/gale.git").ok();
+    assert_eq!(dependency(&here, "short")["source"], "git+ssh://git@example.com/team/gale.git");
+}
+
+#[test]
+fn a_rust_project_uses_the_source_that_the_command_was_installed_with() {
+    let here = folder();
+    shell(&here, &format!("mkdir -p usr/bin; cp '{GALE}' usr/bin/gale"));
+    let record = r#"{"installs": {"gale-cli 0.1.0 (git+file:///srv/gale#abc)": {"bins": ["gale"]}}}"#;
+    write(&here, "usr/.crates2.json", record);
+    shell(&here, "usr/bin/gale new by-cargo");
+    assert_eq!(dependency(&here, "by-cargo")["source"], "git+file:///srv/gale?rev=abc");
+    for (name, tree) in [("by-package", "usr/share/gale"), ("by-archive", "usr")] {
+        shell(&here, &format!("'{REPOSITORY}/scripts/dist-tree.sh' {tree}; usr/bin/gale new {name}"));
+        assert_eq!(dependency(&here, name)["path"], real(&here.path(tree).join("crates/gale")));
+    }
+}
+
+#[test]
+fn a_link_with_a_daemons_name_is_that_daemon() {
+    let here = folder();
+    for (name, usage) in [
+        ("gale-nimbus", "gale nimbus"),
+        ("gale-supervisor", "gale supervisor"),
+        ("gale-worker", "gale-worker"),
+    ] {
+        let help = shell(&here, &format!("ln -s '{GALE}' {name}; ./{name} --help"));
+        assert!(help.contains(&format!("Usage: {usage}")), "{help}");
+    }
 }
 
 #[test]

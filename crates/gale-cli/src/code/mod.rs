@@ -8,6 +8,7 @@ mod local;
 mod new;
 mod outline;
 mod packaging;
+mod sdk;
 mod submit;
 mod worker;
 

@@ -1,13 +1,13 @@
 //! `gale new`.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 use gale_model::validate;
-use serde_json::json;
 
+use super::sdk::Sdk;
 use crate::show;
 
 /// Each file's path in a project, with its contents from `$folder` of the repository.
@@ -40,7 +40,7 @@ pub struct New {
     /// The language of the spouts and bolts
     #[arg(long, value_enum, default_value = "rust")]
     lang: Language,
-    /// For Rust: Gale's source, as a folder or a git URL [default: where this command was built]
+    /// For Rust: Gale's source, as a folder or a git URL [default: that which this command came from]
     #[arg(long, value_name = "PATH|URL")]
     gale: Option<String>,
 }
@@ -80,35 +80,13 @@ impl New {
         Ok(())
     }
 
-    /// The empty `[workspace]` lets it build inside another project's folder.
     fn cargo_toml(&self, name: &str) -> Result<String> {
         ensure!(
             !["gale", "build", "deps", "examples", "incremental"].contains(&name),
             "Cargo cannot build a project called `{name}` that uses Gale; choose another name"
         );
-        Ok(format!(
-            "[package]\nname = \"{name}\"\nversion = \"0.1.0\"\nedition = \"2024\"\n\n\
-             [dependencies]\ngale = {{ {} }}\n\n[workspace]\n",
-            self.dependency()?
-        ))
-    }
-
-    /// A JSON string is also one in TOML.
-    fn dependency(&self) -> Result<String> {
-        let source = self.gale.as_deref().unwrap_or(concat!(env!("CARGO_MANIFEST_DIR"), "/../.."));
-        if source.contains("://") {
-            return Ok(format!("git = {}", json!(source)));
-        }
-        let candidates = [Path::new(source).join("crates/gale"), source.into()];
-        match (candidates.iter().find(|folder| folder.join("Cargo.toml").is_file()), &self.gale) {
-            (Some(folder), _) => Ok(format!("path = {}", serde_json::to_string(&folder.canonicalize()?)?)),
-            (None, Some(_)) => {
-                bail!("--gale {source} is neither a folder with Gale's source nor a URL such as https://...")
-            }
-            (None, None) => {
-                bail!("Gale is in no registry, so say where its source is: --gale PATH or --gale GIT-URL")
-            }
-        }
+        let sdk = self.gale.as_deref().map_or_else(Sdk::of_this_command, Sdk::named)?;
+        Ok(format!(include_str!("../../templates/rust/Cargo.toml.in"), name = name, gale = sdk.dependency()?))
     }
 }
 
