@@ -1,8 +1,10 @@
 # run:       start a cluster, count the words of a text (TEXT=file) on two workers, and clean up
 # build:     put gale and the examples in target/release/
+# dist:      put a release archive and a Debian package, for glibc 2.17 or later, in target/dist/
 # test:      check formatting and lints, then run every test that needs neither root nor Hadoop
 # test-root: run the tests that make network namespaces or act as another user, through sudo unless root
 # test-hadoop: run the tests against HDFS, HBase and Flume
+# test-dist: install Gale in each way, on old systems too, and run topologies
 # chaos:     run seeded random faults against a numbered stream: [ONLY=acking|trident|state] [SEED=n] [FAULTS=n]
 # bench:     measure Gale beside other engines; see bench/README.md
 DICTIONARY := /usr/share/dictd/gcide.dict.dz
