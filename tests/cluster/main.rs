@@ -9,6 +9,7 @@ mod drpc;
 mod exactly_once;
 mod faults;
 mod flux;
+mod formats;
 mod hadoop;
 mod joins;
 mod kafka;
