@@ -1,0 +1,14 @@
+#!/bin/bash
+# Runs `gale supervisor` with these arguments, and again whenever it exits. Were it the container's main process, its
+# crash would take the workers along.
+trap 'stopping=1' TERM INT
+
+until [ -n "$stopping" ]; do
+  gale supervisor "$@" &
+  [ -n "$stopping" ] || wait $!
+  [ -n "$stopping" ] || sleep 1
+done
+
+jobs -p | xargs --no-run-if-empty kill
+wait
+exec gale kill_workers "$@"
