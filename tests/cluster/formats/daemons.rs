@@ -46,8 +46,10 @@ fn wait_for_log(cluster: &Cluster, line: &str) {
 }
 
 fn wait_for_emits(cluster: &Cluster, least: u64) {
-    cluster
-        .wait_for("sample", "its figures", |it| it["components"]["lines"]["emitted"].as_u64() >= Some(least));
+    wait_until("the figures", || {
+        let top: Value = serde_json::from_str(&gale(cluster, "top sample --json -w 0")).unwrap();
+        top[0]["components"]["lines"]["emitted"].as_u64() >= Some(least)
+    });
 }
 
 #[track_caller]
