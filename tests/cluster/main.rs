@@ -15,6 +15,7 @@ mod joins;
 mod kafka;
 mod kept_state;
 mod lifecycle;
+mod manual;
 mod multilang;
 mod numbers;
 mod observe;

@@ -176,7 +176,8 @@ pub fn main(verb: Option<&str>) -> ExitCode {
     }
 }
 
-fn command() -> clap::Command {
+/// Every verb with its arguments.
+pub fn command() -> clap::Command {
     with_settings(Verb::command())
 }
 

@@ -46,13 +46,45 @@
 //! }
 //! ```
 //!
-//! Test a topology with [`LocalCluster`], and one component with the [`testkit`].
+//! # Where things are
+//!
+//! | To | Start at |
+//! |---|---|
+//! | Wire a topology, and run it | [`TopologyBuilder`], [`run`] |
+//! | Bring tuples in | [`Spout`], [`SpoutCollector`] |
+//! | Process them | [`Bolt`], [`Tuple`], [`Collector`]; [`Held`] to ack one later |
+//! | Read settings, and keep metrics | [`Context`] |
+//! | Keep state that survives a crash | [`state`] |
+//! | Sum up windows, or join streams | [`windows`] |
+//! | Read and write files, Redis, SQL or HBase, or call a service | [`connectors`] |
+//! | Count exactly once in a database | [`trident`] |
+//! | Answer calls | [`drpc`] |
+//! | Use components in other languages | [`multilang`] |
+//! | Load a topology from YAML | [`flux`] |
+//! | Test one component, or a whole topology | [`testkit`], [`LocalCluster`] |
+//!
+//! The manual, with a tutorial, is in `docs/` of Gale's source.
+//!
+//! # Features
+//!
+//! None is on by default.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `kafka` | The module `kafka`. Its build needs a C compiler, OpenSSL and zlib. |
+//! | `redis` | `connectors::redis`, and Redis as a store for state |
+//! | `sql` | `connectors::sql`, and PostgreSQL and MySQL as stores for state |
+//! | `hbase` | `connectors::hbase` |
+//! | `s3`, `hdfs` | `s3://` and `hdfs://` URLs, for files and state |
 
 mod interrupt;
 #[doc(hidden)]
 pub mod local;
+#[cfg(doctest)]
+mod manual;
 mod run;
 
+#[doc(inline)]
 pub use gale_connectors as connectors;
 pub use gale_engine::{
     Bolt, BoltDeclarer, BoltHandle, Collector, ComponentReport, Context, Counter, Counts, CustomGrouping,
@@ -60,14 +92,19 @@ pub use gale_engine::{
     Result, Spout, SpoutCollector, SpoutDeclarer, SpoutHandle, StreamId, Streams, TopologyBuilder, Tuple,
     testkit,
 };
+#[doc(inline)]
 pub use gale_flux as flux;
 #[cfg(feature = "kafka")]
+#[doc(inline)]
 pub use gale_kafka as kafka;
 pub use gale_model::assignment::TaskId;
 pub use gale_model::config::{Config, ConfigError};
 pub use gale_model::value::{OwnedRow, Row, RowWriter, Value, ValueError, Values};
+#[doc(inline)]
 pub use gale_multilang as multilang;
+#[doc(inline)]
 pub use gale_trident as trident;
+#[doc(inline)]
 pub use gale_windows as windows;
 pub use gale_worker::{LocalCluster, drpc};
 pub use run::{run, submit_dir};
@@ -87,52 +124,3 @@ pub mod prelude {
         Tuple,
     };
 }
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/topologies.md")]
-struct Guide;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/flux.md")]
-struct FluxGuide;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/from-storm.md")]
-struct PortingGuide;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/monitoring.md")]
-struct MonitoringGuide;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/async-bolts.md")]
-struct AsyncGuide;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/multilang.md")]
-struct MultilangGuide;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/drpc.md")]
-struct DrpcGuide;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/exactly-once.md")]
-struct ExactlyOnceGuide;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/windows.md")]
-struct WindowsGuide;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/state-and-windows.md")]
-struct StateGuide;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/joins.md")]
-struct JoinsGuide;
-
-/// The program that `gale new` writes.
-#[cfg(doctest)]
-#[doc = concat!("```\n", include_str!("../../gale-cli/templates/rust/src/main.rs"), "```")]
-struct Template;

@@ -14,11 +14,14 @@ fn manual() -> impl Iterator<Item = Page> {
 fn each_rust_example_is_a_doc_test_or_part_of_a_program_that_its_page_links_to() {
     let doc_tests = fs::read_to_string(format!("{REPOSITORY}/crates/gale/src/manual.rs")).unwrap();
     for page in manual() {
-        let sources = page.targets().into_iter().filter(|target| target.ends_with(".rs"));
         let sources =
-            String::from_iter(sources.map(|file| fs::read_to_string(page.path().with_file_name(file)).unwrap()));
+            page.targets().into_iter().filter(|target| target.ends_with(".rs") && !target.contains("://"));
+        let sources = String::from_iter(
+            sources.map(|file| fs::read_to_string(page.path().with_file_name(file)).unwrap()),
+        );
         for block in page.blocks().iter().filter(|block| block.kind.starts_with("rust")) {
-            let is_tested = doc_tests.contains(&format!("\"{}\"", page.name)) && !block.kind.contains("ignore");
+            let is_tested =
+                doc_tests.contains(&format!("\"{}\"", page.name)) && !block.kind.contains("ignore");
             let is_quoted = block.code.lines().all(|line| sources.contains(line.trim()));
             assert!(is_tested || is_quoted, "nothing compiles this, in {}:\n{}", page.name, block.code);
         }
@@ -45,7 +48,7 @@ fn the_flux_example_runs_the_scripts_of_a_new_project() {
     let here = Cluster::plan(0, 0);
     here.gale(["new", "words", "--lang", "python"]).ok();
     fs::write(here.path("words/topology.yaml"), &Page::read("docs/flux.md").code("yaml")[0]).unwrap();
-    let outcome = here.gale("local words/topology.yaml -c lines.file=text.txt -c topology.debug=true".split(' '));
-    assert!(outcome.stderr.contains("[wind]"), "{outcome:?}");
+    let outcome = here.gale("local words/topology.yaml".split(' '));
+    assert!(outcome.stderr.contains("split: executed 3 emitted 10"), "{outcome:?}");
     outcome.ok();
 }

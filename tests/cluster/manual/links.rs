@@ -11,7 +11,8 @@ fn every_link_leads_to_a_file_and_a_heading() {
             let path = if file.is_empty() { page.path() } else { page.path().with_file_name("").join(file) };
             let is_alive = path.canonicalize().is_ok_and(|path| {
                 let is_there = |other: &&Page| other.path().canonicalize().unwrap() == path;
-                anchor.is_empty() || pages.iter().find(is_there).is_some_and(|it| it.anchors().contains(&anchor.into()))
+                anchor.is_empty()
+                    || pages.iter().find(is_there).is_some_and(|it| it.anchors().contains(&anchor.into()))
             });
             dead.extend((!is_alive).then(|| format!("{}: {target}", page.name)));
         }
@@ -24,7 +25,8 @@ fn every_page_can_be_reached_from_the_readme() {
     let (mut unreached, mut reached) = (Page::all_in("docs"), vec![Page::read("README.md")]);
     while let Some(page) = reached.pop() {
         for target in page.targets() {
-            let path = page.path().with_file_name("").join(target.split('#').next().unwrap()).canonicalize().ok();
+            let path =
+                page.path().with_file_name("").join(target.split('#').next().unwrap()).canonicalize().ok();
             reached.extend(unreached.extract_if(.., |other| other.path().canonicalize().ok() == path));
         }
     }

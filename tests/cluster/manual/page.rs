@@ -33,7 +33,9 @@ impl Page {
             let name = Path::new(folder).join(&own).display().to_string();
             if own.ends_with(".md") {
                 pages.push(Self::read(&name));
-            } else if entry.file_type().unwrap().is_dir() && ![".git", "node_modules", "target"].contains(&&*own) {
+            } else if entry.file_type().unwrap().is_dir()
+                && ![".git", "node_modules", "target"].contains(&&*own)
+            {
                 pages.extend(Self::all_in(&name));
             }
         }
@@ -60,7 +62,9 @@ impl Page {
     /// What its links and pictures point to.
     pub fn targets(&self) -> Vec<String> {
         let target = |event| match event {
-            Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => Some(dest_url.to_string()),
+            Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
+                Some(dest_url.to_string())
+            }
             _ => None,
         };
         self.events().filter_map(target).collect()
@@ -92,5 +96,8 @@ impl Page {
 
 /// The anchor that the usual viewers give a heading.
 pub fn anchor(heading: &str) -> String {
-    heading.to_lowercase().replace(|it: char| !it.is_alphanumeric() && !" -_".contains(it), "").replace(' ', "-")
+    heading
+        .to_lowercase()
+        .replace(|it: char| !it.is_alphanumeric() && !" -_".contains(it), "")
+        .replace(' ', "-")
 }

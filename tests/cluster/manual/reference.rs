@@ -11,7 +11,8 @@ use serde_json::Value;
 use super::page::{REPOSITORY, anchor};
 
 fn assert_current(name: &str, text: &str) {
-    let (path, text) = (format!("{REPOSITORY}/docs/{name}"), format!("<!-- `make reference` writes this page. -->\n{text}"));
+    let (path, text) =
+        (format!("{REPOSITORY}/docs/{name}"), format!("<!-- `make reference` writes this page. -->\n{text}"));
     if std::env::var_os("GALE_WRITE_REFERENCE").is_some() {
         fs::write(&path, &text).unwrap();
     }
@@ -20,7 +21,8 @@ fn assert_current(name: &str, text: &str) {
 
 /// It is nothing without rows.
 fn table<const N: usize>(head: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let line = |cells: [String; N]| format!("| {} |\n", cells.map(|cell| cell.replace('|', "\\|")).join(" | "));
+    let line =
+        |cells: [String; N]| format!("| {} |\n", cells.map(|cell| cell.replace('|', "\\|")).join(" | "));
     match String::from_iter(rows.into_iter().map(line)) {
         rows if rows.is_empty() => rows,
         rows => format!("\n{}{}|\n{rows}", line(head.map(String::from)), "|---".repeat(N)),
@@ -68,7 +70,9 @@ fn section(verb: &Command, depth: usize) -> String {
     let aliases = listed(verb.get_visible_aliases());
     text.extend((!aliases.is_empty()).then(|| format!(" It is also called {aliases}.")));
     text += &format!("\n\n```text\n{}\n```\n", usage.trim_start_matches("Usage: "));
-    let is_own = |it: &&Arg| !it.is_hide_set() && !is_setting(it) && !["help", "version"].contains(&it.get_id().as_str());
+    let is_own = |it: &&Arg| {
+        !it.is_hide_set() && !is_setting(it) && !["help", "version"].contains(&it.get_id().as_str())
+    };
     text += &table(["Argument", "Meaning"], verb.get_arguments().filter(is_own).map(row));
     text.extend(verbs(verb).map(|inner| section(inner, depth + 1)));
     text
@@ -96,11 +100,13 @@ fn the_page_of_settings_is_current() {
         .to_owned();
     for (title, settings) in SECTIONS {
         let default = |json| if json == "null" { "unset".to_owned() } else { listed([json]) };
-        let rows = settings.iter().map(|it| [listed([it.key]), default(it.default), it.about.trim().to_owned()]);
+        let rows =
+            settings.iter().map(|it| [listed([it.key]), default(it.default), it.about.trim().to_owned()]);
         text += &format!("\n## {title}\n{}", table(["Key", "Default", "Meaning"], rows));
     }
     let translated = keys::translations().map(|(old, new)| [listed([old]), listed([new])]);
-    let ignored = keys::IGNORED.iter().map(|(why, keys)| [why.replace('*', "\\*"), listed(keys.split_whitespace())]);
+    let ignored =
+        keys::IGNORED.iter().map(|(why, keys)| [why.replace('*', "\\*"), listed(keys.split_whitespace())]);
     text += &format!(
         "\n## Translated keys\n{}\n## Refused keys\n\n\
          A daemon does not start while one of these turns on [Storm's access control](storm-yaml.md#access-control). \
@@ -116,7 +122,8 @@ fn the_page_of_settings_is_current() {
 #[test]
 fn the_stated_defaults_are_those_of_the_shipped_file_and_of_the_code() {
     let settings = SECTIONS.iter().flat_map(|(_, settings)| *settings);
-    let stated = Config::from_iter(settings.map(|it| (it.key, serde_json::from_str::<Value>(it.default).unwrap())));
+    let stated =
+        Config::from_iter(settings.map(|it| (it.key, serde_json::from_str::<Value>(it.default).unwrap())));
     for (key, shipped) in gale_cluster::storm_yaml::defaults().iter() {
         assert_eq!(stated.raw(key).unwrap_or(&Value::Null), shipped, "{key}");
     }

@@ -1,4 +1,4 @@
-//! Every YAML example of docs/connectors.md, run against real servers.
+//! Every YAML example of docs/connectors/, run against real servers.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -10,8 +10,9 @@ use gale_tests::{Cluster, Process, Signal, wait_until};
 use rdkafka::Message;
 
 use super::site::Site;
-use super::{REPOSITORY, append, lines_in};
+use super::{append, lines_in};
 use crate::kafka::client::Topic;
+use crate::manual::page::Page;
 
 /// The examples that have not been run yet, by name.
 struct Examples {
@@ -23,12 +24,13 @@ struct Examples {
 impl Examples {
     /// Only the addresses and paths of the reader's site are replaced.
     fn read(here: Cluster, site: &[(&str, String)], variables: Vec<(&'static str, String)>) -> Self {
-        let page = fs::read_to_string(format!("{REPOSITORY}/docs/connectors.md")).unwrap();
-        let page = site.iter().fold(page, |page, (theirs, ours)| page.replace(theirs, ours));
-        let blocks =
-            Vec::from_iter(page.split("```yaml\n").skip(1).map(|rest| rest.split("```").next().unwrap()));
+        let localise =
+            |code| site.iter().fold(code, |code: String, (theirs, ours)| code.replace(theirs, ours));
+        let blocks = Vec::from_iter(
+            Page::all_in("docs/connectors").iter().flat_map(|page| page.code("yaml")).map(localise),
+        );
         let name = |block: &str| block.lines().next().unwrap().strip_prefix("name: ").unwrap().to_owned();
-        let mut texts = BTreeMap::from_iter(blocks.iter().map(|&block| (name(block), block.to_owned())));
+        let mut texts = BTreeMap::from_iter(blocks.iter().map(|block| (name(block), block.clone())));
         assert_eq!(texts.len(), blocks.len());
         // Those are run by `make test-hadoop`.
         texts.retain(|name, _| !name.starts_with("hbase-"));

@@ -10,12 +10,14 @@ mod secrets;
 mod table;
 #[cfg(test)]
 mod tests;
+mod used;
 
 pub use secrets::{holds_secret, masked};
 use serde_json::Value;
 
-use self::table::{ACCESS_CONTROL, IGNORED, NAMESPACES, RENAMED};
-pub use self::table::{ETCD_ENDPOINTS, USED, ZOOKEEPER_SERVERS};
+pub use self::table::{ACCESS_CONTROL, ETCD_ENDPOINTS, IGNORED, ZOOKEEPER_SERVERS};
+use self::table::{NAMESPACES, RENAMED};
+pub use self::used::{SECTIONS, Setting, USED};
 use crate::config::{Config, boolean, unquoted};
 
 /// What Gale does with a key.
@@ -103,7 +105,8 @@ pub(crate) fn old_name(key: &str) -> Option<&'static str> {
     RENAMED.iter().find(|&&(_, current)| current == key).map(|&(old, _)| old)
 }
 
-fn translations() -> impl Iterator<Item = (&'static str, &'static str)> {
+/// Each key that stands in for another, with that one.
+pub fn translations() -> impl Iterator<Item = (&'static str, &'static str)> {
     RENAMED.iter().copied().chain([(ZOOKEEPER_SERVERS, ETCD_ENDPOINTS)])
 }
 

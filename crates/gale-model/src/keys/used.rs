@@ -65,7 +65,7 @@ settings! {
         "topology.tick.tuple.freq.secs" = "null";
         /// Whether every emit, execute, ack and fail is logged.
         "topology.debug" = "false";
-        /// Whether input that a bolt's `execute` fails goes to its stream
+        /// For one bolt only: whether input that its `execute` fails goes to its stream
         /// [`dead_letter`](state-and-windows.md#input-that-always-fails).
         "gale.dead.letters" = "false";
         /// The CPU that each executor [reserves](cluster.md#scheduling) on its host; 100 is one core.

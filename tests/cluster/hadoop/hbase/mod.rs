@@ -51,7 +51,8 @@ fn a_map_keeps_the_contract_and_only_its_own_tables() -> Result<()> {
 #[ignore = "make test-hadoop"]
 fn the_documented_examples_do_what_their_section_says() -> Result<()> {
     let (mut hbase, here) = (HBase::start(), Cluster::plan(0, 0));
-    let page = include_str!("../../../../docs/connectors.md").replace("localhost:9090", &hbase.address());
+    let page =
+        include_str!("../../../../docs/connectors/hbase.md").replace("localhost:9090", &hbase.address());
     let run = |name: &str| {
         let rest = page.split_once(&format!("```yaml\nname: {name}\n")).unwrap().1;
         fs::write(here.path("job.yaml"), format!("name: {name}\n{}", rest.split("```").next().unwrap()))
