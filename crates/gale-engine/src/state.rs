@@ -18,6 +18,16 @@ pub(crate) fn no_store(_: &Config, _: &Path) -> Result<Box<dyn StateStore>> {
     anyhow::bail!("there is no state store")
 }
 
+/// Any name as part of a scope. Names that differ only in case stay apart on any file system.
+///
+/// ```
+/// assert_eq!(gale_engine::state::scope_part("word count/lines"), "word-count-lines-f4993918");
+/// ```
+pub fn scope_part(name: &str) -> String {
+    let legible = name.chars().take(80).map(|it| if it.is_ascii_alphanumeric() { it } else { '-' });
+    format!("{}-{:08x}", String::from_iter(legible), crc32fast::hash(name.as_bytes()))
+}
+
 /// The error of a writer that another has replaced.
 #[derive(Debug)]
 pub struct Fenced;

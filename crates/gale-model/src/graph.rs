@@ -114,6 +114,12 @@ impl Graph {
         self.components.iter().find(|component| component.id == id)
     }
 
+    /// Whether any bolt subscribes to this stream of this component.
+    pub fn has_reader(&self, component: &str, stream: &str) -> bool {
+        let mut inputs = self.components.iter().flat_map(|bolt| &bolt.inputs);
+        inputs.any(|input| input.component == component && input.stream == stream)
+    }
+
     /// Each component after all that it reads. Those on or below a cycle are left out.
     pub fn in_flow_order(&self) -> Vec<&Component> {
         let mut readers: HashMap<&str, Vec<usize>> = HashMap::new();

@@ -178,10 +178,8 @@ fn check_dead_letters(graph: &Graph, config: &Config) -> Result<(), Invalid> {
         "{DEAD_LETTERS} is for one bolt, not for the whole topology"
     );
     for Component { id, config, .. } in &graph.components {
-        let mut inputs = graph.components.iter().flat_map(|bolt| &bolt.inputs);
         require!(
-            config.flag(DEAD_LETTERS)? != Some(true)
-                || inputs.any(|input| input.component == *id && input.stream == DEAD_LETTER_STREAM),
+            config.flag(DEAD_LETTERS)? != Some(true) || graph.has_reader(id, DEAD_LETTER_STREAM),
             "`{id}` makes dead letters, but no bolt reads its stream `{DEAD_LETTER_STREAM}`, so they would be lost"
         );
     }

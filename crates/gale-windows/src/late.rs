@@ -30,8 +30,7 @@ impl Late {
     }
 
     pub fn new(context: &Context, id: &str) -> Self {
-        let mut inputs = context.graph().components.iter().flat_map(|component| &component.inputs);
-        let has_reader = inputs.any(|input| input.component == context.component_id() && input.stream == id);
+        let has_reader = context.graph().has_reader(context.component_id(), id);
         Self { stream: id.to_owned(), has_reader, counter: context.counter("late tuples"), sent: 0 }
     }
 

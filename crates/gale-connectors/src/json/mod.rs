@@ -11,8 +11,6 @@ use anyhow::Error;
 use gale_engine::{Collector, Context, Counter, Streams};
 use gale_model::value::Value;
 
-use crate::kit::retry::is_wired;
-
 pub use parse::{JsonParse, JsonParseBolt};
 pub(crate) use write::ObjectWriter;
 pub use write::{JsonWrite, JsonWriteBolt};
@@ -23,7 +21,7 @@ pub const ERRORS_STREAM: &str = "errors";
 /// Where bad records go.
 #[derive(Default)]
 struct Rejects {
-    is_wired: bool,
+    has_reader: bool,
     count: Option<Counter>,
 }
 
@@ -34,7 +32,7 @@ impl Rejects {
 
     fn new(context: &Context) -> Self {
         Self {
-            is_wired: is_wired(context, ERRORS_STREAM),
+            has_reader: context.graph().has_reader(context.component_id(), ERRORS_STREAM),
             count: Some(context.counter("connector_bad_records")),
         }
     }
@@ -42,7 +40,7 @@ impl Rejects {
     #[cold]
     fn take(&self, record: Value, error: Error, out: &mut Collector) {
         self.count.iter().for_each(|count| count.add(1));
-        if self.is_wired {
+        if self.has_reader {
             out.stream(ERRORS_STREAM).emit((record, format!("{error:#}")));
         } else {
             out.report_loss(format_args!(

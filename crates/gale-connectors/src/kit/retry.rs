@@ -21,12 +21,6 @@ const RETRIES_BEFORE_DEAD_LETTER: u32 = 10;
 /// A record is reported from this many failures on.
 const FAILURES_TO_REPORT: u32 = 5;
 
-/// Whether any bolt subscribes to this stream of the task's component.
-pub(crate) fn is_wired(context: &Context, stream: &str) -> bool {
-    let mut inputs = context.graph().components.iter().flat_map(|component| &component.inputs);
-    inputs.any(|input| input.component == context.component_id() && input.stream == stream)
-}
-
 /// How often a task retries a record, and after what pauses.
 #[derive(Clone, Copy, Debug)]
 pub struct Policy {
@@ -79,7 +73,7 @@ pub enum Fate {
 impl Policy {
     /// The policy of a task, with the usual pauses.
     pub fn new(context: &Context, max_retries: Option<u32>) -> Self {
-        let has_dead_letters = is_wired(context, DEAD_LETTER_STREAM);
+        let has_dead_letters = context.graph().has_reader(context.component_id(), DEAD_LETTER_STREAM);
         Self { first_delay: FIRST_DELAY, longest_delay: LONGEST_DELAY, max_retries, has_dead_letters }
     }
 

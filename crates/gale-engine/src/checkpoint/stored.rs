@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::Result;
-use crate::state::StateStore;
+use crate::state::{StateStore, scope_part};
 
 /// The key of the [`Record`].
 pub const RECORD: &str = "checkpoint";
@@ -22,10 +22,9 @@ pub const SCOPE_PREFIX: &str = "checkpoints-";
 /// The size of the largest blob.
 pub const BLOB_BYTES: usize = 4 << 20;
 
-/// The scope of a topology's checkpoints. Names that differ only in case stay apart on any file system.
+/// The scope of a topology's checkpoints.
 pub fn scope_of(topology_name: &str) -> String {
-    let legible = topology_name.chars().take(80).map(|it| if it.is_ascii_alphanumeric() { it } else { '-' });
-    format!("{SCOPE_PREFIX}{}-{:08x}", String::from_iter(legible), crc32fast::hash(topology_name.as_bytes()))
+    format!("{SCOPE_PREFIX}{}", scope_part(topology_name))
 }
 
 /// One complete checkpoint.

@@ -4,6 +4,7 @@ use std::thread::{self, JoinHandle};
 
 use anyhow::{Context as _, Result, anyhow};
 use gale_engine::Context;
+use gale_engine::state::scope_part;
 use gale_model::format::Versioned;
 use gale_model::settings::STATE_STORE;
 use serde::{Deserialize, Serialize};
@@ -173,6 +174,5 @@ impl Keeper {
 
 fn scope(context: &Context, index: usize) -> String {
     let name = format!("{}/{}", context.topology_name(), context.component_id());
-    let legible = name.chars().take(80).map(|it| if it.is_ascii_alphanumeric() { it } else { '-' });
-    format!("files-{}-{:08x}-{index}", String::from_iter(legible), crc32fast::hash(name.as_bytes()))
+    format!("files-{}-{index}", scope_part(&name))
 }
