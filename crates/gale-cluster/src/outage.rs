@@ -3,8 +3,9 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-const FIRST_DELAY: Duration = Duration::from_millis(25);
-const LONGEST_DELAY: Duration = Duration::from_secs(1);
+use gale_model::backoff::Backoff;
+
+const PAUSES: Backoff = Backoff::new(Duration::from_millis(25), Duration::from_secs(1));
 
 /// The failures in a row of one recurring operation.
 #[derive(Default)]
@@ -16,7 +17,7 @@ pub struct Outage {
 impl Outage {
     /// Waits before the next attempt, longer each time.
     pub async fn pause(&mut self) {
-        let delay = (FIRST_DELAY * 2u32.pow(self.failures.min(8))).min(LONGEST_DELAY);
+        let delay = PAUSES.after(self.failures);
         self.failures = self.failures.saturating_add(1);
         // Jitter keeps a whole cluster from coming back in step.
         tokio::time::sleep(delay.mul_f32(0.5 + fastrand::f32() / 2.0)).await;

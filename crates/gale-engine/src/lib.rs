@@ -2,7 +2,6 @@
 //! pass between those. It opens no socket; a transport carries [`wire`] frames between engines.
 
 mod api;
-mod backoff;
 pub mod checkpoint;
 mod emit;
 mod engine;
@@ -21,13 +20,13 @@ mod time;
 pub mod wire;
 
 pub use anyhow::{Error, Result};
+pub use gale_model::backoff::Backoff;
 pub use gale_model::time::EventTime;
 
 pub use api::builder::{BoltDeclarer, SpoutDeclarer, StreamId, TopologyBuilder};
 pub use api::component::{Bolt, CustomGrouping, Ending, Failure, Restart, Spout, Streams};
 pub use api::context::Context;
 pub use api::tuple::{Field, Shape, Tuple};
-pub use backoff::Backoff;
 pub use checkpoint::Checkpoint;
 pub use emit::Emit;
 pub use emit::bolt::Collector;

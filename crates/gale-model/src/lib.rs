@@ -2,6 +2,7 @@
 //! documents that pass between processes. There is no I/O here.
 
 pub mod assignment;
+pub mod backoff;
 pub mod checkpoints;
 pub mod config;
 pub mod format;

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use gale_model::backoff::Backoff;
 use gale_proto::v1::SlotState;
 
 use crate::job::{Job, Wanted};
@@ -10,8 +11,7 @@ use crate::job::{Job, Wanted};
 const STABLE_AFTER: Duration = Duration::from_secs(10);
 /// How long a failure stays on show after the worker has come back.
 const FAILURE_SHOWN: Duration = Duration::from_secs(60);
-const FIRST_BACKOFF: Duration = Duration::from_millis(100);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(10);
+const RESTART_PAUSES: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(10));
 
 /// Why a worker is not running.
 #[derive(Debug)]
@@ -133,9 +133,7 @@ impl Machine {
             self.phase = Phase::Down { retry_at: None };
             return None;
         }
-        let doublings = self.failures_in_a_row.checked_sub(1);
-        let backoff =
-            doublings.map(|doublings| (FIRST_BACKOFF * 2u32.pow(doublings.min(16))).min(LONGEST_BACKOFF));
+        let backoff = self.failures_in_a_row.checked_sub(1).map(|pauses| RESTART_PAUSES.after(pauses));
         self.phase = Phase::Down { retry_at: backoff.map(|backoff| now + backoff) };
         self.failures_in_a_row = self.failures_in_a_row.saturating_add(1);
         Some(self.failure.insert(failure))

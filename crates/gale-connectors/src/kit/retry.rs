@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
 
-use gale_engine::{Context, Failure};
+use gale_engine::{Backoff, Context, Failure, SpoutCollector};
 
 /// The stream for records that are bad or keep failing.
 pub const DEAD_LETTER_STREAM: &str = gale_model::graph::DEAD_LETTER_STREAM;
@@ -101,8 +101,7 @@ impl Policy {
         if history.cause_of_death.is_none() && limit.is_some_and(|limit| history.strikes > limit) {
             return if self.has_dead_letters { Fate::DeadLetter } else { Fate::Drop };
         }
-        let factor = 2u32.saturating_pow(history.failures - 1);
-        Fate::Retry(self.first_delay.saturating_mul(factor).min(self.longest_delay))
+        Fate::Retry(Backoff::new(self.first_delay, self.longest_delay).after(history.failures - 1))
     }
 }
 
