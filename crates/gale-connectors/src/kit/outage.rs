@@ -59,9 +59,4 @@ impl Outage {
             self.pauses.reset();
         }
     }
-
-    /// Whether the last attempt failed.
-    pub fn is_ongoing(&self) -> bool {
-        self.current.is_some()
-    }
 }

@@ -113,12 +113,13 @@ pub struct Schedule<T> {
     /// Kept apart, so that the tuple path needs no clock.
     due: VecDeque<T>,
     place: fn(&T) -> (u64, u64),
+    has_finished: bool,
 }
 
 impl<T> Schedule<T> {
     /// `place` gives a record's file or partition and its place there, by which due records are ordered.
     pub fn new(place: fn(&T) -> (u64, u64)) -> Self {
-        Self { later: BTreeMap::new(), added: 0, due: VecDeque::new(), place }
+        Self { later: BTreeMap::new(), added: 0, due: VecDeque::new(), place, has_finished: false }
     }
 
     /// How many records wait, due or not.
@@ -137,6 +138,33 @@ impl<T> Schedule<T> {
     pub fn add(&mut self, record: T, time: Instant) {
         self.later.insert((time, self.added), record);
         self.added += 1;
+    }
+
+    /// Adds a record that has failed, and has its task woken when the delay is over.
+    pub fn retry<Id>(&mut self, record: T, delay: Duration, out: &mut SpoutCollector<Id>) {
+        let time = Instant::now() + if self.has_finished { delay.min(LONGEST_STALL) } else { delay };
+        self.add(record, time);
+        out.wake_at(time);
+    }
+
+    /// For a task that has read everything: announces the end unless a retry waits. Trees may still be open, since
+    /// bolts may hold them until they are flushed.
+    ///
+    /// After that the task is not polled at a later time. So this waits for the next retry, and returns its record.
+    pub fn finish<Id>(&mut self, out: &mut SpoutCollector<Id>) -> Option<T> {
+        match self.next_time() {
+            None => {
+                self.has_finished = true;
+                out.finish();
+                None
+            }
+            Some(time) if self.has_finished => {
+                std::thread::sleep(time.saturating_duration_since(Instant::now()));
+                self.advance(time);
+                self.pop_due()
+            }
+            Some(_) => None,
+        }
     }
 
     /// Adds a record that is due already.

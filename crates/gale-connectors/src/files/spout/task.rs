@@ -19,7 +19,7 @@ use super::source::Source;
 use super::{DEAD_LETTER_STREAM, FileSource};
 use crate::files::lines::{Block, Mark};
 use crate::files::patterns::Patterns;
-use crate::kit::retry::{Fate, History, LONGEST_STALL, Policy, Schedule};
+use crate::kit::retry::{Fate, History, Policy, Schedule};
 use crate::kit::{Metrics, Outage};
 
 const SAVE_INTERVAL: Duration = Duration::from_secs(1);
@@ -68,7 +68,6 @@ pub struct Task {
     unacked_bytes: usize,
     retries: Schedule<Box<Failed>>,
     policy: Policy,
-    has_finished: bool,
     acks: u64,
     /// Lines emitted since the metrics were last told.
     uncounted: u64,
@@ -118,7 +117,6 @@ impl Task {
             current: None,
             unacked_bytes: 0,
             retries: Schedule::<Box<Failed>>::new(|line| (line.source, line.offset)),
-            has_finished: false,
             acks: 0,
             uncounted: 0,
             next_scan: now,
@@ -178,8 +176,11 @@ impl Task {
             self.report_trouble(out);
         }
         let Some((source, block)) = found else {
-            if !self.options.follow && !self.shelf.has_turns() {
-                self.finish(out);
+            if !self.options.follow
+                && !self.shelf.has_turns()
+                && let Some(failed) = self.retries.finish(out)
+            {
+                self.replay(failed, out);
             }
             return false;
         };
@@ -191,22 +192,6 @@ impl Task {
         (self.flights[slot], self.current) =
             (Some(Flight { block, source, path, open_lines: 0 }), Some(slot));
         true
-    }
-
-    /// The end is announced while trees are open, since bolts may hold them until they are flushed.
-    fn finish(&mut self, out: &mut Out) {
-        match self.retries.next_time() {
-            None => {
-                self.has_finished = true;
-                out.finish();
-            }
-            Some(time) if self.has_finished => {
-                std::thread::sleep(time.saturating_duration_since(Instant::now()));
-                self.retries.advance(time);
-                self.next_tuple(out);
-            }
-            Some(_) => {}
-        }
     }
 
     fn replay(&mut self, mut failed: Box<Failed>, out: &mut Out) {
@@ -242,9 +227,7 @@ impl Task {
         if out.failure() != Failure::Lost && failed.history.is_worth_reporting() {
             out.report_error(anyhow!("the line at byte {offset} of {path} has failed {failures} times"));
         }
-        let time = Instant::now() + if self.has_finished { delay.min(LONGEST_STALL) } else { delay };
-        self.retries.add(failed, time);
-        out.wake_at(time);
+        self.retries.retry(failed, delay, out);
     }
 
     /// Takes a line out of its block, which need not wait for it.

@@ -15,7 +15,7 @@ use super::pages::{self, Event, Page};
 use super::ranges::KeyRange;
 use crate::hbase::structs::key_after;
 use crate::kit::Metrics;
-use crate::kit::retry::{DEAD_LETTER_STREAM, Fate, History, LONGEST_STALL, Policy, Schedule};
+use crate::kit::retry::{DEAD_LETTER_STREAM, Fate, History, Policy, Schedule};
 
 type Out = SpoutCollector<RowId>;
 
@@ -44,7 +44,6 @@ pub struct Task {
     unacked_bytes: usize,
     retries: Schedule<RowId>,
     policy: Policy,
-    has_finished: bool,
     acks: u64,
     metrics: Metrics,
 }
@@ -66,7 +65,6 @@ impl Task {
             unacked_bytes: 0,
             retries: Schedule::new(|_| (0, 0)),
             policy: Policy::new(context, options.max_retries),
-            has_finished: false,
             acks: 0,
             metrics,
         })
@@ -117,7 +115,7 @@ impl Task {
             self.ranges.pop_front_if(|_| self.page.ends_range);
             (self.page, self.emitted) = (Arc::default(), 0);
             if self.ranges.is_empty() {
-                self.finish(out);
+                self.retries.finish(out).into_iter().for_each(|row| self.replay(row, out));
                 return Ok(false);
             }
             if !self.retries.has_room(self.unacked_bytes) {
@@ -133,22 +131,6 @@ impl Task {
             }
         }
         Ok(true)
-    }
-
-    /// A task that has finished is not polled at a later time, so it waits for its retries here.
-    fn finish(&mut self, out: &mut Out) {
-        match self.retries.next_time() {
-            None => {
-                self.has_finished = true;
-                out.finish();
-            }
-            Some(time) if self.has_finished => {
-                std::thread::sleep(time.saturating_duration_since(Instant::now()));
-                self.retries.advance(time);
-                self.retries.pop_due().into_iter().for_each(|row| self.replay(row, out));
-            }
-            Some(_) => {}
-        }
     }
 
     fn replay(&mut self, mut row: RowId, out: &mut Out) {
@@ -193,9 +175,7 @@ impl Task {
         if is_notable && out.failure() != Failure::Lost {
             out.report_error(anyhow!("{} has failed {failures} times", describe(&row)));
         }
-        let time = Instant::now() + if self.has_finished { delay.min(LONGEST_STALL) } else { delay };
-        self.retries.add(row, time);
-        out.wake_at(time);
+        self.retries.retry(row, delay, out);
     }
 
     /// Returns the row as a dead letter, if a bolt takes those.
