@@ -36,6 +36,7 @@ pub use emit::receipt::Receipt;
 pub use emit::spout::SpoutCollector;
 pub use emit::spout_handle::SpoutHandle;
 pub use engine::{Engine, OpenFailure};
+pub use executor::with_prompt_threads;
 pub use health::{Health, LongCall};
 pub use journal::{ComponentReport, Counts, RecordedError, Report};
 pub use keyed::{Clock, Contents, Key, Keyed, List, Map, States, Timer};

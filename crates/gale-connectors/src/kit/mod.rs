@@ -13,7 +13,6 @@ mod metrics;
 mod outage;
 mod pushback;
 pub mod retry;
-mod scheduling;
 mod secret;
 mod text;
 
@@ -22,9 +21,9 @@ pub use batched::Batched;
 pub use connector::Connector;
 pub use fault::{Fault, FaultKind};
 pub use fields::{check_distinct, check_inputs_have, input_fields};
+pub use gale_engine::with_prompt_threads;
 pub use metrics::Metrics;
 pub use outage::Outage;
 pub use pushback::Pushback;
-pub use scheduling::with_prompt_threads;
 pub use secret::{Secret, check_url};
 pub use text::write_text;

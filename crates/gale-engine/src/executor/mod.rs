@@ -4,6 +4,7 @@ pub mod bolt;
 mod inputs;
 mod markers;
 mod pacing;
+mod policy;
 mod run;
 pub mod spout;
 mod station;
@@ -11,6 +12,6 @@ mod stopwatch;
 mod task;
 mod timeouts;
 
-pub use pacing::never_preempt;
+pub use policy::{never_preempt, with_prompt_threads};
 pub use station::Station;
 pub use task::panic_error;

@@ -44,18 +44,6 @@ impl Naps {
     }
 }
 
-/// Tells Linux that waking this thread is no reason to take the CPU from another.
-#[allow(unsafe_code, reason = "the standard library cannot set a scheduling policy")]
-pub fn never_preempt() {
-    // SAFETY: the call only reads its parameter. If it is refused, the thread runs as before.
-    #[cfg(target_os = "linux")]
-    unsafe {
-        if libc::sched_getscheduler(0) == libc::SCHED_OTHER {
-            libc::sched_setscheduler(0, libc::SCHED_BATCH, &std::mem::zeroed());
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

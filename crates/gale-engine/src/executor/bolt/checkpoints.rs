@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 
 use gale_model::graph::Kind;
 
-use super::{Executor, HELD_POLL};
+use super::Executor;
+use super::stopping::HELD_POLL;
 use crate::checkpoint::alignment::Alignment;
 use crate::checkpoint::generation::Generation;
 use crate::checkpoint::messages::{Barrier, Cause, Step};

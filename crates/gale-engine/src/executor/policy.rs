@@ -1,4 +1,16 @@
-//! Lets threads that wait for a service run as soon as it answers.
+//! Linux's scheduling policy for executors, and for the threads that they start.
+
+/// Tells Linux that waking this thread is no reason to take the CPU from another.
+#[allow(unsafe_code, reason = "the standard library cannot set a scheduling policy")]
+pub fn never_preempt() {
+    // SAFETY: the call only reads its parameter. If it is refused, the thread runs as before.
+    #[cfg(target_os = "linux")]
+    unsafe {
+        if libc::sched_getscheduler(0) == libc::SCHED_OTHER {
+            libc::sched_setscheduler(0, libc::SCHED_BATCH, &std::mem::zeroed());
+        }
+    }
+}
 
 /// Runs `start`, whose new threads get the process's scheduling policy instead of the caller's.
 ///
