@@ -57,51 +57,68 @@ fn record_error(shared: &Shared, error: &Error) {
     shared.journal.record_error(&shared.plan, 0, shared.plan.components[0].tasks.start, error);
 }
 
-/// Whether this run has stored a checkpoint.
-fn is_under_way(shared: &Shared) -> Result<bool> {
-    let record =
-        stored::load(&mut *shared.recovery.stores.open(&shared.plan)?, &stored::scope_of(&shared.plan.name))?;
-    Ok(record.is_some_and(|record| record.topology_id == shared.plan.topology_id))
-}
-
 impl<'a> Coordinator<'a> {
     /// Takes over the store once the topology is active, unless it ends first.
     fn open(shared: &'a Shared, notices: &'a Receiver<Notice>) -> Result<Self, Ending> {
-        let (mut pauses, mut pause) = (PAUSES, Duration::MAX);
+        let (mut pauses, mut pause, mut has_failed) = (PAUSES, Duration::MAX, false);
         let mut next_attempt = Instant::now();
+        let open_store = || shared.recovery.stores.open(&shared.plan);
+        let unusable = || format!("cannot use the checkpoint of `{}`", shared.plan.name);
         loop {
             if shared.is_halted() {
                 return Err(Ending::Halted);
             }
             if shared.status() == Status::Draining {
-                // This worker may have been restarted in a drain, with commits still to be finished.
-                let is_under_way = is_under_way(shared).unwrap_or(false);
-                return is_under_way
-                    .then(|| Self::take_over(shared, notices).ok())
-                    .flatten()
-                    .ok_or(Ending::Drained);
+                let resumed = open_store().and_then(|store| Self::resume_drain(shared, notices, store));
+                match resumed.with_context(unusable) {
+                    Ok(coordinator) => return coordinator.ok_or(Ending::Drained),
+                    // A start that never succeeded has been reported as that.
+                    Err(_) if has_failed => {}
+                    Err(error) => {
+                        record_error(shared, &error);
+                        shared.journal.record_certain_loss(format!("commits may be unfinished: {error:#}"));
+                    }
+                }
+                return Err(Ending::Drained);
             }
             if shared.was_activated() && Instant::now() >= next_attempt {
-                let name = &shared.plan.name;
-                let error = match Self::take_over(shared, notices) {
+                let taken = open_store().and_then(|store| Self::take_over(shared, notices, store));
+                let error = match taken.with_context(unusable) {
                     Ok(coordinator) => return Ok(coordinator),
-                    Err(error) => error.context(format!("cannot use the checkpoint of `{name}`")),
+                    Err(error) => error,
                 };
                 shared.openings.failed(shared.plan.components[0].tasks.start, &format!("{error:#}"));
                 match shared.open_failure {
                     OpenFailure::GiveUp => shared.give_up(format!("{error:#}")),
                     OpenFailure::Retry => record_error(shared, &error),
                 }
-                pause = pauses.step();
+                (pause, has_failed) = (pauses.step(), true);
                 next_attempt = Instant::now() + pause;
             }
             _ = notices.recv_timeout(pause);
         }
     }
 
-    fn take_over(shared: &'a Shared, notices: &'a Receiver<Notice>) -> Result<Self> {
+    /// A worker that was restarted in a drain may have commits to finish, if its run has stored a checkpoint.
+    ///
+    /// This look comes before the fence, so that a run that never began shuts out no other. The record that counts
+    /// is read after it, when no earlier coordinator can write.
+    fn resume_drain(
+        shared: &'a Shared,
+        notices: &'a Receiver<Notice>,
+        mut store: Box<dyn StateStore>,
+    ) -> Result<Option<Self>> {
+        let record = stored::load(&mut *store, &stored::scope_of(&shared.plan.name))?;
+        let is_under_way = record.is_some_and(|record| record.topology_id == shared.plan.topology_id);
+        is_under_way.then(|| Self::take_over(shared, notices, store)).transpose()
+    }
+
+    fn take_over(
+        shared: &'a Shared,
+        notices: &'a Receiver<Notice>,
+        mut store: Box<dyn StateStore>,
+    ) -> Result<Self> {
         let (plan, scope) = (&shared.plan, stored::scope_of(&shared.plan.name));
-        let mut store = shared.recovery.stores.open(plan)?;
         let fence = store.take_over(&scope)?;
         let empty = Record {
             topology_name: plan.name.clone(),

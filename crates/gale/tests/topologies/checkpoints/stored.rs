@@ -67,6 +67,24 @@ fn a_damaged_checkpoint_is_reported_and_left_as_it_is() {
 }
 
 #[test]
+fn a_worker_that_is_restarted_in_a_drain_reports_a_store_that_it_cannot_use() {
+    let (folder, copies) = (TempDir::new().unwrap(), shared::<Vault>());
+    let mut topology = Replay::up_to(ENDLESS).allowing(10).topology(&folder, 1);
+    add_copy(&mut topology, "a", copies);
+    let cluster = start(&topology, 1);
+    wait_until(|| copies.len() == 10);
+    cluster.kill(DEADLINE).unwrap();
+    cluster.restart_worker(0).unwrap();
+    cluster.wait(DEADLINE).unwrap();
+
+    fs::write(&files(&folder)[0], "other").unwrap();
+    cluster.restart_worker(0).unwrap();
+    let error = cluster.wait(DEADLINE).unwrap_err().to_string();
+    assert!(error.contains("commits may be unfinished") && error.contains("is damaged"), "{error}");
+    assert!(errors(&cluster.report(), "a").concat().contains("cannot use the checkpoint of `test`"));
+}
+
+#[test]
 fn state_that_nothing_claims_is_dropped_only_on_request() {
     for id in ["renamed", "sum"] {
         let folder = TempDir::new().unwrap();
