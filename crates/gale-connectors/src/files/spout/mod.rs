@@ -4,6 +4,7 @@
 mod output;
 mod partitions;
 mod positions;
+mod search;
 mod shelf;
 mod source;
 mod task;

@@ -9,7 +9,8 @@ use foldhash::{HashMap, HashSet};
 
 use super::FileSource;
 use super::positions::{Position, Share};
-use super::source::{Source, may_be_copy};
+use super::search::may_be_copy;
+use super::source::Source;
 use crate::files::head::Head;
 use crate::files::input::{Facts, FileId, Stamp};
 use crate::files::lines::Block;

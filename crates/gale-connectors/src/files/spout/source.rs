@@ -1,18 +1,14 @@
 //! One file's contents, followed from name to name and from the original to its copy.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::fs::{self, Metadata};
-use std::io::{self, ErrorKind};
-use std::path::Path;
+use std::io;
 use std::time::Instant;
 
 use super::positions::Position;
-use crate::files::head::Head;
-use crate::files::input::{Facts, Input, Stamp};
+use super::search::{Found, Search};
+use crate::files::input::{Input, Stamp};
 use crate::files::lines::{Block, Mark};
-use crate::files::patterns::{Patterns, open_local};
-use crate::files::unless_missing;
-use crate::remote::is_url;
+use crate::files::patterns::Patterns;
 
 const REMEMBERED_MARKS: usize = 256;
 
@@ -98,95 +94,25 @@ impl Source {
 
     /// Opens the file that now has these contents, and says whether there is one.
     pub fn locate(&mut self, patterns: &Patterns, skip_lines: u32) -> io::Result<bool> {
-        let has_head = |file: &Input| match Head::read(file, skip_lines, true) {
-            Err(error) if error.kind() == ErrorKind::InvalidData => Ok(false),
-            head => head.map(|head| head.is_some_and(|head| head.key == self.at.key)),
+        let search = Search::new(&self.at, &self.earlier, skip_lines);
+        let Some(Found { file, facts, is_copy, age }) = search.run(self.file.take(), patterns)? else {
+            return Ok(false);
         };
-        let is_same = |file: &Input| Ok(self.at.mark.fits(file)? && has_head(file)?);
-        let mut found = match Found::check(self.file.take(), is_same)? {
-            Some(own) if own.facts.is_linked => Some(own),
-            // Editors and rsync replace a file with a longer copy. Otherwise the deleted one is read out.
-            deleted => search(&self.at, patterns, is_same)?.or(deleted),
-        };
-        // Lines that came between a copy and the truncation were read, but are not in the copy.
-        let last_fit = |file: &Input| {
-            self.earlier.iter().position(|mark| mark.is_telling() && mark.fits(file).unwrap_or(false))
-        };
-        if found.is_none() {
-            found = search(&self.at, patterns, |file| Ok(has_head(file)? && last_fit(file).is_some()))?;
-            let Some(Found { file, facts, is_copy }) = &found else { return Ok(false) };
-            let Some(age) = last_fit(file) else { return Ok(false) };
-            let (mut mark, is_read) = (self.earlier[age], *is_copy && facts.length < self.at.mark.offset);
+        if let Some(age) = age {
+            // Lines that came between a copy and the truncation were read, but are not in the copy.
+            let (mut mark, is_read) = (self.earlier[age], is_copy && facts.length < self.at.mark.offset);
             while is_read
-                && let Some(block) = Block::read(file, &mark, facts.length, true)?.filter(Block::advances)
+                && let Some(block) = Block::read(&file, &mark, facts.length, true)?.filter(Block::advances)
             {
                 mark = block.end();
             }
             self.at.mark = mark;
             self.earlier.drain(..=age);
         }
-        let Some(Found { file, facts, .. }) = found else { return Ok(false) };
         if self.stamp.replace(facts.stamp) != Some(facts.stamp) {
             self.changed = Instant::now();
         }
         (self.at.id, self.at.length, self.file) = (facts.id, facts.length, Some(file));
         Ok(true)
     }
-}
-
-struct Found {
-    file: Input,
-    /// From before the check, so that the next scan notices a rotation that came after it.
-    facts: Facts,
-    /// Whether it is another file under another name.
-    is_copy: bool,
-}
-
-impl Found {
-    fn check(file: Option<Input>, is_same: impl Fn(&Input) -> io::Result<bool>) -> io::Result<Option<Self>> {
-        let Some(file) = file else { return Ok(None) };
-        let facts = file.facts()?;
-        Ok(is_same(&file)?.then_some(Self { file, facts, is_copy: false }))
-    }
-}
-
-/// Looks at the last known path, then for the same file under another name, and then for a copy.
-fn search(
-    at: &Position,
-    patterns: &Patterns,
-    is_same: impl Fn(&Input) -> io::Result<bool>,
-) -> io::Result<Option<Found>> {
-    if is_url(&at.path) {
-        return Found::check(patterns.open_listed(&at.path)?, is_same);
-    }
-    let open = |path: &Path, must_be_original: bool| -> io::Result<Option<Found>> {
-        let metadata = unless_missing(fs::metadata(path))?.filter(Metadata::is_file);
-        if metadata.is_none_or(|metadata| must_be_original && Facts::local(&metadata).id != at.id) {
-            return Ok(None);
-        }
-        // One that was replaced while it was opened makes way for its replacement.
-        Ok(Found::check(open_local(path)?, &is_same)?.filter(|found| found.facts.is_linked))
-    };
-    let path = Path::new(&at.path);
-    if let Some(found) = open(path, true)? {
-        return Ok(Some(found));
-    }
-    let entries = unless_missing(fs::read_dir(path.with_file_name(".")))?.into_iter().flatten();
-    let siblings = entries.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
-    // Strangers that cannot be read are no concern of this spout.
-    if let Some(found) = siblings.iter().find_map(|sibling| open(sibling, true).ok()?) {
-        return Ok(Some(found));
-    }
-    if let Some(found) = open(path, false)? {
-        return Ok(Some(found));
-    }
-    let mut copies = siblings.iter().filter(|sibling| may_be_copy(sibling, path));
-    Ok(copies.find_map(|copy| Some(Found { is_copy: copy != path, ..open(copy, false).ok()?? })))
-}
-
-/// Whether a name is one that rotation gives, such as `app.log.1` or `app-20270102.log` for `app.log`.
-pub fn may_be_copy(copy: &Path, original: &Path) -> bool {
-    let (Some(name), Some(stem)) = (copy.file_name(), original.file_stem()) else { return false };
-    let rest = name.as_encoded_bytes().strip_prefix(stem.as_encoded_bytes());
-    rest.is_some_and(|rest| !rest.first().is_some_and(u8::is_ascii_alphanumeric))
 }
