@@ -114,7 +114,7 @@ fn name(resources: &Path, python: &str) -> Result<String> {
             reader.consume(length);
         }
     }
-    Ok(digest.finalize()[..16].iter().map(|byte| format!("{byte:02x}")).collect())
+    Ok(hex::encode(&digest.finalize()[..16]))
 }
 
 /// `requirements.txt` and the files that it includes. What is wrong with them is for pip to say.

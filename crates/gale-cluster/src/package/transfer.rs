@@ -22,7 +22,7 @@ pub struct Digest(String);
 
 impl Digest {
     pub(super) fn of(hasher: Sha256) -> Self {
-        Self(hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect())
+        Self(hex::encode(hasher.finalize()))
     }
 
     /// The hex digits.

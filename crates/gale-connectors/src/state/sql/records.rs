@@ -139,9 +139,7 @@ fn name_of(key: &str) -> Cow<'_, str> {
     if key.len() <= MAX_NAME_BYTES {
         return key.into();
     }
-    let mut name = format!("{}#", &key[..key.floor_char_boundary(MAX_NAME_BYTES)]);
-    push_hex(&mut name, &Sha256::digest(key));
-    name.into()
+    format!("{}#{}", &key[..key.floor_char_boundary(MAX_NAME_BYTES)], hex::encode(Sha256::digest(key))).into()
 }
 
 async fn postgres_get(
@@ -180,12 +178,5 @@ where
 /// Writes a value and a comma.
 fn push_literal(sql: &mut String, text: Option<&str>) {
     let Some(text) = text else { return sql.push_str("NULL,") };
-    sql.push_str("x'");
-    push_hex(sql, text.as_bytes());
-    sql.push_str("',");
-}
-
-fn push_hex(text: &mut String, bytes: &[u8]) {
-    let digit = |nibble: u8| char::from(b"0123456789abcdef"[usize::from(nibble)]);
-    text.extend(bytes.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]));
+    sql.extend(["x'", &hex::encode(text), "',"]);
 }
