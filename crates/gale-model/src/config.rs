@@ -113,6 +113,17 @@ impl Config {
         self.read(key, expected, |value| unquoted(value).filter(fits).map(|number| number as u32))
     }
 
+    /// A TCP port, quoted or not.
+    pub fn port(&self, key: &str) -> Result<Option<u16>, ConfigError> {
+        Ok(self.integer(key, 1..=u16::MAX.into())?.map(|port| port as u16))
+    }
+
+    /// A string that is not empty.
+    pub fn text(&self, key: &str) -> Result<Option<String>, ConfigError> {
+        let expected = || "a non-empty string".to_owned();
+        self.read(key, expected, |value| value.as_str().filter(|text| !text.is_empty()).map(str::to_owned))
+    }
+
     /// A duration of at least a millisecond, given in seconds, which may be fractional.
     pub fn seconds(&self, key: &str) -> Result<Option<Duration>, ConfigError> {
         let expected = || format!("a number of seconds from 0.001 to {MAX_SECS}");
@@ -157,6 +168,18 @@ pub fn unquoted<T: DeserializeOwned>(value: &Value) -> Option<T> {
 /// A boolean in any of YAML's spellings, whether or not its author put it in quotes.
 pub fn boolean(value: &Value) -> Option<bool> {
     value.as_bool().or_else(|| yaml::boolean(&value.as_str()?.trim().to_lowercase()))
+}
+
+/// The members of a list. On a command line, a list is easier to write as `a,b` or `[a,b]` than as JSON.
+pub fn items(value: &Value) -> Vec<Value> {
+    match value {
+        Value::Array(items) => items.clone(),
+        Value::String(text) => {
+            let bare = text.strip_prefix('[').and_then(|text| text.strip_suffix(']')).unwrap_or(text);
+            bare.split(',').map(|item| item.trim().into()).collect()
+        }
+        single => vec![single.clone()],
+    }
 }
 
 impl<K: Into<String>, V: Into<Value>> FromIterator<(K, V)> for Config {

@@ -145,8 +145,7 @@ pub struct PublicTls {
 impl PublicTls {
     /// There is TLS only with credentials.
     pub fn read(config: &Config, folder_key: &'static str, credentials: Option<&Path>) -> Result<Self> {
-        let folder =
-            config.read(folder_key, || "a folder".to_owned(), |value| value.as_str().map(PathBuf::from))?;
+        let folder = config.text(folder_key)?.map(PathBuf::from);
         ensure!(
             folder.is_none() || credentials.is_some(),
             "{folder_key} is set, but without {CREDENTIALS_FILE} there is no TLS; see `gale init`"

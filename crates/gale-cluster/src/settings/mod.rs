@@ -9,13 +9,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use gale_model::config::{Config, ConfigError, unquoted};
+use gale_model::config::{Config, ConfigError, items, unquoted};
 use gale_model::keys::{self, Meaning};
 use gale_model::validate::listed;
 pub use network::{
     CREDENTIALS_FILE, EtcdSettings, credentials_file, etcd_endpoints, etcd_key, host_of, nimbus_seeds,
 };
-use serde_json::Value;
 
 use crate::logs::LogFolder;
 use crate::resources::{Resources, amount};
@@ -80,7 +79,7 @@ pub fn local_dir(config: &Config) -> Result<PathBuf> {
 /// `storm.log.dir` and `storm.workers.artifacts.dir`.
 pub fn log_folder(config: &Config) -> Result<LogFolder> {
     let (daemons, artifacts) =
-        (folder(config, "storm.log.dir", "logs")?, text(config, "storm.workers.artifacts.dir")?);
+        (folder(config, "storm.log.dir", "logs")?, config.text("storm.workers.artifacts.dir")?);
     Ok(LogFolder { workers: daemons.join(artifacts.as_deref().unwrap_or("workers-artifacts")), daemons })
 }
 
@@ -144,7 +143,7 @@ impl SupervisorSettings {
             (distinct.len() == ports.len()).then(|| Vec::from_iter(distinct))
         })?;
         Ok(Self {
-            port: port(config, SUPERVISOR_PORT)?.unwrap_or(6628),
+            port: config.port(SUPERVISOR_PORT)?.unwrap_or(6628),
             slots: slots.unwrap_or_else(|| (6700..=6703).collect()),
             artifacts_dir: log_folder(config)?.workers,
             shutdown_grace: shutdown_grace(config)?,
@@ -208,34 +207,13 @@ impl WorkerSettings {
 
 /// `nimbus.thrift.port`.
 pub fn nimbus_port(config: &Config) -> Result<u16, ConfigError> {
-    Ok(port(config, NIMBUS_PORT)?.unwrap_or(6627))
-}
-
-fn port(config: &Config, key: &str) -> Result<Option<u16>, ConfigError> {
-    Ok(config.integer(key, 1..=u16::MAX.into())?.map(|port| port as u16))
-}
-
-fn text(config: &Config, key: &str) -> Result<Option<String>, ConfigError> {
-    let expected = || "a non-empty string".to_owned();
-    config.read(key, expected, |value| value.as_str().filter(|text| !text.is_empty()).map(str::to_owned))
+    Ok(config.port(NIMBUS_PORT)?.unwrap_or(6627))
 }
 
 /// Workers run in another directory than their supervisor, so paths are made absolute at once.
 fn folder(config: &Config, key: &str, default: &str) -> Result<PathBuf> {
-    std::path::absolute(text(config, key)?.as_deref().unwrap_or(default))
+    std::path::absolute(config.text(key)?.as_deref().unwrap_or(default))
         .with_context(|| format!("cannot resolve {key}"))
-}
-
-/// The members of a list. On a command line, a list is easier to write as `a,b` or `[a,b]` than as JSON.
-fn items(value: &Value) -> Vec<Value> {
-    match value {
-        Value::Array(items) => items.clone(),
-        Value::String(text) => {
-            let bare = text.strip_prefix('[').and_then(|text| text.strip_suffix(']')).unwrap_or(text);
-            bare.split(',').map(|item| item.trim().into()).collect()
-        }
-        single => vec![single.clone()],
-    }
 }
 
 #[cfg(test)]

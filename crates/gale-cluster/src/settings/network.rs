@@ -4,11 +4,11 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use gale_model::config::{Config, ConfigError};
+use gale_model::config::{Config, ConfigError, items};
 use gale_model::keys::{ETCD_ENDPOINTS, ZOOKEEPER_SERVERS};
 use gale_proto::credentials::{Credentials, Identity};
 
-use super::{items, nimbus_port, text};
+use super::nimbus_port;
 use crate::server::host_and_port;
 
 /// The key that names a credentials file.
@@ -19,7 +19,7 @@ const ETCD_PORT: u16 = 2379;
 
 /// `gale.credentials.file`, made absolute.
 pub fn credentials_file(config: &Config) -> Result<Option<PathBuf>> {
-    Ok(text(config, CREDENTIALS_FILE)?.map(std::path::absolute).transpose()?)
+    Ok(config.text(CREDENTIALS_FILE)?.map(std::path::absolute).transpose()?)
 }
 
 /// The same for a daemon, having checked that the file can be read and is a daemon's.
@@ -59,7 +59,7 @@ pub(super) fn check_reach<'a>(
 /// address, since behind a NAT or a container's port mapping the name is not this host's own.
 pub(super) fn hostname_and_listen_address(config: &Config) -> Result<(String, IpAddr)> {
     const KEY: &str = "storm.local.hostname";
-    let hostname = match text(config, KEY)? {
+    let hostname = match config.text(KEY)? {
         Some(hostname) => hostname,
         None if config.raw(CREDENTIALS_FILE).is_none() => LOOPBACK.to_owned(),
         None => {
@@ -127,8 +127,8 @@ impl EtcdSettings {
         check_reach(config, etcd_key(config), endpoints.iter().map(|endpoint| host_of(endpoint)))?;
         Ok(Self {
             endpoints,
-            root: text(config, "gale.etcd.root")?.unwrap_or_else(|| "/gale".to_owned()),
-            tls_dir: text(config, "gale.etcd.tls.dir")?.map(PathBuf::from),
+            root: config.text("gale.etcd.root")?.unwrap_or_else(|| "/gale".to_owned()),
+            tls_dir: config.text("gale.etcd.tls.dir")?.map(PathBuf::from),
             credentials: daemon_credentials_file(config)?,
         })
     }

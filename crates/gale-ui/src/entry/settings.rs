@@ -32,11 +32,7 @@ pub struct WebSettings {
 impl WebSettings {
     pub fn of_ui(config: &Config) -> Result<Self> {
         let mut settings = Self::read(config, UI_PORT, 8080)?;
-        let host = config.read(
-            HOST,
-            || "a name or address of this host".to_owned(),
-            |host| host.as_str().map(String::from),
-        )?;
+        let host = config.text(HOST)?;
         if let Some(host) = host.as_deref().map(|host| host.trim().trim_matches(['[', ']'])) {
             settings.address.set_ip(settings.listen_address(host)?);
             if !settings.address.ip().is_unspecified() {
@@ -79,9 +75,9 @@ impl WebSettings {
         if self.port_key == LOGVIEWER_PORT { "Basic realm=\"Gale\"" } else { "Bearer" }
     }
 
-    fn read(config: &Config, port_key: &'static str, default_port: u32) -> Result<Self> {
+    fn read(config: &Config, port_key: &'static str, default_port: u16) -> Result<Self> {
         let DaemonSettings { hostname, listen, credentials, .. } = DaemonSettings::read(config)?;
-        let port = config.integer(port_key, 1..=u16::MAX.into())?.unwrap_or(default_port) as u16;
+        let port = config.port(port_key)?.unwrap_or(default_port);
         let tls = PublicTls::read(config, TLS_DIR, credentials.as_deref())?;
         Ok(Self {
             address: SocketAddr::new(listen, port),

@@ -4,7 +4,7 @@ use std::fmt;
 use std::net::{IpAddr, Ipv6Addr};
 
 use anyhow::{Result, ensure};
-use gale_model::config::{Config, ConfigError};
+use gale_model::config::{Config, ConfigError, items};
 use serde_json::Value;
 use tonic::codegen::http::uri::Authority;
 
@@ -24,7 +24,7 @@ pub struct Server {
 
 /// `drpc.invocations.port`.
 pub fn invocations_port(config: &Config) -> Result<u16, ConfigError> {
-    Ok(config.integer(INVOCATIONS_PORT, 1..=u16::MAX.into())?.unwrap_or(3773) as u16)
+    Ok(config.port(INVOCATIONS_PORT)?.unwrap_or(3773))
 }
 
 impl Server {
@@ -32,15 +32,7 @@ impl Server {
     pub fn all(config: &Config, has_credentials: bool) -> Result<Vec<Self>> {
         let port = invocations_port(config)?;
         let list = |value: &Value| {
-            let items: Vec<_> = match value {
-                Value::Array(items) => items.iter().map(Value::as_str).collect::<Option<_>>()?,
-                other => {
-                    let text = other.as_str()?;
-                    let bare = text.strip_prefix('[').and_then(|text| text.strip_suffix(']'));
-                    bare.unwrap_or(text).split(',').collect()
-                }
-            };
-            let servers = items.into_iter().map(|item| Self::parse(item.trim(), port));
+            let servers = items(value).into_iter().map(|item| Self::parse(item.as_str()?.trim(), port));
             servers.collect::<Option<Vec<_>>>().filter(|servers| !servers.is_empty())
         };
         let servers = config.read(SERVERS, || "a list of `host` or `host:port`".to_owned(), list)?;
