@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use clap::{Args, Subcommand};
 use gale_cluster::settings::etcd_endpoints;
-use gale_cluster::settings::review::{Finding, Review, Status};
+use gale_cluster::settings::review::{Finding, Reader, Review, Status};
 use gale_cluster::storm_yaml;
 use gale_model::keys::{self, ETCD_ENDPOINTS};
 use serde_json::{Value, json};
@@ -13,7 +13,14 @@ use serde_json::{Value, json};
 use crate::settings::Settings;
 use crate::show;
 
-const WIDEST_COLUMN: usize = 48;
+/// What reads the keys that the daemons do not share.
+const READERS: [Reader; 5] = [
+    gale_drpc::check_settings,
+    gale_ui::check_settings,
+    |config| Ok(gale::connectors::state::check_settings(config)?),
+    |config| Ok(gale::multilang::check_settings(config)?),
+    |config| Ok(gale::trident::check_settings(config)?),
+];
 
 #[derive(Subcommand)]
 pub enum Verb {
@@ -35,7 +42,7 @@ impl Verb {
 
     pub fn run(self, settings: &Settings) -> Result<()> {
         let Self::Check { json, .. } = self;
-        let review = Review::of(&settings.file, &settings.overrides, gale::multilang::check_settings);
+        let review = Review::of(&settings.file, &settings.overrides, &READERS);
         let path = settings.path.as_ref().map(|path| path.display().to_string());
         if json {
             let Review { keys, warnings, errors } = &review;

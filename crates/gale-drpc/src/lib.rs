@@ -22,6 +22,7 @@ use gale_proto::v1::drpc_service_server::SERVICE_NAME;
 use gale_worker::drpc::servers::{INVOCATIONS_PORT, invocations_port};
 
 use crate::owners::Owners;
+pub use crate::settings::check_settings;
 use crate::settings::{HTTP_PORT, Settings, THRIFT_PORT, port};
 use crate::switchboard::Switchboard;
 

@@ -7,6 +7,7 @@ use gale_model::config::{Config, ConfigError, unquoted};
 use gale_proto::credentials::Role;
 use gale_worker::drpc::MAX_TEXT_BYTES;
 use gale_worker::drpc::exchange::Limits;
+use gale_worker::drpc::servers::Server;
 use serde_json::Value;
 
 pub const THRIFT_PORT: &str = "drpc.port";
@@ -68,4 +69,11 @@ pub fn port(config: &Config, key: &str, default: u16) -> Result<Option<u16>, Con
     let number = |value: &Value| u16::try_from(unquoted::<i64>(value)?.max(0)).ok();
     let port = config.read(key, || "a port, or -1 for none".to_owned(), number)?;
     Ok(Some(port.unwrap_or(default)).filter(|&port| port != 0))
+}
+
+/// Reads the keys of the daemon and of its clients, and takes no port.
+pub fn check_settings(config: &Config) -> Result<()> {
+    port(config, THRIFT_PORT, 0).and(port(config, HTTP_PORT, 0))?;
+    Server::all(config, true)?;
+    Settings::read(config).map(drop)
 }

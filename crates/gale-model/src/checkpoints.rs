@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::Config;
+use crate::config::{Config, ConfigError};
 use crate::graph::{Component, Graph, Grouping, Kind};
 use crate::settings::RECOVERS_ALONE;
 use crate::validate::{Invalid, repeated, require};
@@ -39,9 +39,13 @@ pub fn at_least_once_spouts(graph: &Graph) -> Vec<&str> {
     spouts.filter(|spout| spout.config.raw(REPLAYABLE).is_none()).map(|spout| spout.id.as_str()).collect()
 }
 
+/// Checks the values of the keys that users set.
+pub fn check_settings(config: &Config) -> Result<(), ConfigError> {
+    config.flag(CHECKPOINTS).and(config.flag(DROP_UNCLAIMED)).map(drop)
+}
+
 pub(crate) fn check(graph: &Graph, config: &Config) -> Result<(), Invalid> {
-    config.flag(CHECKPOINTS)?;
-    config.flag(DROP_UNCLAIMED)?;
+    check_settings(config)?;
     if !is_checkpointed(graph, config) {
         return Ok(());
     }

@@ -21,6 +21,7 @@ pub use aggregate::{Aggregation, Aggregator, Combiner, Reducer};
 pub use batch::collector::BatchCollector;
 pub use batch::partitioning::Partitioning;
 pub use batch::{BatchBolt, BatchId};
+pub use coordinator::check_settings;
 pub use emitter::Emitter;
 pub use gale_engine::state::{Fenced, Intent, MapEntry, MapStore, MapStoreFactory};
 pub use linear::LinearDrpc;

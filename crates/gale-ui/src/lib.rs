@@ -52,6 +52,12 @@ pub use crate::state::{Checkpoints, EventTime, Kept, StateFigures};
 
 type Answer = Result<axum::Json<serde_json::Value>, WebError>;
 
+/// Reads the keys of the UI and the log viewer, and takes no port.
+pub fn check_settings(config: &Config) -> Result<()> {
+    WebSettings::of_ui(config).and(WebSettings::of_logviewer(config))?;
+    lag::Lags::new(config, false).map(drop)
+}
+
 /// The UI or the log viewer, holding its port.
 pub struct WebDaemon {
     title: &'static str,

@@ -88,6 +88,8 @@ fn hosts_beyond_loopback_get_a_word_about_credentials() {
 #[test]
 fn values_that_only_another_daemon_or_a_task_would_refuse_are_checked_too() {
     let wrong = [
+        "gale.drpc.callers: everyone",
+        "gale.state.store: ftp://localhost/state",
         "topology.multilang.serializer: pickle",
         "topology.subprocess.timeout.secs: long",
         "topology.spout.max.batch.size: 0",
@@ -104,6 +106,17 @@ fn values_that_only_another_daemon_or_a_task_would_refuse_are_checked_too() {
     }
     let warnings = with_file("ui.host: 0.0.0.0").gale(["config", "check"]).stderr;
     assert!(warnings.contains("ui.host names `0.0.0.0`, but without credentials"), "{warnings}");
+}
+
+#[test]
+fn no_key_that_gale_acts_on_takes_just_any_value() {
+    // Nimbus sets these two for each topology.
+    let mut keys = gale_model::keys::USED.to_vec();
+    keys.retain(|key| !["storm.id", "topology.name"].contains(key));
+    let file = String::from_iter(keys.iter().map(|key| format!("{key}: [[true]]\n")));
+    let errors = with_file(file).gale(["config", "check"]).stderr;
+    keys.retain(|key| !errors.contains(&format!("setting `{key}` must be")));
+    assert_eq!(keys, [""; 0]);
 }
 
 #[test]

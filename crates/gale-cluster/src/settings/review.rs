@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use gale_model::checkpoints;
 use gale_model::config::{Config, ConfigError, boolean, unquoted};
 use gale_model::keys::{self, Meaning, ZOOKEEPER_SERVERS};
 use gale_model::settings::{ComponentSettings, TopologySettings};
@@ -11,17 +12,15 @@ use serde_json::Value;
 use super::network::{check_reach, hostname_and_listen_address};
 use super::{
     CREDENTIALS_FILE, DaemonSettings, EtcdSettings, HealthCheckSettings, SupervisorSettings, WorkerSettings,
-    check_access_control, etcd_key, nimbus_seeds, port,
+    check_access_control, etcd_key, nimbus_seeds,
 };
 use crate::resources::amount;
 use crate::storm_yaml::StormYaml;
 
 const UI_HOST: &str = "ui.host";
-const UI_FLAGS: [&str; 3] =
-    ["gale.ui.anonymous.read", "ui.actions.enabled", "ui.disable.spout.lag.monitoring"];
 
-/// Checks the keys that another crate reads.
-pub type Reader = fn(&Config) -> Result<(), ConfigError>;
+/// Reads the keys of another crate. Only a [`ConfigError`] counts, since it gets each key without the others.
+pub type Reader = fn(&Config) -> anyhow::Result<()>;
 
 /// What becomes of a key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -67,7 +66,7 @@ pub struct Review {
 
 impl Review {
     /// Reviews a file with `overrides` laid over it.
-    pub fn of(file: &StormYaml, overrides: &Config, reader: Reader) -> Self {
+    pub fn of(file: &StormYaml, overrides: &Config, readers: &[Reader]) -> Self {
         let (config, mut review, mut lines) =
             (file.config.merged(overrides), Self::default(), BTreeMap::new());
         for (key, line) in &file.lines {
@@ -84,14 +83,14 @@ impl Review {
             Vec::from_iter(config.iter().map(|(key, value)| (lines.get(key).copied(), key, value)));
         settings.sort_by_key(|&(line, ..)| line.unwrap_or(usize::MAX));
         for (line, key, value) in settings {
-            review.add(&config, line, key, value, reader);
+            review.add(&config, line, key, value, readers);
         }
         review.errors.extend(check_access_control(&config).err().map(|error| error.to_string()));
         review.warnings.extend(needs_credentials(&config));
         review
     }
 
-    fn add(&mut self, config: &Config, line: Option<usize>, key: &str, value: &Value, reader: Reader) {
+    fn add(&mut self, config: &Config, line: Option<usize>, key: &str, value: &Value, readers: &[Reader]) {
         let place = line.map(|line| format!("line {line}: ")).unwrap_or_default();
         let (mut status, mut note) = judge(config, key, value);
         if let Some(slip) = keys::slip(key, value) {
@@ -99,11 +98,11 @@ impl Review {
             note = Some(slip);
         }
         let has_effect = matches!(status, Status::Used | Status::Translated);
-        if has_effect && let Some(error) = wrong_value(key, value, reader) {
+        if has_effect && let Some(error) = wrong_value(key, value, readers) {
             self.errors.push(format!("{place}{error}"));
             (status, note) = (Status::Refused, Some("its value is wrong".to_owned()));
         }
-        let value = (has_effect && !keys::holds_secret(key, value)).then(|| as_read(key, value, reader));
+        let value = (has_effect && !keys::holds_secret(key, value)).then(|| as_read(key, value, readers));
         self.keys.push(Finding { key: key.to_owned(), line, status, value, note });
     }
 }
@@ -127,45 +126,36 @@ fn judge(config: &Config, key: &str, value: &Value) -> (Status, Option<String>) 
 }
 
 /// The value without the quotes round numbers and booleans, for a key that takes those.
-fn as_read(key: &str, value: &Value, reader: Reader) -> Value {
+fn as_read(key: &str, value: &Value, readers: &[Reader]) -> Value {
     let bare = |value: &Value| {
         let typed = unquoted(value).map(Value::Number).or_else(|| boolean(value).map(Value::Bool));
         typed.unwrap_or_else(|| value.clone())
     };
     let typed = value.as_array().map_or_else(|| bare(value), |items| items.iter().map(bare).collect());
-    if wrong_value(key, &typed, reader).is_none() { typed } else { value.clone() }
+    if wrong_value(key, &typed, readers).is_none() { typed } else { value.clone() }
 }
 
 /// Gives the key alone to each reader, so that one wrong value does not hide the next.
-fn wrong_value(key: &str, value: &Value, reader: Reader) -> Option<ConfigError> {
+fn wrong_value(key: &str, value: &Value, readers: &[Reader]) -> Option<ConfigError> {
     let alone = Config::from_iter([(key, value.clone())]);
-    let by_its_name = match key {
-        // The file need not be on the host where the check runs.
-        CREDENTIALS_FILE => return super::text(&alone, key).err(),
-        // These can be turned off.
-        "drpc.port" | "drpc.http.port" if unquoted(value).is_some_and(|port: i64| port <= 0) => None,
-        "drpc.request.timeout.secs" | "gale.drpc.wait.secs" => alone.seconds(key).err(),
-        UI_HOST | "gale.ui.tls.dir" | "gale.drpc.tls.dir" => super::text(&alone, key).err(),
-        "topology.spout.max.batch.size" | "drpc.queue.size" | "drpc.max_buffer_size" => {
-            alone.integer(key, 1..=u32::MAX).err()
-        }
-        _ if UI_FLAGS.contains(&key) => alone.flag(key).err(),
-        _ if key.ends_with(".port") => port(&alone, key).err(),
-        _ if key.starts_with("topology.component.") => amount(&alone, key).err(),
-        _ => None,
-    };
-    let of_daemons = [
-        DaemonSettings::read(&alone).err(),
-        EtcdSettings::read(&alone).err(),
-        SupervisorSettings::read(&alone).err(),
-        HealthCheckSettings::read(&alone).err(),
+    // The file need not be on the host where the check runs.
+    if key == CREDENTIALS_FILE {
+        return alone.text(key).err();
+    }
+    if key.starts_with("topology.component.") {
+        return amount(&alone, key).err();
+    }
+    let own: [Reader; 8] = [
+        |config| DaemonSettings::read(config).map(drop),
+        |config| EtcdSettings::read(config).map(drop),
+        |config| SupervisorSettings::read(config).map(drop),
+        |config| HealthCheckSettings::read(config).map(drop),
+        |config| Ok(TopologySettings::read(config).map(drop)?),
+        |config| Ok(ComponentSettings::read(config).map(drop)?),
+        |config| Ok(WorkerSettings::read(config).map(drop)?),
+        |config| Ok(checkpoints::check_settings(config)?),
     ];
-    by_its_name
-        .or_else(|| of_daemons.into_iter().flatten().find_map(|error| error.downcast().ok()))
-        .or_else(|| TopologySettings::read(&alone).err())
-        .or_else(|| ComponentSettings::read(&alone).err())
-        .or_else(|| WorkerSettings::read(&alone).err())
-        .or_else(|| reader(&alone).err())
+    own.iter().chain(readers).find_map(|read| read(&alone).err()?.downcast().ok())
 }
 
 /// Only a warning, since a file that daemons and commands share may leave the credentials to `-c`.

@@ -19,13 +19,12 @@ use gale_windows::logic::Cut;
 
 use self::beats::Beats;
 use self::progress::{Keeper, Progress, Unstored};
-use self::size::Size;
+pub use self::size::check_settings;
+use self::size::{MAX_BATCH_SIZE, Size};
 use crate::batch::{COMMIT_STREAM, MARK_FIELDS, Mark, Moment, PLAN_STREAM};
 use crate::source::{AnySpout, Plans, Source};
 use crate::{BatchId, Guarantee, Next};
 
-const MAX_BATCH_SIZE: &str = "topology.spout.max.batch.size";
-const LARGEST_BATCH: u32 = 1_000_000;
 const DEFAULT_OPEN_BATCHES: u32 = 3;
 const MAX_OPEN_BATCHES: u32 = 1000;
 const PAUSES: Backoff = Backoff::new(Duration::from_millis(20), Duration::from_secs(2));
@@ -150,7 +149,7 @@ impl Spout for Coordinator {
         let (config, ids) = (context.config(), self.sources.iter().map(|source| &source.id));
         let settings = TopologySettings::read(config)?;
         ensure!(settings.acking, "batches are tracked by acking, so topology.acker.executors cannot be 0");
-        let largest = config.integer(MAX_BATCH_SIZE, 1..=u32::MAX)?.unwrap_or(LARGEST_BATCH);
+        let largest = size::largest(config)?;
         let most_open = ComponentSettings::read(config)?.max_spout_pending;
         let mut spouts = Vec::from_iter(self.sources.iter().map(|source| (source.clone(), (source.make)())));
         spouts.iter_mut().try_for_each(|(_, spout)| spout.open(context))?;

@@ -2,9 +2,21 @@
 
 use std::time::Duration;
 
+use gale_model::config::{Config, ConfigError};
+
+pub const MAX_BATCH_SIZE: &str = "topology.spout.max.batch.size";
 const FIRST: usize = 1000;
 /// A batch should take about this long: enough to make its commit cheap, and far from the message timeout.
 const TARGET: Duration = Duration::from_millis(500);
+
+pub fn largest(config: &Config) -> Result<u32, ConfigError> {
+    Ok(config.integer(MAX_BATCH_SIZE, 1..=u32::MAX)?.unwrap_or(1_000_000))
+}
+
+/// Checks the values of the keys that only batches read.
+pub fn check_settings(config: &Config) -> Result<(), ConfigError> {
+    largest(config).map(drop)
+}
 
 /// The limit for the next batch. It only matters while there is a backlog; otherwise a batch is what has arrived.
 pub struct Size {
