@@ -69,18 +69,13 @@ fn report(path: Option<&str>, findings: &[Finding]) -> String {
         let count = findings.iter().filter(|finding| finding.status == status).count();
         (count > 0).then(|| format!("{count} {}", show::label(status)))
     });
-    let width = findings.iter().map(|finding| finding.key.len()).fold(3, usize::max).min(WIDEST_COLUMN);
-    let row = |[line, key, status, note]: [&str; 4]| {
-        format!("{line:>4}  {key:<width$}  {status:<10}  {note}").trim_end().to_owned()
-    };
     let rows = findings.iter().map(|Finding { key, line, status, value, note }| {
         let line = line.map_or_else(|| "-c".to_owned(), |line| line.to_string());
         let note = Vec::from_iter(value.iter().map(Value::to_string).chain(note.clone())).join(": ");
-        row([&line, key, &show::label(status), &note])
+        [line, key.clone(), show::label(status), note]
     });
-    let summary = format!("{source}: {}.", Vec::from_iter(counts).join(", "));
-    Vec::from_iter([row(["Line", "Key", "Status", "Meaning"])].into_iter().chain(rows).chain([summary]))
-        .join("\n")
+    let table = show::table(["Line", "Key", "Status", "Meaning"], ..1, rows);
+    format!("{table}\n{source}: {}.", Vec::from_iter(counts).join(", "))
 }
 
 #[derive(Args)]

@@ -1,6 +1,5 @@
 //! The verbs about supervisors.
 
-use std::fmt::Display;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -101,11 +100,8 @@ fn table(supervisors: &[SupervisorSummary]) -> String {
     if supervisors.is_empty() {
         return "No supervisors running.".to_owned();
     }
-    let row = |[address, status, slots, cpu, memory, platform, version]: [&dyn Display; 7]| {
-        format!("{address:<30} {status:<8} {slots:<8} {cpu:<12} {memory:<16} {platform:<14} {version}")
-    };
     let rows = supervisors.iter().map(|supervisor| {
-        row([
+        show::cells([
             &address(supervisor),
             &if supervisor.drained { "DRAINED" } else { "ACTIVE" },
             &format!("{}/{}", supervisor.workers, supervisor.slots.len()),
@@ -115,12 +111,11 @@ fn table(supervisors: &[SupervisorSummary]) -> String {
             &supervisor.version,
         ])
     });
-    Vec::from_iter(
-        [row([&"Supervisor", &"Status", &"Slots", &"CPU_percent", &"Memory_MB", &"Platform", &"Version"])]
-            .into_iter()
-            .chain(rows),
+    show::table(
+        ["Supervisor", "Status", "Slots", "CPU_percent", "Memory_MB", "Platform", "Version"],
+        2..5,
+        rows,
     )
-    .join("\n")
 }
 
 fn json(supervisor: &SupervisorSummary) -> Value {

@@ -25,7 +25,7 @@ impl List {
         if self.json {
             show::say(serde_json::to_string_pretty(&Vec::from_iter(list.topologies.iter().map(show::json)))?);
         } else {
-            show::say(show::table(&list.topologies));
+            show::say(show::topologies(&list.topologies));
             // Not among the rows, which scripts take apart.
             for topology in &list.topologies {
                 topology

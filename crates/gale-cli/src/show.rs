@@ -2,10 +2,14 @@
 
 use std::fmt::Display;
 use std::io::Write;
+use std::ops::RangeBounds;
 
 use anyhow::{Result, ensure};
 use gale_proto::v1::{Ending, TopologySummary};
 use serde_json::{Value, json};
+
+/// A longer cell shifts the rest of its own row only.
+const WIDEST_COLUMN: usize = 48;
 
 /// Prints a result. A reader that has gone, as in `gale list | head`, is no reason to panic.
 pub fn say(text: impl Display) {
@@ -45,8 +49,39 @@ fn word(name: &str) -> &str {
     name.rsplit('_').next().unwrap_or(name)
 }
 
+pub fn cells<const N: usize>(row: [&dyn Display; N]) -> [String; N] {
+    row.map(|cell| cell.to_string())
+}
+
+/// Columns as wide as their cells. Those of `figures` are aligned right.
+pub fn table<const N: usize>(
+    heading: [&str; N],
+    figures: impl RangeBounds<usize>,
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
+    table_lines(heading, figures, rows).join("\n")
+}
+
+pub fn table_lines<const N: usize>(
+    heading: [&str; N],
+    figures: impl RangeBounds<usize>,
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> Vec<String> {
+    let rows = Vec::from_iter([heading.map(str::to_owned)].into_iter().chain(rows));
+    let widths: [usize; N] = std::array::from_fn(|column| {
+        rows.iter().map(|row| row[column].chars().count()).fold(0, usize::max).min(WIDEST_COLUMN)
+    });
+    let line = |row: &[String; N]| {
+        let cells = row.iter().zip(widths).enumerate().map(|(column, (cell, width))| {
+            if figures.contains(&column) { format!("{cell:>width$}") } else { format!("{cell:<width$}") }
+        });
+        printable(Vec::from_iter(cells).join("  ").trim_end())
+    };
+    rows.iter().map(line).collect()
+}
+
 /// Storm's table, to the column.
-pub fn table(topologies: &[TopologySummary]) -> String {
+pub fn topologies(topologies: &[TopologySummary]) -> String {
     if topologies.is_empty() {
         return "No topologies running.".to_owned();
     }
@@ -114,14 +149,11 @@ pub fn json(topology: &TopologySummary) -> Value {
 
 /// Each component's totals.
 pub fn counts(topology: &TopologySummary) -> String {
-    let width = topology.components.iter().map(|counts| counts.component.len()).fold(9, usize::max);
-    let row = |[component, emitted, executed, acked, failed]: [&dyn Display; 5]| {
-        format!("{component:<width$} {emitted:>12} {executed:>12} {acked:>12} {failed:>8}")
-    };
-    let heading = row([&"Component", &"Emitted", &"Executed", &"Acked", &"Failed"]);
-    let rows =
-        topology.components.iter().map(|c| row([&c.component, &c.emitted, &c.executed, &c.acked, &c.failed]));
-    Vec::from_iter([heading].into_iter().chain(rows)).join("\n")
+    let rows = topology
+        .components
+        .iter()
+        .map(|it| cells([&it.component, &it.emitted, &it.executed, &it.acked, &it.failed]));
+    table(["Component", "Emitted", "Executed", "Acked", "Failed"], 1.., rows)
 }
 
 /// How a topology ended, from its last summary.
@@ -158,7 +190,7 @@ mod tests {
             ..Default::default()
         };
         assert_eq!(
-            table(&[topology]).lines().nth(2).unwrap().trim_end(),
+            topologies(&[topology]).lines().nth(2).unwrap().trim_end(),
             "t                    INACTIVE   5          0            60           t-1-9                me"
         );
     }

@@ -2,6 +2,8 @@
 
 use gale::kafka::{PartitionLag, PartitionMove};
 
+use crate::show;
+
 pub fn lag(partitions: &[PartitionLag]) -> String {
     table("Lag", partitions.iter().map(|partition| (partition, partition.lag)))
 }
@@ -11,15 +13,10 @@ pub fn moves(partitions: &[PartitionMove]) -> String {
 }
 
 /// Each row comes with the figure of its last column.
-fn table<'a>(last: &str, rows: impl Iterator<Item = (&'a PartitionLag, i64)> + Clone) -> String {
-    let width = rows.clone().map(|(row, _)| row.topic.len()).fold(5, usize::max);
-    let line = |[topic, partition, earliest, committed, end, last]: [&dyn std::fmt::Display; 6]| {
-        format!("{topic:<width$} {partition:>9} {earliest:>12} {committed:>12} {end:>12} {last:>12}")
-    };
-    let heading = line([&"Topic", &"Partition", &"Earliest", &"Committed", &"End", &last]);
-    let lines = rows.map(|(row, last)| {
+fn table<'a>(last: &str, rows: impl Iterator<Item = (&'a PartitionLag, i64)>) -> String {
+    let rows = rows.map(|(row, last)| {
         let committed = row.committed.map_or("-".to_owned(), |offset| offset.to_string());
-        line([&row.topic, &row.partition, &row.earliest, &committed, &row.end, &last])
+        show::cells([&row.topic, &row.partition, &row.earliest, &committed, &row.end, &last])
     });
-    Vec::from_iter([heading].into_iter().chain(lines)).join("\n")
+    show::table(["Topic", "Partition", "Earliest", "Committed", "End", last], 1.., rows)
 }

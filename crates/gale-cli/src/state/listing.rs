@@ -1,7 +1,5 @@
 //! Checkpoints as tables and JSON.
 
-use std::fmt::Display;
-
 use anyhow::{Result, ensure};
 use gale::connectors::state::StateStore;
 use gale_engine::checkpoint::stored::{self, Record, SCOPE_PREFIX, TaskRecord};
@@ -69,16 +67,11 @@ pub fn list(store: &mut dyn StateStore, place: &str, json: bool) -> Result<()> {
 }
 
 fn table(records: &[Record]) -> String {
-    let width = records.iter().map(|record| record.topology_name.len()).fold(8, usize::max);
-    let row = |[name, number, time, keys, bytes, next]: [&dyn Display; 6]| {
-        format!("{name:<width$} {number:>10}  {time:<20} {keys:>12} {bytes:>14}  {next}")
-    };
     let rows = records.iter().map(|record| {
-        let (name, (keys, bytes)) = (show::printable(&record.topology_name), total(record));
-        row([&name, &record.checkpoint, &completed(record), &keys, &bytes, &next_run(record)])
+        let (name, (keys, bytes)) = (&record.topology_name, total(record));
+        show::cells([name, &record.checkpoint, &completed(record), &keys, &bytes, &next_run(record)])
     });
-    let heading = row([&"Topology", &"Checkpoint", &"Completed", &"Keys", &"Bytes", &"Next run"]);
-    Vec::from_iter([heading].into_iter().chain(rows)).join("\n")
+    show::table(["Topology", "Checkpoint", "Completed", "Keys", "Bytes", "Next run"], 1..5, rows)
 }
 
 fn next_run(record: &Record) -> &'static str {
@@ -95,13 +88,9 @@ pub fn show(record: &Record, json: bool) {
         completed(record),
         next_run(record)
     ));
-    let width = record.components.keys().map(String::len).fold(9, usize::max);
-    let row = |[id, tasks, keys, bytes]: [&dyn Display; 4]| {
-        show::say(format!("{id:<width$} {tasks:>6} {keys:>12} {bytes:>14}"))
-    };
-    row([&"Component", &"Tasks", &"Keys", &"Bytes"]);
-    for (id, tasks) in &record.components {
+    let rows = record.components.iter().map(|(id, tasks)| {
         let (keys, bytes) = size(tasks);
-        row([&show::printable(id), &tasks.len(), &keys, &bytes]);
-    }
+        show::cells([id, &tasks.len(), &keys, &bytes])
+    });
+    show::say(show::table(["Component", "Tasks", "Keys", "Bytes"], 1.., rows));
 }

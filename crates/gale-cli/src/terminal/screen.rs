@@ -11,6 +11,7 @@ use gale_ui::StateFigures;
 use serde_json::{Value, json};
 
 use super::{printable, state};
+use crate::show::table_lines;
 
 const LISTED_EXECUTORS: usize = 20;
 
@@ -36,14 +37,14 @@ impl Screen {
         lines.push(String::new());
         let heading =
             ["Component", "In/s", "Out/s", "Acked/s", "Failed/s", "p50", "p99", "Busy", "Blocked", "Skew"];
-        lines.extend(table(
+        lines.extend(table_lines(
             heading,
-            1,
+            1..,
             metrics.components.iter().map(|component| self.component_row(component)),
         ));
         lines.push(String::new());
         if !kept.components.is_empty() {
-            lines.extend(table(state::HEADING, 2, kept.components.iter().map(state::row)));
+            lines.extend(table_lines(state::HEADING, 2.., kept.components.iter().map(state::row)));
             lines.push(String::new());
         }
         let mut executors = Vec::from_iter(&metrics.executors);
@@ -53,7 +54,11 @@ impl Screen {
         executors.truncate(executors.len() - left_out);
         executors.sort_by_key(|executor| executor.first_task);
         let heading = ["Executor", "Worker", "Now", "For", "Tuples/s", "Busy", "Blocked"];
-        lines.extend(table(heading, 3, executors.into_iter().map(|executor| self.executor_row(executor))));
+        lines.extend(table_lines(
+            heading,
+            3..,
+            executors.into_iter().map(|executor| self.executor_row(executor)),
+        ));
         lines.extend((left_out > 0).then(|| format!("and {left_out} more; see --all")));
         Vec::from_iter(lines.iter().map(|line| printable(line))).join("\n")
     }
@@ -175,22 +180,4 @@ fn state(executor: &ExecutorMetrics) -> &'static str {
 
 fn percent(share: f64) -> String {
     format!("{:.0}%", share * 100.0)
-}
-
-/// The first columns hold text and are aligned left; the rest hold figures.
-fn table<const N: usize>(
-    heading: [&str; N],
-    text_columns: usize,
-    rows: impl Iterator<Item = [String; N]>,
-) -> Vec<String> {
-    let rows = Vec::from_iter([heading.map(str::to_owned)].into_iter().chain(rows));
-    let widths: [usize; N] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).fold(0, usize::max));
-    let line = |row: &[String; N]| {
-        let cells = row.iter().zip(widths).enumerate().map(|(column, (cell, width))| {
-            if column < text_columns { format!("{cell:<width$}") } else { format!("{cell:>width$}") }
-        });
-        Vec::from_iter(cells).join("  ")
-    };
-    rows.iter().map(line).collect()
 }

@@ -66,7 +66,7 @@ impl Top {
             _ if self.json => {
                 serde_json::to_string_pretty(&Vec::from_iter(screens.iter().map(Screen::json)))?
             }
-            true => show::table(&[]),
+            true => show::topologies(&[]),
             false => Vec::from_iter(screens.iter().map(|screen| screen.text(self.all))).join("\n\n\n"),
         })
     }

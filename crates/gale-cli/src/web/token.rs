@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 use clap::Args;
+use gale::windows::parse_duration;
 use gale_cluster::entry::token::{self, Grant};
 use gale_cluster::settings::{CREDENTIALS_FILE, credentials_file};
 use gale_proto::credentials::Credentials;
@@ -40,9 +41,6 @@ impl Token {
     }
 }
 
-fn seconds(text: &str) -> Result<u64, &'static str> {
-    let in_unit =
-        |(unit, seconds): (char, u64)| text.strip_suffix(unit)?.parse::<u64>().ok()?.checked_mul(seconds);
-    let seconds = [('s', 1), ('m', 60), ('h', 3600), ('d', 86_400)].into_iter().find_map(in_unit);
-    seconds.filter(|&seconds| seconds > 0).ok_or("expected a whole number above 0, then s, m, h or d")
+fn seconds(text: &str) -> Result<u64> {
+    Some(parse_duration(text)?.as_secs()).filter(|&seconds| seconds > 0).context("expected a second or more")
 }
