@@ -1,9 +1,28 @@
-//! Storm's verbs that have no meaning here.
+//! Storm's command lines that have no meaning here.
 
 use clap::error::{ContextKind, ErrorKind};
 
-/// What to say instead of a usage error, if that is about one of these verbs.
+use crate::code::flux_file;
+
+/// What to say instead of a usage error, if that is about one of these.
 pub fn explain(error: &clap::Error) -> Option<String> {
+    verb(error).or_else(|| main_class().filter(|_| error.use_stderr()))
+}
+
+/// The flags in `jar X.jar CLASS --flag` are the class's own.
+fn main_class() -> Option<String> {
+    let words = Vec::from_iter(std::env::args_os().map(|word| word.to_string_lossy().into_owned()));
+    words.array_windows().find_map(|[verb, jar, class]| {
+        let runs_a_jar = ["jar", "submit", "local"].contains(&&**verb) && jar.ends_with(".jar");
+        let is_own_class = !class.starts_with('-') && !class.ends_with(".Flux");
+        (runs_a_jar && is_own_class)
+            .then(|| flux_file(jar.as_ref(), &[]).err())
+            .flatten()
+            .map(|it| it.to_string())
+    })
+}
+
+fn verb(error: &clap::Error) -> Option<String> {
     let unknown =
         error.get(ContextKind::InvalidSubcommand).filter(|_| error.kind() == ErrorKind::InvalidSubcommand);
     let verb = unknown?.to_string();

@@ -17,6 +17,7 @@ use clap::Subcommand;
 
 use crate::settings::Settings;
 
+pub use jar::flux_file;
 pub use worker::worker;
 
 #[derive(Subcommand)]
