@@ -84,6 +84,20 @@ impl Report {
         self.components.iter().find(|component| component.id == id)
     }
 
+    /// In words, a component that has failed tuples, or that has had errors and done nothing else.
+    pub fn trouble(&self) -> Option<String> {
+        // A bolt's error says more than the failed trees of its spout.
+        let troubled = self.components.iter().filter(|ComponentReport { counts, errors, .. }| {
+            counts.failed > 0 || !errors.is_empty() && counts.emitted + counts.acked == 0
+        });
+        let ComponentReport { id, counts, errors } =
+            troubled.max_by_key(|it| it.errors.last().map(|it| it.time))?;
+        let what =
+            if counts.failed > 0 { format!("{} failed tuples", counts.failed) } else { "only errors".into() };
+        let cause = errors.last().map(|error| format!(": {}", error.message)).unwrap_or_default();
+        Some(format!("`{id}` has had {what}{cause}"))
+    }
+
     /// Adds another worker's report.
     pub fn merge(&mut self, other: Report) {
         for theirs in other.components {

@@ -51,6 +51,9 @@ impl LocalRun {
             };
             let report = cluster.kill(drain_time)?;
             tracing::info!("{cause} and drained: {report}");
+            if let Some(trouble) = report.trouble().filter(|_| !interrupts.has_come()) {
+                anyhow::bail!("the time was up before the input had ended, and {trouble}");
+            }
             return Ok(());
         }
         let report = cluster.wait(Duration::ZERO)?;
