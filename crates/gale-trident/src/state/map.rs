@@ -97,6 +97,10 @@ impl<V: Serialize + DeserializeOwned + Clone + Send + 'static> StateFactory for 
         matches!(self.place, Place::Memory(_))
     }
 
+    fn memory_id(&self) -> Option<usize> {
+        if let Place::Memory(memory) = &self.place { Some(memory.id()) } else { None }
+    }
+
     fn open(&self, context: &Context) -> Result<MapState<V>> {
         let backing: Box<dyn Backing<V>> = match &self.place {
             Place::Memory(memory) => Box::new(memory.part(context.task_index())),

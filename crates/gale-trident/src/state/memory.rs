@@ -11,7 +11,7 @@ use super::map::{Backing, Change};
 use crate::keys::Keys;
 
 /// Storage for a [`Map`](crate::Map) that lasts as long as the process. A clone sees the same map, so a program that
-/// runs its topology locally can read the result.
+/// runs its topology locally can read the result. Each state needs one of its own.
 pub struct Memory<V>(Arc<Mutex<Vec<Part<V>>>>);
 
 /// One task's keys.
@@ -56,6 +56,10 @@ impl<V: Clone> Memory<V> {
             all.extend(pairs.filter_map(|(key, entry)| Some((key.into(), entry.value.clone()?))));
         }
         all
+    }
+
+    pub(super) fn id(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
     }
 
     pub(super) fn part(&self, task_index: usize) -> Part<V> {

@@ -38,6 +38,12 @@ pub trait StateFactory: Send + Sync + 'static {
         false
     }
 
+    /// What tells its [`Memory`](crate::Memory) from others, if it is kept in one.
+    #[doc(hidden)]
+    fn memory_id(&self) -> Option<usize> {
+        None
+    }
+
     /// Whether each key must stay with one task, so that the stream has to be partitioned by it.
     fn is_keyed(&self) -> bool {
         false

@@ -52,6 +52,7 @@ pub enum Role {
 pub struct StateNode {
     pub guarantee: Guarantee,
     pub is_in_memory: bool,
+    pub memory_id: Option<usize>,
     pub parallelism: u32,
     /// The windows that it holds, if that is what it is for.
     pub window: Option<Cut>,
@@ -81,6 +82,7 @@ impl Graph {
     pub fn build(&self) -> Result<TopologyBuilder> {
         ensure!(self.mistakes.is_empty(), "{}", self.mistakes.join("; "));
         self.check_spouts()?;
+        self.check_memories()?;
         let (origins, lanes) = self.lanes()?;
         self.check_guarantees()?;
         let first_user = |state| self.nodes.iter().position(|node| Self::state_of(node) == Some(state));
@@ -108,6 +110,18 @@ impl Graph {
                 source.id
             );
         }
+        Ok(())
+    }
+
+    fn check_memories(&self) -> Result<()> {
+        let mut seen = BTreeSet::new();
+        // A state that nothing uses has been dropped, and another may have its address.
+        let used = BTreeSet::from_iter(self.nodes.iter().filter_map(Self::state_of));
+        ensure!(
+            used.into_iter().filter_map(|state| self.states[state].memory_id).all(|id| seen.insert(id)),
+            "two states share one `Memory`, and would overwrite each other; give each its own, and query a state \
+             through its handle"
+        );
         Ok(())
     }
 

@@ -36,6 +36,7 @@ impl<F: StateFactory> StateHandle<F> {
         states.push(StateNode {
             guarantee: factory.guarantee(),
             is_in_memory: factory.is_in_memory(),
+            memory_id: factory.memory_id(),
             parallelism: 1,
             window: None,
         });

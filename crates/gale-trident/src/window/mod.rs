@@ -86,6 +86,10 @@ impl StateFactory for Windows {
         self.map.is_in_memory()
     }
 
+    fn memory_id(&self) -> Option<usize> {
+        self.map.memory_id()
+    }
+
     fn open(&self, context: &Context) -> Result<Shards> {
         let is_own = |shard: &usize| place_of(*shard as u64, context.task_count()) == context.task_index();
         let dues = (0..self.plan.sharding.count()).filter(is_own).map(|shard| (shard, Some(i64::MIN)));

@@ -111,6 +111,14 @@ fn a_wrong_topology_is_refused_with_its_cause() {
             }),
             "`aggregate` names the field `m`",
         ),
+        (
+            refusal(|_, numbers| {
+                let memory = Memory::new();
+                numbers.persistent_aggregate(Map::opaque(memory.clone()), Count, "count");
+                numbers.persistent_aggregate(Map::opaque(memory), Sum::<u64>::of("n"), "sum");
+            }),
+            "two states share one `Memory`",
+        ),
         (refusal(|_, numbers| _ = numbers.min_by("m")), "`min_by` names the field `m`"),
         (
             refusal(|_, numbers| {
