@@ -1,9 +1,25 @@
-//! Checks a bolt's inputs against what its windows need.
+//! Checks a bolt's inputs and settings against what its windows need.
 
 use anyhow::{Result, bail, ensure};
 use gale_engine::Context;
 use gale_model::graph::{Grouping, Input};
 use gale_model::validate::listed;
+
+/// How the keys begin by which Storm shapes a bolt's windows.
+const STORMS_KEYS: [&str; 3] =
+    ["topology.bolts.window.", "topology.bolts.tuple.timestamp.", "topology.bolts.late."];
+
+/// To ignore one of those keys would give other results than Storm's.
+pub fn check_settings(context: &Context) -> Result<()> {
+    let set = context.config().iter().filter(|(_, value)| !value.is_null()).map(|(key, _)| key);
+    let unread = Vec::from_iter(set.filter(|key| STORMS_KEYS.iter().any(|start| key.starts_with(start))));
+    ensure!(
+        unread.is_empty(),
+        "windows are not shaped by settings; remove {}, and say the same on the bolt, in code or in its YAML",
+        listed(unread)
+    );
+    Ok(())
+}
 
 pub fn inputs(context: &Context) -> &[Input] {
     context.graph().component(context.component_id()).map_or(&[], |own| &own.inputs)

@@ -162,6 +162,7 @@ impl<S: Shelf> Bolt for WindowBolt<S> {
 
     fn prepare(&mut self, context: &Context, out: &mut Collector) -> Result<()> {
         self.window.check()?;
+        inputs::check_settings(context)?;
         let (is_per_key, has_event_time) = (!self.window.key.is_empty(), self.window.event_time.is_some());
         if is_per_key {
             inputs::check_key(context, &self.window.key)?;

@@ -183,7 +183,14 @@ fn wrong_wiring_fails_with_its_cause() {
         Window::tumbling(5).per_key(["key"]).aggregate(Count)
     }
     type Wire = fn(&mut TopologyBuilder);
-    let cases: [(Wire, &str); 4] = [
+    let cases: [(Wire, &str); 5] = [
+        (
+            |topology| {
+                topology.config("topology.bolts.window.length.count", 9);
+                topology.bolt("last", counts).fields_grouping("a", ["key"]);
+            },
+            "remove `topology.bolts.window.length.count`",
+        ),
         (
             |topology| _ = topology.bolt("last", counts).shuffle_grouping("a"),
             "needs a fields or global grouping",
