@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use anyhow::Result;
 use gale_cluster::logs::DaemonLog;
 use gale_cluster::server::host_and_port;
-use gale_cluster::settings::{DaemonSettings, EtcdSettings, etcd_key, nimbus_port};
+use gale_cluster::settings::{DaemonSettings, EtcdSettings, dev_state_store, etcd_key, nimbus_port};
 use gale_cluster::store::{EmbeddedStore, EtcdStore, Store};
 use gale_drpc::Drpc;
 use gale_model::config::Config;
@@ -58,7 +58,7 @@ pub async fn dev(config: &Config) -> Result<()> {
     let address = host_and_port(&DaemonSettings::read(&config)?.hostname, nimbus_port(&config)?);
     config.set("nimbus.seeds", [address]);
     if config.raw(STATE_STORE).is_none() {
-        let folder = std::path::absolute(DaemonSettings::read(&config)?.local_dir.join("gale/state"))?;
+        let folder = dev_state_store(&config)?;
         config.set(STATE_STORE, folder.to_string_lossy());
     }
     let drpc = Drpc::bind_any(&config).await?;

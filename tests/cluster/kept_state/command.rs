@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
-use gale_tests::{Cluster, Outcome};
+use gale_tests::{Cluster, Outcome, Signal, free_port};
 use serde_json::json;
 
 use super::{launch, run_locally, take_sums, wait_for_keys};
@@ -65,6 +65,25 @@ fn a_local_runs_state_is_listed_saved_restored_and_discarded() {
     state_answering(&cluster, "Yes", "discard sums").ok();
     run_locally(&cluster, &[], "100 7 1 --end");
     assert_eq!(take_sums(&cluster), [7; 100]);
+}
+
+#[test]
+fn the_state_of_gale_dev_is_found_in_its_own_folder() {
+    let cluster = Cluster::plan(0, 1);
+    cluster.configure("storm.local.dir", json!("elsewhere"));
+    cluster.configure("nimbus.thrift.port", json!(cluster.nimbus_ports[0]));
+    for key in
+        "supervisor.thrift.port supervisor.slots.ports ui.port drpc.port drpc.http.port drpc.invocations.port"
+            .split(' ')
+    {
+        cluster.configure(key, free_port().into());
+    }
+    let mut dev = cluster.spawn(cluster.command(["dev"]));
+    dev.wait_for_line("this nimbus leads");
+    launch(&cluster, &["submit"], "100 1 1").ok();
+    wait_for_keys(&cluster);
+    dev.stop(Signal::TERM).ok();
+    assert!(state(&cluster, "discard sums --yes").ok().contains("/elsewhere/gale/state"));
 }
 
 #[test]

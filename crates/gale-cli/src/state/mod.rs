@@ -10,7 +10,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, ensure};
 use clap::Subcommand;
 use gale::connectors::state::{self, LOCAL_DIRECTORY, StateStore};
+use gale_cluster::settings::{dev_state_store, nimbus_port};
 use gale_engine::checkpoint::stored::{self, Record, scope_of};
+use gale_model::config::Config;
 use gale_model::keys;
 use gale_model::settings::STATE_STORE;
 use gale_model::validate::check_name;
@@ -76,8 +78,9 @@ impl Verb {
     }
 
     fn run_blocking(self, settings: &Settings) -> Result<()> {
-        let store = state::open(&settings.all, &std::env::current_dir()?)?;
-        let mut place = Place { store, shown: shown(settings), settings };
+        let config = with_store(&settings.all)?;
+        let store = state::open(&config, &std::env::current_dir()?)?;
+        let mut place = Place { store, shown: shown(&config), settings };
         match self {
             Self::List { json } => listing::list(&mut *place.store, &place.shown, json),
             Self::Show { name, json } => place.latest(&name).map(|record| listing::show(&record, json)),
@@ -88,9 +91,19 @@ impl Verb {
     }
 }
 
+/// Unless a store is named, it is that of the `gale dev` that has run in storm.local.dir, or else a local run's.
+fn with_store(config: &Config) -> Result<Config> {
+    let (mut config, dev_store) = (config.clone(), dev_state_store(config)?);
+    let dev_home = dev_store.with_file_name(format!("dev-nimbus-{}", nimbus_port(&config)?));
+    if config.raw(STATE_STORE).is_none() && dev_home.exists() {
+        config.set(STATE_STORE, dev_store.to_string_lossy());
+    }
+    Ok(config)
+}
+
 /// The store's setting, without its login or options.
-fn shown(settings: &Settings) -> String {
-    match settings.all.raw(STATE_STORE) {
+fn shown(config: &Config) -> String {
+    match config.raw(STATE_STORE) {
         None => LOCAL_DIRECTORY.to_owned(),
         Some(Value::String(url)) => {
             let bare = url.split('?').next().unwrap_or_default();
@@ -109,11 +122,7 @@ struct Place<'a> {
 
 impl Place<'_> {
     fn absent(&self, name: &str) -> String {
-        format!(
-            "{name} has no checkpoint in {}; see `gale state list`, and check {STATE_STORE}; that of `gale dev` is \
-             gale/state under its storm.local.dir",
-            self.shown
-        )
+        format!("{name} has no checkpoint in {}; see `gale state list`, and check {STATE_STORE}", self.shown)
     }
 
     fn latest(&mut self, name: &str) -> Result<Record> {

@@ -76,6 +76,11 @@ pub fn local_dir(config: &Config) -> Result<PathBuf> {
     folder(config, "storm.local.dir", "storm-local")
 }
 
+/// Where `gale dev` keeps state unless `gale.state.store` is set.
+pub fn dev_state_store(config: &Config) -> Result<PathBuf> {
+    Ok(local_dir(config)?.join("gale/state"))
+}
+
 /// `storm.log.dir` and `storm.workers.artifacts.dir`.
 pub fn log_folder(config: &Config) -> Result<LogFolder> {
     let (daemons, artifacts) =
