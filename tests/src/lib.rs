@@ -19,6 +19,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 pub use cluster::Cluster;
+use gale::{LocalCluster, Report};
 pub use process::{Outcome, Process, is_alive, processes_in, send};
 pub use rustix::process::Signal;
 
@@ -44,6 +45,18 @@ pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
 #[track_caller]
 pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
     wait_for(what, || condition().then_some(()));
+}
+
+/// The latest errors of all components.
+pub fn errors(report: &Report) -> Vec<&str> {
+    report.components.iter().flat_map(|component| &component.errors).map(|error| &*error.message).collect()
+}
+
+/// Waits until a component has an error that contains this text.
+#[track_caller]
+pub fn wait_for_error(cluster: &LocalCluster, text: &str) {
+    let has_it = || errors(&cluster.report()).iter().any(|error| error.contains(text));
+    wait_until(&format!("the error `{text}`"), has_it);
 }
 
 /// A port that this process has not handed out, below those that the kernel gives to outgoing connections.

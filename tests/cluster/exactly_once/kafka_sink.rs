@@ -6,12 +6,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use gale::LocalCluster;
 use gale::kafka::{KafkaBatchSpout, KafkaBoltOptions, KafkaSink};
 use gale::trident::{Count, Map, Memory, Partitioned, Stream, Trident};
-use gale_tests::{PATIENCE, wait_for};
+use gale_tests::{PATIENCE, errors, wait_for, wait_for_error};
 use rdkafka::Message;
 use rdkafka::message::Headers;
 use rdkafka::producer::{BaseProducer, Producer};
 
-use super::{errors, storing_in, wait_for_error};
+use super::storing_in;
 use crate::kafka::client::Topic;
 
 fn reading(topic: &Topic, promise: fn(KafkaBatchSpout) -> Partitioned<KafkaBatchSpout>) -> (Trident, Stream) {

@@ -8,12 +8,12 @@ use gale::prelude::*;
 use gale::trident::{Guarantee, Partitioned, State, StateFactory, Trident};
 use gale::{LocalCluster, Report};
 use gale_tests::kafka::Broker;
-use gale_tests::{PATIENCE, wait_until};
+use gale_tests::{PATIENCE, errors, wait_for_error, wait_until};
 use rdkafka::Message;
 use rdkafka::producer::{BaseProducer, Producer};
 use tempfile::TempDir;
 
-use super::{errors, storing_in, wait_for_error};
+use super::storing_in;
 use crate::kafka::client::Topic;
 
 /// Keeps each batch's last attempt, so it is opaque state.

@@ -8,7 +8,7 @@ use gale::LocalCluster;
 use gale::kafka::{DEAD_LETTER_STREAM, FirstOffset, KafkaSpout, KafkaSpoutOptions, RecordField, Target};
 use gale::prelude::*;
 use gale::state::EventTime;
-use gale_tests::{PATIENCE, wait_until};
+use gale_tests::{PATIENCE, errors, wait_for_error, wait_until};
 
 use super::client::Topic;
 use crate::state::ledger::Ledger;
@@ -21,15 +21,6 @@ fn topology(ledger: &Ledger, options: &KafkaSpoutOptions, tasks: u32) -> Topolog
 
 fn start(ledger: &Ledger, options: &KafkaSpoutOptions, tasks: u32) -> LocalCluster {
     LocalCluster::start_on(&topology(ledger, options, tasks), 2).unwrap()
-}
-
-fn errors(cluster: &LocalCluster) -> String {
-    format!("{:?}", cluster.report().component("kafka").unwrap().errors)
-}
-
-#[track_caller]
-fn wait_for_error(cluster: &LocalCluster, text: &str) {
-    wait_until(text, || errors(cluster).contains(text));
 }
 
 /// Moves the first partition, as `gale offsets` does.
@@ -65,7 +56,7 @@ fn each_record_counts_once_through_rollbacks_rescales_and_new_partitions() {
     let cluster = start(&ledger, &options, 1);
     ledger.wait_for(3..10_000);
     cluster.kill(PATIENCE).unwrap();
-    assert_eq!((errors(&cluster), topic.commits()), ("[]".to_owned(), vec![2950, 2950, 2950, 950, 200]));
+    assert_eq!((errors(&cluster.report()), topic.commits()), (vec![], vec![2950, 2950, 2950, 950, 200]));
     assert!(ledger.books().refusals.is_empty());
 }
 

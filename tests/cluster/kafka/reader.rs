@@ -127,7 +127,7 @@ impl Reader {
 
     #[track_caller]
     pub fn wait_for_error(&self, text: &str) {
-        wait_until(&format!("the error `{text}`"), || self.errors().iter().any(|error| error.contains(text)));
+        gale_tests::wait_for_error(&self.cluster, text);
     }
 
     pub fn finish(&self) -> Result<Report> {

@@ -126,8 +126,7 @@ fn doubles(count: i64) -> Vec<i64> {
 }
 
 fn errors(report: &Report) -> String {
-    let errors = report.components.iter().flat_map(|component| &component.errors);
-    errors.map(|error| format!("{}\n", error.message)).collect()
+    gale_tests::errors(report).iter().map(|error| format!("{error}\n")).collect()
 }
 
 /// Runs a topology to its end, with no error or loss.

@@ -118,7 +118,7 @@ impl Feed {
     /// Waits for an error that contains this text.
     #[track_caller]
     pub fn wait_for_error(&self, text: &str) {
-        wait_until(&format!("the error `{text}`"), || self.errors().iter().any(|error| error.contains(text)));
+        crate::wait_for_error(&self.cluster, text);
     }
 
     /// Ends the input after the queued tuples, and waits for the topology's end.
