@@ -11,13 +11,6 @@ flume-hbase: toolchain kafka hdfs hbase flume
 hbase flume: %: target/tools/%/complete
 	$(call provide,command -v java,default-jre-headless)
 
-target/tools/hbase/complete target/tools/flume/complete: target/tools/%/complete: scripts/needs/%.pom.xml
-	$(call provide,command -v mvn,maven)
-	rm -rf $(@D)
-	mvn --batch-mode --quiet --file $< -DoutputDirectory=$(abspath $(@D)) \
-		org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
-	touch $@
-
 # Through this the tests read and write as a Java program does. It is linted here, where HBase is at hand.
 target/tools/hbase/shell.jar: tests/src/hbase/Shell.java target/tools/hbase/complete
 	$(call provide,command -v javac,default-jdk-headless)
