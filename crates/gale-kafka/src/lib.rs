@@ -18,6 +18,7 @@ mod brokers;
 mod commit;
 mod native;
 mod offsets;
+mod picker;
 mod properties;
 mod record;
 mod source;

@@ -42,7 +42,7 @@ fn io_error(fault: Fault) -> io::Error {
     io::Error::new(if is_setup { ErrorKind::PermissionDenied } else { ErrorKind::Other }, fault)
 }
 
-fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+pub(crate) fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         result => result.map(Some),

@@ -8,6 +8,8 @@ use std::io::{self, ErrorKind};
 use anyhow::{Context, Result, bail};
 use gale_engine::state::{Fenced, StateStore};
 
+use crate::files::unless_missing;
+
 const DRAFT: &str = ".draft";
 
 /// Paths start at the store's root. Whatever is missing, a file or its folder, is [`ErrorKind::NotFound`].
@@ -53,9 +55,9 @@ impl<F: FileSystem> Folders<F> {
     /// Reads from a scope's folder, which a new owner may rename meanwhile. `None` says that it is truly not there.
     fn look<T>(&self, scope: &str, read: impl Fn(&str) -> io::Result<T>) -> Result<Option<T>> {
         let look = || {
-            let Some(mut fence) = found(self.fence(scope))? else { return io::Result::Ok(None) };
+            let Some(mut fence) = unless_missing(self.fence(scope))? else { return io::Result::Ok(None) };
             loop {
-                let seen = found(read(&format!("{scope}/{fence}")))?;
+                let seen = unless_missing(read(&format!("{scope}/{fence}")))?;
                 if seen.is_some() || std::mem::replace(&mut fence, self.fence(scope)?) == fence {
                     return Ok(seen);
                 }
@@ -73,7 +75,7 @@ impl<F: FileSystem> Folders<F> {
     }
 
     fn raise_fence(&self, scope: &str) -> io::Result<u64> {
-        let earlier = match found(self.fence(scope))? {
+        let earlier = match unless_missing(self.fence(scope))? {
             Some(fence) => fence,
             None => self.create(scope).and_then(|()| self.fence(scope))?,
         };
@@ -81,7 +83,7 @@ impl<F: FileSystem> Folders<F> {
         self.files.rename(&format!("{scope}/{earlier}"), &folder)?;
         // An earlier owner's rename may be under way, and must not land after the new owner has read.
         for draft in self.files.names(&folder)?.iter().filter(|name| name.ends_with(DRAFT)) {
-            found(self.files.remove_file(&format!("{folder}/{draft}")))?;
+            unless_missing(self.files.remove_file(&format!("{folder}/{draft}")))?;
         }
         self.files.sync(scope).map(|()| earlier + 1)
     }
@@ -115,7 +117,7 @@ impl<F: FileSystem> StateStore for Folders<F> {
     fn write(&mut self, scope: &str, fence: u64, key: &str, value: &[u8]) -> Result<()> {
         let (Self { files, abandoned }, folder) = (&mut *self, format!("{scope}/{fence}"));
         let mut write = || {
-            abandoned.iter().try_for_each(|draft| found(files.remove_file(draft)).map(drop))?;
+            abandoned.iter().try_for_each(|draft| unless_missing(files.remove_file(draft)).map(drop))?;
             let draft = abandoned.insert(format!("{folder}/{}", draft_name()));
             files.write(draft, value)?;
             files.rename(draft, &format!("{folder}/{key}"))?;
@@ -133,8 +135,9 @@ impl<F: FileSystem> StateStore for Folders<F> {
     fn remove(&mut self, scope: &str, fence: u64, keys: &[String]) -> Result<()> {
         let folder = format!("{scope}/{fence}");
         let remove = || {
-            keys.iter()
-                .try_for_each(|key| found(self.files.remove_file(&format!("{folder}/{key}"))).map(drop))?;
+            keys.iter().try_for_each(|key| {
+                unless_missing(self.files.remove_file(&format!("{folder}/{key}"))).map(drop)
+            })?;
             self.files.sync(&folder)?;
             if self.fence(scope)? == fence { Ok(()) } else { Err(ErrorKind::NotFound.into()) }
         };
@@ -143,7 +146,7 @@ impl<F: FileSystem> StateStore for Folders<F> {
 
     fn scopes(&mut self) -> Result<Vec<String>> {
         let mut scopes = Vec::new();
-        for name in found(self.names("")).with_context(|| self.describe(""))?.unwrap_or_default() {
+        for name in unless_missing(self.names("")).with_context(|| self.describe(""))?.unwrap_or_default() {
             match self.fence(&name) {
                 Ok(_) => scopes.push(name),
                 // Other things may lie there too.
@@ -158,11 +161,4 @@ impl<F: FileSystem> StateStore for Folders<F> {
 
 fn draft_name() -> String {
     format!("{:016x}{DRAFT}", fastrand::u64(..))
-}
-
-fn found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    match result {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        result => result.map(Some),
-    }
 }

@@ -102,10 +102,10 @@ pub enum RecordField {
 }
 
 impl RecordField {
-    pub(super) const ALL: [Self; 7] =
+    pub(crate) const ALL: [Self; 7] =
         [Self::Topic, Self::Partition, Self::Offset, Self::Key, Self::Value, Self::Timestamp, Self::Headers];
 
-    pub(super) fn name(self) -> String {
+    pub(crate) fn name(self) -> String {
         format!("{self:?}").to_lowercase()
     }
 }
@@ -186,7 +186,7 @@ impl KafkaSpoutOptions {
     }
 
     /// Those of the key and the value.
-    pub(super) fn formats(&self) -> [Format; 2] {
+    pub(crate) fn formats(&self) -> [Format; 2] {
         [(self.key_format, "key.deserializer"), (self.value_format, "value.deserializer")]
             .map(|(format, class)| format.or_else(|| self.properties.format(class)).unwrap_or(Format::Text))
     }

@@ -4,7 +4,6 @@
 mod keeper;
 mod planner;
 mod reader;
-mod tuples;
 
 use std::time::Duration;
 
@@ -16,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use self::planner::Planner;
 use self::reader::Reader;
 use crate::brokers::Brokers;
+use crate::picker::Picker;
 use crate::topics::Partition;
 use crate::{KafkaSpoutOptions, Record, RecordField, Source};
 
@@ -58,9 +58,10 @@ impl KafkaBatchSpout {
     /// A spout whose tuples have the [`fields`](KafkaSpoutOptions::fields) of its options. The options about retries
     /// and uncommitted offsets have no effect, since whole batches are replayed.
     pub fn new(options: KafkaSpoutOptions) -> Self {
+        let picker = Picker::new(&options);
         Self {
-            fields: tuples::names(&options.fields),
-            translator: tuples::translator(&options),
+            fields: options.fields.iter().map(|field| field.name()).collect(),
+            translator: Box::new(move |record, out| picker.tuple(record).map(|tuple| out.emit(tuple))),
             reads_headers: options.fields.contains(&RecordField::Headers),
             options,
             context: None,
