@@ -39,7 +39,7 @@ pub use engine::{Engine, OpenFailure};
 pub use executor::with_prompt_threads;
 pub use health::{Health, LongCall};
 pub use journal::{ComponentReport, Counts, RecordedError, Report};
-pub use keyed::{Clock, Contents, Key, Keyed, List, Map, States, Timer};
+pub use keyed::{Backlog, Clock, Contents, Filed, Key, Keyed, List, Map, Pile, States, Timer};
 pub use metrics::own::{Counter, Gauge, Histogram};
 pub use plan::Placement;
 pub use time::spout::Partition;

@@ -48,8 +48,19 @@ impl Writer {
 pub struct Reader<'a>(pub &'a [u8]);
 
 impl<'a> Reader<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn number(&mut self) -> Result<u64> {
+        match self.0 {
+            [small @ ..0x80, rest @ ..] => {
+                self.0 = rest;
+                Ok(u64::from(*small))
+            }
+            _ => self.long_number(),
+        }
+    }
+
+    #[inline]
+    fn long_number(&mut self) -> Result<u64> {
         let mut number = 0;
         for shift in (0..u64::BITS).step_by(7) {
             let byte = *self.0.split_off_first().context(CUT_OFF)?;
@@ -61,7 +72,7 @@ impl<'a> Reader<'a> {
         Ok(number)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn run(&mut self) -> Result<&'a [u8]> {
         let length = self.number()? as usize;
         self.0.split_off(..length).context(CUT_OFF)

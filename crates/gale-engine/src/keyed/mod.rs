@@ -1,6 +1,7 @@
 //! Keyed state and timers. Values live in memory as the bolt's own types, and only those that changed are
 //! encoded, at a checkpoint.
 
+mod backlog;
 mod collections;
 mod contents;
 mod encoding;
@@ -12,6 +13,7 @@ mod table;
 mod tests;
 pub(crate) mod timers;
 
+pub use self::backlog::{Backlog, Filed, Pile};
 pub use self::collections::{List, Map};
 pub use self::contents::Contents;
 pub use self::key::Key;

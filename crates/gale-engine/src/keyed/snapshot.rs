@@ -7,6 +7,7 @@ use std::mem::take;
 use anyhow::{Context as _, ensure};
 use gale_model::checkpoints::{DROP_UNCLAIMED, KeptState};
 
+use super::backlog::Backlog;
 use super::contents::Contents;
 use super::encoding::{Reader, Writer};
 use super::key::Key;
@@ -28,6 +29,12 @@ impl States<'_> {
     /// Has this state stored and restored. The name files it, so it must stay the same from one release to the next.
     pub fn keep<T: Contents>(&mut self, name: &str, state: &mut Keyed<T>) -> &mut Self {
         (self.visit)(name, state);
+        self
+    }
+
+    /// As [`keep`](Self::keep), for a backlog.
+    pub fn keep_backlog(&mut self, name: &str, backlog: &mut Backlog) -> &mut Self {
+        (self.visit)(name, backlog);
         self
     }
 
@@ -107,7 +114,7 @@ impl Holdings<'_> {
         let (mut snapshot, mut has_changes, mut is_empty) = (Snapshot::default(), false, true);
         chain.turns += 1;
         self.try_each(|name, table| {
-            snapshot.is_whole |= !table.continues(name, chain.turns);
+            snapshot.is_whole |= !table.turn().continues(name, chain.turns);
             has_changes |= table.prepare_to_write();
             is_empty &= table.keys() == 0;
             snapshot.keys += if name.starts_with("__") { 0 } else { table.keys() };

@@ -41,8 +41,7 @@ pub struct Keyed<T> {
     removed: Vec<Packed>,
     lifetime_secs: Option<u32>,
     next_sweep: usize,
-    /// Its name and turn at the last snapshot. Its changes mean nothing if it has been moved or replaced since.
-    last_turn: Option<(String, u64)>,
+    turn: Turn,
 }
 
 struct Entry<T> {
@@ -63,7 +62,7 @@ impl<T> Default for Keyed<T> {
             removed: Vec::new(),
             lifetime_secs: None,
             next_sweep: 0,
-            last_turn: None,
+            turn: Turn::default(),
         }
     }
 }
@@ -227,6 +226,17 @@ impl<T> Keyed<T> {
     }
 }
 
+/// A state's name and turn at the last snapshot. Its changes mean nothing if it has been moved or replaced since.
+#[derive(Default)]
+pub(super) struct Turn(Option<(String, u64)>);
+
+impl Turn {
+    /// Notes a turn at taking a snapshot, and says whether the state had the one before under the same name.
+    pub fn continues(&mut self, name: &str, turn: u64) -> bool {
+        self.0.replace((name.to_owned(), turn)).is_some_and(|last| last.0 == name && last.1 + 1 == turn)
+    }
+}
+
 /// A keyed state of any type.
 pub(super) trait Table {
     fn keys(&self) -> usize;
@@ -237,8 +247,7 @@ pub(super) trait Table {
     /// Whether writing its changes would write anything.
     fn prepare_to_write(&mut self) -> bool;
 
-    /// Notes a turn at taking a snapshot, and says whether it had the one before under the same name.
-    fn continues(&mut self, name: &str, turn: u64) -> bool;
+    fn turn(&mut self) -> &mut Turn;
 
     /// Writes its kind, its size, the removed keys, and then all keys or the changed ones. It says whether any of
     /// those is a task's.
@@ -266,10 +275,8 @@ impl<T: Contents> Table for Keyed<T> {
         !self.removed.is_empty() || self.changed.as_ref().is_none_or(|changed| !changed.is_empty())
     }
 
-    fn continues(&mut self, name: &str, turn: u64) -> bool {
-        self.last_turn
-            .replace((name.to_owned(), turn))
-            .is_some_and(|last| last.0 == name && last.1 + 1 == turn)
+    fn turn(&mut self) -> &mut Turn {
+        &mut self.turn
     }
 
     fn write(&mut self, is_whole: bool, out: &mut Writer) -> Result<bool> {

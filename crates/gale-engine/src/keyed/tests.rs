@@ -13,6 +13,7 @@ struct Task {
     values: Keyed<u64>,
     lists: Keyed<List<u64>>,
     maps: Keyed<Map<u64, u64>>,
+    backlog: Backlog,
     timers: [Timers; 2],
     chain: Chain,
     stored: Vec<Vec<u8>>,
@@ -24,6 +25,8 @@ struct Model {
     lists: BTreeMap<u64, VecDeque<u64>>,
     maps: BTreeMap<u64, BTreeMap<u64, u64>>,
     timers: BTreeSet<(i64, u64)>,
+    /// By key and due time, the rows' own times.
+    backlog: BTreeMap<(u64, i64), Vec<i64>>,
 }
 
 fn key(number: u64) -> Key<'static> {
@@ -38,8 +41,10 @@ fn number(key: &Key) -> u64 {
 
 impl Task {
     fn with_holdings<R>(&mut self, work: impl FnOnce(&mut Holdings, &mut Chain) -> R) -> R {
-        let Self { values, lists, maps, timers, chain, .. } = self;
-        let states = &mut |states: &mut States| _ = states.keep("v", values).keep("l", lists).keep("m", maps);
+        let Self { values, lists, maps, backlog, timers, chain, .. } = self;
+        let states = &mut |states: &mut States| {
+            states.keep("v", values).keep("l", lists).keep("m", maps).keep_backlog("b", backlog);
+        };
         work(&mut Holdings { states, timers }, chain)
     }
 
@@ -75,6 +80,14 @@ fn contents(tasks: Vec<Task>) -> Model {
         model.lists.extend(task.lists.iter().map(|(key, list)| (number(&key), list.as_deque().clone())));
         let entries = |map: &Map<u64, u64>| map.iter().map(|(&key, &value)| (key, value)).collect();
         model.maps.extend(task.maps.iter().map(|(key, map)| (number(&key), entries(map))));
+        for pile in task.backlog.piles() {
+            assert!(!pile.is_empty());
+            for Filed { key, time, row } in pile.iter() {
+                assert_eq!(row, key.after(1));
+                let id = key.get(0).unwrap().read().unwrap();
+                model.backlog.entry((id, pile.due())).or_default().push(time);
+            }
+        }
         while let Some(due) = task.timers[0].pop_due(i64::MAX) {
             let timer = due.timer(Clock::Event);
             assert!(model.timers.insert((timer.time, number(&timer.key))));
@@ -88,7 +101,7 @@ fn change(random: &mut fastrand::Rng, keys: u64, tasks: &mut [Task], model: &mut
     let (key, time) = (key(id), item as i64 - 4);
     let count = tasks.len();
     let task = &mut tasks[key.owner(count)];
-    match random.u8(..14) {
+    match random.u8(..19) {
         0 | 1 => assert_eq!(task.values.insert(&key, item), model.values.insert(id, item)),
         2 => assert_eq!(task.values.remove(&key), model.values.remove(&id)),
         3 | 4 => {
@@ -124,6 +137,18 @@ fn change(random: &mut fastrand::Rng, keys: u64, tasks: &mut [Task], model: &mut
             task.timers[0].set(&key, time);
             model.timers.insert((time, id));
         }
+        13..=16 => {
+            let filed = Filed { key: key.values(), time: random.i64(..), row: key.values().after(1) };
+            task.backlog.push(time, &filed);
+            model.backlog.entry((id, time)).or_default().push(filed.time);
+        }
+        17 => {
+            // Only this task's pile goes, so after a rescale one chain must not remove another's.
+            let is_taken =
+                |&(id, due): &(u64, i64)| due == time && self::key(id).owner(count) == key.owner(count);
+            let taken = model.backlog.extract_if(.., |place, _| is_taken(place)).map(|(_, rows)| rows.len());
+            assert_eq!(task.backlog.take(time).len(), taken.sum::<usize>());
+        }
         _ => {
             task.timers[0].cancel(&key, time);
             model.timers.remove(&(time, id));
@@ -152,11 +177,13 @@ fn every_checkpoint_restores_exactly_on_any_number_of_tasks() {
 
 #[test]
 fn a_checkpoint_writes_only_what_changed() {
-    let mut task = Task::default();
+    let (mut task, first) = (Task::default(), key(0));
+    let filed = Filed { key: first.values(), time: 0, row: first.values() };
     for number in 0..10_000 {
         task.values.insert(&key(number), number);
         task.lists.get_or_default(&key(0)).push(number);
         task.maps.get_or_default(&key(0)).insert(number, number);
+        task.backlog.push(0, &filed);
     }
     assert!(task.checkpoint() > 500_000);
     assert_eq!(task.checkpoint(), 0);
@@ -164,7 +191,8 @@ fn a_checkpoint_writes_only_what_changed() {
         task.values.insert(&key(number), 0);
         task.lists.get_or_default(&key(0)).push(0);
         task.maps.get_or_default(&key(0)).remove(&number);
-        assert!(task.checkpoint() < 250 || task.stored.len() == 1);
+        task.backlog.push(0, &filed);
+        assert!(task.checkpoint() < 300 || task.stored.len() == 1);
         assert!(task.stored.len() <= 64);
     }
 }

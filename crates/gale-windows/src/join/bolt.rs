@@ -1,15 +1,20 @@
-//! The bolt that runs a join. Each key with tuples has one timer, for the first moment at which any is due.
+//! The bolt that runs a join.
 
 use anyhow::{Result, ensure};
-use gale_engine::{Bolt, Checkpoint, Clock, Collector, Context, Ending, Key, States, Streams, Timer, Tuple};
-use gale_model::value::Value;
+use foldhash::HashSet;
+use gale_engine::{
+    Bolt, Checkpoint, Clock, Collector, Context, Filed, Key, Pile, States, Streams, Timer, Tuple,
+};
 
 use super::buffer::Buffers;
-use super::reach::{Reach, Rules};
+use super::intervals::Waits;
+use super::reach::Reach;
 use super::select::{Output, Selection, Selector};
-use super::{Join, Side, Source, wiring};
+use super::windows::Piles;
+use super::{Join, Side, Source, can_match, wiring};
 use crate::clock::EventTimes;
 use crate::late::Late;
+use crate::logic::next_multiple;
 
 /// The version of what a join stores.
 const FORMAT: u32 = 1;
@@ -19,6 +24,7 @@ pub struct JoinBolt {
     join: Join,
     selectors: Vec<Selector>,
     buffers: Buffers,
+    piles: Piles,
     task: Option<Task>,
 }
 
@@ -26,6 +32,9 @@ pub struct JoinBolt {
 struct Task {
     sources: [Source; 2],
     reach: Reach,
+    keeps: [bool; 2],
+    /// For the timers of windows.
+    own_key: Key<'static>,
     selection: Selection,
     /// What gives stored tuples and timers their meaning.
     layout: serde_json::Value,
@@ -38,7 +47,8 @@ struct Task {
 
 impl JoinBolt {
     pub(super) fn new(join: Join, fields: &str) -> Self {
-        Self { join, selectors: Selector::parse_all(fields), buffers: Buffers::default(), task: None }
+        let selectors = Selector::parse_all(fields);
+        Self { join, selectors, buffers: Buffers::default(), piles: Piles::default(), task: None }
     }
 
     /// Refuses a join that makes no sense. `prepare` does too, and also checks the bolt's inputs.
@@ -49,7 +59,23 @@ impl JoinBolt {
 
     /// How many keys have tuples waiting in this task.
     pub fn waiting_keys(&self) -> usize {
-        self.buffers.keys()
+        let piled = self.piles.all().flat_map(Pile::iter).map(|tuple| tuple.key.as_bytes());
+        self.buffers.keys() + HashSet::from_iter(piled).len()
+    }
+
+    /// A windowed join's checkpoint may have its tuples by key, with the end of the key's next window as its timer.
+    fn pile_up_buffers(&mut self, slide: i64) {
+        for key in self.buffers.all_keys() {
+            let mut buffer = self.buffers.of(&key);
+            let next_end = buffer.timer().unwrap_or(i64::MIN);
+            for side in Side::BOTH {
+                for (time, row) in buffer.during(side, i64::MIN..=i64::MAX) {
+                    let end = next_multiple(time, slide).max(next_end);
+                    self.piles.add(side, end, &Filed { key: key.values(), time, row });
+                }
+            }
+            self.buffers.remove(&key);
+        }
     }
 }
 
@@ -59,12 +85,8 @@ impl Task {
     }
 
     fn output<'a>(&'a mut self, out: &'a mut Collector) -> Output<'a> {
-        Output { columns: &self.selection.columns, scratch: &mut self.emitted, out }
+        Output { columns: &self.selection.columns, keeps: self.keeps, scratch: &mut self.emitted, out }
     }
-}
-
-fn rules(keeps: [bool; 2], key: &Key) -> Rules {
-    Rules { keeps, can_match: key.values().all(|value| !matches!(value, Value::Null)) }
 }
 
 impl Bolt for JoinBolt {
@@ -79,9 +101,10 @@ impl Bolt for JoinBolt {
 
     fn state(&mut self, states: &mut States) {
         self.buffers.keep(states);
+        self.piles.keep(states);
     }
 
-    fn prepare(&mut self, context: &Context, _: &mut Collector) -> Result<()> {
+    fn prepare(&mut self, context: &Context, out: &mut Collector) -> Result<()> {
         let (join, (sources, reach)) = (&self.join, self.join.checked()?);
         let selection = Selection::new(&self.selectors, sources, reach.times())?;
         wiring::check(context, sources, &selection.columns)?;
@@ -91,22 +114,32 @@ impl Bolt for JoinBolt {
         let layout =
             serde_json::json!([FORMAT, sources, join.keeps, reach, join.event_time.is_some(), stored]);
         ensure!(
-            self.buffers.keys() == 0
+            self.buffers.keys() == 0 && self.piles.next_end().is_none()
                 || context.restored::<serde_json::Value>()?.iter().all(|old| *old == layout),
             "the stored tuples are of a join with other streams, keys, times or selected fields; \
              change it back, or start afresh with `gale state discard`"
         );
         let event_time = join.event_time.as_ref();
-        self.task = Some(Task {
+        let task = Task {
             event_time: event_time.map(|_| (EventTimes::new(context), Late::new(context, &join.late_stream))),
             sources: sources.clone(),
             reach,
+            keeps: join.keeps,
+            own_key: context.task_key(),
             selection,
             layout,
             now: i64::MIN,
             stored: Vec::new(),
             emitted: Vec::new(),
-        });
+        };
+        if let Reach::Windows { slide, .. } = reach {
+            self.pile_up_buffers(slide);
+            // After a rescale, tuples come without the timers of the task that had them.
+            if let Some(end) = self.piles.next_end() {
+                out.set_timer(&task.own_key, task.clock(), end);
+            }
+        }
+        self.task = Some(task);
         Ok(())
     }
 
@@ -125,37 +158,43 @@ impl Bolt for JoinBolt {
             task.now
         };
         let (key, clock) = (input.key()?, task.clock());
-        let rules = rules(self.join.keeps, &key);
-        if !rules.can_match && !rules.keeps[side as usize] {
+        let values = key.values();
+        if !task.keeps[side as usize] && !can_match(values) {
             return Ok(());
         }
         let row = task.selection.stored(side, input, &mut task.stored)?;
-        let mut buffer = self.buffers.of(&key);
-        let due = task.reach.due(side, time);
-        if buffer.timer().is_none_or(|timer| due < timer) {
-            if let Some(later) = buffer.timer().replace(due) {
-                out.cancel_timer(&key, clock, later);
+        match task.reach {
+            Reach::Windows { slide, .. } => {
+                let end = next_multiple(time, slide);
+                if self.piles.add(side, end, &Filed { key: values, time, row }) {
+                    out.set_timer(&task.own_key, clock, end);
+                }
+                Ok(())
             }
-            out.set_timer(&key, clock, due);
+            Reach::Interval(waits) => {
+                let (columns, scratch) = (&task.selection.columns, &mut task.emitted);
+                let output = &mut Output { columns, keeps: task.keeps, scratch, out };
+                Waits(waits).arrive((side, time, row), (&key, clock), &mut self.buffers, output)
+            }
         }
-        let mut output = Output { columns: &task.selection.columns, scratch: &mut task.emitted, out };
-        task.reach.arrive((side, time, row), &mut buffer, rules, &mut output)
     }
 
     fn timer(&mut self, timer: &Timer, out: &mut Collector) -> Result<()> {
         let Some(task) = &mut self.task else { return Ok(()) };
-        let (key, reach) = (&timer.key, task.reach);
-        let (mut buffer, rules) = (self.buffers.of(key), rules(self.join.keeps, key));
         task.now = task.now.max(timer.time);
-        let mut next = reach.settle(timer.time, &mut buffer, rules, &mut task.output(out))?;
+        let (length, slide) = match task.reach {
+            Reach::Windows { length, slide, .. } => (length, slide),
+            Reach::Interval(waits) => {
+                return Waits(waits).settle(timer, &mut self.buffers, &mut task.output(out));
+            }
+        };
         // No timer that is set at the end of input would fire.
-        while let Some(due) = next.filter(|_| out.ending() == Some(Ending::InputEnded)) {
-            next = reach.settle(due, &mut buffer, rules, &mut task.output(out))?;
+        let now = if out.watermark() == i64::MAX { i64::MAX } else { timer.time };
+        while let Some(end) = self.piles.next_end().filter(|&end| end <= now) {
+            self.piles.close(end, (length, slide), &mut task.output(out))?;
         }
-        *buffer.timer() = next;
-        match next {
-            Some(due) => out.set_timer(key, timer.clock, due),
-            None => self.buffers.remove(key),
+        if let Some(end) = self.piles.next_end() {
+            out.set_timer(&task.own_key, timer.clock, end);
         }
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! The tuples that wait for partners, by key, side and time.
+//! The tuples of an interval join that wait for partners, by key, side and time.
 //!
 //! Most keys have one or two, which lie in the key's own entry. A key with many moves them to an ordered map, of
 //! which a checkpoint writes only the changes.
@@ -79,6 +79,11 @@ impl Buffers {
             }
         }
         Buffer { entry, many }
+    }
+
+    /// Every key that has tuples.
+    pub fn all_keys(&self) -> Vec<Key<'static>> {
+        self.entries.iter().map(|(key, _)| key.into_owned()).collect()
     }
 
     pub fn remove(&mut self, key: &Key) {

@@ -2,8 +2,10 @@
 
 mod bolt;
 mod buffer;
+mod intervals;
 mod reach;
 mod select;
+mod windows;
 mod wiring;
 
 use std::fmt;
@@ -12,6 +14,7 @@ use std::time::Duration;
 use anyhow::{Context as _, Error, Result, ensure};
 use gale_engine::{EventTime, StreamId};
 use gale_model::graph::DEFAULT_STREAM;
+use gale_model::value::{Row, Value};
 use serde::{Deserialize, Serialize};
 
 pub use self::bolt::JoinBolt;
@@ -81,6 +84,12 @@ impl From<Side> for bool {
     fn from(side: Side) -> Self {
         side == Side::Right
     }
+}
+
+/// A key with a null in it matches nothing.
+#[inline]
+fn can_match(mut key: Row) -> bool {
+    key.all(|value| !matches!(value, Value::Null))
 }
 
 impl Join {

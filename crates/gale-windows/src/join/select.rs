@@ -133,6 +133,8 @@ impl Selection {
 /// Emits results.
 pub struct Output<'a> {
     pub columns: &'a [Column],
+    /// By side, whether a tuple with no partner is emitted.
+    pub keeps: [bool; 2],
     pub scratch: &'a mut Vec<u8>,
     pub out: &'a mut Collector,
 }

@@ -1,0 +1,172 @@
+//! Rows that wait for a time and are then read together. They are only ever appended, so one costs no lookup by
+//! key, and a checkpoint copies the new ones as they lie.
+
+use std::collections::BTreeMap;
+
+use anyhow::ensure;
+use gale_model::value::Row;
+
+use super::encoding::{Reader, Writer};
+use super::key::Key;
+use super::table::{Table, Turn};
+use crate::Result;
+
+const KIND: &str = "backlog";
+
+/// Rows by the time at which they are due. Each survives crashes, and follows its key to another task.
+///
+/// It is a field of a bolt, which names it with [`States::keep_backlog`](crate::States::keep_backlog).
+#[derive(Default)]
+pub struct Backlog {
+    piles: BTreeMap<i64, Pile>,
+    /// When the piles were due that were stored, and have been taken since.
+    taken: Vec<i64>,
+    turn: Turn,
+}
+
+/// The rows that are due at one time.
+#[derive(Default)]
+pub struct Pile {
+    due: i64,
+    rows: Writer,
+    count: usize,
+    /// The bytes and rows that are stored. While restoring, those that came from other tasks than the present one.
+    settled: (usize, usize),
+}
+
+/// A row in a [`Backlog`].
+#[derive(Clone, Copy)]
+pub struct Filed<'a> {
+    /// The [values](Key::values) of its key, which decide which task has it.
+    pub key: Row<'a>,
+    /// A time of its own, which takes least room if it is shortly before the row is due.
+    pub time: i64,
+    /// Its values.
+    pub row: Row<'a>,
+}
+
+impl Backlog {
+    /// Adds a row, and says whether it is the first that is due then.
+    #[inline]
+    pub fn push(&mut self, due: i64, filed: &Filed) -> bool {
+        let pile = self.piles.entry(due).or_insert_with(|| Pile { due, ..Pile::default() });
+        pile.rows.number(due.wrapping_sub(filed.time) as u64);
+        for row in [filed.key, filed.row] {
+            pile.rows.number(row.len() as u64);
+            pile.rows.run(row.as_bytes());
+        }
+        pile.count += 1;
+        pile.count == 1
+    }
+
+    /// Takes out the rows that are due at exactly this time.
+    pub fn take(&mut self, due: i64) -> Pile {
+        let pile = self.piles.remove(&due).unwrap_or_default();
+        self.taken.extend((pile.settled.1 > 0).then_some(due));
+        pile
+    }
+
+    /// The piles, earliest first.
+    pub fn piles(&self) -> impl Iterator<Item = &Pile> {
+        self.piles.values()
+    }
+}
+
+impl Pile {
+    /// When its rows are due.
+    pub fn due(&self) -> i64 {
+        self.due
+    }
+
+    /// How many rows it has.
+    pub fn len(&self) -> usize {
+        self.count
+    }
+
+    /// Whether it has none.
+    pub fn is_empty(&self) -> bool {
+        self.count == 0
+    }
+
+    /// The rows, in the order in which they came.
+    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = Filed<'_>> {
+        let mut from = Reader(&self.rows.bytes);
+        (0..self.count).map(move |_| read_filed(self.due, &mut from).expect("`push` wrote it"))
+    }
+}
+
+#[inline(always)]
+fn read_filed<'a>(due: i64, from: &mut Reader<'a>) -> Result<Filed<'a>> {
+    Ok(Filed { time: due.wrapping_sub(from.number()? as i64), key: read_row(from)?, row: read_row(from)? })
+}
+
+#[inline(always)]
+fn read_row<'a>(from: &mut Reader<'a>) -> Result<Row<'a>> {
+    let count = from.number()? as usize;
+    Ok(Row::parse(from.run()?, count)?)
+}
+
+/// Its kind; whether it is whole; the times of the piles that are gone; and for each pile that has grown, its
+/// time and its new rows.
+impl Table for Backlog {
+    fn keys(&self) -> usize {
+        self.piles().map(Pile::len).sum()
+    }
+
+    fn prefetch(&self, _: &[Key]) -> bool {
+        false
+    }
+
+    fn prepare_to_write(&mut self) -> bool {
+        !self.taken.is_empty() || self.piles().any(|pile| pile.count > pile.settled.1)
+    }
+
+    fn turn(&mut self) -> &mut Turn {
+        &mut self.turn
+    }
+
+    fn write(&mut self, is_whole: bool, out: &mut Writer) -> Result<bool> {
+        out.run(KIND.as_bytes());
+        out.number(is_whole.into());
+        let taken = if is_whole { &[][..] } else { &self.taken };
+        out.number(taken.len() as u64);
+        taken.iter().for_each(|&due| out.number(due as u64));
+        self.taken.clear();
+        for pile in self.piles.values_mut() {
+            let start = if is_whole { 0 } else { pile.settled.0 };
+            pile.settled = (pile.rows.bytes.len(), pile.count);
+            if start < pile.settled.0 {
+                out.number(pile.due as u64);
+                out.run(&pile.rows.bytes[start..]);
+            }
+        }
+        Ok(false)
+    }
+
+    fn read(&mut self, from: &mut Reader, wanted: Option<&dyn Fn(&Key) -> bool>) -> Result<()> {
+        let kind = String::from_utf8_lossy(from.run()?);
+        ensure!(kind == KIND, "it was stored as a {kind}, and is now a {KIND}");
+        // A whole snapshot starts another task's chain, which must not take out what earlier ones have left.
+        if from.number()? == 1 {
+            self.piles.values_mut().for_each(|pile| pile.settled = (pile.rows.bytes.len(), pile.count));
+        }
+        for _ in 0..from.number()? {
+            if let Some(pile) = self.piles.get_mut(&(from.number()? as i64)) {
+                pile.rows.bytes.truncate(pile.settled.0);
+                pile.count = pile.settled.1;
+            }
+        }
+        self.piles.retain(|_, pile| !pile.is_empty());
+        while !from.0.is_empty() {
+            let (due, mut rows) = (from.number()? as i64, Reader(from.run()?));
+            while !rows.0.is_empty() {
+                let filed = read_filed(due, &mut rows)?;
+                if wanted.is_none_or(|wanted| wanted(&Key::borrowed(filed.key.as_bytes()))) {
+                    self.push(due, &filed);
+                }
+            }
+        }
+        Ok(())
+    }
+}

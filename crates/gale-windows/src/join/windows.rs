@@ -1,0 +1,83 @@
+//! A join by windows. Tuples pile up by the end of their next window, and are matched by a hash table when it closes.
+
+use anyhow::Result;
+use foldhash::{HashMap, HashMapExt};
+use gale_engine::{Backlog, Filed, Pile, States};
+use gale_model::value::Row;
+
+use super::select::Output;
+use super::{Side, can_match};
+
+/// By side.
+#[derive(Default)]
+pub struct Piles([Backlog; 2]);
+
+impl Piles {
+    pub fn keep(&mut self, states: &mut States) {
+        let [left, right] = &mut self.0;
+        states.keep_backlog("join-left", left).keep_backlog("join-right", right);
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Pile> {
+        self.0.iter().flat_map(Backlog::piles)
+    }
+
+    /// The end of the first window that has tuples waiting.
+    pub fn next_end(&self) -> Option<i64> {
+        self.0.iter().filter_map(|side| side.piles().next()).map(Pile::due).min()
+    }
+
+    /// Says whether it is the first of its side for the window that ends then.
+    #[inline]
+    pub fn add(&mut self, side: Side, end: i64, tuple: &Filed) -> bool {
+        self.0[side as usize].push(end, tuple)
+    }
+
+    /// Emits a window's results, and keeps the tuples that are also in a later one.
+    pub fn close(&mut self, end: i64, (length, slide): (i64, i64), output: &mut Output) -> Result<()> {
+        let (piles, start) = (self.0.each_mut().map(|side| side.take(end)), end - length);
+        join(&piles, start, end, output)?;
+        for (side, pile) in self.0.iter_mut().zip(&piles).filter(|_| slide < length) {
+            for tuple in pile.iter().filter(|tuple| tuple.time >= start + slide) {
+                side.push(end + slide, &tuple);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A tuple of the side that is looked up.
+struct Link<'a> {
+    row: Row<'a>,
+    /// The one before it with the same key.
+    earlier: Option<u32>,
+    is_paired: bool,
+}
+
+fn join(piles: &[Pile; 2], start: i64, end: i64, output: &mut Output) -> Result<()> {
+    let (times, keeps) = ([start, end, end - 1], output.keeps);
+    // A slide that is longer than the windows leaves gaps between them.
+    let inside = |side: Side| piles[side as usize].iter().filter(|tuple| tuple.time >= start);
+    let smaller = Side::from(piles[1].len() <= piles[0].len());
+    let (larger, count) = (smaller.other(), piles[smaller as usize].len());
+
+    let mut links = Vec::with_capacity(count);
+    let mut latest = HashMap::<&[u8], u32>::with_capacity(count);
+    for tuple in inside(smaller) {
+        let index = u32::try_from(links.len())?;
+        let earlier = if can_match(tuple.key) { latest.insert(tuple.key.as_bytes(), index) } else { None };
+        links.push(Link { row: tuple.row, earlier, is_paired: false });
+    }
+    for tuple in inside(larger) {
+        let mut next = latest.get(tuple.key.as_bytes()).copied();
+        if next.is_none() && keeps[larger as usize] {
+            output.emit(larger.order(tuple.row, Row::default()), &times)?;
+        }
+        while let Some(link) = next.map(|index| &mut links[index as usize]) {
+            output.emit(larger.order(tuple.row, link.row), &times)?;
+            (link.is_paired, next) = (true, link.earlier);
+        }
+    }
+    let mut alone = links.iter().filter(|link| keeps[smaller as usize] && !link.is_paired);
+    alone.try_for_each(|link| output.emit(smaller.order(link.row, Row::default()), &times))
+}
