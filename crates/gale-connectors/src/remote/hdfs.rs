@@ -10,8 +10,9 @@ use hdfs_native::client::FileStatus;
 use hdfs_native::file::FileWriter;
 use hdfs_native::{Client, ClientBuilder, HdfsError, WriteOptions};
 use parking_lot::Mutex;
+use tokio::task::JoinHandle;
 
-use super::limit::{RUNTIME, gist, within};
+use super::limit::{BASE_TIME, RUNTIME, gist, within};
 use super::{Entry, Location, NewFile, RemoteOptions, Storage};
 use crate::kit::{Fault, FaultKind};
 
@@ -81,6 +82,15 @@ impl Hdfs {
             }
         }
     }
+}
+
+/// Closes a file that has been synced, so a failure loses nothing, and does not wait for that.
+pub fn close_behind(mut writer: FileWriter) -> JoinHandle<()> {
+    RUNTIME.spawn(async move { drop(tokio::time::timeout(BASE_TIME, writer.close()).await) })
+}
+
+pub fn wait_for(close: JoinHandle<()>) {
+    drop(RUNTIME.block_on(close));
 }
 
 impl Storage for Hdfs {

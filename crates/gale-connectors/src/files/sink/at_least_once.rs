@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use gale_engine::Context;
 use parking_lot::Mutex;
+use tokio::sync::Notify;
 use tokio::task::AbortHandle;
 
 use super::FileSink;
@@ -22,6 +23,7 @@ use crate::remote::{Location, is_url};
 const S3_BATCH: BatchOptions =
     BatchOptions { max_records: 50_000, max_bytes: 16 << 20, max_wait_ms: 5000, timeout_secs: 30.0 };
 const PUBLISH_RETRY: Duration = Duration::from_secs(1);
+const CLOSING_POLL: Duration = Duration::from_millis(100);
 
 /// The folders of [`OPEN_FOLDER`] that belong to a task.
 pub struct OwnFolders {
@@ -90,6 +92,8 @@ impl FileConnector {
 pub struct Writer {
     roller: Arc<Mutex<Roller>>,
     timer: AbortHandle,
+    /// Tells the timer that files wait to be published.
+    has_closed: Arc<Notify>,
     is_remote: bool,
 }
 
@@ -122,8 +126,9 @@ impl Connector for FileConnector {
         })?;
         let (roller, is_remote) =
             (Arc::new(Mutex::new(Roller::new(store, self.rules.clone()))), self.is_remote());
-        let timer = tokio::spawn(roll_by_time(Arc::downgrade(&roller), is_remote)).abort_handle();
-        Ok(Writer { roller, timer, is_remote })
+        let has_closed = Arc::new(Notify::new());
+        let timer = tokio::spawn(roll_by_time(Arc::downgrade(&roller), Arc::clone(&has_closed), is_remote));
+        Ok(Writer { roller, timer: timer.abort_handle(), has_closed, is_remote })
     }
 
     async fn exchange(&self, writer: &mut Writer, batch: &mut Batch) -> Result<(), Fault> {
@@ -135,6 +140,9 @@ impl Connector for FileConnector {
             }
         }
         let outcome = self.run(|| roller.write(buckets).and_then(|()| publish(roller)));
+        if !roller.closed.is_empty() {
+            writer.has_closed.notify_one();
+        }
         outcome.inspect_err(|_| buckets.written().for_each(|index| batch.done(index)))
     }
 
@@ -143,28 +151,36 @@ impl Connector for FileConnector {
     }
 }
 
-async fn roll_by_time(roller: Weak<Mutex<Roller>>, is_remote: bool) {
+async fn roll_by_time(roller: Weak<Mutex<Roller>>, has_closed: Arc<Notify>, is_remote: bool) {
     let roll = |roller: Arc<Mutex<Roller>>| {
         let roller = &mut *roller.lock();
         roller.close_due();
-        publish(roller).map(|()| roller.next_due()).unwrap_or_else(|error| {
-            tracing::warn!("cannot finish a file, and will try again: {error}");
-            Instant::now() + PUBLISH_RETRY
-        })
+        match publish(roller) {
+            Ok(()) if roller.closed.is_empty() => roller.next_due(),
+            Ok(()) => Instant::now() + CLOSING_POLL,
+            Err(error) => {
+                tracing::warn!("cannot finish a file, and will try again: {error}");
+                Instant::now() + PUBLISH_RETRY
+            }
+        }
     };
     while let Some(next) = roller.upgrade().map(|roller| outside_runtime(is_remote, || roll(roller))) {
-        tokio::time::sleep_until(next.into()).await;
+        _ = tokio::time::timeout_at(next.into(), has_closed.notified()).await;
     }
 }
 
 fn finish_all(roller: &mut Roller) -> io::Result<()> {
     roller.close_all();
-    publish(roller)
+    store::publish_all(&*roller.store, &mut roller.closed, &mut Vec::new())
 }
 
-/// A file that is missing has been finished by another task, and moved on.
+/// Publishes the files that are ready. One that is missing has been finished by another task, and moved on.
 fn publish(roller: &mut Roller) -> io::Result<()> {
-    store::publish_all(&*roller.store, &mut roller.closed, &mut Vec::new())
+    let mut ready =
+        Vec::from_iter(roller.closed.extract_if(.., |file| !roller.store.is_closing(&file.draft)));
+    let outcome = store::publish_all(&*roller.store, &mut ready, &mut Vec::new());
+    roller.closed.append(&mut ready);
+    outcome
 }
 
 /// A remote store waits on a runtime of its own, which a connector's thread may not enter.

@@ -4,15 +4,18 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use foldhash::HashMap;
 use hdfs_native::WriteOptions;
 use hdfs_native::file::FileWriter;
+use parking_lot::Mutex;
+use tokio::task::JoinHandle;
 
 use super::{
     Draft, OPEN_FOLDER, RemoteFolder, Store, Written, abandoned, copy_path, each_at_once, prune, too_short,
 };
 use crate::Fault;
 use crate::files::io_error;
-use crate::remote::hdfs::{Hdfs, absolute};
+use crate::remote::hdfs::{Hdfs, absolute, close_behind, wait_for};
 use crate::remote::{Location, RemoteOptions};
 
 /// The NameNode needs a few of the DataNodes' heartbeats to close a dead writer's file.
@@ -23,9 +26,15 @@ const COPY_BYTES: u64 = 8 << 20;
 pub struct HdfsFolder {
     folder: RemoteFolder,
     hdfs: Arc<Hdfs>,
+    closing: Closing,
 }
 
+/// By draft. A close often takes half a second, which the client waits if a DataNode has yet to report the last block.
+type Closing = Arc<Mutex<HashMap<String, JoinHandle<()>>>>;
+
 struct OpenFile {
+    draft: String,
+    closing: Closing,
     writer: FileWriter,
     hdfs: Arc<Hdfs>,
     has_failed: bool,
@@ -45,10 +54,9 @@ impl Draft for OpenFile {
         found(synced).inspect_err(|_| self.has_failed = true)
     }
 
-    fn close(mut self: Box<Self>) {
-        let Self { writer, hdfs, has_failed } = &mut *self;
-        if !*has_failed {
-            drop(hdfs.find(0, async |_| writer.close().await));
+    fn close(self: Box<Self>) {
+        if !self.has_failed {
+            self.closing.lock().insert(self.draft, close_behind(self.writer));
         }
     }
 }
@@ -63,7 +71,12 @@ impl Store for HdfsFolder {
     fn create(&self, draft: &str) -> io::Result<Box<dyn Draft>> {
         let path = absolute(&self.folder.path(draft));
         let writer = self.hdfs.find(0, async |client| client.create(&path, WriteOptions::default()).await);
-        Ok(Box::new(OpenFile { writer: found(writer)?, hdfs: Arc::clone(&self.hdfs), has_failed: false }))
+        let (draft, closing, hdfs) = (draft.to_owned(), Arc::clone(&self.closing), Arc::clone(&self.hdfs));
+        Ok(Box::new(OpenFile { draft, closing, writer: found(writer)?, hdfs, has_failed: false }))
+    }
+
+    fn is_closing(&self, draft: &str) -> bool {
+        self.closing.lock().get(draft).is_some_and(|close| !close.is_finished())
     }
 
     fn publish(&self, file: &Written) -> io::Result<bool> {
@@ -104,6 +117,7 @@ impl Store for HdfsFolder {
     }
 
     fn remove(&self, path: &str) -> io::Result<()> {
+        self.await_close(path);
         self.folder.remove(path)
     }
 
@@ -119,11 +133,17 @@ impl HdfsFolder {
         options: &RemoteOptions,
     ) -> io::Result<Self> {
         let hdfs = Hdfs::open(location, options).map_err(|error| io_error(Fault::setup(error)))?;
-        Ok(Self { folder, hdfs: Arc::new(hdfs) })
+        Ok(Self { folder, hdfs: Arc::new(hdfs), closing: Closing::default() })
+    }
+
+    fn await_close(&self, draft: &str) {
+        let close = self.closing.lock().remove(draft);
+        close.into_iter().for_each(wait_for);
     }
 
     /// Has a draft closed, whoever is writing it, and returns its length.
     fn seize(&self, draft: &str) -> io::Result<Option<u64>> {
+        self.await_close(draft);
         let (path, deadline) = (absolute(&self.folder.path(draft)), Instant::now() + RECOVERY_TIME);
         let recover = || self.hdfs.find(0, async |client| client.recover_lease(&path).await);
         while recover().map_err(io_error)? == Some(false) {

@@ -45,6 +45,11 @@ pub trait Store: Send + Sync {
         true
     }
 
+    /// Whether publishing a closed draft would have to wait for the store to finish closing it.
+    fn is_closing(&self, _draft: &str) -> bool {
+        false
+    }
+
     /// Gives a draft its name, without what follows its length, even if a replaced worker is still writing it.
     /// It may be repeated, and says `false` if it finds neither the draft nor the file.
     fn publish(&self, file: &Written) -> io::Result<bool>;
