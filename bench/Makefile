@@ -6,7 +6,7 @@ export PATH := $(PATH):/usr/sbin
 
 # Storm's daemons listen on every interface and run code for anyone, so a run gets a network of its own
 # with only loopback. Its own process ids ensure that nothing outlives it, even if it is killed.
-ISOLATE := unshare --map-root-user --net --pid --mount-proc --kill-child sh -c 'ip link set lo up && exec "$$0"'
+ISOLATE := unshare --map-root-user --net --pid --mount-proc --kill-child sh -c 'ip link set lo up && exec "$$0" "$$@"'
 
 comma := ,
 # Non-empty if the run includes one of the given engines.
@@ -16,7 +16,7 @@ has = $(if $(ONLY),$(filter $(1),$(subst $(comma), ,$(ONLY))),all)
 
 include ../scripts/provide.mk
 
-.PHONY: run again lint test gale-cli connectors
+.PHONY: run again interfaces lint test gale-cli connectors
 
 # Not --locked: the lock file has to follow Gale's own dependencies.
 run: target/inputs/.stamp $(if $(call uses,storm flink),java/target/.stamp) \
@@ -31,6 +31,11 @@ run: target/inputs/.stamp $(if $(call uses,storm flink),java/target/.stamp) \
 # Runs what was last built.
 again:
 	@$(ISOLATE) target/release/bench-driver
+
+# GALE names another build to time.
+interfaces: $(if $(GALE),,gale-cli)
+	$(call provide,command -v ip,iproute2)
+	@$(ISOLATE) python3 -B interfaces/main.py $(or $(GALE),../target/release/gale)
 
 lint: java/target/.stamp
 	cargo fmt --check
