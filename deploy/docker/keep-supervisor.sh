@@ -9,6 +9,6 @@ until [ -n "$stopping" ]; do
   [ -n "$stopping" ] || sleep 1
 done
 
-jobs -p | xargs --no-run-if-empty kill
+kill %% 2>/dev/null
 wait
 exec gale kill_workers "$@"

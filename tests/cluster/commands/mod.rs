@@ -1,6 +1,7 @@
 //! storm.yaml files and Storm's verbs.
 
 mod check;
+mod container;
 mod files;
 mod health;
 mod node;
