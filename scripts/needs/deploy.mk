@@ -39,10 +39,11 @@ lint-deploy: $(DEPLOY_PYTHON)/.stamp $(DEPLOY_CONDA)/.stamp
 	$(DEPLOY_CONDA)/bin/kustomize build deploy/kubernetes --output target/kubernetes.yaml
 	$(DEPLOY_PYTHON)/bin/kubernetes-validate --strict --quiet target/kubernetes.yaml
 
-rehearsal: toolchain etcd test-programs $(DEPLOY_PYTHON)/.stamp
+rehearsal: toolchain etcd $(DEPLOY_PYTHON)/.stamp
 	$(call provide,command -v etcdctl,etcd-client)
 	$(call provide,command -v ip,iproute2)
 	$(call provide,command -v tini,tini)
 	$(call provide,command -v curl,curl)
 	$(call provide,test -x /usr/bin/python3,python3)
+	$(CLUSTER_TESTS) --no-run
 	$(as_root) $(DEPLOY_PYTHON)/bin/python -B tests/rehearsal/rehearse.py $(EARLIER) $(LATER) target/debug

@@ -107,6 +107,9 @@ class Rehearsal(Cluster):
         host, listing = self.nimbuses[0], "gale state list --json --config /etc/gale/storm.yaml"
         wait_for("a checkpoint", lambda: [entry["keys"] for entry in json.loads(host.run(listing))] == [100])
         host.run(f"NAME=sums\n{manual.BACK_UP}{manual.SAVE_STATE}cp -r /var/backups/gale {WORK}/backup")
+        assert not host.run("find /var/lib/gale-state -mindepth 1 -user root"), (
+            "workers could not replace these"
+        )
 
     def restore(self):
         """All of etcd, both nimbuses, a supervisor and the state store are gone. Two hosts and their workers run on."""
