@@ -73,4 +73,5 @@ etcd:
 toolchain:
 	$(call provide,command -v cc,build-essential)
 	$(call provide,pkg-config --exists openssl zlib,pkg-config libssl-dev zlib1g-dev)
+	$(call provide,command -v protoc,protobuf-compiler libprotobuf-dev)
 	@command -v cargo >/dev/null || { echo "Gale needs Rust 1.95 or later: see https://rustup.rs" >&2; exit 1; }
