@@ -15,7 +15,7 @@ use super::own::own_name;
 use crate::records::topology_name;
 
 /// The log folder may be one that other programs use, such as /var/log.
-const DAEMONS: [&str; 5] = ["dev", "logviewer", "nimbus", "supervisor", "ui"];
+const DAEMONS: [&str; 6] = ["dev", "drpc", "logviewer", "nimbus", "supervisor", "ui"];
 
 /// Where a host keeps its logs.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -25,7 +25,12 @@ fn only_plain_logs_within_the_folder_are_listed_or_opened() {
     for file in [outside.join("worker.log"), root.path().join("ui.log"), folder.daemons.join("auth.log")] {
         fs::write(file, "private").unwrap();
     }
-    for file in [slot.join("worker.log"), slot.join("notes"), folder.daemons.join("nimbus-2.log.1")] {
+    for file in [
+        slot.join("worker.log"),
+        slot.join("notes"),
+        folder.daemons.join("nimbus-2.log.1"),
+        folder.daemons.join("drpc.log"),
+    ] {
         fs::write(file, "").unwrap();
     }
     symlink(outside.join("worker.log"), slot.join("worker.log.1")).unwrap();
@@ -35,7 +40,7 @@ fn only_plain_logs_within_the_folder_are_listed_or_opened() {
     symlink(root.path(), folder.workers.join("u-2-9")).unwrap();
 
     let listed = |topology| Vec::from_iter(folder.list(topology).into_iter().map(|file| file.name));
-    assert_eq!(listed(""), ["nimbus-2.log.1", "t-1-9/6700/worker.log"]);
+    assert_eq!(listed(""), ["drpc.log", "nimbus-2.log.1", "t-1-9/6700/worker.log"]);
     assert_eq!([listed("t").len(), listed("t-1-9").len(), listed("t-1").len()], [1, 1, 0]);
     let absolute = root.path().join("ui.log").display().to_string();
     let refused = "auth.log ../ui.log ../6700/worker.log t-1-9/6700/notes t-1-9/6700/worker.log.1 t-1-9/6700/worker.log.2 \
