@@ -73,8 +73,8 @@ def steps(cluster: Cluster) -> Iterator[tuple[str, int, Callable[[], object]]]:
     yield from (command(line, REPEATS) for line in READING)
     yield from ((f"GET {path}", REPEATS, partial(get, path)) for path in PAGES)
     yield from (command(line, 1) for line in CHANGING)
-    yield command(f"state restore --replace {NAME} saved", 1)
-    yield command(f"state discard {NAME}", 1)
+    yield command(f"state restore --replace --yes {NAME} saved", 1)
+    yield command(f"state discard --yes {NAME}", 1)
 
 
 def measure(cluster: Cluster) -> dict[str, list[float]]:

@@ -41,7 +41,7 @@ def count_sessions(users: list[int]) -> int:
     last: dict[int, int] = {}
     sessions = 0
     for time, user in enumerate(users):
-        sessions += user not in last or time - last[user] > GAP_MS
+        sessions += user not in last or time - last[user] >= GAP_MS
         last[user] = time
     return sessions
 

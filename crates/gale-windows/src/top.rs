@@ -155,11 +155,7 @@ impl Bolt for TopN {
         if worst.is_some_and(|(worst, _)| score.compare(*worst).is_lt()) {
             return Ok(());
         }
-        let mut item = RowWriter::new(&mut self.scratch);
-        for field in &self.item {
-            item = item.push(&input.value(field)?)?;
-        }
-        let item = item.finish()?;
+        let item = input.select(&self.item, &mut self.scratch)?.finish()?;
         let is_ahead = |(other, its): &(Number, OwnedRow)| {
             score.compare(*other).then_with(|| compare_rows(its.as_row(), item)).is_le()
         };

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use anyhow::{Context as _, Result, bail, ensure};
 use gale_engine::{Bolt, Collector, Context, Streams, Tuple};
-use gale_model::value::{Row, RowWriter, Value};
+use gale_model::value::{Row, Value};
 use serde::Deserialize;
 
 use super::Rejects;
@@ -124,10 +124,7 @@ impl JsonParseBolt {
         if let Some(&output) = self.required.iter().find(|&&output| text(output) == "null") {
             bail!("it has no `{}`", self.options.fields[output]);
         }
-        let mut row = RowWriter::new(&mut self.scratch);
-        for field in &self.options.keep {
-            row = row.push(&input.value(field)?)?;
-        }
+        let row = input.select(&self.options.keep, &mut self.scratch)?;
         let row = (0..self.found.len()).try_fold(row, |row, output| row.push(&Parsed(text(output))))?;
         Ok(Some(row.finish()?))
     }

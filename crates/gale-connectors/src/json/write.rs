@@ -2,7 +2,7 @@
 
 use anyhow::{Context as _, Result};
 use gale_engine::{Bolt, Collector, Context, Streams, Tuple};
-use gale_model::value::{Row, RowWriter, Value};
+use gale_model::value::{Row, Value};
 use serde::ser::Error as _;
 use serde::{Deserialize, Serialize, Serializer};
 
@@ -80,10 +80,7 @@ impl JsonWriteBolt {
         // The fields were checked at the start.
         let values = self.object.keys.iter().map(|(field, _)| input.value(field).unwrap_or(Value::Null));
         self.object.write(values, &mut self.text)?;
-        let mut row = RowWriter::new(&mut self.scratch);
-        for field in &self.options.keep {
-            row = row.push(&input.value(field)?)?;
-        }
+        let row = input.select(&self.options.keep, &mut self.scratch)?;
         Ok(row.push(str::from_utf8(&self.text)?)?.finish()?)
     }
 }
@@ -109,12 +106,23 @@ impl ObjectWriter {
         out.push(b'{');
         for ((field, key), value) in self.keys.iter().zip(values) {
             out.extend_from_slice(key.as_bytes());
-            serde_json::to_writer(&mut *out, &Exact(value))
-                .with_context(|| format!("cannot write field `{field}` as JSON"))?;
+            match value {
+                Value::Text(text) if !needs_escapes(text) => {
+                    [b"\"", text.as_bytes(), b"\""].into_iter().for_each(|part| out.extend_from_slice(part));
+                }
+                _ => serde_json::to_writer(&mut *out, &Exact(value))
+                    .with_context(|| format!("cannot write field `{field}` as JSON"))?,
+            }
         }
         out.push(b'}');
         Ok(())
     }
+}
+
+/// Without an early exit the compiler tests many bytes at once, where serde_json looks each one up.
+#[inline]
+fn needs_escapes(text: &str) -> bool {
+    text.bytes().fold(false, |found, byte| found | (byte < b' ') | (byte == b'"') | (byte == b'\\'))
 }
 
 /// A value that is refused where JSON would change it.
@@ -134,6 +142,23 @@ impl Serialize for Exact<'_> {
                 out.collect_map(entries.pairs().map(|(key, value)| (Exact(key), Exact(value))))
             }
             plain => plain.serialize(out),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_is_escaped_as_serde_json_does() {
+        let writer = ObjectWriter::new(&["a".to_owned()]);
+        for special in ('\0'..='\u{100}').chain(['\u{2028}', '\u{1F32C}']) {
+            for before in [0, 15, 70] {
+                let (text, mut out) = (format!("{}{special}y", "x".repeat(before)), Vec::new());
+                writer.write([Value::Text(&text)].into_iter(), &mut out).unwrap();
+                assert_eq!(out, serde_json::json!({"a": text}).to_string().as_bytes());
+            }
         }
     }
 }

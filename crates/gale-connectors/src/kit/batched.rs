@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result};
 use gale_engine::{Bolt, Collector, Context, Ending, Receipt, Streams, Tuple};
-use gale_model::value::RowWriter;
 
 use super::background::Background;
 use super::connector::{CONNECT_TIMEOUT, Done, Driver, Job};
@@ -121,10 +120,7 @@ impl<C: Connector> Bolt for Batched<C> {
 impl Running {
     #[inline]
     fn take_in(&mut self, input: &Tuple, out: &mut Collector) -> Result<()> {
-        let mut record = RowWriter::new(&mut self.scratch);
-        for field in &self.fields {
-            record = record.push(&input.value(field)?)?;
-        }
+        let record = input.select(&self.fields, &mut self.scratch)?;
         self.open.push(record.finish()?);
         self.open_receipts.push(out.defer());
         if self.open.len() == 1 {

@@ -7,7 +7,7 @@ use anyhow::anyhow;
 use gale_model::assignment::TaskId;
 use gale_model::graph::Grouping;
 use gale_model::validate::listed;
-use gale_model::value::{Row, Value, ValueError};
+use gale_model::value::{Row, RowWriter, Value, ValueError};
 use serde::Deserialize;
 
 use crate::{Error, Key, Result};
@@ -139,6 +139,20 @@ impl<'a> Tuple<'a> {
     #[inline]
     pub fn values(&self) -> Row<'a> {
         self.row
+    }
+
+    /// Starts a row in `scratch` with the values of these fields, which are copied without being decoded.
+    #[inline]
+    pub fn select<'s>(&self, fields: &[String], scratch: &'s mut Vec<u8>) -> Result<RowWriter<'s>> {
+        let mut row = RowWriter::new(scratch);
+        if fields == self.fields() {
+            return Ok(row.extend(self.row));
+        }
+        for field in fields {
+            let value = field.position(self.fields()).and_then(|position| self.row.only(position));
+            row = row.extend(value.ok_or_else(|| self.missing(field))?);
+        }
+        Ok(row)
     }
 
     /// The names of the values.

@@ -11,7 +11,6 @@ use std::time::Instant;
 
 use anyhow::{Context as _, Result, anyhow};
 use gale_engine::{Bolt, Checkpoint, Collector, Context, Ending, Restart, Tuple};
-use gale_model::value::RowWriter;
 use serde::{Deserialize, Serialize};
 
 use super::FileSink;
@@ -186,11 +185,7 @@ impl Bolt for Committer {
         if input.is_tick() {
             return Ok(());
         }
-        let mut record = RowWriter::new(&mut self.scratch);
-        for field in &self.buckets.fields {
-            record = record.push(&input.value(field)?)?;
-        }
-        let record = record.finish()?;
+        let record = input.select(&self.buckets.fields, &mut self.scratch)?.finish()?;
         self.buckets.push(record, 0).inspect_err(|_| self.metrics.bad_records.add(1))?;
         self.uncounted_records += 1;
         self.uncounted_bytes += record.as_bytes().len() as u64;
