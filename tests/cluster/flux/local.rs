@@ -37,7 +37,11 @@ streams: [{from: lines, to: copy, grouping: {type: SHUFFLE}}]";
     let outcome = wait_for("a run that reads the line", || {
         Some(gale(&here, "local copy.yaml --local-ttl 1")).filter(|it| it.stderr.contains("delimiter"))
     });
-    outcome.refused("the time was up before the input had ended, and `");
+    assert_eq!(outcome.status.code(), Some(1), "{outcome:?}");
+    assert!(
+        outcome.stderr.contains("error: the time was up before the input had ended, and `"),
+        "{outcome:?}"
+    );
 }
 
 #[test]
