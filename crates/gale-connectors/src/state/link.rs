@@ -1,6 +1,6 @@
 //! Blocking calls to a server, each with a time limit, over a connection that is made anew after any error.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use anyhow::{Context as _, Result, anyhow};
 use tokio::runtime::{Builder, Runtime};
@@ -56,13 +56,15 @@ impl<S: Server> Link<S> {
 }
 
 /// Numbers one owner's writes. One that timed out may still arrive, and must not replace a later one.
+#[cfg(any(feature = "redis", feature = "sql"))]
 #[derive(Default)]
 pub struct Serials(u64);
 
+#[cfg(any(feature = "redis", feature = "sql"))]
 impl Serials {
     /// It follows the clock, so that an owner may open the store again and keep its fence.
     pub fn next(&mut self) -> u64 {
-        self.0 = (self.0 + 1).max(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64);
+        self.0 = (self.0 + 1).max(std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64);
         self.0
     }
 }
