@@ -108,6 +108,7 @@ fn the_example_runs_locally_and_in_gale_dev_even_if_the_ports_are_taken() {
     let dev = Daemon { process, grpc: ports[0], thrift: ports[1], http: ports[2] };
 
     cluster.gale(["submit".as_ref(), binary("tested-drpc-exclamation").as_os_str()]).ok();
+    wait_until_served(&dev, "exclamation");
     assert_eq!(dev.curl(&cluster, "/drpc/exclamation/hello", &[]), "hello! 200");
     assert_eq!(dev.thrift(&cluster, &["exclamation=hello"]).ok(), "hello!\n");
 }
