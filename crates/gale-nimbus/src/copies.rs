@@ -39,8 +39,7 @@ pub async fn keep(shared: &Shared) -> Infallible {
     loop {
         let state = mirror.wait_for(|_| true).await;
         let needed: HashSet<_> = state.topologies.values().flat_map(|record| record.packages()).collect();
-        // A record that cannot be read may name any package.
-        if state.unreadable.is_empty() {
+        if state.names_every_package() {
             shared.library.sweep(needed.iter().copied());
         }
         let mut missing = HashMap::new();

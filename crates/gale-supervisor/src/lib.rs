@@ -156,7 +156,7 @@ impl Supervisor {
 async fn sweep_packages(shared: &Shared) -> Infallible {
     let (mut mirror, mut slots) = (shared.mirror.clone(), shared.slots.subscribe());
     loop {
-        let state = mirror.wait_for(|state| state.unreadable.is_empty()).await;
+        let state = mirror.wait_for(|state| state.names_every_package()).await;
         let records = state.topologies.values();
         let ours = records.filter(|record| record.workers().iter().any(|w| w.supervisor == shared.home.id()));
         shared.library.sweep(ours.flat_map(|record| record.packages()));

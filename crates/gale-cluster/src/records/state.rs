@@ -82,6 +82,12 @@ impl ClusterState {
         Condition { key: key.to_owned(), revision: self.revision_of(key) }
     }
 
+    /// Whether a package that no record names is spent. A record that cannot be read may name any, and a store that
+    /// has seen no submit may stand in for one that is yet to be restored.
+    pub fn names_every_package(&self) -> bool {
+        self.unreadable.is_empty() && self.submissions.0 > 0
+    }
+
     /// Where a daemon other than the one with this id may have a copy of a package, best first.
     pub fn package_sources(&self, package: &Digest, asking: &str) -> Vec<String> {
         let users = self.topologies.values().filter(|record| record.packages().any(|used| used == package));
