@@ -84,32 +84,100 @@ pub mod local;
 mod manual;
 mod run;
 
-#[doc(inline)]
-pub use gale_connectors as connectors;
 pub use gale_engine::{
     Bolt, BoltDeclarer, BoltHandle, Collector, ComponentReport, Context, Counter, Counts, CustomGrouping,
     Emit, Ending, Error, Failure, Field, Gauge, Held, Histogram, Receipt, RecordedError, Report, Restart,
     Result, Spout, SpoutCollector, SpoutDeclarer, SpoutHandle, StreamId, Streams, TopologyBuilder, Tuple,
     testkit,
 };
-#[doc(inline)]
-pub use gale_flux as flux;
-#[cfg(feature = "kafka")]
-#[doc(inline)]
-pub use gale_kafka as kafka;
 pub use gale_model::assignment::TaskId;
 pub use gale_model::config::{Config, ConfigError};
 pub use gale_model::value::{OwnedRow, Row, RowWriter, Value, ValueError, Values};
-#[doc(inline)]
-pub use gale_multilang as multilang;
-#[doc(inline)]
-pub use gale_trident as trident;
-#[doc(inline)]
-pub use gale_windows as windows;
 pub use gale_worker::{LocalCluster, drpc};
 pub use run::{run, submit_dir};
 
+/// Files, JSON, Redis, SQL and HBase, stores for state, and async bolts for any other service.
+///
+/// Each connector has a struct of options, whose `spout()` or `bolt()` makes the component. Where an example in
+/// these modules names `gale_connectors`, write `gale::connectors`.
+///
+/// ```
+/// use gale::connectors::files::{FileSink, FileSource};
+///
+/// let (logs, archive) = (FileSource::new(["logs/*.log"]), FileSink::new("archive"));
+/// let mut topology = gale::TopologyBuilder::new("archive");
+/// topology.spout("read", move || logs.spout());
+/// topology.bolt("write", move || archive.bolt()).shuffle_grouping("read");
+/// ```
+pub mod connectors {
+    pub use gale_connectors::*;
+}
+
+/// Topologies in Flux's YAML.
+///
+/// A [`Registry`](flux::Registry) knows the built-in components, takes yours, and turns a file into a topology.
+/// A [`Loader`](flux::Loader) fills in placeholders first.
+pub mod flux {
+    pub use gale_flux::*;
+}
+
+/// Reading and writing Kafka.
+///
+/// [`KafkaSpout`](kafka::KafkaSpout) and [`KafkaBolt`](kafka::KafkaBolt) are for ordinary topologies, and
+/// [`KafkaBatchSpout`](kafka::KafkaBatchSpout) and [`KafkaSink`](kafka::KafkaSink) for [`trident`].
+///
+/// ```
+/// use gale::kafka::{KafkaSpout, KafkaSpoutOptions};
+///
+/// let orders = KafkaSpoutOptions::new("localhost:9092", "my-group", ["orders"]);
+/// gale::TopologyBuilder::new("shop").spout("orders", move || KafkaSpout::new(orders.clone()));
+/// ```
+#[cfg(feature = "kafka")]
+pub mod kafka {
+    pub use gale_kafka::*;
+}
+
+/// Spouts and bolts that are child processes, and speak Storm's multilang protocol.
+///
+/// ```
+/// let split = gale::multilang::Shell::new(["python3", "split.py"]).fields(["word"]);
+/// gale::TopologyBuilder::new("words").bolt("split", move || split.bolt()).shuffle_grouping("lines");
+/// ```
+pub mod multilang {
+    pub use gale_multilang::*;
+}
+
+/// Exactly-once processing in numbered batches.
+///
+/// Start at [`Trident`](trident::Trident) for operations on streams, at
+/// [`TransactionalTopology`](trident::TransactionalTopology) for bolts of your own, or at
+/// [`LinearDrpc`](trident::LinearDrpc) for a batch of each call. Batches commit in order, and one that fails runs
+/// again under the same number, by which state tells a replay from new input.
+pub mod trident {
+    pub use gale_trident::*;
+}
+
+/// Windows, rankings and joins, which are kept as [`state`].
+///
+/// A [`Window`](windows::Window) cuts a stream by time or count, and makes a bolt that sums up each window or sees
+/// its tuples. [`TopN`](windows::TopN) ranks the results, and [`Join`](windows::Join) pairs two streams.
+///
+/// ```
+/// use std::time::Duration;
+///
+/// use gale::windows::{Count, Window};
+///
+/// let each_minute = || Window::tumbling(Duration::from_secs(60)).per_key(["word"]).aggregate(Count);
+/// gale::TopologyBuilder::new("words").bolt("count", each_minute).fields_grouping("split", ["word"]);
+/// ```
+pub mod windows {
+    pub use gale_windows::*;
+}
+
 /// Keyed state, timers, event time and checkpoints.
+///
+/// A bolt keeps a [`Keyed`](state::Keyed) as a field, names it in [`Bolt::state`], and reads it by [`Tuple::key`].
+/// Gale stores it at each checkpoint, and puts it back after a crash or a rebalance.
 pub mod state {
     pub use gale_engine::{
         Checkpoint, Clock, Contents, EventTime, Key, Keyed, List, Map, Partition, States, Timer,
