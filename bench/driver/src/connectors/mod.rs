@@ -37,7 +37,7 @@ impl Case {
             Self::HbasePut => (Service::HBase, 100_000),
             Self::HbaseCounter => (Service::HBase, 5000),
             Self::Files => (Service::Disk, 2_000_000),
-            Self::Hdfs => (Service::Hdfs, 500_000),
+            Self::Hdfs => (Service::Hdfs, 1_000_000),
             Self::S3 => (Service::S3, 500_000),
         }
     }
