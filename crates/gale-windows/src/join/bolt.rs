@@ -12,6 +12,7 @@ use super::reach::Reach;
 use super::select::{Output, Selection, Selector};
 use super::windows::Piles;
 use super::{Join, Side, Source, can_match, wiring};
+use crate::bolt::inputs;
 use crate::clock::EventTimes;
 use crate::late::Late;
 use crate::logic::next_multiple;
@@ -107,6 +108,7 @@ impl Bolt for JoinBolt {
     fn prepare(&mut self, context: &Context, out: &mut Collector) -> Result<()> {
         let (join, (sources, reach)) = (&self.join, self.join.checked()?);
         let selection = Selection::new(&self.selectors, sources, reach.times())?;
+        inputs::check_settings(context)?;
         wiring::check(context, sources, &selection.columns)?;
 
         let stored =
