@@ -5,8 +5,7 @@ set -euo pipefail
 export LC_ALL=C
 # Every process, mount and port of the test ends with it.
 [[ $$ == 1 ]] || exec unshare --mount --net --pid --fork --kill-child --mount-proc "$0" "$@"
-trap 'echo "$0 failed at line $LINENO: $BASH_COMMAND" >&2; tail -n 20 "$root/work/dev.log" >&2' ERR
-set -o errtrace
+trap '(($? == 0)) || { echo "$0 failed at: $BASH_COMMAND"; tail -n 20 /mnt/*/work/dev.log; } >&2' EXIT
 dist=$(realpath "$1")
 compiler=$(realpath "$2")
 debian=$(realpath "$3")
@@ -55,8 +54,8 @@ unpack_archive
 there /lib64/libc.so.6 | grep 'version 2\.17'
 there gale dev 2>"$root/work/dev.log" &
 count_words
-pkill --exact gale
-wait
+pkill --parent $!
+wait $!
 
 echo "== The package"
 make_root debian
@@ -78,7 +77,7 @@ bolts: [{id: log, className: org.apache.storm.flux.wrappers.bolts.LogInfoBolt}]
 streams: [{from: words, to: log, grouping: {type: SHUFFLE}}]
 YAML
 worker() { pgrep --full '^gale-worker'; }
-has_logged() { grep --quiet 'id: {}' "$root"/var/log/gale/workers-artifacts/names*/*/worker.log; }
+has_logged() { grep --quiet --no-messages 'id: {}' "$root"/var/log/gale/workers-artifacts/names*/*/worker.log; }
 there gale submit names.yaml
 eventually has_logged
 before=$(worker)
@@ -95,7 +94,7 @@ truncate --size 0 "$root"/var/log/gale/workers-artifacts/names*/*/worker.log
 eventually has_logged
 
 echo "== A purge stops the workers, and keeps the data"
-pkill -KILL --exact gale
+pkill -KILL --parent $!
 worker
 there dpkg --purge gale | tee /mnt/said
 [[ -z $(worker) && ! -e $root/usr/bin/gale && ! -e $root/etc/gale && -d $root/var/lib/gale/gale ]]
