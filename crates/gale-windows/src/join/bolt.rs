@@ -102,7 +102,9 @@ impl Bolt for JoinBolt {
 
     fn state(&mut self, states: &mut States) {
         self.buffers.keep(states);
-        self.piles.keep(states);
+        if let Ok(Reach::Windows { .. }) = self.join.reach {
+            self.piles.keep(states);
+        }
     }
 
     fn prepare(&mut self, context: &Context, out: &mut Collector) -> Result<()> {
