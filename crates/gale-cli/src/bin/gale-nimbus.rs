@@ -2,4 +2,6 @@
 
 mod alias;
 
-use alias::main;
+fn main() -> std::process::ExitCode {
+    alias::run()
+}

@@ -5,7 +5,7 @@ use std::env;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
 
-pub fn main() -> ExitCode {
+pub fn run() -> ExitCode {
     let name = env!("CARGO_BIN_NAME");
     let error = match env::current_exe() {
         Ok(own) => Command::new(own.with_file_name("gale")).arg0(name).args(env::args_os().skip(1)).exec(),
