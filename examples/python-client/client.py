@@ -22,8 +22,10 @@ def connect(address: str, credentials: Path | None) -> NimbusServiceStub:
     options: list[tuple[str, int | str]] = [("grpc.max_receive_message_length", 64 << 20)]
     if credentials is None:
         return NimbusServiceStub(grpc.insecure_channel(address, options))
-    # After its first line the file is JSON.
-    pem = json.loads(credentials.read_text().partition("\n")[2])
+    kind, _, body = credentials.read_text(errors="replace").partition("\n")
+    if not kind.startswith("gale-credentials "):
+        sys.exit(f"error: {credentials} is not a file such as `admin`, which `gale init` makes")
+    pem = json.loads(body)
     tls = grpc.ssl_channel_credentials(*(pem[part].encode() for part in ("authority", "key", "certificate")))
     # A certificate names a role, and no host.
     options.append(("grpc.ssl_target_name_override", "daemon.gale.invalid"))
