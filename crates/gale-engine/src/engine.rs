@@ -128,6 +128,11 @@ impl Engine {
         self.shared.fatal()
     }
 
+    /// Has it refuse a store without a checkpoint. Call it before the first status is set.
+    pub fn expect_checkpoint(&self) {
+        self.shared.recovery.expects_checkpoint.store(true, SeqCst);
+    }
+
     /// Notes a reason why results may be incomplete.
     pub fn record_loss(&self, reason: String) {
         self.shared.journal.record_loss(reason);

@@ -51,6 +51,9 @@ pub struct Launch {
     pub status: Status,
     /// Whether an earlier process of this topology may have held these tasks, whose memory is then lost.
     pub restarted: bool,
+    /// Whether this topology has stored a checkpoint, so that a store without one is the wrong store.
+    #[serde(default)]
+    pub has_checkpoint: bool,
     /// The nimbuses to ask in turn, each as `host:port`.
     pub nimbus_seeds: Vec<String>,
     /// The directory in which the topology was submitted.

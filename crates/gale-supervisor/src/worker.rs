@@ -57,6 +57,7 @@ impl Worker {
             listen_host: shared.daemon.listen.to_string(),
             status: record.status(),
             restarted: earlier_starts > 0 || record.successors.contains(&job.worker),
+            has_checkpoint: record.has_checkpoint(),
             nimbus_seeds: shared.settings.nimbus_seeds.clone(),
             submit_dir: release.submit_dir.clone(),
             heartbeat_file: Some(workspace.reset_heartbeat()?),

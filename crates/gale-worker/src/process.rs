@@ -61,6 +61,9 @@ fn start(topology: &TopologyBuilder, launch: &Launch) -> Result<Node> {
         OpenFailure::Retry,
         gale_connectors::state::open,
     )?;
+    if launch.has_checkpoint {
+        engine.expect_checkpoint();
+    }
     if launch.restarted {
         engine.record_loss(RESTARTED.to_owned());
     }

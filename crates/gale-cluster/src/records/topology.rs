@@ -7,6 +7,7 @@ use gale_model::assignment::{Assignment, WorkerSpec};
 use gale_model::format::Versioned;
 use gale_model::launch::Status;
 use gale_model::manifest::{Description, Program};
+use gale_model::settings::STATE_STORE;
 use serde::{Deserialize, Serialize};
 
 use crate::package::Digest;
@@ -50,6 +51,9 @@ pub struct TopologyRecord {
     /// What `gale set_log_level` has set, by logger.
     #[serde(default)]
     pub log_levels: BTreeMap<String, LoggerLevel>,
+    /// The setting of the state store in which its workers are known to have a checkpoint.
+    #[serde(default)]
+    pub checkpoint_store: Option<String>,
 }
 
 /// One logger's level in a topology's workers.
@@ -136,12 +140,23 @@ impl TopologyRecord {
             undone: None,
             previous: None,
             log_levels: BTreeMap::new(),
+            checkpoint_store: None,
         }
     }
 
     /// Its name.
     pub fn name(&self) -> &str {
         &self.release.topology.name
+    }
+
+    /// Its present setting of the state store.
+    pub fn state_store(&self) -> String {
+        self.release.topology.config.raw(STATE_STORE).map(ToString::to_string).unwrap_or_default()
+    }
+
+    /// Whether its workers must find a checkpoint. They need not once an operator has named another store.
+    pub fn has_checkpoint(&self) -> bool {
+        self.checkpoint_store == Some(self.state_store())
     }
 
     /// What its workers are to do.

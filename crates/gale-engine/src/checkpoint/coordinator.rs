@@ -1,10 +1,11 @@
 //! The thread, in one of a topology's workers, that begins generations and completes checkpoints.
 
 use std::collections::HashSet;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant, SystemTime};
 
-use anyhow::Context as _;
+use anyhow::{Context as _, bail};
 use gale_model::checkpoints::{DROP_UNCLAIMED, at_least_once_spouts};
 use gale_model::launch::Status;
 use gale_model::validate::listed;
@@ -126,6 +127,10 @@ impl<'a> Coordinator<'a> {
             ..Record::default()
         };
         let record = match stored::load(&mut *store, &scope)? {
+            None if shared.recovery.expects_checkpoint.load(SeqCst) => bail!(
+                "it is missing from this host's gale.state.store; check that every host has the same store, or kill \
+                 the topology and submit it again to start with no state"
+            ),
             None => store.write(&scope, fence, RECORD, &empty.encode()).map(|()| empty)?,
             Some(record)
                 if record.input_ended && !record.is_committing && record.topology_id != plan.topology_id =>

@@ -59,6 +59,8 @@ pub struct Recovery {
     pub coordinator_inbox: Mutex<Option<mpsc::Receiver<Notice>>>,
     pub stores: Stores,
     pub figures: Mutex<CheckpointFigures>,
+    /// Whether an earlier process of this run has stored a checkpoint.
+    pub expects_checkpoint: AtomicBool,
 }
 
 struct State {
@@ -77,6 +79,7 @@ impl Recovery {
             coordinator_inbox: Mutex::new(is_checkpointed.then_some(inbox)),
             stores: Stores::new(open_store),
             figures: Mutex::default(),
+            expects_checkpoint: AtomicBool::new(false),
         }
     }
 

@@ -40,6 +40,7 @@ struct Heard {
 struct Process {
     report: WorkerReport,
     stream: Option<u64>,
+    has_checkpoint: bool,
 }
 
 /// One stream from one worker.
@@ -79,9 +80,14 @@ impl Totals {
     }
 }
 
+fn shows_checkpoint(report: &WorkerReport) -> bool {
+    report.executors.iter().flat_map(|executor| &executor.checkpoints).any(|figures| figures.latest > 0)
+}
+
 impl Observed {
     /// Takes in the first report of a stream, which supersedes any other stream of that worker.
     pub fn attach(&mut self, mut report: WorkerReport) -> StreamId {
+        let has_checkpoint = shows_checkpoint(&report);
         self.take_figures(&report.topology_id.clone(), &mut report);
         self.streams_opened += 1;
         let (topology_id, worker, number) = (report.topology_id.clone(), report.worker, self.streams_opened);
@@ -92,12 +98,13 @@ impl Observed {
         {
             heard.replaced.add(&earlier.report);
         }
-        heard.processes.insert(worker, Process { report, stream: Some(number) });
+        heard.processes.insert(worker, Process { report, stream: Some(number), has_checkpoint });
         StreamId { topology_id, worker, number }
     }
 
     /// Takes in a later report, and says whether the worker has moved on in a way that a plan may wait for.
     pub fn hear(&mut self, stream: &StreamId, mut report: WorkerReport) -> bool {
+        let has_checkpoint = shows_checkpoint(&report);
         if self.process_on(stream).is_some() {
             self.take_figures(&stream.topology_id, &mut report);
         }
@@ -106,7 +113,9 @@ impl Observed {
             let opening = (report.unopened_tasks == 0, report.open_failure.is_empty());
             (report.phase, opening, report.unreachable_peers.clone())
         };
+        let is_first_checkpoint = has_checkpoint && !std::mem::replace(&mut process.has_checkpoint, true);
         stage(&std::mem::replace(&mut process.report, report)) != stage(&process.report)
+            || is_first_checkpoint
     }
 
     fn take_figures(&mut self, topology_id: &str, report: &mut WorkerReport) {
@@ -151,6 +160,11 @@ impl Observed {
     /// Whether a worker's last word was that its tasks have ended, whatever became of it afterwards.
     pub fn is_done(&self, record: &TopologyRecord, worker: usize) -> bool {
         self.process(record, worker).is_some_and(|process| process.report.phase() == WorkerPhase::Done)
+    }
+
+    /// Whether a worker has said that there is a complete checkpoint.
+    pub fn has_checkpoint(&self, record: &TopologyRecord, worker: usize) -> bool {
+        self.process(record, worker).is_some_and(|process| process.has_checkpoint)
     }
 
     /// What a worker's supervisor last said about it.

@@ -70,8 +70,11 @@ pub fn next(state: &ClusterState, observed: &Observed, timers: &mut Timers, now:
     let mut records: Vec<_> = state.topologies.values().collect();
     records.sort_by_key(|record| record.submitted_unix_ms);
     timers.start_pass(now.instant);
-    let rounds: [fn(&mut Case) -> Option<Step>; 3] =
-        [|case| case.advance(), |case| case.assign(), |case| case.improve()];
+    let rounds: [fn(&mut Case) -> Option<Step>; 3] = [
+        |case| case.advance(),
+        |case| case.assign(),
+        |case| case.note_checkpoint().or_else(|| case.improve()),
+    ];
     for round in rounds {
         for record in &records {
             if let Some(step) = round(&mut Case { record, state, observed, timers, now }) {
@@ -101,6 +104,15 @@ impl Case<'_> {
             }
             _ => self.repair(),
         }
+    }
+
+    /// A host whose share is not mounted shows an empty store, from which a restarted worker must not begin again.
+    fn note_checkpoint(&self) -> Option<Step> {
+        let is_shown = self.workers().any(|worker| self.observed.has_checkpoint(self.record, worker));
+        (is_shown && !self.record.has_checkpoint()).then(|| {
+            let checkpoint_store = Some(self.record.state_store());
+            Step::update(TopologyRecord { checkpoint_store, ..self.record.clone() }, "has a checkpoint")
+        })
     }
 
     fn workers(&self) -> std::ops::Range<usize> {
