@@ -20,6 +20,7 @@ mod terminal;
 mod web;
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow};
@@ -155,13 +156,15 @@ impl Verb {
     }
 }
 
-pub use code::worker;
-
-/// Runs the command line. A binary that stands for one verb gives it as `verb`.
-pub fn main(verb: Option<&str>) -> ExitCode {
-    if std::env::args_os().next().is_some_and(|name| name == WORKER_NAME) {
-        return code::worker();
-    }
+/// Runs the command line. Started under a daemon's name, as through a link, it is that daemon.
+pub fn main() -> ExitCode {
+    let started_as = PathBuf::from(std::env::args_os().next().unwrap_or_default());
+    let verb = match started_as.file_name().and_then(|name| name.to_str()) {
+        Some("gale-nimbus") => Some("nimbus"),
+        Some("gale-supervisor") => Some("supervisor"),
+        Some(WORKER_NAME) => return code::worker(),
+        _ => None,
+    };
     let arguments = ["gale"].into_iter().chain(verb).map(OsString::from).chain(std::env::args_os().skip(1));
     let outcome = match command().try_get_matches_from(arguments) {
         Ok(matches) => run(&matches),
