@@ -90,6 +90,12 @@ impl Bolt for Lines {
     }
 }
 
+/// The last value of a window that slides by count may be raised to the watermark, whose pace differs between runs.
+fn without_watermark(line: &str) -> String {
+    let has_it = line.contains("-by-count-sums ") || line.contains("-by-count-whole ");
+    line.rsplit_once(',').filter(|_| has_it).map_or_else(|| line.to_owned(), |(rest, _)| format!("{rest},_]"))
+}
+
 impl Job {
     /// Returns its results, sorted. Unless the ids reach the end, it is killed.
     fn run(&self, store: &str, ids: Range<i64>, tasks: u32) -> Vec<String> {
@@ -113,7 +119,7 @@ impl Job {
             }
             cluster.kill(PATIENCE).unwrap();
         }
-        let mut results = Vec::from_iter(results.try_iter());
+        let mut results = Vec::from_iter(results.try_iter().map(|line| without_watermark(&line)));
         results.sort();
         results
     }
@@ -134,7 +140,8 @@ impl Job {
     /// Resumes with so many tasks, and checks the results.
     pub fn finish(&self, folder: &Cluster, store: &str, tasks: u32) {
         let results = self.run(store, 0..END, tasks);
-        let expected = Vec::from_iter(read(folder, "expected").lines().map(str::to_owned));
+        let mut expected = Vec::from_iter(read(folder, "expected").lines().map(without_watermark));
+        expected.sort();
         let missing = Vec::from_iter(expected.iter().filter(|line| results.binary_search(line).is_err()));
         let extra = Vec::from_iter(results.iter().filter(|line| expected.binary_search(line).is_err()));
         assert!(missing.is_empty() && extra.is_empty(), "missing: {missing:#?}\nunexpected: {extra:#?}");
