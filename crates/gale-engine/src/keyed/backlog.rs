@@ -91,7 +91,7 @@ impl Pile {
     /// The rows, in the order in which they came.
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = Filed<'_>> {
-        let mut from = Reader(&self.rows.bytes);
+        let mut from = Reader::new(&self.rows.bytes);
         (0..self.count).map(move |_| read_filed(self.due, &mut from).expect("`push` wrote it"))
     }
 }
@@ -158,9 +158,9 @@ impl Table for Backlog {
             }
         }
         self.piles.retain(|_, pile| !pile.is_empty());
-        while !from.0.is_empty() {
-            let (due, mut rows) = (from.number()? as i64, Reader(from.run()?));
-            while !rows.0.is_empty() {
+        while !from.rest.is_empty() {
+            let (due, mut rows) = (from.number()? as i64, Reader::new(from.run()?));
+            while !rows.rest.is_empty() {
                 let filed = read_filed(due, &mut rows)?;
                 if wanted.is_none_or(|wanted| wanted(&Key::borrowed(filed.key.as_bytes()))) {
                     self.push(due, &filed);

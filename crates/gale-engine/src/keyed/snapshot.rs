@@ -1,10 +1,8 @@
 //! All of one task's state as bytes, whole or as the changes since the snapshot before.
 //!
-//! A snapshot is the line `gale-state 1`, and for each state its name, its length (64 bits) and its table.
+//! A snapshot is the line `gale-state 2`, and for each state its name, its length (64 bits) and its table.
 
-use std::mem::take;
-
-use anyhow::{Context as _, ensure};
+use anyhow::{Context as _, bail, ensure};
 use gale_model::checkpoints::{DROP_UNCLAIMED, KeptState};
 
 use super::backlog::Backlog;
@@ -15,7 +13,8 @@ use super::table::{Keyed, Table};
 use super::timers::Timers;
 use crate::{Bolt, Result};
 
-const HEAD: &[u8] = b"gale-state 1\n";
+const HEAD: &[u8] = b"gale-state 2\n";
+const HEAD_1: &[u8] = b"gale-state 1\n";
 /// Restoring reads each snapshot of a chain, so after this many the next is whole.
 const LONGEST_CHAIN: usize = 64;
 
@@ -91,6 +90,12 @@ impl Chain {
         self.sizes.len() == LONGEST_CHAIN || changes.iter().chain(changes.last()).sum::<usize>() >= *whole
     }
 
+    /// A little more than the last of its kind took, since a buffer that grows is copied to pages that are new.
+    fn room_for(&self, is_whole: bool) -> usize {
+        let last = if is_whole { self.sizes.first() } else { self.sizes.last() };
+        last.map_or(0, |size| size + size / 8)
+    }
+
     pub fn bytes(&self) -> usize {
         self.sizes.iter().sum()
     }
@@ -124,8 +129,10 @@ impl Holdings<'_> {
             return Ok(snapshot);
         }
         snapshot.is_whole |= is_empty || chain.needs_whole();
-        let likely_size = if snapshot.is_whole { take(&mut chain.sizes).first().copied() } else { None };
-        let mut out = Writer::with_capacity(likely_size.unwrap_or(0));
+        let mut out = Writer::with_capacity(chain.room_for(snapshot.is_whole));
+        if snapshot.is_whole {
+            chain.sizes.clear();
+        }
         out.bytes.extend(HEAD);
         self.try_each(|name, table| {
             out.run(name.as_bytes());
@@ -143,14 +150,16 @@ impl Holdings<'_> {
 
     /// Applies one snapshot. After a rescale, `share` is this task's index and the number of tasks.
     pub fn restore(&mut self, bytes: &[u8], share: Option<(usize, usize)>, may_drop: bool) -> Result<()> {
-        let mut from = Reader(bytes.strip_prefix(HEAD).context("it is damaged, or from a later Gale")?);
+        let mut from = match bytes.split_at_checked(HEAD.len()) {
+            Some((HEAD, rest)) => Reader::new(rest),
+            Some((HEAD_1, rest)) => Reader::of_long_integers(rest),
+            _ => bail!("it is damaged, or from a later Gale"),
+        };
         let wanted = share.map(|(index, tasks)| move |key: &Key| key.owner(tasks) == index);
-        while !from.0.is_empty() {
+        while !from.rest.is_empty() {
             let stored_name = String::from_utf8_lossy(from.run()?);
-            let (length, rest) = from.0.split_first_chunk().context("it is cut off")?;
-            let (body, rest) =
-                rest.split_at_checked(u64::from_le_bytes(*length) as usize).context("it is cut off")?;
-            let mut unread = Some(Reader(body));
+            let length = u64::from_le_bytes(from.bytes(8)?.try_into()?);
+            let mut unread = Some(from.part(length as usize)?);
             self.try_each(|name, table| {
                 let body = unread.take_if(|_| name == stored_name);
                 body.map_or(Ok(()), |mut body| table.read(&mut body, wanted.as_ref().map(|it| it as _)))
@@ -159,7 +168,6 @@ impl Holdings<'_> {
                 unread.is_none() || may_drop,
                 "it has a state `{stored_name}`, which the bolt no longer keeps; set {DROP_UNCLAIMED} to true to drop it"
             );
-            from.0 = rest;
         }
         Ok(())
     }

@@ -284,7 +284,7 @@ impl<T: Contents> Table for Keyed<T> {
         out.number(self.table.len() as u64);
         for key in take(&mut self.removed).iter().filter(|_| !is_whole) {
             out.number(step::REMOVE);
-            out.run(key.bytes());
+            out.encoded(key.bytes());
         }
         let mut has_task_keys = false;
         let mut write = |entry: &mut Entry<T>| {
@@ -294,7 +294,7 @@ impl<T: Contents> Table for Keyed<T> {
             let (key, is_stored) = (&entry.key, std::mem::replace(&mut entry.is_stored, true) && !is_whole);
             has_task_keys |= key.key().is_task();
             out.number(step::PUT + u64::from(entry.changed_at));
-            out.run(key.bytes());
+            out.encoded(key.bytes());
             let place = Place { is_stored, id: || hash(&self.hasher, key.bytes()) };
             entry.contents.write(place, out).with_context(|| format!("key {:?}", key.key()))
         };
@@ -314,16 +314,16 @@ impl<T: Contents> Table for Keyed<T> {
         let (kind, keys) = (String::from_utf8_lossy(from.run()?), from.number()? as usize);
         ensure!(kind == T::KIND, "it was stored as a {kind}, and is now a {}", T::KIND);
         if wanted.is_none() {
-            let more = keys.saturating_sub(self.len()).min(from.0.len());
+            let more = keys.saturating_sub(self.len()).min(from.rest.len());
             self.table.reserve(more, |entry| hash(&self.hasher, entry.key.bytes()));
         }
-        let now = self.now();
+        let (now, mut room) = (self.now(), [0; 9]);
         loop {
             let step = from.number()?;
             if step == step::END {
                 return Ok(());
             }
-            let key = from.run()?;
+            let key = from.encoded(&mut room)?;
             let key_hash = hash(&self.hasher, key);
             let earlier = self.table.find_entry(key_hash, |entry| entry.key.bytes() == key).ok();
             let earlier = earlier.map(|entry| entry.remove().0.contents);

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use gale_model::value::Values;
 
+use super::encoding::{Reader, Writer};
 use super::snapshot::{Chain, Holdings};
 use super::timers::Timers;
 use super::*;
@@ -30,9 +31,10 @@ struct Model {
 }
 
 fn key(number: u64) -> Key<'static> {
-    // Some are too long to lie in the table.
+    // Some are an integer alone, and some are too long to lie in the table.
     let values = (number, "x".repeat(number as usize % 20));
-    Key::of(values.to_row(&mut Vec::new()).unwrap(), &[0, 1]).unwrap().into_owned()
+    let positions = if number % 3 == 1 { &[0][..] } else { &[0, 1] };
+    Key::of(values.to_row(&mut Vec::new()).unwrap(), positions).unwrap().into_owned()
 }
 
 fn number(key: &Key) -> u64 {
@@ -185,7 +187,7 @@ fn a_checkpoint_writes_only_what_changed() {
         task.maps.get_or_default(&key(0)).insert(number, number);
         task.backlog.push(0, &filed);
     }
-    assert!(task.checkpoint() > 500_000);
+    assert!(task.checkpoint() > 400_000);
     assert_eq!(task.checkpoint(), 0);
     for number in 0..200 {
         task.values.insert(&key(number), 0);
@@ -194,6 +196,25 @@ fn a_checkpoint_writes_only_what_changed() {
         task.backlog.push(0, &filed);
         assert!(task.checkpoint() < 300 || task.stored.len() == 1);
         assert!(task.stored.len() <= 64);
+    }
+}
+
+#[test]
+fn an_integer_takes_only_the_bytes_that_it_needs() {
+    let powers = (0..64).flat_map(|bits| [(1 << bits) - 1, 1 << bits]);
+    for integer in powers.chain([u64::MAX]).flat_map(|bits| [i128::from(bits), i128::from(bits as i64)]) {
+        let mut out = Writer::default();
+        out.value(&integer).unwrap();
+        let size = match integer {
+            ..0 => 9,
+            0..=0x7FFF_FFFF_FFFF_FFFF => 1 + (128 - integer.leading_zeros()).div_ceil(8),
+            _ => 10,
+        };
+        assert_eq!(
+            (Reader::new(&out.bytes).value::<i128>().unwrap(), out.bytes.len() as u32),
+            (integer, size)
+        );
+        assert!(Reader::new(&out.bytes[..out.bytes.len() - 1]).value::<i128>().is_err());
     }
 }
 

@@ -64,6 +64,21 @@ mod tag {
     }
 }
 
+/// The integer that `bytes` encode, if they encode nothing else.
+#[inline(always)]
+pub fn lone_integer(bytes: &[u8]) -> Option<i64> {
+    let [tag::INTEGER, word @ ..] = bytes else { return None };
+    word.try_into().ok().map(i64::from_le_bytes)
+}
+
+/// The encoding of an integer.
+#[inline(always)]
+pub fn integer_bytes(integer: i64) -> [u8; 9] {
+    let mut bytes = [tag::INTEGER; 9];
+    bytes[1..].copy_from_slice(&integer.to_le_bytes());
+    bytes
+}
+
 /// One value, borrowed from its tuple.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Value<'a> {
