@@ -162,21 +162,11 @@ fn daemons_that_meet_an_empty_etcd_keep_their_packages_for_its_restore() {
     let mut cluster = Cluster::start(&[1]);
     drop(numbers::start(&cluster, 1, &[]));
     let swap_data = |cluster: &mut Cluster, out: &str, back: &str| {
-        cluster
-            .supervisors
-            .iter_mut()
-            .chain(&mut cluster.nimbuses)
-            .chain(&mut cluster.etcd)
-            .for_each(Process::kill);
+        cluster.daemons().rev().for_each(Process::kill);
         cluster.gale(["kill_workers"]).ok();
         fs::rename(cluster.path("etcd-0.etcd"), cluster.path(out)).unwrap();
         fs::rename(cluster.path(back), cluster.path("etcd-0.etcd")).unwrap();
-        cluster
-            .etcd
-            .iter_mut()
-            .chain(&mut cluster.nimbuses)
-            .chain(&mut cluster.supervisors)
-            .for_each(Process::start);
+        cluster.daemons().for_each(Process::start);
     };
     fs::create_dir(cluster.path("empty")).unwrap();
     swap_data(&mut cluster, "backup", "empty");

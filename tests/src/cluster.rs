@@ -93,6 +93,11 @@ impl Cluster {
         cluster
     }
 
+    /// Each one, in the order in which they can start.
+    pub fn daemons(&mut self) -> impl DoubleEndedIterator<Item = &mut Process> {
+        self.etcd.iter_mut().chain(&mut self.nimbuses).chain(&mut self.supervisors)
+    }
+
     /// Starts etcd and the nimbuses of a planned cluster. The first nimbus leads.
     pub fn start_daemons(&mut self) {
         self.etcd.iter_mut().for_each(Process::start);

@@ -83,7 +83,7 @@ fn inject(cluster: &mut Cluster, (name, bolt): Victim, fault: Fault, target: usi
 
 fn heal(cluster: &mut Cluster) {
     cluster.worker_processes().into_iter().for_each(|pid| send(pid, Signal::CONT));
-    for process in cluster.etcd.iter_mut().chain(&mut cluster.nimbuses).chain(&mut cluster.supervisors) {
+    for process in cluster.daemons() {
         process.signal(Signal::CONT);
         process.start();
     }

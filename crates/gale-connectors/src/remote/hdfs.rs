@@ -12,7 +12,7 @@ use hdfs_native::{Client, ClientBuilder, HdfsError, WriteOptions};
 use parking_lot::Mutex;
 use tokio::task::JoinHandle;
 
-use super::limit::{BASE_TIME, RUNTIME, gist, within};
+use super::limit::{RUNTIME, behind, gist, within};
 use super::{Entry, Location, NewFile, RemoteOptions, Storage};
 use crate::kit::{Fault, FaultKind};
 
@@ -84,9 +84,9 @@ impl Hdfs {
     }
 }
 
-/// Closes a file that has been synced, so a failure loses nothing, and does not wait for that.
+/// Closes a file that has been synced, and does not wait for that. Publishing it then finds a silent NameNode.
 pub fn close_behind(mut writer: FileWriter) -> JoinHandle<()> {
-    RUNTIME.spawn(async move { drop(tokio::time::timeout(BASE_TIME, writer.close()).await) })
+    behind(async move { writer.close().await })
 }
 
 pub fn wait_for(close: JoinHandle<()>) {

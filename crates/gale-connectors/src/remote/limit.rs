@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use anyhow::anyhow;
 use tokio::runtime::{Builder, Runtime};
+use tokio::task::JoinHandle;
 
 use crate::kit::Fault;
 
-pub const BASE_TIME: Duration = Duration::from_secs(15);
+const BASE_TIME: Duration = Duration::from_secs(15);
 const SLOWEST_BYTES_PER_SEC: u64 = 256 << 10;
 const MAX_MESSAGE_BYTES: usize = 400;
 
@@ -24,6 +25,11 @@ pub fn within<T>(bytes: u64, work: impl Future<Output = T>) -> Result<T, Fault> 
     let limit = BASE_TIME + Duration::from_secs(bytes / SLOWEST_BYTES_PER_SEC);
     let ended = RUNTIME.block_on(async { tokio::time::timeout(limit, work).await });
     ended.map_err(|_| Fault::outage(anyhow!("no answer within {} s", limit.as_secs())))
+}
+
+/// Starts work whose failure loses nothing, and does not wait for it.
+pub fn behind(work: impl Future + Send + 'static) -> JoinHandle<()> {
+    RUNTIME.spawn(async { drop(tokio::time::timeout(BASE_TIME, work).await) })
 }
 
 /// The start of a server's message, which may go on with a stack trace or a web page.

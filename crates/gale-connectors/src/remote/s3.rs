@@ -8,7 +8,7 @@ use opendal::services::S3;
 use opendal::{Buffer, Error, ErrorKind, HttpTransporter, Metadata, OperationContext, Operator, Writer};
 use opendal_http_transport_reqwest::ReqwestTransport;
 
-use super::limit::{BASE_TIME, RUNTIME, gist, within};
+use super::limit::{behind, gist, within};
 use super::{Entry, Location, NewFile, RemoteOptions, Storage};
 use crate::kit::{Fault, FaultKind};
 
@@ -182,7 +182,7 @@ impl Drop for Parts {
     /// The server keeps an unfinished upload's parts, out of sight.
     fn drop(&mut self) {
         if let Some(mut writer) = self.0.take() {
-            RUNTIME.spawn(async move { tokio::time::timeout(BASE_TIME, writer.abort()).await });
+            behind(async move { writer.abort().await });
         }
     }
 }

@@ -27,6 +27,7 @@ pub struct JoinBolt {
     buffers: Buffers,
     piles: Piles,
     task: Option<Task>,
+    stored: Vec<u8>,
 }
 
 /// What `prepare` works out.
@@ -42,14 +43,20 @@ struct Task {
     event_time: Option<(EventTimes, Late)>,
     /// The latest processing time, so that a clock which is set back opens no closed window.
     now: i64,
-    stored: Vec<u8>,
     emitted: Vec<u8>,
 }
 
 impl JoinBolt {
     pub(super) fn new(join: Join, fields: &str) -> Self {
         let selectors = Selector::parse_all(fields);
-        Self { join, selectors, buffers: Buffers::default(), piles: Piles::default(), task: None }
+        Self {
+            join,
+            selectors,
+            buffers: Buffers::default(),
+            piles: Piles::default(),
+            task: None,
+            stored: Vec::new(),
+        }
     }
 
     /// Refuses a join that makes no sense. `prepare` does too, and also checks the bolt's inputs.
@@ -133,7 +140,6 @@ impl Bolt for JoinBolt {
             selection,
             layout,
             now: i64::MIN,
-            stored: Vec::new(),
             emitted: Vec::new(),
         };
         if let Reach::Windows { slide, .. } = reach {
@@ -166,7 +172,7 @@ impl Bolt for JoinBolt {
         if !task.keeps[side as usize] && !can_match(values) {
             return Ok(());
         }
-        let row = task.selection.stored(side, input, &mut task.stored)?;
+        let row = task.selection.stored(side, input, &mut self.stored)?;
         match task.reach {
             Reach::Windows { slide, .. } => {
                 let end = next_multiple(time, slide);
@@ -175,11 +181,12 @@ impl Bolt for JoinBolt {
                 }
                 Ok(())
             }
-            Reach::Interval(waits) => {
-                let (columns, scratch) = (&task.selection.columns, &mut task.emitted);
-                let output = &mut Output { columns, keeps: task.keeps, scratch, out };
-                Waits(waits).arrive((side, time, row), (&key, clock), &mut self.buffers, output)
-            }
+            Reach::Interval(waits) => Waits(waits).arrive(
+                (side, time, row),
+                (&key, clock),
+                &mut self.buffers,
+                &mut task.output(out),
+            ),
         }
     }
 

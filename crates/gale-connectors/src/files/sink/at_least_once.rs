@@ -139,8 +139,10 @@ impl Connector for FileConnector {
                 batch.reject(index, error);
             }
         }
+        let is_timer_polling = !roller.closed.is_empty();
+        // Publishing here, and not only by the timer, makes a store that cannot publish fail its batches.
         let outcome = self.run(|| roller.write(buckets).and_then(|()| publish(roller)));
-        if !roller.closed.is_empty() {
+        if !is_timer_polling && !roller.closed.is_empty() {
             writer.has_closed.notify_one();
         }
         outcome.inspect_err(|_| buckets.written().for_each(|index| batch.done(index)))
