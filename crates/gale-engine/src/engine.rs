@@ -16,7 +16,7 @@ use crate::executor::{Station, never_preempt, panic_error};
 use crate::flow::mail::SenderId;
 use crate::plan::{ExecutorId, Plan};
 use crate::shared::Shared;
-use crate::state::OpenStore;
+use crate::state::{KnownKeys, OpenStore};
 use crate::wire::Peer;
 use crate::{Health, Placement, Report, Result, TopologyBuilder};
 
@@ -131,6 +131,11 @@ impl Engine {
     /// Has it refuse a store without a checkpoint. Call it before the first status is set.
     pub fn expect_checkpoint(&self) {
         self.shared.recovery.expects_checkpoint.store(true, SeqCst);
+    }
+
+    /// What its components have in the state store. Extend it before the first status is set.
+    pub fn known_keys(&self) -> &KnownKeys {
+        &self.shared.recovery.known_keys
     }
 
     /// Notes a reason why results may be incomplete.

@@ -10,6 +10,7 @@ mod flow;
 mod health;
 mod journal;
 mod keyed;
+mod known_keys;
 mod ledger;
 mod metrics;
 mod plan;

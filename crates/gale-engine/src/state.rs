@@ -8,6 +8,7 @@ use std::path::Path;
 
 use gale_model::config::Config;
 
+pub use crate::known_keys::KnownKeys;
 use crate::{Context, Result};
 
 /// Opens the store that a topology's settings name, given the directory in which it was submitted.

@@ -17,6 +17,8 @@ pub const CHECKPOINTED: &str = "gale.component.checkpointed";
 pub const REPLAYABLE: &str = "gale.component.replayable";
 /// The key under which a bolt's [`KeptState`] is declared.
 pub const KEPT_STATE: &str = "gale.component.state";
+/// Stands for a topology's checkpoint among the keys that it is known to have in its state store.
+pub const CHECKPOINT: &str = "checkpoint";
 
 /// The keyed state of one bolt.
 #[derive(Debug, Default, Serialize, Deserialize)]

@@ -54,6 +54,9 @@ pub struct Launch {
     /// Whether this topology has stored a checkpoint, so that a store without one is the wrong store.
     #[serde(default)]
     pub has_checkpoint: bool,
+    /// The same for the progress that spouts store by themselves, each as `scope/key`.
+    #[serde(default)]
+    pub known_keys: Vec<String>,
     /// The nimbuses to ask in turn, each as `host:port`.
     pub nimbus_seeds: Vec<String>,
     /// The directory in which the topology was submitted.

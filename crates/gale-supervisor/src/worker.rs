@@ -9,6 +9,7 @@ use std::time::SystemTime;
 use anyhow::{Context, Result, anyhow};
 use gale_cluster::blocking;
 use gale_cluster::settings::WorkerSettings;
+use gale_model::checkpoints::CHECKPOINT;
 use gale_model::launch::{CACHE_VARIABLE, LAUNCH_VARIABLE, Launch};
 use gale_model::manifest::DESCRIBE_VARIABLE;
 use tokio::process::Command;
@@ -49,6 +50,7 @@ impl Worker {
             ErrorKind::AddrInUse => anyhow!("port {port} is already in use (see supervisor.slots.ports)"),
             _ => anyhow!("cannot listen on port {port}: {error}"),
         })?);
+        let mut known_keys = record.known_keys();
         let launch = Launch {
             topology_id: record.id.clone(),
             topology: release.topology.clone(),
@@ -57,7 +59,8 @@ impl Worker {
             listen_host: shared.daemon.listen.to_string(),
             status: record.status(),
             restarted: earlier_starts > 0 || record.successors.contains(&job.worker),
-            has_checkpoint: record.has_checkpoint(),
+            has_checkpoint: known_keys.remove(CHECKPOINT),
+            known_keys: Vec::from_iter(known_keys),
             nimbus_seeds: shared.settings.nimbus_seeds.clone(),
             submit_dir: release.submit_dir.clone(),
             heartbeat_file: Some(workspace.reset_heartbeat()?),

@@ -64,6 +64,7 @@ fn start(topology: &TopologyBuilder, launch: &Launch) -> Result<Node> {
     if launch.has_checkpoint {
         engine.expect_checkpoint();
     }
+    engine.known_keys().extend(launch.known_keys.iter().cloned());
     if launch.restarted {
         engine.record_loss(RESTARTED.to_owned());
     }

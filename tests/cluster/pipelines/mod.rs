@@ -18,7 +18,7 @@ use std::path::{Path, PathBuf};
 
 const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
-fn append(path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) {
+pub fn append(path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) {
     File::options().create(true).append(true).open(path).unwrap().write_all(bytes.as_ref()).unwrap();
 }
 
@@ -37,7 +37,7 @@ fn texts_in(folder: impl AsRef<Path>) -> Vec<String> {
     })
 }
 
-fn lines_in(folder: impl AsRef<Path>) -> Vec<String> {
+pub fn lines_in(folder: impl AsRef<Path>) -> Vec<String> {
     texts_in(folder).iter().flat_map(|text| text.lines()).map(str::to_owned).collect()
 }
 

@@ -3,4 +3,5 @@
 mod connectors;
 pub mod job;
 pub mod ledger;
+mod missing_store;
 mod survival;

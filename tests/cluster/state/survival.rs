@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use gale_tests::{Cluster, Signal, send, wait_until};
+use gale_tests::{Cluster, wait_until};
 
 use super::job::{Job, NAME};
 use crate::numbers;
@@ -76,26 +76,5 @@ fn a_damaged_checkpoint_is_reported_and_kept_and_never_read_as_empty() {
         fs::write(moved.unwrap(), whole).unwrap();
         job.wait_for_progress();
     }
-    job.finish(&cluster);
-}
-
-#[test]
-fn a_restarted_worker_waits_for_a_store_that_has_gone_missing() {
-    let cluster = Cluster::start(&[1]);
-    let job = Job::start(&cluster, 1, &[]);
-    cluster.nimbuses[0].wait_for_line("has a checkpoint");
-    job.wait_for_progress();
-    let (_, worker) = cluster.running_workers(NAME, 1)[0];
-    send(worker, Signal::STOP);
-    fs::rename(job.store(), cluster.path("unmounted")).unwrap();
-    send(worker, Signal::KILL);
-
-    cluster
-        .wait_for(NAME, "the store to be missed", |it| it["errors"].to_string().contains("is missing from"));
-    wait_until("the store to be back", || {
-        drop(fs::remove_dir_all(job.store()));
-        fs::rename(cluster.path("unmounted"), job.store()).is_ok()
-    });
-    job.wait_for_progress();
     job.finish(&cluster);
 }

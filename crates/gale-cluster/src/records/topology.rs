@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use gale_model::assignment::{Assignment, WorkerSpec};
+use gale_model::checkpoints::CHECKPOINT;
 use gale_model::format::Versioned;
 use gale_model::launch::Status;
 use gale_model::manifest::{Description, Program};
@@ -51,9 +52,16 @@ pub struct TopologyRecord {
     /// What `gale set_log_level` has set, by logger.
     #[serde(default)]
     pub log_levels: BTreeMap<String, LoggerLevel>,
-    /// The setting of the state store in which its workers are known to have a checkpoint.
-    #[serde(default)]
-    pub checkpoint_store: Option<String>,
+    /// The setting of the state store in which its workers are known to have something.
+    #[serde(default, rename = "checkpoint_store")]
+    pub used_store: Option<String>,
+    /// What they have there.
+    #[serde(default = "only_a_checkpoint")]
+    pub used_keys: BTreeSet<String>,
+}
+
+fn only_a_checkpoint() -> BTreeSet<String> {
+    [CHECKPOINT.to_owned()].into()
 }
 
 /// One logger's level in a topology's workers.
@@ -140,7 +148,8 @@ impl TopologyRecord {
             undone: None,
             previous: None,
             log_levels: BTreeMap::new(),
-            checkpoint_store: None,
+            used_store: None,
+            used_keys: BTreeSet::new(),
         }
     }
 
@@ -154,9 +163,9 @@ impl TopologyRecord {
         self.release.topology.config.raw(STATE_STORE).map(ToString::to_string).unwrap_or_default()
     }
 
-    /// Whether its workers must find a checkpoint. They need not once an operator has named another store.
-    pub fn has_checkpoint(&self) -> bool {
-        self.checkpoint_store == Some(self.state_store())
+    /// What its workers must find in the state store. That is nothing once an operator has named another.
+    pub fn known_keys(&self) -> BTreeSet<String> {
+        if self.used_store == Some(self.state_store()) { self.used_keys.clone() } else { BTreeSet::new() }
     }
 
     /// What its workers are to do.

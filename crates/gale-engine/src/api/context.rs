@@ -14,6 +14,7 @@ use crate::checkpoint::generation::Generation;
 use crate::checkpoint::stored::TaskRecord;
 use crate::metrics::own::OwnMetrics;
 use crate::plan::{ComponentPlan, Plan};
+use crate::state::KnownKeys;
 use crate::{Counter, Gauge, Histogram, Key, Result};
 
 /// Tells a task who it is and what surrounds it. It is cheap to clone.
@@ -24,6 +25,7 @@ pub struct Context {
     pub(crate) task: TaskId,
     pub(crate) metrics: Arc<OwnMetrics>,
     pub(crate) generation: Arc<Generation>,
+    pub(crate) known_keys: KnownKeys,
 }
 
 impl Context {
@@ -110,6 +112,12 @@ impl Context {
 
     pub(crate) fn restored_tasks(&self) -> &[TaskRecord] {
         self.generation.start.record.components.get(self.component_id()).map_or(&[], Vec::as_slice)
+    }
+
+    /// For a component that keeps progress of its own in the state store.
+    #[doc(hidden)]
+    pub fn known_keys(&self) -> &KnownKeys {
+        &self.known_keys
     }
 
     /// The key for state of this task as a whole. After a rescale to `n` tasks, that of the task with index `i`

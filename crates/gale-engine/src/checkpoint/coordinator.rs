@@ -13,6 +13,7 @@ use gale_model::validate::listed;
 use super::messages::{Barrier, Cause, Notice, Order, Start};
 use super::round::{Round, check_claimed};
 use super::stored::{self, BLOB_PREFIX, RECORD, Record};
+use crate::known_keys::MISSING;
 use crate::shared::Shared;
 use crate::state::{Fenced, StateStore};
 use crate::{Backoff, Clock, Ending, Error, OpenFailure, Result};
@@ -127,10 +128,7 @@ impl<'a> Coordinator<'a> {
             ..Record::default()
         };
         let record = match stored::load(&mut *store, &scope)? {
-            None if shared.recovery.expects_checkpoint.load(SeqCst) => bail!(
-                "it is missing from this host's gale.state.store; check that every host has the same store, or kill \
-                 the topology and submit it again to start with no state"
-            ),
+            None if shared.recovery.expects_checkpoint.load(SeqCst) => bail!(MISSING),
             None => store.write(&scope, fence, RECORD, &empty.encode()).map(|()| empty)?,
             Some(record)
                 if record.input_ended && !record.is_committing && record.topology_id != plan.topology_id =>

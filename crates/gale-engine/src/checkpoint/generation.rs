@@ -12,7 +12,7 @@ use super::parts::Stores;
 use crate::Ending;
 use crate::flow::mail::{Envelope, Mail};
 use crate::shared::Shared;
-use crate::state::OpenStore;
+use crate::state::{KnownKeys, OpenStore};
 
 /// A topology without checkpoints has one generation, which becomes void when its worker halts.
 pub struct Generation {
@@ -61,6 +61,7 @@ pub struct Recovery {
     pub figures: Mutex<CheckpointFigures>,
     /// Whether an earlier process of this run has stored a checkpoint.
     pub expects_checkpoint: AtomicBool,
+    pub known_keys: KnownKeys,
 }
 
 struct State {
@@ -80,6 +81,7 @@ impl Recovery {
             stores: Stores::new(open_store),
             figures: Mutex::default(),
             expects_checkpoint: AtomicBool::new(false),
+            known_keys: KnownKeys::default(),
         }
     }
 

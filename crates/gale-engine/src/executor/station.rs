@@ -141,6 +141,7 @@ impl Station {
             task,
             metrics: Arc::clone(&self.meter().own),
             generation: self.generation(),
+            known_keys: self.shared.recovery.known_keys.clone(),
         }
     }
 

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use gale_cluster::package::Digest;
 use gale_cluster::records::{ClusterState, TopologyRecord};
+use gale_model::checkpoints::CHECKPOINT;
 use gale_proto::v1::{
     ComponentCounts, History, SlotState, SupervisorSlots, TopologySummary, WorkerPhase, WorkerReport,
 };
@@ -40,7 +41,6 @@ struct Heard {
 struct Process {
     report: WorkerReport,
     stream: Option<u64>,
-    has_checkpoint: bool,
 }
 
 /// One stream from one worker.
@@ -80,14 +80,9 @@ impl Totals {
     }
 }
 
-fn shows_checkpoint(report: &WorkerReport) -> bool {
-    report.executors.iter().flat_map(|executor| &executor.checkpoints).any(|figures| figures.latest > 0)
-}
-
 impl Observed {
     /// Takes in the first report of a stream, which supersedes any other stream of that worker.
     pub fn attach(&mut self, mut report: WorkerReport) -> StreamId {
-        let has_checkpoint = shows_checkpoint(&report);
         self.take_figures(&report.topology_id.clone(), &mut report);
         self.streams_opened += 1;
         let (topology_id, worker, number) = (report.topology_id.clone(), report.worker, self.streams_opened);
@@ -98,27 +93,28 @@ impl Observed {
         {
             heard.replaced.add(&earlier.report);
         }
-        heard.processes.insert(worker, Process { report, stream: Some(number), has_checkpoint });
+        heard.processes.insert(worker, Process { report, stream: Some(number) });
         StreamId { topology_id, worker, number }
     }
 
     /// Takes in a later report, and says whether the worker has moved on in a way that a plan may wait for.
     pub fn hear(&mut self, stream: &StreamId, mut report: WorkerReport) -> bool {
-        let has_checkpoint = shows_checkpoint(&report);
         if self.process_on(stream).is_some() {
             self.take_figures(&stream.topology_id, &mut report);
         }
         let Some(process) = self.process_on(stream) else { return false };
         let stage = |report: &WorkerReport| {
             let opening = (report.unopened_tasks == 0, report.open_failure.is_empty());
-            (report.phase, opening, report.unreachable_peers.clone())
+            (report.phase, opening, report.unreachable_peers.clone(), report.known_keys.len())
         };
-        let is_first_checkpoint = has_checkpoint && !std::mem::replace(&mut process.has_checkpoint, true);
         stage(&std::mem::replace(&mut process.report, report)) != stage(&process.report)
-            || is_first_checkpoint
     }
 
     fn take_figures(&mut self, topology_id: &str, report: &mut WorkerReport) {
+        let mut checkpoints = report.executors.iter().flat_map(|executor| &executor.checkpoints);
+        report
+            .known_keys
+            .extend(checkpoints.any(|figures| figures.latest > 0).then(|| CHECKPOINT.to_owned()));
         let new = || History { topology_id: topology_id.to_owned(), ..Default::default() };
         history::hear(self.histories.entry(topology_id.to_owned()).or_insert_with(new), report);
     }
@@ -162,9 +158,9 @@ impl Observed {
         self.process(record, worker).is_some_and(|process| process.report.phase() == WorkerPhase::Done)
     }
 
-    /// Whether a worker has said that there is a complete checkpoint.
-    pub fn has_checkpoint(&self, record: &TopologyRecord, worker: usize) -> bool {
-        self.process(record, worker).is_some_and(|process| process.has_checkpoint)
+    /// What a worker has said is in the state store.
+    pub fn known_keys(&self, record: &TopologyRecord, worker: usize) -> &[String] {
+        self.process(record, worker).map_or(&[], |process| &process.report.known_keys)
     }
 
     /// What a worker's supervisor last said about it.

@@ -157,7 +157,8 @@ impl Spout for Coordinator {
         let needs_store = !self.is_volatile || config.raw(STATE_STORE).is_some();
         let store =
             needs_store.then(|| gale_connectors::state::open(config, context.submit_dir())).transpose()?;
-        let (mut keeper, mut progress) = Keeper::take_over(store, self.unstored.clone(), ids)?;
+        let (mut keeper, mut progress) =
+            Keeper::take_over(store, context.known_keys().clone(), self.unstored.clone(), ids)?;
         if self.is_volatile && progress.topology_id != context.topology_id() {
             progress = Progress { next_attempt: progress.next_attempt, ..Progress::default() };
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Context as _;
 use gale_engine::Result;
-use gale_engine::state::StateStore;
+use gale_engine::state::{KnownKeys, StateStore};
 use gale_model::format::Versioned;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -42,6 +42,7 @@ pub struct Keeper {
     store: Option<Box<dyn StateStore>>,
     /// Each scope and its fence.
     scopes: Vec<(String, u64)>,
+    known: KnownKeys,
     unstored: Unstored,
 }
 
@@ -49,6 +50,7 @@ impl Keeper {
     /// Without a store, progress ends with the process.
     pub fn take_over<'a>(
         mut store: Option<Box<dyn StateStore>>,
+        known: KnownKeys,
         unstored: Unstored,
         ids: impl Iterator<Item = &'a String>,
     ) -> Result<(Self, Progress)> {
@@ -57,10 +59,11 @@ impl Keeper {
         for id in ids {
             let Some(store) = &mut store else { break };
             scopes.push((id.clone(), store.take_over(id)?));
-            let stored = store.read(id, KEY)?.map(|bytes| Progress::decode(&bytes)).transpose();
+            let stored = known.read(&mut **store, id, KEY);
+            let stored = stored.and_then(|bytes| Ok(bytes.as_deref().map(Progress::decode).transpose()?));
             records.extend(stored.with_context(|| format!("cannot read the progress of `{id}`"))?);
         }
-        Ok((Self { store, scopes, unstored }, latest(records)))
+        Ok((Self { store, scopes, known, unstored }, latest(records)))
     }
 
     pub fn save(&mut self, progress: &Progress) -> Result<()> {
@@ -69,7 +72,11 @@ impl Keeper {
             return Ok(());
         };
         let bytes = progress.encode();
-        self.scopes.iter().try_for_each(|(scope, fence)| store.write(scope, *fence, KEY, &bytes))
+        for (scope, fence) in &self.scopes {
+            store.write(scope, *fence, KEY, &bytes)?;
+            self.known.note(scope, KEY);
+        }
+        Ok(())
     }
 }
 

@@ -4,7 +4,7 @@ use std::thread::{self, JoinHandle};
 
 use anyhow::{Context as _, Result, anyhow};
 use gale_engine::Context;
-use gale_engine::state::scope_part;
+use gale_engine::state::{KnownKeys, scope_part};
 use gale_model::format::Versioned;
 use gale_model::settings::STATE_STORE;
 use serde::{Deserialize, Serialize};
@@ -87,6 +87,7 @@ struct Slot {
     fence: u64,
     key: &'static str,
     written: Option<Record>,
+    known: KnownKeys,
 }
 
 impl Slot {
@@ -94,6 +95,7 @@ impl Slot {
         if self.written.as_ref() != Some(&record) {
             let written = self.store.write(&self.scope, self.fence, self.key, &record.encode());
             written.context("cannot store how far the files have been read")?;
+            self.known.note(&self.scope, self.key);
             self.written = Some(record);
         }
         Ok(())
@@ -123,7 +125,8 @@ impl Keeper {
         let (blank, mut own, mut index) = (&mut keeper.blank, Vec::new(), 0);
         while index < blank.most_tasks {
             let scope = scope(context, index);
-            let record = store.read(&scope, key)?.map(|bytes| Record::decode(&bytes)).transpose();
+            let record = known_keys(context, index).read(&mut *store, &scope, key);
+            let record = record.and_then(|bytes| Ok(bytes.as_deref().map(Record::decode).transpose()?));
             let record = record.with_context(|| format!("cannot read `{scope}` in {STATE_STORE}"))?;
             if let Some(record) = record.filter(|record| resumes || record.topology_id == blank.topology_id) {
                 blank.most_tasks = blank.most_tasks.max(record.most_tasks);
@@ -139,7 +142,8 @@ impl Keeper {
             }
             index += 1;
         }
-        keeper.idle = Some(Slot { store, scope: scope(context, share.index), fence, key, written: None });
+        let (scope, known) = (scope(context, share.index), known_keys(context, share.index));
+        keeper.idle = Some(Slot { store, scope, fence, key, written: None, known });
         Ok((keeper, own))
     }
 
@@ -175,4 +179,9 @@ impl Keeper {
 fn scope(context: &Context, index: usize) -> String {
     let name = format!("{}/{}", context.topology_name(), context.component_id());
     format!("files-{}-{index}", scope_part(&name))
+}
+
+/// Every task reads the first one's record, so nimbus need hear of no other.
+fn known_keys(context: &Context, index: usize) -> KnownKeys {
+    if index == 0 { context.known_keys().clone() } else { KnownKeys::default() }
 }

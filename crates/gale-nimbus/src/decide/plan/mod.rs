@@ -73,7 +73,7 @@ pub fn next(state: &ClusterState, observed: &Observed, timers: &mut Timers, now:
     let rounds: [fn(&mut Case) -> Option<Step>; 3] = [
         |case| case.advance(),
         |case| case.assign(),
-        |case| case.note_checkpoint().or_else(|| case.improve()),
+        |case| case.note_known_keys().or_else(|| case.improve()),
     ];
     for round in rounds {
         for record in &records {
@@ -107,11 +107,17 @@ impl Case<'_> {
     }
 
     /// A host whose share is not mounted shows an empty store, from which a restarted worker must not begin again.
-    fn note_checkpoint(&self) -> Option<Step> {
-        let is_shown = self.workers().any(|worker| self.observed.has_checkpoint(self.record, worker));
-        (is_shown && !self.record.has_checkpoint()).then(|| {
-            let checkpoint_store = Some(self.record.state_store());
-            Step::update(TopologyRecord { checkpoint_store, ..self.record.clone() }, "has a checkpoint")
+    fn note_known_keys(&self) -> Option<Step> {
+        let mut used_keys = self.record.known_keys();
+        let known = used_keys.len();
+        used_keys
+            .extend(self.workers().flat_map(|worker| self.observed.known_keys(self.record, worker)).cloned());
+        (used_keys.len() > known).then(|| {
+            let used_store = Some(self.record.state_store());
+            Step::update(
+                TopologyRecord { used_store, used_keys, ..self.record.clone() },
+                "has stored its progress",
+            )
         })
     }
 

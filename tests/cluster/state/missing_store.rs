@@ -1,0 +1,74 @@
+//! A worker that is restarted while its store's share is not mounted must wait for it, whatever it keeps there.
+
+use std::fs;
+use std::path::Path;
+
+use gale_tests::{Cluster, Signal, binary, send, wait_until};
+
+use super::job::{Job, NAME};
+use crate::pipelines::{append, lines_in};
+
+fn restart_without(store: &Path, cluster: &Cluster, name: &str) {
+    cluster.nimbuses[0].wait_for_line("has stored its progress");
+    let (_, worker) = cluster.running_workers(name, 1)[0];
+    send(worker, Signal::STOP);
+    fs::rename(store, cluster.path("unmounted")).unwrap();
+    send(worker, Signal::KILL);
+
+    cluster
+        .wait_for(name, "the store to be missed", |it| it["errors"].to_string().contains("is missing from"));
+    wait_until("the store to be back", || {
+        drop(fs::remove_dir_all(store));
+        fs::rename(cluster.path("unmounted"), store).is_ok()
+    });
+}
+
+fn store_setting(cluster: &Cluster) -> String {
+    format!("gale.state.store={}", cluster.path("state").display())
+}
+
+#[test]
+fn a_checkpoint_is_waited_for() {
+    let cluster = Cluster::start(&[1]);
+    let job = Job::start(&cluster, 1, &[]);
+    job.wait_for_progress();
+    restart_without(&job.store(), &cluster, NAME);
+    job.wait_for_progress();
+    job.finish(&cluster);
+}
+
+#[test]
+fn the_progress_of_batches_is_waited_for() {
+    let cluster = Cluster::start(&[1]);
+    let mut submit = cluster.command(["submit", "-c", &store_setting(&cluster)]);
+    submit.args(["-c", "topology.spout.max.batch.size=100"]).arg(binary("tested-global-count"));
+    submit.args(["--", "count", "--tuples", "1000000000"]);
+    cluster.spawn(submit).finish().ok();
+    let stored = || fs::read_to_string(cluster.path("count")).ok();
+    wait_until("a commit", || stored().is_some());
+
+    restart_without(&cluster.path("state"), &cluster, "global-count");
+    // The example refuses to commit a batch that does not follow its last.
+    let before = stored();
+    wait_until("the next commit", || stored() != before);
+}
+
+#[test]
+fn the_positions_of_files_are_waited_for() {
+    let cluster = Cluster::start(&[1]);
+    let yaml = "name: copy
+spouts: [{id: lines, className: file-spout, parallelism: 2, options: {paths: ['*.log'], follow: true}}]
+bolts: [{id: copy, className: file-bolt, options: {path: out}}]
+streams: [{from: lines, to: copy, grouping: {type: SHUFFLE}}]";
+    append(cluster.path("copy.yaml"), yaml);
+    append(cluster.path("a.log"), "first\n");
+    cluster.gale(["submit", "copy.yaml", "-c", &store_setting(&cluster)]).ok();
+    wait_until("the line", || lines_in(cluster.path("out")) == ["first"]);
+    // A drain stores the position.
+    cluster.gale(["rebalance", "copy", "-n", "1"]).ok();
+
+    restart_without(&cluster.path("state"), &cluster, "copy");
+    append(cluster.path("a.log"), "second\n");
+    wait_until("the new line", || lines_in(cluster.path("out")).contains(&"second".to_owned()));
+    assert_eq!(lines_in(cluster.path("out")).len(), 2);
+}
