@@ -140,3 +140,32 @@ fn junk_on_a_daemons_port_harms_nothing() {
     cluster.assert_empty();
     assert!(cluster.supervisors[0].is_running());
 }
+
+#[test]
+fn wiring_that_a_bolt_cannot_use_is_refused_before_anything_runs() {
+    let cluster = Cluster::plan(0, 0);
+    let program = gale_tests::binary("kept-sums").display().to_string();
+    let outcome = cluster.gale(["submit", "--dry-run", &program, "--", "1", "1", "1", "--miswired"]);
+    let cause = "component `sum`: stream `default` of `numbers` has no field `weight`";
+    assert!(!outcome.status.success() && outcome.stderr.contains(cause), "{outcome:#?}");
+
+    let lacks_it = "has no field `wrod`";
+    for (class, options, cause) in [
+        ("window-sum", "{length: 1s, field: wrod}", lacks_it),
+        ("window-top", "{n: 3, item: [wrod]}", lacks_it),
+        ("file-bolt", "{path: out, fields: [wrod]}", lacks_it),
+        ("file-bolt", "{path: out, partition: '{wrod}'}", lacks_it),
+        ("json-parse", "{fields: [a], input_field: wrod}", lacks_it),
+        ("json-write", "{keep: [wrod]}", lacks_it),
+        ("window-count", "{length: 1s, key: [word, wrod]}", "needs a fields grouping by just that"),
+    ] {
+        let yaml = format!(
+            "name: wrong
+spouts: [{{id: names, className: test-word-spout}}]
+bolts: [{{id: last, className: {class}, options: {options}}}]
+streams: [{{from: names, to: last, grouping: {{type: FIELDS, args: [word]}}}}]"
+        );
+        fs::write(cluster.path("wrong.yaml"), yaml).unwrap();
+        cluster.gale(["submit", "--dry-run", "wrong.yaml"]).refused(cause);
+    }
+}

@@ -51,6 +51,7 @@ impl Engine {
             );
         }
         let plan = Plan::new(submitted, placement)?;
+        topology.check_components()?;
         let engine =
             Self { shared: Arc::new(Shared::new(plan, topology.code.clone(), open_failure, open_store)) };
         let shared = Arc::clone(&engine.shared);

@@ -28,6 +28,7 @@ pub use api::builder::{BoltDeclarer, SpoutDeclarer, StreamId, TopologyBuilder};
 pub use api::component::{Bolt, CustomGrouping, Ending, Failure, Restart, Spout, Streams};
 pub use api::context::Context;
 pub use api::tuple::{Field, Shape, Tuple};
+pub use api::wiring::Wiring;
 pub use checkpoint::Checkpoint;
 pub use emit::Emit;
 pub use emit::bolt::Collector;

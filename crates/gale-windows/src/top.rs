@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context as _, Result, ensure};
 use gale_engine::{
-    Bolt, Checkpoint, Clock, Collector, Context, EventTime, Key, Keyed, States, Streams, Timer, Tuple,
+    Bolt, Checkpoint, Clock, Collector, Context, EventTime, Key, Keyed, States, Streams, Timer, Tuple, Wiring,
 };
 use gale_model::graph::Grouping;
 use gale_model::time::roles;
@@ -77,27 +77,29 @@ impl TopN {
 
     /// Says why it cannot run, if it cannot.
     pub fn check(&self) -> Result<()> {
-        let places = self.places;
-        ensure!((1..=MAX_PLACES).contains(&places), "a ranking has 1 to {MAX_PLACES} places, not {places}");
-        ensure!(!self.item.is_empty(), "a ranking needs the fields that name its items");
-        Ok(())
+        check(self.places, &self.item)
     }
 
-    fn check_inputs(&self, context: &Context) -> Result<()> {
-        let read = crate::names([&self.score, START, END, TIME]);
-        inputs::check_fields(context, &[&self.item[..], &read].concat())?;
-        if !self.key.is_empty() {
-            return inputs::check_key(context, &self.key);
+    fn wiring_check(&self) -> impl Fn(&Wiring) -> Result<()> + use<> {
+        let (places, key, item) = (self.places, self.key.clone(), self.item.clone());
+        let read = [&item[..], &crate::names([&self.score, START, END, TIME])].concat();
+        move |wiring| {
+            check(places, &item)?;
+            inputs::check_fields(wiring, &read)?;
+            if !key.is_empty() {
+                return inputs::check_key(wiring, &key);
+            }
+            for (input, _) in inputs::declared(wiring) {
+                ensure!(
+                    input.grouping == Grouping::Global
+                        || input.grouping == Grouping::Fields(crate::names([END])),
+                    "it ranks whole windows, so its input from `{}` needs a global grouping, or a fields grouping \
+                     by `{END}`",
+                    input.component
+                );
+            }
+            Ok(())
         }
-        for (input, _) in inputs::declared(context) {
-            ensure!(
-                input.grouping == Grouping::Global || input.grouping == Grouping::Fields(crate::names([END])),
-                "it ranks whole windows, so its input from `{}` needs a global grouping, or a fields grouping by \
-                 `{END}`",
-                input.component
-            );
-        }
-        Ok(())
     }
 
     fn emit_through(&mut self, key: &Key, time: i64, out: &mut Collector) -> Result<()> {
@@ -116,11 +118,17 @@ impl TopN {
     }
 }
 
+fn check(places: usize, item: &[String]) -> Result<()> {
+    ensure!((1..=MAX_PLACES).contains(&places), "a ranking has 1 to {MAX_PLACES} places, not {places}");
+    ensure!(!item.is_empty(), "a ranking needs the fields that name its items");
+    Ok(())
+}
+
 impl Bolt for TopN {
     fn declare(&self, streams: &mut Streams) {
         let after = crate::names([&self.score, START, END, TIME]);
         streams.declare([&self.key[..], &["rank".to_owned()], &self.item, &after].concat());
-        streams.event_time(EventTime::field(TIME));
+        streams.event_time(EventTime::field(TIME)).check(self.wiring_check());
         Late::declare(streams, LATE_STREAM);
     }
 
@@ -129,12 +137,11 @@ impl Bolt for TopN {
     }
 
     fn prepare(&mut self, context: &Context, _: &mut Collector) -> Result<()> {
-        self.check()?;
-        self.check_inputs(context)?;
+        self.wiring_check()(&context.wiring())?;
         (self.times, self.late) = (Some(EventTimes::new(context)), Late::new(context, LATE_STREAM));
         let roles = roles(context.graph())?;
         let is_on_the_wall =
-            inputs::declared(context).all(|(input, _)| roles[&*input.component].follows.is_empty());
+            inputs::declared(&context.wiring()).all(|(input, _)| roles[&*input.component].follows.is_empty());
         self.barriers = is_on_the_wall.then_some(Barriers { seen: i64::MIN, ranked: i64::MIN });
         Ok(())
     }

@@ -10,8 +10,8 @@ use crate::{Aggregate, Aggregated, Extent, LATE_STREAM, Windowed, WindowedBolt};
 
 /// How a stream is cut into windows. Unless more is said, each task has its own, in processing time.
 ///
-/// A window that cannot be made, such as one of no length, fails its bolt's `prepare`; [`check`](Self::check) tells
-/// sooner.
+/// A window that cannot be made, such as one of no length, has its topology refused; [`check`](Self::check)
+/// tells sooner.
 #[derive(Clone)]
 pub struct Window {
     pub(crate) form: Form,

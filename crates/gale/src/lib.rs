@@ -88,7 +88,7 @@ pub use gale_engine::{
     Bolt, BoltDeclarer, BoltHandle, Collector, ComponentReport, Context, Counter, Counts, CustomGrouping,
     Emit, Ending, Error, Failure, Field, Gauge, Held, Histogram, Receipt, RecordedError, Report, Restart,
     Result, Spout, SpoutCollector, SpoutDeclarer, SpoutHandle, StreamId, Streams, TopologyBuilder, Tuple,
-    testkit,
+    Wiring, testkit,
 };
 pub use gale_model::assignment::TaskId;
 pub use gale_model::config::{Config, ConfigError};

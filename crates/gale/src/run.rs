@@ -30,7 +30,9 @@ const RESTARTED_VARIABLE: &str = "GALE_RESTARTED";
 pub fn run(topology: TopologyBuilder) -> Result<()> {
     gale_worker::start_logging();
     if let Some(path) = env::var_os(DESCRIBE_VARIABLE) {
-        exit_with(fs::write(path, topology.description().encode()).context("cannot describe the topology"));
+        let describe =
+            || fs::write(path, topology.description().encode()).context("cannot describe the topology");
+        exit_with(topology.check_components().and_then(|()| describe()));
     }
     if let Some(launch) = read_named_by::<Launch>(LAUNCH_VARIABLE).transpose() {
         // On a thread of its own, in case the caller's is inside an async runtime.

@@ -160,11 +160,11 @@ fn tuples_wait_while_their_topic_is_away() {
 }
 
 #[test]
-fn a_missing_field_is_refused_before_the_first_tuple() {
+fn a_missing_field_is_refused_before_the_run() {
     let options = KafkaBoltOptions::new(&Broker::shared().address, "unused");
-    assert!(feed(&["word"], options.clone()).refusal().contains("set `value_field`"));
-    let keyed = KafkaBoltOptions { key_field: Some("id".into()), ..options };
-    assert!(feed(&["value"], keyed).refusal().contains("no field `id`"));
+    let keyed = KafkaBoltOptions { key_field: Some("id".into()), ..options.clone() };
+    assert!(Feed::refused(&["word"], move || KafkaBolt::new(options.clone())).contains("set `value_field`"));
+    assert!(Feed::refused(&["value"], move || KafkaBolt::new(keyed.clone())).contains("no field `id`"));
 }
 
 #[test]

@@ -19,6 +19,9 @@ struct Arguments {
     /// End the input at the limit, and do not wait there.
     #[arg(long)]
     end: bool,
+    /// Call the weight by a name that the bolt does not read.
+    #[arg(long)]
+    miswired: bool,
 }
 
 struct Numbers {
@@ -30,7 +33,7 @@ impl Spout for Numbers {
     type Id = ();
 
     fn declare(&self, streams: &mut Streams) {
-        streams.declare(["key", "weight"]);
+        streams.declare(["key", if self.arguments.miswired { "mass" } else { "weight" }]);
         streams.replayable();
     }
 
@@ -62,6 +65,10 @@ struct Sums {
 }
 
 impl Bolt for Sums {
+    fn declare(&self, streams: &mut Streams) {
+        streams.reads(["weight"]);
+    }
+
     fn state(&mut self, states: &mut States) {
         states.keep("sums", &mut self.sums);
     }

@@ -42,6 +42,20 @@ impl Feed {
         config: &Config,
         bolt: impl Fn() -> B + Send + Sync + 'static,
     ) -> Self {
+        Self::try_start(fields, config, bolt).unwrap()
+    }
+
+    /// Asserts that the topology is refused before it runs, and returns why.
+    #[track_caller]
+    pub fn refused<B: Bolt>(fields: &[&str], bolt: impl Fn() -> B + Send + Sync + 'static) -> String {
+        format!("{:#}", Self::try_start(fields, &Config::new(), bolt).err().expect("it is running"))
+    }
+
+    fn try_start<B: Bolt>(
+        fields: &[&str],
+        config: &Config,
+        bolt: impl Fn() -> B + Send + Sync + 'static,
+    ) -> Result<Self> {
         let (state, fields) = (Arc::default(), Vec::from_iter(fields.iter().map(|&field| field.to_owned())));
         let (for_spout, for_output) = (Arc::clone(&state), Arc::clone(&state));
         let mut topology = TopologyBuilder::new("feed");
@@ -52,7 +66,7 @@ impl Feed {
         if subject.is_some_and(|subject| subject.stream("default").is_some()) {
             topology.bolt("output", move || Output(Arc::clone(&for_output))).shuffle_grouping("subject");
         }
-        Self { cluster: LocalCluster::start(&topology).unwrap(), state }
+        Ok(Self { cluster: LocalCluster::start(&topology)?, state })
     }
 
     /// Queues a tuple at the spout, and returns its number.

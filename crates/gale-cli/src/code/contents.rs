@@ -121,6 +121,7 @@ impl Contents {
     fn read_yaml(&self, file: &Path, class_path: Option<PathBuf>, scratch: TempDir) -> Result<Code> {
         ensure!(self.program.is_none(), "a YAML topology has no --program, and runs on any platform");
         let loaded = self.flux.load(file, class_path.as_deref())?;
+        loaded.topology.check_components()?;
         let definition = scratch.path().join(DEFINITION_ENTRY);
         fs::write(&definition, loaded.definition.encode()).context("cannot write to a temporary folder")?;
         let in_jar = class_path.filter(|jar| self.flux.resource || jar.join(RESOURCES).is_dir());

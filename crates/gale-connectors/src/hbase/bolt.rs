@@ -58,6 +58,18 @@ impl Encoded {
     }
 }
 
+impl HBaseConnector {
+    fn record_fields(&self) -> Vec<String> {
+        let mut fields = vec![self.mapping.row_field.clone()];
+        match &self.action {
+            Action::Put | Action::Add { has_amounts: true } => fields.extend(self.mapping.fields().cloned()),
+            Action::Add { has_amounts: false } => {}
+            Action::Lookup { keep, .. } => fields.extend_from_slice(keep),
+        }
+        fields
+    }
+}
+
 impl Connector for HBaseConnector {
     type Session = HBaseClient;
 
@@ -66,6 +78,7 @@ impl Connector for HBaseConnector {
     }
 
     fn declare(&self, streams: &mut Streams) {
+        streams.reads(self.record_fields());
         if let Action::Lookup { keep, .. } = &self.action {
             streams.declare(keep.iter().chain(self.mapping.fields()));
         }
@@ -79,13 +92,7 @@ impl Connector for HBaseConnector {
         }
         self.mapping.check()?;
         self.check()?;
-        let mut fields = vec![self.mapping.row_field.clone()];
-        match &self.action {
-            Action::Put | Action::Add { has_amounts: true } => fields.extend(self.mapping.fields().cloned()),
-            Action::Add { has_amounts: false } => {}
-            Action::Lookup { keep, .. } => fields.extend_from_slice(keep),
-        }
-        Ok(fields)
+        Ok(self.record_fields())
     }
 
     async fn connect(&self) -> Result<HBaseClient, Fault> {

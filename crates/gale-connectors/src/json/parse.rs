@@ -80,6 +80,7 @@ pub struct JsonParseBolt {
 
 impl Bolt for JsonParseBolt {
     fn declare(&self, streams: &mut Streams) {
+        streams.reads(self.options.keep.iter().chain(&self.options.input_field));
         Rejects::declare(streams.declare(self.options.keep.iter().chain(&self.options.fields)));
     }
 

@@ -52,6 +52,7 @@ pub struct JsonWriteBolt {
 
 impl Bolt for JsonWriteBolt {
     fn declare(&self, streams: &mut Streams) {
+        streams.reads(self.options.fields.iter().flatten().chain(&self.options.keep));
         Rejects::declare(streams.declare(self.options.keep.iter().chain([&self.options.output_field])));
     }
 

@@ -25,7 +25,7 @@ pub trait Connector: Send + 'static {
     /// When batches leave.
     fn batch_options(&self) -> &BatchOptions;
 
-    /// Declares the default stream, if the connector [emits](Batch::emit).
+    /// Declares the default stream, if the connector [emits](Batch::emit), and the fields that it [reads](Streams::reads).
     fn declare(&self, streams: &mut Streams) {}
 
     /// Checks the options, and names the input fields that make up a record.

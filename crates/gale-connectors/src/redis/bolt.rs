@@ -38,6 +38,7 @@ impl Connector for RedisConnector {
     }
 
     fn declare(&self, streams: &mut Streams) {
+        streams.reads(self.commands.input_fields());
         if let Some(fields) = self.commands.output_fields() {
             streams.declare(fields);
         }

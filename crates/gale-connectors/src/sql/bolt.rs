@@ -39,8 +39,9 @@ impl Connector for SqlConnector {
     }
 
     fn declare(&self, streams: &mut Streams) {
+        streams.reads(self.plan.parameters());
         if let Plan::Lookup(lookup) = &self.plan {
-            streams.declare(lookup.keep.iter().chain(&lookup.output_fields));
+            streams.reads(&lookup.keep).declare(lookup.keep.iter().chain(&lookup.output_fields));
         }
     }
 

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::Context as _;
 use gale_model::config::Config;
 use gale_model::graph::{
     Component, DEAD_LETTER_STREAM, DEFAULT_STREAM, Graph, Grouping, Input, Kind, Stream,
@@ -12,8 +13,9 @@ use gale_model::manifest::Description;
 use gale_model::settings::DEAD_LETTERS;
 use serde_json::Value;
 
+use super::wiring::{Wiring, WiringCheck};
 use crate::executor::{self, Station};
-use crate::{Bolt, CustomGrouping, Spout, Streams};
+use crate::{Bolt, CustomGrouping, Result, Spout, Streams};
 
 /// Runs one executor of a component. Its tasks are made inside, so calls to them are statically dispatched.
 pub(crate) type Runner = Arc<dyn Fn(Arc<Station>) + Send + Sync>;
@@ -32,6 +34,8 @@ pub(crate) struct Code {
 pub struct TopologyBuilder {
     description: Description,
     pub(crate) code: Code,
+    /// By component, in order.
+    checks: Vec<Vec<WiringCheck>>,
 }
 
 /// A stream to subscribe to: `"component"` for its default stream, or `("component", "stream")`.
@@ -70,7 +74,7 @@ impl TopologyBuilder {
     /// An empty topology with this name.
     pub fn new(name: impl Into<String>) -> Self {
         let description = Description { name: name.into(), graph: Graph::default(), config: Config::new() };
-        Self { description, code: Code::default() }
+        Self { description, code: Code::default(), checks: Vec::new() }
     }
 
     /// Sets a key for the whole topology, such as `topology.workers` or one of your own.
@@ -109,7 +113,21 @@ impl TopologyBuilder {
         &self.description
     }
 
-    fn add(&mut self, id: String, kind: Kind, Streams { streams, config }: Streams, runner: Runner) {
+    /// Runs the [checks](Streams::check) that the components have declared, as a run or a submit does.
+    pub fn check_components(&self) -> Result<()> {
+        let graph = &self.description.graph;
+        for (component, checks) in graph.components.iter().zip(&self.checks) {
+            let wiring = Wiring { graph, component };
+            // The graph's own validation says more about a stream that does not exist.
+            for check in checks.iter().filter(|_| wiring.is_resolved()) {
+                check(&wiring).with_context(|| format!("component `{}`", component.id))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, id: String, kind: Kind, Streams { streams, config, checks }: Streams, runner: Runner) {
+        self.checks.push(checks);
         self.code.runners.insert(id.clone(), runner);
         let component = Component { id, kind, parallelism: 1, config, streams, inputs: vec![] };
         self.description.graph.components.push(component);

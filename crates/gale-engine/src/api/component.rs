@@ -1,6 +1,7 @@
 //! The traits that users implement.
 
 use std::fmt;
+use std::sync::Arc;
 
 use gale_model::assignment::TaskId;
 use gale_model::checkpoints::{CHECKPOINTED, KEPT_STATE, REPLAYABLE};
@@ -10,6 +11,7 @@ use gale_model::settings::NEEDS_STATE_STORE;
 use gale_model::time::{EVENT_TIME, EventTime};
 use serde::{Deserialize, Serialize};
 
+use super::wiring::{Wiring, WiringCheck};
 use crate::{Checkpoint, Collector, Context, Error, Result, SpoutCollector, States, Timer, Tuple};
 
 /// A source of tuples.
@@ -203,6 +205,7 @@ pub trait CustomGrouping: Send + 'static {
 pub struct Streams {
     pub(crate) streams: Vec<Stream>,
     pub(crate) config: Config,
+    pub(crate) checks: Vec<WiringCheck>,
 }
 
 impl Streams {
@@ -224,6 +227,18 @@ impl Streams {
     /// Sets a key for this component, beneath any that its declarer sets. Operators can read it.
     pub fn config(&mut self, key: &str, value: impl Into<serde_json::Value>) -> &mut Self {
         self.config.set(key, value);
+        self
+    }
+
+    /// Has the topology refused before it runs, unless each of this bolt's inputs has these fields.
+    pub fn reads(&mut self, fields: impl IntoIterator<Item: Into<String>>) -> &mut Self {
+        let fields = Vec::from_iter(fields.into_iter().map(Into::into));
+        self.check(move |wiring| wiring.require(&fields))
+    }
+
+    /// Has the topology refused before it runs if this returns an error.
+    pub fn check(&mut self, check: impl Fn(&Wiring) -> Result<()> + Send + Sync + 'static) -> &mut Self {
+        self.checks.push(Arc::new(check));
         self
     }
 

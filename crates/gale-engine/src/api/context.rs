@@ -15,7 +15,7 @@ use crate::checkpoint::stored::TaskRecord;
 use crate::metrics::own::OwnMetrics;
 use crate::plan::{ComponentPlan, Plan};
 use crate::state::KnownKeys;
-use crate::{Counter, Gauge, Histogram, Key, Result};
+use crate::{Counter, Gauge, Histogram, Key, Result, Wiring};
 
 /// Tells a task who it is and what surrounds it. It is cheap to clone.
 #[derive(Clone)]
@@ -77,6 +77,13 @@ impl Context {
     /// Every component, with its streams and inputs.
     pub fn graph(&self) -> &Graph {
         &self.plan.graph
+    }
+
+    /// This component's inputs.
+    pub fn wiring(&self) -> Wiring<'_> {
+        let component =
+            self.graph().component(self.component_id()).expect("a plan has its graph's components");
+        Wiring { graph: self.graph(), component }
     }
 
     /// This task's counter of this name, made at the first call. A task has at most 100 metrics; further ones

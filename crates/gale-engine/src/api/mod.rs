@@ -4,3 +4,4 @@ pub mod builder;
 pub mod component;
 pub mod context;
 pub mod tuple;
+pub mod wiring;

@@ -95,7 +95,7 @@ struct Rig {
 
 impl Rig {
     fn new(kind: Kind, mut streams: Streams, config: Config) -> Result<Self> {
-        let component = |id: &str, kind, Streams { streams, config }, inputs| Component {
+        let component = |id: &str, kind, Streams { streams, config, .. }, inputs| Component {
             id: id.to_owned(),
             kind,
             parallelism: 1,

@@ -1,8 +1,8 @@
 //! Turns tuples into records.
 
 use anyhow::{Context as _, Result, bail, ensure};
-use gale_connectors::kit::{check_inputs_have, write_text};
-use gale_engine::{Context, Field, Tuple};
+use gale_connectors::kit::write_text;
+use gale_engine::{Field, Tuple, Wiring};
 use gale_model::graph::Input;
 use gale_model::value::Value;
 
@@ -17,8 +17,12 @@ pub struct Mapping {
 }
 
 impl Mapping {
+    pub fn new(options: KafkaBoltOptions) -> Self {
+        Self { options, json: Default::default(), headers: HeaderBuffer::default() }
+    }
+
     /// Fails if an input lacks a field.
-    pub fn new(options: KafkaBoltOptions, context: &Context) -> Result<Self> {
+    pub fn check(options: &KafkaBoltOptions, wiring: &Wiring) -> Result<()> {
         let KafkaBoltOptions {
             key_field,
             value_field,
@@ -27,24 +31,18 @@ impl Mapping {
             topic_field,
             topic,
             ..
-        } = &options;
+        } = options;
         let topic_field = topic_field.as_ref().filter(|_| topic.is_none());
         let named =
             [key_field, value_field, timestamp_field, headers_field].into_iter().flatten().chain(topic_field);
-        check_inputs_have(context, &Vec::from_iter(named.cloned()))?;
-        let graph = context.graph();
-        for Input { component, stream, .. } in
-            graph.component(context.component_id()).into_iter().flat_map(|it| &it.inputs)
-        {
-            let fields =
-                graph.component(component).and_then(|it| it.stream(stream)).map(|(_, it)| &*it.fields);
+        wiring.require(&Vec::from_iter(named.cloned()))?;
+        for (Input { component, stream, .. }, fields) in wiring.inputs() {
             ensure!(
-                value_field.is_some()
-                    || fields.is_none_or(|fields| fields.is_empty() || default_value(fields).is_some()),
+                value_field.is_some() || fields.is_empty() || default_value(fields).is_some(),
                 "stream `{stream}` of `{component}` has no field `message` or `value`; set `value_field`"
             );
         }
-        Ok(Self { options, json: Default::default(), headers: HeaderBuffer::default() })
+        Ok(())
     }
 
     /// A tuple's topic and record.

@@ -11,7 +11,7 @@ mod wave;
 use std::time::Instant;
 
 use anyhow::{Context as _, Result};
-use gale_engine::{Bolt, Collector, Context, Ending, Tuple};
+use gale_engine::{Bolt, Collector, Context, Ending, Streams, Tuple};
 
 use self::mapping::Mapping;
 pub use self::options::KafkaBoltOptions;
@@ -39,9 +39,15 @@ impl KafkaBolt {
 }
 
 impl Bolt for KafkaBolt {
+    fn declare(&self, streams: &mut Streams) {
+        let options = self.options.clone();
+        streams.check(move |wiring| Mapping::check(&options, wiring));
+    }
+
     fn prepare(&mut self, context: &Context, out: &mut Collector) -> Result<()> {
         self.options.check()?;
-        let mapping = Mapping::new(self.options.clone(), context)?;
+        Mapping::check(&self.options, &context.wiring())?;
+        let mapping = Mapping::new(self.options.clone());
         self.running = Some((mapping, Outbox::open(self.options.clone(), context, out)?));
         Ok(())
     }

@@ -1,11 +1,11 @@
 //! Windows that are summed up as their tuples arrive.
 
 use anyhow::Result;
-use gale_engine::{Collector, Context, Key, Keyed, States, Streams, Tuple};
+use gale_engine::{Collector, Key, Keyed, States, Streams, Tuple};
 use gale_model::value::RowWriter;
 
+use super::Shelf;
 use super::rules::{Progress, Rules};
-use super::{Shelf, inputs};
 use crate::logic::{END_OF_INPUT, Panes};
 use crate::{Aggregate, Bounds};
 
@@ -38,8 +38,8 @@ impl<A: Aggregate> Shelf for Aggregates<A> {
         states.keep("window-panes", &mut self.keys);
     }
 
-    fn prepare(&mut self, context: &Context, _: &mut Collector) -> Result<()> {
-        inputs::check_fields(context, &self.aggregate.reads())
+    fn reads(&self) -> Vec<String> {
+        self.aggregate.reads()
     }
 
     #[inline(always)]

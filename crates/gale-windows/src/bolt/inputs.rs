@@ -1,7 +1,7 @@
 //! Checks a bolt's inputs and settings against what its windows need.
 
-use anyhow::{Result, bail, ensure};
-use gale_engine::Context;
+use anyhow::{Result, ensure};
+use gale_engine::{Context, Wiring};
 use gale_model::graph::{Grouping, Input};
 use gale_model::validate::listed;
 
@@ -21,30 +21,18 @@ pub fn check_settings(context: &Context) -> Result<()> {
     Ok(())
 }
 
-pub fn inputs(context: &Context) -> &[Input] {
-    context.graph().component(context.component_id()).map_or(&[], |own| &own.inputs)
-}
-
 /// The inputs whose fields are known, which those of the test kit are not.
-pub fn declared(context: &Context) -> impl Iterator<Item = (&Input, &[String])> {
-    inputs(context).iter().filter_map(|input| {
-        let (_, stream) = context.graph().component(&input.component)?.stream(&input.stream)?;
-        (!stream.fields.is_empty()).then_some((input, &stream.fields[..]))
-    })
+pub fn declared<'a>(wiring: &Wiring<'a>) -> impl Iterator<Item = (&'a Input, &'a [String])> + use<'a> {
+    wiring.inputs().filter(|(_, fields)| !fields.is_empty())
 }
 
-pub fn check_fields(context: &Context, wanted: &[String]) -> Result<()> {
-    for (input, fields) in declared(context) {
-        if let Some(missing) = wanted.iter().find(|field| !fields.contains(field)) {
-            bail!("`{}` has no field `{missing}` (fields: {})", input.component, listed(fields));
-        }
-    }
-    Ok(())
+pub fn check_fields(wiring: &Wiring, wanted: &[String]) -> Result<()> {
+    declared(wiring).next().map_or(Ok(()), |_| wiring.require(wanted))
 }
 
 /// A source that lacks the key's names may be grouped by others in their place.
-pub fn check_key(context: &Context, key: &[String]) -> Result<()> {
-    for (input, fields) in declared(context) {
+pub fn check_key(wiring: &Wiring, key: &[String]) -> Result<()> {
+    for (input, fields) in declared(wiring) {
         let has_names = key.iter().all(|field| fields.contains(field));
         ensure!(
             matches!(&input.grouping, Grouping::Fields(by) if by == key || !has_names && by.len() == key.len()),

@@ -12,7 +12,7 @@ use std::collections::BinaryHeap;
 
 use anyhow::{Context as _, Result, ensure};
 use gale_engine::{
-    Bolt, Checkpoint, Clock, Collector, Context, Ending, Key, Restart, States, Streams, Timer, Tuple,
+    Bolt, Checkpoint, Clock, Collector, Context, Ending, Key, Restart, States, Streams, Timer, Tuple, Wiring,
 };
 use serde::{Deserialize, Serialize};
 
@@ -50,7 +50,15 @@ struct Running {
 pub trait Shelf: 'static {
     fn declare(&self, key: &[String], streams: &mut Streams);
     fn state(&mut self, states: &mut States);
-    fn prepare(&mut self, context: &Context, out: &mut Collector) -> Result<()>;
+
+    /// The input fields that it needs.
+    fn reads(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn prepare(&mut self, context: &Context, out: &mut Collector) -> Result<()> {
+        Ok(())
+    }
 
     /// Files a tuple, and keeps its key's timer. It returns a time to advance to at once, if there is one.
     fn add(
@@ -99,6 +107,17 @@ impl<B: WindowedBolt> Windowed<B> {
 }
 
 impl<S: Shelf> WindowBolt<S> {
+    fn wiring_check(&self) -> impl Fn(&Wiring) -> Result<()> + use<S> {
+        let (window, fields) = (self.window.clone(), self.shelf.reads());
+        move |wiring| {
+            window.check()?;
+            if !window.key.is_empty() {
+                inputs::check_key(wiring, &window.key)?;
+            }
+            inputs::check_fields(wiring, &fields)
+        }
+    }
+
     fn describe(&self) -> Result<String> {
         let Window { key, event_time, .. } = &self.window;
         let owner = if key.is_empty() { "task".to_owned() } else { key.join(", ") };
@@ -146,7 +165,7 @@ impl<S: Shelf> WindowBolt<S> {
 
 impl<S: Shelf> Bolt for WindowBolt<S> {
     fn declare(&self, streams: &mut Streams) {
-        self.shelf.declare(&self.window.key, streams);
+        self.shelf.declare(&self.window.key, streams.check(self.wiring_check()));
         if let Some(time) = &self.window.event_time {
             streams.event_time(time.clone());
             Late::declare(streams, self.window.late_id());
@@ -161,12 +180,9 @@ impl<S: Shelf> Bolt for WindowBolt<S> {
     }
 
     fn prepare(&mut self, context: &Context, out: &mut Collector) -> Result<()> {
-        self.window.check()?;
+        self.wiring_check()(&context.wiring())?;
         inputs::check_settings(context)?;
         let (is_per_key, has_event_time) = (!self.window.key.is_empty(), self.window.event_time.is_some());
-        if is_per_key {
-            inputs::check_key(context, &self.window.key)?;
-        }
         let windows = self.describe()?;
         for saved in context.restored::<Saved>()? {
             ensure!(saved.version <= VERSION, "its stored windows are from a later Gale");

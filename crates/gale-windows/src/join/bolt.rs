@@ -59,7 +59,7 @@ impl JoinBolt {
         }
     }
 
-    /// Refuses a join that makes no sense. `prepare` does too, and also checks the bolt's inputs.
+    /// Refuses a join that makes no sense. A run or a submit does too, and also checks the bolt's inputs.
     pub fn check(&self) -> Result<()> {
         let (sources, reach) = self.join.checked()?;
         Selection::new(&self.selectors, sources, reach.times()).map(drop)
@@ -99,7 +99,11 @@ impl Task {
 
 impl Bolt for JoinBolt {
     fn declare(&self, streams: &mut Streams) {
-        streams.declare(self.selectors.iter().map(|selector| &selector.name));
+        let (join, selectors) = (self.join.clone(), self.selectors.clone());
+        streams.declare(self.selectors.iter().map(|selector| &selector.name)).check(move |wiring| {
+            let (sources, reach) = join.checked()?;
+            wiring::check(wiring, sources, &Selection::new(&selectors, sources, reach.times())?.columns)
+        });
         if let Some(event_time) = self.join.event_time.clone() {
             let delay = self.join.reach.as_ref().map(|reach| reach.output_delay());
             streams.event_time(event_time.delay_output(delay.unwrap_or_default()));
@@ -118,7 +122,7 @@ impl Bolt for JoinBolt {
         let (join, (sources, reach)) = (&self.join, self.join.checked()?);
         let selection = Selection::new(&self.selectors, sources, reach.times())?;
         inputs::check_settings(context)?;
-        wiring::check(context, sources, &selection.columns)?;
+        wiring::check(&context.wiring(), sources, &selection.columns)?;
 
         let stored =
             Side::BOTH.map(|side| Vec::from_iter(selection.columns.iter().filter_map(|it| it.path(side))));

@@ -1,7 +1,7 @@
 //! Checks a join against the streams that it is given.
 
 use anyhow::{Context as _, Result, bail, ensure};
-use gale_engine::Context;
+use gale_engine::Wiring;
 use gale_model::graph::Grouping;
 use gale_model::validate::listed;
 
@@ -9,9 +9,9 @@ use super::select::{Column, Place};
 use super::{Side, Source};
 use crate::bolt::inputs;
 
-pub fn check(context: &Context, sources: &[Source; 2], columns: &[Column]) -> Result<()> {
+pub fn check(wiring: &Wiring, sources: &[Source; 2], columns: &[Column]) -> Result<()> {
     let mut fields = [None; 2];
-    for (input, declared) in inputs::declared(context) {
+    for (input, declared) in inputs::declared(wiring) {
         let side = side_of(&input.component, &input.stream, sources)? as usize;
         let is_keyed = matches!(&input.grouping, Grouping::Fields(key) if *key == sources[side].key);
         ensure!(

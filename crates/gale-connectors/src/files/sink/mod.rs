@@ -12,7 +12,7 @@ mod store;
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, ensure};
-use gale_engine::{Bolt, Checkpoint, Collector, Context, Tuple};
+use gale_engine::{Bolt, Checkpoint, Collector, Context, Streams, Tuple};
 use serde::Deserialize;
 
 use self::at_least_once::FileConnector;
@@ -137,6 +137,11 @@ impl FileBolt {
 }
 
 impl Bolt for FileBolt {
+    fn declare(&self, streams: &mut Streams) {
+        let partitioning = self.options.partitioner().into_iter().flat_map(|partitioner| partitioner.fields);
+        streams.reads(partitioning).reads(self.options.fields.iter().flatten());
+    }
+
     fn prepare(&mut self, context: &Context, out: &mut Collector) -> Result<()> {
         self.options.check()?;
         self.running = Some(if context.is_checkpointed() {
