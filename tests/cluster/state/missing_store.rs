@@ -15,8 +15,7 @@ fn restart_without(store: &Path, cluster: &Cluster, name: &str) {
     fs::rename(store, cluster.path("unmounted")).unwrap();
     send(worker, Signal::KILL);
 
-    cluster
-        .wait_for(name, "the store to be missed", |it| it["errors"].to_string().contains("is missing from"));
+    cluster.wait_for_problem(name, "is missing from this host's gale.state.store");
     wait_until("the store to be back", || {
         drop(fs::remove_dir_all(store));
         fs::rename(cluster.path("unmounted"), store).is_ok()
