@@ -42,13 +42,13 @@ impl Collector {
         goes_on: impl Fn() -> bool,
     ) -> Result<()> {
         let (place, mut fired) = (self.place(), 0);
-        while goes_on()
-            && let Some(due) = self.timers[place][clock as usize].pop_due(now)
-        {
-            fired += 1;
-            if fired % KEYS_AHEAD == 0 {
-                prefetch(bolt, &self.timers[place][clock as usize].prefetch());
+        while goes_on() {
+            let timers = &mut self.timers[place][clock as usize];
+            if fired % KEYS_AHEAD == 1 {
+                prefetch(bolt, &timers.prefetch_due(now), &[]);
             }
+            let Some(due) = timers.pop_due(now) else { break };
+            fired += 1;
             bolt.timer(&due.timer(clock), self)?;
         }
         Ok(())

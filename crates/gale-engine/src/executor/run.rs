@@ -8,6 +8,7 @@ use crate::api::tuple::Schema;
 use crate::flow::flusher::Alarm;
 use crate::flow::record::{Record, Run as Records, edge_at};
 use crate::keyed::prefetch::{KEYS_AHEAD, Keys, prefetch};
+use crate::keyed::timers::Timers;
 use crate::{Bolt, Collector, Key, Result, Tuple};
 
 /// Consecutive tuples of one stream from one task to another, for which everything is looked up once.
@@ -58,8 +59,13 @@ impl Run<'_> {
 /// Starts to load the state of the first few tuples of a run, and returns the bytes after those. It is `None` if
 /// the bolt has no large state.
 #[inline(never)]
-pub fn prefetch_start<'b>(bolt: &mut impl Bolt, schema: &Schema, mut bytes: &'b [u8]) -> Option<&'b [u8]> {
-    let positions = schema.key.as_deref().filter(|_| prefetch(bolt, &[]))?;
+pub fn prefetch_start<'b>(
+    bolt: &mut impl Bolt,
+    timers: &[Timers],
+    schema: &Schema,
+    mut bytes: &'b [u8],
+) -> Option<&'b [u8]> {
+    let positions = schema.key.as_deref().filter(|_| prefetch(bolt, &[], &[]))?;
     let (records, mut keys) = (Records::at(bytes), Keys::new());
     while keys.len() < KEYS_AHEAD
         && records.continues(bytes)
@@ -68,7 +74,7 @@ pub fn prefetch_start<'b>(bolt: &mut impl Bolt, schema: &Schema, mut bytes: &'b 
         keys.push(Key::of(record.row(schema.fields.len()), positions).ok()?);
         bytes = rest;
     }
-    prefetch(bolt, &keys).then_some(bytes)
+    prefetch(bolt, &keys, timers).then_some(bytes)
 }
 
 #[cold]

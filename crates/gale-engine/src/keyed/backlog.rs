@@ -8,6 +8,7 @@ use gale_model::value::Row;
 
 use super::encoding::{Reader, Writer};
 use super::key::Key;
+use super::prefetch::Keys;
 use super::table::{Table, Turn};
 use crate::Result;
 
@@ -114,7 +115,7 @@ impl Table for Backlog {
         self.piles().map(Pile::len).sum()
     }
 
-    fn prefetch(&self, _: &[Key]) -> bool {
+    fn prefetch<'k>(&self, _: &'k [Key], _: &mut Keys<'k>) -> bool {
         false
     }
 

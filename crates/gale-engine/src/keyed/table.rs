@@ -11,7 +11,7 @@ use hashbrown::HashTable;
 use super::contents::{Contents, Place};
 use super::encoding::{Reader, Writer};
 use super::key::{Key, Packed};
-use super::prefetch::{LARGE_BYTES, request};
+use super::prefetch::{Keys, LARGE_BYTES, Vacancies, request};
 use super::timers::Clock;
 use crate::Result;
 
@@ -241,8 +241,9 @@ impl Turn {
 pub(super) trait Table {
     fn keys(&self) -> usize;
 
-    /// Starts to load the entries of these keys if the table is large, and says whether it is.
-    fn prefetch(&self, keys: &[Key]) -> bool;
+    /// Starts to load the entries of these keys if the table is large, and says whether it is. It adds to
+    /// `new` the keys that have none.
+    fn prefetch<'k>(&self, keys: &'k [Key], new: &mut Keys<'k>) -> bool;
 
     /// Whether writing its changes would write anything.
     fn prepare_to_write(&mut self) -> bool;
@@ -262,10 +263,17 @@ impl<T: Contents> Table for Keyed<T> {
         self.len()
     }
 
-    fn prefetch(&self, keys: &[Key]) -> bool {
+    fn prefetch<'k>(&self, keys: &'k [Key], new: &mut Keys<'k>) -> bool {
         let is_large = self.table.allocation_size() >= LARGE_BYTES;
+        let mut vacancies = None;
         for key in keys.iter().filter(|_| is_large) {
-            self.table.iter_hash(hash(&self.hasher, key.bytes())).take(1).for_each(request);
+            let hash = hash(&self.hasher, key.bytes());
+            if let Some(entry) = self.table.iter_hash(hash).next() {
+                request(entry);
+            } else {
+                vacancies.get_or_insert_with(|| Vacancies::of(&self.table)).request(hash);
+                new.push(Key::borrowed(key.bytes()));
+            }
         }
         is_large
     }

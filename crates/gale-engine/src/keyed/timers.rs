@@ -1,5 +1,6 @@
 //! One task's timers on one clock. They are stored by key like any state, and indexed by time in memory.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::SystemTime;
 
@@ -82,11 +83,26 @@ impl Contents for Times {
     }
 }
 
+/// The keys of one time. With sessions and intervals most times have one, which then needs no allocation.
+struct Queue {
+    first: Packed,
+    rest: VecDeque<Packed>,
+}
+
+#[inline]
+fn enqueue(by_time: &mut BTreeMap<i64, Queue>, time: i64, key: &Key) {
+    let key = Packed::new(key.bytes());
+    match by_time.entry(time) {
+        Entry::Occupied(queue) => queue.into_mut().rest.push_back(key),
+        Entry::Vacant(place) => _ = place.insert(Queue { first: key, rest: VecDeque::new() }),
+    }
+}
+
 #[derive(Default)]
 pub struct Timers {
     pub(super) by_key: Keyed<Times>,
     /// Cancelled timers stay here until they are due, or outnumber the others.
-    by_time: BTreeMap<i64, VecDeque<Packed>>,
+    by_time: BTreeMap<i64, Queue>,
     indexed: usize,
     live: usize,
 }
@@ -106,7 +122,7 @@ impl Timers {
         let keys = self.by_key.len();
         let is_another = self.by_key.get_or_insert_with(key, || Times::One(time)).insert(time);
         if is_another || self.by_key.len() > keys {
-            self.by_time.entry(time).or_default().push_back(Packed::new(key.bytes()));
+            enqueue(&mut self.by_time, time, key);
             self.indexed += 1;
             self.live += 1;
         }
@@ -136,11 +152,9 @@ impl Timers {
     pub(super) fn index(&mut self) {
         self.by_time.clear();
         for (key, times) in self.by_key.iter() {
-            times
-                .iter()
-                .for_each(|time| self.by_time.entry(time).or_default().push_back(Packed::new(key.bytes())));
+            times.iter().for_each(|time| enqueue(&mut self.by_time, time, &key));
         }
-        self.live = self.by_time.values().map(VecDeque::len).sum();
+        self.live = self.by_time.values().map(|queue| 1 + queue.rest.len()).sum();
         self.indexed = self.live;
     }
 
@@ -149,11 +163,18 @@ impl Timers {
         self.by_time.keys().next().copied()
     }
 
-    /// Starts to load the timers that come next, and returns their keys.
-    pub fn prefetch(&self) -> Keys<'_> {
-        let keys = Keys::from_iter(self.by_time.values().flatten().take(KEYS_AHEAD).map(Packed::key));
-        self.by_key.prefetch(&keys);
+    /// Starts to load the timers that are due next, and returns their keys.
+    pub fn prefetch_due(&self, now: i64) -> Keys<'_> {
+        let queues = self.by_time.range(..=now).map(|(_, queue)| queue);
+        let due = queues.flat_map(|queue| [&queue.first].into_iter().chain(&queue.rest));
+        let keys = Keys::from_iter(due.take(KEYS_AHEAD).map(Packed::key));
+        self.by_key.prefetch(&keys, &mut Keys::new());
         keys
+    }
+
+    /// Starts to load the places that timers of these keys would take.
+    pub fn prefetch(&self, keys: &[Key]) {
+        self.by_key.prefetch(keys, &mut Keys::new());
     }
 
     /// Takes out the earliest timer, if it is due.
@@ -161,10 +182,11 @@ impl Timers {
     pub fn pop_due(&mut self, now: i64) -> Option<Due> {
         loop {
             let mut first = self.by_time.first_entry().filter(|first| *first.key() <= now)?;
-            let (time, key) = (*first.key(), first.get_mut().pop_front()?);
-            if first.get().is_empty() {
-                first.remove();
-            }
+            let time = *first.key();
+            let key = match first.get_mut().rest.pop_front() {
+                Some(next) => std::mem::replace(&mut first.get_mut().first, next),
+                None => first.remove().first,
+            };
             self.indexed -= 1;
             if self.remove(&key.key(), time) {
                 return Some(Due(key, time));

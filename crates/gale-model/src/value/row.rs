@@ -133,31 +133,49 @@ impl fmt::Debug for Row<'_> {
     }
 }
 
+/// As many as keep an [`OwnedRow`] to 48 bytes.
+const SHORT_ROW_BYTES: usize = 45;
+
 /// A row that owns its bytes.
 #[derive(Clone, PartialEq)]
-pub struct OwnedRow {
-    bytes: Box<[u8]>,
-    count: usize,
+pub struct OwnedRow(Owned);
+
+/// Rows wait in windows and joins by the million, and most are short enough to need no allocation.
+#[derive(Clone, PartialEq)]
+enum Owned {
+    Short { bytes: [u8; SHORT_ROW_BYTES], length: u8, count: u8 },
+    Long { bytes: Box<[u8]>, count: usize },
 }
 
 impl OwnedRow {
     /// A view of the values.
     #[inline]
     pub fn as_row(&self) -> Row<'_> {
-        Row { bytes: &self.bytes, count: self.count }
+        match &self.0 {
+            Owned::Short { bytes, length, count } => {
+                Row { bytes: &bytes[..usize::from(*length)], count: usize::from(*count) }
+            }
+            Owned::Long { bytes, count } => Row { bytes, count: *count },
+        }
     }
 }
 
 impl From<Row<'_>> for OwnedRow {
-    fn from(row: Row<'_>) -> Self {
-        Self { bytes: row.bytes.into(), count: row.count }
+    #[inline]
+    fn from(Row { bytes, count }: Row<'_>) -> Self {
+        let mut short = [0; SHORT_ROW_BYTES];
+        let Some(start) = short.get_mut(..bytes.len()) else {
+            return Self(Owned::Long { bytes: bytes.into(), count });
+        };
+        start.copy_from_slice(bytes);
+        Self(Owned::Short { bytes: short, length: bytes.len() as u8, count: count as u8 })
     }
 }
 
 /// It is kept as its encoding, so that no value changes its type.
 impl Serialize for OwnedRow {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_bytes(&self.bytes)
+        serializer.serialize_bytes(self.as_row().bytes)
     }
 }
 

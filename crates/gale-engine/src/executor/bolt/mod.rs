@@ -231,7 +231,8 @@ impl<'a, B: Bolt> Executor<'a, B> {
             let mut left_out = if timed.is_some() { after_first.len() } else { 0 };
             if timed.is_none() && self.station.shared.plan.is_checkpointed {
                 task.call(self.station, |bolt| {
-                    left_out = prefetch_start(bolt, schema, bytes).map_or(0, <[u8]>::len);
+                    left_out = prefetch_start(bolt, &self.out.timers[first.target], schema, bytes)
+                        .map_or(0, <[u8]>::len);
                     Ok(())
                 });
             }
