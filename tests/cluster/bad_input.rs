@@ -157,6 +157,7 @@ fn wiring_that_a_bolt_cannot_use_is_refused_before_anything_runs() {
         ("file-bolt", "{path: out, partition: '{wrod}'}", lacks_it),
         ("json-parse", "{fields: [a], input_field: wrod}", lacks_it),
         ("json-write", "{keep: [wrod]}", lacks_it),
+        ("window-count", "{length: 1s, key: [wrod]}", "needs a fields grouping by just that"),
         ("window-count", "{length: 1s, key: [word, wrod]}", "needs a fields grouping by just that"),
     ] {
         let yaml = format!(

@@ -28,7 +28,7 @@ pub trait Aggregate: Sized + 'static {
     /// Appends the result of a whole window, one value for each field.
     fn write<'a>(&self, value: &Self::Value, row: RowWriter<'a>) -> Result<RowWriter<'a>>;
 
-    /// The input's fields that it reads. A bolt whose input lacks one fails to start.
+    /// The input's fields that it reads. A topology is refused if an input lacks one.
     fn reads(&self) -> Vec<String> {
         Vec::new()
     }

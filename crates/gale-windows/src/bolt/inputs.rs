@@ -30,13 +30,15 @@ pub fn check_fields(wiring: &Wiring, wanted: &[String]) -> Result<()> {
     declared(wiring).next().map_or(Ok(()), |_| wiring.require(wanted))
 }
 
-/// A source that lacks the key's names may be grouped by others in their place.
+/// While one source has the key's names, another that lacks them may be grouped by others in their place.
 pub fn check_key(wiring: &Wiring, key: &[String]) -> Result<()> {
+    let has_names = |fields: &[String]| key.iter().all(|field| fields.contains(field));
+    let is_named = declared(wiring).any(|(_, fields)| has_names(fields));
     for (input, fields) in declared(wiring) {
-        let has_names = key.iter().all(|field| fields.contains(field));
+        let may_differ = is_named && !has_names(fields);
         ensure!(
-            matches!(&input.grouping, Grouping::Fields(by) if by == key || !has_names && by.len() == key.len()),
-            "its windows are per {key:?}, so its input from `{}` needs a fields grouping by just that",
+            matches!(&input.grouping, Grouping::Fields(by) if by == key || may_differ && by.len() == key.len()),
+            "its windows are per {key:?}, so its input from `{}` needs a fields grouping by just that, in that order",
             input.component
         );
     }
