@@ -52,16 +52,12 @@ pub struct TopologyRecord {
     /// What `gale set_log_level` has set, by logger.
     #[serde(default)]
     pub log_levels: BTreeMap<String, LoggerLevel>,
-    /// The setting of the state store in which its workers are known to have something.
-    #[serde(default, rename = "checkpoint_store")]
-    pub used_store: Option<String>,
-    /// What they have there.
-    #[serde(default = "only_a_checkpoint")]
-    pub used_keys: BTreeSet<String>,
-}
-
-fn only_a_checkpoint() -> BTreeSet<String> {
-    [CHECKPOINT.to_owned()].into()
+    /// What its workers are known to have in each state store that it has named, by that setting.
+    #[serde(default)]
+    pub stored_keys: BTreeMap<String, BTreeSet<String>>,
+    /// In records without `stored_keys`, the store that has a checkpoint.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checkpoint_store: Option<String>,
 }
 
 /// One logger's level in a topology's workers.
@@ -148,8 +144,8 @@ impl TopologyRecord {
             undone: None,
             previous: None,
             log_levels: BTreeMap::new(),
-            used_store: None,
-            used_keys: BTreeSet::new(),
+            stored_keys: BTreeMap::new(),
+            checkpoint_store: None,
         }
     }
 
@@ -163,9 +159,12 @@ impl TopologyRecord {
         self.release.topology.config.raw(STATE_STORE).map(ToString::to_string).unwrap_or_default()
     }
 
-    /// What its workers must find in the state store. That is nothing once an operator has named another.
+    /// What its workers must find in the state store that it names now.
     pub fn known_keys(&self) -> BTreeSet<String> {
-        if self.used_store == Some(self.state_store()) { self.used_keys.clone() } else { BTreeSet::new() }
+        let store = self.state_store();
+        let checkpoint =
+            self.checkpoint_store.iter().filter(|it| **it == store).map(|_| CHECKPOINT.to_owned());
+        self.stored_keys.get(&store).into_iter().flatten().cloned().chain(checkpoint).collect()
     }
 
     /// What its workers are to do.

@@ -108,16 +108,13 @@ impl Case<'_> {
 
     /// A host whose share is not mounted shows an empty store, from which a restarted worker must not begin again.
     fn note_known_keys(&self) -> Option<Step> {
-        let mut used_keys = self.record.known_keys();
-        let known = used_keys.len();
-        used_keys
-            .extend(self.workers().flat_map(|worker| self.observed.known_keys(self.record, worker)).cloned());
-        (used_keys.len() > known).then(|| {
-            let used_store = Some(self.record.state_store());
-            Step::update(
-                TopologyRecord { used_store, used_keys, ..self.record.clone() },
-                "has stored its progress",
-            )
+        let mut keys = self.record.known_keys();
+        let known = keys.len();
+        keys.extend(self.workers().flat_map(|worker| self.observed.known_keys(self.record, worker)).cloned());
+        (keys.len() > known).then(|| {
+            let mut record = self.record.clone();
+            record.stored_keys.insert(record.state_store(), keys);
+            Step::update(record, "has stored its progress")
         })
     }
 

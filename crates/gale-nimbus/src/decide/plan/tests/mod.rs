@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use gale_cluster::records::Purpose;
+use gale_model::checkpoints::CHECKPOINT;
+use gale_model::settings::STATE_STORE;
 use gale_proto::v1::{SlotState, SupervisorSlots, WorkerPhase, WorkerReport};
 
 use super::reach::{CUT_OFF_AFTER, CUT_OFF_REST};
@@ -283,6 +285,31 @@ fn new_code_stays_only_if_every_task_opens() {
     leader.pass(Duration::from_secs(120));
     assert_eq!(leader.packages(), "10");
     assert!(leader.record().undone.as_ref().unwrap().contains("not every task opened"));
+}
+
+#[test]
+fn what_is_in_a_store_is_remembered_while_another_is_used() {
+    let mut leader = Leader::of(running(&[1], 1));
+    let mut store_in = |store: &str, key: &str| {
+        let mut next = leader.record().release.clone();
+        next.topology.config.set(STATE_STORE, store);
+        let edit =
+            changes::begin(&leader.state, &leader.record(), (next, Purpose::Replace), None, leader.now);
+        apply(&mut leader.state, edit.unwrap());
+        leader.all_report(WorkerPhase::Done);
+        let expected = Vec::from_iter(leader.record().known_keys());
+        let running = report(&leader.record(), 0, WorkerPhase::Running);
+        leader.observed.attach(WorkerReport { known_keys: vec![key.into()], ..running });
+        leader.pass(INSTANT);
+        expected
+    };
+    assert!(store_in("/a", "first").is_empty() && store_in("/b", "second").is_empty());
+    assert_eq!(store_in("/a", "third"), ["first"]);
+    assert_eq!(store_in("/b", "second"), ["second"]);
+
+    let mut record = TopologyRecord::clone(&leader.record());
+    record.checkpoint_store = Some(record.state_store());
+    assert_eq!(Vec::from_iter(record.known_keys()), [CHECKPOINT, "second"]);
 }
 
 #[test]
