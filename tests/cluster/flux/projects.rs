@@ -79,5 +79,7 @@ fn nothing_is_overwritten_or_half_made() {
     assert_eq!(shell(&here, "cat taken/*"), "mine\n");
     gale(&here, "new a.b").refused("only letters, digits");
     gale(&here, "new lost --gale absent").refused("neither a folder");
+    gale(&here, "new other").ok();
+    gale(&here, "new lost --gale other").refused("neither a folder");
     assert!(!here.path("lost").exists());
 }

@@ -45,7 +45,9 @@ impl Sdk {
 
     fn in_folder(folder: &Path) -> Option<Self> {
         let candidates = [folder.join("crates/gale"), folder.into()];
-        let found = candidates.into_iter().find(|folder| folder.join("Cargo.toml").is_file())?;
+        let is_gale = |manifest: String| manifest.lines().any(|line| line == r#"name = "gale""#);
+        let found =
+            candidates.into_iter().find(|it| fs::read_to_string(it.join("Cargo.toml")).is_ok_and(is_gale))?;
         found.canonicalize().ok().map(Self::Folder)
     }
 
