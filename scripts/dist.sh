@@ -9,11 +9,12 @@ cd "$(dirname "$0")/.."
 
 # Prints the licence files of every library that is built in, those in C too.
 notices() {
-  cargo tree --locked --package gale-cli --features portable --edges normal,build --prefix none --format '{p} {l}' |
+  echo "Each library's licence and source. Where a library has no text of its own, the licence's standard text applies."
+  cargo tree --locked --package gale-cli --features portable --edges normal,build --prefix none --format '{p} {l}, {r}' |
     grep -v ' (/' | sed 's/ (\*)$//; s/ (proc-macro)//' | sort -u | while read -r name version licence; do
     printf '\n======== %s %s: %s\n' "$name" "$version" "$licence"
     find "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*/"$name-${version#v}" -maxdepth 3 -type f \
-      -iregex '.*/\(licen[cs]e\|copying\|notice\)[^/]*' -print0 | sort -z | xargs -0 --no-run-if-empty cat
+      -iregex '.*/\(licen[cs]e\|copying\|notice\)[^/]*\|.*/licenses/.*' -print0 | sort -z | xargs -0 --no-run-if-empty cat
   done
 }
 
