@@ -1,6 +1,6 @@
 //! What is wrong in a worker right now.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use gale_model::assignment::TaskId;
@@ -16,6 +16,10 @@ pub struct Health {
     pub unopened_tasks: usize,
     /// Why one of those failed to, with its component.
     pub open_failure: Option<String>,
+    /// Why a task cannot start, whether or not it has run before.
+    pub start_failure: Option<String>,
+    /// Why the topology keeps rolling back, if its coordinator is in this worker.
+    pub recurring_failure: Option<String>,
     /// Executors that have been inside one call for long, not counting waits for credit.
     pub long_calls: Vec<LongCall>,
 }
@@ -40,30 +44,43 @@ impl Health {
                 (plan.component_of(executor).id.clone(), plan.executors[executor].tasks.start);
             Some(LongCall { component, task, duration })
         });
-        let unopened = shared.openings.0.lock();
+        let Starts { unopened, failures } = &*shared.openings.0.lock();
         Self {
             unopened_tasks: unopened.len(),
-            open_failure: unopened.values().flatten().next().cloned(),
+            open_failure: unopened.iter().find_map(|task| failures.get(task)).cloned(),
+            start_failure: failures.values().next().cloned(),
+            recurring_failure: shared.recovery.recurring_failure.lock().clone(),
             long_calls: long_calls.collect(),
         }
     }
 }
 
-/// The tasks that have never opened, each with its latest failure.
-pub struct Openings(Mutex<BTreeMap<TaskId, Option<String>>>);
+/// How the tasks fare with starting.
+pub struct Openings(Mutex<Starts>);
+
+struct Starts {
+    /// The tasks that have never opened.
+    unopened: BTreeSet<TaskId>,
+    /// Those whose latest attempt failed, and why.
+    failures: BTreeMap<TaskId, String>,
+}
 
 impl Openings {
     pub fn new(plan: &Plan) -> Self {
         let tasks = plan.local_executors().flat_map(|executor| plan.executors[executor].tasks.clone());
-        Self(Mutex::new(tasks.map(|task| (task, None)).collect()))
+        Self(Mutex::new(Starts { unopened: tasks.collect(), failures: BTreeMap::new() }))
     }
 
     pub fn succeeded(&self, task: TaskId) {
-        self.0.lock().remove(&task);
+        let mut starts = self.0.lock();
+        starts.unopened.remove(&task);
+        starts.failures.remove(&task);
     }
 
     /// Returns whether the task has never opened.
     pub fn failed(&self, task: TaskId, reason: &str) -> bool {
-        self.0.lock().get_mut(&task).map(|failure| *failure = Some(reason.to_owned())).is_some()
+        let mut starts = self.0.lock();
+        starts.failures.insert(task, reason.to_owned());
+        starts.unopened.contains(&task)
     }
 }

@@ -29,6 +29,12 @@ impl KnownKeys {
         Ok(value.inspect(|_| self.note(scope, key)))
     }
 
+    /// Fails if the key was there before and is gone. Call it before [`StateStore::take_over`], which would write to
+    /// the wrong store.
+    pub fn check(&self, store: &mut dyn StateStore, scope: &str, key: &str) -> Result<()> {
+        self.read(store, scope, key).map(drop)
+    }
+
     /// Notes a key that has been written.
     pub fn note(&self, scope: &str, key: &str) {
         self.0.lock().insert(name(scope, key));

@@ -37,7 +37,7 @@ impl fmt::Display for Fenced {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(
             "a later writer has taken over: this worker was replaced, another topology uses the same id or state, \
-             or the progress in gale.state.store was removed while the state was kept",
+             or what was in gale.state.store has been removed or unmounted",
         )
     }
 }

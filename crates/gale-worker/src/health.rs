@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use gale_engine::LongCall;
+use gale_engine::{Health, LongCall};
 
 use crate::transport::Unreachable;
 
@@ -18,9 +18,9 @@ pub struct Opening {
 }
 
 /// Each completes "the worker ...". None has a running time in it, since the CLI prints every new wording.
-pub fn problems(stuck: &[LongCall], unreachable: &[Unreachable]) -> Vec<String> {
+pub fn problems(health: &Health, unreachable: &[Unreachable]) -> Vec<String> {
     let secs = TOO_LONG.as_secs();
-    let calls = stuck.chunk_by(|a, b| a.component == b.component).map(|calls| {
+    let calls = health.long_calls.chunk_by(|a, b| a.component == b.component).map(|calls| {
         let LongCall { component, task, .. } = &calls[0];
         let others = and_more(calls.len());
         format!("has been stuck in a call of `{component}` for over {secs} s (task {task}{others})")
@@ -28,7 +28,11 @@ pub fn problems(stuck: &[LongCall], unreachable: &[Unreachable]) -> Vec<String> 
     let peers = unreachable.first().map(|Unreachable { address, cause, .. }| {
         format!("cannot reach worker {address}{}: {cause}", and_more(unreachable.len()))
     });
-    calls.chain(peers).collect()
+    let start = health.start_failure.iter().map(|cause| format!("is held up: {cause}"));
+    // A task that cannot start is the cause of its rollbacks too.
+    let rollbacks =
+        health.recurring_failure.iter().map(|cause| format!("keeps rolling back, because {cause}"));
+    calls.chain(peers).chain(start.chain(rollbacks).take(1)).collect()
 }
 
 fn and_more(count: usize) -> String {
@@ -48,8 +52,9 @@ mod tests {
             address: PeerAddress { host: format!("h{worker}"), port: 6700, epoch: 1 },
             cause: "it fell silent".into(),
         };
+        let long_calls = [("count", 1), ("count", 3), ("split", 5)].map(call).into();
         assert_eq!(
-            problems(&[("count", 1), ("count", 3), ("split", 5)].map(call), &[1, 2, 4].map(peer)),
+            problems(&Health { long_calls, ..Health::default() }, &[1, 2, 4].map(peer)),
             [
                 "has been stuck in a call of `count` for over 10 s (task 1 and 1 more)",
                 "has been stuck in a call of `split` for over 10 s (task 5)",

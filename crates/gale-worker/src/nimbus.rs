@@ -164,7 +164,7 @@ impl Stream<'_> {
             losses: report.losses,
             unopened_tasks: self.reported.unopened_tasks as u32,
             open_failure: self.reported.failure.clone().unwrap_or_default(),
-            problems: health::problems(&engine.health(TOO_LONG).long_calls, &unreachable),
+            problems: health::problems(&engine.health(TOO_LONG), &unreachable),
             unreachable_peers: unreachable.iter().map(|peer| peer.worker as u32).collect(),
             executors: engine.metrics(),
             started_unix_us: self.started.duration_since(UNIX_EPOCH).unwrap_or_default().as_micros() as u64,

@@ -16,10 +16,8 @@ fn restart_without(store: &Path, cluster: &Cluster, name: &str) {
     send(worker, Signal::KILL);
 
     cluster.wait_for_problem(name, "is missing from this host's gale.state.store");
-    wait_until("the store to be back", || {
-        drop(fs::remove_dir_all(store));
-        fs::rename(cluster.path("unmounted"), store).is_ok()
-    });
+    assert!(!store.exists(), "a worker that waits must write nothing");
+    fs::rename(cluster.path("unmounted"), store).unwrap();
 }
 
 fn store_setting(cluster: &Cluster) -> String {

@@ -5,7 +5,8 @@
 //! | file | |
 //! |---|---|
 //! | `length` | While it is empty no events come. With a number, each partition ends after so many. |
-//! | `fail`, `hang` | The count fails one tuple with the text of the first, and hangs while the second exists. |
+//! | `fail`, `hang` | The count fails one tuple with the first's text, or all if that is `always`, and hangs while the second exists. |
+//! | `closed` | The spout cannot open while it exists. |
 //! | `opens` | Gets a line at each start or rollback: how many events the checkpoint covered. |
 //! | `progress` | How many results the latest checkpoint has. |
 //! | `results` | All of them, at the end. |
@@ -47,6 +48,9 @@ impl Spout for Events {
     }
 
     fn open(&mut self, context: &Context, out: &mut SpoutCollector<()>) -> Result<()> {
+        if self.folder.join("closed").exists() {
+            bail!("the source is closed");
+        }
         let saved = BTreeMap::from_iter(context.restored::<BTreeMap<u64, u64>>()?.into_iter().flatten());
         for partition in (context.task_index() as u64..PARTITIONS).step_by(context.task_count()) {
             self.next.insert(partition, saved.get(&partition).copied().unwrap_or(0));
@@ -106,7 +110,7 @@ impl Bolt for Visits {
             out.set_timer(&key, Clock::Wall, i64::MAX);
         }
         if let Ok(cause) = fs::read_to_string(self.folder.join("fail"))
-            && fs::remove_file(self.folder.join("fail")).is_ok()
+            && (cause == "always" || fs::remove_file(self.folder.join("fail")).is_ok())
         {
             bail!(cause);
         }

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use gale_tests::events::publish;
 use gale_tests::{Cluster, wait_until};
 
 use super::job::{Job, NAME};
@@ -25,6 +26,8 @@ fn a_store_is_required_and_spouts_that_cannot_rewind_are_named() {
     let submit = |options: &[&str]| cluster.spawn(numbers::submit(&cluster, 1, options)).finish();
     let (checkpoints, refusal) = ("gale.checkpoints=true", "keeps checkpoints in a state store");
     submit(&["-c", checkpoints]).refused(refusal);
+    submit(&["-c", checkpoints, "-c", "gale.state.store=nfs://host/state"])
+        .refused("a directory, or start with");
     assert!(!submit(&[]).stderr.contains("at least once"));
     cluster.gale(["rebalance", numbers::NAME, "-c", checkpoints]).refused(refusal);
 
@@ -76,5 +79,19 @@ fn a_damaged_checkpoint_is_reported_and_kept_and_never_read_as_empty() {
         fs::write(moved.unwrap(), whole).unwrap();
         job.wait_for_progress();
     }
+    job.finish(&cluster);
+}
+
+#[test]
+fn a_topology_that_gets_no_further_has_a_problem_until_it_does() {
+    let cluster = Cluster::start(&[2]);
+    let job = Job::start(&cluster, 2, &[]);
+    publish(&cluster.path("fail"), "always").unwrap();
+    cluster.wait_for_problem(NAME, "keeps rolling back, because");
+    publish(&cluster.path("closed"), "").unwrap();
+    cluster.wait_for_problem(NAME, "is held up: `events` could not start: the source is closed");
+
+    ["fail", "closed"].iter().for_each(|file| fs::remove_file(cluster.path(file)).unwrap());
+    cluster.wait_for(NAME, "no problem", |it| it["problems"].as_array().unwrap().is_empty());
     job.finish(&cluster);
 }

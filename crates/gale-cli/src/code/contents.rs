@@ -78,6 +78,7 @@ impl Contents {
         );
         gale_model::keys::misspelt(&own).iter().for_each(crate::show::warn);
         validate::check(&topology.graph, &topology.config)?;
+        gale::connectors::state::check_settings(&topology.config)?;
         gale::multilang::check_settings(&topology.config)?;
         for Component { id, config, .. } in &topology.graph.components {
             gale::multilang::check_settings(config).with_context(|| format!("component `{id}`"))?;

@@ -21,6 +21,8 @@ use crate::{Backoff, Clock, Ending, Error, OpenFailure, Result};
 const PAUSES: Backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(5));
 /// A run that someone watches ends after tasks have failed this often with no checkpoint between.
 const MOST_FAILURES: u32 = 8;
+/// From this many on, they are shown as a problem.
+const RECURRING_FAILURES: u32 = 3;
 
 /// Why a generation ends.
 enum Stop {
@@ -121,14 +123,19 @@ impl<'a> Coordinator<'a> {
         mut store: Box<dyn StateStore>,
     ) -> Result<Self> {
         let (plan, scope) = (&shared.plan, stored::scope_of(&shared.plan.name));
+        let load = |store: &mut dyn StateStore| match stored::load(store, &scope)? {
+            None if shared.recovery.expects_checkpoint.load(SeqCst) => bail!(MISSING),
+            record => Ok(record),
+        };
+        // Taking over would write to a store that is missing.
+        load(&mut *store)?;
         let fence = store.take_over(&scope)?;
         let empty = Record {
             topology_name: plan.name.clone(),
             topology_id: plan.topology_id.clone(),
             ..Record::default()
         };
-        let record = match stored::load(&mut *store, &scope)? {
-            None if shared.recovery.expects_checkpoint.load(SeqCst) => bail!(MISSING),
+        let record = match load(&mut *store)? {
             None => store.write(&scope, fence, RECORD, &empty.encode()).map(|()| empty)?,
             Some(record)
                 if record.input_ended && !record.is_committing && record.topology_id != plan.topology_id =>
@@ -183,6 +190,9 @@ impl<'a> Coordinator<'a> {
         self.failures += u32::from(may_recur);
         if !may_recur || self.failures == 1 {
             return;
+        }
+        if self.failures >= RECURRING_FAILURES {
+            *self.shared.recovery.recurring_failure.lock() = Some(text.clone());
         }
         // Tasks fail, too, when another topology has taken the store over.
         if self.write(&self.start.record.clone()).is_err() {
@@ -289,6 +299,7 @@ impl<'a> Coordinator<'a> {
         let written = record.blobs().filter(|blob| !known.contains(&blob.key)).map(|blob| blob.bytes).sum();
         let last = std::mem::replace(&mut self.start.record, record);
         (self.ending, self.failures, self.pauses) = (barrier.ending, 0, PAUSES);
+        *self.shared.recovery.recurring_failure.lock() = None;
         self.publish_record();
         let mut figures = self.shared.recovery.figures.lock();
         (figures.duration_ms, figures.written_bytes) = (started.elapsed().as_millis() as u64, written);

@@ -59,6 +59,8 @@ pub struct Recovery {
     pub coordinator_inbox: Mutex<Option<mpsc::Receiver<Notice>>>,
     pub stores: Stores,
     pub figures: Mutex<CheckpointFigures>,
+    /// The cause of the last rollback, while they come with no checkpoint between.
+    pub recurring_failure: Mutex<Option<String>>,
     /// Whether an earlier process of this run has stored a checkpoint.
     pub expects_checkpoint: AtomicBool,
     pub known_keys: KnownKeys,
@@ -80,6 +82,7 @@ impl Recovery {
             coordinator_inbox: Mutex::new(is_checkpointed.then_some(inbox)),
             stores: Stores::new(open_store),
             figures: Mutex::default(),
+            recurring_failure: Mutex::default(),
             expects_checkpoint: AtomicBool::new(false),
             known_keys: KnownKeys::default(),
         }

@@ -134,9 +134,7 @@ fn worker_problems(
         (false, None) => "is lost, and its supervisor too",
     };
     let own = report.into_iter().flat_map(|report| &report.problems).map(String::as_str);
-    let unopened = report.map(|report| &report.open_failure).filter(|cause| !cause.is_empty());
-    let unopened = unopened.map(|cause| format!("is held up: {cause}")).unwrap_or_default();
-    let problems = own.chain([&unopened, from_outside]).filter(|problem| !problem.is_empty());
+    let problems = own.chain([from_outside]).filter(|problem| !problem.is_empty());
     problems.map(|problem| format!("worker {} {problem}", host_and_port(&worker.host, worker.port))).collect()
 }
 

@@ -58,10 +58,12 @@ impl Keeper {
         records.extend(store.is_none().then(|| unstored.lock().clone()));
         for id in ids {
             let Some(store) = &mut store else { break };
+            let unreadable = || format!("cannot read the progress of `{id}`");
+            known.check(&mut **store, id, KEY).with_context(unreadable)?;
             scopes.push((id.clone(), store.take_over(id)?));
             let stored = known.read(&mut **store, id, KEY);
             let stored = stored.and_then(|bytes| Ok(bytes.as_deref().map(Progress::decode).transpose()?));
-            records.extend(stored.with_context(|| format!("cannot read the progress of `{id}`"))?);
+            records.extend(stored.with_context(unreadable)?);
         }
         Ok((Self { store, scopes, known, unstored }, latest(records)))
     }

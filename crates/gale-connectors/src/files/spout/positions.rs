@@ -121,6 +121,10 @@ impl Keeper {
         }
         let (mut store, key) =
             (state::open(context.config(), context.submit_dir())?, if resumes { "lasting" } else { "run" });
+        context
+            .known_keys()
+            .check(&mut *store, &scope(context, 0), key)
+            .context("cannot read its positions")?;
         let fence = store.take_over(&scope(context, share.index))?;
         let (blank, mut own, mut index) = (&mut keeper.blank, Vec::new(), 0);
         while index < blank.most_tasks {
