@@ -1,6 +1,7 @@
 //! Tells a state store that has gone missing from one that was always empty.
 
 use std::collections::BTreeSet;
+use std::fmt;
 use std::sync::Arc;
 
 use anyhow::ensure;
@@ -9,8 +10,20 @@ use parking_lot::Mutex;
 use crate::Result;
 use crate::state::StateStore;
 
-pub(crate) const MISSING: &str = "it is missing from this host's gale.state.store; check that every host has the \
-    same store, or kill the topology and submit it again to start with no state";
+/// The error for something that was stored and is gone.
+#[derive(Debug)]
+pub(crate) struct Missing;
+
+impl fmt::Display for Missing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(
+            "it is missing from this host's gale.state.store; check that every host has the same store, or kill the \
+             topology and submit it again to start with no state",
+        )
+    }
+}
+
+impl std::error::Error for Missing {}
 
 /// The keys that a run is known to have in its state store. A host whose share is not mounted shows an empty store,
 /// from which a task must not begin again.
@@ -25,7 +38,7 @@ impl KnownKeys {
         // Another task may write the key meanwhile.
         let was_known = self.0.lock().contains(&name(scope, key));
         let value = store.read(scope, key)?;
-        ensure!(value.is_some() || !was_known, MISSING);
+        ensure!(value.is_some() || !was_known, Missing);
         Ok(value.inspect(|_| self.note(scope, key)))
     }
 

@@ -8,14 +8,19 @@ use gale_tests::{Cluster, Signal, binary, send, wait_until};
 use super::job::{Job, NAME};
 use crate::pipelines::{append, lines_in};
 
-fn restart_without(store: &Path, cluster: &Cluster, name: &str) {
+const MISSING: &str = "is missing from this host's gale.state.store";
+
+fn lose(store: &Path, cluster: &Cluster, name: &str) {
     cluster.nimbuses[0].wait_for_line("has stored its progress");
     let (_, worker) = cluster.running_workers(name, 1)[0];
     send(worker, Signal::STOP);
     fs::rename(store, cluster.path("unmounted")).unwrap();
     send(worker, Signal::KILL);
+    cluster.wait_for_problem(name, MISSING);
+}
 
-    cluster.wait_for_problem(name, "is missing from this host's gale.state.store");
+fn restart_without(store: &Path, cluster: &Cluster, name: &str) {
+    lose(store, cluster, name);
     assert!(!store.exists(), "a worker that waits must write nothing");
     fs::rename(cluster.path("unmounted"), store).unwrap();
 }
@@ -32,6 +37,24 @@ fn a_checkpoint_is_waited_for() {
     restart_without(&job.store(), &cluster, NAME);
     job.wait_for_progress();
     job.finish(&cluster);
+}
+
+#[test]
+fn a_kill_without_the_checkpoint_is_not_called_clean() {
+    let cluster = Cluster::start(&[1]);
+    let job = Job::start(&cluster, 1, &[]);
+    lose(&job.store(), &cluster, NAME);
+    let killed = cluster.gale(["kill", NAME]);
+    assert!(killed.stderr.contains("may be incomplete: commits may be unfinished"), "{killed:#?}");
+}
+
+#[test]
+fn a_store_that_goes_from_under_a_worker_is_not_called_damaged() {
+    let cluster = Cluster::start(&[1]);
+    let job = Job::start(&cluster, 1, &[]);
+    fs::rename(job.store(), cluster.path("unmounted")).unwrap();
+    let topology = cluster.wait_for_problem(NAME, MISSING);
+    assert!(!topology["errors"].to_string().contains("damaged"), "{topology}");
 }
 
 #[test]

@@ -5,24 +5,26 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant, SystemTime};
 
-use anyhow::{Context as _, bail};
+use anyhow::{Context as _, ensure};
 use gale_model::checkpoints::{DROP_UNCLAIMED, at_least_once_spouts};
 use gale_model::launch::Status;
 use gale_model::validate::listed;
 
 use super::messages::{Barrier, Cause, Notice, Order, Start};
-use super::round::{Round, check_claimed};
+use super::round::{Round, check_claimed, is_further};
 use super::stored::{self, BLOB_PREFIX, RECORD, Record};
-use crate::known_keys::MISSING;
+use crate::known_keys::Missing;
 use crate::shared::Shared;
 use crate::state::{Fenced, StateStore};
 use crate::{Backoff, Clock, Ending, Error, OpenFailure, Result};
 
 const PAUSES: Backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(5));
-/// A run that someone watches ends after tasks have failed this often with no checkpoint between.
+/// A run that someone watches ends after tasks have failed this often without getting further.
 const MOST_FAILURES: u32 = 8;
 /// From this many on, they are shown as a problem.
 const RECURRING_FAILURES: u32 = 3;
+/// A generation that has lasted so long has got over them, even with no new input.
+const STABLE_AFTER: Duration = Duration::from_secs(60);
 
 /// Why a generation ends.
 enum Stop {
@@ -39,7 +41,7 @@ struct Coordinator<'a> {
     start: Start,
     /// Why the run ends, once its last checkpoint is complete.
     ending: Option<Ending>,
-    /// Rollbacks since the last checkpoint that tasks have caused.
+    /// Rollbacks that tasks have caused since it last got further.
     failures: u32,
     pauses: Backoff,
 }
@@ -61,6 +63,12 @@ fn record_error(shared: &Shared, error: &Error) {
     shared.journal.record_error(&shared.plan, 0, shared.plan.components[0].tasks.start, error);
 }
 
+fn load(shared: &Shared, store: &mut dyn StateStore) -> Result<Option<Record>> {
+    let record = stored::load(store, &stored::scope_of(&shared.plan.name))?;
+    ensure!(record.is_some() || !shared.recovery.expects_checkpoint.load(SeqCst), Missing);
+    Ok(record)
+}
+
 impl<'a> Coordinator<'a> {
     /// Takes over the store once the topology is active, unless it ends first.
     fn open(shared: &'a Shared, notices: &'a Receiver<Notice>) -> Result<Self, Ending> {
@@ -77,7 +85,7 @@ impl<'a> Coordinator<'a> {
                 match resumed.with_context(unusable) {
                     Ok(coordinator) => return coordinator.ok_or(Ending::Drained),
                     // A start that never succeeded has been reported as that.
-                    Err(_) if has_failed => {}
+                    Err(error) if has_failed && !error.is::<Missing>() => {}
                     Err(error) => {
                         record_error(shared, &error);
                         shared.journal.record_certain_loss(format!("commits may be unfinished: {error:#}"));
@@ -112,7 +120,7 @@ impl<'a> Coordinator<'a> {
         notices: &'a Receiver<Notice>,
         mut store: Box<dyn StateStore>,
     ) -> Result<Option<Self>> {
-        let record = stored::load(&mut *store, &stored::scope_of(&shared.plan.name))?;
+        let record = load(shared, &mut *store)?;
         let is_under_way = record.is_some_and(|record| record.topology_id == shared.plan.topology_id);
         is_under_way.then(|| Self::take_over(shared, notices, store)).transpose()
     }
@@ -123,19 +131,15 @@ impl<'a> Coordinator<'a> {
         mut store: Box<dyn StateStore>,
     ) -> Result<Self> {
         let (plan, scope) = (&shared.plan, stored::scope_of(&shared.plan.name));
-        let load = |store: &mut dyn StateStore| match stored::load(store, &scope)? {
-            None if shared.recovery.expects_checkpoint.load(SeqCst) => bail!(MISSING),
-            record => Ok(record),
-        };
         // Taking over would write to a store that is missing.
-        load(&mut *store)?;
+        load(shared, &mut *store)?;
         let fence = store.take_over(&scope)?;
         let empty = Record {
             topology_name: plan.name.clone(),
             topology_id: plan.topology_id.clone(),
             ..Record::default()
         };
-        let record = match load(&mut *store)? {
+        let record = match load(shared, &mut *store)? {
             None => store.write(&scope, fence, RECORD, &empty.encode()).map(|()| empty)?,
             Some(record)
                 if record.input_ended && !record.is_committing && record.topology_id != plan.topology_id =>
@@ -215,7 +219,8 @@ impl<'a> Coordinator<'a> {
     /// Runs one generation.
     fn take_checkpoints(&mut self) -> Result<Ending, Stop> {
         let (shared, generation, mut round) = (self.shared, self.start.generation, Round::default());
-        let (plan, mut started, mut is_first) = (&*shared.plan, Instant::now(), true);
+        let (plan, begun) = (&*shared.plan, Instant::now());
+        let (mut started, mut is_first) = (begun, true);
         loop {
             if let Some(ending) = self.ending {
                 self.wait(&mut round, None, |round| round.is_settled(plan))?;
@@ -234,6 +239,10 @@ impl<'a> Coordinator<'a> {
             shared.order(&Order::Trigger { generation, barrier });
             self.wait(&mut round, None, |round| round.is_stored(plan))?;
             let last = self.commit(&mut round, barrier, started)?;
+            if begun.elapsed() >= STABLE_AFTER || is_further(&last, &self.start.record, &plan.graph) {
+                (self.failures, self.pauses) = (0, PAUSES);
+                *shared.recovery.recurring_failure.lock() = None;
+            }
             shared.order(&Order::Committed { generation, checkpoint: barrier.checkpoint });
             // What is left now is found after the next rollback or start.
             if let Err(error) = self.remove_unneeded(&last, std::mem::take(&mut is_first)) {
@@ -298,8 +307,7 @@ impl<'a> Coordinator<'a> {
         let known: HashSet<_> = self.start.record.blobs().map(|blob| &blob.key).collect();
         let written = record.blobs().filter(|blob| !known.contains(&blob.key)).map(|blob| blob.bytes).sum();
         let last = std::mem::replace(&mut self.start.record, record);
-        (self.ending, self.failures, self.pauses) = (barrier.ending, 0, PAUSES);
-        *self.shared.recovery.recurring_failure.lock() = None;
+        self.ending = barrier.ending;
         self.publish_record();
         let mut figures = self.shared.recovery.figures.lock();
         (figures.duration_ms, figures.written_bytes) = (started.elapsed().as_millis() as u64, written);

@@ -59,7 +59,7 @@ pub struct Recovery {
     pub coordinator_inbox: Mutex<Option<mpsc::Receiver<Notice>>>,
     pub stores: Stores,
     pub figures: Mutex<CheckpointFigures>,
-    /// The cause of the last rollback, while they come with no checkpoint between.
+    /// The cause of the last rollback, while they keep it from getting further.
     pub recurring_failure: Mutex<Option<String>>,
     /// Whether an earlier process of this run has stored a checkpoint.
     pub expects_checkpoint: AtomicBool,

@@ -3,14 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context as _;
+use anyhow::{Context as _, ensure};
 use gale_model::checkpoints::DROP_UNCLAIMED;
 use parking_lot::Mutex;
 
 use super::messages::{Change, Step};
-use super::stored::{BLOB_BYTES, BLOB_PREFIX, Blob, TaskRecord, scope_of};
+use super::stored::{BLOB_BYTES, BLOB_PREFIX, Blob, RECORD, TaskRecord, scope_of};
 use crate::executor::Station;
 use crate::keyed::snapshot::{Holdings, Snapshot};
+use crate::known_keys::Missing;
 use crate::plan::Plan;
 use crate::state::{Fenced, OpenStore, StateStore};
 use crate::{Backoff, Checkpoint, Context, Result};
@@ -100,6 +101,13 @@ fn add(station: &Station, blob: &Blob, bytes: &[u8]) -> bool {
     false
 }
 
+/// A store that has gone altogether is not damaged.
+fn read_blob(store: &mut dyn StateStore, scope: &str, blob: &Blob) -> Result<Vec<u8>> {
+    let bytes = blob.read(store, scope);
+    ensure!(bytes.is_ok() || store.read(scope, RECORD)?.is_some(), Missing);
+    bytes
+}
+
 /// Gives a task the keys that are now its own, from every task that had any of them.
 pub fn restore(station: &Station, context: &Context, holdings: &mut Holdings) -> Result<()> {
     let (old, index, tasks) = (context.restored_tasks(), context.task_index(), context.task_count());
@@ -114,7 +122,7 @@ pub fn restore(station: &Station, context: &Context, holdings: &mut Holdings) ->
         for blobs in &record.snapshots {
             let mut bytes = Vec::with_capacity(blobs.len().saturating_sub(1) * BLOB_BYTES);
             let mut read = |blob: &Blob| {
-                with_store(station, |store, scope| blob.read(store, scope)).map(|it| bytes.extend(it))
+                with_store(station, |store, scope| read_blob(store, scope, blob)).map(|it| bytes.extend(it))
             };
             let restored =
                 blobs.iter().try_for_each(&mut read).and_then(|()| holdings.restore(&bytes, share, may_drop));

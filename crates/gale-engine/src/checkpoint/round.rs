@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::bail;
-use gale_model::checkpoints::DROP_UNCLAIMED;
-use gale_model::graph::Graph;
+use gale_model::checkpoints::{DROP_UNCLAIMED, at_least_once_spouts};
+use gale_model::graph::{Component, Graph, Kind};
 
 use super::messages::{Change, Step};
 use super::stored::{Record, TaskRecord};
@@ -61,6 +61,20 @@ impl Round {
         components.retain(|_, tasks| tasks.iter().any(|task| *task != TaskRecord::default()));
         components
     }
+}
+
+/// Whether work may have been done between two checkpoints. A failure that waits for a timer comes after several in
+/// which none was. Snapshots and what sinks save say nothing, since a rollback renews them.
+pub fn is_further(last: &Record, next: &Record, graph: &Graph) -> bool {
+    let has_moved = |component: &Component| {
+        let is_spout = component.kind == Kind::Spout;
+        let [before, after] = [last, next].map(|record| {
+            let tasks = record.components.get(&component.id).into_iter().flatten();
+            tasks.map(|task| (task.keys, task.watermark, task.saved.as_ref().filter(|_| is_spout)))
+        });
+        before.ne(after)
+    };
+    next.input_ended || !at_least_once_spouts(graph).is_empty() || graph.components.iter().any(has_moved)
 }
 
 /// Refuses a record with state that the next checkpoint would drop, as after a component was renamed.

@@ -90,7 +90,7 @@ impl Chain {
         self.sizes.len() == LONGEST_CHAIN || changes.iter().chain(changes.last()).sum::<usize>() >= *whole
     }
 
-    /// A little more than the last of its kind took, since a buffer that grows is copied to pages that are new.
+    /// A buffer that grows is copied to pages that are new, whereas room that stays unused is never touched.
     fn room_for(&self, is_whole: bool) -> usize {
         let last = if is_whole { self.sizes.first() } else { self.sizes.last() };
         last.map_or(0, |size| size + size / 8)

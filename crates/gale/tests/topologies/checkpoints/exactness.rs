@@ -127,6 +127,30 @@ fn picky(_: &Context, input: &Tuple, out: &mut Collector) -> Result<()> {
 }
 
 #[test]
+fn checkpoints_in_which_nothing_happens_do_not_hide_a_failure_that_recurs() {
+    struct Tiring(u32);
+
+    impl Bolt for Tiring {
+        fn execute(&mut self, _: &Tuple, _: &mut Collector) -> Result<()> {
+            Ok(())
+        }
+
+        fn flush(&mut self, _: &mut Collector) -> Result<()> {
+            self.0 += 1;
+            anyhow::ensure!(self.0 < 4, "it is tired");
+            Ok(())
+        }
+    }
+
+    let folder = TempDir::new().unwrap();
+    let mut topology = Replay::up_to(ENDLESS).allowing(50).topology(&folder, 1);
+    add_sum(&mut topology, "a", 1);
+    topology.bolt("tiring", || Tiring(0)).shuffle_grouping("a");
+    let error = start(&topology, 1).wait(DEADLINE).unwrap_err().to_string();
+    assert!(error.contains("rolled back 8 times") && error.contains("it is tired"), "{error}");
+}
+
+#[test]
 fn an_input_that_always_fails_is_reported_and_never_skipped() {
     let folder = TempDir::new().unwrap();
     let mut topology = Replay::up_to(50).allowing(ENDLESS).topology(&folder, 1);
