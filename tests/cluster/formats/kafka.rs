@@ -1,10 +1,11 @@
-//! A Kafka spout's offsets in a checkpoint.
+//! A Kafka spout's offsets in a checkpoint, and in Trident's progress.
 
 use std::sync::mpsc;
 
 use gale::LocalCluster;
-use gale::kafka::{KafkaSpout, KafkaSpoutOptions, RecordField};
+use gale::kafka::{KafkaBatchSpout, KafkaSpout, KafkaSpoutOptions, RecordField};
 use gale::prelude::*;
+use gale::trident::{Partitioned, Trident};
 use gale_tests::{Cluster, PATIENCE};
 
 use super::job::Lines;
@@ -40,5 +41,33 @@ fn a_spout_reads_on_from_its_checkpoint() {
         let mut lines = Vec::from_iter(lines.try_iter());
         lines.sort();
         assert_eq!(lines, Vec::from_iter((10..20).map(|number| format!("kafka [\"{number}\"]"))));
+    }
+}
+
+/// Reads a topic to its end in batches, and returns the values.
+fn read_in_batches(folder: &Cluster, options: KafkaSpoutOptions) -> Vec<u64> {
+    let (trident, (sender, values)) = (Trident::new("sample"), mpsc::channel());
+    let stream = trident.stream("kafka", move || Partitioned::opaque(KafkaBatchSpout::new(options.clone())));
+    stream.peek(move |input| Ok(sender.send(input.get::<&str>("value")?.parse()?)?));
+    let mut topology = trident.build().unwrap();
+    topology.config("gale.state.store", "state");
+    LocalCluster::start_from(&topology, 1, &folder.path("")).unwrap().wait(PATIENCE).unwrap();
+    let mut values = Vec::from_iter(values.try_iter());
+    values.sort_unstable();
+    values
+}
+
+#[test]
+fn trident_reads_on_from_its_progress() {
+    let topic = Topic::new("batch-sample", 3);
+    topic.write(0..10);
+    let samples = samples("kafka-progress", |sample| {
+        let folder = Cluster::plan(0, 0);
+        read_in_batches(&folder, KafkaSpoutOptions { group: "writer".into(), ..topic.backfill() });
+        sample.save(&folder, &["state"], &[]);
+    });
+    topic.write(10..20);
+    for sample in samples {
+        assert_eq!(read_in_batches(&sample.unpack(), topic.backfill()), Vec::from_iter(10..20));
     }
 }

@@ -5,6 +5,7 @@
 mod checkpoints;
 mod daemons;
 mod files;
+mod hbase;
 mod job;
 mod joins;
 mod kafka;

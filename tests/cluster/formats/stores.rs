@@ -21,8 +21,8 @@ use super::checkpoints::KEYED;
 use super::job::read;
 use super::sample::{files_below, samples};
 
-const CUT: u64 = 36;
-const END: u64 = 75;
+pub const CUT: u64 = 36;
+pub const END: u64 = 75;
 const WINDOW: usize = 7;
 
 /// Emits the numbers below a limit, each with one of three keys. Only the last limit ends the input.
@@ -58,7 +58,7 @@ impl BatchSpout for Numbers {
 }
 
 /// Runs Trident up to a limit, and checks each key's sum and count, and the total of the windows that this run closes.
-fn count_up_to<M: MapStoreFactory>(limit: u64, store: &str, map: impl Fn(&str) -> M) {
+pub fn count_up_to<M: MapStoreFactory>(limit: u64, store: &str, map: impl Fn(&str) -> M) {
     let (trident, latest) = (Trident::new("sample"), Arc::new(Mutex::new(BTreeMap::new())));
     let numbers = trident.stream("numbers", move || Numbers(limit)).group_by(["key"]);
     let sum = || Sum::<u64>::of("n");

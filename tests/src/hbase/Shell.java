@@ -1,9 +1,11 @@
 import java.io.BufferedReader;
-import java.io.IOException;
 import java.io.InputStreamReader;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.stream.Stream;
+import org.apache.hadoop.hbase.Cell;
+import org.apache.hadoop.hbase.CellUtil;
 import org.apache.hadoop.hbase.TableName;
 import org.apache.hadoop.hbase.client.ColumnFamilyDescriptorBuilder;
 import org.apache.hadoop.hbase.client.Connection;
@@ -23,7 +25,7 @@ public final class Shell {
     private Shell() {
     }
 
-    public static void main(String[] arguments) throws IOException {
+    public static void main(String[] arguments) throws Exception {
         BufferedReader input = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
         try (Connection connection = ConnectionFactory.createConnection()) {
             for (String line = input.readLine(); line != null; line = input.readLine()) {
@@ -39,7 +41,7 @@ public final class Shell {
     }
 
     private static void run(Connection connection, Table table, String[] words, StringBuilder answer)
-            throws IOException {
+            throws Exception {
         switch (words[0]) {
             // create TABLE FAMILY...
             case "create" -> {
@@ -69,8 +71,34 @@ public final class Shell {
                     rows.forEach(row -> answer.append(show(row, words)).append('\n'));
                 }
             }
+            // dump TABLE answers with the commands that make the table again.
+            case "dump" -> {
+                byte[] descriptor = TableDescriptorBuilder.toByteArray(table.getDescriptor());
+                answer.append("load " + words[1] + " " + Bytes.toHex(descriptor) + "\n");
+                try (ResultScanner rows = table.getScanner(new Scan().readAllVersions())) {
+                    rows.forEach(row -> row.listCells().forEach(cell -> answer.append(dump(words[1], cell))));
+                }
+            }
+            case "load" -> {
+                if (connection.getAdmin().tableExists(table.getName())) {
+                    connection.getAdmin().disableTable(table.getName());
+                    connection.getAdmin().deleteTable(table.getName());
+                }
+                connection.getAdmin().createTable(TableDescriptorBuilder.parseFrom(Bytes.fromHex(words[2])));
+            }
+            case "cell" -> {
+                byte[][] parts = Stream.of(words[3].split(":", 4)).map(Bytes::fromHex).toArray(byte[][]::new);
+                table.put(new Put(parts[0]).addColumn(parts[1], parts[2], Long.parseLong(words[2]), parts[3]));
+            }
             default -> throw new IllegalArgumentException(words[0]);
         }
+    }
+
+    private static String dump(String table, Cell cell) {
+        Stream<byte[]> parts = Stream.of(CellUtil.cloneRow(cell), CellUtil.cloneFamily(cell),
+                CellUtil.cloneQualifier(cell), CellUtil.cloneValue(cell));
+        String hex = String.join(":", parts.map(Bytes::toHex).toList());
+        return "cell " + table + " " + cell.getTimestamp() + " " + hex + "\n";
     }
 
     private static String show(Result row, String[] words) {
