@@ -1,6 +1,7 @@
 //! etcd's records, the daemons' folders, packages and credentials.
 
 use std::fs;
+use std::io::Write as _;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::SystemTime;
@@ -40,9 +41,13 @@ fn start_with_one_slot(mut cluster: Cluster) -> Cluster {
     cluster
 }
 
-fn wait_for_log(cluster: &Cluster, line: &str) {
+fn has_logged(cluster: &Cluster, line: &str) -> bool {
     let says = |path| fs::read_to_string(path).is_ok_and(|log| log.contains(&format!("[{line}]")));
-    wait_until(line, || files_below(&cluster.path("logs/workers-artifacts")).into_iter().any(says));
+    files_below(&cluster.path("logs/workers-artifacts")).into_iter().any(says)
+}
+
+fn wait_for_log(cluster: &Cluster, line: &str) {
+    wait_until(line, || has_logged(cluster, line));
 }
 
 fn wait_for_emits(cluster: &Cluster, least: u64) {
@@ -111,7 +116,7 @@ fn write_cluster(sample: &Sample) {
         fs::write(path, stored.value).unwrap();
     }
     let ports = cluster.supervisor_ports[0][..].try_into().unwrap();
-    sample.save(&cluster, &["etcd", "storm-local"], &stand_ins(&cluster, ports));
+    sample.save(&cluster, &["etcd", "storm-local", "state"], &stand_ins(&cluster, ports));
 }
 
 /// Writes the records that outlast a lease.
@@ -150,7 +155,14 @@ fn daemons_run_the_topology_in_their_records_and_folders() {
         cluster.supervisors.push(cluster.daemon("supervisor", ports[0], &[&own, &slots]));
         cluster.supervisors[0].start();
         cluster.start_daemons();
-        wait_for_log(&cluster, "second release");
+        // The stored position is at the end of the package's text, so only a line that is added comes out.
+        cluster.running_workers("sample", 1);
+        let texts = files_below(&cluster.home("supervisor", ports[0])).into_iter();
+        for path in texts.filter(|path| path.ends_with("resources/text")) {
+            writeln!(fs::File::options().append(true).open(path).unwrap(), "added").unwrap();
+        }
+        wait_for_log(&cluster, "added");
+        assert!(!has_logged(&cluster, "second release"));
         // Only the slot's record tells of the worker's first start.
         cluster.wait_for("sample", "a restart", |it| it["workers"][0]["restarts"] == 1);
         // One worker emits one line, so the rest is from nimbus's history.
