@@ -14,6 +14,6 @@ export CFLAGS=-DWITH_STATIC_LIB_libcrypto=1
 export PKG_CONFIG_LIBDIR=/nonexistent
 export RUSTFLAGS="-Clinker=$compiler --remap-path-prefix=${CARGO_HOME:-$HOME/.cargo}=cargo --remap-path-prefix=$PWD=."
 
-cargo build --release --locked --target "$target" --target-dir target/portable \
+cargo build --profile lto --locked --target "$target" --target-dir target/portable \
   --features gale-cli/portable --bin gale --bin word-count
-install -D --target-directory "$out" "target/portable/$target/release/"{gale,word-count}
+install -D --target-directory "$out" "target/portable/$target/lto/"{gale,word-count}

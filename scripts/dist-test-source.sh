@@ -18,12 +18,12 @@ try_project() (
   gale new "$2"
   cd "$2"
   grep --fixed-strings "$3" Cargo.toml
-  cargo build --config 'profile.dev.debug=false'
+  cargo build
   gale dev 2>dev.log &
   trap 'kill $!; wait' EXIT
   gale submit --wait "$CARGO_TARGET_DIR/debug/$2"
   grep --no-filename --only-matching --perl-regexp '\w+\t\d+$' logs/workers-artifacts/*/*/worker.log | sort |
-    diff - <(printf '%s\t%s\n' fell 1 rose 1 the 2 wind 2)
+    diff - <(printf '%s\t%s\n' fell 1 rose 1 the 1 the 2 wind 1 wind 2)
 )
 
 cargo install --git "file://$repository" --rev "$commit" --locked --debug --config profile.dev.opt-level=0 \

@@ -6,7 +6,7 @@
 set -euo pipefail
 export LC_ALL=C
 
-built=${CARGO_TARGET_DIR:-$(dirname "$0")/../target}/release
+built=${CARGO_TARGET_DIR:-$(dirname "$0")/../target}/demo
 gale=$(realpath -e "${GALE:-$built/gale}")
 word_count=$(realpath -e "${WORD_COUNT:-$built/word-count}")
 source=$(realpath -e "${1:-/usr/share/dictd/gcide.dict.dz}")

@@ -12,7 +12,7 @@ RUN apt-get update \
 WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,target=/src/target \
-    cargo build --release --locked --bin gale && cp target/release/gale /gale
+    cargo build --profile lto --locked --bin gale && cp target/lto/gale /gale
 
 FROM scratch AS archive
 COPY bin/gale /gale

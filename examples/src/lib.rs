@@ -1,13 +1,9 @@
 //! What the examples share.
 
 mod lines;
-mod orders;
-mod output;
-mod sessions;
-mod top_words;
+#[cfg(feature = "libraries")]
+mod windowed;
 
 pub use lines::Lines;
-pub use orders::orders_payments;
-use output::write_json;
-pub use sessions::log_sessions;
-pub use top_words::rolling_top_words;
+#[cfg(feature = "libraries")]
+pub use windowed::{log_sessions, orders_payments, rolling_top_words};

@@ -3,7 +3,7 @@ JS_TOOLS := scripts/javascript/node_modules
 
 .PHONY: browser lint-javascript
 
-needs: browser $(JS_TOOLS)/.stamp
+all-needs: browser
 lint: lint-javascript
 
 browser:

@@ -7,8 +7,7 @@ LATER ?= target/debug/tested-gale
 
 .PHONY: lint-deploy rehearsal
 
-needs: $(DEPLOY_PYTHON)/.stamp $(DEPLOY_CONDA)/.stamp
-lint: lint-deploy
+lint-all: lint-deploy
 test-root: rehearsal
 
 $(DEPLOY_PYTHON)/.stamp: scripts/needs/deploy.mk examples/python-client/requirements.txt
@@ -28,13 +27,11 @@ $(DEPLOY_CONDA)/.stamp: scripts/needs/deploy.mk
 # systemd-analyze wants each unit's program to exist, and only warns of a key that it does not know.
 lint-deploy: $(DEPLOY_PYTHON)/.stamp $(DEPLOY_CONDA)/.stamp
 	$(call provide,command -v systemd-analyze,systemd)
-	$(call provide,command -v shellcheck,shellcheck)
 	install -D /usr/bin/true $(UNITS_ROOT)/usr/bin/gale
 	install -D -m 644 -t $(UNITS_ROOT)/etc/systemd/system deploy/systemd/*.service
 	! systemd-analyze verify --root=$(UNITS_ROOT) --recursive-errors=no --man=no \
 		$(notdir $(wildcard deploy/systemd/*.service)) 2>&1 | grep .
 	$(DEPLOY_PYTHON)/bin/hadolint deploy/docker/Dockerfile
-	shellcheck deploy/docker/*.sh tests/rehearsal/*.sh
 	$(DEPLOY_CONDA)/bin/docker-compose --file deploy/docker/compose.yaml --profile command config --quiet
 	$(DEPLOY_CONDA)/bin/kustomize build deploy/kubernetes --output target/kubernetes.yaml
 	$(DEPLOY_PYTHON)/bin/kubernetes-validate --strict --quiet target/kubernetes.yaml
@@ -46,4 +43,6 @@ rehearsal: toolchain etcd $(DEPLOY_PYTHON)/.stamp
 	$(call provide,command -v curl,curl)
 	$(call provide,test -x /usr/bin/python3,python3)
 	$(CLUSTER_TESTS) --no-run
-	$(as_root) $(DEPLOY_PYTHON)/bin/python -B tests/rehearsal/rehearse.py $(EARLIER) $(LATER) target/debug
+	mkdir -p target/debug/programs
+	for name in numbers kept-sums; do ln -f target/debug/tested-programs target/debug/programs/$$name; done
+	$(as_root) $(DEPLOY_PYTHON)/bin/python -B tests/rehearsal/rehearse.py $(EARLIER) $(LATER) target/debug/programs

@@ -34,9 +34,3 @@ $(OLD_DEBIAN).tar:
 	$(as_root) mmdebstrap --quiet --variant=apt --include=adduser,init-system-helpers,procps --format=tar \
 		$(notdir $(OLD_DEBIAN)) $@.part $(DEBIAN_MIRROR)
 	mv $@.part $@
-
-lint: lint-package
-.PHONY: lint-package
-lint-package:
-	$(call provide,command -v shellcheck,shellcheck)
-	shellcheck deploy/debian/postinst deploy/debian/prerm deploy/debian/postrm

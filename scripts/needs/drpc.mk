@@ -1,12 +1,7 @@
 # The clients that the DRPC tests call with.
 THRIFT_TOOLS := target/tools/thrift
 
-.PHONY: drpc-clients
-
-needs: drpc-clients $(THRIFT_TOOLS)/.stamp
-
-drpc-clients:
-	$(call provide,command -v curl,curl)
+needs: curl $(THRIFT_TOOLS)/.stamp
 
 $(THRIFT_TOOLS)/.stamp: scripts/needs/drpc.mk
 	$(call provide,python3 -c 'import ensurepip',python3-venv)

@@ -1,8 +1,7 @@
 # Apache HBase and Flume themselves, from Maven Central, and the example that joins them.
-.PHONY: hbase flume flume-hbase lint-flume-hbase
+.PHONY: hbase flume flume-hbase
 
 hadoop-needs: hbase target/tools/hbase/shell.jar flume kafka
-lint: lint-flume-hbase
 
 flume-hbase: toolchain kafka hdfs hbase flume
 	cargo build --release --locked --features gale-examples/hadoop --bin gale --bin flume-hbase
@@ -16,7 +15,3 @@ target/tools/hbase/shell.jar: tests/src/hbase/Shell.java target/tools/hbase/comp
 	$(call provide,command -v javac,default-jdk-headless)
 	javac -Xlint:all,-path,-classfile -Werror -proc:none -cp '$(@D)/*' -d $(@D)/shell $<
 	jar --create --file $@ -C $(@D)/shell .
-
-lint-flume-hbase:
-	$(call provide,command -v shellcheck,shellcheck)
-	shellcheck examples/flume-hbase/*.sh

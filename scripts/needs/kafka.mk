@@ -1,6 +1,6 @@
 # Apache Kafka's own broker, from Maven Central, and openssl to make its certificate.
 .PHONY: kafka
-needs: kafka
+all-needs: kafka
 
 kafka: target/tools/kafka/complete
 	$(call provide,command -v java,default-jre-headless)

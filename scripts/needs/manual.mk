@@ -1,7 +1,5 @@
 # The manual's generated pages, and rustdoc.
-.PHONY: reference doc lint-manual
-
-lint: lint-manual
+.PHONY: reference doc
 
 reference: toolchain
 	GALE_WRITE_REFERENCE=1 $(CLUSTER_TESTS) manual::reference
@@ -9,7 +7,3 @@ reference: toolchain
 # Rustdoc checks an item only in its own crate, so this takes them all. That is minutes too slow for `lint`.
 doc: toolchain
 	RUSTDOCFLAGS=--deny=warnings cargo doc --workspace --lib --no-deps --locked
-
-lint-manual:
-	$(call provide,command -v shellcheck,shellcheck)
-	shellcheck tests/cluster/manual/cargo.sh

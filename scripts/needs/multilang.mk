@@ -10,7 +10,8 @@ PYTHON_FILES = $(shell git ls-files '*.py')
 
 .PHONY: interpreters lint-python
 
-needs: interpreters $(PYTHON_TOOLS)/.stamp $(PYTHON_WHEELS)/.stamp $(STORM_ADAPTERS)/.stamp
+needs: $(PYTHON_TOOLS)/.stamp
+all-needs: interpreters $(PYTHON_WHEELS)/.stamp $(STORM_ADAPTERS)/.stamp
 lint: lint-python
 
 interpreters:

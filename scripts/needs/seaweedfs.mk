@@ -2,7 +2,7 @@
 SEAWEEDFS := target/tools/seaweedfs
 
 .PHONY: seaweedfs
-needs: seaweedfs
+all-needs: seaweedfs
 hadoop-needs: seaweedfs
 
 seaweedfs: $(SEAWEEDFS)/bin/weed

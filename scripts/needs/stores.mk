@@ -1,6 +1,6 @@
 # The tests start these servers themselves. The core packages of Redis and MariaDB install no service.
 .PHONY: store-servers
-needs: store-servers
+all-needs: store-servers
 
 store-servers:
 	$(call provide,command -v redis-check-rdb,redis-tools)

@@ -3,8 +3,9 @@ PROMETHEUS := target/tools/prometheus
 
 .PHONY: curl lint-prometheus
 
-needs: curl $(PROMETHEUS)/.stamp
-lint: lint-prometheus
+needs: curl
+all-needs: $(PROMETHEUS)/.stamp
+lint-all: lint-prometheus
 
 curl:
 	$(call provide,command -v curl,curl)

@@ -2,8 +2,8 @@
 
 use gale_cluster::client;
 use gale_proto::v1::submit_topology_request::Part;
-use gale_proto::v1::worker_service_client::WorkerServiceClient;
 use gale_proto::v1::*;
+use gale_rpc::v1::worker_service_client::WorkerServiceClient;
 use gale_tests::Cluster;
 use tokio_stream::StreamExt;
 use tonic::{Code, Streaming};
@@ -17,7 +17,7 @@ use tonic_reflection::pb::v1::server_reflection_response::MessageResponse;
 use crate::packages::{SHELL, manifest, pack, submit_script};
 
 pub async fn channel(port: u16) -> tonic::transport::Channel {
-    gale_proto::connect(&format!("127.0.0.1:{port}"), None).await.unwrap()
+    gale_rpc::connect(&format!("127.0.0.1:{port}"), None).await.unwrap()
 }
 
 async fn nimbus(cluster: &Cluster) -> client::Nimbus {

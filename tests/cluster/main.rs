@@ -1,7 +1,11 @@
 //! Gale as its users run it: real daemons, workers and etcd. One binary, so that it is linked once.
+//!
+//! The feature `all` adds the tests that need Kafka, a database, S3, a browser, Prometheus or `../shared`.
+#![cfg_attr(not(feature = "all"), allow(dead_code, reason = "some helpers serve only those"))]
 
 mod api;
 mod bad_input;
+#[cfg(feature = "all")]
 mod browser;
 mod chaos;
 mod commands;
@@ -10,8 +14,10 @@ mod exactly_once;
 mod faults;
 mod flux;
 mod formats;
+#[cfg(feature = "all")]
 mod hadoop;
 mod joins;
+#[cfg(feature = "all")]
 mod kafka;
 mod kept_state;
 mod lifecycle;

@@ -18,6 +18,7 @@ pub fn manifest(name: &str, script: &str) -> Manifest {
         kind: Kind::Spout,
         parallelism,
         config: Config::new(),
+        capabilities: Default::default(),
         streams: Vec::new(),
         inputs: Vec::new(),
     };

@@ -8,7 +8,7 @@ use std::process::Command;
 use std::sync::Arc;
 
 use gale_cluster::authority::issue_worker;
-use gale_proto::credentials::{Credentials, Identity, Role};
+use gale_rpc::credentials::{Credentials, Identity, Role};
 use gale_tests::tally::Audit;
 use gale_tests::{Cluster, PATIENCE};
 use rustls::client::ResolvesClientCert;

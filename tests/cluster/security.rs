@@ -7,11 +7,11 @@ use std::path::Path;
 use std::process::Command;
 
 use gale_cluster::client::Nimbus;
-use gale_proto::credentials::Credentials;
-use gale_proto::v1::package_service_client::PackageServiceClient;
-use gale_proto::v1::worker_service_client::WorkerServiceClient;
 use gale_proto::v1::*;
-use gale_tests::{Cluster, Process, binary, is_alive, wait_until};
+use gale_rpc::credentials::Credentials;
+use gale_rpc::v1::package_service_client::PackageServiceClient;
+use gale_rpc::v1::worker_service_client::WorkerServiceClient;
+use gale_tests::{Cluster, Process, gale_command, is_alive, wait_until};
 use tonic::Code;
 use tonic::transport::{Certificate, Channel, ClientTlsConfig};
 use tonic_health::pb::HealthCheckRequest;
@@ -30,7 +30,7 @@ pub fn secured(members: usize, nimbuses: usize, slots: &[usize]) -> Cluster {
 }
 
 async fn channel(port: u16, credentials: &Path) -> Channel {
-    gale_proto::connect(&format!("127.0.0.1:{port}"), Some(credentials)).await.unwrap()
+    gale_rpc::connect(&format!("127.0.0.1:{port}"), Some(credentials)).await.unwrap()
 }
 
 async fn answers(channel: Option<Channel>) -> bool {
@@ -56,7 +56,7 @@ async fn every_daemon_and_etcd_refuse_a_caller_without_this_clusters_credentials
         let trusting = || {
             ClientTlsConfig::new().ca_certificate(Certificate::from_pem(&right.authority)).domain_name(name)
         };
-        let showing = |identity: &gale_proto::credentials::Identity| {
+        let showing = |identity: &gale_rpc::credentials::Identity| {
             trusting().identity(tonic::transport::Identity::from_pem(&identity.certificate, &identity.key))
         };
         for (tls, expected) in [(showing(right), true), (showing(wrong), false), (trusting(), false)] {
@@ -64,7 +64,7 @@ async fn every_daemon_and_etcd_refuse_a_caller_without_this_clusters_credentials
                 Channel::from_shared(format!("https://127.0.0.1:{port}")).unwrap().tls_config(tls).unwrap();
             assert_eq!(answers(endpoint.connect().await.ok()).await, expected, "port {port}");
         }
-        assert!(!answers(gale_proto::connect(&format!("127.0.0.1:{port}"), None).await.ok()).await);
+        assert!(!answers(gale_rpc::connect(&format!("127.0.0.1:{port}"), None).await.ok()).await);
     }
     cluster.gale(["list", "-c", "gale.credentials.file=null"]).refused("gale.credentials.file");
     cluster.gale(["list", "-c", "gale.credentials.file=other-keys/admin"]).refused("certificate");
@@ -155,7 +155,7 @@ fn other_hosts_need_credentials_and_a_daemon_needs_its_own() {
 #[ignore = "needs root, to act as another user"]
 fn without_credentials_another_user_of_the_host_is_refused() {
     let cluster = Cluster::start(&[1]);
-    fs::copy(binary("tested-gale"), cluster.path("gale")).unwrap();
+    fs::copy(gale_command(), cluster.path("gale")).unwrap();
     fs::set_permissions(cluster.path(""), fs::Permissions::from_mode(0o755)).unwrap();
     for port in [cluster.nimbus_ports[0], cluster.supervisor_ports[0][0]] {
         let mut command = Command::new(cluster.path("gale"));

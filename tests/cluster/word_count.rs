@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use gale_tests::{Cluster, binary};
+use gale_tests::{Cluster, binary, gale_command};
 
 use crate::security::secured;
 
@@ -27,11 +27,11 @@ fn the_counts_are_those_of_coreutils_run_directly_and_on_three_workers_over_tls(
         r"tr -s '[:space:]' '\n' < book | grep -a . | sort | uniq -c | sed -E 's/^ *([0-9]+) (.*)/\2\t\1/' | sort > expected",
     );
 
-    let mut direct = Command::new(binary("tested-word-count"));
+    let mut direct = Command::new(binary("word-count"));
     direct.args(["book", "--out", "direct"]);
     cluster.spawn(direct).finish().ok();
     let mut submit = cluster.command(["submit", "--wait", "-c", "topology.workers=3"]);
-    submit.arg(binary("tested-word-count")).args(["--", "book", "--out", "submitted"]);
+    submit.arg(binary("word-count")).args(["--", "book", "--out", "submitted"]);
     assert!(cluster.spawn(submit).finish().ok().contains("word-count finished in"));
     assert_eq!(shell(&cluster, "ls logs/workers-artifacts/word-count-1-*/*/worker.log | wc -l"), "3\n");
     for run in ["direct", "submitted"] {
@@ -47,7 +47,7 @@ fn the_demo_counts_a_text_and_cleans_up() {
     fs::create_dir(cluster.path("tmp")).unwrap();
     let mut demo = Command::new(DEMO);
     demo.arg("text").env("TMPDIR", cluster.path("tmp"));
-    demo.env("GALE", binary("tested-gale")).env("WORD_COUNT", binary("tested-word-count"));
+    demo.env("GALE", gale_command()).env("WORD_COUNT", binary("word-count"));
     let printed = cluster.spawn(demo).finish().ok();
     let words = Vec::from_iter(printed.split_whitespace()).join(" ");
     assert!(words.contains("3 to 2 be") && words.contains("7 words in"), "{printed}");

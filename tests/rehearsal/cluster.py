@@ -63,7 +63,7 @@ class Cluster:
 
 
 class Tally:
-    """What tests/src/bin/numbers.rs notes of each number, a byte in each of three files."""
+    """What tests/programs/numbers.rs notes of each number, a byte in each of three files."""
 
     ACKED_RIGHTLY = 1
 

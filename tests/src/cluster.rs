@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::{Outcome, Process, Signal, binary, free_port, processes_in, send, wait_for, wait_until};
+use crate::{Outcome, Process, Signal, free_port, gale_command, processes_in, send, wait_for, wait_until};
 
 /// A cluster's processes. Dropping it kills them and their workers.
 pub struct Cluster {
@@ -179,7 +179,7 @@ impl Cluster {
 
     /// `gale` with this cluster's settings and these arguments.
     pub fn command(&self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
-        let mut command = Command::new(binary("tested-gale"));
+        let mut command = Command::new(gale_command());
         command.current_dir(&self.root).args(["--config", "storm.yaml"]).args(arguments);
         command
     }

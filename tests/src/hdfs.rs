@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use gale::connectors::remote::{Location, Remote, RemoteOptions};
+use gale_clients::remote::{Location, Remote, RemoteOptions};
 use tempfile::TempDir;
 
 use crate::stores::Server;

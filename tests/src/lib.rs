@@ -2,6 +2,7 @@
 
 mod cluster;
 pub mod events;
+#[cfg(feature = "all")]
 pub mod hbase;
 pub mod hdfs;
 pub mod kafka;
@@ -12,10 +13,12 @@ pub mod stores;
 pub mod tally;
 pub mod web;
 
+use std::collections::BTreeSet;
+use std::fs;
 use std::net::TcpListener;
 use std::path::PathBuf;
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
 pub use cluster::Cluster;
@@ -74,8 +77,25 @@ pub fn occupy(port: u16) -> TcpListener {
     TcpListener::bind(("127.0.0.1", port)).expect("the port is free")
 }
 
-/// One of this package's binaries.
+/// The `gale` command.
+pub fn gale_command() -> PathBuf {
+    built("tested-gale")
+}
+
+/// One of the programs in `programs/main.rs`, which is a link to their one executable.
 pub fn binary(name: &str) -> PathBuf {
+    static LINKED: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+    let (programs, mut linked) = (built("tested-programs"), LINKED.lock().unwrap());
+    let link = programs.with_file_name("programs").join(name);
+    if linked.insert(link.clone()) {
+        fs::create_dir_all(link.with_file_name("")).unwrap();
+        _ = fs::remove_file(&link);
+        fs::hard_link(programs, &link).unwrap();
+    }
+    link
+}
+
+fn built(name: &str) -> PathBuf {
     let path = std::env::var_os(format!("CARGO_BIN_EXE_{name}"));
     path.unwrap_or_else(|| panic!("cargo has not built `{name}`")).into()
 }

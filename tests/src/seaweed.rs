@@ -1,6 +1,6 @@
 //! SeaweedFS, a real S3 server, on loopback ports. `make seaweedfs` fetches it.
 
-use gale::connectors::remote::{Location, Remote, RemoteOptions};
+use gale_clients::remote::{Location, Remote, RemoteOptions};
 
 use crate::stores::Server;
 use crate::{free_port, script};

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use gale::connectors::files::{FileFormat, FileSink};
-use gale::connectors::remote::{Location, Remote, RemoteOptions};
+use gale_clients::remote::{Location, Remote, RemoteOptions};
 use opendal::{HttpTransporter, OperationContext, Operator, services};
 use opendal_http_transport_reqwest::ReqwestTransport;
 

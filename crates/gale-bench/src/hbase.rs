@@ -1,9 +1,8 @@
 //! Writes a new row for each event, or adds its id to a counter in one.
 
 use anyhow::{Context, Result};
-use gale::connectors::hbase::{
-    Cell, ColumnName, HBaseClient, HBaseCounter, HBasePut, HBaseServer, Puts, Scan,
-};
+use gale::connectors::hbase::{HBaseCounter, HBasePut, HBaseServer};
+use gale_clients::hbase::{Cell, ColumnName, HBaseClient, Puts, Scan};
 
 use crate::events::{Checklist, Event, Events};
 use crate::pass::{Pass, Stopwatch};

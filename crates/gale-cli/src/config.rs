@@ -14,12 +14,17 @@ use crate::settings::Settings;
 use crate::show;
 
 /// What reads the keys that the daemons do not share.
-const READERS: [Reader; 5] = [
-    gale_drpc::check_settings,
+const READERS: &[Reader] = &[
+    gale_drpc_server::check_settings,
+    |config| Ok(gale_stores::check_settings(config)?),
+    #[cfg(feature = "ui")]
     gale_ui::check_settings,
-    |config| Ok(gale::connectors::state::check_settings(config)?),
-    |config| Ok(gale::multilang::check_settings(config)?),
-    |config| Ok(gale::trident::check_settings(config)?),
+    #[cfg(feature = "kafka")]
+    |config| gale_kafka::Access::read(config, false).map(drop),
+    #[cfg(feature = "flux")]
+    |config| Ok(gale_multilang::check_settings(config)?),
+    #[cfg(feature = "flux")]
+    |config| Ok(gale_trident::check_settings(config)?),
 ];
 
 #[derive(Subcommand)]
@@ -42,7 +47,7 @@ impl Verb {
 
     pub fn run(self, settings: &Settings) -> Result<()> {
         let Self::Check { json, .. } = self;
-        let review = Review::of(&settings.file, &settings.overrides, &READERS);
+        let review = Review::of(&settings.file, &settings.overrides, READERS);
         let path = settings.path.as_ref().map(|path| path.display().to_string());
         if json {
             let Review { keys, warnings, errors } = &review;

@@ -10,9 +10,9 @@ use gale_cluster::client::Nimbus;
 use gale_cluster::outage::Outage;
 use gale_cluster::settings::{DaemonSettings, SupervisorSettings, nimbus_port};
 use gale_cluster::{root_cause, status_cause};
+use gale_drpc::servers::invocations_port;
 use gale_model::config::Config;
 use gale_proto::v1::GetLeaderRequest;
-use gale_worker::drpc::servers::invocations_port;
 use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_check_response::ServingStatus;
 use tonic_health::pb::health_client::HealthClient;
@@ -66,7 +66,7 @@ impl Health {
     async fn ask(&self, address: &str, credentials: Option<&Path>) -> Result<String> {
         let failed = |status| anyhow!(status_cause(&status));
         let channel =
-            gale_proto::connect(address, credentials).await.map_err(|error| anyhow!(root_cause(&error)))?;
+            gale_rpc::connect(address, credentials).await.map_err(|error| anyhow!(root_cause(&error)))?;
         let health = HealthClient::new(channel.clone()).check(HealthCheckRequest::default()).await;
         let serving = health.map_err(failed)?.into_inner().status() == ServingStatus::Serving;
         Ok(match self.daemon {

@@ -11,7 +11,7 @@ use gale_cluster::authority::Authority;
 use gale_cluster::home::read_document;
 use gale_cluster::settings::{CREDENTIALS_FILE, etcd_endpoints, host_of};
 use gale_model::format::Versioned;
-use gale_proto::credentials::Role;
+use gale_rpc::credentials::Role;
 
 use crate::settings::Settings;
 use crate::show;

@@ -6,12 +6,14 @@ mod code;
 mod config;
 mod daemons;
 mod drpc;
+mod features;
 mod follow;
 mod health;
 mod hosts;
 mod init;
 mod manage;
 mod node;
+#[cfg(feature = "kafka")]
 mod offsets;
 mod settings;
 mod show;
@@ -28,6 +30,8 @@ use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser};
 use gale_cluster::storm_yaml::Owner;
 use gale_supervisor::WORKER_NAME;
 
+#[cfg(not(feature = "kafka"))]
+use crate::features::offsets;
 use crate::settings::{Settings, SettingsArguments};
 
 /// The verbs that read the cluster's storm.yaml sooner than the user's.
@@ -117,8 +121,12 @@ impl Verb {
             Self::Dev => daemons::dev(&settings.all).await,
             Self::Nimbus => daemons::nimbus(&settings.all).await,
             Self::Supervisor => daemons::supervisor(&settings.all).await,
-            Self::Ui => daemons::ui(&settings.all).await,
-            Self::Logviewer => daemons::logviewer(&settings.all).await,
+            #[cfg(feature = "ui")]
+            Self::Ui => daemons::web::ui(&settings.all).await,
+            #[cfg(feature = "ui")]
+            Self::Logviewer => daemons::web::logviewer(&settings.all).await,
+            #[cfg(not(feature = "ui"))]
+            Self::Ui | Self::Logviewer => Err(features::missing("ui")),
             Self::Drpc => daemons::drpc(&settings.all).await,
             Self::Health(health) => health.run(&settings.all).await,
             Self::DrpcClient(client) => client.run(settings).await,

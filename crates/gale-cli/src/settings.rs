@@ -9,7 +9,7 @@ use gale_cluster::settings::{credentials_file, nimbus_seeds};
 use gale_cluster::storm_yaml::{self, Owner, StormYaml};
 use gale_model::config::Config;
 use gale_model::keys;
-use gale_proto::credentials::Credentials;
+use gale_rpc::credentials::Credentials;
 
 use crate::show;
 

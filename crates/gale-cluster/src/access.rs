@@ -6,8 +6,8 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use gale_proto::credentials::Role;
-use gale_proto::local::is_own_user;
+use gale_rpc::credentials::Role;
+use gale_rpc::local::is_own_user;
 use parking_lot::Mutex;
 use tokio::net::TcpStream;
 use tokio::sync::OnceCell;

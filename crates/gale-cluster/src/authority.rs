@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use gale_model::format::Versioned;
-use gale_proto::credentials::{Credentials, Identity, Role, WORKER_DOMAIN};
+use gale_rpc::credentials::{Credentials, Identity, Role, WORKER_DOMAIN};
 use rcgen::ExtendedKeyUsagePurpose::{self, ClientAuth, ServerAuth};
 use rcgen::{
     BasicConstraints, CertificateParams, DnType, GeneralSubtree, IsCa, Issuer, KeyPair, KeyUsagePurpose,

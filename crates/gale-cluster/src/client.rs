@@ -4,8 +4,8 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail};
-use gale_proto::v1::nimbus_service_client::NimbusServiceClient;
 use gale_proto::v1::{GetLeaderRequest, GetLeaderResponse, ListTopologiesRequest, ListTopologiesResponse};
+use gale_rpc::v1::nimbus_service_client::NimbusServiceClient;
 use tonic::transport::Channel;
 use tonic::{Code, Request, Response, Status};
 
@@ -29,7 +29,7 @@ pub type Nimbus = NimbusServiceClient<Channel>;
 /// Connects to the nimbus at `host:port`, whether or not it leads.
 pub async fn connect(address: &str, credentials: Option<&Path>) -> Result<Nimbus> {
     let channel =
-        gale_proto::connect(address, credentials).await.map_err(|error| anyhow!(root_cause(&error)))?;
+        gale_rpc::connect(address, credentials).await.map_err(|error| anyhow!(root_cause(&error)))?;
     Ok(Nimbus::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES))
 }
 

@@ -15,6 +15,7 @@ pub mod records;
 pub mod resources;
 pub mod server;
 pub mod settings;
+pub mod state_figures;
 pub mod store;
 pub mod storm_yaml;
 

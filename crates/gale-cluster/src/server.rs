@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use gale_proto::credentials::Credentials;
-use gale_proto::v1::log_service_server::LogServiceServer;
+use gale_rpc::credentials::Credentials;
+use gale_rpc::v1::log_service_server::LogServiceServer;
 use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
@@ -87,7 +87,7 @@ impl Listener {
     pub async fn serve(self, routes: Routes) -> Result<()> {
         let reflection = || {
             tonic_reflection::server::Builder::configure()
-                .register_encoded_file_descriptor_set(gale_proto::DESCRIPTORS)
+                .register_encoded_file_descriptor_set(gale_rpc::DESCRIPTORS)
                 .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
         };
         let health = tonic_health::server::HealthService::from_health_reporter(self.health.reporter);

@@ -11,8 +11,9 @@ use gale_model::launch::Status;
 use gale_model::manifest::Description;
 use gale_proto::v1::{ExecutorMetrics, TapOrder, TappedTuple};
 
+use crate::api::builder::Factory;
 use crate::checkpoint::coordinator;
-use crate::executor::{Station, never_preempt, panic_error};
+use crate::executor::{Station, bolt, never_preempt, panic_error, spout};
 use crate::flow::mail::SenderId;
 use crate::plan::{ExecutorId, Plan};
 use crate::shared::Shared;
@@ -52,8 +53,9 @@ impl Engine {
         }
         let plan = Plan::new(submitted, placement)?;
         topology.check_components()?;
-        let engine =
-            Self { shared: Arc::new(Shared::new(plan, topology.code.clone(), open_failure, open_store)) };
+        let engine = Self {
+            shared: Arc::new(Shared::new(plan, topology.code.clone(), open_failure, Some(open_store))),
+        };
         let shared = Arc::clone(&engine.shared);
         thread::Builder::new().name("flusher".into()).spawn(move || shared.flusher.run(&shared.post))?;
         for executor in engine.shared.plan.local_executors() {
@@ -75,12 +77,16 @@ impl Engine {
     fn spawn(&self, executor: ExecutorId) -> std::io::Result<()> {
         let station = Arc::new(Station::new(Arc::clone(&self.shared), executor));
         let id = &station.component().id;
-        let runner = Arc::clone(&self.shared.code.runners[id]);
+        let factory = self.shared.code.factories[id].clone();
         let name = format!("{}-{}", id.escape_debug(), station.tasks().start);
         let run = move || {
             never_preempt();
+            let execute = || match &factory {
+                Factory::Spout(make) => spout::run(Arc::clone(&station), &**make),
+                Factory::Bolt(make) => bolt::run(Arc::clone(&station), &**make),
+            };
             // Tasks' panics are caught nearer to them. This is one in a grouping's factory, or in Gale.
-            if let Err(payload) = catch_unwind(AssertUnwindSafe(|| runner(Arc::clone(&station)))) {
+            if let Err(payload) = catch_unwind(AssertUnwindSafe(execute)) {
                 let (id, error) = (&station.component().id, panic_error(&*payload));
                 station.shared.give_up(format!("an executor of `{id}` {error}"));
             }

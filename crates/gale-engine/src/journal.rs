@@ -7,7 +7,6 @@ use std::time::{Duration, Instant, SystemTime};
 
 use gale_model::assignment::TaskId;
 use gale_model::checkpoints::at_least_once_spouts;
-use gale_model::settings::RECOVERS_ALONE;
 use parking_lot::Mutex;
 
 use crate::metrics::Meter;
@@ -149,7 +148,7 @@ impl Journal {
         Self {
             pages: plan.components.iter().map(|_| Mutex::default()).collect(),
             losses: Mutex::default(),
-            recovers_alone: plan.graph.components.iter().all(|it| it.config.raw(RECOVERS_ALONE).is_some())
+            recovers_alone: plan.graph.components.iter().all(|it| it.capabilities.recovers_alone)
                 || plan.is_checkpointed && at_least_once_spouts(&plan.graph).is_empty(),
         }
     }

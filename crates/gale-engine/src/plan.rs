@@ -66,6 +66,7 @@ pub(crate) struct Plan {
 pub(crate) struct ComponentPlan {
     pub id: String,
     pub kind: Kind,
+    pub is_replayable: bool,
     pub config: Config,
     pub settings: ComponentSettings,
     pub tasks: Range<TaskId>,
@@ -196,6 +197,7 @@ impl ComponentPlan {
         Ok(Self {
             id: id.to_owned(),
             kind: component.kind,
+            is_replayable: component.capabilities.is_replayable,
             settings: ComponentSettings::read(&config)?,
             config,
             tasks: executors[first].tasks.start..executors[executors.len() - 1].tasks.end,

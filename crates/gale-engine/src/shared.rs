@@ -64,7 +64,7 @@ struct Progress {
 }
 
 impl Shared {
-    pub fn new(plan: Plan, code: Code, open_failure: OpenFailure, open_store: OpenStore) -> Self {
+    pub fn new(plan: Plan, code: Code, open_failure: OpenFailure, open_store: Option<OpenStore>) -> Self {
         let plan = Arc::new(plan);
         let outbound: usize = plan.local_executors().map(|executor| plan.receivers(executor).count()).sum();
         let buffer_share = (OPEN_BUFFER_BUDGET / outbound.max(1)).clamp(SMALLEST_BUFFER, LARGEST_BUFFER);

@@ -14,11 +14,6 @@ use crate::{Context, Result};
 /// Opens the store that a topology's settings name, given the directory in which it was submitted.
 pub type OpenStore = fn(&Config, &Path) -> Result<Box<dyn StateStore>>;
 
-/// For an engine that takes no checkpoints.
-pub(crate) fn no_store(_: &Config, _: &Path) -> Result<Box<dyn StateStore>> {
-    anyhow::bail!("there is no state store")
-}
-
 /// Any name as part of a scope. Names that differ only in case stay apart on any file system.
 ///
 /// ```

@@ -13,7 +13,7 @@ use rdkafka::{ClientContext, Offset, TopicPartitionList};
 
 use crate::commit::{Commit, Note};
 use crate::properties::Role;
-use crate::source::Source;
+use crate::subscription::Subscription;
 use crate::topics::{Partition, Topics};
 use crate::trouble::Trouble;
 
@@ -68,7 +68,7 @@ impl ClientContext for LatestTrouble {
 impl ConsumerContext for LatestTrouble {}
 
 impl Brokers {
-    pub fn connect(source: &Source, timeout: Duration) -> Result<Self> {
+    pub fn connect(source: &Subscription, timeout: Duration) -> Result<Self> {
         let mut config = source.properties.client_config(Role::Consumer, &source.brokers, &[])?;
         // The session timeout is also how long a commit waits for a coordinator. A short one keeps a stale
         // commit from landing on an operator's move.

@@ -12,26 +12,31 @@
 //! topology.bolt("write", move || KafkaBolt::new(to.clone())).shuffle_grouping("read");
 //! ```
 
+mod access;
+#[cfg(feature = "trident")]
 mod batches;
 mod bolt;
 mod brokers;
 mod commit;
+mod consumer;
 mod native;
 mod offsets;
 mod picker;
 mod properties;
 mod record;
-mod source;
 mod spout;
+mod subscription;
 mod topics;
 mod trouble;
 
+pub use access::Access;
+#[cfg(feature = "trident")]
 pub use batches::{KafkaBatchSpout, KafkaPosition, KafkaSink};
 pub use bolt::{KafkaBolt, KafkaBoltOptions};
-pub use offsets::{Lag, Move, PartitionLag, PartitionMove, Target};
+pub use gale_kit::source::Emitter;
+pub use gale_model::lag::{Lag, PartitionLag};
+pub use offsets::{Move, PartitionMove, Target};
 pub use properties::Properties;
 pub use record::{Headers, Record};
-pub use source::Source;
-pub use spout::{
-    DEAD_LETTER_STREAM, Emitter, FirstOffset, Format, KafkaSpout, KafkaSpoutOptions, RecordField, RecordId,
-};
+pub use spout::{DEAD_LETTER_STREAM, FirstOffset, Format, KafkaSpout, KafkaSpoutOptions, RecordField};
+pub use subscription::Subscription;

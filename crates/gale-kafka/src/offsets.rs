@@ -8,9 +8,10 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
+use gale_model::lag::{Lag, PartitionLag};
 use serde::Serialize;
 
-use crate::Source;
+use crate::Subscription;
 use crate::brokers::{Bounds, Brokers};
 use crate::commit::{Commit, Note};
 use crate::topics::Partition;
@@ -20,41 +21,20 @@ const SETTLING_TIME: Duration = Duration::from_secs(4);
 const LOOK_INTERVAL: Duration = Duration::from_millis(100);
 const MOST_WRITES: u32 = 10;
 
-/// How far a group is behind.
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct Lag {
-    /// In order of topic and number.
-    pub partitions: Vec<PartitionLag>,
-    /// Why topics or partitions are missing from those.
-    pub problems: Vec<String>,
+fn lag_of(partition: &Partition, committed: Option<i64>, Bounds { earliest, end }: Bounds) -> PartitionLag {
+    let lag = end - committed.unwrap_or(earliest).clamp(earliest, end);
+    PartitionLag {
+        topic: partition.topic.clone(),
+        partition: partition.number,
+        committed,
+        earliest,
+        end,
+        lag,
+    }
 }
 
-/// How far a group is behind in one partition.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct PartitionLag {
-    /// The topic.
-    pub topic: String,
-    /// The partition.
-    pub partition: i32,
-    /// The next offset to read, if one was ever committed.
-    pub committed: Option<i64>,
-    /// The first offset that Kafka still has.
-    pub earliest: i64,
-    /// The offset after the last record that no open transaction holds back.
-    pub end: i64,
-    /// The offsets up to the end from the committed one, or else from the earliest.
-    pub lag: i64,
-}
-
-impl PartitionLag {
-    fn new(partition: &Partition, committed: Option<i64>, Bounds { earliest, end }: Bounds) -> Self {
-        let lag = end - committed.unwrap_or(earliest).clamp(earliest, end);
-        Self { topic: partition.topic.clone(), partition: partition.number, committed, earliest, end, lag }
-    }
-
-    fn id(&self) -> Partition {
-        Partition { topic: self.topic.clone(), number: self.partition }
-    }
+fn partition_of(lag: &PartitionLag) -> Partition {
+    Partition { topic: lag.topic.clone(), number: lag.partition }
 }
 
 /// Where offsets are moved to.
@@ -89,7 +69,7 @@ pub struct PartitionMove {
     pub moved_to: i64,
 }
 
-impl Source {
+impl Subscription {
     /// Asks the brokers for each partition's lag. It blocks, for up to `timeout` on each request.
     pub fn lag(&self, timeout: Duration) -> Result<Lag> {
         self.lag_through(&self.connect(timeout)?)
@@ -113,7 +93,7 @@ impl Source {
         if let (Target::Offset(_), count @ 2..) = (target, chosen.partitions.len()) {
             bail!("an offset belongs to one partition, but {count} are chosen");
         }
-        let ids = Vec::from_iter(chosen.partitions.iter().map(PartitionLag::id));
+        let ids = Vec::from_iter(chosen.partitions.iter().map(partition_of));
         let since = match target {
             Target::Time(unix_ms) => brokers.offsets_since(&Vec::from_iter(&ids), unix_ms)?,
             _ => BTreeMap::new(),
@@ -134,7 +114,7 @@ impl Source {
         let led = Vec::from_iter(listing.partitions.iter().filter(|(_, is_led)| **is_led).map(|(id, _)| id));
         // In this order, so that no commit is newer than its end.
         let (committed, bounds) = (brokers.committed(&led)?, brokers.bounds(&led)?);
-        let lag = |(id, &bounds)| PartitionLag::new(id, committed.get(id).map(|commit| commit.next), bounds);
+        let lag = |(id, &bounds)| lag_of(id, committed.get(id).map(|commit| commit.next), bounds);
         Ok(Lag { partitions: bounds.iter().map(lag).collect(), problems: listing.problems().collect() })
     }
 }
@@ -145,7 +125,7 @@ impl Move {
     /// It returns whether running spouts have followed it. Otherwise they do so when they next look.
     pub fn make(&self) -> Result<bool> {
         let id = format!("{:016x}", fastrand::u64(..));
-        let moves = Vec::from_iter(self.partitions.iter().map(|it| (it.before.id(), it.moved_to)));
+        let moves = Vec::from_iter(self.partitions.iter().map(|it| (partition_of(&it.before), it.moved_to)));
         let partitions = Vec::from_iter(moves.iter().map(|(partition, _)| partition));
         let (mut writes, mut written) = (0, Instant::now());
         loop {
@@ -182,9 +162,9 @@ fn aim(target: Target, now: &PartitionLag, since: Option<i64>) -> Result<i64> {
         (Target::Time(_), _) => since.unwrap_or(end).clamp(earliest, end),
         (Target::Offset(offset), _) if (earliest..=end).contains(&offset) => offset,
         (Target::Offset(offset), _) => {
-            bail!("{} runs from {earliest} to {end}, so it has no offset {offset}", now.id())
+            bail!("{} runs from {earliest} to {end}, so it has no offset {offset}", partition_of(now))
         }
         (Target::Shift(by), Some(committed)) => committed.saturating_add(by).clamp(earliest, end),
-        (Target::Shift(_), None) => bail!("{} has no committed offset to count from", now.id()),
+        (Target::Shift(_), None) => bail!("{} has no committed offset to count from", partition_of(now)),
     })
 }

@@ -1,44 +1,27 @@
 //! What components declare about their state, and what follows from that for a topology.
 
-use serde::{Deserialize, Serialize};
-
+use crate::capabilities::KeptState;
 use crate::config::{Config, ConfigError};
 use crate::graph::{Component, Graph, Grouping, Kind};
-use crate::settings::RECOVERS_ALONE;
 use crate::validate::{Invalid, repeated, require};
 
 /// The key that turns checkpoints on in a topology that keeps no state, for the sake of its sinks.
 pub const CHECKPOINTS: &str = "gale.checkpoints";
 /// The key that lets a topology start although its checkpoint holds state that nothing in it claims.
 pub const DROP_UNCLAIMED: &str = "gale.state.drop.unclaimed";
-/// A component that needs checkpoints declares this key.
-pub const CHECKPOINTED: &str = "gale.component.checkpointed";
-/// A spout that can start again from a position in a checkpoint declares this key.
-pub const REPLAYABLE: &str = "gale.component.replayable";
-/// The key under which a bolt's [`KeptState`] is declared.
-pub const KEPT_STATE: &str = "gale.component.state";
 /// Stands for a topology's checkpoint among the keys that it is known to have in its state store.
 pub const CHECKPOINT: &str = "checkpoint";
-
-/// The keyed state of one bolt.
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub struct KeptState {
-    /// The name of each.
-    pub names: Vec<String>,
-    /// Whether its keys are tasks, so that any grouping will do.
-    pub is_by_task: bool,
-}
 
 /// Whether a topology takes checkpoints, and rolls back to them, instead of tracking trees.
 pub fn is_checkpointed(graph: &Graph, config: &Config) -> bool {
     config.flag(CHECKPOINTS) == Ok(Some(true))
-        || graph.components.iter().any(|component| component.config.raw(CHECKPOINTED).is_some())
+        || graph.components.iter().any(|component| component.capabilities.is_checkpointed)
 }
 
 /// The spouts whose tuples may count twice in a checkpointed topology, because no position is kept for them.
 pub fn at_least_once_spouts(graph: &Graph) -> Vec<&str> {
     let spouts = graph.components.iter().filter(|component| component.kind == Kind::Spout);
-    spouts.filter(|spout| spout.config.raw(REPLAYABLE).is_none()).map(|spout| spout.id.as_str()).collect()
+    spouts.filter(|spout| !spout.capabilities.is_replayable).map(|spout| spout.id.as_str()).collect()
 }
 
 /// Checks the values of the keys that users set.
@@ -53,13 +36,13 @@ pub(crate) fn check(graph: &Graph, config: &Config) -> Result<(), Invalid> {
     }
     for component in &graph.components {
         require!(
-            component.config.raw(RECOVERS_ALONE).is_none(),
+            !component.capabilities.recovers_alone,
             "`{}` works in batches, which cannot share a topology with checkpoints, keyed state or windows; \
              use Trident's own state and windows, or two topologies",
             component.id
         );
-        if let Some(state) = component.config.get(KEPT_STATE)? {
-            check_state(component, &state)?;
+        if let Some(state) = &component.capabilities.state {
+            check_state(component, state)?;
         }
     }
     Ok(())

@@ -8,7 +8,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{keys, lenient_json, yaml};
+use crate::{keys, lenient_json};
+
+pub(crate) const CURLY_QUOTES: [char; 6] = ['“', '”', '„', '‘', '’', '‚'];
 
 /// The longest duration that a setting may hold. It keeps deadline arithmetic far from overflow.
 const MAX_SECS: f64 = 10.0 * 365.0 * 86_400.0;
@@ -65,10 +67,7 @@ impl Config {
             .split_once('=')
             .filter(|(key, _)| !key.trim().is_empty())
             .ok_or_else(|| ConfigError::NotAnAssignment(argument.to_owned()))?;
-        if [key, text]
-            .iter()
-            .any(|part| part.trim_start_matches(['[', '{', ' ']).starts_with(yaml::CURLY_QUOTES))
-        {
+        if [key, text].iter().any(|part| part.trim_start_matches(['[', '{', ' ']).starts_with(CURLY_QUOTES)) {
             return Err(ConfigError::CurlyQuotes(key.to_owned()));
         }
         Ok(self.set(key.trim(), lenient_json::parse(text)))
@@ -167,7 +166,16 @@ pub fn unquoted<T: DeserializeOwned>(value: &Value) -> Option<T> {
 
 /// A boolean in any of YAML's spellings, whether or not its author put it in quotes.
 pub fn boolean(value: &Value) -> Option<bool> {
-    value.as_bool().or_else(|| yaml::boolean(&value.as_str()?.trim().to_lowercase()))
+    value.as_bool().or_else(|| yaml_boolean(&value.as_str()?.trim().to_lowercase()))
+}
+
+/// The boolean that a word is in YAML 1.1.
+pub(crate) fn yaml_boolean(word: &str) -> Option<bool> {
+    match word {
+        "true" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" => Some(true),
+        "false" | "no" | "No" | "NO" | "off" | "Off" | "OFF" => Some(false),
+        _ => None,
+    }
 }
 
 /// The members of a list. On a command line, a list is easier to write as `a,b` or `[a,b]` than as JSON.

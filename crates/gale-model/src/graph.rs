@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::Config;
+use crate::capabilities::Capabilities;
+use crate::config::{Config, ConfigError};
 
 /// The id of the stream that has no name.
 pub const DEFAULT_STREAM: &str = "default";
@@ -30,6 +31,7 @@ pub enum Kind {
 
 /// One spout or bolt.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "StoredComponent", into = "StoredComponent")]
 pub struct Component {
     /// Its name, unique in the topology.
     pub id: String,
@@ -39,10 +41,39 @@ pub struct Component {
     pub parallelism: u32,
     /// Settings laid over the topology's.
     pub config: Config,
+    /// What its code has declared.
+    pub capabilities: Capabilities,
     /// What it emits.
     pub streams: Vec<Stream>,
     /// What it subscribes to.
     pub inputs: Vec<Input>,
+}
+
+/// A component in JSON, where its [capabilities](crate::capabilities) are among its settings.
+#[derive(Serialize, Deserialize)]
+struct StoredComponent {
+    id: String,
+    kind: Kind,
+    parallelism: u32,
+    config: Config,
+    streams: Vec<Stream>,
+    inputs: Vec<Input>,
+}
+
+impl From<Component> for StoredComponent {
+    fn from(Component { id, kind, parallelism, config, capabilities, streams, inputs }: Component) -> Self {
+        Self { id, kind, parallelism, config: capabilities.joined_with(&config), streams, inputs }
+    }
+}
+
+impl TryFrom<StoredComponent> for Component {
+    type Error = ConfigError;
+
+    fn try_from(stored: StoredComponent) -> Result<Self, ConfigError> {
+        let StoredComponent { id, kind, parallelism, config, streams, inputs } = stored;
+        let (capabilities, config) = Capabilities::split_from(&config)?;
+        Ok(Self { id, kind, parallelism, config, capabilities, streams, inputs })
+    }
 }
 
 /// A stream that a component emits.

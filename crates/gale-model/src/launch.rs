@@ -52,21 +52,17 @@ pub struct Launch {
     /// Whether an earlier process of this topology may have held these tasks, whose memory is then lost.
     pub restarted: bool,
     /// Whether this topology has stored a checkpoint, so that a store without one is the wrong store.
-    #[serde(default)]
     pub has_checkpoint: bool,
     /// The same for the progress that spouts store by themselves, each as `scope/key`.
-    #[serde(default)]
     pub known_keys: Vec<String>,
     /// The nimbuses to ask in turn, each as `host:port`.
     pub nimbus_seeds: Vec<String>,
     /// The directory in which the topology was submitted.
     pub submit_dir: PathBuf,
     /// The worker sets this file's modification time each second. Its supervisor kills one that stops doing so.
-    #[serde(default)]
     pub heartbeat_file: Option<PathBuf>,
     /// The worker's credentials, good for its own topology only. With them, every connection must use TLS.
     /// The supervisor renews the file, so it is read again for each connection.
-    #[serde(default)]
     pub credentials_file: Option<PathBuf>,
 }
 

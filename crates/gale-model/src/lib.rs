@@ -3,11 +3,14 @@
 
 pub mod assignment;
 pub mod backoff;
+pub mod capabilities;
 pub mod checkpoints;
 pub mod config;
+pub mod duration;
 pub mod format;
 pub mod graph;
 pub mod keys;
+pub mod lag;
 pub mod launch;
 pub mod lenient_json;
 pub mod manifest;
@@ -16,4 +19,5 @@ pub mod thrift;
 pub mod time;
 pub mod validate;
 pub mod value;
+#[cfg(feature = "yaml")]
 pub mod yaml;

@@ -11,10 +11,6 @@ pub const MAX_TASKS: u32 = 4096;
 
 /// The key that says where progress and managed state are kept.
 pub const STATE_STORE: &str = "gale.state.store";
-/// A component that uses the state store declares this key.
-pub const NEEDS_STATE_STORE: &str = "gale.component.needs.state.store";
-/// A component declares this key if whatever it loses in a crash is replayed. Where all do, a crash is no loss.
-pub const RECOVERS_ALONE: &str = "gale.component.recovers.alone";
 /// The key that sends the inputs that a bolt fails to its dead-letter stream.
 pub const DEAD_LETTERS: &str = "gale.dead.letters";
 

@@ -15,9 +15,6 @@ use crate::graph::{Component, Graph, Grouping, Input, Kind};
 use crate::validate::{Invalid, listed, require};
 use crate::value::Value;
 
-/// The key under which a bolt's [`EventTime`] is declared.
-pub const EVENT_TIME: &str = "gale.component.event.time";
-
 /// A value as milliseconds since 1970: a number of those, even as text, or RFC 3339 text such as `2024-05-01T12:00:00Z`.
 #[inline]
 pub fn millis(value: Value) -> Option<i64> {
@@ -107,7 +104,7 @@ pub fn roles(graph: &Graph) -> Result<HashMap<&str, TimeRole>, Invalid> {
     let by_id: HashMap<_, _> = graph.components.iter().map(|it| (it.id.as_str(), it)).collect();
     let (order, mut roles) = (graph.in_flow_order(), HashMap::<&str, TimeRole>::new());
     for bolt in &order {
-        let mut role = TimeRole { wanted: bolt.config.get(EVENT_TIME)?, ..TimeRole::default() };
+        let mut role = TimeRole { wanted: bolt.capabilities.event_time.clone(), ..TimeRole::default() };
         let is_timed = |input: &Input| !roles[&*input.component].follows.is_empty();
         if let Some(wanted) = &role.wanted {
             role.follows = stamp_inputs(bolt, wanted, &by_id, &mut roles)?;

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use gale_cluster::package::Digest;
 use gale_cluster::records::{ClusterState, TopologyState};
-use gale_proto::v1::nimbus_service_server::NimbusService;
 use gale_proto::v1::*;
+use gale_rpc::v1::nimbus_service_server::NimbusService;
 use serde_json::json;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;

@@ -33,7 +33,7 @@ use gale_cluster::store::Store;
 use gale_model::config::Config;
 use gale_model::format::Versioned;
 use gale_proto::v1::SlotState;
-use gale_proto::v1::supervisor_service_server::{self, SupervisorServiceServer};
+use gale_rpc::v1::supervisor_service_server::{self, SupervisorServiceServer};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tonic::service::Routes;

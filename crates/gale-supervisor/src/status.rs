@@ -7,8 +7,8 @@ use anyhow::Result;
 use gale_cluster::client;
 use gale_cluster::outage::Outage;
 use gale_cluster::records::LEADER_KEY;
-use gale_proto::v1::supervisor_service_server::SupervisorService;
 use gale_proto::v1::{ListSlotsRequest, SupervisorSlots};
+use gale_rpc::v1::supervisor_service_server::SupervisorService;
 use tonic::{Request, Response, Status};
 
 use crate::Shared;

@@ -12,7 +12,7 @@ use gale_cluster::home::{read_document, write_document};
 use gale_cluster::package::{self, PackageError};
 use gale_model::format::Versioned;
 use gale_model::launch::Launch;
-use gale_proto::credentials::Credentials;
+use gale_rpc::credentials::Credentials;
 use serde::{Deserialize, Serialize};
 
 use crate::job::Job;

@@ -25,7 +25,6 @@ pub use coordinator::check_settings;
 pub use emitter::Emitter;
 pub use gale_engine::state::{Fenced, Intent, MapEntry, MapStore, MapStoreFactory};
 pub use linear::LinearDrpc;
-pub use source::files::{FileLines, FilePosition};
 pub use source::fixed::FixedBatchSpout;
 pub use source::partitioned::{Partitioned, PartitionedSpout};
 pub use source::{BatchSpout, Guarantee, Next};

@@ -1,10 +1,10 @@
 //! A DRPC function as a chain of batch bolts, in which each request is a batch.
 
 use anyhow::{bail, ensure};
+use gale_drpc::Function;
 use gale_engine::{Result, Streams, TopologyBuilder, Tuple};
 use gale_model::graph::DEFAULT_STREAM;
 use gale_model::value::Value;
-use gale_worker::drpc::Function;
 
 use crate::batch::wiring::{self, Input, Origin, Part};
 use crate::{BatchBolt, BatchCollector, BatchDeclarer, Partitioning};

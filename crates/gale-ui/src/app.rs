@@ -17,7 +17,7 @@ use tonic::{Code, Response, Status};
 
 use crate::WebError;
 use crate::entry::WebSettings;
-use crate::lag::{Lags, SpoutLag};
+use crate::lag::{LagReader, Lags, SpoutLag};
 use crate::logs::Connections;
 use crate::prometheus::Counts;
 
@@ -46,11 +46,11 @@ pub fn unless_ended<T>(reply: Result<Response<T>, Status>) -> Result<Option<T>, 
 }
 
 impl App {
-    pub(crate) fn new(config: &Config) -> anyhow::Result<Self> {
+    pub(crate) fn new(config: &Config, lag: LagReader) -> anyhow::Result<Self> {
         let logviewer = WebSettings::of_logviewer(config)?;
         Ok(Self(Arc::new(Shared {
             seeds: nimbus_seeds(config)?,
-            lags: Lags::new(config, logviewer.credentials.is_none())?,
+            lags: Lags::new(config, lag)?,
             credentials: logviewer.credentials,
             logviewer_port: logviewer.address.port(),
             leader: Mutex::default(),

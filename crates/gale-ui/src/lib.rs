@@ -32,7 +32,6 @@ mod logs;
 mod pages;
 mod prometheus;
 mod rest;
-mod state;
 
 use std::convert::Infallible;
 
@@ -40,22 +39,22 @@ use anyhow::Result;
 use axum::Router;
 use axum::routing::get;
 use gale_cluster::settings::log_folder;
+use gale_cluster::state_figures::StateFigures;
 use gale_model::config::Config;
 
 pub use crate::app::App;
 pub use crate::entry::Caller;
 use crate::entry::{Server, WebSettings};
 pub use crate::error::WebError;
-pub use crate::lag::{Access as KafkaAccess, PartitionLag, SpoutLag};
+pub use crate::lag::{LagReader, SpoutLag};
 use crate::logs::Logs;
-pub use crate::state::{Checkpoints, EventTime, Kept, StateFigures};
 
 type Answer = Result<axum::Json<serde_json::Value>, WebError>;
 
 /// Reads the keys of the UI and the log viewer, and takes no port.
 pub fn check_settings(config: &Config) -> Result<()> {
     WebSettings::of_ui(config).and(WebSettings::of_logviewer(config))?;
-    lag::Lags::new(config, false).map(drop)
+    lag::is_on(config).map(drop)
 }
 
 /// The UI or the log viewer, holding its port.
@@ -67,25 +66,25 @@ pub struct WebDaemon {
 
 impl WebDaemon {
     /// Checks the settings and takes `ui.port`.
-    pub async fn ui(config: &Config) -> Result<Self> {
-        Self::ui_on(Server::bind(WebSettings::of_ui(config)?).await?, config)
+    pub async fn ui(config: &Config, lag: LagReader) -> Result<Self> {
+        Self::ui_on(Server::bind(WebSettings::of_ui(config)?).await?, config, lag)
     }
 
     /// The same for `gale dev`, which takes any free port if it cannot have that one.
-    pub async fn dev_ui(config: &Config) -> Result<Self> {
+    pub async fn dev_ui(config: &Config, lag: LagReader) -> Result<Self> {
         let mut settings = WebSettings::of_dev(config)?;
         if let Ok(server) = Server::bind(settings.clone()).await {
-            return Self::ui_on(server, config);
+            return Self::ui_on(server, config, lag);
         }
         let wanted = settings.address.port();
         settings.address.set_port(0);
         let server = Server::bind(settings).await?;
         tracing::warn!("port {wanted} is not free, so the UI takes another; -c ui.port=PORT chooses one");
-        Self::ui_on(server, config)
+        Self::ui_on(server, config, lag)
     }
 
-    fn ui_on(server: Server, config: &Config) -> Result<Self> {
-        let app = App::new(config)?;
+    fn ui_on(server: Server, config: &Config, lag: LagReader) -> Result<Self> {
+        let app = App::new(config, lag)?;
         let routes = pages::routes().merge(rest::routes()).route("/metrics", get(prometheus::metrics));
         let routes = routes.with_state(app.clone()).merge(logs::routes(Logs::Cluster(app)));
         Ok(Self { title: "the UI", server, routes })

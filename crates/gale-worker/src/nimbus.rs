@@ -8,8 +8,8 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use anyhow::{Context, Result};
 use gale_engine::Backoff;
 use gale_model::launch::Launch;
-use gale_proto::v1::worker_service_client::WorkerServiceClient;
 use gale_proto::v1::{ComponentCounts, ComponentError, TapOrder, WorkerDirective, WorkerPhase, WorkerReport};
+use gale_rpc::v1::worker_service_client::WorkerServiceClient;
 use tokio::sync::{mpsc, watch};
 use tokio_stream::wrappers::ReceiverStream;
 
@@ -96,7 +96,7 @@ struct Stream<'a> {
 
 impl Stream<'_> {
     async fn attach(&mut self, seed: &str) -> Result<Infallible> {
-        let channel = gale_proto::connect(seed, self.launch.credentials_file.as_deref()).await?;
+        let channel = gale_rpc::connect(seed, self.launch.credentials_file.as_deref()).await?;
         let mut client = WorkerServiceClient::new(channel);
         let (reports, outgoing) = mpsc::channel(4);
         self.taps.clear();

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use crate::health::{Opening, TOO_LONG};
 use crate::transport::{Event, Network, PeerAddress, Transport, Unreachable};
 
-/// Dropping it cuts its connections and then halts its engine.
+/// One worker: an engine and its connections. Dropping it cuts its connections and then halts its engine.
 pub struct Node {
     transport: Option<Transport>,
     core: Arc<Core>,
@@ -41,16 +41,17 @@ impl Node {
         Ok(Self { transport: network.map(connect).transpose()?, core })
     }
 
+    /// Its executors.
     pub fn engine(&self) -> &Arc<Engine> {
         &self.core.engine
     }
 
-    pub fn has_reached_peers(&self) -> bool {
+    pub(crate) fn has_reached_peers(&self) -> bool {
         self.core.start.lock().unreached.is_empty()
     }
 
     /// An inactive topology opens no task, so none is due. One that waits for its peers has them all to open.
-    pub fn opening(&self) -> Opening {
+    pub(crate) fn opening(&self) -> Opening {
         if self.core.start.lock().wanted == Status::Inactive {
             return Opening::default();
         }
@@ -58,16 +59,17 @@ impl Node {
         Opening { unopened_tasks: health.unopened_tasks, failure: health.open_failure }
     }
 
-    pub fn unreachable_peers(&self) -> Vec<Unreachable> {
+    pub(crate) fn unreachable_peers(&self) -> Vec<Unreachable> {
         let transport = self.transport.as_ref().filter(|_| !self.core.has_ended());
         transport.map_or_else(Vec::new, |transport| transport.unreachable_for(TOO_LONG))
     }
 
+    /// Passes the status to the engine, once every peer has been reached.
     pub fn set_status(&self, status: Status) {
         self.core.update(|start| start.wanted = status);
     }
 
-    pub fn follow(&self, addresses: &[PeerAddress]) {
+    pub(crate) fn follow(&self, addresses: &[PeerAddress]) {
         self.transport.iter().for_each(|transport| transport.follow(addresses));
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
+use gale_engine::state::OpenStore;
 use gale_engine::{Engine, OpenFailure, Placement, TopologyBuilder};
 use gale_model::launch::{CLEANUP_TIME, Launch, Status};
 use gale_proto::v1::{WorkerDirective, WorkerPhase, WorkerStatus};
@@ -16,17 +17,18 @@ use crate::nimbus;
 use crate::node::Node;
 use crate::transport::{Network, PeerAddress};
 
+/// The loss that a worker records when it takes the place of an earlier one.
 pub const RESTARTED: &str = "a worker was restarted, and its tasks lost their memory";
 /// How often a starting worker looks whether it has reached its peers.
 const START_POLL: Duration = Duration::from_millis(5);
 
 /// Runs the worker that `launch` describes until it is signalled or dismissed.
-pub fn run_worker(topology: &TopologyBuilder, launch: &Launch) -> Result<()> {
+pub fn run_worker(topology: &TopologyBuilder, launch: &Launch, open_store: OpenStore) -> Result<()> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         // Handlers come first, so that even an early signal lets tasks clean up.
         let (mut terminate, mut interrupt) =
             (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-        let node = start(topology, launch)?;
+        let node = start(topology, launch, open_store)?;
         let (phase, phases) = watch::channel(WorkerPhase::Starting);
         let (directions, directives) = mpsc::channel(8);
         let result = tokio::select! {
@@ -43,7 +45,7 @@ pub fn run_worker(topology: &TopologyBuilder, launch: &Launch) -> Result<()> {
     })
 }
 
-fn start(topology: &TopologyBuilder, launch: &Launch) -> Result<Node> {
+fn start(topology: &TopologyBuilder, launch: &Launch, open_store: OpenStore) -> Result<Node> {
     let workers = &launch.assignment.workers;
     let own = workers.get(launch.worker).context("the launch file names a worker that is not assigned")?;
     let listener = TcpListener::bind((launch.listen_host.as_str(), own.port))
@@ -54,13 +56,7 @@ fn start(topology: &TopologyBuilder, launch: &Launch) -> Result<Node> {
         worker: launch.worker,
         submit_dir: launch.submit_dir.clone(),
     };
-    let engine = Engine::start(
-        topology,
-        &launch.topology,
-        &placement,
-        OpenFailure::Retry,
-        gale_connectors::state::open,
-    )?;
+    let engine = Engine::start(topology, &launch.topology, &placement, OpenFailure::Retry, open_store)?;
     if launch.has_checkpoint {
         engine.expect_checkpoint();
     }

@@ -4,46 +4,7 @@
 //! executable on a cluster.
 //!
 //! ```
-//! use gale::prelude::*;
-//!
-//! struct Numbers(std::ops::Range<u32>);
-//!
-//! impl Spout for Numbers {
-//!     type Id = u32;
-//!
-//!     fn declare(&self, streams: &mut Streams) {
-//!         streams.declare(["n"]);
-//!     }
-//!
-//!     fn next_tuple(&mut self, out: &mut SpoutCollector<u32>) -> Result<()> {
-//!         match self.0.next() {
-//!             Some(n) => out.emit_with_id((n,), n),
-//!             None => out.finish(),
-//!         }
-//!         Ok(())
-//!     }
-//!
-//!     fn fail(&mut self, n: u32, out: &mut SpoutCollector<u32>) -> Result<()> {
-//!         out.emit_with_id((n,), n);
-//!         Ok(())
-//!     }
-//! }
-//!
-//! struct Print;
-//!
-//! impl Bolt for Print {
-//!     fn execute(&mut self, input: &Tuple, _: &mut Collector) -> Result<()> {
-//!         println!("{}", input.get::<u32>("n")?);
-//!         Ok(())
-//!     }
-//! }
-//!
-//! fn main() -> Result<()> {
-//!     let mut topology = TopologyBuilder::new("numbers");
-//!     topology.spout("numbers", || Numbers(0..10));
-//!     topology.bolt("print", || Print).parallelism(2).shuffle_grouping("numbers");
-//!     gale::run(topology)
-//! }
+#![doc = include_str!("../../gale-cli/templates/rust/src/main.rs")]
 //! ```
 //!
 //! # Where things are
@@ -51,7 +12,7 @@
 //! | To | Start at |
 //! |---|---|
 //! | Wire a topology, and run it | [`TopologyBuilder`], [`run`] |
-//! | Bring tuples in | [`Spout`], [`SpoutCollector`] |
+//! | Bring tuples in | [`source`] for what can be read again from a position; [`Spout`] for anything else |
 //! | Process them | [`Bolt`], [`Tuple`], [`Collector`]; [`Held`] to ack one later |
 //! | Read settings, and keep metrics | [`Context`] |
 //! | Keep state that survives a crash | [`state`] |
@@ -67,19 +28,21 @@
 //!
 //! # Features
 //!
-//! None is on by default.
-//!
-//! | Feature | Adds |
-//! |---|---|
-//! | `kafka` | The module `kafka`. Its build needs a C compiler, OpenSSL and zlib. |
-//! | `redis` | `connectors::redis`, and Redis as a store for state |
-//! | `sql` | `connectors::sql`, and PostgreSQL and MySQL as stores for state |
-//! | `hbase` | `connectors::hbase` |
-//! | `s3`, `hdfs` | `s3://` and `hdfs://` URLs, for files and state |
+//! | Feature | Adds | By default |
+//! |---|---|---|
+//! | `files` | `connectors::files` and `connectors::json` | yes |
+//! | `windows`, `trident`, `drpc`, `multilang`, `flux` | The module of that name | yes |
+//! | `kafka` | The module `kafka`. Its build needs a C compiler, OpenSSL and zlib. | |
+//! | `redis` | `connectors::redis`, and Redis as a store for state | |
+//! | `sql` | `connectors::sql`, and PostgreSQL and MySQL as stores for state | |
+//! | `hbase` | `connectors::hbase` | |
+//! | `s3`, `hdfs` | `s3://` and `hdfs://` URLs, for files and state | |
 
+pub mod connectors;
 mod interrupt;
 #[doc(hidden)]
 pub mod local;
+mod local_cluster;
 #[cfg(doctest)]
 mod manual;
 mod run;
@@ -93,32 +56,38 @@ pub use gale_engine::{
 pub use gale_model::assignment::TaskId;
 pub use gale_model::config::{Config, ConfigError};
 pub use gale_model::value::{OwnedRow, Row, RowWriter, Value, ValueError, Values};
-pub use gale_worker::{LocalCluster, drpc};
+pub use local_cluster::LocalCluster;
 pub use run::{run, submit_dir};
 
-/// Files, JSON, Redis, SQL and HBase, stores for state, and async bolts for any other service.
+/// Input of your own that can be read again from a position.
 ///
-/// Each connector has a struct of options, whose `spout()` or `bolt()` makes the component. Where an example in
-/// these modules names `gale_connectors`, write `gale::connectors`.
+/// A [`Source`](source::Source) lists its partitions and reads them. Gale does the rest: replays, dead letters,
+/// stored positions, checkpoints and Trident's batches.
+pub mod source {
+    pub use gale_kit::source::{
+        Batch, DEAD_LETTER_STREAM, Emitter, Listing, Partitions, Read, RecordId, Source, SourceOptions,
+        SourceSpout, Tuples,
+    };
+}
+
+/// Distributed RPC: a client calls a function by name and waits, while a topology computes the result.
 ///
-/// ```
-/// use gale::connectors::files::{FileSink, FileSource};
-///
-/// let (logs, archive) = (FileSource::new(["logs/*.log"]), FileSink::new("archive"));
-/// let mut topology = gale::TopologyBuilder::new("archive");
-/// topology.spout("read", move || logs.spout());
-/// topology.bolt("write", move || archive.bolt()).shuffle_grouping("read");
-/// ```
-pub mod connectors {
-    pub use gale_connectors::*;
+/// A function's [spout](drpc::Function::spout) emits `args` and `return-info` for each call. Bolts pass the return
+/// info along, and the [return bolt](drpc::Function::returner) sends the result to the caller.
+#[cfg(feature = "drpc")]
+pub mod drpc {
+    pub use gale_drpc::{
+        DrpcError, DrpcSpout, Function, LocalDrpc, MAX_NAME_BYTES, MAX_TEXT_BYTES, RequestId, ReturnResults,
+    };
 }
 
 /// Topologies in Flux's YAML.
 ///
 /// A [`Registry`](flux::Registry) knows the built-in components, takes yours, and turns a file into a topology.
 /// A [`Loader`](flux::Loader) fills in placeholders first.
+#[cfg(feature = "flux")]
 pub mod flux {
-    pub use gale_flux::*;
+    pub use gale_flux::{Definition, Loaded, Loader, Options, Refusal, Registration, Registry};
 }
 
 /// Reading and writing Kafka.
@@ -134,7 +103,13 @@ pub mod flux {
 /// ```
 #[cfg(feature = "kafka")]
 pub mod kafka {
-    pub use gale_kafka::*;
+    pub use gale_kafka::{
+        DEAD_LETTER_STREAM, Emitter, FirstOffset, Format, Headers, KafkaBolt, KafkaBoltOptions, KafkaSpout,
+        KafkaSpoutOptions, Lag, Move, PartitionLag, PartitionMove, Properties, Record, RecordField,
+        Subscription, Target,
+    };
+    #[cfg(feature = "trident")]
+    pub use gale_kafka::{KafkaBatchSpout, KafkaPosition, KafkaSink};
 }
 
 /// Spouts and bolts that are child processes, and speak Storm's multilang protocol.
@@ -143,8 +118,9 @@ pub mod kafka {
 /// let split = gale::multilang::Shell::new(["python3", "split.py"]).fields(["word"]);
 /// gale::TopologyBuilder::new("words").bolt("split", move || split.bolt()).shuffle_grouping("lines");
 /// ```
+#[cfg(feature = "multilang")]
 pub mod multilang {
-    pub use gale_multilang::*;
+    pub use gale_multilang::{Shell, ShellBolt, ShellSpout};
 }
 
 /// Exactly-once processing in numbered batches.
@@ -153,8 +129,17 @@ pub mod multilang {
 /// [`TransactionalTopology`](trident::TransactionalTopology) for bolts of your own, or at
 /// [`LinearDrpc`](trident::LinearDrpc) for a batch of each call. Batches commit in order, and one that fails runs
 /// again under the same number, by which state tells a replay from new input.
+#[cfg(feature = "trident")]
 pub mod trident {
-    pub use gale_trident::*;
+    #[cfg(feature = "files")]
+    pub use gale_connectors::files::{FileLines, FilePosition};
+    pub use gale_trident::{
+        Aggregation, Aggregator, BatchBolt, BatchCollector, BatchDeclarer, BatchId, BatchSpout, Combiner,
+        Count, Emitter, Fenced, FixedBatchSpout, Grouped, Guarantee, Intent, Join, LinearDrpc, Map, MapEntry,
+        MapState, MapStore, MapStoreFactory, Max, Memory, Min, Next, Partitioned, PartitionedSpout,
+        Partitioning, Reducer, State, StateFactory, StateHandle, Storage, Stream, Sum, Summable,
+        TransactionalTopology, Trident, WindowState,
+    };
 }
 
 /// Windows, rankings and joins, which are kept as [`state`].
@@ -170,8 +155,12 @@ pub mod trident {
 /// let each_minute = || Window::tumbling(Duration::from_secs(60)).per_key(["word"]).aggregate(Count);
 /// gale::TopologyBuilder::new("words").bolt("count", each_minute).fields_grouping("split", ["word"]);
 /// ```
+#[cfg(feature = "windows")]
 pub mod windows {
-    pub use gale_windows::*;
+    pub use gale_windows::{
+        Aggregate, Aggregated, Bounds, Count, Extent, Firing, Join, JoinBolt, LATE_STREAM, Max, Mean, Min,
+        Named, Number, Sum, TopN, Window, WindowBolt, Windowed, WindowedBolt, parse_duration,
+    };
 }
 
 /// Keyed state, timers, event time and checkpoints.

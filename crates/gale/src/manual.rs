@@ -1,7 +1,8 @@
 //! Makes doc tests of the manual's Rust examples.
 
 macro_rules! pages {
-    ($($name:ident $path:literal)*) => {$(
+    ($($(#[$condition:meta])? $name:ident $path:literal)*) => {$(
+        $(#[$condition])?
         #[doc = include_str!(concat!("../../../", $path))]
         struct $name;
     )*};
@@ -9,12 +10,15 @@ macro_rules! pages {
 
 pages! {
     AsyncBolts "docs/async-bolts.md"
+    #[cfg(feature = "sql")]
     Connectors "docs/connectors.md"
     Drpc "docs/drpc.md"
+    #[cfg(all(feature = "kafka", feature = "sql"))]
     ExactlyOnce "docs/exactly-once.md"
     Flux "docs/flux.md"
     FromStorm "docs/from-storm.md"
     Joins "docs/joins.md"
+    #[cfg(feature = "kafka")]
     Kafka "docs/connectors/kafka.md"
     Monitoring "docs/monitoring.md"
     Multilang "docs/multilang.md"
@@ -23,7 +27,3 @@ pages! {
     Tutorial "docs/tutorial.md"
     Windows "docs/windows.md"
 }
-
-/// The program that `gale new` writes.
-#[doc = concat!("```\n", include_str!("../../gale-cli/templates/rust/src/main.rs"), "```")]
-struct Template;

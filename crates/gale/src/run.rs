@@ -32,11 +32,11 @@ pub fn run(topology: TopologyBuilder) -> Result<()> {
     if let Some(path) = env::var_os(DESCRIBE_VARIABLE) {
         let describe =
             || fs::write(path, topology.description().encode()).context("cannot describe the topology");
-        exit_with(topology.check_components().and_then(|()| describe()));
+        exit_with(topology.check_new().and_then(|()| describe()));
     }
     if let Some(launch) = read_named_by::<Launch>(LAUNCH_VARIABLE).transpose() {
         // On a thread of its own, in case the caller's is inside an async runtime.
-        let worker = thread::spawn(move || gale_worker::run_worker(&topology, &launch?));
+        let worker = thread::spawn(move || gale_worker::run_worker(&topology, &launch?, gale_stores::open));
         exit_with(worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
     }
     let local: Option<LocalRun> = read_named_by(LOCAL_VARIABLE)?;

@@ -43,7 +43,7 @@ fn topology(function: Function) -> TopologyBuilder {
     topology
 }
 
-fn main() -> Result<()> {
+pub(crate) fn main() -> Result<()> {
     let Options { words } = Options::parse();
     if words.is_empty() {
         return gale::run(topology(NAME.into()));

@@ -104,7 +104,7 @@ fn topology(function: Function) -> Result<TopologyBuilder> {
     chain.build()
 }
 
-fn main() -> Result<()> {
+pub(crate) fn main() -> Result<()> {
     let Arguments { links } = Arguments::parse();
     if links.is_empty() {
         return gale::run(topology("reach".into())?);

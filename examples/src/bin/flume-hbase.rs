@@ -14,7 +14,7 @@ struct Arguments {
     hbase: String,
 }
 
-fn main() -> Result<()> {
+pub(crate) fn main() -> Result<()> {
     let Arguments { kafka, hbase } = Arguments::parse();
     let lines = KafkaSpoutOptions::new(kafka, "flume-count", ["log-lines"]);
     let counts = HBaseMap::new(HBaseServer::new(hbase), "word_counts");

@@ -102,7 +102,7 @@ impl BatchBolt for GlobalCount {
     }
 }
 
-fn main() -> Result<()> {
+pub(crate) fn main() -> Result<()> {
     let Arguments { file, tuples } = Arguments::parse();
     let file = gale::submit_dir()?.join(file);
     let mut topology = TransactionalTopology::new("global-count", "counted-log", move || {

@@ -52,7 +52,7 @@ fn topology(function: Function, memory: Memory<u64>) -> Result<TopologyBuilder> 
     trident.build()
 }
 
-fn main() -> Result<()> {
+pub(crate) fn main() -> Result<()> {
     let Some(words) = Arguments::parse().words else {
         return gale::run(topology("words".into(), Memory::new())?);
     };

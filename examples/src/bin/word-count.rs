@@ -68,7 +68,7 @@ impl Bolt for Count {
     }
 }
 
-fn main() -> Result<()> {
+pub(crate) fn main() -> Result<()> {
     let (arguments, here) = (Arguments::parse(), gale::submit_dir()?);
     let (file, out) = (here.join(arguments.file), here.join(arguments.out));
     let count = move || Count { path: out.clone(), counts: Default::default() };

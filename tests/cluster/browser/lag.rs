@@ -15,7 +15,7 @@ use crate::numbers;
 fn lag_follows_the_brokers_while_the_topology_waits_for_slots() {
     let (broker, topic, cluster) = (Broker::shared(), Topic::new("browsed", 1), Cluster::start(&[]));
     topic.write(0..20);
-    let source = KafkaSpoutOptions::new(&broker.address, "browsed", ["browsed"]).source();
+    let source = KafkaSpoutOptions::new(&broker.address, "browsed", ["browsed"]).subscription();
     let setting = format!("gale.kafka.source={}", json!(source));
     cluster.spawn(numbers::submit(&cluster, 1, &["-c", &setting])).finish().ok();
     let web = Web::ui(&cluster, &[]);

@@ -9,7 +9,7 @@ mod state;
 
 use gale_tests::{Cluster, binary};
 
-/// Starts the topology of `tests/src/bin/storefront.rs` on one worker.
+/// Starts the topology of `tests/programs/storefront.rs` on one worker.
 fn submit(cluster: &Cluster, name: &str, arguments: &[&str]) {
     let (setting, program) = (format!("topology.name={}", serde_json::json!(name)), binary("storefront"));
     cluster.gale([&["submit", "-c", &setting, program.to_str().unwrap(), "--"], arguments].concat()).ok();

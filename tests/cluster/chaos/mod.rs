@@ -2,6 +2,7 @@
 //! choose the run; the seed fixes the faults and their targets, though not the machine's timing.
 
 mod state;
+#[cfg(feature = "all")]
 mod trident;
 
 use std::time::Duration;

@@ -195,7 +195,7 @@ impl Run<'_> {
     fn wait_until_caught_up(&self) {
         for id in MAPS.into_iter().chain(["copied"]) {
             let Topic { brokers, name, .. } = self.topic;
-            let source = KafkaSpoutOptions::new(brokers, format!("{name}-{id}"), [name]).source();
+            let source = KafkaSpoutOptions::new(brokers, format!("{name}-{id}"), [name]).subscription();
             let is_done = |lag: gale::kafka::Lag| lag.partitions.iter().map(|it| it.lag).eq([0; 3]);
             wait_until(&format!("`{id}` to have no lag"), || source.lag(PATIENCE).is_ok_and(is_done));
         }

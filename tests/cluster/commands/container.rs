@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use gale_tests::{Cluster, Signal, binary, is_alive, send, wait_until};
+use gale_tests::{Cluster, Signal, gale_command, is_alive, send, wait_until};
 
 use crate::numbers::{self, NAME};
 
@@ -10,7 +10,7 @@ use crate::numbers::{self, NAME};
 fn workers_outlive_their_supervisors_crash_and_end_with_the_container() {
     let mut cluster = Cluster::start(&[1]);
     cluster.supervisors[0].stop(Signal::TERM);
-    std::os::unix::fs::symlink(binary("tested-gale"), cluster.path("gale")).unwrap();
+    std::os::unix::fs::symlink(gale_command(), cluster.path("gale")).unwrap();
     let mut main = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../deploy/docker/keep-supervisor.sh"));
     main.env("PATH", format!("{}:/usr/bin:/bin", cluster.path("").display()));
     main.args(cluster.supervisors[0].command.get_args().filter(|argument| *argument != "supervisor").skip(1));

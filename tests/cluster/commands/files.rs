@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use gale_tests::{Cluster, Signal, binary, free_port};
+use gale_tests::{Cluster, Signal, free_port, gale_command};
 use serde_json::{Map, Value};
 
 use super::with_file;
@@ -18,6 +18,7 @@ fn as_printed(value: &Value) -> String {
 }
 
 #[test]
+#[cfg_attr(not(feature = "all"), ignore = "make test-all")]
 fn every_sample_gives_its_values_or_its_error() {
     let samples = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/samples/storm-yaml");
     let expected: Map<String, Value> =
@@ -73,7 +74,7 @@ fn values_are_layered_and_printed_as_storm_does() {
 fn commands_prefer_the_users_file_and_daemons_the_clusters() {
     let cluster = with_file("whose: cluster");
     let whose = |verb| {
-        let mut command = Command::new(binary("tested-gale"));
+        let mut command = Command::new(gale_command());
         command.args([verb, "whose"]).env("HOME", cluster.path("")).env("STORM_CONF_DIR", cluster.path(""));
         cluster.spawn(command).finish().ok()
     };

@@ -9,14 +9,14 @@ use serde_json::json;
 use super::Daemon;
 
 fn run_locally(cluster: &Cluster, example: &str, arguments: &[&str]) -> String {
-    let mut command = Command::new(binary(&format!("tested-{example}")));
+    let mut command = Command::new(binary(example));
     command.args(arguments);
     cluster.spawn(command).finish().ok()
 }
 
 fn submit(cluster: &Cluster, example: &str, options: &[&str]) -> Command {
     let mut command = cluster.command(["submit", "-c", "topology.workers=2"]);
-    command.arg(binary(&format!("tested-{example}"))).args(options);
+    command.arg(binary(example)).args(options);
     command
 }
 

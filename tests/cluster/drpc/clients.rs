@@ -84,7 +84,7 @@ async fn http_grpc_and_the_command_get_an_answer_and_each_error() {
 #[test]
 fn the_example_runs_locally_and_in_gale_dev_even_if_the_ports_are_taken() {
     let cluster = Cluster::plan(0, 1);
-    let mut local = std::process::Command::new(binary("tested-drpc-exclamation"));
+    let mut local = std::process::Command::new(binary("drpc-exclamation"));
     local.args(["hello", "goodbye"]);
     assert_eq!(cluster.spawn(local).finish().ok(), "hello!\ngoodbye!\n");
 
@@ -107,7 +107,7 @@ fn the_example_runs_locally_and_in_gale_dev_even_if_the_ports_are_taken() {
     let ports = Vec::from_iter(ports.take(3).map(|port| port.split_once('=').unwrap().1.parse().unwrap()));
     let dev = Daemon { process, grpc: ports[0], thrift: ports[1], http: ports[2] };
 
-    cluster.gale(["submit".as_ref(), binary("tested-drpc-exclamation").as_os_str()]).ok();
+    cluster.gale(["submit".as_ref(), binary("drpc-exclamation").as_os_str()]).ok();
     wait_until_served(&dev, "exclamation");
     assert_eq!(dev.curl(&cluster, "/drpc/exclamation/hello", &[]), "hello! 200");
     assert_eq!(dev.thrift(&cluster, &["exclamation=hello"]).ok(), "hello!\n");

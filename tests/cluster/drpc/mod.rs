@@ -9,7 +9,7 @@ mod security;
 use std::process::Command;
 
 use gale_proto::v1::DrpcCall;
-use gale_proto::v1::drpc_service_client::DrpcServiceClient;
+use gale_rpc::v1::drpc_service_client::DrpcServiceClient;
 use gale_tests::{Cluster, Outcome, Process, binary, free_port, wait_until};
 use serde_json::json;
 use tonic::Status;
@@ -69,7 +69,7 @@ impl Daemon {
 
     async fn client(&self) -> Client {
         Client(DrpcServiceClient::new(
-            gale_proto::connect(&format!("127.0.0.1:{}", self.grpc), None).await.unwrap(),
+            gale_rpc::connect(&format!("127.0.0.1:{}", self.grpc), None).await.unwrap(),
         ))
     }
 }

@@ -5,9 +5,9 @@ use std::os::unix::process::CommandExt;
 
 use gale_cluster::authority::issue_worker;
 use gale_model::format::Versioned;
-use gale_proto::credentials::Credentials;
-use gale_proto::v1::drpc_invocation_service_client::DrpcInvocationServiceClient;
 use gale_proto::v1::{DrpcHello, DrpcReport};
+use gale_rpc::credentials::Credentials;
+use gale_rpc::v1::drpc_invocation_service_client::DrpcInvocationServiceClient;
 use gale_tests::web::token;
 use gale_tests::{Cluster, free_port};
 use tonic::Code;
@@ -81,7 +81,7 @@ async fn with_credentials_the_setting_decides_who_may_call() {
         ("keys/admin", &owner, Code::PermissionDenied),
     ] {
         let channel =
-            gale_proto::connect(&format!("127.0.0.1:{}", daemon.grpc), Some(&cluster.path(file))).await;
+            gale_rpc::connect(&format!("127.0.0.1:{}", daemon.grpc), Some(&cluster.path(file))).await;
         let hello = Some(DrpcHello { topology_id: id.into(), function: "f".into(), window: 1 });
         let reports = tokio_stream::once(DrpcReport { hello, ..DrpcReport::default() });
         assert_eq!(

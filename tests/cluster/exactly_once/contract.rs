@@ -5,11 +5,11 @@ use std::sync::mpsc::{Sender, channel};
 use std::time::Instant;
 
 use gale::Config;
-use gale::connectors::remote::Remote;
-use gale::connectors::state::{self, StateStore};
 use gale::prelude::*;
 use gale::testkit::BoltKit;
 use gale::trident::{Fenced, Intent, MapEntry, MapStore, MapStoreFactory};
+use gale_clients::remote::Remote;
+use gale_stores::{self as state, StateStore};
 use gale_tests::stores::Server;
 use gale_tests::{wait_for, wait_until};
 
@@ -208,7 +208,7 @@ pub fn check_remote(remote: &Remote) -> Result<()> {
             );
         }
     }
-    let paths = |entries: Vec<gale::connectors::remote::Entry>| {
+    let paths = |entries: Vec<gale_clients::remote::Entry>| {
         sorted(entries.into_iter().map(|entry| entry.path + if entry.is_folder { "/" } else { "" }).collect())
     };
     assert_eq!(paths(remote.list("")?), ["top/", "topic"]);

@@ -3,7 +3,9 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
-use gale::kafka::{FirstOffset, Format, KafkaBatchSpout, KafkaSpoutOptions, RecordField, Source, Target};
+use gale::kafka::{
+    FirstOffset, Format, KafkaBatchSpout, KafkaSpoutOptions, RecordField, Subscription, Target,
+};
 use gale::prelude::*;
 use gale::trident::{Guarantee, Partitioned, State, StateFactory, Trident};
 use gale::{LocalCluster, Report};
@@ -96,7 +98,7 @@ impl Runs {
 }
 
 fn move_to(topic: &Topic, target: Target) {
-    topic.spout().source().plan_move(target, |_| true, PATIENCE).unwrap().make().unwrap();
+    topic.spout().subscription().plan_move(target, |_| true, PATIENCE).unwrap().make().unwrap();
 }
 
 #[test]
@@ -149,7 +151,8 @@ fn fields_and_formats_shape_the_tuples_and_bad_text_is_named() {
     let spout = |options: KafkaSpoutOptions| runs.topology(move || KafkaBatchSpout::new(options.clone()));
     let topology = spout(topic.backfill());
     let components = &topology.description().graph.components;
-    let publishes = |it: &&gale_model::graph::Component| Source::of_component(&it.config).unwrap().is_some();
+    let publishes =
+        |it: &&gale_model::graph::Component| Subscription::of_component(&it.config).unwrap().is_some();
     assert!(components.iter().filter(publishes).any(|it| it.kind == gale_model::graph::Kind::Spout));
     let cluster = LocalCluster::start(&topology).unwrap();
     wait_for_error(&cluster, "offset 0 of partition 0 of `b-fields`: its value is not UTF-8");

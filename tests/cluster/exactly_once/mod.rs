@@ -1,8 +1,11 @@
 //! The stores of progress and map state, and Kafka as a source and a sink of batches, against real servers.
 
 pub mod contract;
+#[cfg(feature = "all")]
 mod kafka_sink;
+#[cfg(feature = "all")]
 mod kafka_source;
+#[cfg(feature = "all")]
 mod stores;
 
 use gale::prelude::*;

@@ -48,7 +48,7 @@ streams: [{from: lines, to: copy, grouping: {type: SHUFFLE}}]";
 fn an_executable_and_its_package_run_with_their_arguments_and_settings() {
     let here = folder();
     write(&here, "text", "to be or not to be\n");
-    fs::copy(binary("tested-word-count"), here.path("count")).unwrap();
+    fs::copy(binary("word-count"), here.path("count")).unwrap();
     gale(&here, "package count -- text --out packed").ok();
     gale(&here, "local word-count.gale").ok();
     gale(&here, "local count -c topology.max.task.parallelism=1 -- text --out direct").ok();

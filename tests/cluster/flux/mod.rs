@@ -3,6 +3,7 @@
 mod local;
 mod projects;
 mod python;
+#[cfg(feature = "all")]
 mod samples;
 mod submit;
 

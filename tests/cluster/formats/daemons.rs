@@ -195,7 +195,7 @@ fn a_drpc_daemon_knows_its_functions() {
         let (cluster, port) = (Cluster::plan(1, 1), free_port());
         let _daemon = start_drpc(&cluster, port);
         let cluster = start_with_one_slot(cluster);
-        gale(&cluster, &format!("submit {}", binary("tested-drpc-exclamation").display()));
+        gale(&cluster, &format!("submit {}", binary("drpc-exclamation").display()));
         let home = format!("storm-local/gale/drpc-{port}");
         wait_until("the owner to be saved", || cluster.path(&home).join("functions/owners").exists());
         sample.save(&cluster, &[&home], &[(port.to_string(), "@port@")]);
@@ -211,7 +211,7 @@ fn a_drpc_daemon_knows_its_functions() {
 #[test]
 fn a_package_runs_and_a_programs_manifest_is_read() {
     for sample in samples("package", |sample| {
-        let (folder, program) = (Cluster::plan(0, 0), binary("tested-word-count"));
+        let (folder, program) = (Cluster::plan(0, 0), binary("word-count"));
         gale(&folder, &format!("package -o program.gale {} -- text --out counts", program.display()));
         let (name, manifest) = entries(&folder.path("program.gale")).remove(0);
         fs::write(folder.path(name), manifest).unwrap();

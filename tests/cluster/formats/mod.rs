@@ -5,10 +5,13 @@
 mod checkpoints;
 mod daemons;
 mod files;
+#[cfg(feature = "all")]
 mod hbase;
 mod job;
 mod joins;
+#[cfg(feature = "all")]
 mod kafka;
 mod sample;
+#[cfg(feature = "all")]
 mod stores;
 mod windows;

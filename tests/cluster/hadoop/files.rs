@@ -1,7 +1,7 @@
 //! The file spout and sink on HDFS.
 
 use gale::connectors::files::{FileSink, FileSource};
-use gale::connectors::remote::RemoteOptions;
+use gale_clients::remote::RemoteOptions;
 use gale_tests::hdfs::Hdfs;
 use gale_tests::stores::{Feed, conformance};
 use gale_tests::{Cluster, PATIENCE, Signal, processes_in, send, wait_until};

@@ -9,7 +9,7 @@ use gale::Result;
 use gale_tests::hbase::HBase;
 use gale_tests::hdfs::Hdfs;
 use gale_tests::kafka::Broker;
-use gale_tests::{Cluster, Signal, binary, send, wait_until};
+use gale_tests::{Cluster, Signal, binary, gale_command, send, wait_until};
 use serde_json::json;
 
 use crate::kafka::client::Topic;
@@ -50,8 +50,7 @@ fn the_counts_and_the_archive_are_exact_after_workers_are_killed() -> Result<()>
     agent.env("KAFKA", &broker.address).env("LOG_FILE", cluster.path("app.log"));
     let (_agent, mut log) = (cluster.spawn(agent), File::create(cluster.path("app.log"))?);
 
-    let (store, program) =
-        (format!("gale.state.store={}", json!(hdfs.url("state"))), binary("tested-flume-hbase"));
+    let (store, program) = (format!("gale.state.store={}", json!(hdfs.url("state"))), binary("flume-hbase"));
     cluster
         .gale(["submit", "-c", &store, program.to_str().unwrap(), "--", &topic.brokers, &hbase.address()])
         .ok();
@@ -101,8 +100,7 @@ fn the_counts_and_the_archive_are_exact_after_workers_are_killed() -> Result<()>
 #[ignore = "make test-hadoop"]
 fn the_examples_one_command_finds_its_own_results_exact() -> Result<()> {
     let mut command = Command::new(format!("{EXAMPLE}/run.sh"));
-    let output =
-        command.env("GALE", binary("tested-gale")).env("COUNTER", binary("tested-flume-hbase")).output()?;
+    let output = command.env("GALE", gale_command()).env("COUNTER", binary("flume-hbase")).output()?;
     let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
     assert!(output.status.success() && stdout.ends_with("Both are exact.\n"), "{stdout}{stderr}");
     Ok(())

@@ -25,7 +25,7 @@ fn start(ledger: &Ledger, options: &KafkaSpoutOptions, tasks: u32) -> LocalClust
 
 /// Moves the first partition, as `gale offsets` does.
 fn relocate(topic: &Topic, target: Target) {
-    topic.spout().source().plan_move(target, |it| it.partition == 0, PATIENCE).unwrap().make().unwrap();
+    topic.spout().subscription().plan_move(target, |it| it.partition == 0, PATIENCE).unwrap().make().unwrap();
 }
 
 #[test]

@@ -56,7 +56,7 @@ fn only_a_limit_drops_a_record() {
         .failing(3)
         .start();
     assert!(format!("{:#}", reader.finish().unwrap_err()).contains("max_retries"));
-    reader.wait_for_error("offset 3 in partition 0 of `dropped` is dropped after try 3");
+    reader.wait_for_error("offset 3 in partition 0 of `dropped` was dropped after try 3");
     assert_eq!((reader.seen().times(3), topic.commits()), (3, vec![5]));
 }
 

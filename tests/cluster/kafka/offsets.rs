@@ -1,6 +1,7 @@
 //! `gale offsets`.
 
-use gale::kafka::{FirstOffset, KafkaSpoutOptions, Source, Target};
+use gale::kafka::{FirstOffset, KafkaSpoutOptions, Target};
+use gale_model::lag::KAFKA_SOURCE;
 use gale_tests::kafka::{Broker, PASSWORD, USER};
 use gale_tests::{Cluster, Outcome, PATIENCE, binary, wait_until};
 use serde_json::{Value, json};
@@ -64,7 +65,7 @@ fn a_spout_that_commits_all_the_time_follows_every_move() {
     let topic = Topic::new("contested", 1);
     topic.write(0..5000);
     let options = KafkaSpoutOptions { commit_interval_ms: 10, ..topic.spout() };
-    let source = options.source();
+    let source = options.subscription();
     // A slow bolt keeps the offset changing, so that each round commits.
     let plan = Plan::new("contested", options).config("topology.max.spout.pending", 1);
     let reader = plan
@@ -92,9 +93,9 @@ fn a_topologys_spout_is_found_by_name_and_skips_a_failing_record() {
     let plan = Plan::new("by-name", KafkaSpoutOptions { brokers, properties, ..topic.spout() }).failing(3);
     // The spout runs here, where the test can watch it, and its description stands on the cluster.
     let published =
-        plan.topology.description().graph.components[0].config.raw(Source::KEY).unwrap().to_string();
+        plan.topology.description().graph.components[0].config.raw(KAFKA_SOURCE).unwrap().to_string();
     let reader = plan.start();
-    let (setting, program) = (format!("{}={published}", Source::KEY), binary("numbers"));
+    let (setting, program) = (format!("{}={published}", KAFKA_SOURCE), binary("numbers"));
     cluster.gale(["submit", "-c", &setting, program.to_str().unwrap()]).ok();
     cluster.gale(["deactivate", "numbers"]).ok();
     topic.wait_for_commits(&[3]);

@@ -214,7 +214,7 @@ fn the_commit_steps_over_transactions_and_an_open_one_is_no_lag() {
     // Each transaction's marker has an offset too.
     let reader = Plan::new("transactions", topic.spout()).start();
     topic.wait_for_commits(&[12]);
-    let lag = &topic.spout().source().lag(PATIENCE).unwrap().partitions[0];
+    let lag = &topic.spout().subscription().lag(PATIENCE).unwrap().partitions[0];
     assert_eq!((lag.end, lag.lag), (12, 0));
     producer.commit_transaction(PATIENCE).unwrap();
     topic.wait_for_commits(&[18]);

@@ -149,7 +149,8 @@ fn tuples_wait_while_their_topic_is_away() {
     feed.acked();
     topic.delete();
     gale_tests::wait_until("the topic to go", || {
-        let source = KafkaSpoutOptions::new(&Broker::shared().address, "vanishing", ["vanishing"]).source();
+        let source =
+            KafkaSpoutOptions::new(&Broker::shared().address, "vanishing", ["vanishing"]).subscription();
         source.lag(PATIENCE).is_ok_and(|lag| lag.partitions.is_empty())
     });
     feed.send_all([("a",), ("b",)]);

@@ -73,21 +73,25 @@ fn a_topology_resumes_from_a_directory() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "all"), ignore = "make test-all")]
 fn a_topology_resumes_from_redis() {
     check_resuming(&Redis::start("").url());
 }
 
 #[test]
+#[cfg_attr(not(feature = "all"), ignore = "make test-all")]
 fn a_topology_resumes_from_postgres() {
     check_resuming(&Database::start(Dialect::Postgres).url());
 }
 
 #[test]
+#[cfg_attr(not(feature = "all"), ignore = "make test-all")]
 fn a_topology_resumes_from_mysql() {
     check_resuming(&Database::start(Dialect::MySql).url());
 }
 
 #[test]
+#[cfg_attr(not(feature = "all"), ignore = "make test-all")]
 fn a_topology_resumes_from_s3() {
     check_resuming(&Seaweed::start().store_url("state"));
 }

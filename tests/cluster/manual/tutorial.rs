@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::process::Command;
 
-use gale_tests::{Cluster, binary, free_port, wait_until};
+use gale_tests::{Cluster, free_port, gale_command, wait_until};
 use serde_json::json;
 
 use super::page::{Block, Page, REPOSITORY};
@@ -38,7 +38,7 @@ fn the_tutorial_does_what_it_says() {
     }
     here.configure("supervisor.slots.ports", json!([(); 4].map(|()| free_port())));
     fs::create_dir(here.path("bin")).unwrap();
-    symlink(binary("tested-gale"), here.path("bin/gale")).unwrap();
+    symlink(gale_command(), here.path("bin/gale")).unwrap();
     symlink(format!("{REPOSITORY}/tests/cluster/manual/cargo.sh"), here.path("bin/cargo")).unwrap();
 
     let [client, peer] = [here.etcd_endpoints[0].clone(), format!("127.0.0.1:{}", free_port())];

@@ -1,9 +1,11 @@
 //! Spouts and bolts in Python, Ruby and Node.
 
+#[cfg(feature = "all")]
 mod adapters;
 mod bolts;
 mod checkpoints;
 mod faults;
+#[cfg(feature = "all")]
 mod hosts;
 mod spouts;
 

@@ -1,14 +1,17 @@
 //! Files, JSON, and whole pipelines through every connector.
 
 mod batches;
+#[cfg(feature = "all")]
 mod documented;
 pub mod exact;
 mod json;
 mod partitions;
 mod reading;
+#[cfg(feature = "all")]
 pub mod remote;
 pub mod site;
 mod watermarks;
+#[cfg(feature = "all")]
 mod word_count;
 mod writing;
 

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use gale::connectors::files::{FileSink, FileSource};
-use gale::connectors::remote::{Remote, RemoteOptions};
+use gale_clients::remote::{Remote, RemoteOptions};
 use gale_tests::hdfs::Hdfs;
 use gale_tests::seaweed::Seaweed;
 use gale_tests::wait_for;

@@ -8,7 +8,7 @@ use std::process::Command;
 use gale::connectors::files::{FileBolt, FileFormat, FileSink};
 use gale_tests::stores::Feed;
 use gale_tests::stores::conformance::{self, Sink};
-use gale_tests::{Cluster, binary, wait_until};
+use gale_tests::{Cluster, gale_command, wait_until};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -123,7 +123,7 @@ streams: [{from: lines, to: copy, grouping: {type: SHUFFLE}}]";
     append(here.path("copy.yaml"), yaml);
     let mut limited = Command::new("sh");
     limited.args(["-c", r#"trap '' XFSZ; ulimit -f 101; exec "$0" local copy.yaml --local-ttl 0"#]);
-    limited.arg(binary("tested-gale"));
+    limited.arg(gale_command());
     let outcome = here.spawn(limited).finish();
     assert!(outcome.stderr.contains("will try again: cannot write in"), "{outcome:?}");
     outcome.ok();

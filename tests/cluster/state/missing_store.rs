@@ -61,7 +61,7 @@ fn a_store_that_goes_from_under_a_worker_is_not_called_damaged() {
 fn the_progress_of_batches_is_waited_for() {
     let cluster = Cluster::start(&[1]);
     let mut submit = cluster.command(["submit", "-c", &store_setting(&cluster)]);
-    submit.args(["-c", "topology.spout.max.batch.size=100"]).arg(binary("tested-global-count"));
+    submit.args(["-c", "topology.spout.max.batch.size=100"]).arg(binary("global-count"));
     submit.args(["--", "count", "--tuples", "1000000000"]);
     cluster.spawn(submit).finish().ok();
     let stored = || fs::read_to_string(cluster.path("count")).ok();

@@ -1,5 +1,6 @@
 //! Checkpointed topologies on a cluster, and with connectors.
 
+#[cfg(feature = "all")]
 mod connectors;
 pub mod job;
 pub mod ledger;

@@ -2,12 +2,19 @@
 
 mod async_bolts;
 mod kit;
+#[cfg(feature = "all")]
 mod options;
+#[cfg(feature = "all")]
 mod redis;
+#[cfg(feature = "all")]
 mod redis_topologies;
+#[cfg(feature = "all")]
 mod sql;
+#[cfg(feature = "all")]
 mod sql_limits;
+#[cfg(feature = "all")]
 mod sql_lookups;
+#[cfg(feature = "all")]
 mod sql_types;
 
 use gale::connectors::BatchOptions;

@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use gale_proto::credentials::Credentials;
+use gale_rpc::credentials::Credentials;
 use gale_tests::web::{Web, token};
 use gale_tests::{Cluster, wait_for};
 use serde_json::Value;

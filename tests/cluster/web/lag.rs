@@ -18,8 +18,8 @@ const LOCKED: &str = "/api/v1/topology/locked/lag";
 
 /// The topology never runs, so its spout needs only what a Kafka spout publishes.
 fn submit(cluster: &Cluster, name: &str, brokers: &str, properties: Properties) {
-    let source =
-        KafkaSpoutOptions { properties, ..KafkaSpoutOptions::new(brokers, "watched", ["watched"]) }.source();
+    let source = KafkaSpoutOptions { properties, ..KafkaSpoutOptions::new(brokers, "watched", ["watched"]) }
+        .subscription();
     let settings = [format!("topology.name={name}"), format!("gale.kafka.source={}", json!(source))];
     cluster.spawn(numbers::submit(cluster, 1, &["-c", &settings[0], "-c", &settings[1]])).finish().ok();
 }

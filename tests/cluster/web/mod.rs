@@ -2,8 +2,10 @@
 
 mod access;
 mod http;
+#[cfg(feature = "all")]
 mod lag;
 mod logs;
+#[cfg(feature = "all")]
 mod prometheus;
 mod rest;
 mod state;

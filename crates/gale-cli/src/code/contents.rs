@@ -9,14 +9,12 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use gale_cluster::package::{self, DEFINITION_ENTRY, HEAD_BYTES};
 use gale_model::config::Config;
-use gale_model::format::Versioned;
-use gale_model::graph::Component;
 use gale_model::manifest::Manifest;
 use gale_model::validate;
 use tempfile::TempDir;
 
 use super::flux::FluxFlags;
-use super::{executable, jar};
+use super::{executable, jar, yaml};
 
 pub const RESOURCES: &str = "resources";
 
@@ -78,11 +76,9 @@ impl Contents {
         );
         gale_model::keys::misspelt(&own).iter().for_each(crate::show::warn);
         validate::check(&topology.graph, &topology.config)?;
-        gale::connectors::state::check_settings(&topology.config)?;
-        gale::multilang::check_settings(&topology.config)?;
-        for Component { id, config, .. } in &topology.graph.components {
-            gale::multilang::check_settings(config).with_context(|| format!("component `{id}`"))?;
-        }
+        gale_stores::check_settings(&topology.config)?;
+        #[cfg(feature = "flux")]
+        yaml::check_multilang(topology)?;
         Ok(code)
     }
 
@@ -121,14 +117,12 @@ impl Contents {
 
     fn read_yaml(&self, file: &Path, class_path: Option<PathBuf>, scratch: TempDir) -> Result<Code> {
         ensure!(self.program.is_none(), "a YAML topology has no --program, and runs on any platform");
-        let loaded = self.flux.load(file, class_path.as_deref())?;
-        loaded.topology.check_components()?;
         let definition = scratch.path().join(DEFINITION_ENTRY);
-        fs::write(&definition, loaded.definition.encode()).context("cannot write to a temporary folder")?;
+        let topology = yaml::compile(&self.flux, file, class_path.as_deref(), &definition)?;
         let in_jar = class_path.filter(|jar| self.flux.resource || jar.join(RESOURCES).is_dir());
         let home =
             in_jar.map_or_else(|| std::path::absolute(file).map(|file| file.with_file_name("")), Ok)?;
-        let manifest = Manifest { topology: loaded.topology.description().clone(), program: None };
+        let manifest = Manifest { topology, program: None };
         self.code(manifest, definition, home, scratch)
     }
 

@@ -11,10 +11,14 @@ mod packaging;
 mod sdk;
 mod submit;
 mod worker;
+#[cfg(feature = "flux")]
+mod yaml;
 
 use anyhow::Result;
 use clap::Subcommand;
 
+#[cfg(not(feature = "flux"))]
+use crate::features::yaml;
 use crate::settings::Settings;
 
 pub use jar::flux_file;

@@ -9,7 +9,7 @@ use gale::local::LOCAL_VARIABLE;
 use gale_cluster::package::DEFINITION_ENTRY;
 use gale_model::launch::LAUNCH_VARIABLE;
 
-use super::flux;
+use super::yaml;
 use crate::show;
 
 /// Runs a YAML topology. A supervisor or `gale local` starts it; there is no need to.
@@ -36,5 +36,5 @@ fn run(arguments: &Arguments) -> Result<()> {
         [LAUNCH_VARIABLE, LOCAL_VARIABLE].into_iter().any(|variable| std::env::var_os(variable).is_some()),
         "gale-worker is started by a supervisor; run a topology with `gale submit`"
     );
-    gale::run(flux::build(&arguments.definition)?)
+    gale::run(yaml::build(&arguments.definition)?)
 }

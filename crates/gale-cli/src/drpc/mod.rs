@@ -6,10 +6,10 @@ use anyhow::{Result, anyhow, bail, ensure};
 use clap::Args;
 use gale_cluster::settings::{CREDENTIALS_FILE, credentials_file};
 use gale_cluster::{root_cause, status_cause};
+use gale_drpc::MAX_TEXT_BYTES;
+use gale_drpc::servers::{INVOCATIONS_PORT, SERVERS, Server};
 use gale_proto::v1::DrpcCall;
-use gale_proto::v1::drpc_service_client::DrpcServiceClient;
-use gale_worker::drpc::MAX_TEXT_BYTES;
-use gale_worker::drpc::servers::{INVOCATIONS_PORT, SERVERS, Server};
+use gale_rpc::v1::drpc_service_client::DrpcServiceClient;
 use tonic::transport::Channel;
 
 use crate::settings::Settings;
@@ -66,7 +66,7 @@ impl Client {
 async fn connect<'a>(servers: &'a [Server], credentials: Option<&Path>) -> Result<(&'a Server, Channel)> {
     let mut misses = Vec::new();
     for server in servers {
-        match gale_proto::connect(&server.to_string(), credentials).await {
+        match gale_rpc::connect(&server.to_string(), credentials).await {
             Ok(channel) => return Ok((server, channel)),
             Err(error) => misses.push(format!("{server}: {}", root_cause(&error))),
         }

@@ -8,7 +8,9 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail, ensure};
 use clap::{Args, Subcommand};
-use gale::kafka::{PartitionLag, Target};
+use gale_cluster::settings::credentials_file;
+use gale_kafka::{Access, PartitionLag, Target};
+use gale_model::config::Config;
 use serde_json::{Value, json};
 
 use self::spouts::{Choice, Spout};
@@ -17,6 +19,11 @@ use crate::settings::Settings;
 use crate::show;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// How this host may reach the brokers that topologies name.
+pub fn access(config: &Config) -> Result<Access> {
+    Access::read(config, credentials_file(config)?.is_none())
+}
 
 #[derive(Subcommand)]
 pub enum Verb {

@@ -4,14 +4,12 @@ use std::fmt;
 
 use anyhow::{Context as _, Result, ensure};
 use clap::Args;
-use gale::kafka::Source;
 use gale_cluster::client::{answer, request};
-use gale_cluster::settings::credentials_file;
+use gale_kafka::Subscription;
 use gale_model::graph::Kind;
 use gale_model::manifest::Description;
 use gale_model::validate::listed;
 use gale_proto::v1::TopologyName;
-use gale_ui::KafkaAccess;
 
 use crate::settings::Settings;
 
@@ -42,7 +40,7 @@ pub struct Choice {
 
 pub struct Spout {
     pub id: Option<String>,
-    pub source: Source,
+    pub source: Subscription,
 }
 
 impl fmt::Display for Spout {
@@ -65,7 +63,7 @@ impl Choice {
             Some(name) => self.in_topology(name, settings).await?,
             None => {
                 let (group, topics) = (self.group.clone().unwrap_or_default(), self.topics.clone());
-                vec![Spout { id: None, source: Source { group, topics, ..Source::default() } }]
+                vec![Spout { id: None, source: Subscription { group, topics, ..Subscription::default() } }]
             }
         };
         for Spout { source, .. } in &mut spouts {
@@ -91,7 +89,7 @@ impl Choice {
         let Description { graph, config, .. } = serde_json::from_str(&info.description_json)?;
         let mut spouts = Vec::new();
         for component in graph.components.into_iter().filter(|component| component.kind == Kind::Spout) {
-            let source = Source::of_component(&config.merged(&component.config))?;
+            let source = Subscription::of_component(&config.merged(&component.config))?;
             spouts.extend(source.map(|source| Spout { id: Some(component.id), source }));
         }
         ensure!(!spouts.is_empty(), "{name} has no Kafka spout");
@@ -100,7 +98,7 @@ impl Choice {
             ensure!(ids.contains(id), "{name} has no Kafka spout `{id}` (it has: {})", listed(&ids));
             spouts.retain(|spout| spout.id == self.spout);
         }
-        let access = KafkaAccess::read(&settings.all, credentials_file(&settings.all)?.is_none())?;
+        let access = super::access(&settings.all)?;
         let given = self.properties.iter().chain(&self.property_files);
         let replaced = Vec::from_iter(given.filter_map(|property| Some(property.split_once('=')?.0.trim())));
         let vet = |Spout { id, source }| Ok(Spout { id, source: access.vet(source, &replaced)? });

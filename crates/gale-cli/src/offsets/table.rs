@@ -1,6 +1,6 @@
 //! Offsets as tables.
 
-use gale::kafka::{PartitionLag, PartitionMove};
+use gale_kafka::{PartitionLag, PartitionMove};
 
 use crate::show;
 

@@ -2,7 +2,7 @@
 
 use anyhow::{Context as _, Result, bail};
 use clap::{Args, value_parser};
-use gale::kafka::Target;
+use gale_kafka::Target;
 use jiff::{Span, SpanRelativeTo, Timestamp};
 
 #[derive(Args)]

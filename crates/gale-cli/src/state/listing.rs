@@ -1,8 +1,8 @@
 //! Checkpoints as tables and JSON.
 
 use anyhow::{Result, ensure};
-use gale::connectors::state::StateStore;
 use gale_engine::checkpoint::stored::{self, Record, SCOPE_PREFIX, TaskRecord};
+use gale_stores::StateStore;
 use serde_json::{Value, json};
 
 use crate::show;

@@ -9,13 +9,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
 use clap::Subcommand;
-use gale::connectors::state::{self, LOCAL_DIRECTORY, StateStore};
 use gale_cluster::settings::{dev_state_store, nimbus_port};
 use gale_engine::checkpoint::stored::{self, Record, scope_of};
 use gale_model::config::Config;
 use gale_model::keys;
 use gale_model::settings::STATE_STORE;
 use gale_model::validate::check_name;
+use gale_stores::{self as state, LOCAL_DIRECTORY, StateStore};
 use serde_json::Value;
 
 use self::file::SavedFile;

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use gale::connectors::state::StateStore;
 use gale_engine::checkpoint::stored::{self, BLOB_PREFIX, RECORD, Record, scope_of};
+use gale_stores::StateStore;
 
 use super::file::{NewFile, SavedFile};
 
@@ -105,8 +105,8 @@ fn blob_keys(store: &mut dyn StateStore, scope: &str) -> Result<Vec<String>> {
 mod tests {
     use std::fs;
 
-    use gale::connectors::state::Directory;
     use gale_engine::checkpoint::stored::{Blob, TaskRecord};
+    use gale_stores::Directory;
 
     use super::*;
 

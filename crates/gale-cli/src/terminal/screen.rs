@@ -3,11 +3,11 @@
 use std::cmp::Reverse;
 
 use gale_cluster::server::host_and_port;
+use gale_cluster::state_figures::StateFigures;
 use gale_proto::figures::duration_text;
 use gale_proto::v1::{
     ComponentMetrics, ExecutorMetrics, ExecutorState, Figures, TopologyMetrics, TopologySummary,
 };
-use gale_ui::StateFigures;
 use serde_json::{Value, json};
 
 use super::{printable, state};

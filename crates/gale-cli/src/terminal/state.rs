@@ -1,6 +1,6 @@
 //! Checkpoints, keyed state and watermarks as `gale top` shows them.
 
-use gale_ui::{Checkpoints, EventTime, Kept, StateFigures};
+use gale_cluster::state_figures::{Checkpoints, EventTime, Kept, StateFigures};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 

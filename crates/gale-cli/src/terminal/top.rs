@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use clap::Args;
 use gale_cluster::client;
-use gale_ui::StateFigures;
+use gale_cluster::state_figures::StateFigures;
 
 use super::screen::Screen;
 use super::{is_read, metrics};

@@ -2,10 +2,10 @@
 
 use anyhow::{Context, Result};
 use clap::Args;
-use gale::windows::parse_duration;
 use gale_cluster::entry::token::{self, Grant};
 use gale_cluster::settings::{CREDENTIALS_FILE, credentials_file};
-use gale_proto::credentials::Credentials;
+use gale_model::duration::parse_duration;
+use gale_rpc::credentials::Credentials;
 use jiff::Timestamp;
 
 use crate::settings::Settings;

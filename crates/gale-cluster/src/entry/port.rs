@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use gale_model::config::Config;
-use gale_proto::credentials::{Credentials, Role};
-use gale_proto::local::is_own_user;
+use gale_rpc::credentials::{Credentials, Role};
+use gale_rpc::local::is_own_user;
 use rustls::ServerConfig;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};

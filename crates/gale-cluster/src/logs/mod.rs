@@ -9,8 +9,8 @@ mod search;
 mod tests;
 
 pub use folder::{LogFolder, LogName};
-use gale_proto::v1::log_service_server::LogService;
 use gale_proto::v1::{ListLogsRequest, LogChunk, LogFiles, LogMatches, ReadLogRequest, SearchLogRequest};
+use gale_rpc::v1::log_service_server::LogService;
 pub use own::DaemonLog;
 pub use read::MAX_CHUNK_BYTES;
 pub use remote::{LogClient, LogSource, Survey};

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::time::Duration;
 
-use gale_proto::v1::log_service_client::LogServiceClient;
 use gale_proto::v1::{GetClusterInfoRequest, ListLogsRequest, ListSupervisorsRequest, LogFile};
+use gale_rpc::v1::log_service_client::LogServiceClient;
 use tokio::task::JoinSet;
 use tonic::transport::Channel;
 use tonic::{Code, Request, Status};
@@ -62,7 +62,7 @@ impl LogSource {
 
     /// Opens a connection.
     pub async fn connect(&self, credentials: Option<&Path>) -> Result<LogClient, Status> {
-        let channel = gale_proto::connect(&self.address, credentials).await.map_err(|error| {
+        let channel = gale_rpc::connect(&self.address, credentials).await.map_err(|error| {
             Status::unavailable(format!(
                 "cannot reach the daemon at {}: {}",
                 self.address,

@@ -8,9 +8,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::anyhow;
-use gale_proto::v1::package_service_client::PackageServiceClient;
-use gale_proto::v1::package_service_server::{PackageService, PackageServiceServer};
 use gale_proto::v1::{PackageChunk, PackageName};
+use gale_rpc::v1::package_service_client::PackageServiceClient;
+use gale_rpc::v1::package_service_server::{PackageService, PackageServiceServer};
 use parking_lot::Mutex;
 use sha2::{Digest as _, Sha256};
 use tempfile::NamedTempFile;
@@ -144,7 +144,7 @@ impl Library {
 
     async fn download(&self, package: &Digest, source: &str) -> anyhow::Result<NamedTempFile> {
         let failed = |status: Status| anyhow!(status_cause(&status));
-        let channel = gale_proto::connect(source, self.credentials.as_deref())
+        let channel = gale_rpc::connect(source, self.credentials.as_deref())
             .await
             .map_err(|error| anyhow!(root_cause(&error)))?;
         let mut client = PackageServiceClient::new(channel);

@@ -46,7 +46,6 @@ pub struct NimbusRecord {
     /// Where it serves, as `host:port`.
     pub address: String,
     /// Its version and age.
-    #[serde(default)]
     pub about: About,
 }
 
@@ -96,7 +95,6 @@ pub struct SupervisorRecord {
     /// What its workers may ask for together.
     pub capacity: Resources,
     /// Its version and age.
-    #[serde(default)]
     pub about: About,
 }
 

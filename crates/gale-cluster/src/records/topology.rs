@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use gale_model::assignment::{Assignment, WorkerSpec};
-use gale_model::checkpoints::CHECKPOINT;
 use gale_model::format::Versioned;
 use gale_model::launch::Status;
 use gale_model::manifest::{Description, Program};
@@ -35,13 +34,10 @@ pub struct TopologyRecord {
     /// Where it runs. It has no workers while it waits for slots.
     pub assignment: Assignment,
     /// The workers, by index, whose tasks an earlier assignment gave to a process that may have run.
-    #[serde(default)]
     pub successors: BTreeSet<usize>,
     /// The slots in which its workers could not start, which it gets no more until an operator changes it.
-    #[serde(default)]
     pub shunned: BTreeSet<Slot>,
     /// When each worker of this generation, by index, was last moved because its peers could not reach it.
-    #[serde(default)]
     pub cut_off_unix_ms: BTreeMap<usize, u64>,
     /// The change that is under way.
     pub transition: Option<Transition>,
@@ -50,14 +46,9 @@ pub struct TopologyRecord {
     /// What it ran before its code was last replaced.
     pub previous: Option<Release>,
     /// What `gale set_log_level` has set, by logger.
-    #[serde(default)]
     pub log_levels: BTreeMap<String, LoggerLevel>,
     /// What its workers are known to have in each state store that it has named, by that setting.
-    #[serde(default)]
     pub stored_keys: BTreeMap<String, BTreeSet<String>>,
-    /// In records without `stored_keys`, the store that has a checkpoint.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub checkpoint_store: Option<String>,
 }
 
 /// One logger's level in a topology's workers.
@@ -145,7 +136,6 @@ impl TopologyRecord {
             previous: None,
             log_levels: BTreeMap::new(),
             stored_keys: BTreeMap::new(),
-            checkpoint_store: None,
         }
     }
 
@@ -161,10 +151,7 @@ impl TopologyRecord {
 
     /// What its workers must find in the state store that it names now.
     pub fn known_keys(&self) -> BTreeSet<String> {
-        let store = self.state_store();
-        let checkpoint =
-            self.checkpoint_store.iter().filter(|it| **it == store).map(|_| CHECKPOINT.to_owned());
-        self.stored_keys.get(&store).into_iter().flatten().cloned().chain(checkpoint).collect()
+        self.stored_keys.get(&self.state_store()).cloned().unwrap_or_default()
     }
 
     /// What its workers are to do.

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use gale_model::config::{Config, ConfigError, items};
 use gale_model::keys::{ETCD_ENDPOINTS, ZOOKEEPER_SERVERS};
-use gale_proto::credentials::{Credentials, Identity};
+use gale_rpc::credentials::{Credentials, Identity};
 
 use super::nimbus_port;
 use crate::server::host_and_port;

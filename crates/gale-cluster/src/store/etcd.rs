@@ -9,7 +9,7 @@ use etcd_client::{
     Client, Compare, CompareOp, ConnectOptions, Error, EventType, GetOptions, KeyValue, PutOptions, Txn,
     TxnOp, WatchOptions, WatchStream,
 };
-use gale_proto::credentials::Identity;
+use gale_rpc::credentials::Identity;
 use tokio::sync::Mutex;
 use tonic::Code;
 

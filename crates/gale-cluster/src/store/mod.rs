@@ -2,6 +2,7 @@
 //! cluster and a map in memory under `gale dev`. Keys are relative to the cluster's root.
 
 mod embedded;
+#[cfg(feature = "etcd")]
 mod etcd;
 
 use std::collections::BTreeMap;
@@ -9,6 +10,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 pub use embedded::EmbeddedStore;
+#[cfg(feature = "etcd")]
 pub use etcd::EtcdStore;
 
 /// The store's logical clock, which every commit advances.

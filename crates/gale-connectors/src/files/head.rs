@@ -21,15 +21,20 @@ impl Head {
     pub fn read(file: &Input, skip_lines: u32, is_complete: bool) -> io::Result<Option<Self>> {
         let length = file.facts()?.length;
         let (mut start, mut to_skip, mut is_first) = (text_start(file)?, skip_lines, true);
-        while let Some(mut block) = Block::read(file, &start, length, is_complete)?.filter(Block::advances) {
+        while let Some(block) = Block::read(file, &start, length, is_complete)?.filter(Block::advances) {
             if std::mem::take(&mut is_first) {
                 check_line_ends(&block)?;
             }
-            to_skip -= block.by_ref().take(to_skip as usize).count() as u32;
-            start = block.mark();
-            if let Some(line) = block.next() {
-                return Ok(Some(Self { start, key: key_of(&block.bytes()[line]) }));
+            for line in block.lines() {
+                if to_skip == 0 {
+                    return Ok(Some(Self {
+                        start: block.mark_at(line.start),
+                        key: key_of(&block.bytes()[line]),
+                    }));
+                }
+                to_skip -= 1;
             }
+            start = block.end();
         }
         Ok(None)
     }

@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use serde::{Deserialize, Serialize};
 
 use super::remote_place::RemoteFile;
-use crate::remote::Entry;
+use gale_clients::remote::Entry;
 
 /// What a rename keeps. It has no device number, since those differ between hosts and boots.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -62,12 +62,12 @@ impl Mark {
     }
 }
 
-/// Some whole lines in memory. It iterates over their places, which leave out the line ends.
+/// Some whole lines in memory.
 pub struct Block {
     bytes: Vec<u8>,
     from: Mark,
-    /// The lines that have not been taken.
-    rest: Range<usize>,
+    /// Where its lines are. The bytes before them are those that the first mark checks.
+    body: Range<usize>,
     after_last: After,
 }
 
@@ -91,51 +91,77 @@ impl Block {
                     continue;
                 }
             };
-            let mut block = Self { bytes, from: *from, rest: tail..tail + end, after_last };
+            let mut block = Self { bytes, from: *from, body: tail..tail + end, after_last };
             block.skip_rest_of_earlier_line();
             return Ok(Some(block));
         }
     }
 
     fn skip_rest_of_earlier_line(&mut self) {
-        let (start, after) = (self.rest.start, self.from.after);
-        if after == After::LineEnd
-            || self.next().is_some_and(|line| after == After::OpenLine && !line.is_empty())
-        {
-            self.rest.start = start;
-        }
+        let mut lines = self.lines();
+        let is_rest = match self.from.after {
+            After::LineEnd => false,
+            After::OpenLine => lines.next().is_some_and(|line| line.is_empty()),
+            After::LongLine => lines.next().is_some(),
+        };
+        let second = lines.next().map_or(self.body.end, |line| line.start);
+        drop(lines);
+        self.body.start = if is_rest { second } else { self.body.start };
+    }
+
+    /// Where each line is, without its end.
+    #[inline]
+    pub fn lines(&self) -> impl Iterator<Item = Range<usize>> {
+        let (mut next, units) = (self.body.start, self.from.units);
+        std::iter::from_fn(move || {
+            let (start, rest) =
+                (next, Some(&self.bytes[next..self.body.end]).filter(|rest| !rest.is_empty())?);
+            next += units.first_end(rest).unwrap_or(rest.len());
+            Some(start..start + units.trim(&self.bytes[start..next]).len())
+        })
+    }
+
+    pub fn body(&self) -> Range<usize> {
+        self.body.clone()
+    }
+
+    /// A copy of the lines from one's start to another's.
+    pub fn slice(&self, body: Range<usize>) -> Self {
+        let (from, after_last) = (self.mark_at(body.start), self.after(body.end));
+        let bytes = self.bytes[body.start - usize::from(from.tail_bytes)..body.end].to_vec();
+        Self { body: from.tail_bytes.into()..bytes.len(), bytes, from, after_last }
     }
 
     /// Whether it gets any further than the mark that it was read from.
     pub fn advances(&self) -> bool {
-        self.rest.end > self.from.tail_bytes.into()
-    }
-
-    /// The mark after the lines that have been taken.
-    pub fn mark(&self) -> Mark {
-        self.mark_at(self.rest.start)
+        self.body.end > self.from.tail_bytes.into()
     }
 
     /// The mark after its last line.
-    pub(super) fn end(&self) -> Mark {
-        self.mark_at(self.rest.end)
+    pub fn end(&self) -> Mark {
+        self.mark_at(self.body.end)
     }
 
-    fn mark_at(&self, place: usize) -> Mark {
+    /// The mark at the start of a line, or at the end of the last.
+    pub fn mark_at(&self, place: usize) -> Mark {
         let tail = &self.bytes[place.saturating_sub(TAIL_BYTES)..place];
         Mark {
             offset: self.offset(place),
             tail_bytes: tail.len() as u16,
             tail_crc: crc32fast::hash(tail),
-            after: if place == self.rest.end { self.after_last } else { After::LineEnd },
+            after: self.after(place),
             units: self.from.units,
         }
     }
 
-    /// Carries a checksum on over the bytes that have been taken.
-    pub fn checksum(&self, so_far: u32) -> u32 {
+    fn after(&self, place: usize) -> After {
+        if place == self.body.end { self.after_last } else { After::LineEnd }
+    }
+
+    /// Carries a checksum on over the bytes before a place.
+    pub fn checksum(&self, so_far: u32, place: usize) -> u32 {
         let mut hasher = crc32fast::Hasher::new_with_initial(so_far);
-        hasher.update(&self.bytes[self.from.tail_bytes.into()..self.rest.start]);
+        hasher.update(&self.bytes[self.from.tail_bytes.into()..place]);
         hasher.finalize()
     }
 
@@ -164,20 +190,5 @@ impl Block {
     /// The mark that it was read from.
     pub(super) fn start(&self) -> &Mark {
         &self.from
-    }
-}
-
-impl Iterator for Block {
-    type Item = Range<usize>;
-
-    #[inline]
-    fn next(&mut self) -> Option<Range<usize>> {
-        let (start, rest) = (self.rest.start, &self.bytes[self.rest.clone()]);
-        if rest.is_empty() {
-            return None;
-        }
-        let length = self.from.units.first_end(rest).unwrap_or(rest.len());
-        self.rest.start += length;
-        Some(start..start + self.from.units.trim(&rest[..length]).len())
     }
 }

@@ -12,8 +12,10 @@
 //! ```
 
 mod encoding;
+mod file_lines;
 mod head;
 mod input;
+mod line_batch;
 mod lines;
 mod patterns;
 mod remote_place;
@@ -23,30 +25,18 @@ mod spout;
 use std::io::{self, ErrorKind};
 
 pub use encoding::Encoding;
+pub use file_lines::FileLines;
+pub use gale_kit::source::DEAD_LETTER_STREAM;
+pub use line_batch::{FilePosition, LineField};
 pub use sink::{FileBolt, FileFormat, FileSink};
-pub use spout::{DEAD_LETTER_STREAM, FileSource, FileSpout, LineField, LineId};
+pub use spout::{FileSource, FileSpout};
 
-use crate::{Fault, FaultKind};
-
-/// The parts from which other sources of lines are built.
-pub mod reading {
-    pub use super::head::Head;
-    pub use super::input::{Facts, Input};
-    pub use super::lines::{Block, Mark};
-    pub use super::patterns::{Listed, Patterns};
-}
+use gale_kit::{Fault, FaultKind, unless_missing};
 
 /// Lets a remote store's faults take the same way as a disk's.
 fn io_error(fault: Fault) -> io::Error {
     let is_setup = fault.kind == FaultKind::Setup;
     io::Error::new(if is_setup { ErrorKind::PermissionDenied } else { ErrorKind::Other }, fault)
-}
-
-pub(crate) fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    match result {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        result => result.map(Some),
-    }
 }
 
 /// FNV-1a. It is stored, so it must never change.

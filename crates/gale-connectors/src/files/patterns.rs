@@ -13,7 +13,7 @@ use glob::Pattern;
 use super::input::{Facts, Input, Kind};
 use super::remote_place::RemotePlace;
 use super::unless_missing;
-use crate::remote::{Location, RemoteOptions, check_slashes, is_url};
+use gale_clients::remote::{Location, RemoteOptions, check_slashes, is_url};
 
 /// Paths and URLs of files and folders, and globs.
 pub struct Patterns {

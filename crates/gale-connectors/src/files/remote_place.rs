@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use super::input::{Facts, Input, Kind, Stamp};
 use super::io_error;
 use super::patterns::Listed;
-use crate::remote::{Entry, Location, Remote, RemoteOptions};
+use gale_clients::remote::{Entry, Location, Remote, RemoteOptions};
 
 /// Enough for a file's head. Reads that follow on grow to the largest.
 const SMALLEST_READ: usize = 128 << 10;

@@ -4,7 +4,7 @@ use anyhow::{Context as _, Result, anyhow, bail};
 use gale_model::value::Value;
 use serde::Deserialize;
 
-use crate::kit::write_text;
+use gale_kit::write_text;
 
 /// The Java type of a cell or row key. Numbers have their highest byte first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]

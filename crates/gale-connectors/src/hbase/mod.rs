@@ -1,4 +1,4 @@
-//! HBase, through its Thrift2 gateway: bolts that put, count and look up, a spout that scans, and Trident map state.
+//! HBase, through its Thrift2 gateway: bolts that put, count and look up, and a spout that scans.
 //!
 //! ```no_run
 //! use gale_connectors::hbase::{HBaseCounter, HBaseServer};
@@ -10,21 +10,13 @@
 
 mod bolt;
 mod cells;
-mod client;
 mod columns;
-mod connection;
-mod errors;
-mod map;
 mod options;
 mod scan;
-mod server;
-mod structs;
 
 pub use bolt::{HBaseBolt, HBaseConnector};
 pub use cells::CellType;
-pub use client::HBaseClient;
-pub use map::HBaseMap;
+pub use gale_clients::hbase::HBaseServer;
+use gale_clients::hbase::{Cell, ColumnName, HBaseClient, Puts, Scan};
 pub use options::{HBaseCounter, HBaseLookup, HBasePut};
-pub use scan::{HBaseScan, HBaseSpout, RowId};
-pub use server::HBaseServer;
-pub use structs::{Cell, ColumnName, Found, Puts, Scan};
+pub use scan::{HBaseScan, HBaseSpout};

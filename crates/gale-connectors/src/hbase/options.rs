@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::bolt::Action;
 use super::columns::Mapping;
 use super::{CellType, HBaseBolt, HBaseConnector, HBaseServer};
-use crate::kit::BatchOptions;
+use gale_kit::BatchOptions;
 
 /// Defines an options struct with the fields that all three share. Serde's `flatten` would accept unknown ones.
 macro_rules! options {

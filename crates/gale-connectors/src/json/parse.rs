@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use super::Rejects;
 use super::select::{Parsed, Selection, steps};
-use crate::kit::{check_distinct, check_inputs_have, input_fields};
+use gale_kit::{check_distinct, check_inputs_have, input_fields};
 
 /// Where Gale's spouts put a record.
 const USUAL_INPUTS: [&str; 2] = ["value", "line"];

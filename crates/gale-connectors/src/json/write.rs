@@ -7,7 +7,7 @@ use serde::ser::Error as _;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::Rejects;
-use crate::kit::{check_distinct, check_inputs_have, input_fields};
+use gale_kit::{check_distinct, check_inputs_have, input_fields};
 
 /// What a [`JsonWriteBolt`] puts into each object.
 #[derive(Clone, Debug, Deserialize)]

@@ -11,7 +11,7 @@ use redis::{FromRedisValue, RedisResult, Value as Reply, cmd};
 use super::commands::{Action, Commands};
 use super::requests::{Merge, Requests};
 use super::{DataType, RedisConnection, RedisServer};
-use crate::kit::{Batch, BatchOptions, Batched, Connector, Fault, FaultKind};
+use gale_kit::{Batch, BatchOptions, Batched, Connector, Fault, FaultKind};
 
 /// Redis keeps a pipeline's replies in memory.
 const MAX_PIPELINE: usize = 10_000;

@@ -6,7 +6,7 @@ use redis::{Cmd, RedisWrite};
 
 use super::DataType;
 use super::requests::Merge;
-use crate::kit::{check_distinct, write_text};
+use gale_kit::{check_distinct, write_text};
 
 pub enum Action {
     Store { value_field: String, expire_secs: Option<u32> },

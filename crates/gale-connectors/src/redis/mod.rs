@@ -14,12 +14,10 @@
 
 mod bolt;
 mod commands;
-mod connection;
 mod options;
 mod requests;
-mod server;
 
 pub use bolt::{RedisBolt, RedisConnector};
-pub use connection::{RedisConnection, classify};
+use gale_clients::redis::RedisConnection;
+pub use gale_clients::redis::{RedisServer, RedisTls, Sentinel};
 pub use options::{DataType, RedisFilter, RedisIncrement, RedisLookup, RedisStore};
-pub use server::{RedisServer, RedisTls, Sentinel};

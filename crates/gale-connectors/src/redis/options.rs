@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::commands::{Action, Commands};
 use super::{RedisBolt, RedisConnector, RedisServer};
-use crate::kit::BatchOptions;
+use gale_kit::BatchOptions;
 
 /// What a key holds. The commands are those of Storm's Redis bolts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]

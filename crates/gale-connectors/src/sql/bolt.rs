@@ -8,7 +8,7 @@ use super::fold::fold;
 use super::kinds::Found;
 use super::plan::{Insert, Lookup, Plan};
 use super::{SqlConnection, SqlServer, mysql, postgres};
-use crate::kit::{Batch, BatchOptions, Batched, Connector, Fault, input_fields};
+use gale_kit::{Batch, BatchOptions, Batched, Connector, Fault, input_fields};
 
 /// Lookups that are marked as done together, so that a slow query still gets through its batch.
 const LOOKUPS_AT_ONCE: usize = 512;

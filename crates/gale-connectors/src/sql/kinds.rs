@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use jiff::tz::Offset;
 use serde::{Serialize, Serializer};
 
-use crate::kit::write_text;
+use gale_kit::write_text;
 
 /// What Gale must know of a column's type. The server parses the text, so most types are `Other`.
 #[derive(Clone, Debug, PartialEq)]

@@ -1,7 +1,7 @@
 //! Bolts that insert, upsert, run a statement and look up rows, for MySQL, MariaDB and PostgreSQL.
 //!
 //! ```no_run
-//! use gale_connectors::Secret;
+//! use gale_kit::Secret;
 //! use gale_connectors::sql::{SqlServer, SqlUpsert};
 //!
 //! let counts = SqlUpsert::new(SqlServer::new(Secret::env("DATABASE_URL")), "counts", ["word"]);
@@ -11,17 +11,14 @@
 
 mod bolt;
 mod cells;
-mod errors;
 mod fold;
 mod kinds;
 mod mysql;
 mod options;
-pub(crate) mod placeholders;
-pub(crate) mod plan;
+mod plan;
 mod postgres;
-mod server;
 
 pub use bolt::{SqlBolt, SqlConnector, SqlSession};
-pub use errors::classify;
+use gale_clients::sql::SqlConnection;
+pub use gale_clients::sql::SqlServer;
 pub use options::{SqlExecute, SqlInsert, SqlLookup, SqlUpsert};
-pub use server::{SqlConnection, SqlServer};

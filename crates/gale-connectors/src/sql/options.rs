@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::plan::{Insert, Lookup, Plan, Upsert};
 use super::{SqlBolt, SqlConnector, SqlServer};
-use crate::kit::BatchOptions;
+use gale_kit::BatchOptions;
 
 /// Inserts a row for each tuple.
 #[derive(Clone, Debug, Deserialize)]

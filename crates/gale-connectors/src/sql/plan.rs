@@ -3,7 +3,8 @@
 use anyhow::{Result, anyhow, bail, ensure};
 use gale_model::validate::listed;
 
-use crate::kit::{Fault, check_distinct};
+use gale_clients::sql::{join, quoted};
+use gale_kit::{Fault, check_distinct};
 
 pub enum Plan {
     Insert(Insert),
@@ -133,16 +134,8 @@ impl Insert {
     }
 }
 
-pub fn quoted(name: &str, quote: char) -> String {
-    format!("{quote}{}{quote}", name.replace(quote, &format!("{quote}{quote}")))
-}
-
 pub fn quoted_list(names: &[String], quote: char) -> String {
     join(names.iter().map(|name| quoted(name, quote)), ", ")
-}
-
-pub fn join(parts: impl IntoIterator<Item = String>, separator: &str) -> String {
-    Vec::from_iter(parts).join(separator)
 }
 
 /// A user's SQL, ready to stand inside parentheses.

@@ -15,9 +15,10 @@ use sqlx::{
 
 use super::cells::Cells;
 use super::kinds::{Found, Kind};
-use super::placeholders;
-use super::plan::{Insert, Plan, embedded, join, quoted_list};
-use crate::kit::Fault;
+use super::plan::{Insert, Plan, embedded, quoted_list};
+use gale_clients::sql::classify;
+use gale_clients::sql::{join, placeholders};
+use gale_kit::Fault;
 
 /// A message may have 1 GiB.
 const MAX_STATEMENT_BYTES: usize = 512 << 20;
@@ -72,14 +73,15 @@ impl Session {
             let explain = AssertSqlSafe(format!("EXPLAIN {}", session.statement.as_str())).into_sql_str();
             bind_columns(explain, &Cells::new(1, 0, 0), &[], &session.kinds)?
                 .execute(&mut session.connection)
-                .await?;
+                .await
+                .map_err(classify)?;
         }
         Ok(session)
     }
 
     /// Even one statement gets a transaction, so that it cannot commit after the client has given up on it.
     pub async fn write(&mut self, plan: &Plan, cells: &Cells, mut rows: &[usize]) -> Result<(), Fault> {
-        let (mut transaction, width) = (self.connection.begin().await?, self.kinds.len());
+        let (mut transaction, width) = (self.connection.begin().await.map_err(classify)?, self.kinds.len());
         while !rows.is_empty() {
             let (statement, now);
             (statement, rows) = if matches!(plan, Plan::Insert(_)) {
@@ -89,9 +91,9 @@ impl Session {
                 let values = (0..width).map(|column| text(cells, rows[0], column));
                 (values.fold(sqlx::query(self.statement.clone()), Query::bind), &rows[1..])
             };
-            statement.execute(&mut *transaction).await?;
+            statement.execute(&mut *transaction).await.map_err(classify)?;
         }
-        Ok(transaction.commit().await?)
+        transaction.commit().await.map_err(classify)
     }
 
     /// The rows found, each with the place in `rows` of what found it.
@@ -103,10 +105,14 @@ impl Session {
         let query = bind_columns(self.statement.clone(), cells, rows, &self.kinds)?;
         let read = |row: &sqlx::postgres::PgRow| {
             let columns = self.result_kinds.iter().enumerate();
-            let values = columns.map(|(index, kind)| Ok(kind.read(row.try_get_unchecked(index + 1)?)));
-            Ok((row.try_get::<i64, _>(0)? as usize - 1, values.collect::<Result<_, Fault>>()?))
+            let values = columns
+                .map(|(index, kind)| Ok(kind.read(row.try_get_unchecked(index + 1).map_err(classify)?)));
+            Ok((
+                row.try_get::<i64, _>(0).map_err(classify)? as usize - 1,
+                values.collect::<Result<_, Fault>>()?,
+            ))
         };
-        query.fetch_all(&mut self.connection).await?.iter().map(read).collect()
+        query.fetch_all(&mut self.connection).await.map_err(classify)?.iter().map(read).collect()
     }
 }
 
@@ -140,8 +146,11 @@ fn numbers<'a, N: FromStr>(texts: impl Iterator<Item = Option<&'a str>>) -> Resu
 }
 
 async fn column_types(connection: &mut PgConnection, insert: &Insert) -> Result<Vec<Oid>, Fault> {
-    let present: Vec<(String, Oid)> =
-        sqlx::query_as(DESCRIBE_TABLE).bind(insert.quoted_table('"')).fetch_all(connection).await?;
+    let present: Vec<(String, Oid)> = sqlx::query_as(DESCRIBE_TABLE)
+        .bind(insert.quoted_table('"'))
+        .fetch_all(connection)
+        .await
+        .map_err(classify)?;
     let type_of = |column: &String| match present.iter().find(|(name, _)| name == column) {
         Some(&(_, oid)) => Ok(oid),
         None => Err(insert.no_column(column, present.iter().map(|(name, _)| name.clone()))),
@@ -156,7 +165,7 @@ async fn statement_types(
     plan: &Plan,
 ) -> Result<(Vec<Oid>, Vec<Oid>), Fault> {
     let numbered = placeholders::replace(sql, |index| format!("${}", index + 1));
-    let statement = connection.prepare(AssertSqlSafe(numbered).into_sql_str()).await?;
+    let statement = connection.prepare(AssertSqlSafe(numbered).into_sql_str()).await.map_err(classify)?;
     let parameters = statement.parameters().and_then(|types| types.left()).unwrap_or_default();
     plan.check_shape(parameters.len(), statement.columns().len())?;
     let columns = statement.columns().iter().filter_map(|column| column.type_info().oid());
@@ -168,7 +177,7 @@ async fn describe(connection: &mut PgConnection, types: &[Oid]) -> Result<(Vec<S
     let mut described = (Vec::new(), Vec::new());
     for oid in types {
         let (cast, name, is_array): (String, String, bool) =
-            sqlx::query_as(DESCRIBE_TYPE).bind(oid).fetch_one(&mut *connection).await?;
+            sqlx::query_as(DESCRIBE_TYPE).bind(oid).fetch_one(&mut *connection).await.map_err(classify)?;
         let kind = match name.as_str() {
             "int2" | "int4" | "int8" => Kind::Integer,
             "float4" | "float8" => Kind::Float,

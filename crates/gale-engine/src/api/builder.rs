@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context as _;
+use anyhow::{Context as _, bail};
+use gale_model::capabilities;
 use gale_model::config::Config;
 use gale_model::graph::{
     Component, DEAD_LETTER_STREAM, DEFAULT_STREAM, Graph, Grouping, Input, Kind, Stream,
@@ -14,17 +15,23 @@ use gale_model::settings::DEAD_LETTERS;
 use serde_json::Value;
 
 use super::wiring::{Wiring, WiringCheck};
-use crate::executor::{self, Station};
+use crate::executor::bolt::MakeBolt;
+use crate::executor::spout::{MakeSpouts, spouts_of};
 use crate::{Bolt, CustomGrouping, Result, Spout, Streams};
 
-/// Runs one executor of a component. Its tasks are made inside, so calls to them are statically dispatched.
-pub(crate) type Runner = Arc<dyn Fn(Arc<Station>) + Send + Sync>;
+/// Makes a component's instances.
+#[derive(Clone)]
+pub(crate) enum Factory {
+    Spout(Arc<MakeSpouts>),
+    Bolt(Arc<MakeBolt>),
+}
+
 pub(crate) type GroupingFactory = Arc<dyn Fn() -> Box<dyn CustomGrouping> + Send + Sync>;
 
 /// The part of a topology that is code and not data.
 #[derive(Clone, Default)]
 pub(crate) struct Code {
-    pub runners: HashMap<String, Runner>,
+    pub factories: HashMap<String, Factory>,
     /// By subscribing bolt and stream.
     pub groupings: HashMap<(String, StreamId), GroupingFactory>,
 }
@@ -91,8 +98,7 @@ impl TopologyBuilder {
     ) -> SpoutDeclarer<'_> {
         let mut streams = Streams::default();
         make().declare(&mut streams);
-        let runner = Arc::new(move |station| executor::spout::run(station, &make));
-        self.add(id.into(), Kind::Spout, streams, runner);
+        self.add(id.into(), streams, Factory::Spout(spouts_of(Arc::new(make))));
         SpoutDeclarer(self)
     }
 
@@ -103,14 +109,27 @@ impl TopologyBuilder {
         make: impl Fn() -> B + Send + Sync + 'static,
     ) -> BoltDeclarer<'_> {
         let streams = Streams::of_bolt(&mut make());
-        let runner = Arc::new(move |station| executor::bolt::run(station, &make));
-        self.add(id.into(), Kind::Bolt, streams, runner);
+        self.add(id.into(), streams, Factory::Bolt(Arc::new(move || Box::new(make()))));
         BoltDeclarer(self)
     }
 
     /// The name, graph and settings, as data.
     pub fn description(&self) -> &Description {
         &self.description
+    }
+
+    /// Refuses a topology that is about to be submitted, or run here. One that a cluster has accepted is not asked
+    /// again, so a rule that is added here stops none that runs.
+    #[doc(hidden)]
+    pub fn check_new(&self) -> Result<()> {
+        for Component { id, config, .. } in &self.description.graph.components {
+            if let Some((key, _)) = config.iter().find(|(key, _)| key.starts_with(capabilities::PREFIX)) {
+                bail!(
+                    "component `{id}`: `{key}` is no setting; a component's code declares that, so remove the key"
+                );
+            }
+        }
+        self.check_components()
     }
 
     /// Runs the [checks](Streams::check) that the components have declared, as a run or a submit does.
@@ -126,10 +145,16 @@ impl TopologyBuilder {
         Ok(())
     }
 
-    fn add(&mut self, id: String, kind: Kind, Streams { streams, config, checks }: Streams, runner: Runner) {
+    fn add(
+        &mut self,
+        id: String,
+        Streams { streams, config, capabilities, checks }: Streams,
+        factory: Factory,
+    ) {
+        let kind = if matches!(factory, Factory::Spout(_)) { Kind::Spout } else { Kind::Bolt };
         self.checks.push(checks);
-        self.code.runners.insert(id.clone(), runner);
-        let component = Component { id, kind, parallelism: 1, config, streams, inputs: vec![] };
+        self.code.factories.insert(id.clone(), factory);
+        let component = Component { id, kind, parallelism: 1, config, capabilities, streams, inputs: vec![] };
         self.description.graph.components.push(component);
     }
 
@@ -155,6 +180,13 @@ macro_rules! component_settings {
         /// The number of tasks (instances), shared among the executors. The default is one each.
         pub fn tasks(&mut self, tasks: u32) -> &mut Self {
             self.config("topology.tasks", tasks)
+        }
+
+        /// As [`Streams::recovers_alone`].
+        #[doc(hidden)]
+        pub fn recovers_alone(&mut self) -> &mut Self {
+            self.0.newest().capabilities.recovers_alone = true;
+            self
         }
 
         /// Sets a key for this component alone.

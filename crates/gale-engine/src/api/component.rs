@@ -4,11 +4,10 @@ use std::fmt;
 use std::sync::Arc;
 
 use gale_model::assignment::TaskId;
-use gale_model::checkpoints::{CHECKPOINTED, KEPT_STATE, REPLAYABLE};
+use gale_model::capabilities::Capabilities;
 use gale_model::config::Config;
 use gale_model::graph::{DEFAULT_STREAM, Stream};
-use gale_model::settings::NEEDS_STATE_STORE;
-use gale_model::time::{EVENT_TIME, EventTime};
+use gale_model::time::EventTime;
 use serde::{Deserialize, Serialize};
 
 use super::wiring::{Wiring, WiringCheck};
@@ -205,6 +204,7 @@ pub trait CustomGrouping: Send + 'static {
 pub struct Streams {
     pub(crate) streams: Vec<Stream>,
     pub(crate) config: Config,
+    pub(crate) capabilities: Capabilities,
     pub(crate) checks: Vec<WiringCheck>,
 }
 
@@ -244,26 +244,43 @@ impl Streams {
 
     /// Turns checkpoints on, for a component that needs them but keeps no state.
     pub fn checkpointed(&mut self) -> &mut Self {
-        self.config(CHECKPOINTED, true).config(NEEDS_STATE_STORE, true)
+        self.capabilities.is_checkpointed = true;
+        self.needs_state_store()
+    }
+
+    /// Has a cluster refuse the topology unless it names a state store.
+    #[doc(hidden)]
+    pub fn needs_state_store(&mut self) -> &mut Self {
+        self.capabilities.needs_state_store = true;
+        self
+    }
+
+    /// Says that whatever this component loses in a crash is replayed.
+    #[doc(hidden)]
+    pub fn recovers_alone(&mut self) -> &mut Self {
+        self.capabilities.recovers_alone = true;
+        self
     }
 
     /// Says that this spout saves its position in [`checkpoint`](Spout::checkpoint), which makes state exactly once.
     /// With checkpoints on, each of its ids is acked at once, and a rollback replaces the instance.
     pub fn replayable(&mut self) -> &mut Self {
-        self.config(REPLAYABLE, true)
+        self.capabilities.is_replayable = true;
+        self
     }
 
     /// Gives this bolt a [watermark](Collector::watermark), and turns checkpoints on.
     pub fn event_time(&mut self, time: EventTime) -> &mut Self {
-        self.checkpointed().config(EVENT_TIME, serde_json::json!(time))
+        self.capabilities.event_time = Some(time);
+        self.checkpointed()
     }
 
     /// All that a spare instance of a bolt declares.
-    pub(crate) fn of_bolt(bolt: &mut impl Bolt) -> Self {
+    pub(crate) fn of_bolt(bolt: &mut dyn Bolt) -> Self {
         let (mut streams, state) = (Self::default(), crate::keyed::snapshot::declared(bolt));
         bolt.declare(&mut streams);
         if !state.names.is_empty() {
-            streams.checkpointed().config(KEPT_STATE, serde_json::json!(state));
+            streams.checkpointed().capabilities.state = Some(state);
         }
         streams
     }

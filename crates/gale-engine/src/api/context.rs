@@ -14,7 +14,7 @@ use crate::checkpoint::generation::Generation;
 use crate::checkpoint::stored::TaskRecord;
 use crate::metrics::own::OwnMetrics;
 use crate::plan::{ComponentPlan, Plan};
-use crate::state::KnownKeys;
+use crate::state::{KnownKeys, OpenStore, StateStore};
 use crate::{Counter, Gauge, Histogram, Key, Result, Wiring};
 
 /// Tells a task who it is and what surrounds it. It is cheap to clone.
@@ -26,6 +26,7 @@ pub struct Context {
     pub(crate) metrics: Arc<OwnMetrics>,
     pub(crate) generation: Arc<Generation>,
     pub(crate) known_keys: KnownKeys,
+    pub(crate) open_store: Option<OpenStore>,
 }
 
 impl Context {
@@ -121,7 +122,13 @@ impl Context {
         self.generation.start.record.components.get(self.component_id()).map_or(&[], Vec::as_slice)
     }
 
-    /// For a component that keeps progress of its own in the state store.
+    /// For a component that keeps progress of its own in the state store. A test kit has no store.
+    #[doc(hidden)]
+    pub fn open_state_store(&self) -> Result<Option<Box<dyn StateStore>>> {
+        self.open_store.map(|open| open(self.config(), self.submit_dir())).transpose()
+    }
+
+    /// What such a component is known to have stored.
     #[doc(hidden)]
     pub fn known_keys(&self) -> &KnownKeys {
         &self.known_keys

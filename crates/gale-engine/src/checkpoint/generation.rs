@@ -73,7 +73,7 @@ struct State {
 
 impl Recovery {
     /// With checkpoints, nothing runs until the coordinator begins a generation.
-    pub fn new(is_checkpointed: bool, open_store: OpenStore) -> Self {
+    pub fn new(is_checkpointed: bool, open_store: Option<OpenStore>) -> Self {
         let generation = Generation::new(Start::default(), is_checkpointed);
         let (notices, inbox) = mpsc::channel();
         Self {

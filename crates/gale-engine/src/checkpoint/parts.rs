@@ -20,17 +20,17 @@ const PAUSES: Backoff = Backoff::new(Duration::from_millis(50), Duration::from_s
 
 /// The few connections that a worker's executors share.
 pub struct Stores {
-    open: OpenStore,
+    pub open: Option<OpenStore>,
     connections: [Mutex<Option<Box<dyn StateStore>>>; 4],
 }
 
 impl Stores {
-    pub fn new(open: OpenStore) -> Self {
+    pub fn new(open: Option<OpenStore>) -> Self {
         Self { open, connections: Default::default() }
     }
 
     pub fn open(&self, plan: &Plan) -> Result<Box<dyn StateStore>> {
-        (self.open)(&plan.config, &plan.submit_dir)
+        self.open.context("there is no state store")?(&plan.config, &plan.submit_dir)
     }
 }
 

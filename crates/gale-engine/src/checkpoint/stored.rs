@@ -41,7 +41,6 @@ pub struct Record {
     /// Whether it is the last of a run whose input ended. Another run then starts with no state.
     pub input_ended: bool,
     /// Whether sinks may have yet to finish the commits of that last one. Another run then does just that.
-    #[serde(default)]
     pub is_committing: bool,
     /// All the tasks, in order, of each component that has anything to keep.
     pub components: BTreeMap<String, Vec<TaskRecord>>,

@@ -8,6 +8,7 @@ pub mod receipt;
 mod route;
 pub mod spout;
 pub mod spout_handle;
+pub mod spout_output;
 mod timers;
 mod wakes;
 

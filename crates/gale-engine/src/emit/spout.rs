@@ -11,14 +11,10 @@ use gale_model::value::Values;
 
 use super::outlet::{Link, Outlet};
 use super::spout_handle::Gate;
-use super::wakes::Wakes;
+use super::spout_output::{Input, SpoutOutput};
 use crate::executor::Station;
-use crate::flow::output::SPOUT_OVERDRAFT;
 use crate::flow::record::Ack;
 use crate::ledger::{Ledger, Outcome, Tree};
-use crate::metrics::sampler::Sampler;
-use crate::time::spout::Partitions;
-use crate::time::{News, Timekeeper, UNNAMED};
 use crate::{Emit, Error, Failure, Partition, Result, SpoutHandle};
 
 /// What a spout emits through.
@@ -27,64 +23,20 @@ use crate::{Emit, Error, Failure, Partition, Result, SpoutHandle};
 /// a megabyte ahead of a subscriber. One that does not match the declared streams is recorded as an error,
 /// and its id fails.
 pub struct SpoutCollector<Id> {
-    pub(crate) outlet: Outlet,
+    pub(crate) output: SpoutOutput,
     pub(crate) ledger: Ledger<Id>,
     /// Trees whose outcome the spout has yet to hear, and why each failed, if it did.
     pub(crate) settled: VecDeque<(Tree<Id>, Option<Failure>)>,
-    /// Why the latest tree failed.
-    pub(crate) failure: Failure,
-    pub(crate) wakes: Wakes,
-    pub(crate) sampler: Sampler,
     pub(crate) gate: Arc<Gate<Id>>,
-    /// The task being called.
-    pub(crate) caller: Caller,
-    /// Whether it called [`finish`](Self::finish) in this call.
-    pub(crate) finished: bool,
-    /// Counts every emit, so that the executor sees whether a call made any.
-    pub(crate) attempts: u64,
-    station: Arc<Station>,
-    acking: bool,
-    /// 1 where each tree stays open until a checkpoint, and 0 where its tuples decide.
-    first_edge: u64,
-    partitions: Partitions,
-    /// Only in a spout that feeds event time.
-    pub(crate) time: Option<Box<Timekeeper>>,
-}
-
-/// One life of one task.
-#[derive(Clone, Copy)]
-pub(crate) struct Caller {
-    pub task: TaskId,
-    /// Its place in the executor.
-    pub place: u16,
-    pub life: u16,
-}
-
-impl Caller {
-    #[inline]
-    pub fn tree<Id>(self, id: Id, stream: u16, bytes: usize) -> Tree<Id> {
-        Tree { task: self.place, life: self.life, stream, ..Tree::new(id, bytes) }
-    }
 }
 
 impl<Id> SpoutCollector<Id> {
     pub(crate) fn new(station: Arc<Station>) -> Self {
         Self {
-            outlet: Outlet::new(&station, false, SPOUT_OVERDRAFT),
             ledger: Ledger::new(station.first_root(false)),
             settled: VecDeque::new(),
-            failure: Failure::Failed,
-            wakes: Wakes::default(),
-            sampler: Sampler::default(),
             gate: Arc::new(Gate::new(&station)),
-            caller: Caller { task: station.tasks().start, place: 0, life: 0 },
-            finished: false,
-            attempts: 0,
-            acking: station.shared.plan.settings.acking,
-            first_edge: station.acks_at_checkpoints().into(),
-            partitions: Partitions::new(station.shared.plan.settings.idle_after),
-            time: None,
-            station,
+            output: SpoutOutput::new(station),
         }
     }
 
@@ -125,7 +77,13 @@ impl<Id> SpoutCollector<Id> {
     /// So that it can replay, a finished task is polled again after a `fail`, until a call emits nothing or
     /// finishes again.
     pub fn finish(&mut self) {
-        self.finished = true;
+        self.output.input = Some(Input::Ended);
+    }
+
+    /// Says that this task's input has ended, but that it has tuples to replay later. Bolts are flushed as after
+    /// [`finish`](Self::finish), and the task is still polled until it calls that.
+    pub fn finish_after_retries(&mut self) {
+        self.output.input = Some(Input::Retrying);
     }
 
     /// Says how one part of the input stands, so that event time waits for each part that is behind. Name all
@@ -133,68 +91,45 @@ impl<Id> SpoutCollector<Id> {
     /// names none is one part.
     #[inline]
     pub fn partition(&mut self, id: u64, partition: Partition) {
-        if self.time.is_some() {
-            self.update_partitions(|partitions, tell| partitions.set(id.min(UNNAMED - 1), partition, tell));
+        if self.output.time.is_some() {
+            self.output.set_partition(id, partition);
         }
-    }
-
-    pub(crate) fn update_partitions(
-        &mut self,
-        update: impl FnOnce(&mut Partitions, &mut dyn FnMut(u64, News)),
-    ) {
-        let Some(time) = &mut self.time else { return };
-        time.observe(self.station.take_latest_time(&mut self.outlet));
-        let (executor, output) = (self.station.executor, self.outlet.output());
-        update(&mut self.partitions, &mut |id, news| time.hear_partition(executor, id, news, output));
-    }
-
-    /// Starts writing for the station's new generation.
-    pub(crate) fn begin_generation(&mut self, is_new_instance: bool) {
-        let (station, plan) = (&self.station, &self.station.shared.plan);
-        self.outlet.ship();
-        self.outlet = Outlet::new(station, false, SPOUT_OVERDRAFT);
-        if is_new_instance {
-            self.partitions = Partitions::new(plan.settings.idle_after);
-        }
-        let new = || Box::new(Timekeeper::new(station, self.outlet.output()));
-        self.time = station.component().time.hears_partitions().then(new);
-        self.update_partitions(|partitions, tell| partitions.repeat(tell));
     }
 
     /// Sends what was emitted at once, which saves a few milliseconds if the call is about to block.
     pub fn send_now(&mut self) {
-        self.outlet.ship();
+        self.output.outlet.ship();
     }
 
     /// Inside [`fail`](crate::Spout::fail): why the tree failed.
     pub fn failure(&self) -> Failure {
-        self.failure
+        self.output.failure
     }
 
     /// Asks for a call of [`wake`](crate::Spout::wake) at this time, unless an earlier time is already set.
     pub fn wake_at(&mut self, time: Instant) {
-        self.wakes.set_time(self.caller.place.into(), time);
+        self.output.wakes.set_time(self.output.caller.place.into(), time);
     }
 
     /// What any thread can use to ask for a call of [`wake`](crate::Spout::wake), which also ends the spout's
     /// pause between polls. Requests that come before the call begins share it.
     pub fn waker(&mut self) -> Waker {
-        self.wakes.waker(self.caller.place.into(), &self.station)
+        self.output.wakes.waker(self.output.caller.place.into(), &self.output.station)
     }
 
     /// Records an error of this component.
     pub fn report_error(&self, error: impl Into<Error>) {
-        self.station.record_error(self.caller.task, &error.into());
+        self.output.station.record_error(self.output.caller.task, &error.into());
     }
 
     /// Records that data was given up, so that a finished job says its results may be incomplete.
     pub fn report_loss(&self, reason: impl std::fmt::Display) {
-        self.station.report_loss(self.caller.task, reason);
+        self.output.station.report_loss(self.output.caller.task, reason);
     }
 
     /// A handle through which other threads emit for this task.
     pub fn handle(&self) -> SpoutHandle<Id> {
-        SpoutHandle::new(Arc::clone(&self.station), Arc::clone(&self.gate), self.caller)
+        SpoutHandle::new(Arc::clone(&self.output.station), Arc::clone(&self.gate), self.output.caller)
     }
 
     /// Applies a report to the ledger that has its tree, and returns the tree if that settles it.
@@ -209,10 +144,10 @@ impl<Id> SpoutCollector<Id> {
 
     #[inline(always)]
     fn emit_untracked(&mut self, emit: impl FnOnce(&mut Outlet, TaskId) -> Result<usize>) {
-        self.attempts += 1;
-        self.station.has_untracked.store(true, Relaxed);
-        if let Err(error) = emit(&mut self.outlet, self.caller.task) {
-            self.station.record_refused_emit(self.caller.task, &error);
+        self.output.attempts += 1;
+        self.output.station.has_untracked.store(true, Relaxed);
+        if let Err(error) = emit(&mut self.output.outlet, self.output.caller.task) {
+            self.output.station.record_refused_emit(self.output.caller.task, &error);
             self.report_error(error);
         }
     }
@@ -224,21 +159,30 @@ impl<Id> SpoutCollector<Id> {
         is_plain: bool,
         emit: impl FnOnce(&mut Outlet, TaskId, &[Link], &Id) -> Result<usize>,
     ) {
-        self.attempts += 1;
-        let timer = self.sampler.next_timer();
-        let link = [Link::new(self.ledger.reserve(), self.first_edge)];
-        let result = emit(&mut self.outlet, self.caller.task, &link[..usize::from(self.acking)], &id);
+        self.output.attempts += 1;
+        let timer = self.output.sampler.next_timer();
+        let link = [Link::new(self.ledger.reserve(), self.output.checkpoint_edge)];
+        let result = emit(
+            &mut self.output.outlet,
+            self.output.caller.task,
+            &link[..usize::from(self.output.acking)],
+            &id,
+        );
         let [Link { root, edges }] = link;
-        let stream = self.outlet.stream_position(is_plain);
+        let stream = self.output.outlet.stream_position(is_plain);
         match result {
             // Nobody subscribes, or nothing is tracked.
-            Ok(_) if edges.get() == 0 => self.settled.push_back((self.caller.tree(id, stream, 0), None)),
-            Ok(bytes) => {
-                self.ledger.open(root, edges.get(), Tree { timer, ..self.caller.tree(id, stream, bytes) })
+            Ok(_) if edges.get() == 0 => {
+                self.settled.push_back((self.output.caller.tree(id, stream, 0), None))
             }
+            Ok(bytes) => self.ledger.open(
+                root,
+                edges.get(),
+                Tree { timer, ..self.output.caller.tree(id, stream, bytes) },
+            ),
             Err(error) => {
                 self.report_error(error);
-                self.settled.push_back((self.caller.tree(id, stream, 0), Some(Failure::Failed)));
+                self.settled.push_back((self.output.caller.tree(id, stream, 0), Some(Failure::Failed)));
             }
         }
     }
@@ -248,13 +192,13 @@ impl<'a, Id> Emit<'a, &'a mut SpoutCollector<Id>> {
     /// Emits an untracked tuple, and returns the tasks that get it.
     pub fn emit(self, values: impl Values) -> &'a [TaskId] {
         self.emitter.emit_untracked(|outlet, task| outlet.emit(task, self.address, &[], values));
-        self.emitter.outlet.chosen()
+        self.emitter.output.outlet.chosen()
     }
 
     /// Emits a tracked tuple, and returns the tasks that get it.
     pub fn emit_with_id(self, values: impl Values, id: Id) -> &'a [TaskId] {
         self.emitter
             .emit_tracked(id, false, |outlet, task, links, _| outlet.emit(task, self.address, links, values));
-        self.emitter.outlet.chosen()
+        self.emitter.output.outlet.chosen()
     }
 }

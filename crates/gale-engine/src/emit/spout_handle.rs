@@ -11,7 +11,7 @@ use gale_model::value::Values;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::outlet::Link;
-use super::spout::Caller;
+use super::spout_output::Caller;
 use crate::executor::Station;
 use crate::flow::mail::Mail;
 use crate::flow::record::Verdict;
@@ -40,6 +40,11 @@ pub(crate) struct Gate<Id> {
 
 pub(crate) struct GateState<Id> {
     pub ledger: Ledger<Id>,
+    pub tasks: HandleTasks,
+}
+
+/// What handles and their executor tell each other of its tasks.
+pub(crate) struct HandleTasks {
     pub status: Status,
     /// Each task's current life.
     pub lives: Vec<u16>,
@@ -49,12 +54,12 @@ pub(crate) struct GateState<Id> {
 
 impl<Id> Gate<Id> {
     pub fn new(station: &Station) -> Self {
-        let state = GateState {
-            ledger: Ledger::new(station.first_root(true)),
+        let tasks = HandleTasks {
             status: Status::Inactive,
             lives: vec![0; station.tasks().len()],
             finished: Vec::new(),
         };
+        let state = GateState { ledger: Ledger::new(station.first_root(true)), tasks };
         Self { state: Mutex::new(state), change: Condvar::new(), limit: station.pending_limit() }
     }
 
@@ -68,9 +73,12 @@ impl<Id> Gate<Id> {
     fn enter(&self, caller: Caller) -> Result<MutexGuard<'_, GateState<Id>>> {
         let mut state = self.state.lock();
         loop {
-            ensure!(state.status != Status::Draining, "the spout is stopping");
-            ensure!(state.lives[usize::from(caller.place)] == caller.life, "the spout's task has restarted");
-            if state.status == Status::Active && self.limit.allows(&state.ledger) {
+            ensure!(state.tasks.status != Status::Draining, "the spout is stopping");
+            ensure!(
+                state.tasks.lives[usize::from(caller.place)] == caller.life,
+                "the spout's task has restarted"
+            );
+            if state.tasks.status == Status::Active && self.limit.allows(&state.ledger) {
                 return Ok(state);
             }
             self.change.wait(&mut state);
@@ -112,7 +120,7 @@ impl<Id> SpoutHandle<Id> {
 
     /// Says that the task's input has ended, as [`SpoutCollector::finish`](crate::SpoutCollector::finish).
     pub fn finish(&self) {
-        self.gate.update(|state| state.finished.push(self.caller));
+        self.gate.update(|state| state.tasks.finished.push(self.caller));
         self.station.shared.post.send(self.station.executor, Mail::Wake);
     }
 

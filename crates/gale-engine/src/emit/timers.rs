@@ -36,7 +36,7 @@ impl Collector {
     /// Fires the current task's timers up to a time, for as long as there is a point in it.
     pub(crate) fn fire_timers(
         &mut self,
-        bolt: &mut impl Bolt,
+        bolt: &mut dyn Bolt,
         clock: Clock,
         now: i64,
         goes_on: impl Fn() -> bool,

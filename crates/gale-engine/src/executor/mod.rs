@@ -5,7 +5,6 @@ mod inputs;
 mod markers;
 mod pacing;
 mod policy;
-mod run;
 pub mod spout;
 mod station;
 mod stopwatch;

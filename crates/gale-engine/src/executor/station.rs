@@ -8,7 +8,6 @@ use std::time::Instant;
 
 use anyhow::ensure;
 use gale_model::assignment::TaskId;
-use gale_model::checkpoints::REPLAYABLE;
 use gale_model::graph::Kind;
 use parking_lot::Mutex;
 
@@ -102,9 +101,7 @@ impl Station {
     /// Whether this is a spout that keeps no position, and so must be ready to replay until a checkpoint is complete.
     pub fn acks_at_checkpoints(&self) -> bool {
         let component = self.component();
-        self.shared.plan.is_checkpointed
-            && component.kind == Kind::Spout
-            && component.config.raw(REPLAYABLE).is_none()
+        self.shared.plan.is_checkpointed && component.kind == Kind::Spout && !component.is_replayable
     }
 
     /// The latest event time that was emitted since the last call.
@@ -141,6 +138,7 @@ impl Station {
             task,
             metrics: Arc::clone(&self.meter().own),
             generation: self.generation(),
+            open_store: self.shared.recovery.stores.open,
             known_keys: self.shared.recovery.known_keys.clone(),
         }
     }

@@ -84,10 +84,8 @@ impl<T> Task<T> {
         self.call(station, |instance| call(instance).inspect_err(note));
     }
 
-    /// Drops the instance, whose own drop may panic too.
     pub fn discard(&mut self) {
-        let instance = self.instance.take();
-        drop(catch_unwind(AssertUnwindSafe(|| drop(instance))));
+        discard(&mut self.instance);
     }
 
     /// Drops the instance for a rollback, after which another may start at once.
@@ -121,6 +119,12 @@ impl<T> Task<T> {
         }
         self.start_at = Instant::now() + self.pauses.step();
     }
+}
+
+/// Drops an instance, whose own drop may panic too.
+pub fn discard<T>(instance: &mut Option<T>) {
+    let instance = instance.take();
+    drop(catch_unwind(AssertUnwindSafe(|| drop(instance))));
 }
 
 pub fn panic_error(payload: &(dyn Any + Send)) -> Error {

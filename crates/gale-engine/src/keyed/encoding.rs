@@ -64,24 +64,12 @@ impl Writer {
 
 pub struct Reader<'a> {
     pub rest: &'a [u8],
-    /// The lengths below this are an integer's.
-    integer_lengths: usize,
 }
 
 impl<'a> Reader<'a> {
     #[inline(always)]
     pub fn new(bytes: &'a [u8]) -> Self {
-        Self { rest: bytes, integer_lengths: INTEGER_LENGTHS }
-    }
-
-    /// For version 1, in which an integer is a run like any other value.
-    pub fn of_long_integers(bytes: &'a [u8]) -> Self {
-        Self { rest: bytes, integer_lengths: 0 }
-    }
-
-    /// Takes so many bytes, to be read apart.
-    pub fn part(&mut self, length: usize) -> Result<Self> {
-        Ok(Self { rest: self.bytes(length)?, ..*self })
+        Self { rest: bytes }
     }
 
     #[inline(always)]
@@ -126,7 +114,7 @@ impl<'a> Reader<'a> {
         'a: 'b,
     {
         let length = self.number()? as usize;
-        if let Some(length) = length.checked_sub(self.integer_lengths) {
+        if let Some(length) = length.checked_sub(INTEGER_LENGTHS) {
             return self.bytes(length);
         }
         let integer = self.bytes(length)?.iter().rfold(0, |high, &byte| high << 8 | i64::from(byte));

@@ -17,7 +17,7 @@ pub(super) const LARGE_BYTES: usize = 1 << 20;
 pub type Keys<'a> = SmallVec<[Key<'a>; KEYS_AHEAD]>;
 
 /// Says whether the bolt has any state that is large enough for this to pay. A new key is likely to get a timer.
-pub fn prefetch(bolt: &mut impl Bolt, keys: &[Key], timers: &[Timers]) -> bool {
+pub fn prefetch(bolt: &mut dyn Bolt, keys: &[Key], timers: &[Timers]) -> bool {
     let (mut is_large, mut new) = (false, Keys::new());
     for_each_state(bolt, &mut |_, table| is_large |= table.prefetch(keys, &mut new));
     timers.iter().filter(|_| !new.is_empty()).for_each(|timers| timers.prefetch(&new));

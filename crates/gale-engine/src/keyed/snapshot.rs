@@ -2,8 +2,9 @@
 //!
 //! A snapshot is the line `gale-state 2`, and for each state its name, its length (64 bits) and its table.
 
-use anyhow::{Context as _, bail, ensure};
-use gale_model::checkpoints::{DROP_UNCLAIMED, KeptState};
+use anyhow::{Context as _, ensure};
+use gale_model::capabilities::KeptState;
+use gale_model::checkpoints::DROP_UNCLAIMED;
 
 use super::backlog::Backlog;
 use super::contents::Contents;
@@ -14,7 +15,6 @@ use super::timers::Timers;
 use crate::{Bolt, Result};
 
 const HEAD: &[u8] = b"gale-state 2\n";
-const HEAD_1: &[u8] = b"gale-state 1\n";
 /// Restoring reads each snapshot of a chain, so after this many the next is whole.
 const LONGEST_CHAIN: usize = 64;
 
@@ -45,14 +45,14 @@ impl States<'_> {
 }
 
 /// Returns whether they are by task.
-pub(super) fn for_each_state(bolt: &mut impl Bolt, visit: &mut dyn FnMut(&str, &mut dyn Table)) -> bool {
+pub(super) fn for_each_state(bolt: &mut dyn Bolt, visit: &mut dyn FnMut(&str, &mut dyn Table)) -> bool {
     let mut states = States { visit, is_by_task: false };
     bolt.state(&mut states);
     states.is_by_task
 }
 
 /// What a spare instance says that it keeps.
-pub fn declared(bolt: &mut impl Bolt) -> KeptState {
+pub fn declared(bolt: &mut dyn Bolt) -> KeptState {
     let mut names = Vec::new();
     let is_by_task = for_each_state(bolt, &mut |name, _| names.push(name.to_owned()));
     KeptState { names, is_by_task }
@@ -150,16 +150,12 @@ impl Holdings<'_> {
 
     /// Applies one snapshot. After a rescale, `share` is this task's index and the number of tasks.
     pub fn restore(&mut self, bytes: &[u8], share: Option<(usize, usize)>, may_drop: bool) -> Result<()> {
-        let mut from = match bytes.split_at_checked(HEAD.len()) {
-            Some((HEAD, rest)) => Reader::new(rest),
-            Some((HEAD_1, rest)) => Reader::of_long_integers(rest),
-            _ => bail!("it is damaged, or from a later Gale"),
-        };
+        let mut from = Reader::new(bytes.strip_prefix(HEAD).context("it is damaged, or from a later Gale")?);
         let wanted = share.map(|(index, tasks)| move |key: &Key| key.owner(tasks) == index);
         while !from.rest.is_empty() {
             let stored_name = String::from_utf8_lossy(from.run()?);
             let length = u64::from_le_bytes(from.bytes(8)?.try_into()?);
-            let mut unread = Some(from.part(length as usize)?);
+            let mut unread = Some(Reader::new(from.bytes(length as usize)?));
             self.try_each(|name, table| {
                 let body = unread.take_if(|_| name == stored_name);
                 body.map_or(Ok(()), |mut body| table.read(&mut body, wanted.as_ref().map(|it| it as _)))

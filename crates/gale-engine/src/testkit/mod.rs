@@ -34,7 +34,6 @@ use gale_model::assignment::TaskId;
 use gale_model::config::Config;
 use gale_model::graph::{Component, DEFAULT_STREAM, Graph, Grouping, Input, Kind};
 use gale_model::manifest::Description;
-use gale_model::time::EVENT_TIME;
 use gale_model::value::OwnedRow;
 use parking_lot::Mutex;
 use serde::Deserialize;
@@ -49,7 +48,6 @@ use crate::flow::record::{Ack, Root};
 pub use crate::ledger::Outcome;
 use crate::plan::Plan;
 use crate::shared::Shared;
-use crate::state::no_store;
 use crate::{Field, OpenFailure, Placement, RecordedError, Result, Streams, Tuple};
 
 /// The ids of the component under test, and of the source of a bolt's inputs.
@@ -95,17 +93,17 @@ struct Rig {
 
 impl Rig {
     fn new(kind: Kind, mut streams: Streams, config: Config) -> Result<Self> {
-        let component = |id: &str, kind, Streams { streams, config, .. }, inputs| Component {
+        let component = |id: &str, kind, Streams { streams, config, capabilities, .. }, inputs| Component {
             id: id.to_owned(),
             kind,
             parallelism: 1,
             config,
+            capabilities,
             streams,
             inputs,
         };
         // The test names the inputs' fields, and sets the watermark.
-        let event_time = streams.config.get(EVENT_TIME)?;
-        streams.config(EVENT_TIME, ());
+        let event_time = streams.capabilities.event_time.take();
         let mut source_streams = Streams::default();
         source_streams.declare([""; 0]);
         let input =
@@ -121,7 +119,7 @@ impl Rig {
         let mut plan = Plan::new(&topology, &Placement::local(&topology, 1)?)?;
         let tested = plan.executors.len() - 1;
         plan.components[tested].time.wanted = event_time;
-        let shared = Arc::new(Shared::new(plan, Default::default(), OpenFailure::GiveUp, no_store));
+        let shared = Arc::new(Shared::new(plan, Default::default(), OpenFailure::GiveUp, None));
         let (mut station, emitted) = (Station::new(shared, tested), Arc::<Mutex<Vec<_>>>::default());
         let captured = Arc::clone(&emitted);
         station.tap = Some(Arc::new(move |tuple: &Tuple, direct_task, links: &[Link]| {

@@ -8,6 +8,7 @@ use gale_model::graph::Kind;
 use gale_model::launch::Status;
 
 use super::{Emitted, OPEN_EDGE, Rig, TreeId};
+use crate::emit::spout_output::Input;
 use crate::flow::record::{Ack, Verdict};
 use crate::{Failure, RecordedError, Result, Spout, SpoutCollector, Streams};
 
@@ -31,8 +32,8 @@ impl<S: Spout> SpoutKit<S> {
         spout.declare(&mut streams);
         let rig = Rig::new(Kind::Spout, streams, config)?;
         let mut out = SpoutCollector::new(Arc::clone(&rig.station));
-        out.gate.update(|gate| gate.status = Status::Active);
-        spout.open(&rig.station.context(out.caller.task), &mut out)?;
+        out.gate.update(|gate| gate.tasks.status = Status::Active);
+        spout.open(&rig.station.context(out.output.caller.task), &mut out)?;
         spout.activate()?;
         Ok(Self { spout, out, rig })
     }
@@ -74,7 +75,8 @@ impl<S: Spout> SpoutKit<S> {
 
     /// Whether the spout has said that its input has ended.
     pub fn is_finished(&self) -> bool {
-        self.out.finished || self.out.gate.update(|gate| !gate.finished.is_empty())
+        self.out.output.input == Some(Input::Ended)
+            || self.out.gate.update(|gate| !gate.tasks.finished.is_empty())
     }
 
     /// What the spout has passed to `report_error`, and its emits that did not match their stream.
@@ -92,7 +94,7 @@ impl<S: Spout> SpoutKit<S> {
 
     fn deliver(&mut self, id: S::Id, failure: Option<Failure>) -> Result<()> {
         let Some(failure) = failure else { return self.spout.ack(id, &mut self.out) };
-        self.out.failure = failure;
+        self.out.output.failure = failure;
         self.spout.fail(id, &mut self.out)
     }
 }

@@ -57,13 +57,9 @@ fn engines() -> [Engine; 2] {
     let placement = Placement::local(topology.description(), 2).unwrap();
     [0, 1].map(|worker| {
         let placement = Placement { worker, ..placement.clone() };
-        Engine::start(
-            &topology,
-            topology.description(),
-            &placement,
-            OpenFailure::GiveUp,
-            crate::state::no_store,
-        )
+        Engine::start(&topology, topology.description(), &placement, OpenFailure::GiveUp, |_, _| {
+            anyhow::bail!("there is no store")
+        })
         .unwrap()
     })
 }

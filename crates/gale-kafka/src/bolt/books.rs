@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use anyhow::Error;
-use gale_connectors::kit::Metrics;
 use gale_engine::{Collector, Receipt};
+use gale_kit::Metrics;
 use rdkafka::types::RDKafkaErrorCode as Code;
 
 use super::slots::Slots;

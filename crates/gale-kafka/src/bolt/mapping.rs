@@ -1,8 +1,8 @@
 //! Turns tuples into records.
 
 use anyhow::{Context as _, Result, bail, ensure};
-use gale_connectors::kit::write_text;
 use gale_engine::{Field, Tuple, Wiring};
+use gale_kit::write_text;
 use gale_model::graph::Input;
 use gale_model::value::Value;
 

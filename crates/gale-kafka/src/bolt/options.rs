@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use crate::Properties;
 use crate::properties::Role;
-use crate::source::{check_brokers, comma_list};
+use crate::subscription::{check_brokers, comma_list};
 use crate::topics::check_topic_name;
 
 /// Where a [`KafkaBolt`](super::KafkaBolt) writes, and which fields make a record.

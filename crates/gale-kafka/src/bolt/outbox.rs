@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
-use gale_connectors::kit::{Metrics, Outage, Pushback};
 use gale_engine::{Collector, Context};
+use gale_kit::{Metrics, Outage, Pushback};
 use rdkafka::ClientConfig;
 use rdkafka::types::RDKafkaErrorCode as Code;
 

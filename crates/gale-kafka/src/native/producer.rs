@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use foldhash::HashMap;
-use gale_connectors::kit::with_prompt_threads;
+use gale_kit::with_prompt_threads;
 use rdkafka::ClientConfig;
 use rdkafka::bindings::{self as c, rd_kafka_vtype_t::*};
 use rdkafka::types::{RDKafkaErrorCode as Code, RDKafkaRespErr, RDKafkaType};

@@ -11,7 +11,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, bail, ensure};
-use gale_connectors::Secret;
+use gale_kit::Secret;
 use rdkafka::ClientConfig;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::KafkaError;
@@ -117,6 +117,8 @@ impl Properties {
         brokers: &str,
         defaults: &[(&str, &str)],
     ) -> Result<ClientConfig> {
+        // Left to librdkafka, OpenSSL would clean up at exit, and crash any thread that is still running or ending.
+        openssl_sys::init();
         let revealed = self.0.iter().map(|(name, value)| {
             Ok((name.clone(), value.reveal().with_context(|| format!("the property `{name}`"))?))
         });

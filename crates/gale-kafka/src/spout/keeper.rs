@@ -12,7 +12,7 @@ use gale_engine::Context;
 use super::KafkaSpoutOptions;
 use super::checkpoints::Checkpoints;
 use super::positions::{Progress, Rules, Start};
-use crate::Source;
+use crate::Subscription;
 use crate::brokers::{Bounds, Brokers, Listing};
 use crate::commit::Commit;
 use crate::topics::{Partition, Topics};
@@ -63,15 +63,11 @@ pub struct Keeper {
 impl Keeper {
     /// The waker is told of each answer.
     pub fn start(options: &KafkaSpoutOptions, context: &Context, waker: Waker) -> Result<Self> {
-        let (source, topology_id) = (options.source(), context.topology_id().to_owned());
+        let source = options.subscription();
         let mut rounds = Rounds {
             topics: source.check()?,
             source,
-            rules: Rules {
-                topology_id,
-                first_offset: options.first_offset,
-                stop_at_end: options.stop_at_end,
-            },
+            rules: Rules::new(options, context),
             task: (context.task_index(), context.task_count()),
             refresh: Duration::from_millis(options.partition_refresh_ms),
             listing: Listing::default(),
@@ -88,8 +84,6 @@ impl Keeper {
                     let _ = outbox.send(rounds.run(&mut client, &request));
                     waker.wake_by_ref();
                 }
-                // Before the channel closes, which tells the task that this thread is done.
-                drop(client);
             },
         )?;
         Ok(Self { requests, answers, is_busy: false })
@@ -124,15 +118,12 @@ impl Keeper {
         }
         let _ = requests.send(Request { progress, checkpoints, is_last: true });
         drop(requests);
-        let answer = wait()?;
-        // A process that exits under a live client can crash in OpenSSL.
-        let _ = wait();
-        answer.map(drop)
+        wait()?.map(drop)
     }
 }
 
 struct Rounds {
-    source: Source,
+    source: Subscription,
     topics: Topics,
     rules: Rules,
     /// Its index, and how many there are.

@@ -1,54 +1,37 @@
 //! The spout. Each task reads its own partitions, and commits each up to its first unacked record, or in a
 //! checkpointed topology up to the latest checkpoint.
 
+mod assignment;
+mod batch;
 mod checkpoints;
 mod keeper;
-mod lanes;
 mod options;
-mod output;
-mod pace;
-mod positions;
-mod reading;
-mod task;
-mod unacked;
+pub mod positions;
+mod source;
 
-use anyhow::{Context as _, Result};
-use gale_connectors::kit::retry;
+use anyhow::Result;
 use gale_engine::{Checkpoint, Context, Spout, SpoutCollector, Streams};
+use gale_kit::source::{Emitter, RecordId, Source, SourceSpout};
 use gale_model::graph::DEFAULT_STREAM;
 
 pub use self::options::{FirstOffset, Format, KafkaSpoutOptions, RecordField};
-pub use self::output::Emitter;
-use self::output::{Output, Translator};
-use self::task::Task;
-use crate::{Record, Source};
+use self::source::KafkaSource;
+use crate::Record;
 
 /// The stream for records that keep failing, with the fields `topic`, `partition`, `offset`, `key`, `value`,
 /// `timestamp`, `headers` and `error`. While nothing subscribes to it, they are kept and tried again.
-pub const DEAD_LETTER_STREAM: &str = retry::DEAD_LETTER_STREAM;
+pub const DEAD_LETTER_STREAM: &str = gale_kit::source::DEAD_LETTER_STREAM;
 
 /// Reads Kafka, and emits each record at least once. In a checkpointed topology its offsets are in the checkpoint,
 /// so each record reaches the state exactly once.
-pub struct KafkaSpout {
-    options: KafkaSpoutOptions,
-    /// Each with its fields. The default stream is first.
-    streams: Vec<(String, Vec<String>)>,
-    translator: Option<Translator>,
-    task: Option<Task>,
-}
-
-/// What a [`KafkaSpout`] knows an emitted record by.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct RecordId {
-    lane: usize,
-    number: u64,
-}
+pub struct KafkaSpout(SourceSpout<KafkaSource>);
 
 impl KafkaSpout {
     /// A spout whose tuples have the [`fields`](KafkaSpoutOptions::fields) of its options.
     pub fn new(options: KafkaSpoutOptions) -> Self {
         let fields = options.fields.iter().map(|field| field.name()).collect();
-        Self { options, streams: vec![(DEFAULT_STREAM.to_owned(), fields)], translator: None, task: None }
+        let streams = vec![(DEFAULT_STREAM.to_owned(), fields)];
+        Self(KafkaSource { options, streams, translator: None, task: None }.spout())
     }
 
     /// Makes tuples of these fields with a closure. A record for which it emits nothing counts as acked. One
@@ -70,21 +53,16 @@ impl KafkaSpout {
         fields: impl IntoIterator<Item: Into<String>>,
         translator: impl FnMut(&Record, Emitter) -> Result<()> + 'static,
     ) -> Self {
-        self.streams[0].1 = fields.into_iter().map(Into::into).collect();
-        self.translator = Some(Box::new(translator));
+        self.0.source_mut().streams[0].1 = fields.into_iter().map(Into::into).collect();
+        self.0.source_mut().translator = Some(Box::new(translator));
         self
     }
 
     /// Declares a further stream, for a translator's [`emit_on`](Emitter::emit_on).
     #[must_use]
     pub fn declare_stream(mut self, id: &str, fields: impl IntoIterator<Item: Into<String>>) -> Self {
-        self.streams.push((id.to_owned(), fields.into_iter().map(Into::into).collect()));
+        self.0.source_mut().streams.push((id.to_owned(), fields.into_iter().map(Into::into).collect()));
         self
-    }
-
-    #[inline]
-    fn task(&mut self) -> Result<&mut Task> {
-        self.task.as_mut().context("the spout has not been opened")
     }
 }
 
@@ -92,60 +70,40 @@ impl Spout for KafkaSpout {
     type Id = RecordId;
 
     fn declare(&self, streams: &mut Streams) {
-        for (id, fields) in &self.streams {
-            streams.declare_stream(id, fields);
-        }
-        Output::declare_dead_letters(streams);
-        streams.replayable();
-        // Options that are refused may have a secret in the wrong place.
-        if self.options.check().is_ok() {
-            streams.config(Source::KEY, serde_json::json!(self.options.source()));
-        }
+        self.0.declare(streams);
     }
 
     fn open(&mut self, context: &Context, out: &mut SpoutCollector<RecordId>) -> Result<()> {
-        self.options.check()?;
-        let output = Output::new(&self.options, self.translator.take());
-        self.task = Some(Task::open(&self.options, output, context, out)?);
-        Ok(())
-    }
-
-    fn activate(&mut self) -> Result<()> {
-        self.task().map(|task| task.is_active = true)
-    }
-
-    fn deactivate(&mut self) -> Result<()> {
-        self.task().map(|task| task.is_active = false)
+        self.0.open(context, out)
     }
 
     #[inline]
     fn next_tuple(&mut self, out: &mut SpoutCollector<RecordId>) -> Result<()> {
-        self.task().map(|task| task.next_tuple(out))
+        self.0.next_tuple(out)
     }
 
     #[inline]
     fn ack(&mut self, id: RecordId, out: &mut SpoutCollector<RecordId>) -> Result<()> {
-        self.task().map(|task| task.ack(id, out))
+        self.0.ack(id, out)
     }
 
     fn fail(&mut self, id: RecordId, out: &mut SpoutCollector<RecordId>) -> Result<()> {
-        self.task()?.fail(id, out)
+        self.0.fail(id, out)
     }
 
     fn wake(&mut self, out: &mut SpoutCollector<RecordId>) -> Result<()> {
-        self.task()?.wake(out)
+        self.0.wake(out)
     }
 
-    fn checkpoint(&mut self, checkpoint: &mut Checkpoint, _: &mut SpoutCollector<RecordId>) -> Result<()> {
-        self.task()?.checkpoint(checkpoint)
+    fn checkpoint(&mut self, checkpoint: &mut Checkpoint, out: &mut SpoutCollector<RecordId>) -> Result<()> {
+        self.0.checkpoint(checkpoint, out)
     }
 
-    fn committed(&mut self, _: &mut SpoutCollector<RecordId>) -> Result<()> {
-        self.task().map(Task::committed)
+    fn committed(&mut self, out: &mut SpoutCollector<RecordId>) -> Result<()> {
+        self.0.committed(out)
     }
 
     fn close(&mut self) -> Result<()> {
-        self.task.take().into_iter().for_each(Task::close);
-        Ok(())
+        self.0.close()
     }
 }

@@ -3,12 +3,14 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use gale_connectors::kit::check_distinct;
-use gale_connectors::kit::retry::{FIRST_DELAY, LONGEST_DELAY};
+use gale_engine::Streams;
+use gale_kit::check_distinct;
+use gale_kit::source::SourceOptions;
+use gale_model::lag::KAFKA_SOURCE;
 use serde::Deserialize;
 
-use crate::source::{comma_list, list};
-use crate::{Properties, Source};
+use crate::subscription::{comma_list, list};
+use crate::{Properties, Subscription};
 
 const LONGEST_MS: u64 = 86_400_000;
 
@@ -124,8 +126,8 @@ impl Default for KafkaSpoutOptions {
             key_format: None,
             value_format: None,
             max_retries: None,
-            retry_delay_ms: FIRST_DELAY.as_millis() as u64,
-            max_retry_delay_ms: LONGEST_DELAY.as_millis() as u64,
+            retry_delay_ms: SourceOptions::default().retry_delay.as_millis() as u64,
+            max_retry_delay_ms: SourceOptions::default().max_retry_delay.as_millis() as u64,
             commit_interval_ms: 1000,
             partition_refresh_ms: 2000,
             max_uncommitted_offsets: 10_000_000,
@@ -160,7 +162,7 @@ impl KafkaSpoutOptions {
 
     /// Finds what is wrong, without reading a secret or reaching a broker.
     pub fn check(&self) -> Result<()> {
-        self.source().check()?;
+        self.subscription().check()?;
         ensure!(!self.fields.is_empty(), "`fields` is empty");
         check_distinct("`fields`", &Vec::from_iter(self.fields.iter().map(|field| field.name())))?;
         let times = [
@@ -180,9 +182,17 @@ impl KafkaSpoutOptions {
     }
 
     /// What the spout reads, from which its lag can be had.
-    pub fn source(&self) -> Source {
+    pub fn subscription(&self) -> Subscription {
         let Self { brokers, group, topics, pattern, properties, .. } = self.clone();
-        Source { brokers, group, topics, pattern, properties }
+        Subscription { brokers, group, topics, pattern, properties }
+    }
+
+    /// Lets the UI and `gale offsets` find what the spout reads.
+    pub(crate) fn publish(&self, streams: &mut Streams) {
+        // Options that are refused may have a secret in the wrong place.
+        if self.check().is_ok() {
+            streams.config(KAFKA_SOURCE, serde_json::json!(self.subscription()));
+        }
     }
 
     /// Those of the key and the value.
@@ -191,7 +201,7 @@ impl KafkaSpoutOptions {
             .map(|(format, class)| format.or_else(|| self.properties.format(class)).unwrap_or(Format::Text))
     }
 
-    pub(super) fn round_interval(&self) -> Duration {
+    pub(crate) fn round_interval(&self) -> Duration {
         Duration::from_millis(self.commit_interval_ms.min(self.partition_refresh_ms))
     }
 }

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use super::options::FirstOffset;
+use gale_engine::Context;
+
+use super::options::{FirstOffset, KafkaSpoutOptions};
 use crate::brokers::Bounds;
 use crate::commit::{Commit, Note};
 
@@ -43,6 +45,11 @@ pub struct Rules {
 }
 
 impl Rules {
+    pub fn new(options: &KafkaSpoutOptions, context: &Context) -> Self {
+        let KafkaSpoutOptions { first_offset, stop_at_end, .. } = *options;
+        Self { topology_id: context.topology_id().to_owned(), first_offset, stop_at_end }
+    }
+
     pub fn is_own(&self, commit: &Commit) -> bool {
         commit.note.topology_id.as_ref() == Some(&self.topology_id)
     }

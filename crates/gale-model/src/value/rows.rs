@@ -59,6 +59,13 @@ impl Rows {
         Row::encoded(&self.bytes[start..end], count)
     }
 
+    /// A copy of some of the rows.
+    pub fn slice(&self, indexes: std::ops::Range<usize>) -> Self {
+        let mut copy = Self::default();
+        indexes.for_each(|index| copy.push(self.at(index)));
+        copy
+    }
+
     /// The rows in order.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = Row<'_>> + Clone {
         (0..self.len()).map(|index| self.at(index))

@@ -1,7 +1,8 @@
 //! The slips that people make in YAML, in words that say what to do.
 
+use super::YamlError;
 use super::node::Place;
-use super::{CURLY_QUOTES, YamlError};
+use crate::config::CURLY_QUOTES;
 
 const STRAIGHTEN: &str = "type straight quotes (\") instead";
 

@@ -26,8 +26,6 @@ pub const MAX_BYTES: usize = 4 << 20;
 /// The scanner's time for each token grows with the brackets that are open.
 const MAX_OPEN_BRACKETS: usize = 256;
 
-pub(crate) const CURLY_QUOTES: [char; 6] = ['“', '”', '„', '‘', '’', '‚'];
-
 /// Why a file cannot be read.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub struct YamlError {
@@ -93,15 +91,6 @@ fn read(text: &str) -> Result<Document, YamlError> {
         found = Document { value, keys };
     }
     Ok(found)
-}
-
-/// The boolean that a word is in YAML 1.1.
-pub(crate) fn boolean(word: &str) -> Option<bool> {
-    match word {
-        "true" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" => Some(true),
-        "false" | "no" | "No" | "NO" | "off" | "Off" | "OFF" => Some(false),
-        _ => None,
-    }
 }
 
 fn check_size(bytes: usize) -> Result<(), YamlError> {

@@ -213,5 +213,5 @@ impl Visitor<'_> for Key<'_> {
 fn yaml_1_1(scalar: &str) -> Option<Value> {
     let is_numeric = scalar.trim_start_matches('-').starts_with(|first| matches!(first, '1'..='9'));
     let grouped = is_numeric.then(|| scalar.replace('_', "").parse::<i64>().ok()).flatten();
-    grouped.map(Value::from).or_else(|| super::boolean(scalar).map(Value::from))
+    grouped.map(Value::from).or_else(|| crate::config::yaml_boolean(scalar).map(Value::from))
 }

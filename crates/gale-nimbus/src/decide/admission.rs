@@ -14,7 +14,7 @@ use gale_model::config::{Config, ConfigError};
 use gale_model::format::Versioned;
 use gale_model::graph::Component;
 use gale_model::manifest::{Description, Manifest};
-use gale_model::settings::{ComponentSettings, NEEDS_STATE_STORE, STATE_STORE, TopologySettings};
+use gale_model::settings::{ComponentSettings, STATE_STORE, TopologySettings};
 use gale_model::validate::{self, Invalid, listed};
 use gale_proto::v1::SubmitHeader;
 use tonic::Status;
@@ -122,7 +122,7 @@ fn check_name_is_free(state: &ClusterState, name: &str) -> Result<(), Status> {
 
 /// A worker's own directory does not last, so a cluster has no default.
 fn check_state_store(Description { graph, config, .. }: &Description) -> Result<(), Invalid> {
-    let needs_store = |component: &&Component| component.config.raw(NEEDS_STATE_STORE).is_some();
+    let needs_store = |component: &&Component| component.capabilities.needs_state_store;
     let need = match graph.components.iter().find(needs_store) {
         _ if is_checkpointed(graph, config) => "the topology keeps checkpoints".to_owned(),
         Some(Component { id, .. }) => format!("`{id}` keeps its progress"),

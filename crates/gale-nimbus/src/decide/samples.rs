@@ -39,6 +39,7 @@ pub fn topology(name: &str, parallelism: &[u32], workers: u32) -> TopologyRecord
         kind: Kind::Spout,
         parallelism,
         config: Config::new(),
+        capabilities: Default::default(),
         streams: Vec::new(),
         inputs: Vec::new(),
     });

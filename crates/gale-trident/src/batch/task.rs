@@ -7,7 +7,7 @@ use anyhow::{Context as _, anyhow};
 use foldhash::HashMap;
 use gale_engine::{Bolt, Collector, Context, Receipt, Restart, Result, Shape, Streams, Tuple};
 use gale_model::assignment::TaskId;
-use gale_model::settings::{RECOVERS_ALONE, TopologySettings};
+use gale_model::settings::TopologySettings;
 use gale_model::value::Values;
 
 use super::collector::{HIDDEN_FIELDS, Sent, split_hidden};
@@ -229,7 +229,7 @@ impl<B: BatchBolt> Bolt for BatchTask<B> {
             }
         }
         if !wiring.is_volatile {
-            streams.config(RECOVERS_ALONE, true);
+            streams.recovers_alone();
         }
     }
 

@@ -3,11 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use gale_drpc::Function;
 use gale_engine::{BoltDeclarer, Shape, TopologyBuilder};
 use gale_model::config::Config;
-use gale_model::settings::RECOVERS_ALONE;
 use gale_windows::logic::Cut;
-use gale_worker::drpc::Function;
 
 use super::task::BatchTask;
 use super::{BatchBolt, COMMIT_STREAM, PLAN_STREAM};
@@ -238,11 +237,9 @@ pub fn add_all(topology: &mut TopologyBuilder, origins: Vec<Origin>, parts: Vec<
                 let mut returner =
                     topology.bolt(format!("{}-answers", function.name()), move || returning.returner());
                 for part in parts.iter().filter(|part| part.replies.contains(&lane)) {
-                    returner
-                        .config(RECOVERS_ALONE, true)
-                        .local_or_shuffle_grouping((&*part.id, reply_stream(lane)));
+                    returner.recovers_alone().local_or_shuffle_grouping((&*part.id, reply_stream(lane)));
                 }
-                topology.spout(id, move || function.spout()).config(RECOVERS_ALONE, true);
+                topology.spout(id, move || function.spout()).recovers_alone();
             }
         }
     }

@@ -12,9 +12,7 @@ use gale_engine::state::Fenced;
 use gale_engine::{
     Backoff, Clock, Context, Counter, Failure, Gauge, Restart, Result, Spout, SpoutCollector, Streams,
 };
-use gale_model::settings::{
-    ComponentSettings, NEEDS_STATE_STORE, RECOVERS_ALONE, STATE_STORE, TopologySettings,
-};
+use gale_model::settings::{ComponentSettings, STATE_STORE, TopologySettings};
 use gale_windows::logic::Cut;
 
 use self::beats::Beats;
@@ -137,7 +135,7 @@ impl Spout for Coordinator {
             }
         }
         // Two coordinators would fence each other, whatever a rebalance asks for.
-        streams.config("topology.tasks", 1).config(NEEDS_STATE_STORE, true).config(RECOVERS_ALONE, true);
+        streams.config("topology.tasks", 1).needs_state_store().recovers_alone();
         for (key, value) in self.sources.iter().flat_map(|source| source.config.iter()) {
             if key == MAX_BATCH_SIZE || key == "topology.max.spout.pending" {
                 streams.config(key, value.clone());
@@ -155,8 +153,7 @@ impl Spout for Coordinator {
         spouts.iter_mut().try_for_each(|(_, spout)| spout.open(context))?;
 
         let needs_store = !self.is_volatile || config.raw(STATE_STORE).is_some();
-        let store =
-            needs_store.then(|| gale_connectors::state::open(config, context.submit_dir())).transpose()?;
+        let store = needs_store.then(|| context.open_state_store()).transpose()?.flatten();
         let (mut keeper, mut progress) =
             Keeper::take_over(store, context.known_keys().clone(), self.unstored.clone(), ids)?;
         if self.is_volatile && progress.topology_id != context.topology_id() {

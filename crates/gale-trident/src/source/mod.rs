@@ -3,7 +3,7 @@
 //! A spout has two roles. One instance, in the coordinator, *plans* each batch: it says which part of the input the
 //! batch is. Instances in the spout's tasks then *emit* that part. Plans are what Gale stores as progress.
 
-pub mod files;
+mod driver;
 pub mod fixed;
 pub mod partitioned;
 

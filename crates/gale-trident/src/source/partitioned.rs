@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{BatchSpout, Emitter, Guarantee, Next};
 
-/// A source with partitions, such as a topic or a set of files. Wrap it in [`Partitioned`].
+/// A spout with partitions. Wrap it in [`Partitioned`].
+///
+/// Every `gale::source::Source` is one already. Implement this instead where a batch can be planned without reading it.
 #[allow(unused_variables)]
 pub trait PartitionedSpout: 'static {
     /// A place in one partition. It is stored as JSON.
@@ -45,6 +47,19 @@ pub trait PartitionedSpout: 'static {
     fn committed(&mut self, positions: &[(&str, &Self::Position)]) -> Result<()> {
         Ok(())
     }
+
+    /// The partitions, for a spout that learns their starts in the same request.
+    #[doc(hidden)]
+    fn starts(&mut self) -> Result<Starts<Self::Position>> {
+        let partitions = Vec::from_iter(self.partitions()?.into_iter().map(|name| (name, None)));
+        Ok(Starts { is_final: !partitions.is_empty(), partitions })
+    }
+}
+
+pub struct Starts<P> {
+    pub partitions: Vec<(String, Option<P>)>,
+    /// Whether the input ends when these partitions have.
+    pub is_final: bool,
 }
 
 /// Makes a [`BatchSpout`] of a [`PartitionedSpout`].
@@ -106,17 +121,18 @@ impl<S: PartitionedSpout> BatchSpout for Partitioned<S> {
         let mut spans = Vec::from_iter(
             previous.into_iter().flatten().map(|span| still(span.partition.clone(), &span.to)),
         );
-        let (known, partitions) = (spans.len(), self.spout.partitions()?);
+        let (known, Starts { partitions, is_final }) = (spans.len(), self.spout.starts()?);
         let mut seen =
             HashSet::<&str>::from_iter(previous.into_iter().flatten().map(|span| &*span.partition));
-        for partition in partitions.iter().filter(|partition| seen.insert(partition)) {
+        for (partition, start) in partitions.iter().filter(|(partition, _)| seen.insert(partition)) {
             if !self.starts.contains_key(partition) {
-                self.starts.insert(partition.clone(), self.spout.start(partition)?);
+                let start = start.clone().map_or_else(|| self.spout.start(partition), Ok)?;
+                self.starts.insert(partition.clone(), start);
             }
             spans.push(still(partition.clone(), &self.starts[partition]));
         }
         let (present, mut total, mut have_ended) =
-            (HashSet::<&String>::from_iter(&partitions), 0, !partitions.is_empty());
+            (HashSet::<&String>::from_iter(partitions.iter().map(|(name, _)| name)), 0, is_final);
         let mut waiting = present.len();
         for span in spans.iter_mut().filter(|span| present.contains(&span.partition)) {
             // What earlier partitions leave unused goes to the later ones.

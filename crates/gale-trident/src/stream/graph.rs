@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::{bail, ensure};
+use gale_drpc::Function;
 use gale_engine::{Result, Shape, TopologyBuilder};
 use gale_model::config::Config;
 use gale_windows::logic::Cut;
-use gale_worker::drpc::Function;
 
 use super::step::{Fused, Layout, Opener, Stage};
 use crate::batch::wiring::{self, Input, Lane, Origin, Output, Part};

@@ -12,10 +12,10 @@ mod windowing;
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use gale_drpc::Function;
 use gale_engine::{Context, Result, TopologyBuilder, Tuple};
 use gale_model::config::Config;
 use gale_model::validate::listed;
-use gale_worker::drpc::Function;
 
 use self::graph::{Graph, Node, Role};
 use self::step::{Opener, per_tuple};

@@ -9,7 +9,7 @@ use axum::routing::get;
 use axum::{Json, Router};
 use gale_cluster::entry::http::{text, token_in};
 use gale_cluster::entry::token::{self, Grant};
-use gale_proto::credentials::Credentials;
+use gale_rpc::credentials::Credentials;
 use serde::Deserialize;
 use serde_json::{Value, json};
 

@@ -15,8 +15,8 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use gale_cluster::client::request;
 use gale_cluster::logs::{LogClient, LogFolder, LogName, LogSource, MAX_CHUNK_BYTES, Survey};
-use gale_proto::v1::log_service_server::LogService;
 use gale_proto::v1::{ListLogsRequest, LogChunk, LogMatches, ReadLogRequest, SearchLogRequest};
+use gale_rpc::v1::log_service_server::LogService;
 use parking_lot::Mutex;
 use tonic::Status;
 

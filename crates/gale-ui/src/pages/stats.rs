@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use gale_cluster::state_figures::Kept;
 use gale_proto::figures::sum;
 use gale_proto::v1::{
     ComponentMetrics, ExecutorMetrics, ExecutorState, Figures, Histogram, Mean, OutputFigures, Point,
@@ -9,8 +10,8 @@ use gale_proto::v1::{
 };
 use serde_json::{Value, json};
 
+use crate::StateFigures;
 use crate::rest::shapes::{self, merged};
-use crate::{Kept, StateFigures};
 
 fn mean(of: Option<Mean>) -> Option<f64> {
     of?.get()

@@ -1,7 +1,7 @@
 //! The series of checkpoints, keyed state and watermarks. What is not known is left out.
 
 use super::exposition::{Exposition, Labels};
-use crate::state::{Checkpoints, Kept, StateFigures};
+use gale_cluster::state_figures::{Checkpoints, Kept, StateFigures};
 
 pub fn series(out: &mut Exposition, labels: &Labels, state: &StateFigures) {
     out.gauge(

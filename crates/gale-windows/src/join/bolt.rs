@@ -70,21 +70,6 @@ impl JoinBolt {
         let piled = self.piles.all().flat_map(Pile::iter).map(|tuple| tuple.key.as_bytes());
         self.buffers.keys() + HashSet::from_iter(piled).len()
     }
-
-    /// A windowed join's checkpoint may have its tuples by key, with the end of the key's next window as its timer.
-    fn pile_up_buffers(&mut self, slide: i64) {
-        for key in self.buffers.all_keys() {
-            let mut buffer = self.buffers.of(&key);
-            let next_end = buffer.timer().unwrap_or(i64::MIN);
-            for side in Side::BOTH {
-                for (time, row) in buffer.during(side, i64::MIN..=i64::MAX) {
-                    let end = next_multiple(time, slide).max(next_end);
-                    self.piles.add(side, end, &Filed { key: key.values(), time, row });
-                }
-            }
-            self.buffers.remove(&key);
-        }
-    }
 }
 
 impl Task {
@@ -112,6 +97,7 @@ impl Bolt for JoinBolt {
     }
 
     fn state(&mut self, states: &mut States) {
+        // A windowed join leaves the buffers empty, but its snapshots name them.
         self.buffers.keep(states);
         if let Ok(Reach::Windows { .. }) = self.join.reach {
             self.piles.keep(states);
@@ -146,12 +132,9 @@ impl Bolt for JoinBolt {
             now: i64::MIN,
             emitted: Vec::new(),
         };
-        if let Reach::Windows { slide, .. } = reach {
-            self.pile_up_buffers(slide);
-            // After a rescale, tuples come without the timers of the task that had them.
-            if let Some(end) = self.piles.next_end() {
-                out.set_timer(&task.own_key, task.clock(), end);
-            }
+        // After a rescale, tuples come without the timers of the task that had them.
+        if let Some(end) = self.piles.next_end() {
+            out.set_timer(&task.own_key, task.clock(), end);
         }
         self.task = Some(task);
         Ok(())

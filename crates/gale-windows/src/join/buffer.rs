@@ -81,11 +81,6 @@ impl Buffers {
         Buffer { entry, many }
     }
 
-    /// Every key that has tuples.
-    pub fn all_keys(&self) -> Vec<Key<'static>> {
-        self.entries.iter().map(|(key, _)| key.into_owned()).collect()
-    }
-
     pub fn remove(&mut self, key: &Key) {
         if self.entries.remove(key).is_some_and(|entry| entry.has_many) {
             self.many.remove(key);

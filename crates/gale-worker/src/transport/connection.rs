@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
-use gale_proto::credentials::Role;
+use gale_rpc::credentials::Role;
 use parking_lot::Mutex;
 
 use super::HANDSHAKE_TIMEOUT;

@@ -19,7 +19,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use gale_engine::{Engine, Placement};
-use gale_proto::credentials::Role;
+use gale_rpc::credentials::Role;
 
 use self::connection::Connection;
 use self::hello::{Hello, Seat, Standing};
@@ -30,10 +30,14 @@ const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(2);
 /// Connections that have yet to say hello, beyond one per peer. More are closed at once.
 const SPARE_HANDSHAKES: usize = 64;
 
+/// Where a worker is.
 #[derive(Clone, Debug)]
 pub struct PeerAddress {
+    /// Its host.
     pub host: String,
+    /// Its port.
     pub port: u16,
+    /// Rises each time that the worker is moved, which tells it from the one that it replaced.
     pub epoch: u64,
 }
 
@@ -45,8 +49,11 @@ impl fmt::Display for PeerAddress {
 
 /// Where a worker listens, and where all workers of its generation are.
 pub struct Network {
+    /// This worker's port.
     pub listener: TcpListener,
+    /// That of the assignment.
     pub generation: u64,
+    /// By worker.
     pub addresses: Vec<PeerAddress>,
     /// Without it, connections are plain, and only to and from this user's processes.
     pub credentials_file: Option<PathBuf>,

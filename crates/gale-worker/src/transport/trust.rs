@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Error, Result, ensure};
-use gale_proto::credentials::{Credentials, Role};
-use gale_proto::local::is_own_user;
+use gale_rpc::credentials::{Credentials, Role};
+use gale_rpc::local::is_own_user;
 use rustls::{ClientConnection, ServerConnection};
 
 use super::connection::Connection;

@@ -136,7 +136,7 @@ impl Bolt for Tally {
 struct Slow(gale::connectors::hbase::HBaseSpout, Arc<Progress>);
 
 impl Spout for Slow {
-    type Id = gale::connectors::hbase::RowId;
+    type Id = gale::source::RecordId;
 
     fn declare(&self, streams: &mut Streams) {
         self.0.declare(streams);

@@ -1,70 +1,23 @@
-//! Counts the words of a few sentences.
-
-use std::collections::BTreeMap;
-
 use gale::prelude::*;
-
-/// Emits each sentence, and again if it fails.
-struct Sentences(Vec<&'static str>);
-
-impl Spout for Sentences {
-    type Id = (&'static str,);
-
-    fn declare(&self, streams: &mut Streams) {
-        streams.declare(["sentence"]);
-    }
-
-    fn next_tuple(&mut self, out: &mut SpoutCollector<Self::Id>) -> Result<()> {
-        match self.0.pop() {
-            Some(sentence) => out.emit_as_id((sentence,)),
-            None => out.finish(),
-        }
-        Ok(())
-    }
-
-    fn fail(&mut self, tuple: Self::Id, out: &mut SpoutCollector<Self::Id>) -> Result<()> {
-        out.emit_as_id(tuple);
-        Ok(())
-    }
-}
-
-struct Split;
-
-impl Bolt for Split {
-    fn declare(&self, streams: &mut Streams) {
-        streams.declare(["word"]);
-    }
-
-    fn execute(&mut self, input: &Tuple, out: &mut Collector) -> Result<()> {
-        for word in input.get::<&str>("sentence")?.split_whitespace() {
-            out.emit((word,));
-        }
-        Ok(())
-    }
-}
-
-/// Prints its counts when the topology ends.
-#[derive(Default)]
-struct Count(BTreeMap<String, u64>);
-
-impl Bolt for Count {
-    fn execute(&mut self, input: &Tuple, _: &mut Collector) -> Result<()> {
-        *self.0.entry(input.get("word")?).or_default() += 1;
-        Ok(())
-    }
-
-    fn cleanup(&mut self, _: &mut Collector) -> Result<()> {
-        for (word, count) in &self.0 {
-            println!("{word}\t{count}");
-        }
-        Ok(())
-    }
-}
 
 fn main() -> Result<()> {
     let mut topology = TopologyBuilder::new("new-topology");
-    topology.spout("sentences", || Sentences(vec!["the wind rose", "the wind fell"]));
-    topology.bolt("split", || Split).parallelism(2).shuffle_grouping("sentences");
-    topology.bolt("count", Count::default).parallelism(2).fields_grouping("split", ["word"]);
+    topology.spout_from("lines", ["line"], || [("the wind rose",), ("the wind fell",)]);
+
+    let split = |input: &Tuple, out: &mut Collector| {
+        input.get::<&str>("line")?.split_whitespace().for_each(|word| out.emit((word,)));
+        Ok(())
+    };
+    topology.bolt_fn("split", ["word"], split).parallelism(2).shuffle_grouping("lines");
+
+    // Each task gets its own copy of the map, and each word always goes to the same task.
+    let mut counts = std::collections::HashMap::<String, u64>::new();
+    let count = move |input: &Tuple, _: &mut Collector| {
+        let word: String = input.get("word")?;
+        let count = counts.entry(word.clone()).and_modify(|count| *count += 1).or_insert(1);
+        println!("{word}\t{count}");
+        Ok(())
+    };
+    topology.bolt_fn("count", [], count).parallelism(2).fields_grouping("split", ["word"]);
     gale::run(topology)
 }

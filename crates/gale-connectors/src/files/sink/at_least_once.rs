@@ -16,8 +16,8 @@ use super::buckets::Buckets;
 use super::roller::{DraftPath, Roller, Rules};
 use super::store::{self, OPEN_FOLDER, OPEN_SUFFIX};
 use crate::files::lasting_hash;
-use crate::kit::{Batch, BatchOptions, Connector, Fault};
-use crate::remote::{Location, is_url};
+use gale_clients::remote::{Location, is_url};
+use gale_kit::{Batch, BatchOptions, Connector, Fault};
 
 /// In S3 each batch is an object, so the usual ones would be far too small.
 const S3_BATCH: BatchOptions =

@@ -8,7 +8,7 @@ use gale_model::value::Row;
 use super::FileSink;
 use super::format::Formatter;
 use super::partition::{Partitioner, check_folder};
-use crate::kit::input_fields;
+use gale_kit::input_fields;
 
 /// Roughly what a bucket takes besides its name and records.
 const BUCKET_OVERHEAD_BYTES: usize = 256;

@@ -19,7 +19,7 @@ use super::buckets::Buckets;
 use super::roller::{Roller, Rules};
 use super::staging::Staging;
 use super::store::{self, Written, each_at_once};
-use crate::kit::{FaultKind, Metrics, Outage, check_inputs_have};
+use gale_kit::{FaultKind, Metrics, Outage, check_inputs_have};
 
 /// Records wait for the next checkpoint until they take this much.
 const MAX_WAITING_BYTES: usize = 16 << 20;

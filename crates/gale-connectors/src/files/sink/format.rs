@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::FileSink;
 use crate::json::ObjectWriter;
-use crate::kit::write_text;
+use gale_kit::write_text;
 
 const SCAN_BYTES: u64 = 4 << 20;
 

@@ -20,8 +20,8 @@ use self::exactly_once::Committer;
 pub use self::format::FileFormat;
 use self::partition::Partitioner;
 use super::patterns::check_path;
-use crate::kit::{BatchOptions, Batched, check_distinct};
-use crate::remote::{RemoteOptions, is_url};
+use gale_clients::remote::{RemoteOptions, is_url};
+use gale_kit::{BatchOptions, Batched, check_distinct};
 
 /// Where a [`FileBolt`] writes, and what.
 #[derive(Clone, Debug, Deserialize)]

@@ -1,51 +1,19 @@
-//! The spout. Each file has one task, which stores the place of its first unacked line, or gives a checkpoint
-//! the place of its next one.
+//! The spout. Each file has one task, which follows it through rotation.
 
-mod output;
-mod partitions;
+mod file;
+mod file_set;
 mod positions;
 mod search;
-mod shelf;
 mod source;
-mod task;
 
-use anyhow::{Context as _, Result, ensure};
-use gale_engine::{Checkpoint, Context, Spout, SpoutCollector, Streams};
-use gale_model::settings::NEEDS_STATE_STORE;
+use anyhow::{Result, ensure};
+use gale_clients::remote::RemoteOptions;
+use gale_kit::source::{Source as _, SourceSpout};
 use serde::Deserialize;
 
-pub use self::task::LineId;
-use self::task::Task;
-use super::Encoding;
+use self::source::Files;
 use super::patterns::Patterns;
-use crate::kit::retry;
-use crate::remote::RemoteOptions;
-
-/// The stream for lines that are bad or keep failing, with the fields `path`, `offset`, `line` and `error`.
-pub const DEAD_LETTER_STREAM: &str = retry::DEAD_LETTER_STREAM;
-
-/// A field of the spout's tuples.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum LineField {
-    /// The line, without its end.
-    Line,
-    /// The path at which its file was last found.
-    Path,
-    /// The byte at which it starts.
-    Offset,
-}
-
-impl LineField {
-    /// The field's name.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Line => "line",
-            Self::Path => "path",
-            Self::Offset => "offset",
-        }
-    }
-}
+use super::{Encoding, LineField};
 
 /// Which files a [`FileSpout`] reads, and how.
 #[derive(Clone, Debug, Deserialize)]
@@ -105,62 +73,9 @@ impl FileSource {
 
     /// A spout with these options.
     pub fn spout(&self) -> FileSpout {
-        FileSpout { options: self.clone(), task: None }
+        Files::new(self.clone()).spout()
     }
 }
 
 /// Emits each line of some files at least once. With checkpoints, it goes back exactly to the last one.
-pub struct FileSpout {
-    options: FileSource,
-    task: Option<Task>,
-}
-
-impl FileSpout {
-    #[inline]
-    fn task(&mut self) -> Result<&mut Task> {
-        self.task.as_mut().context("the spout has not been opened")
-    }
-}
-
-impl Spout for FileSpout {
-    type Id = LineId;
-
-    fn declare(&self, streams: &mut Streams) {
-        streams.declare(self.options.fields.iter().map(|field| field.name()));
-        streams.declare_stream(DEAD_LETTER_STREAM, ["path", "offset", "line", "error"]);
-        streams.config(NEEDS_STATE_STORE, true);
-        streams.replayable();
-    }
-
-    fn open(&mut self, context: &Context, out: &mut SpoutCollector<LineId>) -> Result<()> {
-        self.options.check()?;
-        self.task = Some(Task::open(&self.options, context, out)?);
-        Ok(())
-    }
-
-    #[inline]
-    fn next_tuple(&mut self, out: &mut SpoutCollector<LineId>) -> Result<()> {
-        self.task().map(|task| task.next_tuple(out))
-    }
-
-    #[inline]
-    fn ack(&mut self, id: LineId, _: &mut SpoutCollector<LineId>) -> Result<()> {
-        self.task().map(|task| task.ack(id))
-    }
-
-    fn fail(&mut self, id: LineId, out: &mut SpoutCollector<LineId>) -> Result<()> {
-        self.task().map(|task| task.fail(id, out))
-    }
-
-    fn wake(&mut self, out: &mut SpoutCollector<LineId>) -> Result<()> {
-        self.task()?.wake(out)
-    }
-
-    fn checkpoint(&mut self, checkpoint: &mut Checkpoint, _: &mut SpoutCollector<LineId>) -> Result<()> {
-        checkpoint.save(&self.task()?.emitted())
-    }
-
-    fn close(&mut self) -> Result<()> {
-        self.task.take().map_or(Ok(()), Task::close)
-    }
-}
+pub type FileSpout = SourceSpout<Files>;

@@ -1,4 +1,4 @@
-//! Finds the file that has a source's contents, after a rename, a copy or a replacement.
+//! Finds the file that has a tracked file's contents, after a rename, a copy or a replacement.
 
 use std::collections::VecDeque;
 use std::fs::{self, Metadata};
@@ -11,7 +11,7 @@ use crate::files::input::{Facts, FileId, Input};
 use crate::files::lines::Mark;
 use crate::files::patterns::{Patterns, open_local};
 use crate::files::unless_missing;
-use crate::remote::is_url;
+use gale_clients::remote::is_url;
 
 pub struct Found {
     pub file: Input,
@@ -19,7 +19,7 @@ pub struct Found {
     pub facts: Facts,
     /// Whether it is another file under another name.
     pub is_copy: bool,
-    /// If the source's mark does not fit it, the place among the earlier marks of the newest that does.
+    /// If the tracked file's mark does not fit it, the place among the earlier marks of the newest that does.
     pub age: Option<usize>,
 }
 
@@ -38,7 +38,7 @@ impl<'a> Search<'a> {
         Self { at, earlier, skip_lines, checked: Vec::new(), shorter: None }
     }
 
-    /// Starts with the file that the source has open.
+    /// Starts with the file that the tracked file has open.
     pub fn run(mut self, open: Option<Input>, patterns: &Patterns) -> io::Result<Option<Found>> {
         let deleted = match self.check(open, false)? {
             Some(own) if own.facts.is_linked => return Ok(Some(own)),
@@ -84,7 +84,7 @@ impl<'a> Search<'a> {
         Ok(self.check(open_local(path)?, is_copy)?.filter(|found| found.facts.is_linked))
     }
 
-    /// Returns the file if it has the source's head, and its mark fits.
+    /// Returns the file if it has the tracked file's head, and its mark fits.
     fn check(&mut self, file: Option<Input>, is_copy: bool) -> io::Result<Option<Found>> {
         let Some(file) = file else { return Ok(None) };
         let (facts, fits, has_head) = (file.facts()?, self.at.mark.fits(&file)?, self.has_head(&file)?);

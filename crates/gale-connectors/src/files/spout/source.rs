@@ -1,118 +1,194 @@
-//! One file's contents, followed from name to name and from the original to its copy.
+//! The files of one task as a source. They are numbered, since rotation changes their paths.
 
-use std::collections::{BTreeMap, VecDeque};
-use std::io;
-use std::time::Instant;
+use std::io::{self, ErrorKind};
+use std::mem::take;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
 
-use super::positions::Position;
-use super::search::{Found, Search};
-use crate::files::input::{Input, Stamp};
-use crate::files::lines::{Block, Mark};
+use anyhow::{Context as _, Result, anyhow, ensure};
+use gale_engine::{Checkpoint, Context, Partition as Status, Streams};
+use gale_kit::source::{Listing, Partitions, PositionStore, Read, Source, SourceOptions};
+use gale_kit::{Metrics, Outage};
+
+use super::FileSource;
+use super::file_set::{FileSet, Problems};
+use super::positions::{Position, Saved};
+use crate::files::FilePosition;
+use crate::files::line_batch::{LineBatch, LineFormat};
 use crate::files::patterns::Patterns;
 
-const REMEMBERED_MARKS: usize = 256;
+/// Each look at a remote store is a request, which S3 charges for.
+const SHORTEST_REMOTE_POLL_MS: u32 = 1000;
+/// Positions are stored during a listing, so listings come this often even if scans do not.
+const LONGEST_LISTING_INTERVAL_MS: u32 = 1000;
 
-pub struct Source {
-    /// Its mark is where reading goes on.
-    pub at: Position,
-    pub file: Option<Input>,
-    /// The file's when it was last checked.
-    pub stamp: Option<Stamp>,
-    pub changed: Instant,
-    /// Whether the patterns still name it.
-    pub is_listed: bool,
-    /// Whether it has been renamed or copied away, so that its writer is about to leave it.
-    pub is_rotated: bool,
-    /// The length at which the last whole line had been read, and whether the file then counted as complete.
-    pub exhausted: Option<(u64, bool)>,
-    /// The length at which its last line was said to have no end.
-    pub warned_at: u64,
-    /// Those of the latest blocks, the newest first.
-    earlier: VecDeque<Mark>,
-    /// By offset, the marks of blocks that have unacked lines, and how many holds each has.
-    holds: BTreeMap<u64, (Mark, usize)>,
+pub struct Files {
+    options: FileSource,
+    task: Option<Task>,
 }
 
-impl Source {
-    pub fn new(mut at: Position) -> Self {
-        Self {
-            earlier: at.earlier.take().into_iter().collect(),
-            at,
-            file: None,
-            stamp: None,
-            changed: Instant::now(),
-            is_listed: true,
-            is_rotated: false,
-            exhausted: None,
-            warned_at: 0,
-            holds: BTreeMap::new(),
+struct Task {
+    files: FileSet,
+    format: Rc<LineFormat>,
+    store: Option<PositionStore<Position>>,
+    /// The file that was read last, whose status may have changed by that.
+    last_read: Option<u64>,
+    scan_interval: Duration,
+    next_scan: Instant,
+    next_read: Instant,
+    outage: Outage,
+}
+
+impl Files {
+    pub(super) fn new(options: FileSource) -> Self {
+        Self { options, task: None }
+    }
+}
+
+impl Source for Files {
+    type Partition = u64;
+    type Batch = LineBatch;
+
+    fn declare(&self, streams: &mut Streams) {
+        streams.declare(self.options.fields.iter().map(|field| field.name())).needs_state_store();
+    }
+
+    fn options(&self) -> SourceOptions {
+        SourceOptions {
+            poll_interval: Duration::from_millis(
+                self.options.poll_ms.min(LONGEST_LISTING_INTERVAL_MS).into(),
+            ),
+            max_retries: self.options.max_retries,
+            drops_bad_records: true,
+            stores_positions: true,
+            ..SourceOptions::default()
         }
     }
 
-    /// Keeps the stored position from passing this mark.
-    pub fn hold(&mut self, mark: &Mark) {
-        self.holds.entry(mark.offset).or_insert((*mark, 0)).1 += 1;
+    fn open(&mut self, context: &Context, partitions: &mut Partitions<Self>) -> Result<()> {
+        let options = &self.options;
+        options.check()?;
+        let patterns = Patterns::new(&options.paths, context.submit_dir(), &options.remote)?;
+        let (has_remote, resumes) = (patterns.has_remote(), options.resume.unwrap_or(options.follow));
+        ensure!(
+            options.follow || !resumes || !context.is_checkpointed(),
+            "with checkpoints, `resume` needs `follow`: a job whose input has ended starts afresh"
+        );
+        let saved =
+            context.restored::<Saved>().context("cannot read the files' positions in the checkpoint")?;
+        let saved = saved.into_iter().map(|Saved::Files(files)| files).collect();
+        let (store, stored) = PositionStore::open(context, resumes, saved)?;
+        let mut files =
+            FileSet::open(options, patterns, (context.task_index(), context.task_count()), stored);
+        let Problems { outages, errors, .. } = &mut files.problems;
+        let is_refusal = |it: &io::Error| has_remote && it.kind() == ErrorKind::PermissionDenied;
+        if !options.follow || errors.first().and_then(|error| error.downcast_ref()).is_some_and(is_refusal) {
+            errors.drain(..).chain(outages.drain(..)).next().map_or(Ok(()), Err)?;
+        }
+        let poll = Duration::from_millis(
+            options.poll_ms.max(if has_remote { SHORTEST_REMOTE_POLL_MS } else { 0 }).into(),
+        );
+        let task = self.task.insert(Task {
+            files,
+            format: LineFormat::new(&options.fields, options.encoding),
+            store,
+            last_read: None,
+            // A scan waits for a listing, so one that is nearly due counts as due.
+            scan_interval: poll - self.options().poll_interval / 2,
+            next_scan: Instant::now() + poll / 2,
+            next_read: Instant::now(),
+            outage: Outage::new(&Metrics::new(context)),
+        });
+        task.update_all(partitions, options.follow);
+        Ok(())
     }
 
-    pub fn release(&mut self, mark: &Mark) {
-        if let Some((_, count)) = self.holds.get_mut(&mark.offset) {
-            *count -= 1;
-            if *count == 0 {
-                self.holds.remove(&mark.offset);
+    fn list(&mut self, partitions: &mut Partitions<Self>) -> Result<Listing> {
+        let (task, follows, now) = (opened(&mut self.task)?, self.options.follow, Instant::now());
+        if follows && now >= task.next_scan {
+            task.files.scan(&|number| partitions.is_settled(&number));
+            task.update_all(partitions, follows);
+            task.report_problems(partitions, follows);
+            // With very many files, scans still take only a tenth of the time.
+            task.next_scan = now + task.scan_interval.max(now.elapsed() * 9);
+        }
+        if let Some(store) = task.store.as_mut().filter(|store| store.is_due()) {
+            store.save(positions(&task.files, partitions))?;
+        }
+        Ok(if follows { Listing::Current } else { Listing::Final })
+    }
+
+    /// Files are read one after another, so that a rotated file's lines come before its successor's.
+    fn next_partition(&mut self, partitions: &mut Partitions<Self>) -> Option<u64> {
+        let (task, follows) = (self.task.as_mut()?, self.options.follow);
+        if let Some(number) = task.last_read.take() {
+            task.update(number, partitions, follows);
+            if !follows {
+                task.report_problems(partitions, follows);
             }
         }
+        task.files.next_turn().filter(|_| Instant::now() >= task.next_read)
     }
 
-    pub fn is_settled(&self) -> bool {
-        self.holds.is_empty()
+    /// The file set knows the position better, since a truncation can move it back.
+    fn read(&mut self, &number: &u64, _: &FilePosition) -> Result<Read<LineBatch>> {
+        let task = opened(&mut self.task)?;
+        task.last_read = Some(number);
+        let Some(block) = task.files.read(number) else { return Ok(Read::Pending) };
+        Ok(Read::Records(LineBatch::new(block, &task.files.tracked[&number].at.path, None, &task.format)))
     }
 
-    pub fn has_one_hold(&self) -> bool {
-        self.holds.values().map(|&(_, count)| count).eq([1])
+    fn checkpoint(&mut self, partitions: &Partitions<Self>, checkpoint: &mut Checkpoint) -> Result<()> {
+        checkpoint.save(&Saved::Files(positions(&opened(&mut self.task)?.files, partitions)))
     }
 
-    /// Notes that a block has been read, and holds its start.
-    pub fn advance(&mut self, block: &Block) {
-        self.hold(block.start());
-        self.earlier.truncate(REMEMBERED_MARKS - 1);
-        self.earlier.push_front(std::mem::replace(&mut self.at.mark, block.end()));
+    fn close(&mut self, partitions: &Partitions<Self>) -> Result<()> {
+        let Some(Task { files, store: Some(store), .. }) = self.task.take() else { return Ok(()) };
+        store.close(positions(&files, partitions))
+    }
+}
+
+fn opened(task: &mut Option<Task>) -> Result<&mut Task> {
+    task.as_mut().context("the spout has not been opened")
+}
+
+fn positions(files: &FileSet, partitions: &Partitions<Files>) -> Vec<Position> {
+    let unsettled =
+        |number| (!partitions.is_settled(number)).then(|| partitions.safe_position(number).mark)?;
+    files.tracked.iter().map(|(number, file)| file.resumed_at(unsettled(number))).collect()
+}
+
+impl Task {
+    fn update_all(&mut self, partitions: &mut Partitions<Files>, follows: bool) {
+        for number in Vec::from_iter(partitions.names().chain(self.files.tracked.keys()).copied()) {
+            self.update(number, partitions, follows);
+        }
     }
 
-    /// Where to go on after a restart.
-    pub fn acked(&self) -> Position {
-        let held = self.holds.values().next().map(|&(mark, _)| mark);
-        let mark = held.filter(|held| held.offset < self.at.mark.offset).unwrap_or(self.at.mark);
-        Position { mark, ..self.at.clone() }
+    fn update(&self, number: u64, partitions: &mut Partitions<Files>, follows: bool) {
+        if !self.files.tracked.contains_key(&number) {
+            return partitions.remove(&number);
+        }
+        if !partitions.contains(&number) {
+            partitions.seek(number, FilePosition::default());
+        }
+        let when_read = if follows { Status::CaughtUp } else { Status::Ended };
+        partitions.set_status(&number, if self.files.is_behind(number) { Status::Behind } else { when_read });
     }
 
-    /// Where to go on after a rollback, given the mark in the block that is being emitted, if that is its own.
-    pub fn emitted(&self, within_block: Option<Mark>) -> Position {
-        let mark = within_block.filter(|mark| mark.offset < self.at.mark.offset).unwrap_or(self.at.mark);
-        let oldest = self.earlier.iter().rev().find(|it| it.is_telling() && it.offset < mark.offset);
-        Position { mark, earlier: oldest.copied(), ..self.at.clone() }
-    }
-
-    /// Opens the file that now has these contents, and says whether there is one.
-    pub fn locate(&mut self, patterns: &Patterns, skip_lines: u32) -> io::Result<bool> {
-        let search = Search::new(&self.at, &self.earlier, skip_lines);
-        let Some(Found { file, facts, is_copy, age }) = search.run(self.file.take(), patterns)? else {
-            return Ok(false);
-        };
-        if let Some(age) = age {
-            // Lines that came between a copy and the truncation were read, but are not in the copy.
-            let (mut mark, is_read) = (self.earlier[age], is_copy && facts.length < self.at.mark.offset);
-            while is_read
-                && let Some(block) = Block::read(&file, &mark, facts.length, true)?.filter(Block::advances)
-            {
-                mark = block.end();
+    fn report_problems(&mut self, partitions: &mut Partitions<Files>, follows: bool) {
+        let Problems { outages, errors, losses } = take(&mut self.files.problems);
+        errors.into_iter().for_each(|error| partitions.report_error(error));
+        for loss in losses {
+            partitions.report_error(anyhow!("{loss}"));
+            partitions.report_loss(loss);
+        }
+        match outages.first() {
+            None => self.outage.recovered(),
+            Some(cause) => {
+                let pause = self.outage.failed(cause, |error| partitions.report_error(error));
+                self.next_read = Instant::now() + if follows { Duration::ZERO } else { pause };
             }
-            self.at.mark = mark;
-            self.earlier.drain(..=age);
         }
-        if self.stamp.replace(facts.stamp) != Some(facts.stamp) {
-            self.changed = Instant::now();
-        }
-        (self.at.id, self.at.length, self.file) = (facts.id, facts.length, Some(file));
-        Ok(true)
     }
 }

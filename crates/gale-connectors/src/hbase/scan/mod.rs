@@ -2,21 +2,19 @@
 
 mod pages;
 mod ranges;
-mod task;
+mod source;
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context as _, Result, ensure};
-use gale_engine::{Checkpoint, Context, Spout, SpoutCollector, Streams};
+use anyhow::{Result, ensure};
 use serde::Deserialize;
 
-use self::ranges::{KeyRange, Saved};
-pub use self::task::RowId;
-use self::task::Task;
+use self::ranges::KeyRange;
+use self::source::Scanner;
 use super::columns::Mapping;
 use super::{CellType, HBaseServer};
-use crate::kit::check_distinct;
-use crate::kit::retry::DEAD_LETTER_STREAM;
+use gale_kit::check_distinct;
+use gale_kit::source::{Source as _, SourceSpout};
 
 /// Which rows an [`HBaseSpout`] reads. A key here is text, with `\xNN` for any byte, as HBase's shell shows it.
 #[derive(Clone, Debug, Deserialize)]
@@ -103,7 +101,7 @@ impl HBaseScan {
 
     /// A spout with these options.
     pub fn spout(&self) -> HBaseSpout {
-        HBaseSpout { options: self.clone(), task: None }
+        Scanner::new(self.clone()).spout()
     }
 
     fn mapping(&self) -> Mapping {
@@ -116,55 +114,4 @@ impl HBaseScan {
 }
 
 /// Emits each row of a table at least once, and exactly once in a checkpointed topology.
-pub struct HBaseSpout {
-    options: HBaseScan,
-    task: Option<Task>,
-}
-
-impl HBaseSpout {
-    #[inline]
-    fn task(&mut self) -> Result<&mut Task> {
-        self.task.as_mut().context("the spout has not been opened")
-    }
-}
-
-impl Spout for HBaseSpout {
-    type Id = RowId;
-
-    fn declare(&self, streams: &mut Streams) {
-        streams.declare([&self.options.row_field].into_iter().chain(self.options.mapping().fields()));
-        streams.declare_stream(DEAD_LETTER_STREAM, ["row", "error"]);
-        streams.replayable();
-    }
-
-    fn open(&mut self, context: &Context, out: &mut SpoutCollector<RowId>) -> Result<()> {
-        self.options.check()?;
-        let all = Saved::resume(context.restored()?, &self.options.table, self.options.ranges()?)?;
-        let own = all.into_iter().skip(context.task_index()).step_by(context.task_count());
-        self.task = Some(Task::open(&self.options, own.collect(), context, out)?);
-        Ok(())
-    }
-
-    #[inline]
-    fn next_tuple(&mut self, out: &mut SpoutCollector<RowId>) -> Result<()> {
-        self.task()?.next_tuple(out)
-    }
-
-    #[inline]
-    fn ack(&mut self, id: RowId, _: &mut SpoutCollector<RowId>) -> Result<()> {
-        self.task().map(|task| task.ack(&id))
-    }
-
-    fn fail(&mut self, id: RowId, out: &mut SpoutCollector<RowId>) -> Result<()> {
-        self.task().map(|task| task.fail(id, out))
-    }
-
-    fn wake(&mut self, out: &mut SpoutCollector<RowId>) -> Result<()> {
-        self.task().map(|task| task.wake(out))
-    }
-
-    fn checkpoint(&mut self, checkpoint: &mut Checkpoint, _: &mut SpoutCollector<RowId>) -> Result<()> {
-        let unread = self.task()?.unread();
-        checkpoint.save(&Saved::new(&self.options.table, self.options.ranges()?, unread))
-    }
-}
+pub type HBaseSpout = SourceSpout<Scanner>;

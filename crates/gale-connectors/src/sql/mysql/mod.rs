@@ -18,8 +18,10 @@ use sqlx::{
 
 use super::cells::Cells;
 use super::kinds::{Found, Kind};
-use super::plan::{Insert, Lookup, Plan, embedded, join, quoted};
-use crate::kit::Fault;
+use super::plan::{Insert, Lookup, Plan, embedded};
+use gale_clients::sql::classify;
+use gale_clients::sql::{join, quoted};
+use gale_kit::Fault;
 
 const MAX_PARAMETERS: usize = 65_535;
 const MAX_INSERTED_ROWS: usize = 8192;
@@ -49,7 +51,8 @@ impl Session {
     ) -> Result<Self, Fault> {
         let packet: u64 = sqlx::query_scalar("SELECT CAST(@@max_allowed_packet AS UNSIGNED)")
             .fetch_one(&mut connection)
-            .await?;
+            .await
+            .map_err(classify)?;
         let (room, width) = ((packet as usize).saturating_sub(PACKET_HEADER_BYTES), plan.parameters().len());
         let sizes = |limit: usize| {
             let most = limit.min(full_batch).min(MAX_PARAMETERS / width).max(1);
@@ -73,7 +76,7 @@ impl Session {
             fitting.map(|(rows, sql)| (rows, AssertSqlSafe(Arc::<str>::from(sql)).into_sql_str())),
         );
         // This finds a missing right before the first tuple does.
-        let single = connection.prepare(by_size[0].1.clone()).await?;
+        let single = connection.prepare(by_size[0].1.clone()).await.map_err(classify)?;
         plan.check_shape(placeholders(&single), result_kinds.len())?;
         Ok(Self { connection, statements: Statements { by_size, room }, kinds, result_kinds })
     }
@@ -96,11 +99,15 @@ impl Session {
     }
 
     pub async fn write(&mut self, cells: &Cells, mut rows: &[usize]) -> Result<(), Fault> {
-        let mut transaction = self.connection.begin().await?;
+        let mut transaction = self.connection.begin().await.map_err(classify)?;
         while !rows.is_empty() {
-            self.statements.take(cells, &mut rows, &self.kinds)?.execute(&mut *transaction).await?;
+            self.statements
+                .take(cells, &mut rows, &self.kinds)?
+                .execute(&mut *transaction)
+                .await
+                .map_err(classify)?;
         }
-        Ok(transaction.commit().await?)
+        transaction.commit().await.map_err(classify)
     }
 
     /// The rows found, each with the place in `rows` of what found it.
@@ -113,8 +120,11 @@ impl Session {
         while !rest.is_empty() {
             let first = rows.len() - rest.len();
             let query = self.statements.take(cells, &mut rest, &self.kinds)?;
-            for row in query.fetch_all(&mut self.connection).await? {
-                found.push((first + row.try_get_unchecked::<i64, _>(0)? as usize, self.read(&row)?));
+            for row in query.fetch_all(&mut self.connection).await.map_err(classify)? {
+                found.push((
+                    first + row.try_get_unchecked::<i64, _>(0).map_err(classify)? as usize,
+                    self.read(&row).map_err(classify)?,
+                ));
             }
         }
         Ok(found)
@@ -172,7 +182,7 @@ async fn lookup_columns(
     plan: &Plan,
 ) -> Result<Vec<(String, Kind)>, Fault> {
     let sql = format!("SELECT * FROM ({}) AS gale_found", embedded(&lookup.query));
-    let statement = connection.prepare(AssertSqlSafe(sql).into_sql_str()).await?;
+    let statement = connection.prepare(AssertSqlSafe(sql).into_sql_str()).await.map_err(classify)?;
     plan.check_shape(placeholders(&statement), statement.columns().len())?;
     let kind = |info: &MySqlTypeInfo| match <str as Type<MySql>>::compatible(info) {
         true => Kind::Other,

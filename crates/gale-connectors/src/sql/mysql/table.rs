@@ -6,9 +6,10 @@ use anyhow::{Result, bail, ensure};
 use sqlx::{AssertSqlSafe, MySqlConnection, Row};
 
 use super::kind_named;
-use crate::kit::Fault;
 use crate::sql::kinds::Kind;
 use crate::sql::plan::{Insert, Upsert};
+use gale_clients::sql::classify;
+use gale_kit::Fault;
 
 const ENGINE_WITHOUT_TRANSACTIONS: &str = "
     SELECT CAST(t.engine AS CHAR) FROM information_schema.tables t JOIN information_schema.engines e USING (engine)
@@ -26,11 +27,13 @@ pub async fn describe(connection: &mut MySqlConnection, insert: &Insert) -> Resu
     let (schema, name) =
         insert.table.split_once('.').map_or((None, &*insert.table), |(schema, name)| (Some(schema), name));
     let engine = sqlx::query_scalar::<_, String>(ENGINE_WITHOUT_TRANSACTIONS).bind(schema).bind(name);
-    if let Some(engine) = engine.fetch_optional(&mut *connection).await? {
+    if let Some(engine) = engine.fetch_optional(&mut *connection).await.map_err(classify)? {
         let why = "which cannot roll back a batch that has a bad row: use InnoDB";
         return Err(Fault::setup(anyhow::anyhow!("table `{}` is {engine}, {why}", insert.table)));
     }
-    let shown = show(connection, "FULL COLUMNS", insert, ["Field", "Type", "Collation", "Extra"]).await?;
+    let shown = show(connection, "FULL COLUMNS", insert, ["Field", "Type", "Collation", "Extra"])
+        .await
+        .map_err(classify)?;
     let present = Vec::from_iter(shown.into_iter().map(|[name, kind, collation, extra]| Column {
         name: name.to_lowercase(),
         kind: kind_named(kind.split(['(', ' ']).next().unwrap_or_default()),
@@ -43,8 +46,9 @@ pub async fn describe(connection: &mut MySqlConnection, insert: &Insert) -> Resu
     };
     let kinds = insert.columns.iter().map(kind_of).collect::<Result<_, _>>()?;
     if let Some(upsert) = &insert.upsert {
-        let parts =
-            show(connection, "INDEX", insert, ["Non_unique", "Key_name", "Column_name", "Sub_part"]).await?;
+        let parts = show(connection, "INDEX", insert, ["Non_unique", "Key_name", "Column_name", "Sub_part"])
+            .await
+            .map_err(classify)?;
         let mut unique = BTreeMap::<String, BTreeSet<String>>::new();
         for [_, index, column, prefix] in parts.into_iter().filter(|[non_unique, ..]| non_unique == "0") {
             // An index on a column's first characters is not one on the column.

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 use gale_model::graph::Kind;
 
-use super::Executor;
 use super::stopping::HELD_POLL;
+use super::{Executor, MakeBolt};
 use crate::checkpoint::alignment::Alignment;
 use crate::checkpoint::generation::Generation;
 use crate::checkpoint::messages::{Barrier, Cause, Step};
@@ -25,7 +25,7 @@ use crate::{Bolt, Clock, Collector, Context, Ending, Result};
 /// The time of day can jump, so a distant timer is looked at again after this long.
 const LONGEST_TIMER_WAIT_MS: i64 = 1000;
 
-pub fn run<B: Bolt>(first: &Station, make: &dyn Fn() -> B) {
+pub fn run(first: &Station, make: &MakeBolt) {
     let mut queue = VecDeque::new();
     while let Some(generation) = next_generation(first, &mut queue) {
         let station = Arc::new(first.renewed(generation));
@@ -61,12 +61,7 @@ fn next_generation(station: &Station, queue: &mut VecDeque<Envelope>) -> Option<
     }
 }
 
-pub fn restore(
-    station: &Station,
-    context: &Context,
-    bolt: &mut impl Bolt,
-    out: &mut Collector,
-) -> Result<()> {
+pub fn restore(station: &Station, context: &Context, bolt: &mut dyn Bolt, out: &mut Collector) -> Result<()> {
     let timers = &mut out.timers[(context.task_id() - station.tasks().start) as usize];
     *timers = Default::default();
     parts::restore(station, context, &mut Holdings { states: &mut |states| bolt.state(states), timers })
@@ -97,7 +92,7 @@ impl Checkpointing {
     }
 }
 
-impl<B: Bolt> Executor<'_, B> {
+impl Executor<'_> {
     /// Returns the mail, unless it is of another generation or behind a barrier.
     pub(super) fn admit(&mut self, envelope: Envelope) -> Option<Mail> {
         let (shared, own) = (&self.station.shared, self.generation.number());
@@ -188,7 +183,7 @@ impl<B: Bolt> Executor<'_, B> {
             if time == i64::MAX {
                 self.fire_timers(Clock::Wall, || time);
             }
-            (0..self.tasks.len()).for_each(|place| self.call(place, Call::Watermark, B::watermark));
+            (0..self.tasks.len()).for_each(|place| self.call(place, Call::Watermark, Bolt::watermark));
         }
     }
 
@@ -286,7 +281,7 @@ impl<B: Bolt> Executor<'_, B> {
 
     fn confirm(&mut self) {
         if self.checkpoints.pending.take().is_some() {
-            (0..self.tasks.len()).for_each(|place| self.call(place, Call::Committed, B::committed));
+            (0..self.tasks.len()).for_each(|place| self.call(place, Call::Committed, Bolt::committed));
             if self.checkpoints.is_past_last && !self.is_halted() {
                 self.station.report(&self.generation, Step::Settled);
             }

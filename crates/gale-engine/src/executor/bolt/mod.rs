@@ -1,6 +1,7 @@
 //! A bolt's executor: it reads batches in the order in which they came, until every sender has ended.
 
 mod checkpoints;
+mod run;
 mod stopping;
 
 use std::collections::VecDeque;
@@ -12,11 +13,12 @@ use gale_model::value::Values;
 use gale_proto::v1::ExecutorState::Idle;
 
 use self::checkpoints::Checkpointing;
+pub use self::run::BoltTask;
+use self::run::{Run, prefetch_start};
 use super::Station;
 use super::inputs::Inputs;
 use super::markers::Markers;
 use super::pacing::Naps;
-use super::run::{Run, prefetch_start};
 use super::stopwatch::Stopwatch;
 use super::task::Task;
 use crate::api::tuple::{SYSTEM_TASK, TICK};
@@ -27,7 +29,9 @@ use crate::flow::sender::Sender;
 use crate::metrics::activity::Call;
 use crate::{Bolt, Collector, Result, Tuple};
 
-pub fn run<B: Bolt>(station: Arc<Station>, make: &dyn Fn() -> B) {
+pub type MakeBolt = dyn Fn() -> Box<dyn BoltTask> + Send + Sync;
+
+pub fn run(station: Arc<Station>, make: &MakeBolt) {
     if station.shared.plan.is_checkpointed {
         return checkpoints::run(&station, make);
     }
@@ -42,12 +46,12 @@ pub fn run<B: Bolt>(station: Arc<Station>, make: &dyn Fn() -> B) {
     }
 }
 
-struct Executor<'a, B> {
+struct Executor<'a> {
     station: &'a Arc<Station>,
     generation: Arc<Generation>,
     sender: Arc<Sender>,
-    make: &'a dyn Fn() -> B,
-    tasks: Vec<Task<B>>,
+    make: &'a MakeBolt,
+    tasks: Vec<Task<Box<dyn BoltTask>>>,
     out: Collector,
     queue: VecDeque<Envelope>,
     inputs: Inputs,
@@ -61,8 +65,8 @@ struct Executor<'a, B> {
     debug: bool,
 }
 
-impl<'a, B: Bolt> Executor<'a, B> {
-    fn new(station: &'a Arc<Station>, make: &'a dyn Fn() -> B, queue: VecDeque<Envelope>) -> Self {
+impl<'a> Executor<'a> {
+    fn new(station: &'a Arc<Station>, make: &'a MakeBolt, queue: VecDeque<Envelope>) -> Self {
         let (mut out, shared) = (Collector::new(Arc::clone(station)), &station.shared);
         Self {
             station,
@@ -124,7 +128,7 @@ impl<'a, B: Bolt> Executor<'a, B> {
             self.sender.activity.enter(Call::Prepare);
             task.start(station, |context| {
                 let mut bolt = (self.make)();
-                checkpoints::restore(station, context, &mut bolt, out)?;
+                checkpoints::restore(station, context, &mut *bolt, out)?;
                 out.call(|out| bolt.prepare(context, out)).map(|()| bolt)
             });
         }
@@ -231,7 +235,7 @@ impl<'a, B: Bolt> Executor<'a, B> {
             let mut left_out = if timed.is_some() { after_first.len() } else { 0 };
             if timed.is_none() && self.station.shared.plan.is_checkpointed {
                 task.call(self.station, |bolt| {
-                    left_out = prefetch_start(bolt, &self.out.timers[first.target], schema, bytes)
+                    left_out = prefetch_start(&mut **bolt, &self.out.timers[first.target], schema, bytes)
                         .map_or(0, <[u8]>::len);
                     Ok(())
                 });
@@ -241,7 +245,7 @@ impl<'a, B: Bolt> Executor<'a, B> {
             let alarm = &self.sender.alarm;
             self.sender.activity.enter(Call::Execute);
             let succeeded =
-                task.call(self.station, |bolt| run.execute(bolt, &mut self.out, &mut unread, alarm));
+                task.call(self.station, |bolt| bolt.execute_run(run, &mut self.out, &mut unread, alarm));
             bytes = &bytes[bytes.len() - left_out - unread.len()..];
             if let Some((started, waited)) = timed {
                 let blocked = self.out.outlet.output().waited - waited;
@@ -259,13 +263,18 @@ impl<'a, B: Bolt> Executor<'a, B> {
     }
 
     /// Makes a call that has no input.
-    fn call(&mut self, place: usize, name: Call, call: impl FnOnce(&mut B, &mut Collector) -> Result<()>) {
+    fn call(
+        &mut self,
+        place: usize,
+        name: Call,
+        call: impl FnOnce(&mut dyn Bolt, &mut Collector) -> Result<()>,
+    ) {
         let (task, out, now) = (&mut self.tasks[place], &mut self.out, Instant::now());
         out.task = task.id;
         out.start_slice(now);
         self.sender.activity.work_from(now);
         self.sender.activity.enter(name);
-        let call = |bolt: &mut B| out.call(|out| call(bolt, out));
+        let call = |bolt: &mut Box<dyn BoltTask>| out.call(|out| call(&mut **bolt, out));
         match name {
             Call::Wake | Call::Tick if !self.station.shared.plan.is_checkpointed => {
                 task.call(self.station, call);
@@ -278,7 +287,7 @@ impl<'a, B: Bolt> Executor<'a, B> {
     fn wake_if_due(&mut self) {
         for place in 0..self.out.wakes.places() {
             if self.out.wakes.take_due(place) {
-                self.call(place, Call::Wake, B::wake);
+                self.call(place, Call::Wake, Bolt::wake);
                 self.revive(place);
             }
         }

@@ -11,10 +11,10 @@ use crate::{Bolt, Ending};
 /// How often an ending bolt looks whether other threads have settled what it holds.
 pub(super) const HELD_POLL: Duration = Duration::from_millis(2);
 
-impl<B: Bolt> Executor<'_, B> {
+impl Executor<'_> {
     pub(super) fn flush(&mut self) {
         for place in 0..self.tasks.len() {
-            self.call(place, Call::Flush, B::flush);
+            self.call(place, Call::Flush, Bolt::flush);
             if self.is_started && self.out.ending.is_none() {
                 self.revive(place);
             }
@@ -56,7 +56,7 @@ impl<B: Bolt> Executor<'_, B> {
     pub(super) fn clean_up(&mut self, ending: Ending) {
         self.out.ending = Some(ending);
         for place in 0..self.tasks.len() {
-            self.call(place, Call::Cleanup, B::cleanup);
+            self.call(place, Call::Cleanup, Bolt::cleanup);
             self.tasks[place].discard();
         }
         self.station.close_handles();

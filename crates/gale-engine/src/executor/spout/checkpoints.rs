@@ -7,13 +7,13 @@ use std::time::Instant;
 
 use gale_model::launch::Status;
 
-use super::{Executor, Pause, Slot};
+use super::{Executor, Pause, Settlement, Slot, SpoutCall};
+use crate::Ending;
 use crate::checkpoint::generation::Generation;
 use crate::checkpoint::messages::{Barrier, Step};
 use crate::checkpoint::parts::{self, Part};
+use crate::emit::spout_output::SpoutOutput;
 use crate::flow::mail::Signal;
-use crate::metrics::activity::Call;
-use crate::{Ending, Failure, Result, Spout, SpoutCollector};
 
 /// What has happened in one generation.
 pub struct Checkpointing {
@@ -50,7 +50,7 @@ impl Checkpointing {
     }
 }
 
-impl<S: Spout> Executor<'_, S> {
+impl Executor<'_> {
     /// The rest of a round. It returns whether there should be another.
     pub(super) fn round_with_checkpoints(&mut self, state: &mut Checkpointing, now: Instant) -> bool {
         if state.generation.is_void() {
@@ -62,40 +62,42 @@ impl<S: Spout> Executor<'_, S> {
         self.must_open = !state.generation.is_void();
         self.align_tasks(now);
         self.wake_if_due(now);
-        if !state.generation.is_void() && self.slots.iter().all(|slot| slot.task.is_running()) {
+        if !state.generation.is_void() && self.tasks.slots.iter().all(|slot| slot.task.is_running()) {
             self.follow_orders(state);
         }
         if state.generation.is_void() || state.is_past_last() {
             self.end_round(Pause::NotWanted, now, None);
             return true;
         }
-        let attempts = self.out.attempts;
+        let attempts = self.output().attempts;
         let pause = self.poll(now);
         if matches!(pause, Pause::TooManyTrees) && !state.is_pending && !replace(&mut state.is_waiting, true)
         {
             self.station.report(&state.generation, Step::Waiting);
         }
-        let has_input = self.slots.iter().any(Slot::has_input);
-        self.keep_time(now, matches!(pause, Pause::NothingToEmit) || self.out.attempts != attempts);
+        let has_input = self.tasks.slots.iter().any(Slot::may_emit);
+        let was_polled = matches!(pause, Pause::NothingToEmit) || self.output().attempts != attempts;
+        self.keep_time(now, was_polled);
         if (self.status == Status::Draining || !has_input) && !replace(&mut state.has_stopped, true) {
             if !has_input {
-                self.out.update_partitions(|partitions, tell| partitions.rest(tell));
+                self.output().update_partitions(|partitions, tell| partitions.rest(tell));
             }
             let ending = if has_input { Ending::Drained } else { Ending::InputEnded };
             self.station.report(&state.generation, Step::Stopped(ending));
         }
-        self.end_round(pause, now, self.out.time.as_ref().and_then(|time| time.send_time()));
+        let deadline = self.output().time.as_ref().and_then(|time| time.send_time());
+        self.end_round(pause, now, deadline);
         true
     }
 
     /// A replayable spout starts again from the checkpoint. Any other lives on, and hears which ids to replay.
     fn roll_back(&mut self, state: &mut Checkpointing) {
         let is_replayable = !self.station.acks_at_checkpoints();
-        for place in 0..self.slots.len() {
-            if is_replayable && self.slots[place].task.is_running() {
-                self.slots[place].task.retire();
-                self.slots[place].may_replay = false;
-                self.after_call(place);
+        for place in 0..self.tasks.slots.len() {
+            if is_replayable && self.tasks.slots[place].task.is_running() {
+                self.tasks.slots[place].task.retire();
+                self.tasks.slots[place].may_replay = false;
+                self.tasks.after_call(place, &mut *self.spouts);
             }
         }
         let generation = self.station.shared.recovery.generation();
@@ -103,7 +105,7 @@ impl<S: Spout> Executor<'_, S> {
             return;
         }
         if state.is_pending_up_to(generation.start.record.checkpoint) {
-            self.settle_trees(None, |ledger, ack| ledger.remove_sealed(ack));
+            self.settle(Settlement::Committed);
             state.had_untracked = false;
         }
         if (self.station.has_untracked.swap(false, SeqCst) || state.had_untracked) && !is_replayable {
@@ -113,9 +115,9 @@ impl<S: Spout> Executor<'_, S> {
             );
         }
         self.station.enter(Arc::clone(&generation));
-        self.out.begin_generation(is_replayable);
-        self.out.outlet.start_slice();
-        self.fail_trees(Failure::Lost, |ledger, fail| ledger.fail_all(fail));
+        self.output().begin_generation(is_replayable);
+        self.output().outlet.start_slice();
+        self.settle(Settlement::Lost);
         self.deliver_settled();
         *state = Checkpointing::new(generation);
     }
@@ -124,10 +126,9 @@ impl<S: Spout> Executor<'_, S> {
         let orders = state.generation.orders();
         if state.is_pending_up_to(orders.committed) {
             (state.is_pending, state.had_untracked, state.is_waiting) = (false, false, false);
-            self.settle_trees(None, |ledger, ack| ledger.remove_sealed(ack));
+            self.settle(Settlement::Committed);
             self.deliver_settled();
-            (0..self.slots.len())
-                .for_each(|place| self.call_or_roll_back(place, Call::Committed, S::committed));
+            (0..self.tasks.slots.len()).for_each(|place| self.call(place, SpoutCall::Committed));
         }
         if let Some(barrier) = orders.trigger.filter(|&barrier| state.sent != Some(barrier)) {
             self.take_checkpoint(state, barrier);
@@ -143,49 +144,35 @@ impl<S: Spout> Executor<'_, S> {
 
     fn take_checkpoint(&mut self, state: &mut Checkpointing, barrier: Barrier) {
         self.deliver_settled();
-        let mut parts = Vec::from_iter(self.slots.iter().map(|_| Part::default()));
+        let mut parts = Vec::from_iter(self.tasks.slots.iter().map(|_| Part::default()));
         for (place, part) in parts.iter_mut().enumerate() {
             (part.snapshot.is_whole, part.watermark) =
-                (true, self.out.time.as_ref().and_then(|time| time.stored()));
-            self.call_or_roll_back(place, Call::Checkpoint, |spout, out| {
-                spout.checkpoint(&mut part.checkpoint, out)
-            });
+                (true, self.output().time.as_ref().and_then(|time| time.stored()));
+            self.call(place, SpoutCall::Checkpoint(&mut part.checkpoint));
         }
         if state.generation.is_void() {
             return;
         }
-        self.out.ledger.seal();
-        self.out.gate.update(|gate| gate.ledger.seal());
+        self.spouts.trees().seal();
         (state.sent, state.is_pending, state.had_untracked) =
             (Some(barrier), true, self.station.has_untracked.swap(false, SeqCst));
-        self.out.outlet.output().signal(Signal::Barrier(barrier));
+        self.output().outlet.output().signal(Signal::Barrier(barrier));
         parts::store(self.station, barrier.checkpoint, parts);
     }
 
-    fn call_or_roll_back(
-        &mut self,
-        place: usize,
-        name: Call,
-        call: impl FnOnce(&mut S, &mut SpoutCollector<S::Id>) -> Result<()>,
-    ) {
-        let (station, task) = (self.station, self.slots[place].task.id);
-        let roll_back =
-            |error: &_| station.record_loss(task, format_args!("{} failed: {error:#}", name.name()));
-        self.call(place, name, |spout, out| call(spout, out).inspect_err(roll_back));
-    }
-
     fn keep_time(&mut self, now: Instant, is_polled: bool) {
-        let (attempts, handle_steps) = (self.out.attempts, self.station.handle_steps.load(SeqCst));
-        self.out.update_partitions(|partitions, tell| {
+        let (attempts, handle_steps) = (self.output().attempts, self.station.handle_steps.load(SeqCst));
+        self.output().update_partitions(|partitions, tell| {
             // A handle in the middle of an emit may be waiting for credit.
             if is_polled && handle_steps.is_multiple_of(2) {
                 partitions.look(now, attempts + handle_steps, tell);
             }
         });
-        if let Some(time) = &mut self.out.time
+        let SpoutOutput { time, outlet, .. } = self.output();
+        if let Some(time) = time
             && time.send_time().is_some_and(|due| due <= now)
         {
-            time.send(now, self.out.outlet.output());
+            time.send(now, outlet.output());
         }
     }
 }

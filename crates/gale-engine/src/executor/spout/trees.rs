@@ -1,88 +1,89 @@
-//! How a spout's executor settles trees, and tells its tasks of them.
-
-use std::time::Instant;
+//! A spout's open trees, as its executor sees them, whatever the type of their ids.
 
 use gale_model::launch::Status;
 
-use super::Executor;
-use crate::flow::record::Ack;
-use crate::ledger::{Ledger, Outcome, Tree};
-use crate::metrics::activity::Call;
-use crate::{Failure, Spout, SpoutCollector};
+use crate::emit::spout_handle::HandleTasks;
+use crate::emit::spout_output::SpoutOutput;
+use crate::ledger::Ledger;
+use crate::{Failure, SpoutCollector};
 
-impl<S: Spout> Executor<'_, S> {
-    #[inline]
-    pub(super) fn apply(&mut self, ack: Ack) {
-        if let Some((tree, outcome)) = self.out.apply(ack) {
-            self.deliver(tree, (outcome == Outcome::Failed).then_some(Failure::Failed));
-        }
-    }
+/// Trees that are settled together.
+#[derive(Clone, Copy)]
+pub enum Settlement {
+    /// Those that are over the timeout in this epoch, with so many epochs of grace, fail.
+    TimedOut { epoch: u32, grace: u32 },
+    /// All fail.
+    Lost,
+    /// Those before the latest barrier are acked.
+    Committed,
+}
 
-    pub(super) fn fail_trees(
-        &mut self,
-        why: Failure,
-        select: impl Fn(&mut Ledger<S::Id>, &mut dyn FnMut(Tree<S::Id>)),
-    ) {
-        self.settle_trees(Some(why), select);
-    }
+pub trait Trees {
+    fn output(&mut self) -> &mut SpoutOutput;
 
-    pub(super) fn settle_trees(
-        &mut self,
-        failure: Option<Failure>,
-        select: impl Fn(&mut Ledger<S::Id>, &mut dyn FnMut(Tree<S::Id>)),
-    ) {
-        let SpoutCollector { ledger, settled, gate, .. } = &mut self.out;
-        let mut settle = |tree| settled.push_back((tree, failure));
-        select(ledger, &mut settle);
-        gate.update(|gate| select(&mut gate.ledger, &mut settle));
-    }
+    /// Queues trees for their spouts to hear of.
+    fn settle(&mut self, settlement: Settlement);
 
-    /// Those that these calls add wait for the next time, so that a replay that keeps failing cannot trap us.
-    #[inline]
-    pub(super) fn deliver_settled(&mut self) {
-        for _ in 0..self.out.settled.len() {
-            if let Some((tree, failure)) = self.out.settled.pop_front() {
-                self.deliver(tree, failure);
-            }
-        }
-    }
+    /// Whether any wait for that.
+    fn has_settled(&self) -> bool;
 
-    #[inline]
-    fn deliver(&mut self, tree: Tree<S::Id>, failure: Option<Failure>) {
-        let (place, slot) = (usize::from(tree.task), &mut self.slots[usize::from(tree.task)]);
-        if slot.task.life != tree.life {
-            return;
-        }
-        if self.debug {
-            log_outcome(slot.task.id, failure);
-        }
-        if let Some(failure) = failure {
-            self.out.failure = failure;
-            self.out.outlet.tally().tree_failed(tree.stream, failure);
-            slot.may_replay = true;
-            // A replay may end up held, so it needs a flush of its own.
-            self.flush_pauses.reset();
-            self.next_flush = self.next_flush.min(Instant::now() + self.flush_pauses.step());
-            self.call(place, Call::Fail, |spout, out| spout.fail(tree.id, out));
-        } else {
-            self.out.outlet.tally().tree_acked(tree.stream, tree.timer);
-            self.call(place, Call::Ack, |spout, out| spout.ack(tree.id, out));
-        }
-    }
+    /// Whether any that the spouts have emitted themselves are open.
+    fn has_open(&self) -> bool;
+
+    /// A barrier follows the trees that are open now.
+    fn seal(&mut self);
 
     /// Whether every tree is settled, in which case handles can open no more.
-    pub(super) fn close_if_settled(&mut self) -> bool {
-        self.out.ledger.open_trees() == 0
-            && self.out.settled.is_empty()
-            && self.out.gate.update(|gate| {
+    fn close_if_settled(&mut self) -> bool;
+
+    fn update_handles(&mut self, update: &mut dyn FnMut(&mut HandleTasks));
+}
+
+impl<Id> Trees for SpoutCollector<Id> {
+    fn output(&mut self) -> &mut SpoutOutput {
+        &mut self.output
+    }
+
+    fn settle(&mut self, settlement: Settlement) {
+        let failure = match settlement {
+            Settlement::TimedOut { .. } => Some(Failure::TimedOut),
+            Settlement::Lost => Some(Failure::Lost),
+            Settlement::Committed => None,
+        };
+        let mut queue = |tree| self.settled.push_back((tree, failure));
+        let mut settle = |ledger: &mut Ledger<Id>| match settlement {
+            Settlement::TimedOut { epoch, grace } => ledger.expire(epoch, grace, &mut queue),
+            Settlement::Lost => ledger.fail_all(&mut queue),
+            Settlement::Committed => ledger.remove_sealed(&mut queue),
+        };
+        settle(&mut self.ledger);
+        self.gate.update(|gate| settle(&mut gate.ledger));
+    }
+
+    fn has_settled(&self) -> bool {
+        !self.settled.is_empty()
+    }
+
+    fn has_open(&self) -> bool {
+        self.ledger.open_trees() > 0
+    }
+
+    fn seal(&mut self) {
+        self.ledger.seal();
+        self.gate.update(|gate| gate.ledger.seal());
+    }
+
+    fn close_if_settled(&mut self) -> bool {
+        !self.has_open()
+            && !self.has_settled()
+            && self.gate.update(|gate| {
                 let is_settled = gate.ledger.open_trees() == 0;
-                gate.status = if is_settled { Status::Draining } else { gate.status };
+                gate.tasks.status = if is_settled { Status::Draining } else { gate.tasks.status };
                 is_settled
             })
     }
-}
 
-#[cold]
-fn log_outcome(task: u32, failure: Option<Failure>) {
-    tracing::info!(task, "{}", if failure.is_none() { "ack" } else { "fail" });
+    fn update_handles(&mut self, update: &mut dyn FnMut(&mut HandleTasks)) {
+        self.gate.update(|gate| update(&mut gate.tasks));
+    }
 }

@@ -1,8 +1,8 @@
 //! Which of a stream's fields make a record.
 
 use anyhow::{Context as _, Result, bail, ensure};
-use gale_connectors::kit::write_text;
 use gale_engine::Tuple;
+use gale_kit::write_text;
 use gale_model::validate::listed;
 use gale_model::value::Value;
 use rdkafka::message::{Header, OwnedHeaders};

@@ -19,7 +19,7 @@ use crate::brokers::Brokers;
 use crate::commit::Note;
 use crate::properties::Role;
 use crate::topics::Partition;
-use crate::{KafkaBoltOptions, Source};
+use crate::{KafkaBoltOptions, Subscription};
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 const ABORT_TIMEOUT: Duration = Duration::from_secs(2);
@@ -40,7 +40,7 @@ impl Writer {
         let mut properties = options.properties.clone();
         // So Kafka holds back its answer while a transaction that changes it is being ended.
         properties.set("isolation.level", "read_committed");
-        let source = Source {
+        let source = Subscription {
             brokers: options.brokers.clone(),
             group: name.clone(),
             topics: vec![first.topic.clone()],

@@ -12,7 +12,7 @@ use super::REQUEST_TIMEOUT;
 use crate::brokers::{Brokers, Listing};
 use crate::commit::Commit;
 use crate::topics::{Partition, Topics};
-use crate::{KafkaSpoutOptions, Source};
+use crate::{KafkaSpoutOptions, Subscription};
 
 /// How long a coordinator that ends waits for its last commit.
 const CLOSING_TIME: Duration = Duration::from_secs(10);
@@ -45,7 +45,7 @@ pub struct Keeper {
 
 impl Keeper {
     pub fn start(options: &KafkaSpoutOptions) -> Result<Self> {
-        let (source, exchange) = (options.source(), Arc::<Mutex<Exchange>>::default());
+        let (source, exchange) = (options.subscription(), Arc::<Mutex<Exchange>>::default());
         let mut rounds = Rounds {
             topics: source.check()?,
             source,
@@ -54,7 +54,7 @@ impl Keeper {
             listing: None,
             brokers: None,
         };
-        let interval = rounds.refresh.min(Duration::from_millis(options.commit_interval_ms));
+        let interval = options.round_interval();
         let ((stop, stops), (done, stopped)) = (channel(), channel());
         std::thread::Builder::new().name("kafka-offsets".to_owned()).spawn(move || {
             rounds.run();
@@ -62,8 +62,6 @@ impl Keeper {
                 rounds.run();
             }
             rounds.run();
-            // A process that exits under a live client can crash in OpenSSL.
-            drop(rounds);
             _ = done.send(());
         })?;
         Ok(Self { exchange, stop, stopped })
@@ -78,7 +76,7 @@ impl Drop for Keeper {
 }
 
 struct Rounds {
-    source: Source,
+    source: Subscription,
     topics: Topics,
     exchange: Arc<Mutex<Exchange>>,
     refresh: Duration,

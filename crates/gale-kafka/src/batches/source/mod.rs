@@ -17,7 +17,7 @@ use self::reader::Reader;
 use crate::brokers::Brokers;
 use crate::picker::Picker;
 use crate::topics::Partition;
-use crate::{KafkaSpoutOptions, Record, RecordField, Source};
+use crate::{KafkaSpoutOptions, Record, RecordField};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 const CURE: &str = "to go on from another offset, move the group with `gale offsets`";
@@ -105,7 +105,7 @@ impl KafkaBatchSpout {
     /// A transactional replay cannot be planned anew. So once an operator has moved the group, which accepts the
     /// loss, the batch goes on with what is left.
     fn first_left(&self, partition: &Partition, missing: i64, to: &KafkaPosition) -> Result<i64> {
-        let brokers = Brokers::connect(&self.options.source(), REQUEST_TIMEOUT)?;
+        let brokers = Brokers::connect(&self.options.subscription(), REQUEST_TIMEOUT)?;
         let stored = brokers.committed(&[partition])?.remove(partition);
         ensure!(
             stored.is_some_and(|stored| to.move_to_follow(&stored).is_some()),
@@ -147,10 +147,7 @@ impl PartitionedSpout for KafkaBatchSpout {
 
     fn declare(&self, streams: &mut Streams) {
         streams.declare(&self.fields);
-        // Options that are refused may have a secret in the wrong place.
-        if self.options.check().is_ok() {
-            streams.config(Source::KEY, serde_json::json!(self.options.source()));
-        }
+        self.options.publish(streams);
     }
 
     fn open(&mut self, context: &Context) -> Result<()> {

@@ -9,17 +9,17 @@ use gale_trident::Next;
 
 use super::keeper::{Keeper, Survey};
 use super::{CURE, KafkaPosition, REQUEST_TIMEOUT};
+use crate::KafkaSpoutOptions;
 use crate::brokers::{Bounds, Brokers};
-use crate::commit::{Commit, Note};
+use crate::spout::positions::{Progress, Rules, Start};
 use crate::topics::Partition;
-use crate::{FirstOffset, KafkaSpoutOptions};
 
 /// A problem that leaves other partitions readable is reported this often, as each report delays a batch.
 const REMINDER: Duration = Duration::from_secs(30);
 
 pub struct Planner {
     options: KafkaSpoutOptions,
-    topology_id: String,
+    rules: Rules,
     keeper: Keeper,
     brokers: Option<Brokers>,
     survey: Survey,
@@ -41,7 +41,7 @@ impl Planner {
     pub fn start(options: &KafkaSpoutOptions, context: &Context) -> Result<Self> {
         Ok(Self {
             options: options.clone(),
-            topology_id: context.topology_id().to_owned(),
+            rules: Rules::new(options, context),
             keeper: Keeper::start(options)?,
             brokers: None,
             survey: Survey::default(),
@@ -59,7 +59,7 @@ impl Planner {
         }
         let brokers = self.brokers.take();
         let brokers =
-            brokers.map_or_else(|| Brokers::connect(&self.options.source(), REQUEST_TIMEOUT), Ok)?;
+            brokers.map_or_else(|| Brokers::connect(&self.options.subscription(), REQUEST_TIMEOUT), Ok)?;
         self.bounds = brokers.bounds(&Vec::from_iter(&self.survey.readable))?;
         self.brokers = Some(brokers);
 
@@ -87,25 +87,14 @@ impl Planner {
     }
 
     fn origin(&self, partition: &Partition, bounds: Bounds) -> Origin {
-        use FirstOffset::*;
-        let (stored, first_offset) = (self.survey.stored.get(partition), self.options.first_offset);
+        let stored = self.survey.stored.get(partition);
         // A partition that was made after the topology began is wanted whole.
         let has_run = || self.survey.stored.values().any(|commit| commit.note.topology_id.is_some());
         let is_new = self.is_running || stored.is_none() && has_run();
-        let resumes = matches!(first_offset, UncommittedEarliest | UncommittedLatest);
-        let next = match stored {
-            Some(commit) if resumes || commit.note.pending_move().is_some() => commit.next,
-            _ if is_new || matches!(first_offset, Earliest | UncommittedEarliest) => bounds.earliest,
-            _ => bounds.end,
-        };
-        // A coordinator that is started again keeps the end that it had not reached.
-        let own = stored.filter(|commit| commit.note.topology_id.as_ref() == Some(&self.topology_id));
-        let end =
-            own.and_then(|commit| commit.note.end.filter(|&end| end > commit.next)).unwrap_or(bounds.end);
-        Origin {
-            first: KafkaPosition { next, moved: stored.and_then(|commit| commit.note.moved.clone()) },
-            end: self.options.stop_at_end.then_some(end),
-        }
+        let Start { progress: Progress { next, moved, end, .. }, missed, .. } =
+            self.rules.start(None, stored, bounds, is_new);
+        // Planning refuses an offset that the partition lacks, until an operator moves the group.
+        Origin { first: KafkaPosition { next: missed.unwrap_or(next), moved }, end }
     }
 
     pub fn first(&self, partition: &Partition) -> Result<KafkaPosition> {
@@ -150,10 +139,7 @@ impl Planner {
     pub fn committed(&self, positions: Vec<(Partition, KafkaPosition)>) {
         let commits = positions.into_iter().map(|(partition, KafkaPosition { next, moved })| {
             let end = self.origins.get(&partition).and_then(|origin| origin.end);
-            (
-                partition,
-                Commit { next, note: Note { topology_id: Some(self.topology_id.clone()), moved, end } },
-            )
+            (partition, self.rules.commit_of(&Progress { next, moved, end, refused: None }))
         });
         self.keeper.exchange.lock().wanted = commits.collect();
     }

@@ -9,7 +9,6 @@ use std::collections::HashSet;
 
 use gale_cluster::records::TopologyRecord;
 use gale_model::checkpoints::is_checkpointed;
-use gale_model::time::EVENT_TIME;
 use gale_proto::v1::{
     ComponentMetrics, ExecutorMetrics, Figures, GetMetricsRequest, History, TopologyMetrics,
 };
@@ -52,7 +51,7 @@ fn over(
         totals.executors.clear();
     }
     let (topology, mut executors) = (&record.release.topology, Vec::new());
-    let wants_time = topology.graph.components.iter().filter(|it| it.config.raw(EVENT_TIME).is_some());
+    let wants_time = topology.graph.components.iter().filter(|it| it.capabilities.event_time.is_some());
     let wants_time: HashSet<_> = wants_time.map(|component| &component.id).collect();
     let is_checkpointed = is_checkpointed(&topology.graph, &topology.config);
     for (index, worker) in record.workers().iter().enumerate() {

@@ -179,7 +179,7 @@ fn a_state_in_memory_starts_its_input_anew_in_each_run() {
 
 #[test]
 fn the_directory_store_shuts_out_an_earlier_owner() -> Result<()> {
-    use gale::connectors::state::{Directory, StateStore};
+    use gale_stores::{Directory, StateStore};
     let folder = tempfile::tempdir()?;
     let [mut old, mut new] = [(); 2].map(|()| Directory::new(folder.path().join("not yet there")));
     assert_eq!(old.read("scope", "key")?, None);

@@ -13,10 +13,10 @@ use tokio::task::JoinHandle;
 use super::{
     Draft, OPEN_FOLDER, RemoteFolder, Store, Written, abandoned, copy_path, each_at_once, prune, too_short,
 };
-use crate::Fault;
 use crate::files::io_error;
-use crate::remote::hdfs::{Hdfs, absolute, close_behind, wait_for};
-use crate::remote::{Location, RemoteOptions};
+use gale_clients::remote::hdfs::{Hdfs, absolute, close_behind, wait_for};
+use gale_clients::remote::{Location, RemoteOptions};
+use gale_kit::Fault;
 
 /// The NameNode needs a few of the DataNodes' heartbeats to close a dead writer's file.
 const RECOVERY_TIME: Duration = Duration::from_secs(15);

@@ -15,8 +15,8 @@ use serde::{Deserialize, Serialize};
 
 use super::FileFormat;
 use crate::files::io_error;
-use crate::remote::{Location, Remote, RemoteOptions, is_url};
-use crate::{Fault, FaultKind};
+use gale_clients::remote::{Location, Remote, RemoteOptions, is_url};
+use gale_kit::{Fault, FaultKind};
 
 /// Without checkpoints, a draft's name ends with this.
 pub const OPEN_SUFFIX: &str = ".gale-open";

@@ -4,8 +4,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use gale_cluster::records::Purpose;
-use gale_model::checkpoints::CHECKPOINT;
-use gale_model::format::Versioned;
 use gale_model::settings::STATE_STORE;
 use gale_proto::v1::{SlotState, SupervisorSlots, WorkerPhase, WorkerReport};
 
@@ -307,18 +305,6 @@ fn what_is_in_a_store_is_remembered_while_another_is_used() {
     assert!(store_in("/a", "first").is_empty() && store_in("/b", "second").is_empty());
     assert_eq!(store_in("/a", "third"), ["first"]);
     assert_eq!(store_in("/b", "second"), ["second"]);
-}
-
-#[test]
-fn a_record_that_names_only_the_store_of_its_checkpoint_still_expects_that() {
-    let mut record = topology("t", &[1], 1);
-    record.release.topology.config.set(STATE_STORE, "/a");
-    let text = String::from_utf8(record.encode()).unwrap();
-    let earlier = text.replace(r#""stored_keys":{}"#, r#""checkpoint_store":"\"/a\"""#);
-    assert_eq!(
-        Vec::from_iter(TopologyRecord::decode(earlier.as_bytes()).unwrap().known_keys()),
-        [CHECKPOINT]
-    );
 }
 
 #[test]

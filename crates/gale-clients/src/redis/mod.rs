@@ -1,0 +1,7 @@
+//! Redis: one server, a Cluster, or behind Sentinel.
+
+mod connection;
+mod server;
+
+pub use connection::{RedisConnection, classify};
+pub use server::{RedisServer, RedisTls, Sentinel};

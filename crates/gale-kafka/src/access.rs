@@ -1,0 +1,103 @@
+//! How the UI and `gale offsets` may reach a spout's brokers.
+//!
+//! A topology names its brokers, and the variables and files that hold its secrets. Were those read on
+//! another host, a submitter could have any file there sent to a server of theirs as a password.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, bail};
+use gale_model::config::Config;
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::{Properties, Subscription};
+
+const CLUSTERS: &str = "gale.kafka.clusters";
+
+/// Which of a topology's Kafka properties this process takes on trust.
+pub struct Access {
+    /// The operator's own properties, by list of brokers.
+    clusters: BTreeMap<String, Properties>,
+    /// Without credentials, whoever submits is this process's own user, on this host.
+    trusts_topologies: bool,
+}
+
+impl Access {
+    /// Reads the operator's own properties from the settings.
+    pub fn read(config: &Config, trusts_topologies: bool) -> Result<Self> {
+        let expected =
+            || "a map from brokers, as host:port with commas between several, to their properties".to_owned();
+        let clusters = config.read(CLUSTERS, expected, |clusters| BTreeMap::deserialize(clusters).ok())?;
+        Ok(Self { clusters: clusters.unwrap_or_default(), trusts_topologies })
+    }
+
+    /// What to ask in place of the source that a topology gives. The caller sets the `replaced` properties itself.
+    pub fn vet(&self, source: Subscription, replaced: &[&str]) -> Result<Subscription> {
+        let named = |broker: &str| {
+            source.brokers.split(',').any(|own| own.trim().eq_ignore_ascii_case(broker.trim()))
+        };
+        if let Some((brokers, properties)) =
+            self.clusters.iter().find(|(brokers, _)| brokers.split(',').any(named))
+        {
+            // With the operator's brokers too, so that the operator's secrets go nowhere else.
+            return Ok(Subscription { brokers: brokers.clone(), properties: properties.clone(), ..source });
+        }
+        let published = json!(source);
+        for property in published["properties"].as_array().context("its properties cannot be checked")? {
+            let (name, value) = (property["name"].as_str().unwrap_or_default(), &property["value"]);
+            let is_on_host = name.ends_with(".location") || !value["text"].is_string();
+            let cause = match value.as_str() {
+                _ if replaced.contains(&name) => continue,
+                Some("withheld") => "it is a secret, which a topology does not publish",
+                _ if is_on_host && !self.trusts_topologies => {
+                    "a topology may not name this host's files or variables"
+                }
+                _ => continue,
+            };
+            bail!("`{name}`: {cause}; give the properties for {} in {CLUSTERS}", source.brokers);
+        }
+        Ok(source)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::Value;
+
+    use super::*;
+
+    fn source(brokers: &str, properties: Value) -> Subscription {
+        Subscription {
+            brokers: brokers.into(),
+            properties: serde_json::from_value(properties).unwrap(),
+            ..Subscription::default()
+        }
+    }
+
+    #[test]
+    fn on_a_network_a_topology_names_none_of_the_uis_files_and_gets_none_of_its_secrets() {
+        let own = json!({"sasl.password": {"env": "OWN"}});
+        let config = Config::from_iter([(CLUSTERS, json!({"a:1, b:1": own}))]);
+        let [network, loopback] = [false, true].map(|trusts| Access::read(&config, trusts).unwrap());
+        let on_host = [
+            json!({"sasl.password": {"file": "secret"}}),
+            json!({"sasl.username": {"env": "SECRET"}}),
+            json!({"ssl.key.location": "key.pem"}),
+        ];
+        for properties in on_host {
+            assert!(
+                network
+                    .vet(source("c:1", properties.clone()), &[])
+                    .unwrap_err()
+                    .to_string()
+                    .contains(CLUSTERS)
+            );
+            assert!(loopback.vet(source("c:1", properties.clone()), &[]).is_ok());
+            assert_eq!(
+                network.vet(source("c:1,b:1", properties), &[]).unwrap(),
+                source("a:1, b:1", own.clone())
+            );
+        }
+        assert!(network.vet(source("c:1", json!({"security.protocol": "SSL"})), &[]).is_ok());
+    }
+}

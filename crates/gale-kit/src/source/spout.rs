@@ -1,0 +1,291 @@
+//! The spout that drives a source: it lists the partitions, reads them in turn, and emits their records.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+use std::task::{Wake, Waker};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context as _, Error, Result};
+use gale_engine::{Checkpoint, Context, Partition as Status, Restart, Spout, SpoutCollector, Streams};
+
+use super::delivery::{Delivery, Outcome};
+use super::positions::Positions;
+use super::{Batch, DEAD_LETTER_STREAM, Listing, Partitions, Read, RecordId, Source};
+use crate::{Metrics, Outage};
+
+/// How many records that give no tuple one call may go through.
+const MAX_SKIPPED: usize = 1000;
+/// Stands, in event time, for the partitions that a [`Listing::Partial`] lacks. No partition has this id.
+const UNLISTED: u64 = 0;
+
+type Out = SpoutCollector<RecordId>;
+
+/// Emits each record of a [`Source`] at least once. In a checkpointed topology its positions are in the checkpoint,
+/// so each record reaches the state exactly once.
+pub struct SourceSpout<S: Source> {
+    source: S,
+    task: Option<Task<S>>,
+}
+
+struct Task<S: Source> {
+    partitions: Partitions<S>,
+    delivery: Delivery,
+    /// `None` if the source stores them itself.
+    positions: Option<Positions<S>>,
+    /// The slot whose records are being emitted.
+    current: Option<usize>,
+    /// The slots that wait at a bad record, and those of them that are due another try.
+    blocked: Vec<usize>,
+    unblocked: Vec<usize>,
+    listing: Listing,
+    is_listing_failing: bool,
+    poll_interval: Duration,
+    next_listing: Instant,
+    listing_request: Arc<ListingRequest>,
+    outage: Outage,
+    metrics: Metrics,
+}
+
+/// Tells the source's own wake-ups from those of retries, which should not each cost a listing.
+struct ListingRequest {
+    is_made: AtomicBool,
+    waker: Waker,
+}
+
+impl Wake for ListingRequest {
+    fn wake(self: Arc<Self>) {
+        self.is_made.store(true, SeqCst);
+        self.waker.wake_by_ref();
+    }
+}
+
+impl<S: Source> SourceSpout<S> {
+    pub(super) fn new(source: S) -> Self {
+        Self { source, task: None }
+    }
+
+    /// The source, to set it up further.
+    pub fn source_mut(&mut self) -> &mut S {
+        &mut self.source
+    }
+
+    #[inline]
+    fn parts(&mut self) -> Result<(&mut S, &mut Task<S>)> {
+        Ok((&mut self.source, self.task.as_mut().context("the spout has not been opened")?))
+    }
+}
+
+impl<S: Source> Spout for SourceSpout<S> {
+    type Id = RecordId;
+
+    fn declare(&self, streams: &mut Streams) {
+        self.source.declare(streams);
+        streams.declare_stream(DEAD_LETTER_STREAM, S::Batch::DEAD_LETTER_FIELDS.iter().copied()).replayable();
+        if !self.source.options().stores_positions {
+            streams.needs_state_store();
+        }
+    }
+
+    fn open(&mut self, context: &Context, out: &mut Out) -> Result<()> {
+        self.task = Some(Task::open(&mut self.source, context, out)?);
+        Ok(())
+    }
+
+    #[inline]
+    fn next_tuple(&mut self, out: &mut Out) -> Result<()> {
+        let (source, task) = self.parts()?;
+        for _ in 0..MAX_SKIPPED {
+            let outcome = match (task.delivery.replay_next(&mut task.partitions, out), task.current) {
+                (Some(outcome), _) => outcome,
+                (None, Some(slot)) if !task.partitions.entries[slot].unemitted.is_empty() => {
+                    task.delivery.emit_next(&mut task.partitions, slot, out)
+                }
+                _ if task.read(source, out)? => continue,
+                _ => return Ok(()),
+            };
+            match outcome {
+                Outcome::Emitted => return Ok(()),
+                Outcome::NoTuple => {}
+                Outcome::Blocked => task.blocked.extend(task.current.take()),
+            }
+        }
+        // Or the executor would take this for an idle spout, and rest.
+        out.wake_at(Instant::now());
+        Ok(())
+    }
+
+    #[inline]
+    fn ack(&mut self, id: RecordId, _: &mut Out) -> Result<()> {
+        self.parts().map(|(_, task)| task.delivery.ack(&mut task.partitions, id))
+    }
+
+    fn fail(&mut self, id: RecordId, out: &mut Out) -> Result<()> {
+        self.parts().and_then(|(_, task)| task.delivery.fail(&mut task.partitions, id, out))
+    }
+
+    /// Listing happens here, so that it goes on while the spout is held back or inactive.
+    fn wake(&mut self, out: &mut Out) -> Result<()> {
+        let ((source, task), now) = (self.parts()?, Instant::now());
+        task.delivery.advance(now).into_iter().for_each(|time| out.wake_at(time));
+        let is_due = task.listing_request.is_made.swap(false, SeqCst) || now >= task.next_listing;
+        let listed = if is_due { task.list(source, now, out) } else { Ok(()) };
+        out.wake_at(task.next_listing);
+        listed
+    }
+
+    fn checkpoint(&mut self, checkpoint: &mut Checkpoint, _: &mut Out) -> Result<()> {
+        let (source, task) = self.parts()?;
+        match &task.positions {
+            Some(positions) => positions.checkpoint(&task.partitions, checkpoint),
+            None => source.checkpoint(&task.partitions, checkpoint),
+        }
+    }
+
+    fn committed(&mut self, _: &mut Out) -> Result<()> {
+        self.source.committed();
+        Ok(())
+    }
+
+    fn close(&mut self) -> Result<()> {
+        let Some(Task { partitions, positions, .. }) = self.task.take() else { return Ok(()) };
+        let stored = positions.map_or(Ok(()), |positions| positions.close(&partitions));
+        self.source.close(&partitions).and(stored)
+    }
+}
+
+impl<S: Source> Task<S> {
+    fn open(source: &mut S, context: &Context, out: &mut Out) -> Result<Self> {
+        let (options, metrics) = (source.options(), Metrics::new(context));
+        let listing_request = Arc::new(ListingRequest { is_made: false.into(), waker: out.waker() });
+        let task = (context.task_index(), context.task_count());
+        let mut partitions = Partitions::new(task, Arc::clone(&listing_request).into());
+        let outage = Outage::new(&metrics);
+        source.open(context, &mut partitions)?;
+        let listing = source.list(&mut partitions)?;
+        // Input that ends is read whole by each run.
+        let restore = || Positions::restore(context, listing != Listing::Final, &mut partitions);
+        let mut task = Self {
+            positions: (!options.stores_positions).then(restore).transpose()?,
+            partitions,
+            delivery: Delivery::new(options, context, metrics.bad_records.clone()),
+            current: None,
+            blocked: Vec::new(),
+            unblocked: Vec::new(),
+            listing: Listing::Current,
+            is_listing_failing: false,
+            poll_interval: options.poll_interval,
+            next_listing: Instant::now() + options.poll_interval,
+            listing_request,
+            outage,
+            metrics,
+        };
+        task.note_listing(listing, out);
+        out.wake_at(task.next_listing);
+        Ok(task)
+    }
+
+    fn list(&mut self, source: &mut S, now: Instant, out: &mut Out) -> Result<()> {
+        let listing = source.list(&mut self.partitions);
+        self.positions.iter_mut().for_each(|positions| positions.apply(&mut self.partitions));
+        self.note_listing(listing.as_ref().map_or(self.listing, |&listing| listing), out);
+        let pause = match listing {
+            Ok(_) if std::mem::take(&mut self.is_listing_failing) => {
+                self.outage.recovered();
+                Duration::ZERO
+            }
+            Ok(_) => Duration::ZERO,
+            Err(error) => {
+                self.is_listing_failing = true;
+                self.note_outage(error, out)?
+            }
+        };
+        self.unblocked.append(&mut self.blocked);
+        if now < self.next_listing {
+            return Ok(());
+        }
+        // However many partitions there are, listing them takes only a tenth of the time.
+        self.next_listing = now + self.poll_interval.max(pause).max(now.elapsed() * 10);
+        self.partitions.compact();
+        self.metrics.pending.set(self.partitions.totals.records as f64);
+        self.positions.as_mut().map_or(Ok(()), |positions| positions.save(&self.partitions))
+    }
+
+    fn note_listing(&mut self, listing: Listing, out: &mut Out) {
+        let was_partial = std::mem::replace(&mut self.listing, listing) == Listing::Partial;
+        if listing == Listing::Partial && !was_partial {
+            out.partition(UNLISTED, Status::Behind);
+        }
+        self.partitions.publish(out);
+        if listing != Listing::Partial && was_partial {
+            out.partition(UNLISTED, Status::Ended);
+        }
+    }
+
+    /// Returns the pause before the next try.
+    fn note_outage(&mut self, error: Error, out: &Out) -> Result<Duration> {
+        if error.is::<Restart>() {
+            return Err(error);
+        }
+        Ok(self.outage.failed(error, |error| out.report_error(error)))
+    }
+
+    /// Looks for a partition with records to emit, and says whether there is one.
+    #[cold]
+    fn read(&mut self, source: &mut S, out: &mut Out) -> Result<bool> {
+        self.current = self.unblocked.pop();
+        let mut pending = Vec::new();
+        while self.current.is_none()
+            && self.delivery.has_room(self.partitions.totals.bytes)
+            && let Some(slot) =
+                source.next_partition(&mut self.partitions).and_then(|it| self.partitions.slot(&it))
+            && !pending.contains(&slot)
+        {
+            let entry = &mut self.partitions.entries[slot];
+            let read = source.read(&entry.name, &entry.position);
+            if !matches!(read, Err(_) | Ok(Read::Pending)) && std::mem::take(&mut entry.is_failing) {
+                self.outage.recovered();
+            }
+            match read {
+                Ok(Read::Records(batch)) if !batch.is_empty() || batch.position(0) != entry.position => {
+                    self.metrics.records.add(batch.len() as u64);
+                    self.metrics.bytes.add(batch.bytes() as u64);
+                    self.partitions.push(slot, batch);
+                    self.current = Some(slot);
+                }
+                Ok(Read::Pending) => pending.push(slot),
+                Ok(Read::Records(_) | Read::CaughtUp) => {
+                    self.rest(slot, Status::CaughtUp, self.poll_interval)
+                }
+                Ok(Read::Ended) => self.partitions.set_status_of(slot, Status::Ended),
+                Err(error) => {
+                    entry.is_failing = true;
+                    let pause = self.note_outage(error, out)?;
+                    self.rest(slot, Status::Behind, pause);
+                    break;
+                }
+            }
+            // Or very many slow reads would keep acks and checkpoints waiting.
+            if Instant::now() >= self.next_listing {
+                break;
+            }
+        }
+        self.partitions.publish(out);
+        match self.current {
+            Some(slot) => out.partition(self.partitions.entries[slot].id, Status::Reading),
+            None if self.listing == Listing::Final
+                && self.partitions.have_ended()
+                && self.blocked.is_empty() =>
+            {
+                self.delivery.finish(out);
+            }
+            None => {}
+        }
+        Ok(self.current.is_some())
+    }
+
+    fn rest(&mut self, slot: usize, status: Status, pause: Duration) {
+        self.partitions.set_status_of(slot, status);
+        self.partitions.entries[slot].rests_until = Some(Instant::now() + pause);
+    }
+}

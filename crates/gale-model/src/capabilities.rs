@@ -1,0 +1,77 @@
+//! What a component declares that it can do, or needs.
+//!
+//! In JSON these are `gale.component.*` keys among the component's settings, where released workers look for them. Each
+//! flag is on if its key is there. Users cannot set such a key, so nothing else is read from one.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::config::{Config, ConfigError};
+use crate::time::EventTime;
+
+/// The start of the keys that hold capabilities.
+pub const PREFIX: &str = "gale.component.";
+
+const CHECKPOINTED: &str = "gale.component.checkpointed";
+const REPLAYABLE: &str = "gale.component.replayable";
+const NEEDS_STATE_STORE: &str = "gale.component.needs.state.store";
+const RECOVERS_ALONE: &str = "gale.component.recovers.alone";
+const STATE: &str = "gale.component.state";
+const EVENT_TIME: &str = "gale.component.event.time";
+
+/// What a component's code has declared.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Capabilities {
+    /// It needs checkpoints, and so turns them on for its topology.
+    pub is_checkpointed: bool,
+    /// It is a spout that can start again from a position in a checkpoint.
+    pub is_replayable: bool,
+    /// It keeps something in the state store.
+    pub needs_state_store: bool,
+    /// Whatever it loses in a crash is replayed, as in Trident. Where all components do, a crash is no loss.
+    pub recovers_alone: bool,
+    /// The keyed state of a bolt.
+    pub state: Option<KeptState>,
+    /// Where a bolt finds the time of its inputs.
+    pub event_time: Option<EventTime>,
+}
+
+/// The keyed state of one bolt.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct KeptState {
+    /// The name of each.
+    pub names: Vec<String>,
+    /// Whether its keys are tasks, so that any grouping will do.
+    pub is_by_task: bool,
+}
+
+impl Capabilities {
+    /// Takes stored settings apart.
+    pub(crate) fn split_from(stored: &Config) -> Result<(Self, Config), ConfigError> {
+        let has = |key| stored.raw(key).is_some();
+        let capabilities = Self {
+            is_checkpointed: has(CHECKPOINTED),
+            is_replayable: has(REPLAYABLE),
+            needs_state_store: has(NEEDS_STATE_STORE),
+            recovers_alone: has(RECOVERS_ALONE),
+            state: stored.get(STATE)?,
+            event_time: stored.get(EVENT_TIME)?,
+        };
+        let settings = stored.iter().filter(|(key, _)| !key.starts_with(PREFIX));
+        Ok((capabilities, settings.map(|(key, value)| (key, value.clone())).collect()))
+    }
+
+    /// The settings with these added, as they are stored.
+    pub(crate) fn joined_with(&self, settings: &Config) -> Config {
+        let flag = |is_on: bool| json!(is_on.then_some(true));
+        let own = [
+            (CHECKPOINTED, flag(self.is_checkpointed)),
+            (REPLAYABLE, flag(self.is_replayable)),
+            (NEEDS_STATE_STORE, flag(self.needs_state_store)),
+            (RECOVERS_ALONE, flag(self.recovers_alone)),
+            (STATE, json!(self.state)),
+            (EVENT_TIME, json!(self.event_time)),
+        ];
+        settings.merged(&own.into_iter().filter(|(_, value)| *value != Value::Null).collect())
+    }
+}

@@ -1,0 +1,159 @@
+//! The state store. A scope is the hash `gale:state:<scope>`, with its `layout`, its `fence`, the `serial` of its
+//! latest write, and a `value:<key>` for each key.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context as _, Result, ensure};
+use gale_engine::state::{Fenced, StateStore};
+use redis::cluster_routing::Slot;
+use redis::{Cmd, FromRedisValue, Value, cmd};
+
+use super::{KEY_OF_COMMAND, claim, run, run_script, script, url};
+use crate::link::{Link, Serials, Server};
+use gale_clients::redis::{RedisConnection, RedisServer};
+
+const LAYOUT: &str = "gale-state 1";
+const TAKE_OVER: &str =
+    "redis.call('HDEL', KEYS[1], 'serial') return redis.call('HINCRBY', KEYS[1], 'fence', 1)";
+const WRITE: &str = "
+    local stored = redis.call('HMGET', KEYS[1], 'fence', 'serial')
+    if stored[1] ~= ARGV[1] or tonumber(stored[2] or 0) > tonumber(ARGV[2]) then return 0 end
+    redis.call('HSET', KEYS[1], 'serial', ARGV[2], ARGV[3], ARGV[4])
+    return 1";
+/// Runs a command on the hash, if the fence holds. It takes no serial, since several connections use it at once.
+const AS_OWNER: &str = "
+    if redis.call('HGET', KEYS[1], 'fence') ~= ARGV[1] then return 0 end
+    if #ARGV > 2 then redis.call(ARGV[2], KEYS[1], unpack(ARGV, 3)) end
+    return 1";
+/// A script, so that its key leads it to one node of a Cluster.
+const SCAN: &str = "return redis.call('SCAN', ARGV[1], 'MATCH', ARGV[2], 'COUNT', 10000)";
+/// Lua unpacks 8,000 values at most.
+const KEYS_PER_REMOVAL: usize = 1000;
+
+struct Scopes(RedisServer);
+
+struct Store {
+    link: Link<Scopes>,
+    serials: Serials,
+}
+
+pub fn open(url: &str) -> Result<Box<dyn StateStore>> {
+    Ok(Box::new(Store { link: Link::open(Scopes(url::parse(url)?))?, serials: Serials::default() }))
+}
+
+impl Server for Scopes {
+    type Session = RedisConnection;
+
+    fn describe(&self) -> String {
+        "the state store in Redis".to_owned()
+    }
+
+    async fn connect(&self) -> Result<RedisConnection> {
+        Ok(RedisConnection::connect(&self.0).await?)
+    }
+}
+
+fn hash(scope: &str) -> String {
+    format!("gale:state:{scope}")
+}
+
+fn field(key: &str) -> String {
+    format!("value:{key}")
+}
+
+impl StateStore for Store {
+    fn take_over(&mut self, scope: &str) -> Result<u64> {
+        self.link.call(0, async |_, connection| {
+            claim(connection, &[&hash(scope)], LAYOUT).await?;
+            run_script(connection, script(TAKE_OVER, &[&hash(scope)])).await
+        })
+    }
+
+    fn read(&mut self, scope: &str, key: &str) -> Result<Option<Vec<u8>>> {
+        let mut get = cmd("HGET");
+        get.arg(hash(scope)).arg(field(key));
+        self.link
+            .call(0, async |_, connection| Ok(run(connection, vec![get], KEY_OF_COMMAND).await?.remove(0)))
+    }
+
+    fn write(&mut self, scope: &str, fence: u64, key: &str, value: &[u8]) -> Result<()> {
+        let mut write = script(WRITE, &[&hash(scope)]);
+        write.arg(fence).arg(self.serials.next()).arg(field(key)).arg(value);
+        self.change(write)
+    }
+
+    fn add(&mut self, scope: &str, fence: u64, key: &str, value: &[u8]) -> Result<()> {
+        let mut add = script(AS_OWNER, &[&hash(scope)]);
+        add.arg(fence).arg("HSET").arg(field(key)).arg(value);
+        self.change(add)
+    }
+
+    fn keys(&mut self, scope: &str) -> Result<Vec<String>> {
+        let mut list = cmd("HKEYS");
+        list.arg(hash(scope));
+        let fields: Vec<String> = self.link.call(0, async |_, connection| {
+            Ok(run(connection, vec![list], KEY_OF_COMMAND).await?.remove(0))
+        })?;
+        Ok(after(&field(""), &fields))
+    }
+
+    fn remove(&mut self, scope: &str, fence: u64, keys: &[String]) -> Result<()> {
+        keys.chunks(KEYS_PER_REMOVAL).chain(keys.is_empty().then_some(keys)).try_for_each(|keys| {
+            let mut remove = script(AS_OWNER, &[&hash(scope)]);
+            remove.arg(fence).arg("HDEL").arg(Vec::from_iter(keys.iter().map(|key| field(key))));
+            self.change(remove)
+        })
+    }
+
+    fn scopes(&mut self) -> Result<Vec<String>> {
+        let mut hashes = BTreeSet::new();
+        for route in
+            self.link.call(0, async |scopes, connection| key_of_each_node(&scopes.0, connection).await)?
+        {
+            let mut cursor = 0;
+            loop {
+                let mut scan = script(SCAN, &[&route]);
+                scan.arg(cursor).arg(hash("*"));
+                let (next, found): (u64, Vec<String>) =
+                    self.link.call(0, async |_, connection| run_script(connection, scan).await)?;
+                hashes.extend(found);
+                cursor = next;
+                if cursor == 0 {
+                    break;
+                }
+            }
+        }
+        Ok(after(&hash(""), &hashes))
+    }
+}
+
+impl Store {
+    /// Runs a script that says whether its fence held.
+    fn change(&mut self, script: Cmd) -> Result<()> {
+        ensure!(
+            self.link.call(0, async |_, connection| run_script::<bool>(connection, script).await)?,
+            Fenced
+        );
+        Ok(())
+    }
+}
+
+/// The rest of each name that has this start.
+fn after<'a>(start: &str, names: impl IntoIterator<Item = &'a String>) -> Vec<String> {
+    names.into_iter().filter_map(|name| Some(name.strip_prefix(start)?.to_owned())).collect()
+}
+
+/// A key in the first slot of each of a Cluster's ranges.
+async fn key_of_each_node(server: &RedisServer, connection: &mut RedisConnection) -> Result<Vec<String>> {
+    if server.cluster.is_empty() {
+        return Ok(vec![hash("")]);
+    }
+    let mut slots = cmd("CLUSTER");
+    slots.arg("SLOTS");
+    let ranges: Vec<Vec<Value>> = run(connection, vec![slots], KEY_OF_COMMAND).await?.remove(0);
+    let key_in = |range: &Vec<Value>| {
+        let slot = Slot::new(u16::from_redis_value_ref(range.first()?).ok()?)?;
+        (0u32..).map(|number| hash(&number.to_string())).find(|key| Slot::for_key(key.as_bytes()) == slot)
+    };
+    ranges.iter().map(|range| key_in(range).context("cannot read the Cluster's slots")).collect()
+}
