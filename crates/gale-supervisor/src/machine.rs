@@ -170,6 +170,7 @@ mod tests {
     fn job(epoch: u64) -> Job {
         let record: TopologyRecord = serde_json::from_value(json!({
             "id": "t-1-0", "owner": "", "submitted_unix_ms": 0, "state": "active",
+            "successors": [], "shunned": [], "cut_off_unix_ms": {}, "log_levels": {}, "stored_keys": {},
             "release": {
                 "topology": {"name": "t", "graph": {"components": []}, "config": {}},
                 "package": "0".repeat(64), "submit_dir": "/",

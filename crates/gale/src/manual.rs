@@ -22,6 +22,8 @@ pages! {
     Kafka "docs/connectors/kafka.md"
     Monitoring "docs/monitoring.md"
     Multilang "docs/multilang.md"
+    Readme "README.md"
+    Sources "docs/sources.md"
     State "docs/state-and-windows.md"
     Topologies "docs/topologies.md"
     Tutorial "docs/tutorial.md"

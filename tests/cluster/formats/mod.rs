@@ -12,6 +12,7 @@ mod joins;
 #[cfg(feature = "all")]
 mod kafka;
 mod sample;
+mod sources;
 #[cfg(feature = "all")]
 mod stores;
 mod windows;

@@ -127,10 +127,14 @@ fn with_checkpoints_each_record_counts_once_through_rollbacks() {
 
 #[test]
 fn in_trident_each_record_counts_once_through_replays() {
-    let (folder, counts, mishap) = (tempfile::tempdir().unwrap(), Memory::default(), mishap(300));
+    let (folder, counts, calls) = (tempfile::tempdir().unwrap(), Memory::default(), shared::<Counter>());
+    let flaky = move |_: &Tuple| {
+        ensure!(![300, 700, 1500].contains(&calls.add()), "a planned failure");
+        Ok(())
+    };
     let trident = Trident::new("batches");
     let stream = trident.stream("shards", || Partitioned::transactional(shards(2000, false, 4)));
-    stream.peek(move |_| mishap()).group_by(["n"]).persistent_aggregate(
+    stream.peek(flaky).group_by(["n"]).persistent_aggregate(
         Map::opaque(counts.clone()),
         Count,
         "count",

@@ -193,7 +193,7 @@ fn wrong_wiring_fails_with_its_cause() {
         ),
         (
             |topology| _ = topology.bolt("last", counts).shuffle_grouping("a"),
-            "needs a fields or global grouping",
+            "its input from `a` needs a fields grouping",
         ),
         (
             |topology| _ = topology.bolt("last", counts).fields_grouping("a", ["n"]),
