@@ -4,7 +4,6 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result, bail, ensure};
 use gale_engine::{BoltDeclarer, StreamId, TopologyBuilder};
-use gale_model::graph::DEFAULT_STREAM;
 use serde::Deserialize;
 
 use crate::calls::Helpers;
@@ -47,17 +46,11 @@ impl Registry {
 fn inputs_by_bolt(streams: &[Stream]) -> HashMap<&str, Vec<&Stream>> {
     let (mut inputs, mut seen) = (HashMap::<_, Vec<_>>::new(), HashMap::new());
     for stream in streams {
-        if seen.insert((&stream.from, stream_id(stream), &stream.to), &stream.grouping)
-            != Some(&stream.grouping)
-        {
+        if seen.insert((&stream.from, stream.id(), &stream.to), &stream.grouping) != Some(&stream.grouping) {
             inputs.entry(&*stream.to).or_default().push(stream);
         }
     }
     inputs
-}
-
-fn stream_id(stream: &Stream) -> &str {
-    stream.grouping.stream_id.as_deref().unwrap_or(DEFAULT_STREAM)
 }
 
 struct Assembler<'a> {
@@ -108,15 +101,13 @@ impl<'a> Assembler<'a> {
         match &class.maker {
             Maker::Spout(add) => {
                 let mut spout = add(topology, &object.id, &options)?;
-                config.iter().fold(spout.parallelism(parallelism), |spout, (key, value)| {
-                    spout.config(key, value.clone())
-                });
+                spout.parallelism(parallelism);
+                config.iter().for_each(|(key, value)| _ = spout.config(key, value.clone()));
             }
             Maker::Bolt(add) => {
                 let mut bolt = add(topology, &object.id, &options)?;
-                config.iter().fold(bolt.parallelism(parallelism), |bolt, (key, value)| {
-                    bolt.config(key, value.clone())
-                });
+                bolt.parallelism(parallelism);
+                config.iter().for_each(|(key, value)| _ = bolt.config(key, value.clone()));
                 if config.flag(gale_model::settings::DEAD_LETTERS)? == Some(true) {
                     bolt.dead_letters();
                 }
@@ -131,7 +122,7 @@ impl<'a> Assembler<'a> {
     }
 
     fn subscribe(&mut self, bolt: &mut BoltDeclarer, stream: &Stream) -> Result<()> {
-        let source = StreamId::from((&stream.from, stream_id(stream)));
+        let source = StreamId::from((&stream.from, stream.id()));
         let (mut kind, mut fields) = (stream.grouping.kind, stream.grouping.args.clone());
         if let Some(custom) = &stream.grouping.custom_class {
             ensure!(kind == GroupingKind::Custom, "a `customClass` needs `type: CUSTOM`");
@@ -165,6 +156,6 @@ impl<'a> Assembler<'a> {
             self.definition.spouts.iter().chain(&self.definition.bolts).find(|it| it.id == stream.from)?;
         let mut side = TopologyBuilder::new("");
         self.add_vertex(&mut side, source, &[]).ok()?;
-        side.description().graph.components[0].stream(stream_id(stream))?.1.fields.first().cloned()
+        side.description().graph.components[0].stream(stream.id())?.1.fields.first().cloned()
     }
 }

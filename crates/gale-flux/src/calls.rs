@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use gale_model::config::Config;
 use gale_model::validate::listed;
 use serde_json::{Map, Value};
@@ -77,12 +77,12 @@ impl Helpers {
     }
 
     fn get(&mut self, id: &str) -> Result<Value> {
-        let (value, bytes) = self.by_id.get(id).ok_or_else(|| {
-            anyhow!(
+        let Some((value, bytes)) = self.by_id.get(id) else {
+            bail!(
                 "`ref: {id}` names no earlier entry of `components` (known: {})",
                 listed(self.by_id.keys())
-            )
-        })?;
+            );
+        };
         self.referenced_bytes += bytes;
         ensure!(
             self.referenced_bytes <= MAX_REFERENCED_BYTES,

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use gale_model::config::Config;
 use gale_model::format::Versioned;
+use gale_model::graph::DEFAULT_STREAM;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -81,6 +82,12 @@ pub struct Stream {
     pub from: String,
     pub to: String,
     pub grouping: Grouping,
+}
+
+impl Stream {
+    pub fn id(&self) -> &str {
+        self.grouping.stream_id.as_deref().unwrap_or(DEFAULT_STREAM)
+    }
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

@@ -117,14 +117,11 @@ impl Filler<'_> {
                     let setting = item.as_str().and_then(|text| self.lone_setting(text));
                     let item = self.fill(item)?;
                     // `[${hosts}]` with `a, b` has two items, as in Flux.
-                    match item
-                        .as_str()
-                        .filter(|text| setting == Some(Setting::Brackets) && text.contains(','))
-                    {
-                        Some(text) => {
+                    match item.as_str() {
+                        Some(text) if setting == Some(Setting::Brackets) && text.contains(',') => {
                             filled.extend(text.split(',').map(|part| typed(part.trim().to_owned())))
                         }
-                        None => filled.push(item),
+                        _ => filled.push(item),
                     }
                 }
                 filled.into()

@@ -84,12 +84,9 @@ impl Registry {
         make: impl Fn(O) -> S + Send + Sync + 'static,
     ) -> Registration<'_, O> {
         let make = Arc::new(make);
-        self.add(
-            name,
-            Maker::Spout(Box::new(move |topology, id, options| {
-                Ok(topology.spout(id, factory(&make, options)?))
-            })),
-        )
+        let add: Box<AddSpout> =
+            Box::new(move |topology, id, options| Ok(topology.spout(id, factory(&make, options)?)));
+        self.add(name, Maker::Spout(add))
     }
 
     /// Registers a bolt, as [`spout`](Self::spout) does a spout.
@@ -99,12 +96,9 @@ impl Registry {
         make: impl Fn(O) -> B + Send + Sync + 'static,
     ) -> Registration<'_, O> {
         let make = Arc::new(make);
-        self.add(
-            name,
-            Maker::Bolt(Box::new(move |topology, id, options| {
-                Ok(topology.bolt(id, factory(&make, options)?))
-            })),
-        )
+        let add: Box<AddBolt> =
+            Box::new(move |topology, id, options| Ok(topology.bolt(id, factory(&make, options)?)));
+        self.add(name, Maker::Bolt(add))
     }
 
     /// Registers what the `customClass` of a `CUSTOM` grouping may name.

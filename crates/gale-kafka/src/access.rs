@@ -67,11 +67,8 @@ mod tests {
     use super::*;
 
     fn source(brokers: &str, properties: Value) -> Subscription {
-        Subscription {
-            brokers: brokers.into(),
-            properties: serde_json::from_value(properties).unwrap(),
-            ..Subscription::default()
-        }
+        let properties = serde_json::from_value(properties).unwrap();
+        Subscription { brokers: brokers.into(), properties, ..Subscription::default() }
     }
 
     #[test]
@@ -85,13 +82,8 @@ mod tests {
             json!({"ssl.key.location": "key.pem"}),
         ];
         for properties in on_host {
-            assert!(
-                network
-                    .vet(source("c:1", properties.clone()), &[])
-                    .unwrap_err()
-                    .to_string()
-                    .contains(CLUSTERS)
-            );
+            let refusal = network.vet(source("c:1", properties.clone()), &[]).unwrap_err();
+            assert!(refusal.to_string().contains(CLUSTERS));
             assert!(loopback.vet(source("c:1", properties.clone()), &[]).is_ok());
             assert_eq!(
                 network.vet(source("c:1,b:1", properties), &[]).unwrap(),

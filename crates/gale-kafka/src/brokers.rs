@@ -17,6 +17,11 @@ use crate::subscription::Subscription;
 use crate::topics::{Partition, Topics};
 use crate::trouble::Trouble;
 
+/// How long a spout waits for the answer to one request.
+pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long a spout that ends waits for its last commit.
+pub const CLOSING_TIME: Duration = Duration::from_secs(10);
+
 /// A client that never joins its group, and reads no records.
 pub struct Brokers {
     consumer: BaseConsumer<LatestTrouble>,
@@ -35,13 +40,16 @@ pub struct Listing {
 }
 
 impl Listing {
+    /// The partitions that can be read, since they have a leader.
+    pub fn readable(&self) -> impl Iterator<Item = &Partition> {
+        self.partitions.iter().filter(|(_, is_led)| **is_led).map(|(partition, _)| partition)
+    }
+
     /// Why topics or partitions cannot be read.
     pub fn problems(&self) -> impl Iterator<Item = String> {
         let leaderless = self.partitions.iter().filter(|(_, is_led)| !**is_led);
-        self.absences
-            .iter()
-            .cloned()
-            .chain(leaderless.map(|(partition, _)| format!("{partition} has no leader")))
+        let leaderless = leaderless.map(|(partition, _)| format!("{partition} has no leader"));
+        self.absences.iter().cloned().chain(leaderless)
     }
 }
 
@@ -80,6 +88,12 @@ impl Brokers {
         Ok(Self { consumer, addresses: source.brokers.clone(), group: source.group.clone(), timeout })
     }
 
+    /// Takes a spout's cached client, or connects anew. The caller puts it back after a success only, so that
+    /// the client that follows a failure reads the secrets again.
+    pub fn take_or_connect(cached: &mut Option<Self>, source: &Subscription) -> Result<Self> {
+        cached.take().map_or_else(|| Self::connect(source, REQUEST_TIMEOUT), Ok)
+    }
+
     pub fn list(&self, topics: &Topics) -> Result<Listing> {
         let requests = match topics {
             Topics::Named(names) => names.iter().map(|name| Some(name.as_str())).collect(),
@@ -97,10 +111,8 @@ impl Brokers {
                     }
                     Some(code) => listing.absences.push(format!("cannot read the topic `{name}`: {code}")),
                     None => listing.partitions.extend(topic.partitions().iter().map(|partition| {
-                        (
-                            Partition { topic: name.to_owned(), number: partition.id() },
-                            partition.leader() >= 0,
-                        )
+                        let is_led = partition.leader() >= 0;
+                        (Partition { topic: name.to_owned(), number: partition.id() }, is_led)
                     })),
                 }
             }

@@ -23,14 +23,8 @@ const MOST_WRITES: u32 = 10;
 
 fn lag_of(partition: &Partition, committed: Option<i64>, Bounds { earliest, end }: Bounds) -> PartitionLag {
     let lag = end - committed.unwrap_or(earliest).clamp(earliest, end);
-    PartitionLag {
-        topic: partition.topic.clone(),
-        partition: partition.number,
-        committed,
-        earliest,
-        end,
-        lag,
-    }
+    let Partition { topic, number } = partition.clone();
+    PartitionLag { topic, partition: number, committed, earliest, end, lag }
 }
 
 fn partition_of(lag: &PartitionLag) -> Partition {
@@ -111,7 +105,7 @@ impl Subscription {
 
     fn lag_through(&self, brokers: &Brokers) -> Result<Lag> {
         let listing = brokers.list(&self.check()?)?;
-        let led = Vec::from_iter(listing.partitions.iter().filter(|(_, is_led)| **is_led).map(|(id, _)| id));
+        let led = Vec::from_iter(listing.readable());
         // In this order, so that no commit is newer than its end.
         let (committed, bounds) = (brokers.committed(&led)?, brokers.bounds(&led)?);
         let lag = |(id, &bounds)| lag_of(id, committed.get(id).map(|commit| commit.next), bounds);
@@ -133,9 +127,8 @@ impl Move {
             let note = Note { moved: Some(id.clone()), ..Note::default() };
             let lacks_move = |partition| stored.get(partition).is_none_or(|it| it.note.moved != note.moved);
             let missing = moves.iter().filter(|(partition, _)| lacks_move(partition));
-            let missing = Vec::from_iter(
-                missing.map(|(partition, next)| (partition, Commit { next: *next, note: note.clone() })),
-            );
+            let commit = |next: &i64| Commit { next: *next, note: note.clone() };
+            let missing = Vec::from_iter(missing.map(|(partition, next)| (partition, commit(next))));
             if !missing.is_empty() {
                 ensure!(
                     writes < MOST_WRITES,

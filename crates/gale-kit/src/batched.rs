@@ -9,7 +9,7 @@ use gale_engine::{Bolt, Collector, Context, Ending, Receipt, Streams, Tuple};
 
 use super::background::Background;
 use super::connector::{CONNECT_TIMEOUT, Done, Driver, Job};
-use super::{Batch, BatchOptions, Connector, Metrics, Pushback, check_inputs_have};
+use super::{Batch, BatchOptions, Connector, Metrics, Pushback};
 
 /// One batch is with the service and one is ready to follow at once, while a third fills.
 const MAX_UNDER_WAY: usize = 2;
@@ -60,7 +60,7 @@ impl<C: Connector> Bolt for Batched<C> {
         let options = connector.batch_options().clone();
         options.check()?;
         let fields = connector.prepare(context)?;
-        check_inputs_have(context, &fields)?;
+        context.wiring().require(&fields)?;
         let metrics = Metrics::new(context);
         let driver_metrics = metrics.clone();
         let background = Background::start(context, out, async move |jobs, port| {

@@ -14,11 +14,6 @@ pub fn input_fields(context: &Context) -> Result<Vec<String>> {
     wiring.require(first).map(|()| first.to_vec())
 }
 
-/// Checks that each of a bolt's input streams has these fields.
-pub fn check_inputs_have(context: &Context, fields: &[String]) -> Result<()> {
-    context.wiring().require(fields)
-}
-
 /// Checks that no name occurs twice in `place`.
 pub fn check_distinct<'a>(place: &str, names: impl IntoIterator<Item = &'a String>) -> Result<()> {
     let mut seen = foldhash::HashSet::default();

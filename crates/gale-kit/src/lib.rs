@@ -22,7 +22,7 @@ pub use batch::{Batch, BatchOptions};
 pub use batched::Batched;
 pub use connector::Connector;
 pub use fault::{Fault, FaultKind, unless_missing};
-pub use fields::{check_distinct, check_inputs_have, input_fields};
+pub use fields::{check_distinct, input_fields};
 pub use gale_engine::with_prompt_threads;
 pub use metrics::Metrics;
 pub use outage::Outage;

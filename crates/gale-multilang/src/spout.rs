@@ -100,16 +100,9 @@ impl Spout for ShellSpout {
         let child = Child::start(&self.shell, context, listener)?;
         out.wake_at(Instant::now() + child.pulse);
         let max_pending = max_pending.map_or(usize::MAX, |limit| limit as usize);
-        let waker = out.waker();
-        self.running = Some(Running {
-            child,
-            heard,
-            commands: Vec::new(),
-            run_length: 1,
-            max_pending,
-            has_left: false,
-            waker,
-        });
+        let (commands, waker) = (Vec::new(), out.waker());
+        self.running =
+            Some(Running { child, heard, commands, run_length: 1, max_pending, has_left: false, waker });
         Ok(())
     }
 

@@ -23,12 +23,13 @@ pub struct Link<S: Server> {
     server: S,
     session: Option<S::Session>,
     runtime: Runtime,
+    last_serial: u64,
 }
 
 impl<S: Server> Link<S> {
     pub fn open(server: S) -> Result<Self> {
-        let mut link =
-            Self { server, session: None, runtime: Builder::new_current_thread().enable_all().build()? };
+        let runtime = Builder::new_current_thread().enable_all().build()?;
+        let mut link = Self { server, session: None, runtime, last_serial: 0 };
         link.call(0, async |_, _| Ok(()))?;
         Ok(link)
     }
@@ -39,7 +40,8 @@ impl<S: Server> Link<S> {
         keys: usize,
         work: impl AsyncFnOnce(&S, &mut S::Session) -> Result<T>,
     ) -> Result<T> {
-        let (Self { server, session: kept, runtime }, limit) = (self, TIMEOUT + TIME_PER_KEY * keys as u32);
+        let Self { server, session: kept, runtime, .. } = self;
+        let limit = TIMEOUT + TIME_PER_KEY * keys as u32;
         let attempt = async {
             let mut session = match kept.take() {
                 Some(session) => session,
@@ -53,19 +55,14 @@ impl<S: Server> Link<S> {
         let result = result.unwrap_or_else(|_| Err(anyhow!("no answer within {} s", limit.as_secs())));
         result.with_context(|| format!("cannot use {}", server.describe()))
     }
-}
 
-/// Numbers one owner's writes. One that timed out may still arrive, and must not replace a later one.
-#[cfg(any(feature = "redis", feature = "sql"))]
-#[derive(Default)]
-pub struct Serials(u64);
-
-#[cfg(any(feature = "redis", feature = "sql"))]
-impl Serials {
-    /// It follows the clock, so that an owner may open the store again and keep its fence.
-    pub fn next(&mut self) -> u64 {
-        self.0 = (self.0 + 1).max(std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64);
-        self.0
+    /// Numbers the next write, since one that timed out may still arrive and must not replace a later one. The
+    /// numbers follow the clock, so that an owner may open the store again and keep its fence.
+    #[cfg_attr(not(any(feature = "redis", feature = "sql")), allow(dead_code))]
+    pub fn next_serial(&mut self) -> u64 {
+        let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64;
+        self.last_serial = (self.last_serial + 1).max(now);
+        self.last_serial
     }
 }
 

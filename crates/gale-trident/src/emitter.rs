@@ -2,7 +2,7 @@
 
 use anyhow::ensure;
 use gale_engine::{Error, Result};
-use gale_model::value::{Row, RowWriter, Values};
+use gale_model::value::{Row, RowWriter, Rows, Values};
 
 use crate::BatchId;
 use crate::batch::Moment;
@@ -38,6 +38,17 @@ impl<'a> Emitter<'a> {
     ) -> Result<()> {
         let mut emitter = Emitter { next, scratch, prefix: Row::default(), error: None, about };
         call(&mut emitter).and(emitter.error.map_or(Ok(()), Err))
+    }
+
+    /// Makes a call with an emitter, and returns the rows that it emitted.
+    pub(crate) fn collect(about: About, call: impl FnOnce(&mut Emitter) -> Result<()>) -> Result<Rows> {
+        let mut rows = Rows::default();
+        let mut keep = |row: Row| {
+            rows.push(row);
+            Ok(())
+        };
+        Emitter::run(about, &mut Default::default(), &mut keep, call)?;
+        Ok(rows)
     }
 
     /// Makes a call whose emits follow these values.

@@ -42,16 +42,11 @@ impl LinearDrpc {
     /// The topology, to configure and run.
     pub fn build(mut self) -> Result<TopologyBuilder> {
         let last = &self.parts[self.parts.len() - 1];
-        let fields = last
-            .outputs
-            .iter()
-            .find(|output| output.stream == DEFAULT_STREAM)
-            .map(|output| output.fields.len());
+        let answer = last.outputs.iter().find(|output| output.stream == DEFAULT_STREAM);
+        let fields = answer.map(|output| output.fields.len());
         ensure!(fields == Some(1), "the last bolt, `{}`, must declare one field, for the answer", last.id);
-        self.bolt(format!("{}-reply", self.function.name()), Partitioning::batch_global(), || Reply)
-            .0
-            .replies
-            .insert(0);
+        let id = format!("{}-reply", self.function.name());
+        self.bolt(id, Partitioning::batch_global(), || Reply).0.replies.insert(0);
         let mut topology = TopologyBuilder::new(self.name);
         wiring::add_all(&mut topology, vec![Origin::Requests(self.function)], self.parts);
         Ok(topology)

@@ -4,6 +4,7 @@ use anyhow::{Context as _, ensure};
 use gale_engine::{Context, Result, StreamId, Streams, TopologyBuilder, Tuple};
 
 use crate::batch::wiring::{self, Input, Origin, Part};
+use crate::coordinator::SpoutGroup;
 use crate::emitter::About;
 use crate::source::Source;
 use crate::{BatchBolt, BatchCollector, BatchSpout, Emitter, Partitioning};
@@ -72,11 +73,8 @@ impl TransactionalTopology {
         }
         self.source.config = self.parts[0].config.clone();
         let mut topology = TopologyBuilder::new(self.name);
-        wiring::add_all(
-            &mut topology,
-            vec![Origin::Spouts { sources: vec![self.source], is_volatile: false, windows: Vec::new() }],
-            self.parts,
-        );
+        let group = SpoutGroup { sources: vec![self.source], is_volatile: false, windows: Vec::new() };
+        wiring::add_all(&mut topology, vec![Origin::Spouts(group)], self.parts);
         Ok(topology)
     }
 }
@@ -125,8 +123,7 @@ impl BatchBolt for Emitters {
 
     fn execute(&mut self, (): &mut (), plans: &Tuple, out: &mut BatchCollector) -> Result<()> {
         let emit = self.emit.as_mut().context("the spout is not open")?;
-        let about =
-            About { batch: out.batch(), fields: &self.source.fields, is_chosen: false, moment: out.moment() };
+        let about = About { is_chosen: false, ..out.about(&self.source.fields) };
         Emitter::run(about, &mut self.scratch, &mut |row| out.send(0, row), |out| emit(plans.get(0)?, out))
     }
 }

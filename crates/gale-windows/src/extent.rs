@@ -34,14 +34,10 @@ impl FromStr for Extent {
     fn from_str(text: &str) -> Result<Self> {
         let lower = text.trim().to_lowercase();
         ensure!(lower.parse::<f64>().is_err(), "`{text}` needs a unit, as in `{text} tuples` or `{text}s`");
-        match lower.strip_suffix("tuples").or(lower.strip_suffix("tuple")) {
-            Some(count) => count
-                .trim()
-                .parse()
-                .map(Self::Tuples)
-                .ok()
-                .with_context(|| format!("`{text}` is not a number of tuples, such as `100 tuples`")),
-            None => parse_duration(text).map(Self::Time),
-        }
+        let Some(count) = lower.strip_suffix("tuples").or(lower.strip_suffix("tuple")) else {
+            return parse_duration(text).map(Self::Time);
+        };
+        let tuples = count.trim().parse().map(Self::Tuples).ok();
+        tuples.with_context(|| format!("`{text}` is not a number of tuples, such as `100 tuples`"))
     }
 }

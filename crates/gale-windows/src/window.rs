@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use gale_engine::EventTime;
 
+use crate::bolt::{Aggregates, Tuples};
 use crate::logic::Cut;
 use crate::{Aggregate, Aggregated, Extent, LATE_STREAM, Windowed, WindowedBolt};
 
@@ -65,12 +66,12 @@ impl Window {
     /// A bolt that adds each tuple to its windows as it arrives, and keeps no tuples. For each window it emits the
     /// key's fields, the aggregate's, `window_start`, `window_end` and `window_time`.
     pub fn aggregate<A: Aggregate>(self, aggregate: A) -> Aggregated<A> {
-        Aggregated::aggregating(self, aggregate)
+        Aggregated::new(self, Aggregates::new(aggregate))
     }
 
     /// A bolt that keeps the tuples, and shows each window to yours.
     pub fn bolt<B: WindowedBolt>(self, bolt: B) -> Windowed<B> {
-        Windowed::showing(self, bolt)
+        Windowed::new(self, Tuples::new(bolt))
     }
 
     /// Says why such windows cannot be made, if they cannot.

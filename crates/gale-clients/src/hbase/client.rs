@@ -7,7 +7,7 @@ use gale_model::thrift::Writer;
 use gale_model::thrift::kind::{BOOL, MAP, STRING, STRUCT};
 
 use super::connection::Connection;
-use super::errors::{Unexplained, malformed};
+use super::errors::{Unexplained, malformed, outcome};
 use super::server::{check_table, split_table};
 use super::structs::{LAYOUT_KEY, read_families, write_get};
 use super::{ColumnName, Found, HBaseServer, Puts, Scan};
@@ -93,8 +93,8 @@ impl HBaseClient {
     }
 
     /// Sends the queued increments at once, and hands over each one's outcome as it arrives.
-    pub async fn increment(&mut self, settle: impl FnMut(Result<(), Fault>)) -> Result<(), Fault> {
-        self.0.run(settle).await
+    pub async fn increment(&mut self, mut settle: impl FnMut(Result<(), Fault>)) -> Result<(), Fault> {
+        self.0.send(|kind, body| settle(outcome(kind, body).map(drop))).await.map(drop)
     }
 
     /// Deletes whole rows.

@@ -99,7 +99,7 @@ impl Connection {
         outcome(kind, Reader(&self.replies[body]))
     }
 
-    /// Adds a call to those of the next [`run`](Self::run).
+    /// Adds a call to those of the next [`send`](Self::send).
     pub fn queue(&mut self, method: &str, arguments: impl FnOnce(&mut Writer)) -> Result<(), Fault> {
         if self.queued == 0 {
             self.requests.0.clear();
@@ -117,13 +117,9 @@ impl Connection {
         Ok(())
     }
 
-    /// Sends the queued calls at once, and hands over each outcome as it arrives, in their order.
-    pub async fn run(&mut self, mut settle: impl FnMut(Result<(), Fault>)) -> Result<(), Fault> {
-        self.send(|kind, body| settle(outcome(kind, body).map(drop))).await.map(drop)
-    }
-
-    /// Returns the kind and place of the last reply.
-    async fn send(&mut self, mut on_reply: impl FnMut(u8, Reader)) -> Result<(u8, Range<usize>), Fault> {
+    /// Sends the queued calls at once, and hands over each reply as it arrives. Returns the last reply's kind,
+    /// and its range in `replies`.
+    pub async fn send(&mut self, mut on_reply: impl FnMut(u8, Reader)) -> Result<(u8, Range<usize>), Fault> {
         let count = std::mem::take(&mut self.queued);
         let kept = self.stream.take().filter(|(_, used)| used.elapsed() < MAX_IDLE);
         let mut stream = match kept {

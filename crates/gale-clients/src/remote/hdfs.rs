@@ -14,7 +14,7 @@ use tokio::task::JoinHandle;
 
 use super::limit::{RUNTIME, behind, gist, within};
 use super::{Entry, Location, NewFile, RemoteOptions, Storage};
-use gale_kit::{Fault, FaultKind};
+use gale_kit::Fault;
 
 const DEFAULT_PORT: u16 = 8020;
 /// What the client may have taken and not yet sent.
@@ -232,12 +232,9 @@ fn explain(error: HdfsError) -> Fault {
             let class = class.rsplit('.').next().unwrap_or_default();
             let is_setup =
                 ["AccessControl", "Authorization", "Quota", "InvalidPath", "ParentNotDirectory", "Sasl"];
-            let kind = if is_setup.iter().any(|part| class.contains(part)) {
-                FaultKind::Setup
-            } else {
-                FaultKind::Outage
-            };
-            Fault::new(kind, anyhow!("{class}: {}", gist(said)))
+            let is_setup = is_setup.iter().any(|part| class.contains(part));
+            let error = anyhow!("{class}: {}", gist(said));
+            if is_setup { Fault::setup(error) } else { Fault::outage(error) }
         }
         HdfsError::GSSAPIError(_, _, said) | HdfsError::SASLError(said) => Fault::setup(anyhow!(
             "Kerberos has failed ({}); run kinit, or check the options `principal` and `keytab`",

@@ -90,10 +90,8 @@ impl Bucket {
             None => write.if_not_exists(true),
         };
         match within(length, write.into_future())? {
-            Ok(written) => written
-                .etag()
-                .map(|etag| Some(etag.into()))
-                .ok_or_else(|| Fault::setup(anyhow!("the server gives no ETag"))),
+            Ok(ref written) if let Some(etag) = written.etag() => Ok(Some(etag.into())),
+            Ok(_) => Err(Fault::setup(anyhow!("the server gives no ETag"))),
             Err(error) if matches!(error.kind(), ErrorKind::ConditionNotMatch | ErrorKind::Conflict) => {
                 Ok(None)
             }
@@ -227,8 +225,6 @@ fn explain(error: Error) -> Fault {
         _ if cause.is_some() => (FaultKind::Outage, "cannot reach S3"),
         _ => (FaultKind::Outage, "S3 has failed"),
     };
-    Fault::new(
-        kind,
-        anyhow!("{what}: {}", if said.is_empty() { error.kind().into_static() } else { gist(said) }),
-    )
+    let detail = if said.is_empty() { error.kind().into_static() } else { gist(said) };
+    Fault::new(kind, anyhow!("{what}: {detail}"))
 }

@@ -27,10 +27,8 @@ impl Head {
             }
             for line in block.lines() {
                 if to_skip == 0 {
-                    return Ok(Some(Self {
-                        start: block.mark_at(line.start),
-                        key: key_of(&block.bytes()[line]),
-                    }));
+                    let start = block.mark_at(line.start);
+                    return Ok(Some(Self { start, key: key_of(&block.bytes()[line]) }));
                 }
                 to_skip -= 1;
             }
@@ -49,18 +47,18 @@ pub(super) fn key_of(text: &[u8]) -> u32 {
 fn check_line_ends(first: &Block) -> io::Result<()> {
     let (units, bytes) = (first.start().units, first.bytes());
     if units.first_end(bytes).is_none() && units.has_return(units.trim(bytes)) {
-        return Err(io::Error::new(
-            ErrorKind::InvalidData,
-            "its lines end with CR alone; save it with LF or CRLF",
-        ));
+        return refuse("its lines end with CR alone; save it with LF or CRLF");
     }
     Ok(())
+}
+
+fn refuse<T>(why: &str) -> io::Result<T> {
+    Err(io::Error::new(ErrorKind::InvalidData, why))
 }
 
 fn text_start(file: &Input) -> io::Result<Mark> {
     let mut buffer = [0; 4096];
     let count = file.read_at(&mut buffer, 0)?;
-    let refuse = |why| Err(io::Error::new(ErrorKind::InvalidData, why));
     match &buffer[..count] {
         [0x1F, 0x8B, ..]
         | [0x28, 0xB5, 0x2F, 0xFD, ..]

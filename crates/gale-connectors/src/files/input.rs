@@ -60,10 +60,8 @@ impl Facts {
     }
 }
 
-/// An open file, from [`Patterns::open`](super::reading::Patterns::open).
-pub struct Input(pub(super) Kind);
-
-pub(super) enum Kind {
+/// An open file, from [`Patterns::open`](super::patterns::Patterns::open).
+pub enum Input {
     Local(File),
     Remote(RemoteFile),
 }
@@ -71,35 +69,35 @@ pub(super) enum Kind {
 impl Input {
     /// What it is like now. A remote file is as it was last listed or opened.
     pub fn facts(&self) -> io::Result<Facts> {
-        match &self.0 {
-            Kind::Local(file) => Ok(Facts::local(&file.metadata()?)),
-            Kind::Remote(file) => Ok(file.facts()),
+        match self {
+            Self::Local(file) => Ok(Facts::local(&file.metadata()?)),
+            Self::Remote(file) => Ok(file.facts()),
         }
     }
 
     pub(super) fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
-        match &self.0 {
-            Kind::Local(file) => file.read_at(buffer, offset),
-            Kind::Remote(file) => file.read_at(buffer, offset),
+        match self {
+            Self::Local(file) => file.read_at(buffer, offset),
+            Self::Remote(file) => file.read_at(buffer, offset),
         }
     }
 
     /// Says whether the file is long enough to fill the buffer.
     pub(super) fn fill_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<bool> {
-        match &self.0 {
-            Kind::Local(file) => match file.read_exact_at(buffer, offset) {
+        match self {
+            Self::Local(file) => match file.read_exact_at(buffer, offset) {
                 Err(error) if error.kind() == ErrorKind::UnexpectedEof => Ok(false),
                 read => read.map(|()| true),
             },
-            Kind::Remote(file) => Ok(file.read_at(buffer, offset)? == buffer.len()),
+            Self::Remote(file) => Ok(file.read_at(buffer, offset)? == buffer.len()),
         }
     }
 
     /// Where a hole at its start ends.
     pub(super) fn first_data(&self) -> u64 {
-        match &self.0 {
-            Kind::Local(file) => rustix::fs::seek(file, rustix::fs::SeekFrom::Data(0)).unwrap_or(0),
-            Kind::Remote(_) => 0,
+        match self {
+            Self::Local(file) => rustix::fs::seek(file, rustix::fs::SeekFrom::Data(0)).unwrap_or(0),
+            Self::Remote(_) => 0,
         }
     }
 }

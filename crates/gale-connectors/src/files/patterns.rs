@@ -10,7 +10,7 @@ use std::sync::Arc;
 use anyhow::{Context, Error, Result, anyhow, ensure};
 use glob::Pattern;
 
-use super::input::{Facts, Input, Kind};
+use super::input::{Facts, Input};
 use super::remote_place::RemotePlace;
 use super::unless_missing;
 use gale_clients::remote::{Location, RemoteOptions, check_slashes, is_url};
@@ -146,7 +146,7 @@ pub(super) fn only_folders(folder: impl Display) -> String {
 }
 
 pub(super) fn open_local(path: &Path) -> io::Result<Option<Input>> {
-    Ok(unless_missing(File::open(path))?.map(|file| Input(Kind::Local(file))))
+    Ok(unless_missing(File::open(path))?.map(Input::Local))
 }
 
 impl Place {

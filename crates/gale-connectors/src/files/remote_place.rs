@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use glob::{MatchOptions, Pattern};
 use parking_lot::Mutex;
 
-use super::input::{Facts, Input, Kind, Stamp};
+use super::input::{Facts, Input, Stamp};
 use super::io_error;
 use super::patterns::Listed;
 use gale_clients::remote::{Entry, Location, Remote, RemoteOptions};
@@ -68,11 +68,8 @@ impl RemotePlace {
             !must_match || named.is_some() || !known.is_empty(),
             "no file matches `{glob}` in {root}{base}"
         );
-        let listed = |(url, entry): (&String, &Entry)| Listed {
-            path: url.clone(),
-            facts: Facts::remote(url, Some(entry)),
-        };
-        let files = known.iter().map(listed).collect();
+        let listed = |url: &String, entry| Listed { path: url.clone(), facts: Facts::remote(url, entry) };
+        let files = known.iter().map(|(url, entry)| listed(url, Some(entry))).collect();
         *self.known.lock() = known;
         Ok(files)
     }
@@ -95,7 +92,7 @@ impl RemotePlace {
     /// The file, if the last listing had it. This makes no request.
     pub fn open_listed(self: &Arc<Self>, url: &str) -> Option<Input> {
         let file = || RemoteFile { place: Arc::clone(self), url: url.to_owned(), ahead: RefCell::default() };
-        self.known.lock().contains_key(url).then(|| Input(Kind::Remote(file())))
+        self.known.lock().contains_key(url).then(|| Input::Remote(file()))
     }
 
     /// The file as it is now, at a URL that [matches](Self::matches).
@@ -113,7 +110,7 @@ fn is_hidden(path: &str) -> bool {
     path.split('/').any(|name| name.starts_with(['.', '_'])) || path.ends_with("._COPYING_")
 }
 
-pub(super) struct RemoteFile {
+pub struct RemoteFile {
     place: Arc<RemotePlace>,
     url: String,
     ahead: RefCell<ReadAhead>,

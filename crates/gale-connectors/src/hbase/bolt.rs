@@ -128,13 +128,10 @@ impl HBaseConnector {
         if self.takes_all_fields() { self.mapping.check_place() } else { self.mapping.check() }?;
         match &self.action {
             Action::Put => {}
-            Action::Add { .. } => ensure!(
-                self.mapping
-                    .columns
-                    .iter()
-                    .all(|column| column.kind.is_none_or(|kind| kind == CellType::Long)),
-                "a counter's type is always `long`"
-            ),
+            Action::Add { .. } => {
+                let mut kinds = self.mapping.columns.iter().filter_map(|column| column.kind);
+                ensure!(kinds.all(|kind| kind == CellType::Long), "a counter's type is always `long`");
+            }
             Action::Lookup { keep, .. } => {
                 check_distinct("`keep` and `columns`", keep.iter().chain(self.mapping.fields()))?;
             }
@@ -198,11 +195,8 @@ impl HBaseConnector {
         let (names, mut puts) = (self.mapping.names(), Puts::default());
         let mut seen = HashSet::with_capacity_and_hasher(records.indexes.len(), Default::default());
         for (record, key) in records.keys().enumerate().rev().filter(|&(_, key)| seen.insert(key)) {
-            puts.push(
-                key,
-                None,
-                names.iter().enumerate().map(|(at, &name)| (name, records.part(record, 1 + at))),
-            );
+            let cells = names.iter().enumerate().map(|(at, &name)| (name, records.part(record, 1 + at)));
+            puts.push(key, None, cells);
         }
         client.put(&self.mapping.table, &puts).await?;
         records.indexes.iter().for_each(|&index| batch.done(index));

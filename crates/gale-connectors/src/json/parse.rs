@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use super::Rejects;
 use super::select::{Parsed, Selection, steps};
-use gale_kit::{check_distinct, check_inputs_have, input_fields};
+use gale_kit::{check_distinct, input_fields};
 
 /// Where Gale's spouts put a record.
 const USUAL_INPUTS: [&str; 2] = ["value", "line"];
@@ -88,7 +88,7 @@ impl Bolt for JsonParseBolt {
         let JsonParse { input_field, fields, required, keep, .. } = &self.options;
         self.selection = self.options.selection()?;
         self.input_field = input_field.clone().map_or_else(|| usual_input(context), Ok)?;
-        check_inputs_have(context, &[keep, std::slice::from_ref(&self.input_field)].concat())?;
+        context.wiring().require(&[keep, std::slice::from_ref(&self.input_field)].concat())?;
         self.required = (0..fields.len()).filter(|&output| required.contains(&fields[output])).collect();
         (self.found, self.rejects) = (vec![None; fields.len()], Rejects::new(context));
         Ok(())

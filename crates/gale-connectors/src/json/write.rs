@@ -7,7 +7,7 @@ use serde::ser::Error as _;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::Rejects;
-use gale_kit::{check_distinct, check_inputs_have, input_fields};
+use gale_kit::{check_distinct, input_fields};
 
 /// What a [`JsonWriteBolt`] puts into each object.
 #[derive(Clone, Debug, Deserialize)]
@@ -59,7 +59,7 @@ impl Bolt for JsonWriteBolt {
     fn prepare(&mut self, context: &Context, _: &mut Collector) -> Result<()> {
         self.options.check()?;
         let fields = self.options.fields.clone().map_or_else(|| input_fields(context), Ok)?;
-        check_inputs_have(context, &[&fields[..], &self.options.keep].concat())?;
+        context.wiring().require(&[&fields[..], &self.options.keep].concat())?;
         (self.object, self.rejects) = (ObjectWriter::new(&fields), Rejects::new(context));
         Ok(())
     }

@@ -140,11 +140,8 @@ impl RedisConnector {
                 batch.emit(index, FIRST_KEPT, Vec::<Option<Vec<f64>>>::from_redis_value(positions)?);
             }
             (_, _, Reply::BulkString(bytes)) => {
-                batch.emit(
-                    index,
-                    FIRST_KEPT,
-                    (str::from_utf8(&bytes).map_or(Value::Bytes(&bytes), Value::Text),),
-                );
+                let value = str::from_utf8(&bytes).map_or(Value::Bytes(&bytes), Value::Text);
+                batch.emit(index, FIRST_KEPT, (value,));
             }
             (_, _, count) => batch.emit(index, FIRST_KEPT, (Option::<i64>::from_redis_value(count)?,)),
         }

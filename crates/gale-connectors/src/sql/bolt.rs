@@ -5,9 +5,9 @@ use gale_engine::{Context, Streams};
 
 use super::cells::Cells;
 use super::fold::fold;
-use super::kinds::Found;
-use super::plan::{Insert, Lookup, Plan};
-use super::{SqlConnection, SqlServer, mysql, postgres};
+use super::kinds::{Found, Match};
+use super::plan::{Insert, Plan};
+use super::{SqlConnection, SqlLookup, SqlServer, mysql, postgres};
 use gale_kit::{Batch, BatchOptions, Batched, Connector, Fault, input_fields};
 
 /// Lookups that are marked as done together, so that a slow query still gets through its batch.
@@ -24,15 +24,13 @@ pub struct SqlConnector {
 }
 
 /// A connection, with a [`SqlConnector`]'s statements.
-pub struct SqlSession(Session);
-
-enum Session {
+pub enum Session {
     MySql(mysql::Session),
     Postgres(postgres::Session),
 }
 
 impl Connector for SqlConnector {
-    type Session = SqlSession;
+    type Session = Session;
 
     fn batch_options(&self) -> &BatchOptions {
         &self.batch
@@ -55,23 +53,22 @@ impl Connector for SqlConnector {
         self.check()?;
         match &self.plan {
             plan if plan.parameters().is_empty() => bail!("the input has no fields to write"),
-            Plan::Lookup(Lookup { parameters, keep, .. }) => Ok([&parameters[..], keep].concat()),
+            Plan::Lookup(SqlLookup { parameters, keep, .. }) => Ok([&parameters[..], keep].concat()),
             plan => Ok(plan.parameters().to_vec()),
         }
     }
 
-    async fn connect(&self) -> Result<SqlSession, Fault> {
-        Ok(SqlSession(match self.server.connect(self.batch.timeout()).await? {
+    async fn connect(&self) -> Result<Session, Fault> {
+        let Self { server, plan, batch } = self;
+        Ok(match server.connect(batch.timeout()).await? {
             SqlConnection::MySql(link) => {
-                Session::MySql(mysql::Session::open(link, &self.plan, self.batch.max_records).await?)
+                Session::MySql(mysql::Session::open(link, plan, batch.max_records).await?)
             }
-            SqlConnection::Postgres(link) => {
-                Session::Postgres(postgres::Session::open(link, &self.plan).await?)
-            }
-        }))
+            SqlConnection::Postgres(link) => Session::Postgres(postgres::Session::open(link, plan).await?),
+        })
     }
 
-    async fn exchange(&self, SqlSession(session): &mut SqlSession, batch: &mut Batch) -> Result<(), Fault> {
+    async fn exchange(&self, session: &mut Session, batch: &mut Batch) -> Result<(), Fault> {
         let (mut cells, records, mut rows) = self.convert(session, batch);
         match &self.plan {
             _ if rows.is_empty() => return Ok(()),
@@ -110,10 +107,9 @@ impl SqlConnector {
 
     /// Rejects the pending records that cannot be sent, and returns the others' indexes and their rows.
     fn convert(&self, session: &Session, batch: &mut Batch) -> (Cells, Vec<usize>, Vec<usize>) {
-        let (fields, kinds) = match session {
-            Session::MySql(session) => (self.plan.parameters(), &session.kinds),
-            Session::Postgres(session) => (self.plan.parameters(), &session.kinds),
-        };
+        let fields = self.plan.parameters();
+        let (Session::MySql(mysql::Session { kinds, .. })
+        | Session::Postgres(postgres::Session { kinds, .. })) = session;
         // A null key matches no row, and a null amount would erase the sum.
         let required = match &self.plan {
             Plan::Insert(insert @ Insert { upsert: Some(upsert), .. }) => {
@@ -147,7 +143,7 @@ impl SqlConnector {
     }
 }
 
-fn emit(lookup: &Lookup, batch: &mut Batch, records: &[usize], found: Vec<(usize, Vec<Found>)>) {
+fn emit(lookup: &SqlLookup, batch: &mut Batch, records: &[usize], found: Vec<Match>) {
     let (first_kept, mut is_missing) = (lookup.parameters.len(), vec![true; records.len()]);
     for (place, values) in found {
         is_missing[place] = false;

@@ -50,10 +50,8 @@ impl Cells {
 
     /// At least what a row takes on the wire, with each value's type and length.
     pub fn wire_bytes(&self, row: usize) -> usize {
-        self.cells[row * self.width..][..self.width]
-            .iter()
-            .map(|cell| 12 + cell.as_ref().map_or(0, Range::len))
-            .sum()
+        let cells = &self.cells[row * self.width..][..self.width];
+        cells.iter().map(|cell| 12 + cell.as_ref().map_or(0, Range::len)).sum()
     }
 
     /// How many of the first rows fit in this many bytes.

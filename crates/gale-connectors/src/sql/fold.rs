@@ -9,24 +9,15 @@ use super::cells::Cells;
 /// PostgreSQL refuses a statement that has a key twice, and writers that lock in one order cannot deadlock.
 /// Rows that cannot be summed exactly are an error, and must be sent apart.
 pub fn fold(cells: &mut Cells, mut rows: Vec<usize>, key: &[usize], add: &[usize]) -> Result<Vec<usize>> {
-    let key_of = |row| {
-        key.iter().map({
-            let cells = &*cells;
-            move |&column| cells.get(row, column)
-        })
-    };
+    let unsummed = &*cells;
+    let key_of = |row| key.iter().map(move |&column| unsummed.get(row, column));
     rows.sort_by(|&left, &right| key_of(left).cmp(key_of(right)));
     let groups = Vec::from_iter(rows.chunk_by(|&left, &right| key_of(left).eq(key_of(right))));
     for group in groups.iter().filter(|group| group.len() > 1) {
         for &column in add {
-            let sum = group
-                .iter()
-                .try_fold(Decimal::ZERO, |sum, &row| sum.plus(Decimal::read(cells.get(row, column)?)?));
-            cells.set(
-                group[group.len() - 1],
-                column,
-                &sum.context("the amounts cannot be summed")?.to_string(),
-            );
+            let plus = |sum: Decimal, &row| sum.plus(Decimal::read(cells.get(row, column)?)?);
+            let sum = group.iter().try_fold(Decimal::ZERO, plus).context("the amounts cannot be summed")?;
+            cells.set(group[group.len() - 1], column, &sum.to_string());
         }
     }
     Ok(groups.iter().map(|group| group[group.len() - 1]).collect())

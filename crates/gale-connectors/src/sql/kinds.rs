@@ -133,6 +133,17 @@ fn write_hex(bytes: &[u8], out: &mut Vec<u8>) {
     hex::encode_to_slice(bytes, &mut out[start..]).expect("each byte has room for two digits");
 }
 
+/// A row that a lookup found: the index of the input row that it matches, and its values.
+pub type Match = (usize, Vec<Found>);
+
+/// The values of a lookup's result row. They start at column 1, after the input row's index.
+pub fn read_columns<'a>(
+    kinds: &[Kind],
+    get: impl Fn(usize) -> sqlx::Result<Option<&'a [u8]>>,
+) -> sqlx::Result<Vec<Found>> {
+    kinds.iter().zip(1..).map(|(kind, column)| Ok(kind.read(get(column)?))).collect()
+}
+
 /// A value that a query found.
 #[derive(Clone)]
 pub enum Found {

@@ -18,7 +18,7 @@ mod options;
 mod plan;
 mod postgres;
 
-pub use bolt::{SqlBolt, SqlConnector, SqlSession};
+pub use bolt::{SqlBolt, SqlConnector};
 use gale_clients::sql::SqlConnection;
 pub use gale_clients::sql::SqlServer;
 pub use options::{SqlExecute, SqlInsert, SqlLookup, SqlUpsert};

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::plan::{Insert, Lookup, Plan, Upsert};
+use super::plan::{Insert, Plan, Upsert};
 use super::{SqlBolt, SqlConnector, SqlServer};
 use gale_kit::BatchOptions;
 
@@ -115,26 +115,14 @@ impl SqlUpsert {
         key: impl IntoIterator<Item: Into<String>>,
     ) -> Self {
         let SqlInsert { server, table, columns, fields, batch } = SqlInsert::new(server, table);
-        Self {
-            server,
-            table,
-            columns,
-            fields,
-            key: names(key),
-            add: vec![],
-            case_insensitive_keys: false,
-            batch,
-        }
+        let key = names(key);
+        Self { server, table, columns, fields, key, add: vec![], case_insensitive_keys: false, batch }
     }
 
     fn plan(&self) -> Plan {
         let Self { table, columns, fields, key, add, case_insensitive_keys, .. } = self.clone();
-        Plan::Insert(Insert {
-            table,
-            columns,
-            fields,
-            upsert: Some(Upsert { key, add, case_insensitive_keys }),
-        })
+        let upsert = Some(Upsert { key, add, case_insensitive_keys });
+        Plan::Insert(Insert { table, columns, fields, upsert })
     }
 }
 
@@ -145,12 +133,8 @@ impl SqlExecute {
         statement: impl Into<String>,
         parameters: impl IntoIterator<Item: Into<String>>,
     ) -> Self {
-        Self {
-            server,
-            statement: statement.into(),
-            parameters: names(parameters),
-            batch: BatchOptions::default(),
-        }
+        let (statement, parameters) = (statement.into(), names(parameters));
+        Self { server, statement, parameters, batch: BatchOptions::default() }
     }
 
     fn plan(&self) -> Plan {
@@ -173,8 +157,7 @@ impl SqlLookup {
     }
 
     fn plan(&self) -> Plan {
-        let Self { query, parameters, keep, output_fields, emit_missing, .. } = self.clone();
-        Plan::Lookup(Lookup { query, parameters, keep, output_fields, emit_missing })
+        Plan::Lookup(self.clone())
     }
 }
 

@@ -3,13 +3,14 @@
 use anyhow::{Result, anyhow, bail, ensure};
 use gale_model::validate::listed;
 
+use super::SqlLookup;
 use gale_clients::sql::{join, quoted};
 use gale_kit::{Fault, check_distinct};
 
 pub enum Plan {
     Insert(Insert),
     Execute { statement: String, parameters: Vec<String> },
-    Lookup(Lookup),
+    Lookup(SqlLookup),
 }
 
 pub struct Insert {
@@ -25,19 +26,11 @@ pub struct Upsert {
     pub case_insensitive_keys: bool,
 }
 
-pub struct Lookup {
-    pub query: String,
-    pub parameters: Vec<String>,
-    pub keep: Vec<String>,
-    pub output_fields: Vec<String>,
-    pub emit_missing: bool,
-}
-
 impl Plan {
     pub fn check(&self) -> Result<()> {
         match self {
             Self::Insert(insert) => insert.check(),
-            Self::Execute { parameters, .. } | Self::Lookup(Lookup { parameters, .. })
+            Self::Execute { parameters, .. } | Self::Lookup(SqlLookup { parameters, .. })
                 if parameters.is_empty() =>
             {
                 bail!("`parameters` must name at least one field")
@@ -53,14 +46,9 @@ impl Plan {
     /// The input fields whose values are sent to the server.
     pub fn parameters(&self) -> &[String] {
         match self {
-            Self::Insert(Insert { columns, fields, .. }) => {
-                if fields.is_empty() {
-                    columns
-                } else {
-                    fields
-                }
-            }
-            Self::Execute { parameters, .. } | Self::Lookup(Lookup { parameters, .. }) => parameters,
+            Self::Insert(Insert { columns, fields, .. }) if fields.is_empty() => columns,
+            Self::Insert(Insert { fields, .. }) => fields,
+            Self::Execute { parameters, .. } | Self::Lookup(SqlLookup { parameters, .. }) => parameters,
         }
     }
 
@@ -71,7 +59,7 @@ impl Plan {
             _ if placeholders != named => Err(Fault::setup(anyhow!(
                 "the SQL has {placeholders} placeholders, but `parameters` has {named}"
             ))),
-            Self::Lookup(Lookup { output_fields, .. }) if output_fields.len() != columns => {
+            Self::Lookup(SqlLookup { output_fields, .. }) if output_fields.len() != columns => {
                 let named = output_fields.len();
                 Err(Fault::setup(anyhow!("the query has {columns} columns, but `output_fields` has {named}")))
             }

@@ -7,17 +7,17 @@ use std::str::FromStr;
 
 use anyhow::anyhow;
 use sqlx::postgres::types::Oid;
-use sqlx::postgres::{PgArguments, PgTypeInfo};
+use sqlx::postgres::{PgArguments, PgRow, PgTypeInfo};
 use sqlx::query::Query;
 use sqlx::{
     AssertSqlSafe, Column, Connection, Executor, PgConnection, Postgres, Row, SqlSafeStr, SqlStr, Statement,
 };
 
+use super::SqlLookup;
 use super::cells::Cells;
-use super::kinds::{Found, Kind};
+use super::kinds::{Kind, Match, read_columns};
 use super::plan::{Insert, Plan, embedded, quoted_list};
-use gale_clients::sql::classify;
-use gale_clients::sql::{join, placeholders};
+use gale_clients::sql::{classify, join, placeholders};
 use gale_kit::Fault;
 
 /// A message may have 1 GiB.
@@ -48,7 +48,7 @@ impl Session {
     pub async fn open(mut connection: PgConnection, plan: &Plan) -> Result<Self, Fault> {
         let (parameters, results) = match plan {
             Plan::Insert(insert) => (column_types(&mut connection, insert).await?, Vec::new()),
-            Plan::Execute { statement: sql, .. } | Plan::Lookup(super::plan::Lookup { query: sql, .. }) => {
+            Plan::Execute { statement: sql, .. } | Plan::Lookup(SqlLookup { query: sql, .. }) => {
                 statement_types(&mut connection, sql, plan).await?
             }
         };
@@ -71,10 +71,8 @@ impl Session {
         if !matches!(plan, Plan::Execute { .. }) {
             // Planning finds a missing right or unique index before the first tuple does.
             let explain = AssertSqlSafe(format!("EXPLAIN {}", session.statement.as_str())).into_sql_str();
-            bind_columns(explain, &Cells::new(1, 0, 0), &[], &session.kinds)?
-                .execute(&mut session.connection)
-                .await
-                .map_err(classify)?;
+            let explain = bind_columns(explain, &Cells::new(1, 0, 0), &[], &session.kinds)?;
+            explain.execute(&mut session.connection).await.map_err(classify)?;
         }
         Ok(session)
     }
@@ -83,36 +81,27 @@ impl Session {
     pub async fn write(&mut self, plan: &Plan, cells: &Cells, mut rows: &[usize]) -> Result<(), Fault> {
         let (mut transaction, width) = (self.connection.begin().await.map_err(classify)?, self.kinds.len());
         while !rows.is_empty() {
-            let (statement, now);
-            (statement, rows) = if matches!(plan, Plan::Insert(_)) {
-                (now, rows) = rows.split_at(cells.fitting(rows, MAX_STATEMENT_BYTES).max(1));
-                (bind_columns(self.statement.clone(), cells, now, &self.kinds)?, rows)
+            let is_insert = matches!(plan, Plan::Insert(_));
+            let count = if is_insert { cells.fitting(rows, MAX_STATEMENT_BYTES).max(1) } else { 1 };
+            let (sql, now) = (self.statement.clone(), rows.split_off(..count).unwrap_or_default());
+            let statement = if is_insert {
+                bind_columns(sql, cells, now, &self.kinds)?
             } else {
-                let values = (0..width).map(|column| text(cells, rows[0], column));
-                (values.fold(sqlx::query(self.statement.clone()), Query::bind), &rows[1..])
+                (0..width).map(|column| text(cells, now[0], column)).fold(sqlx::query(sql), Query::bind)
             };
             statement.execute(&mut *transaction).await.map_err(classify)?;
         }
         transaction.commit().await.map_err(classify)
     }
 
-    /// The rows found, each with the place in `rows` of what found it.
-    pub async fn look_up(
-        &mut self,
-        cells: &Cells,
-        rows: &[usize],
-    ) -> Result<Vec<(usize, Vec<Found>)>, Fault> {
+    pub async fn look_up(&mut self, cells: &Cells, rows: &[usize]) -> Result<Vec<Match>, Fault> {
         let query = bind_columns(self.statement.clone(), cells, rows, &self.kinds)?;
-        let read = |row: &sqlx::postgres::PgRow| {
-            let columns = self.result_kinds.iter().enumerate();
-            let values = columns
-                .map(|(index, kind)| Ok(kind.read(row.try_get_unchecked(index + 1).map_err(classify)?)));
-            Ok((
-                row.try_get::<i64, _>(0).map_err(classify)? as usize - 1,
-                values.collect::<Result<_, Fault>>()?,
-            ))
+        let read = |row: &PgRow| {
+            let index = row.try_get::<i64, _>(0)? as usize - 1;
+            Ok((index, read_columns(&self.result_kinds, |column| row.try_get_unchecked(column))?))
         };
-        query.fetch_all(&mut self.connection).await.map_err(classify)?.iter().map(read).collect()
+        let found = query.fetch_all(&mut self.connection).await;
+        found.and_then(|found| found.iter().map(read).collect()).map_err(classify)
     }
 }
 
@@ -137,20 +126,13 @@ fn bind_columns(
 }
 
 fn numbers<'a, N: FromStr>(texts: impl Iterator<Item = Option<&'a str>>) -> Result<Vec<Option<N>>, Fault> {
-    let parse = |text: &str| {
-        text.trim()
-            .parse()
-            .map_err(|_| Fault::record(anyhow!("`{text:.40}` is no number, or is out of range")))
-    };
-    texts.map(|text| text.map(parse).transpose()).collect()
+    let refusal = |text: &str| Fault::record(anyhow!("`{text:.40}` is no number, or is out of range"));
+    texts.map(|text| text.map(|text| text.trim().parse().map_err(|_| refusal(text))).transpose()).collect()
 }
 
 async fn column_types(connection: &mut PgConnection, insert: &Insert) -> Result<Vec<Oid>, Fault> {
-    let present: Vec<(String, Oid)> = sqlx::query_as(DESCRIBE_TABLE)
-        .bind(insert.quoted_table('"'))
-        .fetch_all(connection)
-        .await
-        .map_err(classify)?;
+    let query = sqlx::query_as(DESCRIBE_TABLE).bind(insert.quoted_table('"'));
+    let present: Vec<(String, Oid)> = query.fetch_all(connection).await.map_err(classify)?;
     let type_of = |column: &String| match present.iter().find(|(name, _)| name == column) {
         Some(&(_, oid)) => Ok(oid),
         None => Err(insert.no_column(column, present.iter().map(|(name, _)| name.clone()))),

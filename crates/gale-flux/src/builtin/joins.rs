@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use gale_engine::EventTime;
-use gale_model::graph::DEFAULT_STREAM;
 use gale_windows::{Join, JoinBolt, parse_duration};
 use serde::Deserialize;
 use serde_json::json;
@@ -62,10 +61,8 @@ enum Fields {
 /// Replaces the names in `left` and `right` with the streams that they mean, whose groupings give the key.
 fn resolve_sides(calls: &mut Calls, inputs: &[&Stream]) -> Result<()> {
     let [first, second] = inputs else { bail!("it joins two streams, but is fed by {}", inputs.len()) };
-    let stream_id =
-        |input: &Stream| input.grouping.stream_id.clone().unwrap_or_else(|| DEFAULT_STREAM.into());
     let name_of =
-        |input: &Stream| if first.from == second.from { stream_id(input) } else { input.from.clone() };
+        |input: &Stream| if first.from == second.from { input.id() } else { &input.from }.to_owned();
     for (option, value) in &mut calls.properties {
         if !matches!(&*folded(option), "left" | "right") {
             continue;
@@ -78,7 +75,7 @@ fn resolve_sides(calls: &mut Calls, inputs: &[&Stream]) -> Result<()> {
             input.grouping.kind == GroupingKind::Fields,
             "`{name}` must come by a FIELDS grouping on its key"
         );
-        *value = json!({"from": input.from, "stream": stream_id(input), "key": input.grouping.args});
+        *value = json!({"from": input.from, "stream": input.id(), "key": input.grouping.args});
     }
     Ok(())
 }

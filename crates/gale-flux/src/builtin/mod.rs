@@ -28,10 +28,8 @@ pub fn register(registry: &mut Registry) {
 
     let partial_key = Maker::StandardGrouping(GroupingKind::PartialKey);
     registry.add::<()>("org.apache.storm.grouping.PartialKeyGrouping", partial_key).arguments(["fields"]);
+    let shuffle = Maker::StandardGrouping(GroupingKind::Shuffle);
     registry
-        .add::<()>(
-            "org.apache.storm.grouping.ShuffleGrouping",
-            Maker::StandardGrouping(GroupingKind::Shuffle),
-        )
+        .add::<()>("org.apache.storm.grouping.ShuffleGrouping", shuffle)
         .alias("org.apache.storm.grouping.LoadAwareShuffleGrouping");
 }

@@ -82,12 +82,8 @@ mod tests {
         let mut wave = Wave::default();
         let value = |slot: usize| slot.to_string().into_bytes();
         for slot in 0..1000 {
-            wave.push(
-                slot,
-                slot as i32 % 3,
-                "topic",
-                &Content { value: Some(&value(slot)), ..Content::default() },
-            );
+            let value = value(slot);
+            wave.push(slot, slot as i32 % 3, "topic", &Content { value: Some(&value), ..Content::default() });
         }
         let expected =
             (0..3).flat_map(|group| (group..1000).step_by(3)).map(|slot| (slot, "topic", value(slot)));

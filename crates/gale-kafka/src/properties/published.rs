@@ -62,14 +62,8 @@ fn fit_to_show((name, value): (String, Value)) -> Option<(String, Value)> {
 
 impl From<Properties> for Published {
     fn from(properties: Properties) -> Self {
-        Self(
-            properties
-                .0
-                .into_iter()
-                .filter_map(fit_to_show)
-                .map(|(name, value)| Entry { name, value })
-                .collect(),
-        )
+        let shown = properties.0.into_iter().filter_map(fit_to_show);
+        Self(shown.map(|(name, value)| Entry { name, value }).collect())
     }
 }
 

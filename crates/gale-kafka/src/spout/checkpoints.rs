@@ -108,12 +108,8 @@ impl Checkpoints {
             self.absent.iter().map(|(partition, (last, since))| place(partition, last, Some(*since)));
         let partitions = listed.chain(absent).collect();
         self.pending = Some(progress);
-        Saved {
-            version: VERSION,
-            topology_id: self.topology_id.clone(),
-            is_whole: self.has_every_start,
-            partitions,
-        }
+        let topology_id = self.topology_id.clone();
+        Saved { version: VERSION, topology_id, is_whole: self.has_every_start, partitions }
     }
 
     pub fn committed(&mut self) {

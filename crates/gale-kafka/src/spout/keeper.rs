@@ -13,13 +13,10 @@ use super::KafkaSpoutOptions;
 use super::checkpoints::Checkpoints;
 use super::positions::{Progress, Rules, Start};
 use crate::Subscription;
-use crate::brokers::{Bounds, Brokers, Listing};
+use crate::brokers::{Bounds, Brokers, CLOSING_TIME, Listing};
 use crate::commit::Commit;
 use crate::topics::{Partition, Topics};
 
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
-/// How long a task that ends waits for its last commit.
-const CLOSING_TIME: Duration = Duration::from_secs(10);
 /// A commit is based on a read that is no older than this, lest it overwrite an operator's move.
 const FRESHNESS: Duration = Duration::from_millis(500);
 /// Kafka forgets offsets that nobody has committed for a week, so unchanged ones are committed this often.
@@ -77,15 +74,14 @@ impl Keeper {
             renewed: Instant::now(),
         };
         let ((requests, inbox), (outbox, answers)) = (channel::<Request>(), channel());
-        std::thread::Builder::new().name(format!("kafka-offsets-{}", context.task_id())).spawn(
-            move || {
-                let mut client = None;
-                for request in inbox {
-                    let _ = outbox.send(rounds.run(&mut client, &request));
-                    waker.wake_by_ref();
-                }
-            },
-        )?;
+        let name = format!("kafka-offsets-{}", context.task_id());
+        std::thread::Builder::new().name(name).spawn(move || {
+            let mut client = None;
+            for request in inbox {
+                let _ = outbox.send(rounds.run(&mut client, &request));
+                waker.wake_by_ref();
+            }
+        })?;
         Ok(Self { requests, answers, is_busy: false })
     }
 
@@ -95,10 +91,8 @@ impl Keeper {
 
     pub fn begin_round(&mut self, progress: Progresses, checkpoints: Option<Checkpoints>) -> Result<()> {
         self.is_busy = true;
-        self.requests
-            .send(Request { progress, checkpoints, is_last: false })
-            .ok()
-            .context("the offsets' thread has ended")
+        let request = Request { progress, checkpoints, is_last: false };
+        self.requests.send(request).ok().context("the offsets' thread has ended")
     }
 
     pub fn take_answer(&mut self) -> Option<Result<Answer>> {
@@ -140,9 +134,8 @@ struct Rounds {
 }
 
 impl Rounds {
-    /// A client that has failed is not kept, so that the next one reads the secrets again.
     fn run(&mut self, client: &mut Option<Brokers>, request: &Request) -> Result<Answer> {
-        let brokers = client.take().map_or_else(|| Brokers::connect(&self.source, REQUEST_TIMEOUT), Ok)?;
+        let brokers = Brokers::take_or_connect(client, &self.source)?;
         let is_listing_due =
             !request.is_last && self.listed.is_none_or(|time| time.elapsed() >= self.refresh);
         if is_listing_due {
@@ -235,12 +228,8 @@ impl Rounds {
         let is_unseen = |checkpoints: &Checkpoints| checkpoints.is_new(partition, &self.topics);
         if place.is_none() && request.checkpoints.as_ref().is_some_and(is_unseen) {
             // The group may be ahead of a checkpoint that an operator has restored.
-            return self.rules.start(
-                None,
-                stored.filter(|it| it.note.pending_move().is_some()),
-                bounds,
-                true,
-            );
+            let pending_move = stored.filter(|it| it.note.pending_move().is_some());
+            return self.rules.start(None, pending_move, bounds, true);
         }
         let is_new = self.original.as_ref().is_some_and(|original| !original.contains(partition));
         self.rules.start(place, stored, bounds, is_new)
@@ -263,8 +252,8 @@ impl Rounds {
     }
 
     fn ends(&self, brokers: &Brokers, progress: &Progresses) -> Option<BTreeMap<Partition, i64>> {
-        let is_led = |partition: &&Partition| self.listing.partitions.get(partition) == Some(&true);
-        let bounds = brokers.bounds(&Vec::from_iter(progress.keys().filter(is_led))).ok()?;
+        let read = self.listing.readable().filter(|partition| progress.contains_key(partition));
+        let bounds = brokers.bounds(&Vec::from_iter(read)).ok()?;
         Some(bounds.into_iter().map(|(partition, bounds)| (partition, bounds.end)).collect())
     }
 }

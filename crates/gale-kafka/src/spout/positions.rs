@@ -55,11 +55,8 @@ impl Rules {
     }
 
     pub fn commit_of(&self, progress: &Progress) -> Commit {
-        let topology_id = Some(self.topology_id.clone());
-        Commit {
-            next: progress.next,
-            note: Note { topology_id, moved: progress.moved.clone(), end: progress.end },
-        }
+        let Progress { next, moved, end, .. } = progress.clone();
+        Commit { next, note: Note { topology_id: Some(self.topology_id.clone()), moved, end } }
     }
 
     /// Whether [`start`](Self::start) is called for.
@@ -128,14 +125,8 @@ mod tests {
     }
 
     fn commit(next: i64, topology_id: Option<&str>, moved: Option<&str>) -> Commit {
-        Commit {
-            next,
-            note: Note {
-                topology_id: topology_id.map(Into::into),
-                moved: moved.map(Into::into),
-                end: Some(70),
-            },
-        }
+        let [topology_id, moved] = [topology_id, moved].map(|id| id.map(Into::into));
+        Commit { next, note: Note { topology_id, moved, end: Some(70) } }
     }
 
     #[test]

@@ -7,8 +7,7 @@
 use anyhow::{Context as _, Result, bail};
 use gale_engine::state::{Fenced, Intent};
 
-use gale_clients::hbase::REQUEST_BYTES;
-use gale_clients::hbase::{ColumnName, HBaseClient, Puts, Scan};
+use gale_clients::hbase::{ColumnName, HBaseClient, Puts, REQUEST_BYTES, Scan};
 
 const LAYOUT: &str = "gale-intents 1";
 const KEYS: ColumnName = ("i", "keys");
@@ -87,14 +86,8 @@ impl Intents {
         let mut chunks = Vec::from_iter(keys.chunks(REQUEST_BYTES));
         chunks.resize(chunks.len().max(1), &[]);
         let (id, count) = (fastrand::u64(..), chunks.len() as u64);
-        let parts = Vec::from_iter((0..count).map(|index| Part {
-            txid,
-            attempt,
-            task: task.into(),
-            id,
-            count,
-            index,
-        }));
+        let part = |index| Part { txid, attempt, task: task.into(), id, count, index };
+        let parts = Vec::from_iter((0..count).map(part));
         let mut puts = Puts::default();
         puts.push(FENCE_ROW, Some(attempt as i64), [(FENCE, &[][..])]);
         for (part, chunk) in parts.iter().zip(chunks) {

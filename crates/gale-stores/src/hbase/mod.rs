@@ -41,21 +41,19 @@ impl HBaseMap {
 
 impl MapStoreFactory for HBaseMap {
     fn open(&self, _: &Context) -> Result<Box<dyn MapStore>> {
-        Ok(Box::new(Link::open(Tables(self.clone()))?))
+        Ok(Box::new(Link::open(self.clone())?))
     }
 }
 
-struct Tables(HBaseMap);
-
-impl Server for Tables {
+impl Server for HBaseMap {
     type Session = (HBaseClient, Intents);
 
     fn describe(&self) -> String {
-        format!("the map in the table `{}` of HBase at {}", self.0.table, self.0.server.address)
+        format!("the map in the table `{}` of HBase at {}", self.table, self.server.address)
     }
 
     async fn connect(&self) -> Result<Self::Session> {
-        let HBaseMap { server, table } = &self.0;
+        let Self { server, table } = self;
         let mut client = HBaseClient::connect(server).await?;
         client.provide(table, FAMILY, LAYOUT).await?;
         let intents = Intents::provide(&mut client, format!("{table}_intents")).await?;
@@ -63,9 +61,9 @@ impl Server for Tables {
     }
 }
 
-impl MapStore for Link<Tables> {
+impl MapStore for Link<HBaseMap> {
     fn get(&mut self, keys: &[String]) -> Result<Vec<Option<MapEntry>>> {
-        self.call(keys.len(), async |Tables(map), (client, _)| {
+        self.call(keys.len(), async |map, (client, _)| {
             let mut entries = Vec::with_capacity(keys.len());
             for keys in runs(keys, REQUEST_LIMITS, String::len) {
                 let rows = Vec::from_iter(keys.iter().map(|key| row_key(key)));
@@ -80,7 +78,7 @@ impl MapStore for Link<Tables> {
     }
 
     fn put(&mut self, entries: &[(String, MapEntry)]) -> Result<bool> {
-        self.call(entries.len(), async |Tables(map), (client, _)| {
+        self.call(entries.len(), async |map, (client, _)| {
             let (mut puts, mut are_written) = (Puts::default(), true);
             for entries in runs(entries, REQUEST_LIMITS, |(key, entry)| key.len() + value_bytes(entry)) {
                 let rows = Vec::from_iter(entries.iter().map(|(key, _)| row_key(key)));
@@ -121,11 +119,8 @@ fn row_key(key: &str) -> Cow<'_, [u8]> {
 /// No JSON is empty, so that means none.
 fn encode(row: &[u8], MapEntry { txid, attempt, value, previous }: &MapEntry, puts: &mut Puts) {
     let [value, previous] = [value, previous].map(|json| json.as_deref().unwrap_or_default().as_bytes());
-    puts.push(
-        row,
-        Some(*attempt as i64),
-        [(VALUE, value), (PREVIOUS, previous), (TXID, &txid.to_be_bytes())],
-    );
+    let cells = [(VALUE, value), (PREVIOUS, previous), (TXID, &txid.to_be_bytes())];
+    puts.push(row, Some(*attempt as i64), cells);
 }
 
 /// Cells of different times mean that another program has written one.

@@ -9,7 +9,7 @@ use gale_engine::Context;
 use gale_engine::state::{Fenced, Intent, MapEntry, MapStore, MapStoreFactory};
 use redis::cmd;
 
-use super::{KEY_OF_COMMAND, KEY_OF_SCRIPT, claim, run, run_script, script};
+use super::{KEY_OF_COMMAND, KEY_OF_SCRIPT, claim, run, run_one, script};
 use crate::link::{Link, Server, runs, value_bytes};
 use gale_clients::redis::{RedisConnection, RedisServer};
 
@@ -67,17 +67,12 @@ impl Server for Hashes {
 impl MapStore for Link<Hashes> {
     fn get(&mut self, keys: &[String]) -> Result<Vec<Option<MapEntry>>> {
         self.call(keys.len(), async |hashes, connection| {
-            let gets = runs(keys, COMMAND_LIMITS, String::len).map(|keys| {
-                let mut get = cmd("HMGET");
-                get.arg(&hashes.records).arg(keys);
-                get
-            });
+            let get = |keys| cmd("HMGET").arg(&hashes.records).arg(keys).take();
+            let gets = runs(keys, COMMAND_LIMITS, String::len).map(get);
             let records = run::<Vec<Option<String>>>(connection, gets.collect(), KEY_OF_COMMAND).await?;
             let read = |(record, key): (Option<String>, &String)| {
-                let read = |record: String| {
-                    decode(&record).with_context(|| format!("the record of `{key}` is damaged"))
-                };
-                record.map(read).transpose()
+                let damaged = || format!("the record of `{key}` is damaged");
+                record.map(|record| decode(&record).with_context(damaged)).transpose()
             };
             records.into_iter().flatten().zip(keys).map(read).collect()
         })
@@ -95,10 +90,8 @@ impl MapStore for Link<Hashes> {
                         .for_each(|(_, entry)| _ = put.arg(entry.value.as_deref().unwrap_or_default()));
                     put
                 });
-            Ok(run::<u64>(connection, puts.collect(), KEY_OF_SCRIPT)
-                .await?
-                .iter()
-                .all(|&refused| refused == 0))
+            let refusals = run::<u64>(connection, puts.collect(), KEY_OF_SCRIPT).await?;
+            Ok(refusals.iter().all(|&refused| refused == 0))
         })
     }
 
@@ -107,7 +100,7 @@ impl MapStore for Link<Hashes> {
             let mut announce = script(include_str!("announce.lua"), &[&hashes.intents]);
             announce.arg(intent.txid).arg(intent.attempt).arg(intent.task).arg(fastrand::u64(..));
             announce.arg(&intent.keys[..]);
-            run_script(connection, announce).await
+            run_one(connection, announce, KEY_OF_SCRIPT).await
         })?;
         let earlier = earlier.ok_or(Fenced)?.into_iter();
         Ok(earlier.map(|(txid, attempt, task, keys)| Intent { txid, attempt, task, keys }).collect())

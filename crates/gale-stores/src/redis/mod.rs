@@ -34,13 +34,11 @@ async fn run<T: FromRedisValue>(
     replies.map(|reply| Ok(T::from_redis_value(reply.map_err(|error| connection.fault(&error))?)?)).collect()
 }
 
-async fn run_script<T: FromRedisValue>(connection: &mut RedisConnection, script: Cmd) -> Result<T> {
-    Ok(run(connection, vec![script], KEY_OF_SCRIPT).await?.remove(0))
+async fn run_one<T: FromRedisValue>(connection: &mut RedisConnection, command: Cmd, key: usize) -> Result<T> {
+    Ok(run(connection, vec![command], key).await?.remove(0))
 }
 
 /// Marks the first key with its layout, unless it has another or one of the keys holds something else.
 async fn claim(connection: &mut RedisConnection, keys: &[&str], layout: &str) -> Result<()> {
-    let mut claim = script(include_str!("claim.lua"), keys);
-    claim.arg(layout);
-    run_script(connection, claim).await
+    run_one(connection, script(include_str!("claim.lua"), keys).arg(layout).take(), KEY_OF_SCRIPT).await
 }

@@ -8,8 +8,8 @@ use gale_engine::state::{Fenced, StateStore};
 use redis::cluster_routing::Slot;
 use redis::{Cmd, FromRedisValue, Value, cmd};
 
-use super::{KEY_OF_COMMAND, claim, run, run_script, script, url};
-use crate::link::{Link, Serials, Server};
+use super::{KEY_OF_COMMAND, KEY_OF_SCRIPT, claim, run_one, script, url};
+use crate::link::{Link, Server};
 use gale_clients::redis::{RedisConnection, RedisServer};
 
 const LAYOUT: &str = "gale-state 1";
@@ -32,13 +32,8 @@ const KEYS_PER_REMOVAL: usize = 1000;
 
 struct Scopes(RedisServer);
 
-struct Store {
-    link: Link<Scopes>,
-    serials: Serials,
-}
-
 pub fn open(url: &str) -> Result<Box<dyn StateStore>> {
-    Ok(Box::new(Store { link: Link::open(Scopes(url::parse(url)?))?, serials: Serials::default() }))
+    Ok(Box::new(Link::open(Scopes(url::parse(url)?))?))
 }
 
 impl Server for Scopes {
@@ -61,24 +56,21 @@ fn field(key: &str) -> String {
     format!("value:{key}")
 }
 
-impl StateStore for Store {
+impl StateStore for Link<Scopes> {
     fn take_over(&mut self, scope: &str) -> Result<u64> {
-        self.link.call(0, async |_, connection| {
+        self.call(0, async |_, connection| {
             claim(connection, &[&hash(scope)], LAYOUT).await?;
-            run_script(connection, script(TAKE_OVER, &[&hash(scope)])).await
+            run_one(connection, script(TAKE_OVER, &[&hash(scope)]), KEY_OF_SCRIPT).await
         })
     }
 
     fn read(&mut self, scope: &str, key: &str) -> Result<Option<Vec<u8>>> {
-        let mut get = cmd("HGET");
-        get.arg(hash(scope)).arg(field(key));
-        self.link
-            .call(0, async |_, connection| Ok(run(connection, vec![get], KEY_OF_COMMAND).await?.remove(0)))
+        self.ask(cmd("HGET").arg(hash(scope)).arg(field(key)).take(), KEY_OF_COMMAND)
     }
 
     fn write(&mut self, scope: &str, fence: u64, key: &str, value: &[u8]) -> Result<()> {
         let mut write = script(WRITE, &[&hash(scope)]);
-        write.arg(fence).arg(self.serials.next()).arg(field(key)).arg(value);
+        write.arg(fence).arg(self.next_serial()).arg(field(key)).arg(value);
         self.change(write)
     }
 
@@ -89,11 +81,7 @@ impl StateStore for Store {
     }
 
     fn keys(&mut self, scope: &str) -> Result<Vec<String>> {
-        let mut list = cmd("HKEYS");
-        list.arg(hash(scope));
-        let fields: Vec<String> = self.link.call(0, async |_, connection| {
-            Ok(run(connection, vec![list], KEY_OF_COMMAND).await?.remove(0))
-        })?;
+        let fields: Vec<String> = self.ask(cmd("HKEYS").arg(hash(scope)).take(), KEY_OF_COMMAND)?;
         Ok(after(&field(""), &fields))
     }
 
@@ -107,15 +95,12 @@ impl StateStore for Store {
 
     fn scopes(&mut self) -> Result<Vec<String>> {
         let mut hashes = BTreeSet::new();
-        for route in
-            self.link.call(0, async |scopes, connection| key_of_each_node(&scopes.0, connection).await)?
-        {
+        for route in self.call(0, async |scopes, connection| key_of_each_node(&scopes.0, connection).await)? {
             let mut cursor = 0;
             loop {
                 let mut scan = script(SCAN, &[&route]);
                 scan.arg(cursor).arg(hash("*"));
-                let (next, found): (u64, Vec<String>) =
-                    self.link.call(0, async |_, connection| run_script(connection, scan).await)?;
+                let (next, found): (u64, Vec<String>) = self.ask(scan, KEY_OF_SCRIPT)?;
                 hashes.extend(found);
                 cursor = next;
                 if cursor == 0 {
@@ -127,13 +112,14 @@ impl StateStore for Store {
     }
 }
 
-impl Store {
+impl Link<Scopes> {
+    fn ask<T: FromRedisValue>(&mut self, command: Cmd, key_position: usize) -> Result<T> {
+        self.call(0, async |_, connection| run_one(connection, command, key_position).await)
+    }
+
     /// Runs a script that says whether its fence held.
     fn change(&mut self, script: Cmd) -> Result<()> {
-        ensure!(
-            self.link.call(0, async |_, connection| run_script::<bool>(connection, script).await)?,
-            Fenced
-        );
+        ensure!(self.ask::<bool>(script, KEY_OF_SCRIPT)?, Fenced);
         Ok(())
     }
 }
@@ -148,9 +134,8 @@ async fn key_of_each_node(server: &RedisServer, connection: &mut RedisConnection
     if server.cluster.is_empty() {
         return Ok(vec![hash("")]);
     }
-    let mut slots = cmd("CLUSTER");
-    slots.arg("SLOTS");
-    let ranges: Vec<Vec<Value>> = run(connection, vec![slots], KEY_OF_COMMAND).await?.remove(0);
+    let slots = cmd("CLUSTER").arg("SLOTS").take();
+    let ranges: Vec<Vec<Value>> = run_one(connection, slots, KEY_OF_COMMAND).await?;
     let key_in = |range: &Vec<Value>| {
         let slot = Slot::new(u16::from_redis_value_ref(range.first()?).ok()?)?;
         (0u32..).map(|number| hash(&number.to_string())).find(|key| Slot::for_key(key.as_bytes()) == slot)

@@ -58,11 +58,8 @@ impl Store {
 
     /// Replaces a table atomically, and returns its fence.
     fn change(&mut self, path: String, change: impl Fn(&mut Table) -> Result<()>) -> Result<u64> {
-        let mut known = self
-            .written
-            .take()
-            .filter(|(written, ..)| *written == path)
-            .map(|(_, table, version)| (table, version));
+        let cached = self.written.take().filter(|(written, ..)| *written == path);
+        let mut known = cached.map(|(_, table, version)| (table, version));
         for _ in 0..MAX_TRIES {
             let (mut table, version) = known.take().map_or_else(|| self.table(&path), Ok)?;
             change(&mut table)?;

@@ -28,21 +28,19 @@ impl SqlMap {
 
 impl MapStoreFactory for SqlMap {
     fn open(&self, _: &Context) -> Result<Box<dyn MapStore>> {
-        Ok(Box::new(Link::open(Tables(self.clone()))?))
+        Ok(Box::new(Link::open(self.clone())?))
     }
 }
 
-struct Tables(SqlMap);
-
-impl Server for Tables {
+impl Server for SqlMap {
     type Session = (Session, Records, Intents);
 
     fn describe(&self) -> String {
-        format!("the map in the table `{}`", self.0.table)
+        format!("the map in the table `{}`", self.table)
     }
 
     async fn connect(&self) -> Result<Self::Session> {
-        let SqlMap { server, table } = &self.0;
+        let Self { server, table } = self;
         let mut session = Session::open(server).await?;
         let records = Records::provide(&mut session, table).await?;
         let intents = Intents::provide(&mut session, &format!("{table}_intents")).await?;
@@ -50,7 +48,7 @@ impl Server for Tables {
     }
 }
 
-impl MapStore for Link<Tables> {
+impl MapStore for Link<SqlMap> {
     fn get(&mut self, keys: &[String]) -> Result<Vec<Option<MapEntry>>> {
         self.call(keys.len(), async |_, (session, records, _)| records.get(session, keys).await)
     }

@@ -14,9 +14,7 @@ use sqlx::{AssertSqlSafe, ColumnIndex, Decode, MySqlConnection, PgConnection, Ro
 
 use super::session::{Session, Table};
 use crate::link::{runs, value_bytes};
-use gale_clients::sql::SqlConnection;
-use gale_clients::sql::classify;
-use gale_kit::Fault;
+use gale_clients::sql::{SqlConnection, classify};
 
 const RECORDS: Table = Table {
     layout: "gale-map 1",
@@ -61,10 +59,7 @@ impl Records {
         let (mut found, (limits, cost)) = (HashMap::default(), limits(session));
         let select = format!("SELECT name, value, previous, txid, attempt FROM {}", self.table);
         for names in runs(&names, limits, |name| cost(name.len())) {
-            found.extend(match &mut session.connection {
-                SqlConnection::Postgres(connection) => postgres_get(connection, &select, names).await?,
-                SqlConnection::MySql(connection) => mysql_get(connection, &select, names).await?,
-            });
+            found.extend(fetch(&mut session.connection, &select, names).await.map_err(classify)?);
         }
         Ok(names.iter().map(|name| found.remove(&**name)).collect())
     }
@@ -80,15 +75,16 @@ impl Records {
         let (mut is_written, (limits, cost)) = (true, limits(session));
         for writes in runs(&writes, limits, |write| cost(write.bytes())) {
             session.check_size(cost(writes[0].bytes()))?;
-            is_written &= match &mut session.connection {
-                SqlConnection::Postgres(connection) => self.postgres_put(connection, writes).await?,
-                SqlConnection::MySql(connection) => self.mysql_put(connection, writes).await?,
+            let written = match &mut session.connection {
+                SqlConnection::Postgres(connection) => self.postgres_put(connection, writes).await,
+                SqlConnection::MySql(connection) => self.mysql_put(connection, writes).await,
             };
+            is_written &= written.map_err(classify)?;
         }
         Ok(is_written)
     }
 
-    async fn postgres_put(&self, connection: &mut PgConnection, writes: &[Write<'_>]) -> Result<bool, Fault> {
+    async fn postgres_put(&self, connection: &mut PgConnection, writes: &[Write<'_>]) -> sqlx::Result<bool> {
         let sql = format!(
             "INSERT INTO {} AS stored (name, value, previous, long_name, txid, attempt) \
              SELECT * FROM unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::int8[], $6::int8[]) \
@@ -103,11 +99,11 @@ impl Records {
             .bind(Vec::from_iter(writes.iter().map(|write| write.long_name)))
             .bind(Vec::from_iter(writes.iter().map(|write| write.entry.txid as i64)))
             .bind(Vec::from_iter(writes.iter().map(|write| write.entry.attempt as i64)));
-        Ok(query.execute(connection).await.map_err(classify)?.rows_affected() == writes.len() as u64)
+        Ok(query.execute(connection).await?.rows_affected() == writes.len() as u64)
     }
 
     /// MySQL's count of rows cannot tell a refusal from an insert, so a refusal sets the statement's insert id.
-    async fn mysql_put(&self, connection: &mut MySqlConnection, writes: &[Write<'_>]) -> Result<bool, Fault> {
+    async fn mysql_put(&self, connection: &mut MySqlConnection, writes: &[Write<'_>]) -> sqlx::Result<bool> {
         let mut sql =
             format!("INSERT INTO {} (name, value, previous, long_name, txid, attempt) VALUES ", self.table);
         for Write { name, long_name, entry } in writes {
@@ -125,8 +121,7 @@ impl Records {
              txid = IF(attempt > VALUES(attempt), txid, VALUES(txid)), \
              attempt = IF(attempt > VALUES(attempt), LAST_INSERT_ID(attempt), VALUES(attempt))",
         );
-        Ok(sqlx::raw_sql(AssertSqlSafe(sql)).execute(connection).await.map_err(classify)?.last_insert_id()
-            == 0)
+        Ok(sqlx::raw_sql(AssertSqlSafe(sql)).execute(connection).await?.last_insert_id() == 0)
     }
 }
 
@@ -144,52 +139,42 @@ fn name_of(key: &str) -> Cow<'_, str> {
     format!("{}#{}", &key[..key.floor_char_boundary(MAX_NAME_BYTES)], hex::encode(Sha256::digest(key))).into()
 }
 
-async fn postgres_get(
-    connection: &mut PgConnection,
+async fn fetch(
+    connection: &mut SqlConnection,
     select: &str,
     names: &[Cow<'_, str>],
-) -> Result<Vec<(String, MapEntry)>, Fault> {
-    let sql = format!("{select} JOIN unnest($1::text[]) AS wanted(name) USING (name)");
-    let query = sqlx::query(AssertSqlSafe(sql)).bind(Vec::from_iter(names.iter().map(|name| &**name)));
-    query.fetch_all(connection).await.map_err(classify)?.iter().map(read).collect()
+) -> sqlx::Result<Vec<(String, MapEntry)>> {
+    match connection {
+        SqlConnection::Postgres(connection) => {
+            let sql = format!("{select} JOIN unnest($1::text[]) AS wanted(name) USING (name)");
+            let names = Vec::from_iter(names.iter().map(|name| &**name));
+            sqlx::query(AssertSqlSafe(sql))
+                .bind(names)
+                .fetch_all(connection)
+                .await?
+                .iter()
+                .map(read)
+                .collect()
+        }
+        SqlConnection::MySql(connection) => {
+            let mut sql = format!("{select} WHERE name IN (");
+            names.iter().for_each(|name| push_literal(&mut sql, Some(name)));
+            sql.pop();
+            sql.push(')');
+            sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(connection).await?.iter().map(read).collect()
+        }
+    }
 }
 
-async fn mysql_get(
-    connection: &mut MySqlConnection,
-    select: &str,
-    names: &[Cow<'_, str>],
-) -> Result<Vec<(String, MapEntry)>, Fault> {
-    let mut sql = format!("{select} WHERE name IN (");
-    names.iter().for_each(|name| push_literal(&mut sql, Some(name)));
-    sql.pop();
-    sql.push(')');
-    sqlx::raw_sql(AssertSqlSafe(sql))
-        .fetch_all(connection)
-        .await
-        .map_err(classify)?
-        .iter()
-        .map(read)
-        .collect()
-}
-
-fn read<R: Row>(row: &R) -> Result<(String, MapEntry), Fault>
+fn read<R: Row>(row: &R) -> sqlx::Result<(String, MapEntry)>
 where
     usize: ColumnIndex<R>,
     for<'r> String: Decode<'r, R::Database>,
     for<'r> i64: Decode<'r, R::Database>,
 {
     let number = |column: usize| row.try_get_unchecked::<i64, _>(column).map(|number| number as u64);
-    let (value, previous) =
-        (row.try_get_unchecked(1).map_err(classify)?, row.try_get_unchecked(2).map_err(classify)?);
-    Ok((
-        row.try_get_unchecked(0).map_err(classify)?,
-        MapEntry {
-            value,
-            previous,
-            txid: number(3).map_err(classify)?,
-            attempt: number(4).map_err(classify)?,
-        },
-    ))
+    let (value, previous) = (row.try_get_unchecked(1)?, row.try_get_unchecked(2)?);
+    Ok((row.try_get_unchecked(0)?, MapEntry { value, previous, txid: number(3)?, attempt: number(4)? }))
 }
 
 /// Writes a value and a comma.

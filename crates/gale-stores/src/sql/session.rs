@@ -6,9 +6,7 @@ use sqlx::postgres::PgRow;
 use sqlx::{AssertSqlSafe, FromRow};
 
 use crate::link::TIMEOUT;
-use gale_clients::sql::classify;
-use gale_clients::sql::{SqlConnection, SqlServer, placeholders};
-use gale_clients::sql::{join, quoted};
+use gale_clients::sql::{SqlConnection, SqlServer, classify, join, placeholders, quoted};
 use gale_kit::Fault;
 
 /// PostgreSQL's limit for a message is 1 GiB.
@@ -98,10 +96,8 @@ impl Session {
     where
         T: for<'r> FromRow<'r, PgRow> + for<'r> FromRow<'r, MySqlRow> + Send + Unpin,
     {
-        Ok(with_query!(self, sqlx::query_as, sql, parameters, |query, connection| query
-            .fetch_all(connection)
-            .await
-            .map_err(classify)?))
+        with_query!(self, sqlx::query_as, sql, parameters, |query, link| query.fetch_all(link).await)
+            .map_err(classify)
     }
 
     /// Says whether the statement has touched a row.

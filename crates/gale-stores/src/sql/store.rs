@@ -5,7 +5,7 @@ use gale_engine::state::{Fenced, StateStore};
 
 use super::session::Parameter::{self, Bytes, Number, Text};
 use super::session::{Session, Table};
-use crate::link::{Link, Serials, Server};
+use crate::link::{Link, Server};
 use gale_clients::sql::SqlServer;
 
 const FENCES: Table = Table {
@@ -47,13 +47,8 @@ const KEYS_PER_REMOVAL: usize = 500;
 
 struct Scopes(SqlServer);
 
-struct Store {
-    link: Link<Scopes>,
-    serials: Serials,
-}
-
 pub fn open(url: &str) -> Result<Box<dyn StateStore>> {
-    Ok(Box::new(Store { link: Link::open(Scopes(SqlServer::new(url)))?, serials: Serials::default() }))
+    Ok(Box::new(Link::open(Scopes(SqlServer::new(url)))?))
 }
 
 impl Server for Scopes {
@@ -71,9 +66,9 @@ impl Server for Scopes {
     }
 }
 
-impl StateStore for Store {
+impl StateStore for Link<Scopes> {
     fn take_over(&mut self, scope: &str) -> Result<u64> {
-        self.link.call(0, async |_, session| {
+        self.call(0, async |_, session| {
             let raised: Vec<(i64,)> = if session.is_postgres() {
                 session.ask(POSTGRES_TAKE_OVER, &[Text(scope)]).await?
             } else {
@@ -85,15 +80,15 @@ impl StateStore for Store {
     }
 
     fn read(&mut self, scope: &str, key: &str) -> Result<Option<Vec<u8>>> {
-        self.link.call(0, async |_, session| {
+        self.call(0, async |_, session| {
             let sql = "SELECT value FROM gale_state WHERE scope = ? AND name = ?";
             Ok(session.ask(sql, &[Text(scope), Text(key)]).await?.pop().map(|(value,)| value))
         })
     }
 
     fn write(&mut self, scope: &str, fence: u64, key: &str, value: &[u8]) -> Result<()> {
-        let parameters = [Text(key), Number(self.serials.next()), Bytes(value), Text(scope), Number(fence)];
-        let is_written = self.link.call(0, async |_, session| {
+        let parameters = [Text(key), Number(self.next_serial()), Bytes(value), Text(scope), Number(fence)];
+        let is_written = self.call(0, async |_, session| {
             session.check_size(value.len())?;
             Ok(session.change(session.pick(POSTGRES_WRITE, MYSQL_WRITE), &parameters).await?)
         })?;
@@ -106,7 +101,7 @@ impl StateStore for Store {
     }
 
     fn remove(&mut self, scope: &str, fence: u64, keys: &[String]) -> Result<()> {
-        let is_owner = self.link.call(keys.len(), async |_, session| {
+        let is_owner = self.call(keys.len(), async |_, session| {
             let lock = session.pick("FOR SHARE", "LOCK IN SHARE MODE");
             for keys in keys.chunks(KEYS_PER_REMOVAL) {
                 let places = vec!["?"; keys.len()].join(", ");
@@ -127,10 +122,10 @@ impl StateStore for Store {
     }
 }
 
-impl Store {
+impl Link<Scopes> {
     /// A column that is text in PostgreSQL, and bytes in MySQL.
     fn names(&mut self, column: &str, rows: &str, parameters: &[Parameter]) -> Result<Vec<String>> {
-        self.link.call(0, async |_, session| {
+        self.call(0, async |_, session| {
             let bytes = session.pick(format!("convert_to({column}, 'UTF8')"), column.to_owned());
             let names: Vec<(Vec<u8>,)> =
                 session.ask(&format!("SELECT {bytes} FROM {rows}"), parameters).await?;

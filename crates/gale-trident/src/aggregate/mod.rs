@@ -35,12 +35,9 @@ pub trait Combiner: Send + Sync + Sized + 'static {
     fn named(self, field: impl Into<String>) -> Aggregation {
         let (reads, combiner) = (self.reads(), Arc::new(self));
         let reading = move |parts_at| Partials::factory(Combining { combiner: combiner.clone(), parts_at });
-        let whole = reading(None);
-        Aggregation {
-            fields: vec![field.into()],
-            reads,
-            parts: vec![Part { whole, merging: Some(Arc::new(move |at| reading(Some(at)))), width: 1 }],
-        }
+        let part =
+            Part { whole: reading(None), merging: Some(Arc::new(move |at| reading(Some(at)))), width: 1 };
+        Aggregation { fields: vec![field.into()], reads, parts: vec![part] }
     }
 }
 
@@ -75,11 +72,8 @@ pub trait Aggregator: Send + Sync + Sized + 'static {
     /// Names the results' fields.
     fn named(self, fields: impl IntoIterator<Item: Into<String>>) -> Aggregation {
         let fields = crate::names(fields);
-        Aggregation {
-            parts: vec![Part { whole: Partials::factory(self), merging: None, width: fields.len() }],
-            fields,
-            reads: Vec::new(),
-        }
+        let part = Part { whole: Partials::factory(self), merging: None, width: fields.len() };
+        Aggregation { fields, reads: Vec::new(), parts: vec![part] }
     }
 }
 
@@ -116,11 +110,8 @@ impl Aggregation {
         let merge = |(at, part): (usize, &Part)| {
             Some(Part { whole: part.merging.as_ref()?(at), merging: None, width: 1 })
         };
-        Some(Self {
-            fields: self.fields.clone(),
-            reads: Vec::new(),
-            parts: (key_width..).zip(&self.parts).map(merge).collect::<Option<_>>()?,
-        })
+        let parts = (key_width..).zip(&self.parts).map(merge).collect::<Option<_>>()?;
+        Some(Self { fields: self.fields.clone(), reads: Vec::new(), parts })
     }
 }
 

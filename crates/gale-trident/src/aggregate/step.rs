@@ -80,18 +80,8 @@ impl Step for Aggregating {
             }
             let (mut results, mut fields) = (Vec::new(), &out.about.fields[key.len()..]);
             for (column, width) in &mut self.columns {
-                let (mut rows, own) = (Rows::default(), fields.split_off(..*width).unwrap_or_default());
-                let mut keep = |row: Row| {
-                    rows.push(row);
-                    Ok(())
-                };
-                Emitter::run(
-                    About { fields: own, ..out.about },
-                    &mut Default::default(),
-                    &mut keep,
-                    |out| column.complete(number, out),
-                )?;
-                results.push(rows);
+                let about = About { fields: fields.split_off(..*width).unwrap_or_default(), ..out.about };
+                results.push(Emitter::collect(about, |out| column.complete(number, out))?);
             }
             emit_product(key, &results, out)?;
         }

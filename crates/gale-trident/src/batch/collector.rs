@@ -8,6 +8,7 @@ use gale_model::value::{Row, RowWriter, Value, Values};
 
 use super::wiring::{Lane, Output, reply_stream};
 use super::{BatchId, Moment};
+use crate::emitter::About;
 
 pub const HIDDEN_FIELDS: [&str; 2] = ["$txid", "$attempt"];
 
@@ -54,8 +55,10 @@ impl BatchCollector<'_> {
         self.id
     }
 
-    pub(crate) fn moment(&self) -> Moment {
-        self.sent.moment
+    /// What an operation that emits these fields is told of the current call.
+    #[inline]
+    pub(crate) fn about<'f>(&self, fields: &'f [String]) -> About<'f> {
+        About { batch: self.id, fields, is_chosen: self.is_chosen, moment: self.sent.moment }
     }
 
     /// Emits on the default stream, in this batch.

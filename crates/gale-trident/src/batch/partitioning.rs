@@ -111,11 +111,8 @@ struct Unhiding {
 impl CustomGrouping for Unhiding {
     fn choose(&mut self, tuple: &Tuple, targets: &[TaskId], chosen: &mut Vec<TaskId>) -> Result<()> {
         let shape = self.shape.get_or_insert_with(|| {
-            Shape::new(
-                tuple.source_component(),
-                tuple.source_stream(),
-                &tuple.fields()[HIDDEN_FIELDS.len()..],
-            )
+            let fields = &tuple.fields()[HIDDEN_FIELDS.len()..];
+            Shape::new(tuple.source_component(), tuple.source_stream(), fields)
         });
         self.grouping.choose(&shape.tuple(split_hidden(tuple)?.1, tuple.source_task()), targets, chosen)
     }

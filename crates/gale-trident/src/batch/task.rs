@@ -103,13 +103,8 @@ impl<B: BatchBolt> BatchTask<B> {
         (shape, text): (&Shape, &str),
         out: &mut Collector,
     ) -> Result<()> {
-        self.take_tuple(
-            lane,
-            mark.id,
-            None,
-            &shape.tuple((text,).to_row(&mut Vec::new())?, TaskId::MAX),
-            out,
-        )?;
+        let (values, mut scratch) = ((text,), Vec::new());
+        self.take_tuple(lane, mark.id, None, &shape.tuple(values.to_row(&mut scratch)?, TaskId::MAX), out)?;
         self.take_mark(lane, mark, false, out)
     }
 
@@ -200,11 +195,8 @@ impl<B: BatchBolt> Runner<B> {
             Err(error) if error.is::<Restart>() => Err(error),
             Err(error) => {
                 let is_request = self.wiring.lanes[&lane].is_of_requests;
-                out.report_error(error.context(if is_request {
-                    "a request failed".to_owned()
-                } else {
-                    format!("{id} failed")
-                }));
+                let what = if is_request { "a request".to_owned() } else { id.to_string() };
+                out.report_error(error.context(format!("{what} failed")));
                 Ok(false)
             }
         }
@@ -215,10 +207,8 @@ impl<B: BatchBolt> Bolt for BatchTask<B> {
     fn declare(&self, streams: &mut Streams) {
         let wiring = &self.runner.wiring;
         for output in &wiring.outputs {
-            streams.declare_stream(
-                &output.stream,
-                HIDDEN_FIELDS.into_iter().chain(output.fields.iter().map(String::as_str)),
-            );
+            let fields = HIDDEN_FIELDS.into_iter().chain(output.fields.iter().map(String::as_str));
+            streams.declare_stream(&output.stream, fields);
         }
         for (&lane, own) in &wiring.lanes {
             if !own.readers.is_empty() {
@@ -281,11 +271,8 @@ impl<B: BatchBolt> Bolt for BatchTask<B> {
             }
             Arrival::Request { lane, ref shape } => {
                 let number = fastrand::u64(..1 << 63);
-                let mark = Mark::new(
-                    BatchId { txid: number, attempt: number & !BatchId::REPLAY_BIT },
-                    0,
-                    input.get(1).context("a request")?,
-                );
+                let id = BatchId { txid: number, attempt: number & !BatchId::REPLAY_BIT };
+                let mark = Mark::new(id, 0, input.get(1).context("a request")?);
                 self.start(lane, mark, (shape, input.get(0)?), out)
             }
         }

@@ -6,13 +6,11 @@ use std::sync::Arc;
 use gale_drpc::Function;
 use gale_engine::{BoltDeclarer, Shape, TopologyBuilder};
 use gale_model::config::Config;
-use gale_windows::logic::Cut;
 
 use super::task::BatchTask;
 use super::{BatchBolt, COMMIT_STREAM, PLAN_STREAM};
 use crate::Partitioning;
-use crate::coordinator::Coordinator;
-use crate::source::Source;
+use crate::coordinator::{Coordinator, SpoutGroup};
 
 pub const REPLY_FIELDS: [&str; 2] = ["result", "return-info"];
 
@@ -21,20 +19,14 @@ pub type Lane = usize;
 
 /// Where a lane's batches come from.
 pub enum Origin {
-    /// If all of the state that they feed is in memory, progress lasts no longer than that does.
-    Spouts {
-        sources: Vec<Source>,
-        is_volatile: bool,
-        /// Those that the batches feed.
-        windows: Vec<Cut>,
-    },
+    Spouts(SpoutGroup),
     Requests(Function),
 }
 
 impl Origin {
     fn component(&self) -> String {
         match self {
-            Self::Spouts { sources, .. } => format!("{}-coordinator", sources[0].id),
+            Self::Spouts(group) => format!("{}-coordinator", group.sources[0].id),
             Self::Requests(function) => format!("{}-requests", function.name()),
         }
     }
@@ -115,6 +107,16 @@ pub struct Wiring {
     pub is_volatile: bool,
 }
 
+impl Wiring {
+    fn lane(&mut self, lane: Lane) -> &mut LaneWiring {
+        self.lanes.entry(lane).or_default()
+    }
+
+    fn receives(&mut self, component: &str, stream: &str, arrival: Arrival) {
+        self.arrivals.push((component.to_owned(), stream.to_owned(), arrival));
+    }
+}
+
 pub enum Arrival {
     Tuple { lane: Lane, input: usize, shape: Shape },
     Mark { lane: Lane, is_late: bool },
@@ -166,61 +168,47 @@ fn late_parts(parts: &[Part]) -> BTreeSet<(usize, Lane)> {
 
 fn wire(origins: &[Origin], parts: &[Part]) -> Vec<Wiring> {
     let late = late_parts(parts);
-    let new = |part: &Part| Wiring {
+    let mut all = Vec::from_iter(parts.iter().map(|part| Wiring {
         outputs: part.outputs.clone(),
         is_volatile: part.is_volatile,
         ..Wiring::default()
-    };
-    let mut all = Vec::from_iter(parts.iter().map(new));
+    }));
     let is_of_requests = |lane: Lane| matches!(origins[lane], Origin::Requests(_));
     for (at, part) in parts.iter().enumerate() {
         for (index, input) in part.inputs.iter().enumerate() {
             let Some((source, &Output { lane, ref fields, .. })) = source_of(parts, input) else { continue };
             let (component, is_late) = (&input.component, late.contains(&(source, lane)));
             let shape = Shape::new(component, &input.stream, fields);
-            all[at].arrivals.push((
-                component.clone(),
-                input.stream.clone(),
-                Arrival::Tuple { lane, input: index, shape },
-            ));
-            if all[source].lanes.entry(lane).or_default().readers.insert(part.id.clone()) {
+            all[at].receives(component, &input.stream, Arrival::Tuple { lane, input: index, shape });
+            if all[source].lane(lane).readers.insert(part.id.clone()) {
                 // One task takes a request, while all of them share a spout's batch.
                 let is_alone = is_of_requests(lane) && parts[source].starts == Some(lane);
-                all[at].lanes.entry(lane).or_default().senders[usize::from(is_late)]
-                    .push((!is_alone).then(|| component.clone()));
-                all[at].arrivals.push((
-                    component.clone(),
-                    mark_stream(lane),
-                    Arrival::Mark { lane, is_late },
-                ));
+                all[at].lane(lane).senders[usize::from(is_late)].push((!is_alone).then(|| component.clone()));
+                all[at].receives(component, &mark_stream(lane), Arrival::Mark { lane, is_late });
             }
         }
         let wiring = &mut all[at];
         if let Some(lane) = part.starts {
-            let (origin, own) = (origins[lane].component(), wiring.lanes.entry(lane).or_default());
+            let (origin, own) = (origins[lane].component(), wiring.lane(lane));
             own.senders[0].push(None);
             own.starts_here = true;
             let shape = Shape::new(&origin, "default", ["args"]);
-            wiring.arrivals.push(match is_of_requests(lane) {
-                true => (origin, "default".to_owned(), Arrival::Request { lane, shape }),
-                false => (origin, PLAN_STREAM.to_owned(), Arrival::Plan { lane, shape }),
-            });
+            match is_of_requests(lane) {
+                true => wiring.receives(&origin, "default", Arrival::Request { lane, shape }),
+                false => wiring.receives(&origin, PLAN_STREAM, Arrival::Plan { lane, shape }),
+            }
         }
         for &lane in &part.commits {
-            let own = wiring.lanes.entry(lane).or_default();
+            let own = wiring.lane(lane);
             own.senders[1].push(None);
             own.commits = true;
-            wiring.arrivals.push((
-                origins[lane].component(),
-                COMMIT_STREAM.to_owned(),
-                Arrival::Mark { lane, is_late: true },
-            ));
+            wiring.receives(&origins[lane].component(), COMMIT_STREAM, Arrival::Mark { lane, is_late: true });
         }
-        part.replies.iter().for_each(|&lane| wiring.lanes.entry(lane).or_default().replies = true);
+        part.replies.iter().for_each(|&lane| wiring.lane(lane).replies = true);
     }
-    all.iter_mut()
-        .flat_map(|wiring| &mut wiring.lanes)
-        .for_each(|(&lane, own)| own.is_of_requests = is_of_requests(lane));
+    for (&lane, own) in all.iter_mut().flat_map(|wiring| &mut wiring.lanes) {
+        own.is_of_requests = is_of_requests(lane);
+    }
     all
 }
 
@@ -229,9 +217,7 @@ pub fn add_all(topology: &mut TopologyBuilder, origins: Vec<Origin>, parts: Vec<
     for (lane, origin) in origins.into_iter().enumerate() {
         let id = origin.component();
         match origin {
-            Origin::Spouts { sources, is_volatile, windows } => {
-                topology.spout(id, Coordinator::factory(sources, is_volatile, windows));
-            }
+            Origin::Spouts(group) => _ = topology.spout(id, Coordinator::factory(group)),
             Origin::Requests(function) => {
                 let returning = function.clone();
                 let mut returner =

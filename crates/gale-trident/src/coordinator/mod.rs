@@ -7,7 +7,7 @@ mod size;
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context as _, ensure};
+use anyhow::{Context as _, anyhow, ensure};
 use gale_engine::state::Fenced;
 use gale_engine::{
     Backoff, Clock, Context, Counter, Failure, Gauge, Restart, Result, Spout, SpoutCollector, Streams,
@@ -30,10 +30,17 @@ const PAUSES: Backoff = Backoff::new(Duration::from_millis(20), Duration::from_s
 /// Each tree is one phase of one attempt, and is named by the attempt.
 type Out = SpoutCollector<u64>;
 
+/// The spouts that share one sequence of batches, and what those batches feed.
+#[derive(Clone)]
+pub struct SpoutGroup {
+    pub sources: Vec<Source>,
+    /// Whether all of the state that they feed is in memory. Their progress then lasts no longer than that does.
+    pub is_volatile: bool,
+    pub windows: Vec<Cut>,
+}
+
 pub struct Coordinator {
-    sources: Vec<Source>,
-    is_volatile: bool,
-    windows: Vec<Cut>,
+    group: SpoutGroup,
     unstored: Unstored,
     is_active: bool,
     running: Option<Running>,
@@ -90,20 +97,9 @@ impl Batch {
 }
 
 impl Coordinator {
-    pub fn factory(
-        sources: Vec<Source>,
-        is_volatile: bool,
-        windows: Vec<Cut>,
-    ) -> impl Fn() -> Self + Send + Sync {
+    pub fn factory(group: SpoutGroup) -> impl Fn() -> Self + Send + Sync {
         let unstored = Unstored::default();
-        move || Self {
-            sources: sources.clone(),
-            is_volatile,
-            windows: windows.clone(),
-            unstored: unstored.clone(),
-            is_active: false,
-            running: None,
-        }
+        move || Self { group: group.clone(), unstored: unstored.clone(), is_active: false, running: None }
     }
 
     /// Batches are started from every call, since a slow commit keeps the spout from being polled. After an error
@@ -128,35 +124,31 @@ impl Spout for Coordinator {
 
     fn declare(&self, streams: &mut Streams) {
         streams.declare_stream(PLAN_STREAM, MARK_FIELDS).declare_stream(COMMIT_STREAM, MARK_FIELDS);
-        // What a source publishes of itself, such as where its lag can be had, is looked for on a spout.
-        for (key, value) in self.sources.iter().flat_map(|source| source.config.iter()) {
-            if key.starts_with("gale.") {
+        // The engine and the UI look for a spout's settings, such as where to find its lag, on the coordinator.
+        for (key, value) in self.group.sources.iter().flat_map(|source| source.config.iter()) {
+            if key.starts_with("gale.") || key == MAX_BATCH_SIZE || key == "topology.max.spout.pending" {
                 streams.config(key, value.clone());
             }
         }
         // Two coordinators would fence each other, whatever a rebalance asks for.
         streams.config("topology.tasks", 1).needs_state_store().recovers_alone();
-        for (key, value) in self.sources.iter().flat_map(|source| source.config.iter()) {
-            if key == MAX_BATCH_SIZE || key == "topology.max.spout.pending" {
-                streams.config(key, value.clone());
-            }
-        }
     }
 
     fn open(&mut self, context: &Context, _: &mut Out) -> Result<()> {
-        let (config, ids) = (context.config(), self.sources.iter().map(|source| &source.id));
+        let SpoutGroup { sources, is_volatile, windows } = &self.group;
+        let (config, ids) = (context.config(), sources.iter().map(|source| &source.id));
         let settings = TopologySettings::read(config)?;
         ensure!(settings.acking, "batches are tracked by acking, so topology.acker.executors cannot be 0");
         let largest = size::largest(config)?;
         let most_open = ComponentSettings::read(config)?.max_spout_pending;
-        let mut spouts = Vec::from_iter(self.sources.iter().map(|source| (source.clone(), (source.make)())));
+        let mut spouts = Vec::from_iter(sources.iter().map(|source| (source.clone(), (source.make)())));
         spouts.iter_mut().try_for_each(|(_, spout)| spout.open(context))?;
 
-        let needs_store = !self.is_volatile || config.raw(STATE_STORE).is_some();
+        let needs_store = !is_volatile || config.raw(STATE_STORE).is_some();
         let store = needs_store.then(|| context.open_state_store()).transpose()?.flatten();
         let (mut keeper, mut progress) =
             Keeper::take_over(store, context.known_keys().clone(), self.unstored.clone(), ids)?;
-        if self.is_volatile && progress.topology_id != context.topology_id() {
+        if *is_volatile && progress.topology_id != context.topology_id() {
             progress = Progress { next_attempt: progress.next_attempt, ..Progress::default() };
         }
         progress.topology_id = context.topology_id().to_owned();
@@ -177,7 +169,7 @@ impl Spout for Coordinator {
             most_open: most_open.unwrap_or(DEFAULT_OPEN_BATCHES).min(MAX_OPEN_BATCHES) as usize,
             always_overlaps: most_open.is_some(),
             size: Size::new(largest as usize, settings.message_timeout),
-            beats: Beats::new(self.windows.clone()),
+            beats: Beats::new(windows.clone()),
             last_commit: now,
             pauses: PAUSES,
             paused_until: now,
@@ -228,6 +220,10 @@ impl Running {
             out.wake_at(self.paused_until);
         }
         is_paused
+    }
+
+    fn txid_at(&self, position: usize) -> u64 {
+        self.progress.committed + 1 + position as u64
     }
 
     fn position_of(&self, attempt: u64) -> Option<usize> {
@@ -299,10 +295,7 @@ impl Running {
     }
 
     fn send(&self, position: usize, stream: &str, note: &str, out: &mut Out) {
-        let id = BatchId {
-            txid: self.progress.committed + 1 + position as u64,
-            attempt: self.open[position].attempt,
-        };
+        let id = BatchId { txid: self.txid_at(position), attempt: self.open[position].attempt };
         out.stream(stream).emit_with_id(Mark::new(id, self.open[0].attempt, note).values(), id.attempt);
         // The store may take a while, and the batch need not wait for it.
         out.send_now();
@@ -356,10 +349,8 @@ impl Running {
         self.open.range_mut(position..).for_each(|batch| batch.phase = Phase::AwaitingReplay);
         if out.failure() == Failure::TimedOut {
             self.size.timed_out();
-            let txid = self.progress.committed + 1 + position as u64;
-            out.report_error(anyhow::anyhow!(
-                "batch {txid} passed topology.message.timeout.secs, and is replayed"
-            ));
+            let txid = self.txid_at(position);
+            out.report_error(anyhow!("batch {txid} passed topology.message.timeout.secs, and is replayed"));
         }
         self.pause(out);
     }

@@ -59,10 +59,7 @@ mod tests {
         let mut size = Size::new(1_000_000, Duration::from_secs(30));
         for _ in 0..50 {
             let tuples = size.get().min(arriving);
-            size.committed(
-                tuples,
-                Duration::from_millis(fixed_ms) + Duration::from_micros(micros_each * tuples as u64),
-            );
+            size.committed(tuples, Duration::from_micros(1000 * fixed_ms + micros_each * tuples as u64));
         }
         size.get()
     }

@@ -134,14 +134,8 @@ impl Source {
         let (streams, config) = streams.into_parts();
         let has_one_stream = streams.len() == 1;
         let fields = streams.into_iter().next().map(|stream| stream.fields).unwrap_or_default();
-        Self {
-            id,
-            fields,
-            config,
-            guarantee: spare.guarantee(),
-            make: Arc::new(move || Box::new(make())),
-            has_one_stream,
-        }
+        let guarantee = spare.guarantee();
+        Self { id, fields, config, guarantee, make: Arc::new(move || Box::new(make())), has_one_stream }
     }
 
     pub fn check(&self) -> Result<()> {

@@ -164,13 +164,8 @@ impl<V: Clone> MapState<V> {
         let mut values = Vec::with_capacity(keys.len());
         let is_written = self.backing.update(keys, &mut |index, stored| {
             let entry = next_entry(guarantee, batch, stored, |old| change(index, old))?;
-            values.push(
-                entry
-                    .as_ref()
-                    .or(stored)
-                    .and_then(|entry| entry.value.clone())
-                    .context("a stored key has no value")?,
-            );
+            let value = entry.as_ref().or(stored).and_then(|entry| entry.value.clone());
+            values.push(value.context("a stored key has no value")?);
             Ok(entry)
         })?;
         ensure!(is_written, Fenced);
@@ -179,8 +174,8 @@ impl<V: Clone> MapState<V> {
 
     fn announce(&mut self, BatchId { txid, attempt }: BatchId, keys: &Rows) -> Result<()> {
         if self.guarantee == Guarantee::Opaque {
-            self.leftovers =
-                Some(self.backing.announce(Intent { txid, attempt, task: self.task_index as u32, keys })?);
+            let task = self.task_index as u32;
+            self.leftovers = Some(self.backing.announce(Intent { txid, attempt, task, keys })?);
         }
         Ok(())
     }
@@ -190,12 +185,8 @@ impl<V: Clone> MapState<V> {
         let (txid, attempt) = (batch.txid, batch.attempt - 1);
         let put_back = &mut |_, stored: Option<&MapEntry<V>>| {
             let is_settled = stored.is_some_and(|stored| stored.attempt >= attempt);
-            Ok((!is_settled).then(|| before(batch, stored)).map(|value| MapEntry {
-                txid,
-                attempt,
-                previous: value.clone(),
-                value,
-            }))
+            let value = (!is_settled).then(|| before(batch, stored));
+            Ok(value.map(|value| MapEntry { txid, attempt, previous: value.clone(), value }))
         };
         self.backing.update(keys, put_back).map(drop)
     }
@@ -250,10 +241,8 @@ fn next_entry<V: Clone>(
     if let Some(later) = stored.filter(|stored| stored.attempt > attempt || stored.txid > txid) {
         return Err(Fenced).with_context(|| format!("the state already holds batch {}", later.txid));
     }
-    let (current, is_own) = (
-        || stored.and_then(|stored| stored.value.clone()),
-        stored.is_some_and(|stored| stored.attempt == attempt),
-    );
+    let current = || stored.and_then(|stored| stored.value.clone());
+    let is_own = stored.is_some_and(|stored| stored.attempt == attempt);
     let (old, previous) = match guarantee {
         Guarantee::Opaque if is_own => (current(), before(batch, stored)),
         Guarantee::Opaque => (before(batch, stored), before(batch, stored)),

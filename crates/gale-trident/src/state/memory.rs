@@ -65,11 +65,8 @@ impl<V: Clone> Memory<V> {
     pub(super) fn part(&self, task_index: usize) -> Part<V> {
         let mut parts = self.0.lock();
         while parts.len() <= task_index {
-            parts.push(Part(Arc::new(Mutex::new(Table {
-                keys: Keys::default(),
-                entries: Vec::new(),
-                intents: Vec::new(),
-            }))));
+            let table = Table { keys: Keys::default(), entries: Vec::new(), intents: Vec::new() };
+            parts.push(Part(Arc::new(Mutex::new(table))));
         }
         Part(Arc::clone(&parts[task_index].0))
     }

@@ -26,12 +26,8 @@ impl<V: Serialize + DeserializeOwned + Clone> Remote<V> {
         let missing = Vec::from_iter((0..keys.len()).filter(|&index| entries[index].is_none()));
         if !missing.is_empty() {
             let stored = self.store.get(&Vec::from_iter(missing.iter().map(|&index| keys[index].clone())))?;
-            ensure!(
-                stored.len() == missing.len(),
-                "the store answered for {} of {} keys",
-                stored.len(),
-                missing.len()
-            );
+            let (answered, asked) = (stored.len(), missing.len());
+            ensure!(answered == asked, "the store answered for {answered} of {asked} keys");
             for (index, entry) in missing.into_iter().zip(stored) {
                 let read = entry.map(|entry| convert(&entry, |json| serde_json::from_str(json))).transpose();
                 entries[index] =

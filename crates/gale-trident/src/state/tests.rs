@@ -88,26 +88,18 @@ fn stays_exact(seed: u64, guarantee: Guarantee, replays_differ: bool) -> bool {
         let mut additions = Vec::new();
         for tries in 0.. {
             if tries == 0 || replays_differ {
-                additions = (0..truth.len())
-                    .map(|key| (key, random.u64(..9)))
-                    .filter(|&(_, amount)| amount > 3)
-                    .collect();
+                let amounts = (0..truth.len()).map(|key| (key, random.u64(..9)));
+                additions = amounts.filter(|&(_, amount)| amount > 3).collect();
             }
             attempt += BatchId::ATTEMPT_STEP;
-            let (batch, count) = (
-                BatchId { txid, attempt: attempt | if tries > 0 { BatchId::REPLAY_BIT } else { 0 } },
-                running.len(),
-            );
+            let batch = BatchId { txid, attempt: attempt | if tries > 0 { BatchId::REPLAY_BIT } else { 0 } };
+            let count = running.len();
             let mut order = Vec::from_iter(0..count);
             random.shuffle(&mut order);
             let own = |task| Vec::from_iter(additions.iter().copied().filter(|(key, _)| key % count == task));
-            if order
-                .into_iter()
-                .filter(|&task| commit(&mut running[task], batch, &own(task)).is_err())
-                .count()
-                == 0
-                && random.u8(..5) > 0
-            {
+            order.retain(|&task| commit(&mut running[task], batch, &own(task)).is_err());
+            let have_all_committed = order.is_empty();
+            if have_all_committed && random.u8(..5) > 0 {
                 break;
             }
             if random.u8(..4) == 0 {

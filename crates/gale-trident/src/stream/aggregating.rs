@@ -78,11 +78,8 @@ impl Stream {
     ) -> Self {
         self.picker("aggregate", &aggregation.reads);
         let (picker, fields) = (self.picker("group_by", key), [key, &aggregation.fields].concat());
-        self.then(
-            label,
-            fields,
-            per_batch(move || Aggregating::new(picker.clone(), &aggregation, when_empty)),
-        )
+        let open = per_batch(move || Aggregating::new(picker.clone(), &aggregation, when_empty));
+        self.then(label, fields, open)
     }
 }
 

@@ -11,6 +11,7 @@ use gale_windows::logic::Cut;
 
 use super::step::{Fused, Layout, Opener, Stage};
 use crate::batch::wiring::{self, Input, Lane, Origin, Output, Part};
+use crate::coordinator::SpoutGroup;
 use crate::source::Source;
 use crate::{Guarantee, Partitioning};
 
@@ -173,11 +174,9 @@ impl Graph {
         }
         let Some(function) = functions.pop() else {
             ensure!(replies == 0, "`reply` ends a DRPC stream, and `{}` is a spout", sources[0].id);
-            return Ok(Origin::Spouts {
-                sources,
-                is_volatile: !updated.is_empty() && updated.iter().all(|state| state.is_in_memory),
-                windows: updated.iter().filter_map(|state| state.window).collect(),
-            });
+            let is_volatile = !updated.is_empty() && updated.iter().all(|state| state.is_in_memory);
+            let windows = updated.iter().filter_map(|state| state.window).collect();
+            return Ok(Origin::Spouts(SpoutGroup { sources, is_volatile, windows }));
         };
         let name = function.name();
         ensure!(
@@ -237,14 +236,12 @@ impl Graph {
         let numbered = (0..).zip(BTreeSet::from_iter(groups.iter().copied()));
         BTreeMap::from_iter(numbered.map(|(number, group): (usize, usize)| {
             let given = self.members(group, groups).filter_map(|(_, node)| node.name.clone()).last();
-            (
-                group,
-                given.unwrap_or_else(|| match &self.nodes[group].role {
-                    Role::Spout(source) => source.id.clone(),
-                    Role::Requests(function) => format!("{}-args", function.name()),
-                    _ => format!("b{number}-{}", self.nodes[group].label),
-                }),
-            )
+            let id = given.unwrap_or_else(|| match &self.nodes[group].role {
+                Role::Spout(source) => source.id.clone(),
+                Role::Requests(function) => format!("{}-args", function.name()),
+                _ => format!("b{number}-{}", self.nodes[group].label),
+            });
+            (group, id)
         }))
     }
 
@@ -253,45 +250,30 @@ impl Graph {
         let (mut layout, mut inputs, mut outputs) = (Layout::default(), Vec::new(), Vec::new());
         let stream = |to: usize, side: usize| format!("s{to}-{side}");
         for (place, &(at, node)) in members.iter().enumerate() {
-            let (shape, replies) =
-                (Shape::new(&ids[&group], node.label, &node.fields), matches!(node.role, Role::Reply));
-            let mut stage = Stage {
-                open: node.open.clone(),
-                lane: lanes[at],
-                shape,
-                readers: vec![],
-                outputs: vec![],
-                replies,
-            };
+            let (lane, replies) = (lanes[at], matches!(node.role, Role::Reply));
+            let shape = Shape::new(&ids[&group], node.label, &node.fields);
+            let (mut readers, mut own_outputs) = (Vec::new(), Vec::new());
             for (to, reader) in (0..).zip(&self.nodes) {
                 for (side, (_, partitioning)) in
                     reader.inputs.iter().enumerate().filter(|(_, (from, _))| *from == at)
                 {
                     if partitioning.is_some() {
-                        stage.outputs.push(outputs.len());
-                        outputs.push(Output {
-                            stream: stream(to, side),
-                            fields: node.fields.clone(),
-                            lane: lanes[at],
-                        });
+                        own_outputs.push(outputs.len());
+                        outputs.push(Output { stream: stream(to, side), fields: node.fields.clone(), lane });
                     } else {
-                        stage
-                            .readers
-                            .push((members.partition_point(|&(member, _)| member < to) - place, side));
+                        readers.push((members.partition_point(|&(member, _)| member < to) - place, side));
                     }
                 }
             }
             for (side, (from, partitioning)) in node.inputs.iter().enumerate() {
                 let Some(partitioning) = partitioning.clone() else { continue };
-                inputs.push(Input {
-                    component: ids[&groups[*from]].clone(),
-                    stream: stream(at, side),
-                    partitioning,
-                });
+                let component = ids[&groups[*from]].clone();
+                inputs.push(Input { component, stream: stream(at, side), partitioning });
                 layout.inputs.push((place, side));
             }
             layout.head = if node.inputs.is_empty() { place } else { layout.head };
-            layout.stages.push(stage);
+            let open = node.open.clone();
+            layout.stages.push(Stage { open, lane, shape, readers, outputs: own_outputs, replies });
         }
         let layout = Arc::new(layout);
         let mut part = Part::new(ids[&group].clone(), move || Fused::new(layout.clone()));

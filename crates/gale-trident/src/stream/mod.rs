@@ -76,15 +76,8 @@ impl Trident {
     /// The requests for a DRPC function, each a batch of one tuple with the field `args`. End it with
     /// [`reply`](Stream::reply).
     pub fn drpc_stream(&self, function: impl Into<Function>) -> Stream {
-        let stream = add(
-            &self.0,
-            "request",
-            vec!["args".to_owned()],
-            &[],
-            passing_on(),
-            Role::Requests(function.into()),
-        );
-        Stream { is_gathered: true, ..stream }
+        let (fields, role) = (vec!["args".to_owned()], Role::Requests(function.into()));
+        Stream { is_gathered: true, ..add(&self.0, "request", fields, &[], passing_on(), role) }
     }
 
     /// Accepts a pairing of spout and state that may lose a tuple, or count one twice.
@@ -210,7 +203,11 @@ impl Stream {
     }
 
     fn then(&self, label: &'static str, fields: Vec<String>, open: Opener) -> Self {
-        add(&self.graph, label, fields, &[self], open, Role::Plain)
+        self.then_as(Role::Plain, label, fields, open)
+    }
+
+    fn then_as(&self, role: Role, label: &'static str, fields: Vec<String>, open: Opener) -> Self {
+        add(&self.graph, label, fields, &[self], open, role)
     }
 
     fn mistake(&self, text: String) {

@@ -14,10 +14,10 @@ use serde::de::DeserializeOwned;
 use super::graph::{Graph, Role, StateNode};
 use super::state_steps::{Buffering, Reducing, Update, Updating};
 use super::step::{Opener, Scope, Step};
-use super::{Grouped, Stream, Trident, add};
+use super::{Grouped, Stream, Trident};
 use crate::aggregate::Combining;
 use crate::keys::Keys;
-use crate::{Aggregator, Combiner, Emitter, Map, Reducer, State, StateFactory};
+use crate::{Aggregator, Combiner, Emitter, Map, Partitioning, Reducer, State, StateFactory};
 
 /// A state in a topology, which streams can query.
 pub struct StateHandle<F> {
@@ -70,14 +70,11 @@ impl<F: StateFactory> StateHandle<F> {
         let (position, factory) = (self.position, self.factory.clone());
         Arc::new(move |scope: &mut Scope| {
             // All operations in a task use one instance.
-            if let Entry::Vacant(place) = scope.states.entry(position) {
-                place.insert(Rc::new(RefCell::new(factory.open(scope.context)?)));
-            }
-            let state = scope.states[&position]
-                .clone()
-                .downcast::<RefCell<F::State>>()
-                .ok()
-                .context("a state has two types")?;
+            let state = match scope.states.entry(position) {
+                Entry::Occupied(known) => known.get().clone(),
+                Entry::Vacant(new) => new.insert(Rc::new(RefCell::new(factory.open(scope.context)?))).clone(),
+            };
+            let state = state.downcast::<RefCell<F::State>>().ok().context("a state has two types")?;
             let start = start.clone();
             Ok(Box::new(move || Box::new(start(state.clone()))))
         })
@@ -95,19 +92,6 @@ impl<F: StateFactory> StateHandle<F> {
             rows: Rows::default(),
             call: call.clone(),
         })
-    }
-
-    pub(super) fn updated_by(
-        self,
-        input: &Stream,
-        label: &'static str,
-        fields: Vec<String>,
-        open: Opener,
-    ) -> Self {
-        Self {
-            updates: Some(add(&self.graph, label, fields, &[input], open, Role::Update(self.position))),
-            ..self
-        }
     }
 }
 
@@ -135,7 +119,7 @@ impl Stream {
         fields: impl IntoIterator<Item: Into<String>>,
         update: impl Fn(&mut F::State, &[Tuple], &mut Emitter) -> Result<()> + Send + Sync + 'static,
     ) -> StateHandle<F> {
-        if state.is_keyed() && !self.partitioning.as_ref().is_some_and(crate::Partitioning::may_follow_keys) {
+        if state.is_keyed() && !self.partitioning.as_ref().is_some_and(Partitioning::may_follow_keys) {
             self.mistake(
                 "`partition_persist` to a map needs `partition_by` its key, or `global`, before it"
                     .to_owned(),
@@ -150,12 +134,9 @@ impl Stream {
             })?;
             state.commit(out.batch())
         });
-        let key_width = self
-            .partitioning
-            .as_ref()
-            .map(|partitioning| partitioning.key_fields().len())
-            .filter(|&width| width > 0);
-        StateHandle { key_width, ..handle.updated_by(self, "persist", crate::names(fields), open) }
+        let key = self.partitioning.as_ref().map_or(&[][..], Partitioning::key_fields);
+        let updates = self.then_as(Role::Update(handle.position), "persist", crate::names(fields), open);
+        StateHandle { updates: Some(updates), key_width: (!key.is_empty()).then_some(key.len()), ..handle }
     }
 
     /// Keeps one aggregate of all batches, under the key of no values.
@@ -206,14 +187,7 @@ impl Stream {
                 .zip(results)
                 .try_for_each(|(input, result)| out.after(input.values(), |out| out.try_emit(result)))
         });
-        add(
-            &self.graph,
-            "state_query",
-            self.fields_and(fields),
-            &[&self.detached()],
-            open,
-            Role::Query(state.position),
-        )
+        self.detached().then_as(Role::Query(state.position), "state_query", self.fields_and(fields), open)
     }
 
     /// Appends a map's value for the key in these fields, or null. It partitions the stream by that key itself.
@@ -251,9 +225,8 @@ impl Grouped {
     ) -> StateHandle<Map<C::Value>> {
         self.stream.picker("aggregate", &combiner.reads());
         let combiner = Arc::new(combiner);
-        let parts = self
-            .stream
-            .partial(&self.key, Combining { combiner: combiner.clone(), parts_at: None }.named([field]));
+        let partial = Combining { combiner: combiner.clone(), parts_at: None }.named([field]);
+        let parts = self.stream.partial(&self.key, partial);
         self.persist(&parts, state, field, Combining { combiner, parts_at: Some(self.key.len()) })
     }
 
@@ -284,9 +257,8 @@ impl Grouped {
             update: update.clone(),
         });
         let fields = [&self.key[..], &[field.to_owned()]].concat();
-        StateHandle {
-            key_width: Some(self.key.len()),
-            ..handle.updated_by(&input.partition_by(&self.key), "persist", fields, open)
-        }
+        let input = input.partition_by(&self.key);
+        let updates = input.then_as(Role::Update(handle.position), "persist", fields, open);
+        StateHandle { updates: Some(updates), key_width: Some(self.key.len()), ..handle }
     }
 }

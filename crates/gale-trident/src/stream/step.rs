@@ -11,7 +11,6 @@ use gale_model::assignment::TaskId;
 use gale_model::value::Row;
 
 use crate::batch::wiring::Lane;
-use crate::emitter::About;
 use crate::{BatchBolt, BatchCollector, Emitter};
 
 /// One operation, in one task, for one attempt at a batch.
@@ -127,21 +126,12 @@ fn call_first(
     else {
         return Ok(());
     };
-    let about = About {
-        batch: out.batch(),
-        fields: stage.shape.fields(),
-        is_chosen: out.is_chosen,
-        moment: out.moment(),
-    };
+    let about = out.about(stage.shape.fields());
     let mut pass_on = |row: Row| {
         let tuple = stage.shape.tuple(row, *task);
         for &(distance, side) in &stage.readers {
-            call_first(
-                &mut later[distance - 1..],
-                &mut later_steps[distance - 1..],
-                Some((side, &tuple)),
-                out,
-            )?;
+            let reader = distance - 1;
+            call_first(&mut later[reader..], &mut later_steps[reader..], Some((side, &tuple)), out)?;
         }
         stage.outputs.iter().try_for_each(|&output| out.send(output, row))?;
         if stage.replies { out.reply(tuple.get(0)?) } else { Ok(()) }
@@ -159,13 +149,8 @@ impl BatchBolt for Fused {
     fn prepare(&mut self, context: &Context) -> Result<()> {
         let mut scope = Scope { context, states: HashMap::new() };
         for stage in &self.layout.stages {
-            let start = (stage.open)(&mut scope)?;
-            self.running.push(Running {
-                stage: stage.clone(),
-                start,
-                scratch: Default::default(),
-                task: context.task_id(),
-            });
+            let (start, task) = ((stage.open)(&mut scope)?, context.task_id());
+            self.running.push(Running { stage: stage.clone(), start, scratch: Default::default(), task });
         }
         Ok(())
     }

@@ -72,11 +72,8 @@ impl Stream {
 
     /// Shows each tuple to the function, again in a replay, and passes it on.
     pub fn peek(&self, mut look: impl FnMut(&Tuple) -> Result<()> + Clone + Send + Sync + 'static) -> Self {
-        self.then(
-            "peek",
-            self.fields(),
-            cloning(move |input, out| look(input).and_then(|()| out.try_emit(input.values()))),
-        )
+        let peek = cloning(move |input, out| look(input).and_then(|()| out.try_emit(input.values())));
+        self.then("peek", self.fields(), peek)
     }
 
     /// Keeps these fields, in this order.
@@ -99,14 +96,7 @@ impl Stream {
 
     /// Answers each DRPC request with its tuples, as a JSON list of lists, such as `[["cat",2]]`.
     pub fn reply(&self) {
-        add(
-            &self.graph,
-            "reply",
-            vec!["result".to_owned()],
-            &[&self.gathered()],
-            per_batch(Answer::default),
-            Role::Reply,
-        );
+        self.gathered().then_as(Role::Reply, "reply", vec!["result".to_owned()], per_batch(Answer::default));
     }
 }
 

@@ -6,6 +6,7 @@ use gale_engine::Shape;
 use gale_windows::logic::Cut;
 use gale_windows::{Bounds, Extent, Window};
 
+use super::graph::Role;
 use super::{Grouped, Stream};
 use crate::window::{Committing, Plan, Sharding, Windows};
 use crate::{Aggregation, Map, Partitioning, StateHandle, Storage, WindowState};
@@ -90,6 +91,6 @@ impl Grouped {
         stream.graph.borrow_mut().states[handle.position].window = Some(cut);
         let open = handle.opener(move |state| Committing::new(state, plan.clone()));
         let input = input.partition(Partitioning::custom(move || sharding.clone()));
-        handle.updated_by(&input, "window", fields, open).new_values()
+        input.then_as(Role::Update(handle.position), "window", fields, open)
     }
 }

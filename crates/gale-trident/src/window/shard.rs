@@ -118,9 +118,8 @@ pub(super) fn commit(
     for (key, mut windows) in keys.rows.iter().zip(all) {
         let OfKey { cursor, panes, tuples } = &mut windows;
         let mut emit = |row: Row, Bounds { start, end, .. }| {
-            results.push(
-                RowWriter::new(&mut scratch).extend(key).extend(row).push(&start)?.push(&end)?.finish()?,
-            );
+            let row = RowWriter::new(&mut scratch).extend(key).extend(row);
+            results.push(row.push(&start)?.push(&end)?.finish()?);
             Ok(())
         };
         if plan.merging.is_some() {
@@ -145,10 +144,8 @@ pub(super) fn commit(
     let encoded =
         kept.to_row(&mut scratch).context("the open windows are too large; use combiners, or a key")?;
     let keys = STANDARD.encode(encoded.as_bytes());
-    Ok((
-        WindowState { version: VERSION, windows: plan.about.clone(), unix_ms: now, keys },
-        dues.into_iter().min(),
-    ))
+    let state = WindowState { version: VERSION, windows: plan.about.clone(), unix_ms: now, keys };
+    Ok((state, dues.into_iter().min()))
 }
 
 /// The results of an aggregation of some tuples. That of combiners is one row.
@@ -158,20 +155,9 @@ fn summarise<'a>(
     rows: impl IntoIterator<Item = Row<'a>>,
     about: About,
 ) -> Result<Rows> {
-    let (mut step, mut results) =
-        (Aggregating::new(Picker::new([]), aggregation, WhenEmpty::None), Rows::default());
-    let mut keep = |row: Row| {
-        results.push(row);
-        Ok(())
-    };
-    Emitter::run(
-        About { fields: &aggregation.fields, ..about },
-        &mut Default::default(),
-        &mut keep,
-        |out| {
-            rows.into_iter().try_for_each(|row| step.take(0, &shape.tuple(row, TaskId::MAX), out))?;
-            step.finish(out)
-        },
-    )?;
-    Ok(results)
+    let mut step = Aggregating::new(Picker::new([]), aggregation, WhenEmpty::None);
+    Emitter::collect(About { fields: &aggregation.fields, ..about }, |out| {
+        rows.into_iter().try_for_each(|row| step.take(0, &shape.tuple(row, TaskId::MAX), out))?;
+        step.finish(out)
+    })
 }

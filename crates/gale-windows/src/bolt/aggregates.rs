@@ -67,16 +67,13 @@ impl<A: Aggregate> Shelf for Aggregates<A> {
         let Self { aggregate, keys, scratch } = self;
         let Some((progress, panes)) = keys.get_mut(key) else { return Ok(None) };
         progress.timer.take_if(|time| *time <= until);
-        rules.cut.advance(
-            &mut progress.cursor,
-            &mut panes.merging(merge(aggregate)),
-            until,
-            |panes, closed| {
-                let row = aggregate.write(&panes.total()?, RowWriter::new(scratch).extend(key.values()))?;
-                out.emit(rules.timely(closed.bounds).write(row)?.finish()?);
-                Ok(())
-            },
-        )?;
+        let mut store = panes.merging(merge(aggregate));
+        rules.cut.advance(&mut progress.cursor, &mut store, until, |panes, closed| {
+            let row = aggregate.write(&panes.total()?, RowWriter::new(scratch).extend(key.values()))?;
+            out.emit(rules.timely(closed.bounds).write(row)?.finish()?);
+            Ok(())
+        })?;
+        drop(store);
         rules.arm(key, progress, panes.first_waiting(), out);
         let due = progress.timer;
         if until == END_OF_INPUT || rules.cut.is_spent(&progress.cursor, panes.first_waiting()) {

@@ -16,13 +16,13 @@ use gale_engine::{
 };
 use serde::{Deserialize, Serialize};
 
-use self::aggregates::Aggregates;
+pub(crate) use self::aggregates::Aggregates;
 use self::rules::Rules;
-use self::tuples::Tuples;
+pub(crate) use self::tuples::Tuples;
+use crate::Window;
 use crate::clock::{EventTimes, MAX_TIME};
 use crate::late::Late;
 use crate::logic::{Cut, END_OF_INPUT};
-use crate::{Aggregate, Window, WindowedBolt};
 
 /// The bolt that [`Window::aggregate`] makes.
 pub type Aggregated<A> = WindowBolt<Aggregates<A>>;
@@ -94,19 +94,11 @@ struct Saved {
 
 const VERSION: u32 = 1;
 
-impl<A: Aggregate> Aggregated<A> {
-    pub(crate) fn aggregating(window: Window, aggregate: A) -> Self {
-        Self { window, shelf: Aggregates::new(aggregate), running: None }
-    }
-}
-
-impl<B: WindowedBolt> Windowed<B> {
-    pub(crate) fn showing(window: Window, bolt: B) -> Self {
-        Self { window, shelf: Tuples::new(bolt), running: None }
-    }
-}
-
 impl<S: Shelf> WindowBolt<S> {
+    pub(crate) fn new(window: Window, shelf: S) -> Self {
+        Self { window, shelf, running: None }
+    }
+
     fn wiring_check(&self) -> impl Fn(&Wiring) -> Result<()> + use<S> {
         let (window, fields) = (self.window.clone(), self.shelf.reads());
         move |wiring| {
@@ -122,11 +114,8 @@ impl<S: Shelf> WindowBolt<S> {
         let Window { key, event_time, .. } = &self.window;
         let owner = if key.is_empty() { "task".to_owned() } else { key.join(", ") };
         let clock = if event_time.is_some() { "event" } else { "processing" };
-        Ok(format!(
-            "{} for each {owner}, in {clock} time, with {}",
-            Cut::new(&self.window)?,
-            self.shelf.contents()
-        ))
+        let (cut, contents) = (Cut::new(&self.window)?, self.shelf.contents());
+        Ok(format!("{cut} for each {owner}, in {clock} time, with {contents}"))
     }
 
     /// In event time, a watermark beyond all times may be passed on well before the last flush.

@@ -48,15 +48,8 @@ struct Task {
 
 impl JoinBolt {
     pub(super) fn new(join: Join, fields: &str) -> Self {
-        let selectors = Selector::parse_all(fields);
-        Self {
-            join,
-            selectors,
-            buffers: Buffers::default(),
-            piles: Piles::default(),
-            task: None,
-            stored: Vec::new(),
-        }
+        let (buffers, piles, stored) = Default::default();
+        Self { join, selectors: Selector::parse_all(fields), buffers, piles, task: None, stored }
     }
 
     /// Refuses a join that makes no sense. A run or a submit does too, and also checks the bolt's inputs.
@@ -168,12 +161,10 @@ impl Bolt for JoinBolt {
                 }
                 Ok(())
             }
-            Reach::Interval(waits) => Waits(waits).arrive(
-                (side, time, row),
-                (&key, clock),
-                &mut self.buffers,
-                &mut task.output(out),
-            ),
+            Reach::Interval(waits) => {
+                let mut output = task.output(out);
+                Waits(waits).arrive((side, time, row), (&key, clock), &mut self.buffers, &mut output)
+            }
         }
     }
 

@@ -13,7 +13,9 @@ pub fn check(wiring: &Wiring, sources: &[Source; 2], columns: &[Column]) -> Resu
     let mut fields = [None; 2];
     for (input, declared) in inputs::declared(wiring) {
         let side = side_of(&input.component, &input.stream, sources)? as usize;
-        let is_keyed = matches!(&input.grouping, Grouping::Fields(key) if *key == sources[side].key);
+        let source @ Source { key, .. } = &sources[side];
+        let is_keyed = matches!(&input.grouping, Grouping::Fields(by) if by == key);
+        ensure!(is_keyed, "the join must take {source} by a fields grouping on its key, {key:?}");
         ensure!(
             is_keyed,
             "the join must take {} by a fields grouping on its key, {:?}",

@@ -64,7 +64,7 @@ impl Cut {
             (Extent::Tuples(_), Extent::Tuples(_)) => Rule::CountByCount { length, slide },
         });
         ensure!(
-            cut.time_slide().is_none() || cut.counts_tuples() || length / slide <= MAX_OVERLAP,
+            cut.counts_tuples() || length / slide <= MAX_OVERLAP,
             "{cut} would put each tuple in {} windows, and the limit is {MAX_OVERLAP}; use a longer slide",
             length / slide
         );

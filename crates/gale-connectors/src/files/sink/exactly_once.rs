@@ -19,7 +19,7 @@ use super::buckets::Buckets;
 use super::roller::{Roller, Rules};
 use super::staging::Staging;
 use super::store::{self, Written, each_at_once};
-use gale_kit::{FaultKind, Metrics, Outage, check_inputs_have};
+use gale_kit::{FaultKind, Metrics, Outage};
 
 /// Records wait for the next checkpoint until they take this much.
 const MAX_WAITING_BYTES: usize = 16 << 20;
@@ -70,10 +70,8 @@ impl Committer {
     pub fn new(options: &FileSink, context: &Context) -> Result<Self> {
         let saved = context.restored::<Saved>().context("cannot read the sink's files in the checkpoint")?;
         let topology = context.topology_name().to_owned();
-        let (saved, others): (Vec<_>, Vec<_>) = saved
-            .into_iter()
-            .map(|Saved::Drafts(drafts)| drafts)
-            .partition(|drafts| drafts.topology == topology);
+        let saved = saved.into_iter().map(|Saved::Drafts(drafts)| drafts);
+        let (saved, others): (Vec<_>, Vec<_>) = saved.partition(|drafts| drafts.topology == topology);
         if let Some(Drafts { topology, .. }) = others.iter().find(|drafts| !drafts.files.is_empty()) {
             tracing::warn!(
                 "the checkpoint's unfinished files are those of `{topology}`, and are left for it to finish"
@@ -83,11 +81,12 @@ impl Committer {
         let generation = saved.iter().map(|drafts| drafts.generation).max().unwrap_or(0);
         let (staging, folder) = (Staging::new(context, &first_run, generation), options.folder(context));
         let buckets = Buckets::new(options, context)?;
-        check_inputs_have(context, &buckets.fields)?;
+        context.wiring().require(&buckets.fields)?;
         let naming = staging.clone();
         let rules = Rules::new(options, context, buckets.header(), Arc::new(move |_| naming.new_draft()));
         let store =
             store::open(&folder, &options.remote, true).map_err(|error| store::fault(&folder, error))?;
+        let restored = saved.into_iter().skip(context.task_index()).step_by(context.task_count()).collect();
         let metrics = Metrics::new(context);
         Ok(Self {
             options: options.clone(),
@@ -96,9 +95,7 @@ impl Committer {
             own: OwnFolders::of(context),
             buckets,
             roller: Roller::new(store, rules),
-            restored: Some(
-                saved.into_iter().skip(context.task_index()).step_by(context.task_count()).collect(),
-            ),
+            restored: Some(restored),
             decided: Vec::new(),
             missing: Vec::new(),
             has_swept: false,

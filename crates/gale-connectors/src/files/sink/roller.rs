@@ -87,8 +87,11 @@ impl Roller {
         // An open file gets its records before it may have to make way.
         waiting.sort_by_key(|bucket| !self.open.contains_key(&bucket.folder));
         for group in waiting.chunks_mut(MAX_AT_ONCE.min(self.rules.max_open_files)) {
-            let job = |bucket| Job::new(bucket, &mut self.open);
-            let mut jobs = Vec::from_iter(group.iter_mut().map(|bucket| &mut **bucket).map(job));
+            let mut jobs = Vec::from_iter(group.iter_mut().map(|bucket| Job {
+                part: self.open.remove(&bucket.folder),
+                bucket,
+                closed: Vec::new(),
+            }));
             while self.open.len() + jobs.len() > self.rules.max_open_files {
                 let stalest = self.open.iter().min_by_key(|(_, part)| part.used).map(|(it, _)| it.clone());
                 self.closed.extend(stalest.and_then(|folder| self.open.remove(&folder)).map(Part::close));
@@ -129,11 +132,7 @@ struct Job<'a> {
     closed: Vec<Written>,
 }
 
-impl<'a> Job<'a> {
-    fn new(bucket: &'a mut Bucket, open: &mut HashMap<String, Part>) -> Self {
-        Self { part: open.remove(&bucket.folder), bucket, closed: Vec::new() }
-    }
-
+impl Job<'_> {
     fn run(&mut self, store: &dyn Store, rules: &Rules) -> io::Result<()> {
         while !self.bucket.is_written() {
             let mut part = self.part.take().map_or_else(|| rules.start(store, &self.bucket.folder), Ok)?;

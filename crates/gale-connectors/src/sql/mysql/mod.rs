@@ -16,11 +16,11 @@ use sqlx::{
     Type, TypeInfo,
 };
 
+use super::SqlLookup;
 use super::cells::Cells;
-use super::kinds::{Found, Kind};
-use super::plan::{Insert, Lookup, Plan, embedded};
-use gale_clients::sql::classify;
-use gale_clients::sql::{join, quoted};
+use super::kinds::{Kind, Match, read_columns};
+use super::plan::{Insert, Plan, embedded};
+use gale_clients::sql::{classify, join, quoted};
 use gale_kit::Fault;
 
 const MAX_PARAMETERS: usize = 65_535;
@@ -101,38 +101,28 @@ impl Session {
     pub async fn write(&mut self, cells: &Cells, mut rows: &[usize]) -> Result<(), Fault> {
         let mut transaction = self.connection.begin().await.map_err(classify)?;
         while !rows.is_empty() {
-            self.statements
-                .take(cells, &mut rows, &self.kinds)?
-                .execute(&mut *transaction)
-                .await
-                .map_err(classify)?;
+            let statement = self.statements.take(cells, &mut rows, &self.kinds)?;
+            statement.execute(&mut *transaction).await.map_err(classify)?;
         }
         transaction.commit().await.map_err(classify)
     }
 
-    /// The rows found, each with the place in `rows` of what found it.
-    pub async fn look_up(
-        &mut self,
-        cells: &Cells,
-        rows: &[usize],
-    ) -> Result<Vec<(usize, Vec<Found>)>, Fault> {
+    pub async fn look_up(&mut self, cells: &Cells, rows: &[usize]) -> Result<Vec<Match>, Fault> {
         let (mut found, mut rest) = (Vec::new(), rows);
         while !rest.is_empty() {
             let first = rows.len() - rest.len();
             let query = self.statements.take(cells, &mut rest, &self.kinds)?;
             for row in query.fetch_all(&mut self.connection).await.map_err(classify)? {
-                found.push((
-                    first + row.try_get_unchecked::<i64, _>(0).map_err(classify)? as usize,
-                    self.read(&row).map_err(classify)?,
-                ));
+                let (index, values) = self.read(&row).map_err(classify)?;
+                found.push((first + index, values));
             }
         }
         Ok(found)
     }
 
-    fn read(&self, row: &MySqlRow) -> sqlx::Result<Vec<Found>> {
-        let columns = self.result_kinds.iter().enumerate();
-        columns.map(|(index, kind)| Ok(kind.read(row.try_get_unchecked(index + 1)?))).collect()
+    fn read(&self, row: &MySqlRow) -> sqlx::Result<Match> {
+        let index = row.try_get_unchecked::<i64, _>(0)? as usize;
+        Ok((index, read_columns(&self.result_kinds, |column| row.try_get_unchecked(column))?))
     }
 }
 
@@ -178,7 +168,7 @@ fn placeholders(statement: &impl Statement) -> usize {
 /// The names and kinds of a query's columns.
 async fn lookup_columns(
     connection: &mut MySqlConnection,
-    lookup: &Lookup,
+    lookup: &SqlLookup,
     plan: &Plan,
 ) -> Result<Vec<(String, Kind)>, Fault> {
     let sql = format!("SELECT * FROM ({}) AS gale_found", embedded(&lookup.query));
@@ -188,11 +178,8 @@ async fn lookup_columns(
         true => Kind::Other,
         false => kind_named(info.name().trim_end_matches(" UNSIGNED")),
     };
-    Ok(statement
-        .columns()
-        .iter()
-        .map(|column| (column.name().to_owned(), kind(column.type_info())))
-        .collect())
+    let columns = statement.columns().iter();
+    Ok(columns.map(|column| (column.name().to_owned(), kind(column.type_info()))).collect())
 }
 
 fn kind_named(name: &str) -> Kind {
@@ -219,15 +206,13 @@ fn insert_sql(insert: &Insert, rows: usize) -> String {
     format!("{statement} ON DUPLICATE KEY UPDATE {}", assignments.unwrap_or_else(no_change))
 }
 
-fn lookup_sql(lookup: &Lookup, columns: &[(String, Kind)], rows: usize) -> String {
+fn lookup_sql(lookup: &SqlLookup, columns: &[(String, Kind)], rows: usize) -> String {
     let columns = columns.iter().map(|(name, kind)| match (quoted(name, '`'), kind) {
         (name, Kind::Binary) => name,
         (name, Kind::Bit) => format!("CAST({name} + 0 AS CHAR)"),
         (name, _) => format!("CAST({name} AS CHAR)"),
     });
     let (columns, query) = (join(columns, ", "), embedded(&lookup.query));
-    join(
-        (0..rows).map(|place| format!("SELECT {place}, {columns} FROM ({query}) AS gale_found")),
-        " UNION ALL ",
-    )
+    let select = |index| format!("SELECT {index}, {columns} FROM ({query}) AS gale_found");
+    join((0..rows).map(select), " UNION ALL ")
 }

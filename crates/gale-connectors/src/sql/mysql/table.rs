@@ -31,9 +31,7 @@ pub async fn describe(connection: &mut MySqlConnection, insert: &Insert) -> Resu
         let why = "which cannot roll back a batch that has a bad row: use InnoDB";
         return Err(Fault::setup(anyhow::anyhow!("table `{}` is {engine}, {why}", insert.table)));
     }
-    let shown = show(connection, "FULL COLUMNS", insert, ["Field", "Type", "Collation", "Extra"])
-        .await
-        .map_err(classify)?;
+    let shown = show(connection, "FULL COLUMNS", insert, ["Field", "Type", "Collation", "Extra"]).await?;
     let present = Vec::from_iter(shown.into_iter().map(|[name, kind, collation, extra]| Column {
         name: name.to_lowercase(),
         kind: kind_named(kind.split(['(', ' ']).next().unwrap_or_default()),
@@ -46,9 +44,8 @@ pub async fn describe(connection: &mut MySqlConnection, insert: &Insert) -> Resu
     };
     let kinds = insert.columns.iter().map(kind_of).collect::<Result<_, _>>()?;
     if let Some(upsert) = &insert.upsert {
-        let parts = show(connection, "INDEX", insert, ["Non_unique", "Key_name", "Column_name", "Sub_part"])
-            .await
-            .map_err(classify)?;
+        let parts =
+            show(connection, "INDEX", insert, ["Non_unique", "Key_name", "Column_name", "Sub_part"]).await?;
         let mut unique = BTreeMap::<String, BTreeSet<String>>::new();
         for [_, index, column, prefix] in parts.into_iter().filter(|[non_unique, ..]| non_unique == "0") {
             // An index on a column's first characters is not one on the column.
@@ -66,13 +63,10 @@ async fn show<const N: usize>(
     what: &str,
     insert: &Insert,
     columns: [&str; N],
-) -> sqlx::Result<Vec<[String; N]>> {
+) -> Result<Vec<[String; N]>, Fault> {
     let sql = AssertSqlSafe(format!("SHOW {what} FROM {}", insert.quoted_table('`')));
-    let rows = sqlx::raw_sql(sql).fetch_all(connection).await?;
-    Ok(rows
-        .iter()
-        .map(|row| columns.map(|column| row.try_get_unchecked(column).unwrap_or_default()))
-        .collect())
+    let rows = sqlx::raw_sql(sql).fetch_all(connection).await.map_err(classify)?.into_iter();
+    Ok(rows.map(|row| columns.map(|column| row.try_get_unchecked(column).unwrap_or_default())).collect())
 }
 
 /// MySQL updates the row that clashes in any unique index, by that index's idea of equality.

@@ -97,11 +97,8 @@ impl Writer {
         let mut full_since = None;
         while let Err((error, refused)) = self.producer.send(record) {
             if error != KafkaError::MessageProduction(Code::QueueFull) {
-                let cause = self
-                    .producer
-                    .client()
-                    .fatal_error()
-                    .map_or(anyhow!(error), |(_, reason)| anyhow!(reason));
+                let fatal = self.producer.client().fatal_error();
+                let cause = fatal.map_or(anyhow!(error), |(_, reason)| anyhow!(reason));
                 bail!("a record for `{}` is refused: {cause}", refused.topic);
             }
             ensure!(

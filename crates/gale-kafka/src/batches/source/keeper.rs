@@ -8,14 +8,10 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use parking_lot::Mutex;
 
-use super::REQUEST_TIMEOUT;
-use crate::brokers::{Brokers, Listing};
+use crate::brokers::{Brokers, CLOSING_TIME, Listing};
 use crate::commit::Commit;
 use crate::topics::{Partition, Topics};
 use crate::{KafkaSpoutOptions, Subscription};
-
-/// How long a coordinator that ends waits for its last commit.
-const CLOSING_TIME: Duration = Duration::from_secs(10);
 
 pub type Commits = BTreeMap<Partition, Commit>;
 
@@ -90,10 +86,8 @@ impl Rounds {
         self.exchange.lock().problem = problem;
     }
 
-    /// A client that has failed is not kept, so that the next one reads the secrets again.
     fn try_run(&mut self) -> Result<()> {
-        let brokers =
-            self.brokers.take().map_or_else(|| Brokers::connect(&self.source, REQUEST_TIMEOUT), Ok)?;
+        let brokers = Brokers::take_or_connect(&mut self.brokers, &self.source)?;
         let fresh = self.listing.take().filter(|(_, listed)| listed.elapsed() < self.refresh);
         let fresh =
             fresh.map_or_else(|| brokers.list(&self.topics).map(|listing| (listing, Instant::now())), Ok)?;
@@ -108,13 +102,9 @@ impl Rounds {
                 && stored != Some(*commit)
                 && (pending_move.is_none() || pending_move == commit.note.moved.as_deref())
         };
-        let due = Vec::from_iter(
-            wanted.iter().filter(is_due).map(|(partition, commit)| (partition, commit.clone())),
-        );
-        let readable =
-            listing.partitions.iter().filter(|(_, is_led)| **is_led).map(|(partition, _)| partition.clone());
-        self.exchange.lock().survey =
-            Some(Survey { readable: readable.collect(), stored, gaps: listing.problems().collect() });
+        let due = wanted.iter().filter(is_due).map(|(partition, commit)| (partition, commit.clone()));
+        let (due, readable) = (Vec::from_iter(due), listing.readable().cloned().collect());
+        self.exchange.lock().survey = Some(Survey { readable, stored, gaps: listing.problems().collect() });
         brokers.commit(&due)?;
         self.brokers = Some(brokers);
         Ok(())

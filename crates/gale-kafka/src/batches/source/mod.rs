@@ -5,8 +5,6 @@ mod keeper;
 mod planner;
 mod reader;
 
-use std::time::Duration;
-
 use anyhow::{Context as _, Result, ensure};
 use gale_engine::{Context, Streams};
 use gale_trident::{Emitter, Next, PartitionedSpout};
@@ -14,12 +12,11 @@ use serde::{Deserialize, Serialize};
 
 use self::planner::Planner;
 use self::reader::Reader;
-use crate::brokers::Brokers;
+use crate::brokers::{Brokers, REQUEST_TIMEOUT};
 use crate::picker::Picker;
 use crate::topics::Partition;
 use crate::{KafkaSpoutOptions, Record, RecordField};
 
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 const CURE: &str = "to go on from another offset, move the group with `gale offsets`";
 
 type Translator = Box<dyn FnMut(&Record, &mut Emitter) -> Result<()>>;

@@ -8,17 +8,17 @@ use gale_engine::Context;
 use gale_trident::Next;
 
 use super::keeper::{Keeper, Survey};
-use super::{CURE, KafkaPosition, REQUEST_TIMEOUT};
-use crate::KafkaSpoutOptions;
+use super::{CURE, KafkaPosition};
 use crate::brokers::{Bounds, Brokers};
 use crate::spout::positions::{Progress, Rules, Start};
 use crate::topics::Partition;
+use crate::{KafkaSpoutOptions, Subscription};
 
 /// A problem that leaves other partitions readable is reported this often, as each report delays a batch.
 const REMINDER: Duration = Duration::from_secs(30);
 
 pub struct Planner {
-    options: KafkaSpoutOptions,
+    source: Subscription,
     rules: Rules,
     keeper: Keeper,
     brokers: Option<Brokers>,
@@ -40,7 +40,7 @@ struct Origin {
 impl Planner {
     pub fn start(options: &KafkaSpoutOptions, context: &Context) -> Result<Self> {
         Ok(Self {
-            options: options.clone(),
+            source: options.subscription(),
             rules: Rules::new(options, context),
             keeper: Keeper::start(options)?,
             brokers: None,
@@ -57,9 +57,7 @@ impl Planner {
         if let Some(survey) = self.keeper.exchange.lock().survey.take() {
             self.survey = survey;
         }
-        let brokers = self.brokers.take();
-        let brokers =
-            brokers.map_or_else(|| Brokers::connect(&self.options.subscription(), REQUEST_TIMEOUT), Ok)?;
+        let brokers = Brokers::take_or_connect(&mut self.brokers, &self.source)?;
         self.bounds = brokers.bounds(&Vec::from_iter(&self.survey.readable))?;
         self.brokers = Some(brokers);
 
@@ -125,10 +123,8 @@ impl Planner {
         );
         let to = end.min(origin.end.unwrap_or(end)).min(next.saturating_add(size as i64));
         Ok(if to > next {
-            Next::Ready {
-                plan: KafkaPosition { next: to, moved: from.moved.clone() },
-                tuples: (to - next) as usize,
-            }
+            let plan = KafkaPosition { next: to, moved: from.moved.clone() };
+            Next::Ready { plan, tuples: (to - next) as usize }
         } else if origin.end.is_some() && self.survey.gaps.is_empty() {
             Next::Ended
         } else {
