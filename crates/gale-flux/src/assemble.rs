@@ -10,12 +10,12 @@ use crate::calls::Helpers;
 use crate::definition::{GroupingKind, Object, Stream};
 use crate::reader::read;
 use crate::registry::{Class, Maker};
-use crate::{Definition, Refusal, Registry, survey};
+use crate::{Definition, Refusal, Registry, preflight};
 
 impl Registry {
     /// The topology of a definition. Like any other, its wiring and settings are checked when it is run.
     pub fn build(&self, definition: &Definition) -> Result<TopologyBuilder, Refusal> {
-        survey::check(definition, self, Vec::new())?;
+        preflight::check(definition, self, Vec::new())?;
         let mut assembler = Assembler { registry: self, definition, helpers: Helpers::default() };
         let mut refusal = Refusal::default();
         let problem = |role: &str, object: &Object, error: anyhow::Error| {
@@ -67,11 +67,13 @@ struct Key {
 
 impl<'a> Assembler<'a> {
     fn class(&self, object: &Object) -> &'a Class {
-        self.registry.class(&object.class_name).expect("the survey has found every class")
+        self.registry.class(&object.class_name).expect("the preflight has found every class")
     }
 
     fn add_helper(&mut self, object: &Object) -> Result<()> {
-        let Maker::Helper(make) = self.class(object).maker else { unreachable!("the survey checks roles") };
+        let Maker::Helper(make) = self.class(object).maker else {
+            unreachable!("the preflight checks roles")
+        };
         let value = make(self.helpers.calls(object)?)?;
         self.helpers.add(&object.id, value)
     }
@@ -116,7 +118,7 @@ impl<'a> Assembler<'a> {
                         .with_context(|| format!("the stream from `{}`", input.from))?;
                 }
             }
-            _ => unreachable!("the survey checks roles"),
+            _ => unreachable!("the preflight checks roles"),
         }
         Ok(())
     }
@@ -131,7 +133,7 @@ impl<'a> Assembler<'a> {
             match class.maker {
                 Maker::Grouping(ref subscribe) => return subscribe(bolt, source, &options),
                 Maker::StandardGrouping(standard) => kind = standard,
-                _ => unreachable!("the survey checks roles"),
+                _ => unreachable!("the preflight checks roles"),
             }
             fields =
                 read::<Key>(&options)?.fields.unwrap_or_else(|| Vec::from_iter(self.first_field(stream)));

@@ -136,7 +136,7 @@ impl Definition {
 fn merge_by_id(objects: &mut Vec<Object>, included: Vec<Object>, overrides: bool) {
     let mut places: HashMap<_, _> = objects.iter().map(|object| object.id.clone()).zip(0..).collect();
     for object in included {
-        // Removed, so that an id which the included file repeats is still there twice to be refused.
+        // Each id matches only once. If the included file repeats an id, the repeat is added, and is refused later.
         match places.remove(&object.id) {
             Some(place) if overrides => objects[place] = object,
             Some(_) => {}

@@ -20,11 +20,11 @@ mod calls;
 mod definition;
 mod loader;
 mod placeholders;
+mod preflight;
 mod properties;
 mod reader;
 mod refusal;
 mod registry;
-mod survey;
 
 pub use definition::Definition;
 pub use loader::{Loaded, Loader};

@@ -11,7 +11,7 @@ use gale_model::yaml;
 
 use crate::definition::Include;
 use crate::placeholders::Variables;
-use crate::{Definition, Registry, properties, reader, survey};
+use crate::{Definition, Registry, preflight, properties, reader};
 
 const MAX_INCLUDES: usize = 256;
 /// What a file and its includes may come to, with their aliases and placeholders expanded.
@@ -104,7 +104,7 @@ impl<'a> Loader<'a> {
                 Err(error) => problems.push(format!("cannot include {}: {error:#}", include.file)),
             }
         }
-        survey::check(&definition, self.registry, problems)?;
+        preflight::check(&definition, self.registry, problems)?;
         Ok(Loaded { topology: self.registry.build(&definition)?, definition, warnings })
     }
 

@@ -43,7 +43,7 @@ fn entry(line: &str) -> Result<(String, String)> {
 }
 
 fn unescaped(text: &str) -> Result<String> {
-    const CURE: &str = r"`\u` must begin a character's code; write a backslash as `\\`";
+    const ADVICE: &str = r"`\u` must begin a character's code; write a backslash as `\\`";
     // UTF-16, since one character may be written as two escapes.
     let (mut units, mut characters) = (Vec::new(), text.chars());
     while let Some(mut character) = characters.next() {
@@ -52,7 +52,10 @@ fn unescaped(text: &str) -> Result<String> {
                 Some('u') => {
                     let digits = String::from_iter(characters.by_ref().take(4));
                     units.push(
-                        u16::from_str_radix(&digits, 16).ok().filter(|_| digits.len() == 4).context(CURE)?,
+                        u16::from_str_radix(&digits, 16)
+                            .ok()
+                            .filter(|_| digits.len() == 4)
+                            .context(ADVICE)?,
                     );
                     continue;
                 }
@@ -66,5 +69,5 @@ fn unescaped(text: &str) -> Result<String> {
         }
         units.extend_from_slice(character.encode_utf16(&mut [0; 2]));
     }
-    String::from_utf16(&units).ok().context(CURE)
+    String::from_utf16(&units).ok().context(ADVICE)
 }

@@ -1,7 +1,7 @@
 //! Reads parsed YAML into a serde type, as people write it.
 //!
-//! Numbers may be quoted, an empty key is unset, and `maxRetries`, `max-retries` and `max_retries` are one name.
-//! An unknown key is an error. Errors give the place but not the value, which may be a secret.
+//! Numbers may be quoted, an empty key is unset, and `maxRetries`, `max-retries` and `max_retries` are one name. An
+//! unknown key is an error. Errors give the key's path but not its value, which may be a secret.
 
 use std::fmt::{self, Display};
 
@@ -14,7 +14,7 @@ use serde::de::{
 use serde_json::Value;
 
 /// Reads `value` as a `T`.
-pub fn read<T: DeserializeOwned>(value: &Value) -> Result<T, Mistake> {
+pub fn read<T: DeserializeOwned>(value: &Value) -> Result<T, ReadError> {
     T::deserialize(Reader(value))
 }
 
@@ -35,15 +35,15 @@ pub fn near_miss<'a>(given: &str, names: impl IntoIterator<Item = &'a str>) -> O
 
 /// What is wrong, and where.
 #[derive(Debug, thiserror::Error)]
-pub struct Mistake {
+pub struct ReadError {
     /// Such as `.bolts[split].parallelism`.
-    place: String,
+    path: String,
     cause: String,
 }
 
-impl Mistake {
+impl ReadError {
     fn under(mut self, step: impl Display) -> Self {
-        self.place.insert_str(0, &step.to_string());
+        self.path.insert_str(0, &step.to_string());
         self
     }
 
@@ -55,18 +55,18 @@ impl Mistake {
     }
 }
 
-impl Display for Mistake {
+impl Display for ReadError {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        match self.place.trim_start_matches('.') {
+        match self.path.trim_start_matches('.') {
             "" => formatter.write_str(&self.cause),
-            place => write!(formatter, "`{place}`: {}", self.cause),
+            path => write!(formatter, "`{path}`: {}", self.cause),
         }
     }
 }
 
-impl de::Error for Mistake {
+impl de::Error for ReadError {
     fn custom<T: Display>(cause: T) -> Self {
-        Self { place: String::new(), cause: cause.to_string() }
+        Self { path: String::new(), cause: cause.to_string() }
     }
 
     fn invalid_type(_: Unexpected, expected: &dyn Expected) -> Self {
@@ -98,7 +98,7 @@ impl de::Error for Mistake {
 struct Reader<'a>(&'a Value);
 
 impl<'a> Reader<'a> {
-    fn expected(self, what: impl Display) -> Mistake {
+    fn expected(self, what: impl Display) -> ReadError {
         let found = match self.0 {
             Value::Null => "nothing",
             Value::Bool(_) => "a yes or no",
@@ -107,7 +107,7 @@ impl<'a> Reader<'a> {
             Value::Array(_) => "a list",
             Value::Object(_) => "a map",
         };
-        Mistake::custom(match self.0 {
+        ReadError::custom(match self.0 {
             Value::Bool(_) | Value::Number(_) if what.to_string() == "text" => {
                 format!("expected text, but YAML reads this as {found}; put it in quotes")
             }
@@ -115,14 +115,14 @@ impl<'a> Reader<'a> {
         })
     }
 
-    fn entries(self) -> Result<impl Iterator<Item = (&'a str, &'a Value)>, Mistake> {
+    fn entries(self) -> Result<impl Iterator<Item = (&'a str, &'a Value)>, ReadError> {
         if !self.0.is_object() && !self.0.is_null() {
             return Err(self.expected("a map of `key: value`, with a space after the colon"));
         }
         let entries = self.0.as_object().into_iter().flatten().map(|(key, value)| (key.as_str(), value));
         // YAML reads `{a:1}` as the key `a:1`, with no value.
         match entries.clone().find_map(|(key, value)| key.split_once(':').filter(|_| value.is_null())) {
-            Some((key, _)) => Err(Mistake::custom(format!("put a space after the colon of `{key}`"))),
+            Some((key, _)) => Err(ReadError::custom(format!("put a space after the colon of `{key}`"))),
             None => Ok(entries),
         }
     }
@@ -135,21 +135,21 @@ fn spelling(given: &str, names: &[&'static str]) -> Option<&'static str> {
 
 macro_rules! whole_numbers {
     ($($method:ident $visit:ident $type:ty),*) => {$(
-        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ReadError> {
             let range = || format!("expected a whole number from {} to {}", <$type>::MIN, <$type>::MAX);
-            visitor.$visit(unquoted(self.0).ok_or_else(|| Mistake::custom(range()))?)
+            visitor.$visit(unquoted(self.0).ok_or_else(|| ReadError::custom(range()))?)
         }
     )*};
 }
 
 impl<'de> Deserializer<'de> for Reader<'_> {
-    type Error = Mistake;
+    type Error = ReadError;
 
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ReadError> {
         match self.0 {
             Value::Null => visitor.visit_unit(),
             Value::Bool(flag) => visitor.visit_bool(*flag),
-            Value::Number(number) => number.deserialize_any(visitor).map_err(Mistake::custom),
+            Value::Number(number) => number.deserialize_any(visitor).map_err(ReadError::custom),
             Value::String(text) => visitor.visit_str(text),
             Value::Array(_) => self.deserialize_seq(visitor),
             Value::Object(_) => self.deserialize_map(visitor),
@@ -162,19 +162,19 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         deserialize_i32 visit_i32 i32, deserialize_i64 visit_i64 i64
     );
 
-    fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
+    fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ReadError> {
         self.deserialize_f64(visitor)
     }
 
-    fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
+    fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ReadError> {
         visitor.visit_f64(unquoted(self.0).ok_or_else(|| self.expected("a number such as 1.5"))?)
     }
 
-    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
+    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ReadError> {
         visitor.visit_bool(unquoted(self.0).ok_or_else(|| self.expected("true or false"))?)
     }
 
-    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
+    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ReadError> {
         match self.0 {
             Value::String(text) => visitor.visit_str(text),
             // The spelling of `1.10` or `on` is lost by now, so only whole numbers pass.
@@ -183,38 +183,41 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         }
     }
 
-    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
+    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ReadError> {
         self.deserialize_str(visitor)
     }
 
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ReadError> {
         if self.0.is_null() { visitor.visit_none() } else { visitor.visit_some(self) }
     }
 
-    fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
+    fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ReadError> {
         match self.entries()?.next() {
-            Some((key, _)) => Err(Mistake::custom(format!("it takes no options, but is given `{key}`"))),
+            Some((key, _)) => Err(ReadError::custom(format!("it takes no options, but is given `{key}`"))),
             None => visitor.visit_unit(),
         }
     }
 
-    fn deserialize_unit_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value, Mistake> {
+    fn deserialize_unit_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value, ReadError> {
         self.deserialize_unit(visitor)
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value, Mistake> {
+    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value, ReadError> {
         visitor.visit_newtype_struct(self)
     }
 
-    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ReadError> {
         let items =
             self.0.as_array().ok_or_else(|| self.expected("a list, as [a, b] or with `- ` before each"))?;
         let mut items = Items(items.iter().enumerate());
         let read = visitor.visit_seq(&mut items)?;
-        items.0.next().map_or(Ok(read), |(count, _)| Err(Mistake::custom(format!("expected {count} items"))))
+        items
+            .0
+            .next()
+            .map_or(Ok(read), |(count, _)| Err(ReadError::custom(format!("expected {count} items"))))
     }
 
-    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mistake> {
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ReadError> {
         visitor.visit_map(Entries::new(self.entries()?))
     }
 
@@ -223,10 +226,10 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         _: &str,
         fields: &'static [&'static str],
         visitor: V,
-    ) -> Result<V::Value, Mistake> {
+    ) -> Result<V::Value, ReadError> {
         let mut entries = Vec::new();
         for (key, value) in self.entries()? {
-            let field = spelling(key, fields).ok_or_else(|| Mistake::unknown_field(key, fields))?;
+            let field = spelling(key, fields).ok_or_else(|| ReadError::unknown_field(key, fields))?;
             entries.extend((!value.is_null()).then_some((field, value)));
         }
         visitor.visit_map(Entries::new(entries.into_iter()))
@@ -237,7 +240,7 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         _: &str,
         variants: &'static [&'static str],
         visitor: V,
-    ) -> Result<V::Value, Mistake> {
+    ) -> Result<V::Value, ReadError> {
         let variant = |given| spelling(given, variants).unwrap_or(given);
         match self.0 {
             Value::String(given) => visitor.visit_enum(StrDeserializer::new(variant(given))),
@@ -255,15 +258,15 @@ impl<'de> Deserializer<'de> for Reader<'_> {
 struct Items<'a>(std::iter::Enumerate<std::slice::Iter<'a, Value>>);
 
 impl<'de> de::SeqAccess<'de> for Items<'_> {
-    type Error = Mistake;
+    type Error = ReadError;
 
-    fn next_element_seed<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Result<Option<T::Value>, Mistake> {
+    fn next_element_seed<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Result<Option<T::Value>, ReadError> {
         let Some((index, item)) = self.0.next() else { return Ok(None) };
         let step = || match item.get("id").and_then(Value::as_str) {
             Some(id) => format!("[{id}]"),
             None => format!("[{index}]"),
         };
-        seed.deserialize(Reader(item)).map(Some).map_err(|mistake| mistake.under(step()))
+        seed.deserialize(Reader(item)).map(Some).map_err(|error| error.under(step()))
     }
 }
 
@@ -279,16 +282,16 @@ impl<I> Entries<'_, I> {
 }
 
 impl<'de, 'a, I: Iterator<Item = (&'a str, &'a Value)>> de::MapAccess<'de> for Entries<'a, I> {
-    type Error = Mistake;
+    type Error = ReadError;
 
-    fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>, Mistake> {
+    fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>, ReadError> {
         let Some(entry) = self.rest.next() else { return Ok(None) };
         self.current = entry;
         seed.deserialize(Reader(&entry.0.into())).map(Some)
     }
 
-    fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, Mistake> {
+    fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, ReadError> {
         let (key, value) = self.current;
-        seed.deserialize(Reader(value)).map_err(|mistake| mistake.under(format_args!(".{key}")))
+        seed.deserialize(Reader(value)).map_err(|error| error.under(format_args!(".{key}")))
     }
 }

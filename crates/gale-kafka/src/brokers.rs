@@ -11,11 +11,11 @@ use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::types::RDKafkaErrorCode as Code;
 use rdkafka::{ClientContext, Offset, TopicPartitionList};
 
+use crate::client_error::ClientError;
 use crate::commit::{Commit, Note};
 use crate::properties::Role;
 use crate::subscription::Subscription;
 use crate::topics::{Partition, Topics};
-use crate::trouble::Trouble;
 
 /// How long a spout waits for the answer to one request.
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
@@ -24,7 +24,7 @@ pub const CLOSING_TIME: Duration = Duration::from_secs(10);
 
 /// A client that never joins its group, and reads no records.
 pub struct Brokers {
-    consumer: BaseConsumer<LatestTrouble>,
+    consumer: BaseConsumer<LastClientError>,
     addresses: String,
     group: String,
     /// For each request.
@@ -33,7 +33,7 @@ pub struct Brokers {
 
 #[derive(Default)]
 pub struct Listing {
-    /// With whether each has a leader.
+    /// Each partition, and whether it has a leader.
     pub partitions: BTreeMap<Partition, bool>,
     /// Why topics are not in the list.
     pub absences: Vec<String>,
@@ -63,17 +63,18 @@ pub struct Bounds {
 
 /// A request that fails says only that it timed out. The reason comes separately, and is kept here.
 #[derive(Default)]
-struct LatestTrouble(Mutex<Option<Trouble>>);
+struct LastClientError(Mutex<Option<ClientError>>);
 
-impl ClientContext for LatestTrouble {
+impl ClientContext for LastClientError {
     fn error(&self, error: KafkaError, reason: &str) {
-        if let Some(trouble) = error.rdkafka_error_code().and_then(|code| Trouble::new(code, reason)) {
-            *self.0.lock() = Some(trouble);
+        if let Some(client_error) = error.rdkafka_error_code().and_then(|code| ClientError::new(code, reason))
+        {
+            *self.0.lock() = Some(client_error);
         }
     }
 }
 
-impl ConsumerContext for LatestTrouble {}
+impl ConsumerContext for LastClientError {}
 
 impl Brokers {
     pub fn connect(source: &Subscription, timeout: Duration) -> Result<Self> {
@@ -84,7 +85,7 @@ impl Brokers {
             .set("group.id", &source.group)
             .set("session.timeout.ms", "2000")
             .set("heartbeat.interval.ms", "500");
-        let consumer = config.create_with_context(LatestTrouble::default())?;
+        let consumer = config.create_with_context(LastClientError::default())?;
         Ok(Self { consumer, addresses: source.brokers.clone(), group: source.group.clone(), timeout })
     }
 
@@ -209,7 +210,8 @@ impl Brokers {
 
     fn failure(&self, what: &str, error: &KafkaError) -> Error {
         let code = error.rdkafka_error_code().map_or_else(|| error.to_string(), |code| code.to_string());
-        let reason = self.consumer.context().0.lock().take().map_or(code, |trouble| trouble.to_string());
+        let reason =
+            self.consumer.context().0.lock().take().map_or(code, |client_error| client_error.to_string());
         anyhow!("cannot {what} at {}: {reason}", self.addresses)
     }
 }

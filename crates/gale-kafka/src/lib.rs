@@ -17,6 +17,7 @@ mod access;
 mod batches;
 mod bolt;
 mod brokers;
+mod client_error;
 mod commit;
 mod consumer;
 mod native;
@@ -27,7 +28,6 @@ mod record;
 mod spout;
 mod subscription;
 mod topics;
-mod trouble;
 
 pub use access::Access;
 #[cfg(feature = "trident")]

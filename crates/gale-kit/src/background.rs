@@ -15,33 +15,33 @@ use tokio::sync::oneshot;
 
 use super::with_prompt_threads;
 
-/// The bolt's end. The bolt bounds the jobs under way. Dropping this cancels them.
+/// The bolt's handle of its I/O thread. The bolt must bound the jobs under way. Dropping the handle cancels them.
 pub struct Background<Job, Done> {
     jobs: UnboundedSender<Job>,
     events: mpsc::Receiver<Event<Done>>,
     _cancel_on_drop: oneshot::Sender<()>,
 }
 
-/// The thread's way back to the bolt.
-pub struct Port<Done> {
+/// Sends results from the I/O thread to the bolt, and wakes the bolt's task.
+pub struct ResultSender<Done> {
     events: mpsc::Sender<Event<Done>>,
     waker: Waker,
 }
 
 enum Event<Done> {
     Done(Done),
-    Trouble(Error),
+    Error(Error),
     Stopped(Error),
 }
 
-impl<Done> Port<Done> {
+impl<Done> ResultSender<Done> {
     pub fn deliver(&self, done: Done) {
         self.send(Event::Done(done));
     }
 
     /// Records an error of the component.
     pub fn report(&self, error: Error) {
-        self.send(Event::Trouble(error));
+        self.send(Event::Error(error));
     }
 
     fn send(&self, event: Event<Done>) {
@@ -56,26 +56,26 @@ impl<Job: Send + 'static, Done: Send + 'static> Background<Job, Done> {
     pub fn start(
         context: &Context,
         out: &mut Collector,
-        work: impl AsyncFnOnce(UnboundedReceiver<Job>, &Port<Done>) -> Result<()> + Send + 'static,
+        work: impl AsyncFnOnce(UnboundedReceiver<Job>, &ResultSender<Done>) -> Result<()> + Send + 'static,
     ) -> Result<Self> {
         let ((jobs, inbox), (sender, events)) = (unbounded_channel(), mpsc::channel());
         let (cancel, cancelled) = oneshot::channel::<()>();
-        let port = Port { events: sender, waker: out.waker() };
+        let results = ResultSender { events: sender, waker: out.waker() };
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let run = move || {
             let until_cancelled = async {
                 tokio::select! {
-                    result = work(inbox, &port) => result,
+                    result = work(inbox, &results) => result,
                     _ = cancelled => Ok(()),
                 }
             };
             match catch_unwind(AssertUnwindSafe(|| runtime.block_on(until_cancelled))) {
                 Ok(Ok(())) => {}
-                Ok(Err(error)) => port.send(Event::Stopped(error)),
+                Ok(Err(error)) => results.send(Event::Stopped(error)),
                 Err(payload) => {
                     let text = payload.downcast_ref::<String>().map(String::as_str);
                     let text = text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("(no message)");
-                    port.send(Event::Stopped(anyhow!("panicked: {text}")));
+                    results.send(Event::Stopped(anyhow!("panicked: {text}")));
                 }
             }
         };
@@ -95,7 +95,7 @@ impl<Job: Send + 'static, Done: Send + 'static> Background<Job, Done> {
             let wait = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
             match self.events.recv_timeout(wait.unwrap_or_default()) {
                 Ok(Event::Done(done)) => return Ok(Some(done)),
-                Ok(Event::Trouble(error)) => out.report_error(error),
+                Ok(Event::Error(error)) => out.report_error(error),
                 Err(RecvTimeoutError::Timeout) => return Ok(None),
                 Ok(Event::Stopped(error)) => return Err(Restart::because(error)),
                 Err(RecvTimeoutError::Disconnected) => {

@@ -63,8 +63,8 @@ impl<C: Connector> Bolt for Batched<C> {
         context.wiring().require(&fields)?;
         let metrics = Metrics::new(context);
         let driver_metrics = metrics.clone();
-        let background = Background::start(context, out, async move |jobs, port| {
-            Driver::new(connector, driver_metrics).run(jobs, port).await
+        let background = Background::start(context, out, async move |jobs, results| {
+            Driver::new(connector, driver_metrics).run(jobs, results).await
         })?;
         // A bad set-up is an error here, which ends a local run.
         background.receive(out, Some(Instant::now() + CONNECT_TIMEOUT))?;
@@ -97,7 +97,7 @@ impl<C: Connector> Bolt for Batched<C> {
         let running = self.running()?;
         running.open_due = Instant::now();
         running.advance(out, None)?;
-        // A job whose input has ended sits out any outage. A kill has a time limit, which the engine keeps.
+        // If the input has ended, wait out any outage. On a kill, the engine enforces the time limit.
         let (is_patient, deadline) = (out.ending() == Some(Ending::InputEnded), running.pushback.deadline());
         while !running.under_way.is_empty() && (is_patient || Instant::now() < deadline) {
             running.advance(out, Some(running.pushback.deadline()))?;

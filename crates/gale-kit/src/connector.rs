@@ -7,7 +7,7 @@ use gale_engine::{Context, Streams};
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{sleep, timeout};
 
-use super::background::Port;
+use super::background::ResultSender;
 use super::{Batch, BatchOptions, Fault, FaultKind, Metrics, Outage};
 
 pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -60,7 +60,7 @@ pub(super) enum Done {
     Closed(Result<()>),
 }
 
-/// Keeps a session open, and sees each batch through.
+/// Keeps a session open, and retries each batch until all its records are done or rejected.
 pub(super) struct Driver<C: Connector> {
     connector: C,
     session: Option<C::Session>,
@@ -73,25 +73,25 @@ impl<C: Connector> Driver<C> {
         Self { connector, session: None, outage: Outage::new(&metrics), metrics }
     }
 
-    pub async fn run(mut self, mut jobs: UnboundedReceiver<Job>, port: &Port<Done>) -> Result<()> {
+    pub async fn run(mut self, mut jobs: UnboundedReceiver<Job>, results: &ResultSender<Done>) -> Result<()> {
         let mut first = self.connect().await;
         if let Err(Fault { kind: FaultKind::Setup, error }) = first {
             return Err(error);
         }
-        port.deliver(Done::Started);
-        // The outage must be seen to end even if no tuple comes.
+        results.deliver(Done::Started);
+        // Keep connecting while idle, so that the outage's metric clears even if no tuple comes.
         while let Err(fault) = first {
-            self.back_off(fault, port).await;
+            self.back_off(fault, results).await;
             if !jobs.is_empty() {
                 break;
             }
             first = self.connect().await.inspect(|()| self.outage.recovered());
         }
         while let Some(Job::Exchange(mut batch)) = jobs.recv().await {
-            self.see_through(&mut batch, port).await;
-            port.deliver(Done::Exchanged(batch));
+            self.exchange_with_retries(&mut batch, results).await;
+            results.deliver(Done::Exchanged(batch));
         }
-        port.deliver(Done::Closed(match self.session {
+        results.deliver(Done::Closed(match self.session {
             Some(session) => self.connector.close(session).await,
             None => Ok(()),
         }));
@@ -109,7 +109,7 @@ impl<C: Connector> Driver<C> {
         Ok(())
     }
 
-    async fn see_through(&mut self, batch: &mut Batch, port: &Port<Done>) {
+    async fn exchange_with_retries(&mut self, batch: &mut Batch, results: &ResultSender<Done>) {
         // A batch that grew during an outage can be over its size.
         let (len, most) = (batch.len(), self.connector.batch_options().max_records);
         let mut parts =
@@ -127,7 +127,7 @@ impl<C: Connector> Driver<C> {
             batch.attempt_failed();
             if fault.kind != FaultKind::Record {
                 parts.push(part);
-                self.back_off(fault, port).await;
+                self.back_off(fault, results).await;
                 continue;
             }
             self.outage.recovered();
@@ -151,9 +151,9 @@ impl<C: Connector> Driver<C> {
         result
     }
 
-    async fn back_off(&mut self, fault: Fault, port: &Port<Done>) {
+    async fn back_off(&mut self, fault: Fault, results: &ResultSender<Done>) {
         self.session = None;
-        sleep(self.outage.failed(fault, |error| port.report(error))).await;
+        sleep(self.outage.failed(fault, |error| results.report(error))).await;
     }
 }
 

@@ -1,7 +1,7 @@
 //! A spout that takes its tuples from a child.
 //!
-//! A child answers each command with any number of emits and a `sync`. No call here returns while an answer
-//! is due, so a topology that stops has heard all that its children have emitted.
+//! A child answers each command with any number of emits and a `sync`. No call here returns while an answer is due, so
+//! a topology that stops has received all that its children have emitted.
 
 use std::task::Waker;
 use std::time::{Duration, Instant};
@@ -14,9 +14,9 @@ use crate::Shell;
 use crate::child::{Child, Outbox};
 use crate::protocol::{Emit, Message};
 
-/// The `next` commands that go in one write. If the child then starts to block in each, acks wait for them all.
+/// The most `next` commands in one write. Acks queue behind them, which hurts if the child starts to block in each.
 const LONGEST_RUN: usize = 8;
-/// A run that takes longer than this gains nothing by being a run.
+/// If a run of `next` commands takes longer than this, the child is too slow to gain from pipelining.
 const RUN_TIME: Duration = Duration::from_millis(10);
 
 /// A message id, as the child wrote it.
@@ -31,26 +31,27 @@ pub struct ShellSpout {
 
 struct Running {
     child: Child,
-    heard: Heard,
+    state: ChildState,
     /// Commands that have yet to be sent.
     commands: Vec<(&'static str, Option<Id>)>,
     run_length: usize,
     max_pending: usize,
     /// Whether the child has finished and then exited in good order.
-    has_left: bool,
+    has_exited: bool,
     waker: Waker,
 }
 
-/// What the child's messages have come to.
+/// What the child's messages so far say about it.
 #[derive(Default)]
-struct Heard {
+struct ChildState {
     unanswered: usize,
     emits: usize,
     open_trees: usize,
     is_finished: bool,
     /// Whether a tuple has failed since the child last had nothing more to emit.
     owes_replay: bool,
-    /// Unknown until it emits. Storm's own adapters do, and of those storm.js would run several commands at once.
+    /// Whether the child waits for task ids after an emit; unknown until it emits. Storm's own adapters do, and get one
+    /// command at a time, since storm.js would run several at once.
     waits_for_tasks: Option<bool>,
 }
 
@@ -73,11 +74,11 @@ impl ShellSpout {
     fn settle(&mut self, command: &'static str, id: Id, out: &mut Collector) -> Result<()> {
         let running = self.running();
         running.commands.push((command, Some(id)));
-        running.heard.open_trees -= 1;
-        running.heard.owes_replay |= command == "fail";
+        running.state.open_trees -= 1;
+        running.state.owes_replay |= command == "fail";
         // With no tree open the topology may end, so any emit that follows must come now.
-        if running.heard.open_trees == 0 {
-            return running.converse(out);
+        if running.state.open_trees == 0 {
+            return running.exchange(out);
         }
         if running.commands.len() == 1 {
             out.wake_at(Instant::now());
@@ -95,14 +96,14 @@ impl Spout for ShellSpout {
 
     fn open(&mut self, context: &Context, out: &mut Collector) -> Result<()> {
         let max_pending = ComponentSettings::read(context.config())?.max_spout_pending;
-        let mut heard = Heard::default();
-        let listener = |message: Message, outbox: &mut Outbox| heard.hear(message, outbox, out);
+        let mut state = ChildState::default();
+        let listener = |message: Message, outbox: &mut Outbox| state.handle(message, outbox, out);
         let child = Child::start(&self.shell, context, listener)?;
-        out.wake_at(Instant::now() + child.pulse);
+        out.wake_at(Instant::now() + child.poll_interval);
         let max_pending = max_pending.map_or(usize::MAX, |limit| limit as usize);
         let (commands, waker) = (Vec::new(), out.waker());
         self.running =
-            Some(Running { child, heard, commands, run_length: 1, max_pending, has_left: false, waker });
+            Some(Running { child, state, commands, run_length: 1, max_pending, has_exited: false, waker });
         Ok(())
     }
 
@@ -117,17 +118,17 @@ impl Spout for ShellSpout {
     fn next_tuple(&mut self, out: &mut Collector) -> Result<()> {
         let running = self.running();
         let length =
-            running.run_length.min(running.max_pending.saturating_sub(running.heard.open_trees)).max(1);
+            running.run_length.min(running.max_pending.saturating_sub(running.state.open_trees)).max(1);
         running.commands.extend(std::iter::repeat_n(("next", None), length));
-        let (started, before) = (Instant::now(), running.heard.emits);
-        running.converse(out)?;
-        let emits = running.heard.emits - before;
-        let is_brisk = running.heard.may_pipeline() && emits >= length && started.elapsed() < RUN_TIME;
+        let (started, before) = (Instant::now(), running.state.emits);
+        running.exchange(out)?;
+        let emits = running.state.emits - before;
+        let is_brisk = running.state.may_pipeline() && emits >= length && started.elapsed() < RUN_TIME;
         // A child that emits many tuples for each `next` would overshoot the pending limit by a whole run of them.
         let is_dense = emits > 2 * length;
         running.run_length = if is_brisk && !is_dense { LONGEST_RUN.min(2 * length) } else { 1 };
-        if running.heard.is_finished && emits == 0 {
-            running.heard.owes_replay = false;
+        if running.state.is_finished && emits == 0 {
+            running.state.owes_replay = false;
             out.finish();
         }
         Ok(())
@@ -143,15 +144,15 @@ impl Spout for ShellSpout {
 
     fn wake(&mut self, out: &mut Collector) -> Result<()> {
         let running = self.running();
-        out.wake_at(Instant::now() + running.child.pulse);
-        running.converse(out)
+        out.wake_at(Instant::now() + running.child.poll_interval);
+        running.exchange(out)
     }
 
     fn close(&mut self) -> Result<()> {
         let Some(mut running) = self.running.take() else { return Ok(()) };
-        // A tracked tuple is never acked, and so is left to its source to send again.
+        // Emits during the close are dropped. A tracked one is never acked, so its source sends it again.
         let mut lost = 0;
-        let mut turn_away = |heard: &mut Heard, message: Message, outbox: &mut Outbox| {
+        let mut discard = |state: &mut ChildState, message: Message, outbox: &mut Outbox| {
             match message {
                 Message::Emit(emit) => {
                     lost += usize::from(emit.id.is_none());
@@ -159,52 +160,52 @@ impl Spout for ShellSpout {
                         outbox.push(&[0_u32; 0])?;
                     }
                 }
-                Message::Sync => heard.answered(),
+                Message::Sync => state.answered(),
                 Message::Error(text) => tracing::error!("{text}"),
                 _ => {}
             }
             Ok(())
         };
-        running.take_turns(&mut turn_away)?;
-        let Running { child, mut heard, .. } = running;
-        child.stop(|message: Message, outbox: &mut Outbox| turn_away(&mut heard, message, outbox));
+        running.send_commands(&mut discard)?;
+        let Running { child, mut state, .. } = running;
+        child.stop(|message: Message, outbox: &mut Outbox| discard(&mut state, message, outbox));
         ensure!(lost == 0, "the child emitted {lost} untracked tuples after the topology had stopped");
         Ok(())
     }
 }
 
 impl Running {
-    fn converse(&mut self, out: &mut Collector) -> Result<()> {
-        self.take_turns(|heard, message, outbox| heard.hear(message, outbox, out))?;
-        if self.has_left && std::mem::take(&mut self.heard.owes_replay) {
+    fn exchange(&mut self, out: &mut Collector) -> Result<()> {
+        self.send_commands(|state, message, outbox| state.handle(message, outbox, out))?;
+        if self.has_exited && std::mem::take(&mut self.state.owes_replay) {
             out.report_loss("a tuple failed, and the child has exited, so it may not have been replayed");
         }
         Ok(())
     }
 
     /// Sends the waiting commands, and returns when each is answered.
-    fn take_turns(
+    fn send_commands(
         &mut self,
-        mut hear: impl FnMut(&mut Heard, Message, &mut Outbox) -> Result<()>,
+        mut handle: impl FnMut(&mut ChildState, Message, &mut Outbox) -> Result<()>,
     ) -> Result<()> {
-        let Self { child, heard, commands, has_left, .. } = self;
+        let Self { child, state, commands, has_exited, .. } = self;
         let mut commands = commands.drain(..);
-        child.excuse_silence();
-        while !*has_left {
-            let room = if heard.may_pipeline() { usize::MAX } else { usize::from(heard.unanswered == 0) };
+        child.reset_silence();
+        while !*has_exited {
+            let room = if state.may_pipeline() { usize::MAX } else { usize::from(state.unanswered == 0) };
             for (command, id) in commands.by_ref().take(room) {
                 child.outbox.push_command(command, id.as_deref());
-                heard.unanswered += 1;
+                state.unanswered += 1;
             }
-            if heard.unanswered > 0 {
+            if state.unanswered > 0 {
                 child.outbox.write();
                 child.wait();
             }
-            match child.exchange(|message: Message, outbox: &mut Outbox| hear(heard, message, outbox)) {
-                // A new child would emit everything again.
-                Err(_) if heard.is_finished && child.has_exited_well() => *has_left = true,
+            match child.exchange(|message: Message, outbox: &mut Outbox| handle(state, message, outbox)) {
+                // The child has finished and exited. It is not restarted, since a new one would emit everything again.
+                Err(_) if state.is_finished && child.has_exited_well() => *has_exited = true,
                 Err(error) => return Err(error),
-                Ok(_) if heard.unanswered == 0 && commands.len() == 0 => break,
+                Ok(_) if state.unanswered == 0 && commands.len() == 0 => break,
                 Ok(_) => {}
             }
         }
@@ -212,7 +213,7 @@ impl Running {
     }
 }
 
-impl Heard {
+impl ChildState {
     fn may_pipeline(&self) -> bool {
         self.waits_for_tasks == Some(false)
     }
@@ -222,12 +223,12 @@ impl Heard {
         self.unanswered = self.unanswered.saturating_sub(1);
     }
 
-    fn hear(&mut self, message: Message, outbox: &mut Outbox, out: &mut Collector) -> Result<()> {
+    fn handle(&mut self, message: Message, outbox: &mut Outbox, out: &mut Collector) -> Result<()> {
         match message {
             Message::Emit(emit) => self.emit(&emit, outbox, out)?,
             Message::Sync => self.answered(),
             Message::Finish => self.is_finished = true,
-            other => out.report_error(other.into_complaint()),
+            other => out.report_error(other.into_error()),
         }
         Ok(())
     }

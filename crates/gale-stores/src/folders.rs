@@ -89,7 +89,7 @@ impl<F: FileSystem> Folders<F> {
     }
 
     /// Tells whether a change failed because its folder has a new owner.
-    fn judge(&self, scope: &str, fence: u64, change: io::Result<()>) -> Result<()> {
+    fn explain_failure(&self, scope: &str, fence: u64, change: io::Result<()>) -> Result<()> {
         match change {
             Err(error)
                 if error.kind() == ErrorKind::NotFound || self.fence(scope).is_ok_and(|now| now != fence) =>
@@ -125,7 +125,7 @@ impl<F: FileSystem> StateStore for Folders<F> {
             files.sync(&folder)
         };
         let written = write();
-        self.judge(scope, fence, written)
+        self.explain_failure(scope, fence, written)
     }
 
     fn keys(&mut self, scope: &str) -> Result<Vec<String>> {
@@ -141,7 +141,7 @@ impl<F: FileSystem> StateStore for Folders<F> {
             self.files.sync(&folder)?;
             if self.fence(scope)? == fence { Ok(()) } else { Err(ErrorKind::NotFound.into()) }
         };
-        self.judge(scope, fence, remove())
+        self.explain_failure(scope, fence, remove())
     }
 
     fn scopes(&mut self) -> Result<Vec<String>> {

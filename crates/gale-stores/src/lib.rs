@@ -1,13 +1,13 @@
 //! The state store that `gale.state.store` names, and the stores for Trident's map state.
 
+#[cfg(any(feature = "hbase", feature = "redis", feature = "sql"))]
+mod blocking;
 mod directory;
 mod folders;
 #[cfg(feature = "hbase")]
 mod hbase;
 #[cfg(feature = "hdfs")]
 mod hdfs;
-#[cfg(any(feature = "hbase", feature = "redis", feature = "sql"))]
-mod link;
 #[cfg(feature = "redis")]
 mod redis;
 #[cfg(feature = "s3")]

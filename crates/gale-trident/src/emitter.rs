@@ -5,7 +5,7 @@ use gale_engine::{Error, Result};
 use gale_model::value::{Row, RowWriter, Rows, Values};
 
 use crate::BatchId;
-use crate::batch::Moment;
+use crate::batch::CommitTime;
 
 /// Passes tuples on to the next operation. An emit with the wrong number of values fails the batch.
 pub struct Emitter<'a> {
@@ -14,54 +14,54 @@ pub struct Emitter<'a> {
     /// The values that go before the emitted ones.
     prefix: Row<'a>,
     error: Option<Error>,
-    pub(crate) about: About<'a>,
+    pub(crate) info: BatchInfo<'a>,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct About<'a> {
+pub(crate) struct BatchInfo<'a> {
     pub batch: BatchId,
-    /// Those of the whole tuple.
+    /// The fields of the whole output tuple, with those of the prefix.
     pub fields: &'a [String],
     /// Whether a partitioning by batch sends this batch to this task. It is only known while finishing.
     pub is_chosen: bool,
-    pub moment: Moment,
+    pub commit_time: CommitTime,
 }
 
 impl<'a> Emitter<'a> {
     /// Makes a call with an emitter. Its result is the call's, or else that of the first emit that failed.
     #[inline]
     pub(crate) fn run(
-        about: About,
+        info: BatchInfo,
         scratch: &mut [Vec<u8>; 2],
         next: &mut dyn FnMut(Row) -> Result<()>,
         call: impl FnOnce(&mut Emitter) -> Result<()>,
     ) -> Result<()> {
-        let mut emitter = Emitter { next, scratch, prefix: Row::default(), error: None, about };
+        let mut emitter = Emitter { next, scratch, prefix: Row::default(), error: None, info };
         call(&mut emitter).and(emitter.error.map_or(Ok(()), Err))
     }
 
     /// Makes a call with an emitter, and returns the rows that it emitted.
-    pub(crate) fn collect(about: About, call: impl FnOnce(&mut Emitter) -> Result<()>) -> Result<Rows> {
+    pub(crate) fn collect(info: BatchInfo, call: impl FnOnce(&mut Emitter) -> Result<()>) -> Result<Rows> {
         let mut rows = Rows::default();
         let mut keep = |row: Row| {
             rows.push(row);
             Ok(())
         };
-        Emitter::run(about, &mut Default::default(), &mut keep, call)?;
+        Emitter::run(info, &mut Default::default(), &mut keep, call)?;
         Ok(rows)
     }
 
-    /// Makes a call whose emits follow these values.
+    /// Makes a call in which each emitted tuple is prefixed with these values.
     #[inline]
     pub(crate) fn after(&mut self, prefix: Row, call: impl FnOnce(&mut Emitter) -> Result<()>) -> Result<()> {
         let mut emitter =
-            Emitter { next: self.next, scratch: self.scratch, prefix, error: None, about: self.about };
+            Emitter { next: self.next, scratch: self.scratch, prefix, error: None, info: self.info };
         call(&mut emitter).and(emitter.error.map_or(Ok(()), Err))
     }
 
     /// The batch that the call is about.
     pub fn batch(&self) -> BatchId {
-        self.about.batch
+        self.info.batch
     }
 
     /// Emits one tuple: `out.emit((word,))`.
@@ -75,7 +75,7 @@ impl<'a> Emitter<'a> {
     #[inline]
     pub(crate) fn try_emit(&mut self, values: impl Values) -> Result<()> {
         let [own, whole] = &mut *self.scratch;
-        let (row, wanted) = (values.to_row(own)?, &self.about.fields[self.prefix.len()..]);
+        let (row, wanted) = (values.to_row(own)?, &self.info.fields[self.prefix.len()..]);
         ensure!(row.len() == wanted.len(), "emit of {} values for the fields {wanted:?}", row.len());
         if self.prefix.len() == 0 {
             return (self.next)(row);

@@ -88,7 +88,7 @@ impl Keys {
         self.table.find(self.hasher.hash_one(head), is_same).map(|slot| slot.number as usize)
     }
 
-    /// Overlapping reads cover each length without a copy, which the comparison would have to wait for.
+    /// Reads a short key in overlapping words. Copying it to a buffer first would stall the comparison that follows.
     #[inline(always)]
     fn head(&self, bytes: &[u8]) -> Head {
         let (length, word) = (bytes.len(), |bytes: &[u8; 4]| u64::from(u32::from_le_bytes(*bytes)));

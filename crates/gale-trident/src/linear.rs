@@ -6,7 +6,7 @@ use gale_engine::{Result, Streams, TopologyBuilder, Tuple};
 use gale_model::graph::DEFAULT_STREAM;
 use gale_model::value::Value;
 
-use crate::batch::wiring::{self, Input, Origin, Part};
+use crate::batch::wiring::{self, BoltSpec, Input, Origin};
 use crate::{BatchBolt, BatchCollector, BatchDeclarer, Partitioning};
 
 /// Builds a topology that answers one DRPC function. The first bolt gets one tuple, with the field `args`. The last
@@ -14,16 +14,16 @@ use crate::{BatchBolt, BatchCollector, BatchDeclarer, Partitioning};
 pub struct LinearDrpc {
     name: String,
     function: Function,
-    parts: Vec<Part>,
+    specs: Vec<BoltSpec>,
 }
 
 impl LinearDrpc {
     /// A topology of this name, with no bolts yet.
     pub fn new(name: impl Into<String>, function: impl Into<Function>) -> Self {
         let function = function.into();
-        let mut first = Part::declared(format!("{}-args", function.name()), 0, || Arguments);
+        let mut first = BoltSpec::declared(format!("{}-args", function.name()), 0, || Arguments);
         first.starts = Some(0);
-        Self { name: name.into(), function, parts: vec![first] }
+        Self { name: name.into(), function, specs: vec![first] }
     }
 
     /// Adds a bolt that reads the default stream of the one before.
@@ -33,22 +33,22 @@ impl LinearDrpc {
         partitioning: Partitioning,
         make: impl Fn() -> B + Send + Sync + 'static,
     ) -> BatchDeclarer<'_> {
-        let mut part = Part::declared(id.into(), 0, make);
-        let component = self.parts[self.parts.len() - 1].id.clone();
-        part.inputs.push(Input { component, stream: DEFAULT_STREAM.to_owned(), partitioning });
-        BatchDeclarer(self.parts.push_mut(part))
+        let mut spec = BoltSpec::declared(id.into(), 0, make);
+        let component = self.specs[self.specs.len() - 1].id.clone();
+        spec.inputs.push(Input { component, stream: DEFAULT_STREAM.to_owned(), partitioning });
+        BatchDeclarer(self.specs.push_mut(spec))
     }
 
     /// The topology, to configure and run.
     pub fn build(mut self) -> Result<TopologyBuilder> {
-        let last = &self.parts[self.parts.len() - 1];
+        let last = &self.specs[self.specs.len() - 1];
         let answer = last.outputs.iter().find(|output| output.stream == DEFAULT_STREAM);
         let fields = answer.map(|output| output.fields.len());
         ensure!(fields == Some(1), "the last bolt, `{}`, must declare one field, for the answer", last.id);
         let id = format!("{}-reply", self.function.name());
         self.bolt(id, Partitioning::batch_global(), || Reply).0.replies.insert(0);
         let mut topology = TopologyBuilder::new(self.name);
-        wiring::add_all(&mut topology, vec![Origin::Requests(self.function)], self.parts);
+        wiring::add_all(&mut topology, vec![Origin::Requests(self.function)], self.specs);
         Ok(topology)
     }
 }

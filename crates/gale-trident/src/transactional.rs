@@ -3,9 +3,9 @@
 use anyhow::{Context as _, ensure};
 use gale_engine::{Context, Result, StreamId, Streams, TopologyBuilder, Tuple};
 
-use crate::batch::wiring::{self, Input, Origin, Part};
+use crate::batch::wiring::{self, BoltSpec, Input, Origin};
 use crate::coordinator::SpoutGroup;
-use crate::emitter::About;
+use crate::emitter::BatchInfo;
 use crate::source::Source;
 use crate::{BatchBolt, BatchCollector, BatchSpout, Emitter, Partitioning};
 
@@ -14,11 +14,11 @@ use crate::{BatchBolt, BatchCollector, BatchSpout, Emitter, Partitioning};
 pub struct TransactionalTopology {
     name: String,
     source: Source,
-    parts: Vec<Part>,
+    specs: Vec<BoltSpec>,
 }
 
 /// Sets up the component that was just added.
-pub struct BatchDeclarer<'a>(pub(crate) &'a mut Part);
+pub struct BatchDeclarer<'a>(pub(crate) &'a mut BoltSpec);
 
 impl TransactionalTopology {
     /// A topology with one spout. Its progress is stored under `spout_id`, so it survives a kill and a new submit;
@@ -30,18 +30,18 @@ impl TransactionalTopology {
     ) -> Self {
         let source = Source::new(spout_id.into(), make);
         let emitting = source.clone();
-        let mut part = Part::declared(source.id.clone(), 0, move || Emitters {
+        let mut spec = BoltSpec::declared(source.id.clone(), 0, move || Emitters {
             source: emitting.clone(),
             emit: None,
             scratch: Default::default(),
         });
-        (part.starts, part.config) = (Some(0), source.config.clone());
-        Self { name: name.into(), source, parts: vec![part] }
+        (spec.starts, spec.config) = (Some(0), source.config.clone());
+        Self { name: name.into(), source, specs: vec![spec] }
     }
 
     /// Sets up the spout's emitting tasks.
     pub fn spout(&mut self) -> BatchDeclarer<'_> {
-        BatchDeclarer(&mut self.parts[0])
+        BatchDeclarer(&mut self.specs[0])
     }
 
     /// Adds a bolt that finishes each batch as soon as it has all of it.
@@ -50,7 +50,7 @@ impl TransactionalTopology {
         id: impl Into<String>,
         make: impl Fn() -> B + Send + Sync + 'static,
     ) -> BatchDeclarer<'_> {
-        BatchDeclarer(self.parts.push_mut(Part::declared(id.into(), 0, make)))
+        BatchDeclarer(self.specs.push_mut(BoltSpec::declared(id.into(), 0, make)))
     }
 
     /// Adds a bolt that finishes batches in the commit phase: one at a time, in order.
@@ -68,13 +68,13 @@ impl TransactionalTopology {
     pub fn build(mut self) -> Result<TopologyBuilder> {
         self.source.check()?;
         // The engine would let such a committer pass, since it reads the order to commit.
-        for Part { id, inputs, .. } in &self.parts[1..] {
+        for BoltSpec { id, inputs, .. } in &self.specs[1..] {
             ensure!(!inputs.is_empty(), "the bolt `{id}` has no input; call `reads` on it");
         }
-        self.source.config = self.parts[0].config.clone();
+        self.source.config = self.specs[0].config.clone();
         let mut topology = TopologyBuilder::new(self.name);
-        let group = SpoutGroup { sources: vec![self.source], is_volatile: false, windows: Vec::new() };
-        wiring::add_all(&mut topology, vec![Origin::Spouts(group)], self.parts);
+        let spouts = SpoutGroup { sources: vec![self.source], is_volatile: false, windows: Vec::new() };
+        wiring::add_all(&mut topology, vec![Origin::Spouts(spouts)], self.specs);
         Ok(topology)
     }
 }
@@ -123,7 +123,7 @@ impl BatchBolt for Emitters {
 
     fn execute(&mut self, (): &mut (), plans: &Tuple, out: &mut BatchCollector) -> Result<()> {
         let emit = self.emit.as_mut().context("the spout is not open")?;
-        let about = About { is_chosen: false, ..out.about(&self.source.fields) };
-        Emitter::run(about, &mut self.scratch, &mut |row| out.send(0, row), |out| emit(plans.get(0)?, out))
+        let info = BatchInfo { is_chosen: false, ..out.info(&self.source.fields) };
+        Emitter::run(info, &mut self.scratch, &mut |row| out.send(0, row), |out| emit(plans.get(0)?, out))
     }
 }

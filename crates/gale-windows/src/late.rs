@@ -9,7 +9,7 @@ pub const LATE_STREAM: &str = "late";
 
 /// Counts late tuples, reports them, and sends them on.
 #[derive(Default)]
-pub struct Late {
+pub struct LateTuples {
     stream: String,
     has_reader: bool,
     counter: Counter,
@@ -24,7 +24,7 @@ impl Serialize for AsMap<'_> {
     }
 }
 
-impl Late {
+impl LateTuples {
     pub fn declare(streams: &mut Streams, id: &str) {
         streams.declare_stream(id, ["late_tuple"]);
     }
@@ -39,7 +39,7 @@ impl Late {
         self.counter.add(1);
         self.sent += 1;
         out.stream(&self.stream).emit((AsMap(input),));
-        // Each is counted, so ever fewer need a message.
+        // The counter has every late tuple, so report only the 1st, 2nd, 4th and so on.
         if self.sent.is_power_of_two() {
             let (source, stream, behind) =
                 (input.source_component(), &self.stream, out.watermark().saturating_sub(time));

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::bolt::inputs;
 use crate::clock::EventTimes;
-use crate::late::Late;
+use crate::late::LateTuples;
 use crate::{Bounds, LATE_STREAM, Number};
 
 const MAX_PLACES: usize = 10_000;
@@ -34,7 +34,7 @@ pub struct TopN {
     /// By the windows' `window_time`.
     rankings: Keyed<BTreeMap<i64, Ranking>>,
     times: Option<EventTimes>,
-    late: Late,
+    late: LateTuples,
     barriers: Option<Barriers>,
     scratch: Vec<u8>,
 }
@@ -49,7 +49,7 @@ struct Ranking {
 /// Windows in processing time have no watermark to say that all their results are in. But once one result has come
 /// before a checkpoint, every task has closed that window before the next checkpoint.
 struct Barriers {
-    /// The latest window that had a result by the last checkpoint.
+    /// The latest `window_time` that had a result by the last checkpoint.
     seen: i64,
     ranked: i64,
 }
@@ -64,7 +64,7 @@ impl TopN {
             score: score.into(),
             rankings: Keyed::default(),
             times: None,
-            late: Late::default(),
+            late: LateTuples::default(),
             barriers: None,
             scratch: Vec::new(),
         }
@@ -129,7 +129,7 @@ impl Bolt for TopN {
         let after = crate::names([&self.score, START, END, TIME]);
         streams.declare([&self.key[..], &["rank".to_owned()], &self.item, &after].concat());
         streams.event_time(EventTime::field(TIME)).check(self.wiring_check());
-        Late::declare(streams, LATE_STREAM);
+        LateTuples::declare(streams, LATE_STREAM);
     }
 
     fn state(&mut self, states: &mut States) {
@@ -138,11 +138,11 @@ impl Bolt for TopN {
 
     fn prepare(&mut self, context: &Context, _: &mut Collector) -> Result<()> {
         self.wiring_check()(&context.wiring())?;
-        (self.times, self.late) = (Some(EventTimes::new(context)), Late::new(context, LATE_STREAM));
+        (self.times, self.late) = (Some(EventTimes::new(context)), LateTuples::new(context, LATE_STREAM));
         let roles = roles(context.graph())?;
-        let is_on_the_wall =
+        let is_processing_time =
             inputs::declared(&context.wiring()).all(|(input, _)| roles[&*input.component].follows.is_empty());
-        self.barriers = is_on_the_wall.then_some(Barriers { seen: i64::MIN, ranked: i64::MIN });
+        self.barriers = is_processing_time.then_some(Barriers { seen: i64::MIN, ranked: i64::MIN });
         Ok(())
     }
 

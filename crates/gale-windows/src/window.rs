@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use gale_engine::EventTime;
 
 use crate::bolt::{Aggregates, Tuples};
-use crate::logic::Cut;
+use crate::logic::Assigner;
 use crate::{Aggregate, Aggregated, Extent, LATE_STREAM, Windowed, WindowedBolt};
 
 /// How a stream is cut into windows. Unless more is said, each task has its own, in processing time.
@@ -80,7 +80,7 @@ impl Window {
             self.late_stream.is_none() || self.event_time.is_some(),
             "a late stream needs event time, since no tuple is late in processing time"
         );
-        Cut::new(self).map(drop)
+        Assigner::new(self).map(drop)
     }
 
     /// Whether it has event time or a key, which only a bolt's windows can have.

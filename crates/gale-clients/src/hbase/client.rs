@@ -41,7 +41,8 @@ impl HBaseClient {
     /// Writes rows, each atomically. After an error any of them may have been written.
     pub async fn put(&mut self, table: &str, puts: &Puts) -> Result<(), Fault> {
         match self.0.call("putMultiple", |out| puts.write(2, out.text(1, table))).await.map(drop) {
-            // That is how it refuses a large cell, but also how it fails to reach HBase.
+            // The gateway gives no reason both for a cell that is too large and when HBase is down. The check tells
+            // them apart.
             Err(fault) if fault.error.is::<Unexplained>() => {
                 self.check(table, &[]).await?;
                 Err(Fault::record(fault.error.context("a cell may be over hbase.client.keyvalue.maxsize")))

@@ -36,7 +36,7 @@ struct Closed;
 pub struct Connection {
     server: HBaseServer,
     is_framed: bool,
-    /// With the time of its last use. It is gone during a call, and after one that broke off.
+    /// The socket and when it was last used. It is `None` during a call, and after one that failed.
     stream: Option<(TcpStream, Instant)>,
     requests: Writer,
     queued: usize,
@@ -166,7 +166,7 @@ fn broken(error: std::io::Error) -> Fault {
     }
 }
 
-/// Reads until the reply at `start` is whole, and returns its kind and the place of its struct.
+/// Reads until the reply at `start` is whole, and returns its kind and the range of its struct.
 async fn receive(
     input: &mut ReadHalf<'_>,
     buffer: &mut Vec<u8>,

@@ -41,8 +41,7 @@ pub(super) fn split_table(table: &str) -> (&str, &str) {
     table.split_once(':').unwrap_or(("default", table))
 }
 
-/// The gateway gives no reason when it refuses a name.
-/// Checks the form of a table's name.
+/// Checks the form of a table's name, since the gateway gives no reason when it refuses one.
 pub fn check_table(table: &str) -> Result<()> {
     let is_name = |name: &str, others: &str| {
         name.starts_with(|it: char| !others.contains(it))

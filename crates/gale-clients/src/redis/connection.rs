@@ -26,21 +26,21 @@ pub struct RedisConnection {
     /// How to reach a further node, but for its address.
     template: ConnectionInfo,
     nodes: Vec<(ConnectionAddr, MultiplexedConnection)>,
-    /// Each slot's place in `nodes`; `None` outside a Cluster.
+    /// Each slot's index in `nodes`; `None` outside a Cluster.
     owners: Option<HashMap<Slot, usize>>,
 }
 
-/// The commands for one node, each with its place among all, or `None` for an `ASKING`.
+/// The commands for one node, each with its index among all commands, or `None` for an `ASKING`.
 #[derive(Default)]
-struct Share {
+struct NodePipeline {
     pipeline: Pipeline,
-    places: Vec<Option<usize>>,
+    indexes: Vec<Option<usize>>,
 }
 
-impl Share {
-    fn add(&mut self, place: Option<usize>, command: Cmd) {
+impl NodePipeline {
+    fn add(&mut self, index: Option<usize>, command: Cmd) {
         self.pipeline.add_command(command);
-        self.places.push(place);
+        self.indexes.push(index);
     }
 }
 
@@ -106,7 +106,7 @@ impl RedisConnection {
         Ok(())
     }
 
-    /// The place in `nodes` of the server at this address. An empty host is the seed's.
+    /// The index in `nodes` of the server at this address. An empty host is the seed's.
     async fn node_at(&mut self, new_host: &str, new_port: u16) -> Result<usize, Fault> {
         let mut address = self.template.addr().clone();
         match &mut address {
@@ -130,59 +130,64 @@ impl RedisConnection {
     /// name as 0. Those with one key run in order. After a broken connection, a command may have run.
     pub async fn run(&mut self, commands: Vec<Cmd>, key_position: usize) -> Vec<RedisResult<Value>> {
         let mut replies = vec![Ok(Value::Nil); commands.len()];
-        let mut shares = Vec::from_iter(self.nodes.iter().map(|_| Share::default()));
-        for (place, command) in commands.into_iter().enumerate() {
+        let mut pipelines = Vec::from_iter(self.nodes.iter().map(|_| NodePipeline::default()));
+        for (index, command) in commands.into_iter().enumerate() {
             let owner = self.owners.as_ref().and_then(|owners| match command.args_iter().nth(key_position) {
                 Some(Arg::Simple(key)) => owners.get(&Slot::for_key(key)).copied(),
                 _ => None,
             });
-            shares[owner.unwrap_or(0)].add(Some(place), command);
+            pipelines[owner.unwrap_or(0)].add(Some(index), command);
         }
         for _ in 0..=MAX_REDIRECTS {
-            self.send(&shares, &mut replies).await;
-            shares = self.follow_redirects(&shares, &replies).await;
-            if shares.is_empty() {
+            self.send(&pipelines, &mut replies).await;
+            pipelines = self.follow_redirects(&pipelines, &replies).await;
+            if pipelines.is_empty() {
                 break;
             }
         }
         replies
     }
 
-    async fn send(&mut self, shares: &[Share], replies: &mut [RedisResult<Value>]) {
-        let busy = self.nodes.iter_mut().zip(shares).filter(|(_, share)| !share.places.is_empty());
-        let requests = busy.map(async |((_, node), share)| {
-            (share, node.send_packed_commands(&share.pipeline, 0, share.places.len()).await)
+    async fn send(&mut self, pipelines: &[NodePipeline], replies: &mut [RedisResult<Value>]) {
+        let busy = self.nodes.iter_mut().zip(pipelines).filter(|(_, queued)| !queued.indexes.is_empty());
+        let requests = busy.map(async |((_, node), queued)| {
+            (queued, node.send_packed_commands(&queued.pipeline, 0, queued.indexes.len()).await)
         });
-        for (share, result) in join_all(requests).await {
+        for (queued, result) in join_all(requests).await {
             let mut values = result.map(Vec::into_iter);
-            for place in &share.places {
+            for index in &queued.indexes {
                 let value = values.as_mut().map(Iterator::next).map_err(|error| error.clone());
-                if let Some(place) = *place {
-                    replies[place] = value.and_then(|value| value.unwrap_or_default().extract_error());
+                if let Some(index) = *index {
+                    replies[index] = value.and_then(|value| value.unwrap_or_default().extract_error());
                 }
             }
         }
     }
 
-    /// The next round. A command that cannot be passed on keeps its redirect, which counts as an outage.
-    async fn follow_redirects(&mut self, sent: &[Share], replies: &[RedisResult<Value>]) -> Vec<Share> {
-        let mut next = Vec::<Share>::new();
-        let commands = sent.iter().flat_map(|share| share.places.iter().zip(share.pipeline.cmd_iter()));
-        for (&place, command) in commands.take(if self.owners.is_some() { usize::MAX } else { 0 }) {
-            let Some(Err(error)) = place.map(|place| &replies[place]) else { continue };
+    /// The redirected commands, by their new node. One that cannot be passed on keeps its error, which counts as an
+    /// outage.
+    async fn follow_redirects(
+        &mut self,
+        sent: &[NodePipeline],
+        replies: &[RedisResult<Value>],
+    ) -> Vec<NodePipeline> {
+        let mut next = Vec::<NodePipeline>::new();
+        let commands = sent.iter().flat_map(|queued| queued.indexes.iter().zip(queued.pipeline.cmd_iter()));
+        for (&index, command) in commands.take(if self.owners.is_some() { usize::MAX } else { 0 }) {
+            let Some(Err(error)) = index.map(|index| &replies[index]) else { continue };
             let Some((address, slot)) = error.redirect_node() else { continue };
             let Some((host, Ok(port))) = address.rsplit_once(':').map(|(host, port)| (host, port.parse()))
             else {
                 continue;
             };
             let Ok(node) = self.node_at(host, port).await else { break };
-            next.resize_with(self.nodes.len(), Share::default);
+            next.resize_with(self.nodes.len(), NodePipeline::default);
             if error.code() == Some("ASK") {
                 next[node].add(None, cmd("ASKING"));
             } else if let Some((owners, slot)) = self.owners.as_mut().zip(Slot::new(slot)) {
                 owners.insert(slot, node);
             }
-            next[node].add(place, command.clone());
+            next[node].add(index, command.clone());
         }
         next
     }

@@ -212,7 +212,7 @@ fn connect(Location { scheme, authority, .. }: &Location, options: &RemoteOption
 fn overrides(service: &str) -> [(String, &'static str); 5] {
     let key = |name: &str| format!("dfs.client.failover.{name}");
     [
-        // It gives up within the time limit, and so with the cause.
+        // Few enough attempts that the client fails before Gale's time limit, and so reports the cause.
         (key("max.attempts"), "6"),
         (key("sleep.base.millis"), "50"),
         (key("sleep.max.millis"), "1000"),

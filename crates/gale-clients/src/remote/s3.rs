@@ -210,12 +210,12 @@ fn find<T>(bytes: u64, work: impl Future<Output = opendal::Result<T>>) -> Result
     }
 }
 
-/// OpenDAL's own text has the whole response in it.
+/// Makes a short fault of an error, since OpenDAL's own text has the whole response in it.
 fn explain(error: Error) -> Fault {
     let cause =
         std::iter::successors(error.source(), |&cause| cause.source()).last().map(ToString::to_string);
     let said = cause.as_deref().unwrap_or(error.message());
-    // It differs each time, so an outage would be reported at every retry.
+    // Drop the request's id. It differs each time, so an outage would be reported at every retry.
     let said = said.split(", request_id").next().unwrap_or(said);
     let (kind, what) = match error.kind() {
         ErrorKind::PermissionDenied => (FaultKind::Setup, "S3 refuses these keys"),

@@ -43,7 +43,7 @@ pub(super) fn key_of(text: &[u8]) -> u32 {
     crc32fast::hash(&text[..text.len().min(KEY_BYTES)]).wrapping_mul(0x9E37_79B9).rotate_left(16)
 }
 
-/// Such a file would be one line, or none after its header is skipped. With an LF, a CR may be part of a line.
+/// Refuses a file whose lines end with CR alone, which would be read as one line. If it has an LF, a CR may be data.
 fn check_line_ends(first: &Block) -> io::Result<()> {
     let (units, bytes) = (first.start().units, first.bytes());
     if units.first_end(bytes).is_none() && units.has_return(units.trim(bytes)) {

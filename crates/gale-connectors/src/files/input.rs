@@ -7,10 +7,10 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
-use super::remote_place::RemoteFile;
+use super::remote_pattern::RemoteFile;
 use gale_clients::remote::Entry;
 
-/// What a rename keeps. It has no device number, since those differ between hosts and boots.
+/// A file's identity, which a rename keeps. It has no device number, since those differ between hosts and boots.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct FileId {
     /// For a remote file, a hash of its URL.

@@ -1,4 +1,4 @@
-//! Reads a file's lines a block at a time, from a place that shows whether the file is still the same.
+//! Reads a file's lines a block at a time, from a position whose checksum shows whether the file is still the same.
 
 use std::io;
 use std::ops::Range;
@@ -15,7 +15,7 @@ const BLOCK_BYTES: usize = 64 << 10;
 const MAX_BLOCK_BYTES: usize = MAX_LINE_BYTES + 4;
 const TAIL_BYTES: usize = 1024;
 
-/// A place between lines, with a checksum of the bytes just before it.
+/// A position between lines, with a checksum of the bytes just before it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Mark {
     /// Bytes from the start of the file.
@@ -143,32 +143,32 @@ impl Block {
     }
 
     /// The mark at the start of a line, or at the end of the last.
-    pub fn mark_at(&self, place: usize) -> Mark {
-        let tail = &self.bytes[place.saturating_sub(TAIL_BYTES)..place];
+    pub fn mark_at(&self, at: usize) -> Mark {
+        let tail = &self.bytes[at.saturating_sub(TAIL_BYTES)..at];
         Mark {
-            offset: self.offset(place),
+            offset: self.offset(at),
             tail_bytes: tail.len() as u16,
             tail_crc: crc32fast::hash(tail),
-            after: self.after(place),
+            after: self.after(at),
             units: self.from.units,
         }
     }
 
-    fn after(&self, place: usize) -> After {
-        if place == self.body.end { self.after_last } else { After::LineEnd }
+    fn after(&self, at: usize) -> After {
+        if at == self.body.end { self.after_last } else { After::LineEnd }
     }
 
-    /// Carries a checksum on over the bytes before a place.
-    pub fn checksum(&self, so_far: u32, place: usize) -> u32 {
+    /// Extends a checksum over the block's lines, up to the index `at`.
+    pub fn checksum(&self, so_far: u32, at: usize) -> u32 {
         let mut hasher = crc32fast::Hasher::new_with_initial(so_far);
-        hasher.update(&self.bytes[self.from.tail_bytes.into()..place]);
+        hasher.update(&self.bytes[self.from.tail_bytes.into()..at]);
         hasher.finalize()
     }
 
-    /// Where in the file a place in the block is.
+    /// The file offset of an index in the block.
     #[inline]
-    pub fn offset(&self, place: usize) -> u64 {
-        self.from.offset + place as u64 - u64::from(self.from.tail_bytes)
+    pub fn offset(&self, at: usize) -> u64 {
+        self.from.offset + at as u64 - u64::from(self.from.tail_bytes)
     }
 
     /// A line's value. It is an error if the line is too long, or not in this encoding.

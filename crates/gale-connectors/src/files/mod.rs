@@ -18,7 +18,7 @@ mod input;
 mod line_batch;
 mod lines;
 mod patterns;
-mod remote_place;
+mod remote_pattern;
 mod sink;
 mod spout;
 

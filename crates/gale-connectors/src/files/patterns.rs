@@ -11,27 +11,27 @@ use anyhow::{Context, Error, Result, anyhow, ensure};
 use glob::Pattern;
 
 use super::input::{Facts, Input};
-use super::remote_place::RemotePlace;
+use super::remote_pattern::RemotePattern;
 use super::unless_missing;
 use gale_clients::remote::{Location, RemoteOptions, check_slashes, is_url};
 
 /// Paths and URLs of files and folders, and globs.
 pub struct Patterns {
-    local: Vec<Place>,
-    remote: Vec<Arc<RemotePlace>>,
+    local: Vec<LocalPattern>,
+    remote: Vec<Arc<RemotePattern>>,
 }
 
-struct Place {
+struct LocalPattern {
     path: PathBuf,
-    /// The same, with the submit directory escaped.
+    /// The path as a glob, with the submit directory escaped.
     glob: String,
 }
 
 /// A regular file that was found.
 pub struct Listed {
-    /// Where.
+    /// Its path or URL.
     pub path: String,
-    /// What it was like.
+    /// Its metadata when it was listed.
     pub facts: Facts,
 }
 
@@ -70,41 +70,41 @@ impl Patterns {
     pub fn new(paths: &[String], submit_dir: &Path, remote: &RemoteOptions) -> Result<Self> {
         Self::check(paths, remote)?;
         let escaped = PathBuf::from(Pattern::escape(&submit_dir.to_string_lossy()));
-        let place = |path: &String| {
+        let pattern = |path: &String| {
             let path = Path::new(path).strip_prefix(".").unwrap_or(path.as_ref());
             let is_packaged = path.starts_with("resources") && Path::new("resources").is_dir();
             let under = |base: &Path| {
                 PathBuf::from_iter(if is_packaged { path.to_owned() } else { base.join(path) }.components())
             };
-            Place { path: under(submit_dir), glob: under(&escaped).to_string_lossy().into_owned() }
+            LocalPattern { path: under(submit_dir), glob: under(&escaped).to_string_lossy().into_owned() }
         };
         let (urls, paths): (Vec<_>, Vec<_>) = paths.iter().partition(|path| is_url(path));
-        let remote = urls.into_iter().map(|url| RemotePlace::new(&Location::parse(url)?, remote));
-        Ok(Self { local: paths.into_iter().map(place).collect(), remote: remote.collect::<Result<_>>()? })
+        let remote = urls.into_iter().map(|url| RemotePattern::new(&Location::parse(url)?, remote));
+        Ok(Self { local: paths.into_iter().map(pattern).collect(), remote: remote.collect::<Result<_>>()? })
     }
 
     /// The files, in order of path, and what went wrong. If `must_match`, a path that names no file is an error.
     pub fn list(&self, must_match: bool) -> (Vec<Listed>, Vec<Error>) {
         let (mut files, mut errors) = (BTreeMap::new(), Vec::new());
-        for place in &self.remote {
-            match place.list(must_match) {
+        for pattern in &self.remote {
+            match pattern.list(must_match) {
                 Ok(listed) => files.extend(listed.into_iter().map(|file| (file.path, file.facts))),
                 Err(error) => errors.push(error),
             }
         }
-        for place in &self.local {
+        for pattern in &self.local {
             let mut has_matched = false;
-            for found in place.files() {
+            for found in pattern.files() {
                 match found {
                     Ok(Listed { path, facts }) => drop(files.insert(path, facts)),
                     Err(error) => errors.push(error),
                 }
                 has_matched = true;
             }
-            if must_match && !has_matched && !place.path.is_dir() {
-                errors.push(anyhow!("no regular file matches {}", place.path.display()));
-            } else if must_match && !has_matched && place.has_folders() {
-                tracing::warn!("{}", only_folders(place.path.display()));
+            if must_match && !has_matched && !pattern.path.is_dir() {
+                errors.push(anyhow!("no regular file matches {}", pattern.path.display()));
+            } else if must_match && !has_matched && pattern.has_folders() {
+                tracing::warn!("{}", only_folders(pattern.path.display()));
             }
         }
         (files.into_iter().map(|(path, facts)| Listed { path, facts }).collect(), errors)
@@ -113,9 +113,10 @@ impl Patterns {
     /// Whether a file at this path would be listed.
     pub(super) fn matches(&self, path: &str) -> bool {
         let options = glob::MatchOptions { require_literal_separator: true, ..glob::MatchOptions::new() };
-        let is_match =
-            |place: &Place| Pattern::new(&place.pattern()).is_ok_and(|it| it.matches_with(path, options));
-        self.local.iter().any(is_match) || self.remote.iter().any(|place| place.matches(path))
+        let is_match = |pattern: &LocalPattern| {
+            Pattern::new(&pattern.pattern()).is_ok_and(|it| it.matches_with(path, options))
+        };
+        self.local.iter().any(is_match) || self.remote.iter().any(|pattern| pattern.matches(path))
     }
 
     pub(super) fn has_remote(&self) -> bool {
@@ -124,8 +125,8 @@ impl Patterns {
 
     /// Opens a file as it is now.
     pub fn open(&self, path: &str) -> io::Result<Input> {
-        let found = match self.remote.iter().find(|place| place.matches(path)) {
-            Some(place) => place.open(path)?,
+        let found = match self.remote.iter().find(|pattern| pattern.matches(path)) {
+            Some(pattern) => pattern.open(path)?,
             None => self.open_listed(path)?,
         };
         found.ok_or_else(|| io::Error::new(ErrorKind::NotFound, "there is no such file"))
@@ -134,13 +135,13 @@ impl Patterns {
     /// Opens a file. For a remote one, it goes by the last listing.
     pub(super) fn open_listed(&self, path: &str) -> io::Result<Option<Input>> {
         if is_url(path) {
-            return Ok(self.remote.iter().find_map(|place| place.open_listed(path)));
+            return Ok(self.remote.iter().find_map(|pattern| pattern.open_listed(path)));
         }
         open_local(path.as_ref())
     }
 }
 
-/// A folder is read one level deep, which is a surprise after a sink has partitioned it.
+/// The warning for a folder with only folders in it, such as a partitioned sink's. Folders are read one level deep.
 pub(super) fn only_folders(folder: impl Display) -> String {
     format!("{folder} has only folders in it; to read the files in those, name {folder}/**")
 }
@@ -149,7 +150,7 @@ pub(super) fn open_local(path: &Path) -> io::Result<Option<Input>> {
     Ok(unless_missing(File::open(path))?.map(Input::Local))
 }
 
-impl Place {
+impl LocalPattern {
     /// A name that exists means itself, whatever characters it has.
     fn pattern(&self) -> String {
         let literal = Pattern::escape(&self.path.to_string_lossy());

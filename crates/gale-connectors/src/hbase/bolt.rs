@@ -111,7 +111,7 @@ impl Connector for HBaseConnector {
                     self.look_up(client, batch, &records, emit_missing).await
                 }
             }
-            .map_err(|fault| self.mapping.blame(fault))?;
+            .map_err(|fault| self.mapping.add_context(fault))?;
         }
     }
 }
@@ -125,7 +125,7 @@ impl HBaseConnector {
     }
 
     pub(super) fn check(&self) -> Result<()> {
-        if self.takes_all_fields() { self.mapping.check_place() } else { self.mapping.check() }?;
+        if self.takes_all_fields() { self.mapping.check_server_and_table() } else { self.mapping.check() }?;
         match &self.action {
             Action::Put => {}
             Action::Add { .. } => {
@@ -211,7 +211,8 @@ impl HBaseConnector {
         by_row.sort_unstable();
         let (mut amounts, started) = (vec![0i64; names.len()], Instant::now());
         for window in Vec::from_iter(by_row.chunk_by(|a, b| a.0 == b.0)).chunks(INCREMENT_WINDOW) {
-            // A timeout would double the rows under way. This instead has the rest tried anew, in halves.
+            // After a timeout the increments under way would be repeated. So stop early, with a record fault, which
+            // makes the caller retry the rest in halves.
             if window.len() > 1 && started.elapsed() > self.batch.timeout() / 2 {
                 return Err(Fault::record(anyhow!("the batch takes too long")));
             }
@@ -232,7 +233,7 @@ impl HBaseConnector {
                     Ok(()) => indexes.for_each(|index| batch.done(index)),
                     Err(fault) if fault.kind != FaultKind::Record => result = Err(fault),
                     Err(fault) => {
-                        let fault = self.mapping.blame(fault);
+                        let fault = self.mapping.add_context(fault);
                         indexes.for_each(|index| batch.reject(index, anyhow!("{fault}")));
                     }
                 }

@@ -67,13 +67,13 @@ impl Mapping {
     }
 
     /// Checks what does not depend on the columns.
-    pub fn check_place(&self) -> Result<()> {
+    pub fn check_server_and_table(&self) -> Result<()> {
         self.server.check()?;
         check_table(&self.table)
     }
 
     pub fn check(&self) -> Result<()> {
-        self.check_place()?;
+        self.check_server_and_table()?;
         ensure!(!self.columns.is_empty(), "there are no `columns`");
         ensure!(self.columns.iter().all(|column| !column.family.is_empty()), "a column's family is empty");
         check_distinct("`columns`", self.fields())?;
@@ -94,12 +94,12 @@ impl Mapping {
 
     /// Connects, and checks the table and its families.
     pub async fn connect(&self) -> Result<HBaseClient, Fault> {
-        let mut client = HBaseClient::connect(&self.server).await.map_err(|fault| self.blame(fault))?;
-        client.check(&self.table, &self.names()).await.map_err(|fault| self.blame(fault))?;
+        let mut client = HBaseClient::connect(&self.server).await.map_err(|fault| self.add_context(fault))?;
+        client.check(&self.table, &self.names()).await.map_err(|fault| self.add_context(fault))?;
         Ok(client)
     }
 
-    pub fn blame(&self, fault: Fault) -> Fault {
+    pub fn add_context(&self, fault: Fault) -> Fault {
         fault.context(format_args!("the table `{}` of HBase at {}", self.table, self.server.address))
     }
 

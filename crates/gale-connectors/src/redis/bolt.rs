@@ -87,8 +87,8 @@ impl RedisConnector {
         rejected.into_iter().for_each(|(index, error)| batch.reject(index, error));
         let mut replies = connection.run(commands, 1).await;
         let (mut answered, mut result) = (Vec::with_capacity(sent.len()), Ok(true));
-        for (index, place) in sent {
-            match replies[place].as_mut().map_err(|error| connection.fault(error)) {
+        for (index, command_at) in sent {
+            match replies[command_at].as_mut().map_err(|error| connection.fault(error)) {
                 Ok(reply) => answered.push((index, std::mem::take(reply))),
                 Err(Fault { kind: FaultKind::Record, error }) if merge == Merge::Never => {
                     batch.reject(index, error)
@@ -115,7 +115,7 @@ impl RedisConnector {
         result
     }
 
-    /// This follows the writes' replies, so that a key which refused a write is not made to expire.
+    /// Sets the expiries. It runs after the writes' replies, so that a key which refused a write is not made to expire.
     async fn expire(&self, connection: &mut RedisConnection, batch: &mut Batch) -> Result<(), Fault> {
         let Some(secs) = self.commands.separate_expiry() else { return Ok(()) };
         let target = |&index: &usize| self.commands.target(batch.record(index)).ok();

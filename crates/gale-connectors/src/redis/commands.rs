@@ -168,13 +168,13 @@ impl Commands {
     ) -> Result<()> {
         scratch.clear();
         self.write_key(key, scratch)?;
-        let (key_end, mut place) = (scratch.len(), None);
+        let (key_end, mut command_at) = (scratch.len(), None);
         if words.contains(&Word::Value) {
             write_text(value, scratch).with_context(|| {
                 format!("field `{}` cannot be a value", self.input_fields().pop().unwrap_or_default())
             })?;
         } else if words.contains(&Word::Position) {
-            place =
+            command_at =
                 Some(position(value).context("a position is `longitude:latitude`, or a list of the two")?);
         }
         for word in words {
@@ -182,7 +182,7 @@ impl Commands {
                 Word::AdditionalKey => continue,
                 Word::Key => command.write_arg(&scratch[..key_end]),
                 Word::Value => command.write_arg(&scratch[key_end..]),
-                Word::Position => _ = command.arg(place),
+                Word::Position => _ = command.arg(command_at),
             }
         }
         if let (Some(secs), None) = (self.expire_secs(), self.separate_expiry()) {

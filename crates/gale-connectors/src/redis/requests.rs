@@ -9,7 +9,7 @@ use redis::Cmd;
 
 use super::commands::{Commands, Form};
 
-/// Redis serves nobody else during a command.
+/// The most records in one command, since Redis serves no other client while it runs one.
 const MAX_APPENDED: usize = 256;
 
 /// How records share a command.
@@ -26,7 +26,7 @@ pub enum Merge {
 #[derive(Default)]
 pub struct Requests {
     pub commands: Vec<Cmd>,
-    /// Each record in order, with the place of its command.
+    /// Each record's index in order, with the index of its command.
     pub sent: Vec<(usize, usize)>,
     pub rejected: Vec<(usize, Error)>,
 }
@@ -39,14 +39,14 @@ impl Requests {
         records: impl Iterator<Item = (usize, Row<'a>)>,
     ) -> Self {
         let (mut this, mut scratch) = (Self::default(), Vec::new());
-        // For each key, the place of its command and its sum so far.
+        // For each key, the index of its command and its sum so far.
         let mut sums = HashMap::<&str, (usize, i128)>::default();
         let mut room = 0;
         for (index, mut record) in records {
             let bytes = record.as_bytes().len();
             let pair = (record.next().unwrap_or(Value::Null), record.next().unwrap_or(Value::Integer(1)));
             if let (Merge::Sum, (Value::Text(key), Value::Integer(amount))) = (merge, pair) {
-                let (place, sum) = match sums.entry(key) {
+                let (command_at, sum) = match sums.entry(key) {
                     Entry::Occupied(known) => known.into_mut(),
                     Entry::Vacant(new) => {
                         this.commands.push(Cmd::new());
@@ -54,7 +54,7 @@ impl Requests {
                     }
                 };
                 *sum += i128::from(amount);
-                this.sent.push((index, *place));
+                this.sent.push((index, *command_at));
                 continue;
             }
             let is_new = room == 0;
@@ -64,11 +64,11 @@ impl Requests {
                 this.commands.push(commands.head(name, 2 * most + 2, bytes));
                 room = most;
             }
-            let place = this.commands.len() - 1;
-            match commands.append(form, pair, &mut this.commands[place], &mut scratch) {
+            let command_at = this.commands.len() - 1;
+            match commands.append(form, pair, &mut this.commands[command_at], &mut scratch) {
                 Ok(()) => {
                     room -= 1;
-                    this.sent.push((index, place));
+                    this.sent.push((index, command_at));
                 }
                 Err(error) => {
                     if is_new {
@@ -79,10 +79,10 @@ impl Requests {
                 }
             }
         }
-        for (key, (place, sum)) in sums {
+        for (key, (command_at, sum)) in sums {
             // Redis refuses a sum that is too large, and the amounts are then sent singly.
             let sum = i64::try_from(sum).map_or(Value::Text("too large"), Value::Integer);
-            let command = &mut this.commands[place];
+            let command = &mut this.commands[command_at];
             *command = commands.head(form.0, 2, key.len());
             commands.append(form, (Value::Text(key), sum), command, &mut scratch).expect("neither is null");
         }

@@ -83,7 +83,7 @@ impl Connector for SqlConnector {
                 return Ok(());
             }
             Plan::Insert(insert @ Insert { upsert: Some(upsert), .. }) => {
-                let (key, add) = (insert.places(&upsert.key), insert.places(&upsert.add));
+                let (key, add) = (insert.positions(&upsert.key), insert.positions(&upsert.add));
                 rows = fold(&mut cells, rows, &key, &add).map_err(Fault::record)?;
                 if let Session::MySql(session) = session {
                     session.order(&cells, &mut rows, &key, upsert.case_insensitive_keys);
@@ -113,7 +113,7 @@ impl SqlConnector {
         // A null key matches no row, and a null amount would erase the sum.
         let required = match &self.plan {
             Plan::Insert(insert @ Insert { upsert: Some(upsert), .. }) => {
-                [insert.places(&upsert.key), insert.places(&upsert.add)].concat()
+                [insert.positions(&upsert.key), insert.positions(&upsert.add)].concat()
             }
             _ => Vec::new(),
         };
@@ -145,9 +145,9 @@ impl SqlConnector {
 
 fn emit(lookup: &SqlLookup, batch: &mut Batch, records: &[usize], found: Vec<Match>) {
     let (first_kept, mut is_missing) = (lookup.parameters.len(), vec![true; records.len()]);
-    for (place, values) in found {
-        is_missing[place] = false;
-        batch.emit(records[place], first_kept, values);
+    for (at, values) in found {
+        is_missing[at] = false;
+        batch.emit(records[at], first_kept, values);
     }
     let nulls = vec![Found::NULL; lookup.output_fields.len()];
     for (&index, is_missing) in records.iter().zip(is_missing) {

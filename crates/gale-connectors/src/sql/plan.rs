@@ -111,8 +111,8 @@ impl Insert {
         Some(join(assignments, ", ")).filter(|assignments| !assignments.is_empty())
     }
 
-    /// The places of these among the columns.
-    pub fn places(&self, names: &[String]) -> Vec<usize> {
+    /// The positions of these names among the columns.
+    pub fn positions(&self, names: &[String]) -> Vec<usize> {
         names.iter().filter_map(|name| self.columns.iter().position(|column| column == name)).collect()
     }
 

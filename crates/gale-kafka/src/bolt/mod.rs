@@ -1,12 +1,12 @@
 //! The bolt. librdkafka batches and retries; this keeps each tuple until its record is confirmed.
 
-mod books;
 mod groups;
 mod mapping;
 mod options;
 mod outbox;
+mod pending;
+mod send_buffer;
 mod slots;
-mod wave;
 
 use std::time::Instant;
 
@@ -69,7 +69,7 @@ impl Bolt for KafkaBolt {
     }
 
     fn flush(&mut self, out: &mut Collector) -> Result<()> {
-        // A job whose input has ended sits out any outage. A kill has a time limit, which the engine keeps.
+        // If the input has ended, wait out any outage. On a kill, the engine enforces the time limit.
         let is_patient = out.ending() == Some(Ending::InputEnded);
         self.running()?.1.flush(out, is_patient);
         Ok(())

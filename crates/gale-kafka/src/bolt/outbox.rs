@@ -1,4 +1,4 @@
-//! Sees each record through to Kafka: past a full queue, a refused batch, an outage or a broken client.
+//! Delivers each record to Kafka, despite a full queue, a refused batch, an outage or a broken client.
 
 use std::time::{Duration, Instant};
 
@@ -9,45 +9,45 @@ use rdkafka::ClientConfig;
 use rdkafka::types::RDKafkaErrorCode as Code;
 
 use super::KafkaBoltOptions;
-use super::books::{Blame, Books};
 use super::groups::Groups;
-use super::wave::{self, Wave};
+use super::pending::{ErrorScope, PendingRecords};
+use super::send_buffer::{self, SendBuffer};
 use crate::native::{Outgoing, Producer, Report};
 use crate::properties::Role;
 use crate::record::Content;
 
 /// How often the bolt looks for records that are stuck.
 const WATCH_INTERVAL: Duration = Duration::from_secs(1);
-/// With no known cause, records must be stuck for this many looks before that is an outage.
-const SILENT_LOOKS: u32 = 5;
-/// Few enough to stay in the CPU's cache.
+/// Without a client error, records must be stuck for this many checks before that counts as an outage.
+const SILENT_CHECKS: u32 = 5;
+/// Records for one call of the producer: few enough to stay in the CPU's cache.
 const SENT_TOGETHER: usize = 128;
 
 pub struct Outbox {
     options: KafkaBoltOptions,
     producer: Producer,
-    books: Books,
+    pending: PendingRecords,
     groups: Groups,
-    wave_records: usize,
-    /// When the next wave leaves even if the latest is not settled.
-    wave_due: Instant,
+    buffer_records: usize,
+    /// When the buffer is flushed even if the last flush is not yet confirmed.
+    flush_due: Instant,
     /// While refused batches are sent again: how many records go at once, with no others under way.
-    stride: Option<usize>,
+    retry_size: Option<usize>,
     /// When the producer is to be replaced. Until then nothing is sent.
-    renewal: Option<Instant>,
-    /// What the client last complained of.
-    trouble: Option<String>,
-    watch: Watch,
+    reconnect_at: Option<Instant>,
+    /// The client's latest error, which is given as the cause if records get stuck.
+    client_error: Option<String>,
+    watch: StallWatch,
     outage: Outage,
     pushback: Pushback,
 }
 
-struct Watch {
+struct StallWatch {
     next: Instant,
-    /// The tuples up to this count are being watched.
+    /// How many tuples had arrived when this watch began. Only those are watched.
     count: u64,
-    /// How many looks have found one of those pending.
-    looks: u32,
+    /// How many checks have found a watched tuple still pending.
+    checks: u32,
 }
 
 fn connect(options: &KafkaBoltOptions, out: &mut Collector) -> Result<(Producer, ClientConfig)> {
@@ -58,48 +58,49 @@ fn connect(options: &KafkaBoltOptions, out: &mut Collector) -> Result<(Producer,
 impl Outbox {
     pub fn open(options: KafkaBoltOptions, context: &Context, out: &mut Collector) -> Result<Self> {
         let ((producer, config), metrics) = (connect(&options, out)?, Metrics::new(context));
-        let trouble = producer.probe(options.topic.as_deref())?.map(|trouble| trouble.to_string());
+        let client_error =
+            producer.probe(options.topic.as_deref())?.map(|client_error| client_error.to_string());
         let linger_ms = config.create_native_config()?.get("linger.ms")?.parse()?;
         let is_as_java = config.get("partitioner").is_some_and(|name| name.starts_with("murmur2"));
-        let may_group = is_as_java && options.topic_field.is_none() && trouble.is_none();
+        let may_group = is_as_java && options.topic_field.is_none() && client_error.is_none();
         let topic = options.topic.as_deref().filter(|_| may_group);
         Ok(Self {
             groups: Groups { partitions: topic.and_then(|topic| producer.count_partitions(topic)) },
             options,
             producer,
             outage: Outage::new(&metrics),
-            books: Books::new(metrics),
-            wave_records: Wave::most_records(linger_ms),
-            wave_due: Instant::now(),
-            stride: None,
-            renewal: None,
-            trouble,
-            watch: Watch { next: Instant::now(), count: 0, looks: 0 },
+            pending: PendingRecords::new(metrics),
+            buffer_records: SendBuffer::most_records(linger_ms),
+            flush_due: Instant::now(),
+            retry_size: None,
+            reconnect_at: None,
+            client_error,
+            watch: StallWatch { next: Instant::now(), count: 0, checks: 0 },
             pushback: Pushback::new(context)?,
         })
     }
 
     pub fn count_bad_record(&self) {
-        self.books.metrics.bad_records.add(1);
+        self.pending.metrics.bad_records.add(1);
     }
 
     /// Takes over the current input. It blocks while there is no room.
     #[inline]
     pub fn take_in(&mut self, topic: &str, content: &Content, out: &mut Collector) {
-        let size = self.books.open(out.defer(), self.groups.of(content.key), topic, content);
-        if self.books.gathering.len() == 1 {
-            // That comes after the tuples which arrived with this one.
+        let size = self.pending.open(out.defer(), self.groups.of(content.key), topic, content);
+        if self.pending.buffer.len() == 1 {
+            // The wake comes after the rest of this input batch, so all of it is flushed together.
             out.wake_at(Instant::now());
         }
-        if self.books.gathering.is_full(self.wave_records) {
+        if self.pending.buffer.is_full(self.buffer_records) {
             self.make_room(size, out);
         }
     }
 
-    /// Waits for every record if it is patient, and otherwise for a moment.
+    /// Waits until every record is confirmed. Unless `is_patient`, it gives up after a short time.
     pub fn flush(&mut self, out: &mut Collector, is_patient: bool) {
         let deadline = self.pushback.deadline();
-        while self.books.pending() > 0 && (is_patient || Instant::now() < deadline) {
+        while self.pending.len() > 0 && (is_patient || Instant::now() < deadline) {
             self.advance(out, self.pushback.deadline());
         }
     }
@@ -108,51 +109,52 @@ impl Outbox {
     pub fn advance(&mut self, out: &mut Collector, deadline: Instant) {
         let until = self.next_step().map_or(deadline, |time| time.min(deadline));
         self.take_reports(until.saturating_duration_since(Instant::now()), out);
-        let (now, has_delivered) = (Instant::now(), self.books.publish_metrics());
-        if has_delivered && self.watch.looks == 0 {
-            self.trouble = None;
+        let (now, has_delivered) = (Instant::now(), self.pending.publish_metrics());
+        if has_delivered && self.watch.checks == 0 {
+            self.client_error = None;
             self.outage.recovered();
         }
-        if self.renewal.is_some_and(|time| time <= now) && self.books.sent() == 0 {
-            self.renewal = None;
+        if self.reconnect_at.is_some_and(|time| time <= now) && self.pending.sent() == 0 {
+            self.reconnect_at = None;
             match connect(&self.options, out) {
                 Ok((producer, _)) => self.producer = producer,
-                Err(error) => self.break_off(format!("{error:#}"), out),
+                Err(error) => self.replace_producer(format!("{error:#}"), out),
             }
         }
         self.send_unsent(out);
         if self.may_send() && self.next_step().is_some_and(|time| time <= Instant::now()) {
-            self.send_wave(out);
+            self.flush_buffer(out);
         }
-        if now >= self.watch.next || self.books.pending() == 0 {
+        if now >= self.watch.next || self.pending.len() == 0 {
             self.look_for_stuck_records(now, out);
         }
         if self.pushback.is_reset_due(now) {
-            self.books.reset_timeouts();
+            self.pending.reset_timeouts();
         }
-        if self.books.pending() > 0 {
+        if self.pending.len() > 0 {
             out.wake_at(self.watch.next.min(self.pushback.next_reset()));
         }
         self.next_step().into_iter().for_each(|time| out.wake_at(time));
     }
 
     fn may_send(&self) -> bool {
-        self.books.unsent.is_empty() && self.renewal.is_none()
+        self.pending.unsent.is_empty() && self.reconnect_at.is_none()
     }
 
-    /// When there is something to do that no report will announce.
+    /// When the next flush or reconnection is due. No delivery report wakes the task for those.
     fn next_step(&self) -> Option<Instant> {
         if self.may_send() {
-            let due = if self.books.is_latest_wave_settled() { Instant::now() } else { self.wave_due };
-            (self.books.gathering.len() > 0).then_some(due)
+            let due = if self.pending.is_last_flush_settled() { Instant::now() } else { self.flush_due };
+            (self.pending.buffer.len() > 0).then_some(due)
         } else {
-            self.renewal.filter(|_| self.books.sent() == 0)
+            self.reconnect_at.filter(|_| self.pending.sent() == 0)
         }
     }
 
-    fn send_wave(&mut self, out: &mut Collector) {
-        let mut wave = self.books.launch_wave();
-        let (runs, mut records, mut run) = (wave.len().div_ceil(SENT_TOGETHER), wave.records(), Vec::new());
+    fn flush_buffer(&mut self, out: &mut Collector) {
+        let mut buffer = self.pending.take_buffer();
+        let (runs, mut records, mut run) =
+            (buffer.len().div_ceil(SENT_TOGETHER), buffer.records(), Vec::new());
         for _ in 0..runs {
             run.extend(records.by_ref().take(SENT_TOGETHER));
             if self.may_send() {
@@ -160,37 +162,37 @@ impl Outbox {
             }
             for Outgoing { number, topic, content } in run.drain(..) {
                 if !(self.may_send() && self.send(number, topic, &content, out)) {
-                    self.books.keep(number, topic, &content);
+                    self.pending.keep(number, topic, &content);
                 }
             }
         }
         drop(records);
-        wave.clear();
-        (self.books.gathering, self.wave_due) = (wave, Instant::now() + wave::LONGEST_WAIT);
+        buffer.clear();
+        (self.pending.buffer, self.flush_due) = (buffer, Instant::now() + send_buffer::LONGEST_WAIT);
         self.pushback.has_room();
     }
 
-    /// Returns whether the record is off our hands, by being queued or failed.
+    /// Sends one record. It returns false if the record was neither queued nor failed, and must be kept for a retry.
     #[inline]
     fn send(&mut self, slot: usize, topic: &str, content: &Content, out: &mut Collector) -> bool {
         let code = match self.producer.send(topic, content, slot) {
             Ok(Ok(())) => return true,
             Ok(Err(code)) => code,
             Err(error) => {
-                self.books.fail(slot, error, out);
+                self.pending.fail(slot, error, out);
                 return true;
             }
         };
         // A record that does not fit into an empty queue never will.
-        let is_oversized = code == Code::QueueFull && self.books.sent() == 1;
+        let is_oversized = code == Code::QueueFull && self.pending.sent() == 1;
         if is_oversized
-            || Blame::of(code, true, self.options.topic.as_deref() == Some(topic)) == Blame::Record
+            || ErrorScope::of(code, true, self.options.topic.as_deref() == Some(topic)) == ErrorScope::Record
         {
-            self.books.fail(slot, refusal(topic, code), out);
+            self.pending.fail(slot, refusal(topic, code), out);
             return true;
         }
         if code != Code::QueueFull {
-            self.break_off(refusal(topic, code).to_string(), out);
+            self.replace_producer(refusal(topic, code).to_string(), out);
         }
         false
     }
@@ -199,7 +201,7 @@ impl Outbox {
     fn make_room(&mut self, size: usize, out: &mut Collector) {
         let mut deadline = self.pushback.deadline();
         self.advance(out, Instant::now());
-        while self.books.gathering.len() > 0 {
+        while self.pending.buffer.len() > 0 {
             if Instant::now() >= deadline {
                 if self.pushback.may_overdraw(size) {
                     return;
@@ -213,69 +215,74 @@ impl Outbox {
     fn take_reports(&mut self, patience: Duration, out: &mut Collector) {
         let (mut suspects, mut breakage) = (0, None);
         self.producer.take_reports(patience, |report| match report {
-            Report::Delivered { number } => self.books.ack(number, out),
+            Report::Delivered { number } => self.pending.ack(number, out),
             Report::Placed { key, partition } => self.groups.compare(key, partition),
             Report::Undelivered { number, code, was_alone, topic, content } => {
-                match Blame::of(code, was_alone, self.options.topic.as_deref() == Some(topic)) {
-                    Blame::Record => return self.books.fail(number, refusal(topic, code), out),
-                    Blame::Batch => suspects += 1,
-                    Blame::Service => _ = breakage.get_or_insert_with(|| refusal(topic, code).to_string()),
+                match ErrorScope::of(code, was_alone, self.options.topic.as_deref() == Some(topic)) {
+                    ErrorScope::Record => return self.pending.fail(number, refusal(topic, code), out),
+                    ErrorScope::Batch => suspects += 1,
+                    ErrorScope::Service => {
+                        _ = breakage.get_or_insert_with(|| refusal(topic, code).to_string())
+                    }
                 }
-                self.books.keep(number, topic, &content);
+                self.pending.keep(number, topic, &content);
             }
-            Report::Trouble(trouble) if trouble.needs_new_client() => breakage = Some(trouble.to_string()),
-            Report::Trouble(trouble) => self.trouble = Some(trouble.to_string()),
+            Report::ClientError(client_error) if client_error.needs_new_client() => {
+                breakage = Some(client_error.to_string())
+            }
+            Report::ClientError(client_error) => self.client_error = Some(client_error.to_string()),
         });
         if suspects > 0 {
-            self.stride = Some((self.stride.unwrap_or(usize::MAX).min(suspects) / 4).max(1));
+            self.retry_size = Some((self.retry_size.unwrap_or(usize::MAX).min(suspects) / 4).max(1));
         }
-        if let Some(cause) = breakage.filter(|_| self.renewal.is_none()) {
-            self.break_off(cause, out);
+        if let Some(cause) = breakage.filter(|_| self.reconnect_at.is_none()) {
+            self.replace_producer(cause, out);
         }
     }
 
     /// Takes every record back from the producer, to send them in order through a new one.
     #[cold]
-    fn break_off(&mut self, cause: String, out: &mut Collector) {
-        self.renewal = Some(Instant::now() + self.outage.failed(&cause, |error| out.report_error(error)));
-        self.trouble = Some(cause);
+    fn replace_producer(&mut self, cause: String, out: &mut Collector) {
+        self.reconnect_at =
+            Some(Instant::now() + self.outage.failed(&cause, |error| out.report_error(error)));
+        self.client_error = Some(cause);
         self.producer.purge();
     }
 
     fn send_unsent(&mut self, out: &mut Collector) {
-        if self.renewal.is_some() || (self.stride.is_some() && self.books.sent() > 0) {
+        if self.reconnect_at.is_some() || (self.retry_size.is_some() && self.pending.sent() > 0) {
             return;
         }
-        let most = self.stride.unwrap_or(usize::MAX);
-        // Twice as many next time, unless these are refused too.
-        self.stride = self.stride.map(|stride| stride.saturating_mul(2));
-        while self.books.sent() < most
-            && let Some((order, unsent)) = self.books.unsent.pop_first()
+        let most = self.retry_size.unwrap_or(usize::MAX);
+        // Send twice as many records next time, unless these are refused too.
+        self.retry_size = self.retry_size.map(|retry_size| retry_size.saturating_mul(2));
+        while self.pending.sent() < most
+            && let Some((order, unsent)) = self.pending.unsent.pop_first()
         {
             if !self.send(unsent.slot, &unsent.topic, &Content::load(&unsent.stored), out) {
-                self.books.unsent.insert(order, unsent);
+                self.pending.unsent.insert(order, unsent);
                 return;
             }
         }
-        if self.books.unsent.is_empty() {
-            self.stride = None;
+        if self.pending.unsent.is_empty() {
+            self.retry_size = None;
         }
     }
 
     /// The client retries by itself and says little, so an outage is known by records that stay pending.
     fn look_for_stuck_records(&mut self, now: Instant, out: &mut Collector) {
         self.watch.next = now + WATCH_INTERVAL;
-        if self.books.pending() == 0 || !self.books.has_any_of_first(self.watch.count) {
-            if std::mem::take(&mut self.watch.looks) > 0 {
-                self.trouble = None;
+        if self.pending.len() == 0 || !self.pending.has_any_of_first(self.watch.count) {
+            if std::mem::take(&mut self.watch.checks) > 0 {
+                self.client_error = None;
                 self.outage.recovered();
             }
-            self.watch.count = self.books.taken;
+            self.watch.count = self.pending.taken;
             return;
         }
-        self.watch.looks += 1;
-        let silence = (self.watch.looks >= SILENT_LOOKS).then_some("Kafka has not confirmed some records");
-        if let Some(cause) = self.trouble.as_deref().or(silence) {
+        self.watch.checks += 1;
+        let silence = (self.watch.checks >= SILENT_CHECKS).then_some("Kafka has not confirmed some records");
+        if let Some(cause) = self.client_error.as_deref().or(silence) {
             self.outage.failed(cause, |error| out.report_error(error));
         }
     }

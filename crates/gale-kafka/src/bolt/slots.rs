@@ -1,16 +1,16 @@
-//! Numbered places for the tuples whose records are under way.
+//! Numbered slots for the tuples whose records are under way.
 
-/// It hands out its places in rotation, and so runs through memory in order. Kafka confirms by partition, so a
-/// list of free places would soon be shuffled, and each use of it a cache miss.
+/// Slots are handed out in rotation, and so in order of memory. Kafka confirms by partition, so a free list would soon
+/// be shuffled, and each use of it a cache miss.
 pub struct Slots<T> {
-    places: Vec<Option<T>>,
+    slots: Vec<Option<T>>,
     next: usize,
     len: usize,
 }
 
 impl<T> Slots<T> {
     pub fn new() -> Self {
-        Self { places: Vec::new(), next: 0, len: 0 }
+        Self { slots: Vec::new(), next: 0, len: 0 }
     }
 
     #[inline]
@@ -20,33 +20,33 @@ impl<T> Slots<T> {
 
     #[inline]
     pub fn insert(&mut self, item: T) -> usize {
-        while self.places.get(self.next).is_some_and(Option::is_some) {
+        while self.slots.get(self.next).is_some_and(Option::is_some) {
             self.next += 1;
         }
-        if self.next == self.places.len() {
-            // A new round must find a good share of the places free, to be worth its steps.
-            if 4 * self.len < 3 * self.places.len() {
-                self.next = self.places.iter().position(Option::is_none).expect("some place is free");
+        if self.next == self.slots.len() {
+            // Wrap around only if a quarter of the slots are free. Otherwise the search costs more than growing.
+            if 4 * self.len < 3 * self.slots.len() {
+                self.next = self.slots.iter().position(Option::is_none).expect("some place is free");
             } else {
-                self.places.push(None);
+                self.slots.push(None);
             }
         }
-        self.places[self.next] = Some(item);
+        self.slots[self.next] = Some(item);
         self.len += 1;
         self.next
     }
 
     #[inline]
     pub fn remove(&mut self, slot: usize) -> Option<T> {
-        self.places[slot].take().inspect(|_| self.len -= 1)
+        self.slots[slot].take().inspect(|_| self.len -= 1)
     }
 
     pub fn get(&self, slot: usize) -> Option<&T> {
-        self.places[slot].as_ref()
+        self.slots[slot].as_ref()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &T> {
-        self.places.iter().flatten()
+        self.slots.iter().flatten()
     }
 }
 
@@ -68,7 +68,7 @@ mod tests {
                 }
                 most = most.max(held.len());
                 assert_eq!([slots.len(), slots.iter().count()], [held.len(); 2], "seed {seed}");
-                assert!(slots.places.len() <= most * 4 / 3 + 1, "seed {seed}");
+                assert!(slots.slots.len() <= most * 4 / 3 + 1, "seed {seed}");
             }
         }
     }

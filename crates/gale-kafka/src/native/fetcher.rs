@@ -11,7 +11,7 @@ use rdkafka::ClientConfig;
 use rdkafka::bindings as c;
 use rdkafka::types::{RDKafkaErrorCode as Code, RDKafkaType};
 
-use super::{Client, Queue, Topic, Trouble, connect, content, succeeded, text};
+use super::{Client, ClientError, Queue, Topic, connect, content, succeeded, text};
 use crate::record::{Content, HeaderBuffer};
 use crate::topics::Partition;
 
@@ -82,7 +82,7 @@ impl Drop for Message {
 }
 
 impl Fetcher {
-    /// The waker is told of records and of trouble.
+    /// The waker is told of records and of the client's errors.
     pub fn new(config: &ClientConfig, reads_headers: bool, waker: Waker) -> Result<Self> {
         let client = connect(config, RDKafkaType::RD_KAFKA_CONSUMER)?;
         Ok(Self {
@@ -146,12 +146,12 @@ impl Fetcher {
         })
     }
 
-    pub fn next_trouble(&self) -> Option<Trouble> {
-        self.events.next_trouble()
+    pub fn next_client_error(&self) -> Option<ClientError> {
+        self.events.next_client_error()
     }
 
     /// Fails if the brokers refuse this client. Naming a topic only makes the request smaller.
-    pub fn probe(&self, topic: Option<&str>) -> Result<Option<Trouble>> {
+    pub fn probe(&self, topic: Option<&str>) -> Result<Option<ClientError>> {
         self.events.probe(topic, false)
     }
 

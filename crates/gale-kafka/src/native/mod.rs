@@ -22,8 +22,8 @@ use rdkafka::types::{RDKafkaErrorCode as Code, RDKafkaRespErr, RDKafkaType};
 
 pub use self::fetcher::{Fetched, Fetcher};
 pub use self::producer::{Outgoing, Producer, Report, java_partition};
+use crate::client_error::ClientError;
 use crate::record::{Content, HeaderBuffer};
-use crate::trouble::Trouble;
 
 type Client = Rc<rdkafka::client::Client>;
 
@@ -68,13 +68,13 @@ impl Queue {
         Self { native, _waker: waker, client: Rc::clone(client) }
     }
 
-    fn next_trouble(&self) -> Option<Trouble> {
-        std::iter::from_fn(|| self.next_event(Duration::ZERO)).find_map(|event| event.trouble())
+    fn next_client_error(&self) -> Option<ClientError> {
+        std::iter::from_fn(|| self.next_event(Duration::ZERO)).find_map(|event| event.client_error())
     }
 
     /// Fails if the brokers refuse the client, or lack a topic that it needs. Their absence is no error.
     /// This must be the main queue, with no records under way.
-    fn probe(&self, topic: Option<&str>, needs_topic: bool) -> Result<Option<Trouble>> {
+    fn probe(&self, topic: Option<&str>, needs_topic: bool) -> Result<Option<ClientError>> {
         let (started, mut patience) = (Instant::now(), Duration::from_millis(100));
         let mut refusal = None;
         while started.elapsed() + patience < PROBE_TIME {
@@ -84,11 +84,11 @@ impl Queue {
                 if refusal.is_none() {
                     break;
                 }
-                // The request may have had the topic made.
+                // The request may have triggered the topic's creation, so wait and ask again.
                 std::thread::sleep(patience);
-            } else if let Some(trouble) = self.next_trouble() {
-                ensure!(!trouble.is_setup(), "{trouble}");
-                return Ok(Some(trouble));
+            } else if let Some(client_error) = self.next_client_error() {
+                ensure!(!client_error.is_setup(), "{client_error}");
+                return Ok(Some(client_error));
             }
             patience = (patience * 2).min(Duration::from_secs(2));
         }
@@ -139,7 +139,7 @@ impl Event {
         }
     }
 
-    fn trouble(&self) -> Option<Trouble> {
+    fn client_error(&self) -> Option<ClientError> {
         let event = self.0.as_ptr();
         // SAFETY: the event is live, and an error event has a string.
         unsafe {
@@ -148,7 +148,7 @@ impl Event {
             }
             let is_fatal = c::rd_kafka_event_error_is_fatal(event) != 0;
             let code = if is_fatal { Code::Fatal } else { c::rd_kafka_event_error(event).into() };
-            Trouble::new(code, &text(c::rd_kafka_event_error_string(event)))
+            ClientError::new(code, &text(c::rd_kafka_event_error_string(event)))
         }
     }
 }

@@ -13,7 +13,7 @@ use rdkafka::ClientConfig;
 use rdkafka::bindings::{self as c, rd_kafka_vtype_t::*};
 use rdkafka::types::{RDKafkaErrorCode as Code, RDKafkaRespErr, RDKafkaType};
 
-use super::{Client, Queue, Topic, Trouble, bytes, connect, content, succeeded, text};
+use super::{Client, ClientError, Queue, Topic, bytes, connect, content, succeeded, text};
 use crate::record::{Content, HeaderBuffer, Headers};
 use crate::topics::check_topic_name;
 
@@ -47,7 +47,7 @@ pub enum Report<'a> {
         key: &'a [u8],
         partition: i32,
     },
-    /// `was_alone` says that no other record shared its batch, and so the blame.
+    /// `was_alone` says that the batch had no other record, so this one caused the error.
     Undelivered {
         number: usize,
         code: Code,
@@ -55,7 +55,7 @@ pub enum Report<'a> {
         topic: &'a str,
         content: Content<'a>,
     },
-    Trouble(Trouble),
+    ClientError(ClientError),
 }
 
 impl Producer {
@@ -67,7 +67,7 @@ impl Producer {
     }
 
     /// Fails if the brokers refuse this client, or the topic. Call it before the first record.
-    pub fn probe(&self, topic: Option<&str>) -> Result<Option<Trouble>> {
+    pub fn probe(&self, topic: Option<&str>) -> Result<Option<ClientError>> {
         self.events.probe(topic, topic.is_some())
     }
 
@@ -155,8 +155,8 @@ impl Producer {
     #[inline]
     pub fn take_reports(&self, mut patience: Duration, mut take: impl FnMut(Report)) {
         while let Some(event) = self.events.next_event(std::mem::take(&mut patience)) {
-            if let Some(trouble) = event.trouble() {
-                take(Report::Trouble(trouble));
+            if let Some(client_error) = event.client_error() {
+                take(Report::ClientError(client_error));
                 continue;
             }
             // SAFETY: the event is live, and keeps its messages and their topic until it is dropped.

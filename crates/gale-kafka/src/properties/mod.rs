@@ -37,7 +37,7 @@ const CONSUMER_DEFAULTS: &[(&str, &str)] = &[
     ("enable.auto.commit", "false"),
     ("enable.auto.offset.store", "false"),
     ("enable.partition.eof", "true"),
-    // After librdkafka's second, a fast spout would long have emptied the queue.
+    // librdkafka's default pause is a second, in which a fast spout would long have emptied the queue.
     ("fetch.queue.backoff.ms", "10"),
 ];
 
@@ -96,7 +96,7 @@ impl Properties {
         self
     }
 
-    /// Checks those that need no reading.
+    /// Checks the properties that are given as text, and reads no variable or file.
     pub(crate) fn check(&self, role: Role) -> Result<()> {
         let texts = self.0.iter().filter_map(|(name, value)| match value {
             Value::Text(text) => Some((name.clone(), text.clone())),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Result, anyhow};
 use gale_engine::Partition as Status;
 
-use super::keeper::Progresses;
+use super::offset_manager::Progresses;
 use super::positions::{Progress, Start};
 use super::source::KafkaSource;
 use crate::consumer::{Consumer, Event, Records};

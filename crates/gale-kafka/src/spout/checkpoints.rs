@@ -6,13 +6,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::keeper::Progresses;
+use super::offset_manager::Progresses;
 use super::positions::{Progress, new_move};
 use crate::commit::Commit;
 use crate::topics::{Partition, Topics};
 
 const VERSION: u32 = 1;
-/// A partition that is not listed keeps its place for as long as Kafka keeps a group's offsets.
+/// A partition that is not listed keeps its offset for as long as Kafka keeps a group's offsets.
 const ABSENCE_MS: i64 = 7 * 86_400_000;
 
 /// One task's part of a checkpoint.
@@ -20,13 +20,13 @@ const ABSENCE_MS: i64 = 7 * 86_400_000;
 pub struct Saved {
     version: u32,
     topology_id: String,
-    /// Whether the task had a place in each of its partitions, so that any other is new.
+    /// Whether the task had an offset for each of its partitions, so that any other partition is new.
     is_whole: bool,
-    partitions: Vec<Place>,
+    partitions: Vec<SavedOffset>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-struct Place {
+struct SavedOffset {
     topic: String,
     partition: i32,
     next: i64,
@@ -41,13 +41,13 @@ struct Place {
 #[derive(Clone, Default)]
 pub struct Checkpoints {
     topology_id: String,
-    /// The places in the latest checkpoint that is known to be durable.
+    /// The offsets in the latest checkpoint that is known to be durable.
     pub durable: Progresses,
-    /// Those in the one under way.
+    /// The offsets in the checkpoint that is under way.
     pending: Option<Progresses>,
     /// Partitions that are no longer listed, and since when. They may only be hidden from this client.
     absent: BTreeMap<Partition, (Progress, i64)>,
-    /// The topics of which the restored checkpoint had every partition, if all of its tasks had their places.
+    /// The topics of which the restored checkpoint had every partition. `None` if some task lacked an offset.
     whole_topics: Option<BTreeSet<String>>,
     pub has_every_start: bool,
 }
@@ -73,13 +73,14 @@ impl Checkpoints {
                 version == VERSION,
                 "the checkpoint has offsets of version {version}, which needs a newer Gale"
             );
-            for Place { topic, partition: number, next, moved, end, absent_since_ms } in task.partitions {
+            for SavedOffset { topic, partition: number, next, moved, end, absent_since_ms } in task.partitions
+            {
                 restored.whole_topics.iter_mut().for_each(|known| _ = known.insert(topic.clone()));
                 let partition = Partition { topic, number };
                 if !topics.includes(&partition.topic) || topics.reader(&partition, tasks) != index {
                     continue;
                 }
-                // Only the same run keeps its end.
+                // An end offset from `stop_at_end` holds only for the run that chose it.
                 let end = end.filter(|_| task.topology_id == topology_id);
                 let progress = Progress { next, moved, end, refused: None };
                 match absent_since_ms {
@@ -95,7 +96,7 @@ impl Checkpoints {
         self.absent.retain(|partition, (_, since)| {
             !progress.contains_key(partition) && now_ms - *since < ABSENCE_MS
         });
-        let place = |partition: &Partition, progress: &Progress, absent_since_ms| Place {
+        let position = |partition: &Partition, progress: &Progress, absent_since_ms| SavedOffset {
             topic: partition.topic.clone(),
             partition: partition.number,
             next: progress.next,
@@ -103,9 +104,9 @@ impl Checkpoints {
             end: progress.end,
             absent_since_ms,
         };
-        let listed = progress.iter().map(|(partition, progress)| place(partition, progress, None));
+        let listed = progress.iter().map(|(partition, progress)| position(partition, progress, None));
         let absent =
-            self.absent.iter().map(|(partition, (last, since))| place(partition, last, Some(*since)));
+            self.absent.iter().map(|(partition, (last, since))| position(partition, last, Some(*since)));
         let partitions = listed.chain(absent).collect();
         self.pending = Some(progress);
         let topology_id = self.topology_id.clone();
@@ -119,7 +120,10 @@ impl Checkpoints {
     }
 
     pub fn note_absence(&mut self, partition: &Partition, last: Progress, now_ms: i64) {
-        self.pending.iter_mut().chain([&mut self.durable]).for_each(|places| _ = places.remove(partition));
+        self.pending
+            .iter_mut()
+            .chain([&mut self.durable])
+            .for_each(|positions| _ = positions.remove(partition));
         self.absent.insert(partition.clone(), (last, now_ms));
     }
 
@@ -129,7 +133,8 @@ impl Checkpoints {
         stored.and(self.absent.get(partition)).map(|(progress, _)| progress)
     }
 
-    /// Whether a partition without a place was made since the checkpoint, so that its state has none of it.
+    /// Whether a partition without an offset was created since the checkpoint, so that the state has none of its
+    /// records.
     pub fn is_new(&self, partition: &Partition, topics: &Topics) -> bool {
         let is_covered = |known: &BTreeSet<String>| {
             known.contains(&partition.topic) || matches!(topics, Topics::Matching { .. })
@@ -137,7 +142,8 @@ impl Checkpoints {
         self.absent.contains_key(partition) || self.whole_topics.as_ref().is_some_and(is_covered)
     }
 
-    /// What the group may be told. A move stays there until a checkpoint has followed it, or a rollback would undo it.
+    /// The offset that is safe to commit. An operator's move is not overwritten until a checkpoint has followed it, or
+    /// a rollback would undo it.
     pub fn to_commit<'a>(
         &'a self,
         partition: &Partition,
@@ -170,19 +176,19 @@ mod tests {
     }
 
     #[test]
-    fn each_place_has_one_owner_through_any_changes_of_parallelism() {
+    fn each_offset_has_one_owner_through_any_changes_of_parallelism() {
         for seed in 0..100 {
             let mut random = fastrand::Rng::with_seed(seed);
-            let places =
+            let positions =
                 Progresses::from_iter((0..random.i32(0..20)).map(|n| (partition(n), at(random.i64(0..99)))));
             let mut saved =
-                vec![serde_json::to_string(&restore(&[], (0, 1)).save(places.clone(), 0)).unwrap()];
+                vec![serde_json::to_string(&restore(&[], (0, 1)).save(positions.clone(), 0)).unwrap()];
             for _ in 0..5 {
                 let count = random.usize(1..8);
                 let mut tasks = Vec::from_iter((0..count).map(|index| restore(&saved, (index, count))));
                 let mut owned = Vec::from_iter(tasks.iter().flat_map(|task| task.durable.clone()));
                 owned.sort_by(|a, b| a.0.cmp(&b.0));
-                assert_eq!(owned, Vec::from_iter(places.clone()), "seed {seed}");
+                assert_eq!(owned, Vec::from_iter(positions.clone()), "seed {seed}");
                 let save =
                     |task: &mut Checkpoints| serde_json::to_string(&task.save(task.durable.clone(), 0));
                 saved = tasks.iter_mut().map(|task| save(task).unwrap()).collect();
@@ -191,7 +197,7 @@ mod tests {
     }
 
     #[test]
-    fn the_first_format_is_read_and_a_hidden_partition_keeps_its_place() {
+    fn the_first_format_is_read_and_a_hidden_partition_keeps_its_offset() {
         let saved = r#"{"version":1,"topology_id":"earlier","is_whole":true,"partitions":[
             {"topic":"t","partition":0,"next":5,"moved":"m","end":9},
             {"topic":"t","partition":1,"next":7,"absent_since_ms":0},

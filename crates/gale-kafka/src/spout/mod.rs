@@ -4,7 +4,7 @@
 mod assignment;
 mod batch;
 mod checkpoints;
-mod keeper;
+mod offset_manager;
 mod options;
 pub mod positions;
 mod source;

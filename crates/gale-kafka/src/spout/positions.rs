@@ -21,7 +21,7 @@ pub struct Progress {
     pub refused: Option<i64>,
 }
 
-/// A new place to read from.
+/// A new position to read from.
 #[derive(Debug, PartialEq)]
 pub struct Start {
     pub progress: Progress,
@@ -38,13 +38,13 @@ impl Start {
     }
 }
 
-pub struct Rules {
+pub struct StartRules {
     pub topology_id: String,
     pub first_offset: FirstOffset,
     pub stop_at_end: bool,
 }
 
-impl Rules {
+impl StartRules {
     pub fn new(options: &KafkaSpoutOptions, context: &Context) -> Self {
         let KafkaSpoutOptions { first_offset, stop_at_end, .. } = *options;
         Self { topology_id: context.topology_id().to_owned(), first_offset, stop_at_end }
@@ -120,8 +120,8 @@ mod tests {
 
     const BOUNDS: Bounds = Bounds { earliest: 10, end: 90 };
 
-    fn rules(first_offset: FirstOffset) -> Rules {
-        Rules { topology_id: "own".into(), first_offset, stop_at_end: true }
+    fn rules(first_offset: FirstOffset) -> StartRules {
+        StartRules { topology_id: "own".into(), first_offset, stop_at_end: true }
     }
 
     fn commit(next: i64, topology_id: Option<&str>, moved: Option<&str>) -> Commit {
@@ -162,11 +162,11 @@ mod tests {
     #[test]
     fn a_move_is_followed_once() {
         let (progress, moved) = (Progress { next: 80, ..Progress::default() }, commit(20, None, Some("m")));
-        assert!(Rules::needs_start(Some(&progress), Some(&moved)));
+        assert!(StartRules::needs_start(Some(&progress), Some(&moved)));
         let start = rules(Latest).start(Some(&progress), Some(&moved), BOUNDS, false);
         assert_eq!((start.progress.next, start.keeps_unacked), (20, false));
-        assert!(!Rules::needs_start(Some(&start.progress), Some(&moved)));
-        assert!(!Rules::needs_start(Some(&progress), Some(&commit(20, Some("other"), Some("m")))));
+        assert!(!StartRules::needs_start(Some(&start.progress), Some(&moved)));
+        assert!(!StartRules::needs_start(Some(&progress), Some(&commit(20, Some("other"), Some("m")))));
     }
 
     #[test]

@@ -13,7 +13,7 @@ use gale_kit::{Metrics, Outage};
 use super::assignment::Assignment;
 use super::batch::{Output, RecordBatch, Translator};
 use super::checkpoints::Checkpoints;
-use super::keeper::{Answer, Keeper};
+use super::offset_manager::{Answer, OffsetManager};
 use super::{KafkaSpoutOptions, RecordField};
 use crate::consumer::{Connection, Consumer, Records, prefetch_bytes};
 use crate::picker::Picker;
@@ -36,7 +36,7 @@ pub struct Task {
     output: Rc<Output>,
     /// In a checkpointed topology.
     checkpoints: Option<Checkpoints>,
-    keeper: Keeper,
+    keeper: OffsetManager,
     next_round: Instant,
     listing: Listing,
     needs_new_client: bool,
@@ -102,7 +102,7 @@ impl Source for KafkaSource {
                 translator: self.translator.take().map(RefCell::new),
             }),
             checkpoints,
-            keeper: Keeper::start(options, context, partitions.waker())?,
+            keeper: OffsetManager::start(options, context, partitions.waker())?,
             next_round: Instant::now(),
             listing: Listing::Partial,
             needs_new_client: false,
@@ -115,7 +115,7 @@ impl Source for KafkaSource {
 
     fn list(&mut self, partitions: &mut Partitions<Self>) -> Result<Listing> {
         let task = opened(&mut self.task)?;
-        while let Some(trouble) = task.assignment.consumer.fetcher.next_trouble() {
+        while let Some(trouble) = task.assignment.consumer.fetcher.next_client_error() {
             task.needs_new_client |= trouble.needs_new_client();
             task.outage.failed(trouble, |error| partitions.report_error(error));
         }

@@ -13,7 +13,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{sleep_until, timeout};
 
 use super::{AsyncBolt, Emits, Limits};
-use crate::background::Port;
+use crate::background::ResultSender;
 use crate::{Fault, FaultKind, Metrics, Outage, Pushback};
 
 #[allow(clippy::large_enum_variant, reason = "all but one of these are calls")]
@@ -25,7 +25,7 @@ pub enum Done {
 pub struct Calls<'a, B> {
     bolt: &'a B,
     limits: Limits,
-    port: &'a Port<Done>,
+    results: &'a ResultSender<Done>,
     metrics: Metrics,
     outage: RefCell<Outage>,
     /// Calls that meet one outage share its pause.
@@ -33,10 +33,10 @@ pub struct Calls<'a, B> {
 }
 
 impl<'a, B: AsyncBolt> Calls<'a, B> {
-    pub fn new(bolt: &'a B, limits: Limits, context: &Context, port: &'a Port<Done>) -> Self {
+    pub fn new(bolt: &'a B, limits: Limits, context: &Context, results: &'a ResultSender<Done>) -> Self {
         let metrics = Metrics::new(context);
         let outage = RefCell::new(Outage::new(&metrics));
-        Self { bolt, limits, port, metrics, outage, retry_at: Cell::new(Instant::now()) }
+        Self { bolt, limits, results, metrics, outage, retry_at: Cell::new(Instant::now()) }
     }
 
     pub async fn run(&self, mut inputs: UnboundedReceiver<Held>, mut pushback: Pushback) {
@@ -78,7 +78,7 @@ impl<'a, B: AsyncBolt> Calls<'a, B> {
             && let Some(result) = open.get_mut(&number).and_then(|(_, result)| result.take())
         {
             let input = open.remove(&number).and_then(|(input, _)| Rc::into_inner(input));
-            self.port.deliver(Done::Call(input.expect("the call has let go of its input"), result));
+            self.results.deliver(Done::Call(input.expect("the call has let go of its input"), result));
         }
     }
 
@@ -97,7 +97,7 @@ impl<'a, B: AsyncBolt> Calls<'a, B> {
             let now = Instant::now();
             if self.retry_at.get() <= now {
                 self.retry_at
-                    .set(now + self.outage.borrow_mut().failed(error, |error| self.port.report(error)));
+                    .set(now + self.outage.borrow_mut().failed(error, |error| self.results.report(error)));
             }
             sleep_until(self.retry_at.get().into()).await;
         }

@@ -141,10 +141,10 @@ impl<B: AsyncBolt> Bolt for Async<B> {
             "the concurrency must be 1 to 1,000,000"
         );
         let (own_context, pushback) = (context.clone(), Pushback::new(context)?);
-        let background = Background::start(context, out, async move |inputs, port| {
+        let background = Background::start(context, out, async move |inputs, results| {
             bolt.prepare(&own_context).await?;
-            port.deliver(Done::Prepared);
-            Calls::new(&bolt, limits, &own_context, port).run(inputs, Pushback::new(&own_context)?).await;
+            results.deliver(Done::Prepared);
+            Calls::new(&bolt, limits, &own_context, results).run(inputs, Pushback::new(&own_context)?).await;
             Ok(())
         })?;
         while background.receive(out, Some(pushback.deadline()))?.is_none() {}
@@ -153,7 +153,7 @@ impl<B: AsyncBolt> Bolt for Async<B> {
     }
 
     fn execute(&mut self, input: &Tuple, out: &mut Collector) -> Result<()> {
-        // As many again wait their turn, so that a call starts the moment another ends.
+        // Queue as many inputs as there are calls, so that a call starts as soon as another ends.
         let room = 2 * self.limits.concurrency;
         let running = self.running()?;
         running.background.submit(out.hold(input));

@@ -32,7 +32,7 @@ struct Unsettled {
     receipt: Receipt,
     sent_at: Instant,
     /// Whether an emit that was anchored to it was refused, so that the child's ack must fail it.
-    is_spoilt: bool,
+    must_fail: bool,
 }
 
 impl Inputs {
@@ -58,7 +58,7 @@ impl Inputs {
             Input { id, comp, stream, task: tuple.source_task().into(), tuple: Value::List(tuple.values()) };
         outbox.push(&input).context("the tuple cannot be written for the child")?;
         self.window.sent_tuple();
-        self.unsettled.insert(id, Unsettled { receipt: out.defer(), sent_at: self.now, is_spoilt: false });
+        self.unsettled.insert(id, Unsettled { receipt: out.defer(), sent_at: self.now, must_fail: false });
         Ok(())
     }
 
@@ -84,13 +84,13 @@ impl Inputs {
         }
     }
 
-    pub fn hear(&mut self, message: Message, outbox: &mut Outbox, out: &mut Collector) -> Result<()> {
+    pub fn handle(&mut self, message: Message, outbox: &mut Outbox, out: &mut Collector) -> Result<()> {
         match message {
             Message::Emit(emit) => self.emit(&emit, outbox, out)?,
             Message::Ack(id) => self.settle(id, true, out),
             Message::Fail(id) => self.settle(id, false, out),
             Message::Sync => self.window.answered(Instant::now()),
-            other => out.report_error(other.into_complaint()),
+            other => out.report_error(other.into_error()),
         }
         Ok(())
     }
@@ -98,10 +98,10 @@ impl Inputs {
     fn settle(&mut self, raw_id: Raw, is_ack: bool, out: &mut Collector) {
         let id = parse_id(raw_id);
         let Some((id, tuple)) = id.and_then(|id| self.unsettled.remove_entry(&id)) else {
-            return complain_of(raw_id, "settled", out);
+            return report_unknown_id(raw_id, "settled", out);
         };
         self.window.has_read((id - self.id_base) as u64);
-        if is_ack && !tuple.is_spoilt { out.ack(tuple.receipt) } else { out.fail(tuple.receipt) }
+        if is_ack && !tuple.must_fail { out.ack(tuple.receipt) } else { out.fail(tuple.receipt) }
     }
 
     fn emit(&mut self, emit: &Emit, outbox: &mut Outbox, out: &mut Collector) -> Result<()> {
@@ -109,7 +109,7 @@ impl Inputs {
         let mut add_anchor = |raw_id| {
             match parse_id(raw_id).filter(|id| self.unsettled.contains_key(id)) {
                 Some(id) => self.anchors.push(id),
-                None => complain_of(raw_id, "anchored to", out),
+                None => report_unknown_id(raw_id, "anchored to", out),
             }
             Ok(())
         };
@@ -142,7 +142,7 @@ impl Inputs {
             out.report_loss(format_args!("an unanchored tuple was not sent: {error:#}"));
         }
         for &id in &self.anchors {
-            self.unsettled.entry(id).and_modify(|tuple| tuple.is_spoilt = true);
+            self.unsettled.entry(id).and_modify(|tuple| tuple.must_fail = true);
         }
         out.report_error(error);
     }
@@ -162,7 +162,7 @@ fn parse_id(id: Raw) -> Option<i64> {
 }
 
 #[cold]
-fn complain_of(id: Raw, deed: &str, out: &Collector) {
+fn report_unknown_id(id: Raw, deed: &str, out: &Collector) {
     if parse_id(id) != Some(SYSTEM_ID) {
         out.report_error(anyhow!(
             "the child {deed} tuple {id}, which it was not given or has settled already"

@@ -16,14 +16,14 @@ use crate::Shell;
 use crate::child::{Child, Outbox, PIPE_BYTES, Watch};
 use crate::protocol::Message;
 
-/// Children flush each message, and waking a reader for each would cost them more than making it. So the
-/// output of a child that has this many tuples to get on with gathers for a nap.
+/// Children flush each message, and waking a reader for each costs them more than making it. So while a child has this
+/// many unread tuples, the task sleeps briefly and reads its output in bulk.
 const BUSY_TUPLES: u64 = 16;
 const LONGEST_NAP: Duration = Duration::from_millis(10);
-/// How long a wake keeps to a child that waits for answers, and how soon a full pipe is tried again.
-const MOMENT: Duration = Duration::from_millis(2);
-/// How often a child that holds tuples after the last input, or at a barrier, is urged to settle them.
-const ENDING_PULSE: Duration = Duration::from_millis(100);
+/// How long one wake serves a child that waits for task ids, and how soon a full pipe is tried again.
+const SHORT_WAIT: Duration = Duration::from_millis(2);
+/// How often a child that holds tuples after the last input, or at a barrier, gets an early tick to settle them.
+const ENDING_POLL: Duration = Duration::from_millis(100);
 const MAX_UNSETTLED: usize = 4_000_000;
 
 /// A bolt that runs as a child process. [`Shell::bolt`] makes one.
@@ -42,7 +42,7 @@ struct Running {
     is_checkpointed: bool,
     /// Whether a checkpoint waits for the tuples that the child holds.
     holds_up_barrier: bool,
-    next_pulse: Instant,
+    next_poll: Instant,
     last_output: Instant,
 }
 
@@ -66,8 +66,8 @@ impl Bolt for ShellBolt {
         let message_timeout = TopologySettings::read(context.config())?.message_timeout;
         let mut inputs = Inputs::new();
         let child = Child::start(&self.shell, context, listener(&mut inputs, out))?;
-        let (watch, next_pulse) = (child.watch(out.waker())?, Instant::now());
-        out.wake_at(next_pulse);
+        let (watch, next_poll) = (child.watch(out.waker())?, Instant::now());
+        out.wake_at(next_poll);
         self.running = Some(Running {
             child,
             inputs,
@@ -76,8 +76,8 @@ impl Bolt for ShellBolt {
             message_timeout,
             is_checkpointed: context.is_checkpointed(),
             holds_up_barrier: false,
-            next_pulse,
-            last_output: next_pulse,
+            next_poll,
+            last_output: next_poll,
         });
         Ok(())
     }
@@ -90,10 +90,10 @@ impl Bolt for ShellBolt {
             running.holds_up_barrier = false;
             running.inputs.send_tuple(input, &mut running.child.outbox, out)?;
         }
-        // What gathers until this batch of input ends leaves in one write.
+        // The wake comes when this batch of input ends, so all of its tuples go to the child in one write.
         out.wake_at(running.inputs.now);
         running.mark_progress()?;
-        running.converse_while(out, Running::is_full)
+        running.exchange_while(out, Running::is_full)
     }
 
     fn wake(&mut self, out: &mut Collector) -> Result<()> {
@@ -103,11 +103,11 @@ impl Bolt for ShellBolt {
     fn flush(&mut self, out: &mut Collector) -> Result<()> {
         let running = self.running();
         running.catch_up(out)?;
-        if running.urge()? {
+        if running.send_early_tick()? {
             running.catch_up(out)?;
         }
         running.holds_up_barrier = running.is_checkpointed;
-        running.next_pulse = running.next_pulse.min(Instant::now() + ENDING_PULSE);
+        running.next_poll = running.next_poll.min(Instant::now() + ENDING_POLL);
         out.wake_at(Instant::now());
         Ok(())
     }
@@ -134,11 +134,11 @@ impl Running {
         Ok(())
     }
 
-    /// Visits the child, and says for how long its further output is best left to gather.
+    /// Writes to the child and reads from it. It returns how long to sleep so that more output builds up, if that pays.
     fn exchange(&mut self, out: &mut Collector) -> Result<Option<Duration>> {
         self.inputs.now = Instant::now();
-        if self.inputs.now >= self.next_pulse {
-            self.pulse(out)?;
+        if self.inputs.now >= self.next_poll {
+            self.on_poll(out)?;
         }
         self.mark_progress()?;
         let length = self.child.exchange(listener(&mut self.inputs, out))?;
@@ -151,26 +151,26 @@ impl Running {
         Ok((is_trickle && is_busy).then(|| LONGEST_NAP.min(window.backlog() / 4)))
     }
 
-    fn pulse(&mut self, out: &mut Collector) -> Result<()> {
+    fn on_poll(&mut self, out: &mut Collector) -> Result<()> {
         if self.inputs.unsettled() > MAX_UNSETTLED {
             let fault = anyhow!("the child holds over {MAX_UNSETTLED} tuples; it must ack or fail each");
             return Err(Restart::because(fault));
         }
         self.holds_up_barrier &= self.inputs.unsettled() > 0;
         let is_awaited = out.ending().is_some() || self.holds_up_barrier;
-        self.next_pulse = self.inputs.now + if is_awaited { ENDING_PULSE } else { self.child.pulse };
+        self.next_poll = self.inputs.now + if is_awaited { ENDING_POLL } else { self.child.poll_interval };
         if self.inputs.window.awaits_answer() {
             return Ok(());
         }
         if is_awaited {
             // A child may have dropped a tuple and left it to time out. It was replayed, or will be by a rollback.
             self.inputs.give_up_older_than(self.message_timeout, out);
-            self.urge()?;
+            self.send_early_tick()?;
         }
         self.inputs.send_heartbeat(&mut self.child.outbox)
     }
 
-    fn converse_while(&mut self, out: &mut Collector, condition: impl Fn(&Self) -> bool) -> Result<()> {
+    fn exchange_while(&mut self, out: &mut Collector, condition: impl Fn(&Self) -> bool) -> Result<()> {
         while condition(self) {
             match self.exchange(out)? {
                 _ if !condition(self) => break,
@@ -184,34 +184,34 @@ impl Running {
     fn wake(&mut self, out: &mut Collector) -> Result<()> {
         let mut nap = self.exchange(out)?;
         // A child that waits for an answer after each emit gets it sooner from here than through the watch.
-        let until = self.inputs.now + MOMENT;
+        let until = self.inputs.now + SHORT_WAIT;
         while self.inputs.waits_for_tasks && self.inputs.window.unread() > 0 && self.inputs.now < until {
-            self.child.wait_at_most(MOMENT);
+            self.child.wait_at_most(SHORT_WAIT);
             nap = self.exchange(out)?;
         }
         if nap.is_none() {
             self.watch.request();
         }
-        let pause = nap.or((self.child.outbox.unwritten() > 0).then_some(MOMENT));
-        out.wake_at(pause.map_or(self.next_pulse, |pause| self.inputs.now + pause));
+        let pause = nap.or((self.child.outbox.unwritten() > 0).then_some(SHORT_WAIT));
+        out.wake_at(pause.map_or(self.next_poll, |pause| self.inputs.now + pause));
         Ok(())
     }
 
     /// Returns when the child has dealt with all that it was sent.
     fn catch_up(&mut self, out: &mut Collector) -> Result<()> {
         self.inputs.send_heartbeat(&mut self.child.outbox)?;
-        self.converse_while(out, |running| running.inputs.window.awaits_answer())
+        self.exchange_while(out, |running| running.inputs.window.awaits_answer())
     }
 
     /// Sends an early tick to a child that holds tuples, since ticks are all that makes a batching bolt let go.
-    fn urge(&mut self) -> Result<bool> {
+    fn send_early_tick(&mut self) -> Result<bool> {
         let Some(tick) = self.tick.as_ref().filter(|_| self.inputs.unsettled() > 0) else { return Ok(false) };
         self.inputs.send_tick(tick.as_row(), &mut self.child.outbox).map(|()| true)
     }
 }
 
 fn listener(inputs: &mut Inputs, out: &mut Collector) -> impl FnMut(Message, &mut Outbox) -> Result<()> {
-    |message, outbox| inputs.hear(message, outbox, out)
+    |message, outbox| inputs.handle(message, outbox, out)
 }
 
 fn tick_values(interval: Duration) -> Result<OwnedRow> {

@@ -21,19 +21,19 @@ use crate::metrics::Metrics;
 use crate::protocol::{Message, handshake};
 use crate::settings::Settings;
 
-const LONGEST_PULSE: Duration = Duration::from_secs(1);
+const LONGEST_POLL: Duration = Duration::from_secs(1);
 /// How long a child gets to exit once it is told to, or has closed its output.
 const EXIT_TIME: Duration = Duration::from_secs(2);
 
-/// What a task does with the messages that are its own business. An error ends the child.
+/// Handles the messages that are specific to a spout or to a bolt. An error ends the child.
 pub trait Listener: FnMut(Message, &mut Outbox) -> Result<()> {}
 
 impl<F: FnMut(Message, &mut Outbox) -> Result<()>> Listener for F {}
 
 pub struct Child {
     pub outbox: Outbox,
-    /// How often a quiet child is looked at.
-    pub pulse: Duration,
+    /// How often a child that sends nothing is polled.
+    pub poll_interval: Duration,
     inbox: Inbox,
     stderr: Stderr,
     process: Process,
@@ -54,13 +54,13 @@ impl Child {
         let (Some(stdin), Some(stdout), Some(stderr)) = pipes else { unreachable!("all three are piped") };
         let mut child = Self {
             outbox: Outbox::new(stdin, settings.codec)?,
-            pulse: LONGEST_PULSE.min(settings.silence_limit / 4),
+            poll_interval: LONGEST_POLL.min(settings.silence_limit / 4),
             inbox: Inbox::new(stdout, settings.codec)?,
             stderr: Stderr::follow(stderr, context.clone())?,
             process,
             metrics: Metrics::new(context.clone()),
             context: context.clone(),
-            // Its arguments may hold secrets.
+            // Errors name only the program, since its arguments may hold secrets.
             program: shell.argv[0].clone(),
             silence: Duration::ZERO,
             silence_limit: settings.start_limit,
@@ -77,7 +77,7 @@ impl Child {
                 }
                 other => listener(other, outbox),
             });
-            visit.map_err(|fault| child.autopsy(&fault))?;
+            visit.map_err(|fault| child.kill_and_explain(&fault))?;
         }
         child.silence_limit = settings.silence_limit;
         Ok(child)
@@ -85,12 +85,12 @@ impl Child {
 
     /// Writes and reads what the pipes allow, and returns how many bytes came. An error restarts the task.
     pub fn exchange(&mut self, listener: impl Listener) -> Result<usize> {
-        self.visit(listener).map_err(|fault| Restart::because(self.autopsy(&fault)))
+        self.visit(listener).map_err(|fault| Restart::because(self.kill_and_explain(&fault)))
     }
 
-    /// Blocks until an exchange can do something, or for a pulse.
+    /// Blocks until an exchange can do something, or for one poll interval.
     pub fn wait(&self) {
-        self.wait_at_most(self.pulse);
+        self.wait_at_most(self.poll_interval);
     }
 
     pub fn wait_at_most(&self, limit: Duration) {
@@ -101,8 +101,8 @@ impl Child {
         self.inbox.watch(waker)
     }
 
-    /// Says that the child owed no answer until now.
-    pub fn excuse_silence(&mut self) {
+    /// Restarts the silence timeout, because the child owed no answer until now.
+    pub fn reset_silence(&mut self) {
         (self.silence, self.last_visit) = (Duration::ZERO, Instant::now());
     }
 
@@ -110,7 +110,7 @@ impl Child {
         self.process.exit_within(Duration::ZERO).is_some_and(|status| status.success())
     }
 
-    /// Sends SIGTERM and closes the child's input, as Storm does, and hears it out.
+    /// Sends SIGTERM and closes the child's input, as Storm does, and handles its remaining messages.
     pub fn stop(mut self, mut listener: impl Listener) {
         self.process.terminate();
         self.outbox.close();
@@ -122,7 +122,8 @@ impl Child {
             other => listener(other, outbox),
         };
         while !time_left().is_zero() {
-            // A descendant may keep the output open, so its end alone will not do.
+            // A descendant may keep the output open, so check for the child's exit as well as for the end of its
+            // output.
             let has_exited = self.process.exit_within(Duration::ZERO).is_some();
             match self.inbox.read() {
                 Some(0) if !has_exited => self.wait_at_most(EXIT_POLL),
@@ -149,7 +150,7 @@ impl Child {
         if length > 0 && self.deliver(listener)? {
             self.outbox.write();
             self.stderr.note_message();
-            self.excuse_silence();
+            self.reset_silence();
         } else {
             self.count_silence(length == 0)?;
         }
@@ -158,11 +159,11 @@ impl Child {
 
     fn count_silence(&mut self, is_drained: bool) -> Result<()> {
         let now = Instant::now();
-        // While the task itself was held up, the child may have been waiting for it.
-        self.silence += (now - std::mem::replace(&mut self.last_visit, now)).min(2 * self.pulse);
+        // Cap each gap: if the task itself was held up, the child may have been waiting for it.
+        self.silence += (now - std::mem::replace(&mut self.last_visit, now)).min(2 * self.poll_interval);
         // A descendant can keep the output of a dead child open.
         if is_drained
-            && self.silence >= self.pulse / 2
+            && self.silence >= self.poll_interval / 2
             && let Some(status) = self.process.exit_within(Duration::ZERO)
         {
             bail!("ended ({status}){}", self.unfinished_message());
@@ -175,9 +176,9 @@ impl Child {
     /// Handles the messages that were read, and says whether there were any.
     fn deliver(&mut self, mut listener: impl Listener) -> Result<bool> {
         let Self { inbox, outbox, stderr, metrics, context, .. } = self;
-        let mut is_heard = false;
+        let mut has_messages = false;
         inbox.deliver(|message| {
-            is_heard = true;
+            has_messages = true;
             match &message {
                 Message::Log { level, text } => log(context, *level, text),
                 Message::Metric { name, params } => {
@@ -193,7 +194,7 @@ impl Child {
             }
             Ok(())
         })?;
-        Ok(is_heard)
+        Ok(has_messages)
     }
 
     fn unfinished_message(&self) -> String {
@@ -201,7 +202,7 @@ impl Child {
     }
 
     /// Kills the child, and says what went wrong.
-    fn autopsy(&mut self, fault: &Error) -> Error {
+    fn kill_and_explain(&mut self, fault: &Error) -> Error {
         self.process.kill();
         let (program, pid, tail) = (&self.program, self.process.child.id(), self.stderr.tail());
         let last_output = if tail.is_empty() { "" } else { "; its last output:\n" };

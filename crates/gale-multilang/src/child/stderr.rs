@@ -19,23 +19,24 @@ const LINE_BYTES: u64 = 8 << 10;
 /// Each period lets this many lines into the log.
 const LOGGED_LINES: u32 = 1000;
 const LOG_PERIOD: Duration = Duration::from_secs(1);
-/// Only a descendant that has left the group holds the pipe open for longer.
-const LAST_WORDS: Duration = Duration::from_secs(1);
+/// How long to wait for a killed child's last output. Only a descendant that left the group holds the pipe open for
+/// longer.
+const DRAIN_TIME: Duration = Duration::from_secs(1);
 
 pub struct Stderr {
-    seen: Arc<Mutex<Seen>>,
+    captured: Arc<Mutex<Captured>>,
     /// Gets the pipe back, so that a child that floods it blocks instead of failing in some other way.
     ended: Receiver<ChildStderr>,
 }
 
 #[derive(Default)]
-struct Seen {
+struct Captured {
     tail: VecDeque<u8>,
     since_message: usize,
     is_flooded: bool,
 }
 
-impl Seen {
+impl Captured {
     fn keep(&mut self, bytes: &[u8]) {
         self.tail.extend(&bytes[bytes.len().saturating_sub(TAIL_BYTES)..]);
         self.tail.drain(..self.tail.len().saturating_sub(TAIL_BYTES));
@@ -44,35 +45,35 @@ impl Seen {
 
 impl Stderr {
     pub fn follow(pipe: ChildStderr, context: Context) -> Result<Self> {
-        let (seen, (end, ended)) = (Arc::default(), channel());
-        let shared = Arc::clone(&seen);
+        let (captured, (end, ended)) = (Arc::default(), channel());
+        let shared = Arc::clone(&captured);
         thread::Builder::new()
             .name("child-stderr".into())
             .spawn(move || end.send(relay(pipe, &shared, &context)))?;
-        Ok(Self { seen, ended })
+        Ok(Self { captured, ended })
     }
 
     pub fn is_flooded(&self) -> bool {
-        self.seen.lock().is_flooded
+        self.captured.lock().is_flooded
     }
 
     pub fn note_message(&self) {
-        self.seen.lock().since_message = 0;
+        self.captured.lock().since_message = 0;
     }
 
     /// Counts an error that came as a message among the last output.
     pub fn note_error(&self, text: &str) {
-        self.seen.lock().keep(format!("{}\n", text.trim_end()).as_bytes());
+        self.captured.lock().keep(format!("{}\n", text.trim_end()).as_bytes());
     }
 
     /// The last output of a child that has been killed.
     pub fn tail(&self) -> String {
-        _ = self.ended.recv_timeout(LAST_WORDS);
-        String::from_utf8_lossy(self.seen.lock().tail.make_contiguous()).trim().to_owned()
+        _ = self.ended.recv_timeout(DRAIN_TIME);
+        String::from_utf8_lossy(self.captured.lock().tail.make_contiguous()).trim().to_owned()
     }
 }
 
-fn relay(pipe: ChildStderr, seen: &Mutex<Seen>, context: &Context) -> ChildStderr {
+fn relay(pipe: ChildStderr, captured: &Mutex<Captured>, context: &Context) -> ChildStderr {
     let (component, task) = (context.component_id(), context.task_id());
     let (mut reader, mut line) = (BufReader::new(pipe), Vec::new());
     let (mut period_start, mut lines) = (Instant::now(), 0);
@@ -90,12 +91,12 @@ fn relay(pipe: ChildStderr, seen: &Mutex<Seen>, context: &Context) -> ChildStder
                 "standard error is left out beyond {LOGGED_LINES} lines a second"
             );
         }
-        let mut seen = seen.lock();
-        seen.keep(&line);
+        let mut captured = captured.lock();
+        captured.keep(&line);
         line.clear();
-        seen.since_message += length;
-        if seen.since_message > FLOOD_BYTES {
-            seen.is_flooded = true;
+        captured.since_message += length;
+        if captured.since_message > FLOOD_BYTES {
+            captured.is_flooded = true;
             break;
         }
     }

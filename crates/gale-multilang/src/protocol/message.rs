@@ -122,7 +122,7 @@ impl<'a> Message<'a> {
     }
 
     /// The error to record for a message that the task has no use for.
-    pub fn into_complaint(self) -> anyhow::Error {
+    pub fn into_error(self) -> anyhow::Error {
         let command = match &self {
             Self::Error(text) => return anyhow::anyhow!("{}", text.trim_end()),
             Self::Unknown(command) => command,

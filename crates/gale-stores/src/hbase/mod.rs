@@ -13,7 +13,7 @@ use gale_engine::state::{Intent, MapEntry, MapStore, MapStoreFactory};
 use sha2::{Digest, Sha256};
 
 use self::intents::Intents;
-use crate::link::{Link, Server, runs, value_bytes};
+use crate::blocking::{BlockingClient, Server, runs, value_bytes};
 use gale_clients::hbase::{Cell, ColumnName, HBaseClient, HBaseServer, Puts, REQUEST_BYTES};
 
 const LAYOUT: &str = "gale-map 1";
@@ -41,7 +41,7 @@ impl HBaseMap {
 
 impl MapStoreFactory for HBaseMap {
     fn open(&self, _: &Context) -> Result<Box<dyn MapStore>> {
-        Ok(Box::new(Link::open(self.clone())?))
+        Ok(Box::new(BlockingClient::open(self.clone())?))
     }
 }
 
@@ -61,7 +61,7 @@ impl Server for HBaseMap {
     }
 }
 
-impl MapStore for Link<HBaseMap> {
+impl MapStore for BlockingClient<HBaseMap> {
     fn get(&mut self, keys: &[String]) -> Result<Vec<Option<MapEntry>>> {
         self.call(keys.len(), async |map, (client, _)| {
             let mut entries = Vec::with_capacity(keys.len());
@@ -116,7 +116,7 @@ fn row_key(key: &str) -> Cow<'_, [u8]> {
     [&key[..key.len().min(MAX_PLAIN_KEY_BYTES)], &[0xFF], &Sha256::digest(key)[..]].concat().into()
 }
 
-/// No JSON is empty, so that means none.
+/// An empty cell stands for no value, since JSON is never empty.
 fn encode(row: &[u8], MapEntry { txid, attempt, value, previous }: &MapEntry, puts: &mut Puts) {
     let [value, previous] = [value, previous].map(|json| json.as_deref().unwrap_or_default().as_bytes());
     let cells = [(VALUE, value), (PREVIOUS, previous), (TXID, &txid.to_be_bytes())];

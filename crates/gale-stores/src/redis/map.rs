@@ -10,7 +10,7 @@ use gale_engine::state::{Fenced, Intent, MapEntry, MapStore, MapStoreFactory};
 use redis::cmd;
 
 use super::{KEY_OF_COMMAND, KEY_OF_SCRIPT, claim, run, run_one, script};
-use crate::link::{Link, Server, runs, value_bytes};
+use crate::blocking::{BlockingClient, Server, runs, value_bytes};
 use gale_clients::redis::{RedisConnection, RedisServer};
 
 const LAYOUT: &str = "gale-map 1";
@@ -39,7 +39,7 @@ impl MapStoreFactory for RedisMap {
             "a map in Redis needs a name without braces, and has `{name}`"
         );
         let [records, intents] = ["records", "intents"].map(|part| format!("{{{name}}}:{part}"));
-        Ok(Box::new(Link::open(Hashes { server, values: name, records, intents })?))
+        Ok(Box::new(BlockingClient::open(Hashes { server, values: name, records, intents })?))
     }
 }
 
@@ -64,7 +64,7 @@ impl Server for Hashes {
     }
 }
 
-impl MapStore for Link<Hashes> {
+impl MapStore for BlockingClient<Hashes> {
     fn get(&mut self, keys: &[String]) -> Result<Vec<Option<MapEntry>>> {
         self.call(keys.len(), async |hashes, connection| {
             let get = |keys| cmd("HMGET").arg(&hashes.records).arg(keys).take();
@@ -107,7 +107,8 @@ impl MapStore for Link<Hashes> {
     }
 }
 
-/// The attempt, the txid, the value's length, the value and the previous value. No JSON is empty, so that means none.
+/// A record is the attempt, the txid, the value's length, the value and the previous value. An empty text stands for no
+/// value, since JSON is never empty.
 fn encode(MapEntry { txid, attempt, value, previous }: &MapEntry) -> String {
     let [value, previous] = [value, previous].map(|json| json.as_deref().unwrap_or_default());
     format!("{attempt} {txid} {} {value} {previous}", value.len())

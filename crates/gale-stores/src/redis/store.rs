@@ -9,7 +9,7 @@ use redis::cluster_routing::Slot;
 use redis::{Cmd, FromRedisValue, Value, cmd};
 
 use super::{KEY_OF_COMMAND, KEY_OF_SCRIPT, claim, run_one, script, url};
-use crate::link::{Link, Server};
+use crate::blocking::{BlockingClient, Server};
 use gale_clients::redis::{RedisConnection, RedisServer};
 
 const LAYOUT: &str = "gale-state 1";
@@ -33,7 +33,7 @@ const KEYS_PER_REMOVAL: usize = 1000;
 struct Scopes(RedisServer);
 
 pub fn open(url: &str) -> Result<Box<dyn StateStore>> {
-    Ok(Box::new(Link::open(Scopes(url::parse(url)?))?))
+    Ok(Box::new(BlockingClient::open(Scopes(url::parse(url)?))?))
 }
 
 impl Server for Scopes {
@@ -56,7 +56,7 @@ fn field(key: &str) -> String {
     format!("value:{key}")
 }
 
-impl StateStore for Link<Scopes> {
+impl StateStore for BlockingClient<Scopes> {
     fn take_over(&mut self, scope: &str) -> Result<u64> {
         self.call(0, async |_, connection| {
             claim(connection, &[&hash(scope)], LAYOUT).await?;
@@ -112,7 +112,7 @@ impl StateStore for Link<Scopes> {
     }
 }
 
-impl Link<Scopes> {
+impl BlockingClient<Scopes> {
     fn ask<T: FromRedisValue>(&mut self, command: Cmd, key_position: usize) -> Result<T> {
         self.call(0, async |_, connection| run_one(connection, command, key_position).await)
     }

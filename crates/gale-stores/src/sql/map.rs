@@ -7,7 +7,7 @@ use gale_engine::state::{Intent, MapEntry, MapStore, MapStoreFactory};
 use super::intents::Intents;
 use super::records::Records;
 use super::session::Session;
-use crate::link::{Link, Server};
+use crate::blocking::{BlockingClient, Server};
 use gale_clients::sql::SqlServer;
 
 /// Keeps a Trident map state in PostgreSQL or MySQL, where `SELECT name, value FROM <table>` gives each key, and its
@@ -28,7 +28,7 @@ impl SqlMap {
 
 impl MapStoreFactory for SqlMap {
     fn open(&self, _: &Context) -> Result<Box<dyn MapStore>> {
-        Ok(Box::new(Link::open(self.clone())?))
+        Ok(Box::new(BlockingClient::open(self.clone())?))
     }
 }
 
@@ -48,7 +48,7 @@ impl Server for SqlMap {
     }
 }
 
-impl MapStore for Link<SqlMap> {
+impl MapStore for BlockingClient<SqlMap> {
     fn get(&mut self, keys: &[String]) -> Result<Vec<Option<MapEntry>>> {
         self.call(keys.len(), async |_, (session, records, _)| records.get(session, keys).await)
     }

@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256};
 use sqlx::{AssertSqlSafe, ColumnIndex, Decode, MySqlConnection, PgConnection, Row};
 
 use super::session::{Session, Table};
-use crate::link::{runs, value_bytes};
+use crate::blocking::{runs, value_bytes};
 use gale_clients::sql::{SqlConnection, classify};
 
 const RECORDS: Table = Table {

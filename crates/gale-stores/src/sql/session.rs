@@ -5,7 +5,7 @@ use sqlx::mysql::MySqlRow;
 use sqlx::postgres::PgRow;
 use sqlx::{AssertSqlSafe, FromRow};
 
-use crate::link::TIMEOUT;
+use crate::blocking::TIMEOUT;
 use gale_clients::sql::{SqlConnection, SqlServer, classify, join, placeholders, quoted};
 use gale_kit::Fault;
 

@@ -5,7 +5,7 @@ use gale_engine::state::{Fenced, StateStore};
 
 use super::session::Parameter::{self, Bytes, Number, Text};
 use super::session::{Session, Table};
-use crate::link::{Link, Server};
+use crate::blocking::{BlockingClient, Server};
 use gale_clients::sql::SqlServer;
 
 const FENCES: Table = Table {
@@ -48,7 +48,7 @@ const KEYS_PER_REMOVAL: usize = 500;
 struct Scopes(SqlServer);
 
 pub fn open(url: &str) -> Result<Box<dyn StateStore>> {
-    Ok(Box::new(Link::open(Scopes(SqlServer::new(url)))?))
+    Ok(Box::new(BlockingClient::open(Scopes(SqlServer::new(url)))?))
 }
 
 impl Server for Scopes {
@@ -66,7 +66,7 @@ impl Server for Scopes {
     }
 }
 
-impl StateStore for Link<Scopes> {
+impl StateStore for BlockingClient<Scopes> {
     fn take_over(&mut self, scope: &str) -> Result<u64> {
         self.call(0, async |_, session| {
             let raised: Vec<(i64,)> = if session.is_postgres() {
@@ -122,7 +122,7 @@ impl StateStore for Link<Scopes> {
     }
 }
 
-impl Link<Scopes> {
+impl BlockingClient<Scopes> {
     /// A column that is text in PostgreSQL, and bytes in MySQL.
     fn names(&mut self, column: &str, rows: &str, parameters: &[Parameter]) -> Result<Vec<String>> {
         self.call(0, async |_, session| {

@@ -91,7 +91,7 @@ pub struct Aggregation {
 #[derive(Clone)]
 pub(crate) struct Part {
     pub whole: ColumnFactory,
-    /// For a combiner: the aggregate of its own results, which are at this position.
+    /// Only for a combiner: makes the aggregate that merges partial results, given their field's position.
     merging: Option<Arc<dyn Fn(usize) -> ColumnFactory + Send + Sync>>,
     pub width: usize,
 }
@@ -105,7 +105,7 @@ impl Aggregation {
         self
     }
 
-    /// If all are combiners: what combines their results, which follow this many key fields.
+    /// If every part is a combiner: the aggregation that merges their partial results, which follow the key's fields.
     pub(crate) fn merging(&self, key_width: usize) -> Option<Self> {
         let merge = |(at, part): (usize, &Part)| {
             Some(Part { whole: part.merging.as_ref()?(at), merging: None, width: 1 })
@@ -117,7 +117,7 @@ impl Aggregation {
 
 pub(crate) struct Combining<C> {
     pub combiner: Arc<C>,
-    /// Where a tuple has a part of the result, unless it is raw input.
+    /// The position of the partial result in each input tuple. `None` if the input is raw tuples.
     pub parts_at: Option<usize>,
 }
 

@@ -7,7 +7,7 @@ use gale_model::value::{Row, RowWriter, Rows};
 
 use super::{Aggregation, Aggregator, ColumnFactory};
 use crate::Emitter;
-use crate::emitter::About;
+use crate::emitter::BatchInfo;
 use crate::keys::{Keys, Picker, of_key};
 use crate::stream::step::Step;
 
@@ -50,7 +50,7 @@ pub enum WhenEmpty {
 pub struct Aggregating {
     key: Picker,
     keys: Keys,
-    /// Each with its number of fields.
+    /// Each aggregate, with the number of fields that it emits.
     columns: Vec<(Box<dyn Column>, usize)>,
     when_empty: WhenEmpty,
 }
@@ -69,8 +69,7 @@ impl Step for Aggregating {
     }
 
     fn finish(&mut self, out: &mut Emitter) -> Result<()> {
-        if self.when_empty == WhenEmpty::All || (self.when_empty == WhenEmpty::Chosen && out.about.is_chosen)
-        {
+        if self.when_empty == WhenEmpty::All || (self.when_empty == WhenEmpty::Chosen && out.info.is_chosen) {
             self.keys.number(Row::default());
         }
         for (number, key) in self.keys.rows.iter().enumerate() {
@@ -78,10 +77,10 @@ impl Step for Aggregating {
                 out.after(key, |out| only.complete(number, out))?;
                 continue;
             }
-            let (mut results, mut fields) = (Vec::new(), &out.about.fields[key.len()..]);
+            let (mut results, mut fields) = (Vec::new(), &out.info.fields[key.len()..]);
             for (column, width) in &mut self.columns {
-                let about = About { fields: fields.split_off(..*width).unwrap_or_default(), ..out.about };
-                results.push(Emitter::collect(about, |out| column.complete(number, out))?);
+                let info = BatchInfo { fields: fields.split_off(..*width).unwrap_or_default(), ..out.info };
+                results.push(Emitter::collect(info, |out| column.complete(number, out))?);
             }
             emit_product(key, &results, out)?;
         }

@@ -6,9 +6,9 @@ use gale_model::graph::DEFAULT_STREAM;
 use gale_model::validate::listed;
 use gale_model::value::{Row, RowWriter, Value, Values};
 
-use super::wiring::{Lane, Output, reply_stream};
-use super::{BatchId, Moment};
-use crate::emitter::About;
+use super::wiring::{BatchGroup, Output, reply_stream};
+use super::{BatchId, CommitTime};
+use crate::emitter::BatchInfo;
 
 pub const HIDDEN_FIELDS: [&str; 2] = ["$txid", "$attempt"];
 
@@ -26,12 +26,12 @@ pub fn split_hidden<'a>(tuple: &Tuple<'a>) -> Result<(BatchId, Row<'a>)> {
 /// What one task has sent in one attempt.
 #[derive(Default)]
 pub struct Sent {
-    /// By task id.
+    /// How many tuples went to each task, by task id.
     pub counts: Vec<u64>,
     /// Where the answer to a request goes.
     pub return_info: String,
-    /// Known once the commit has been ordered, in a lane with windows.
-    pub moment: Moment,
+    /// Set when the commit is ordered, and only in a batch group that has windows.
+    pub commit_time: CommitTime,
 }
 
 /// What a batch bolt emits through. An emit that does not match the declared streams fails the batch.
@@ -42,7 +42,7 @@ pub struct BatchCollector<'a> {
     pub(super) sent: &'a mut Sent,
     pub(super) id: BatchId,
     pub(super) error: Option<Error>,
-    pub(crate) lane: Lane,
+    pub(crate) group: BatchGroup,
     /// The position of the current tuple's stream among the bolt's inputs; `None` for the one that starts a batch.
     pub(crate) input: Option<usize>,
     /// Whether a partitioning by batch sends this batch to this task.
@@ -57,8 +57,8 @@ impl BatchCollector<'_> {
 
     /// What an operation that emits these fields is told of the current call.
     #[inline]
-    pub(crate) fn about<'f>(&self, fields: &'f [String]) -> About<'f> {
-        About { batch: self.id, fields, is_chosen: self.is_chosen, moment: self.sent.moment }
+    pub(crate) fn info<'f>(&self, fields: &'f [String]) -> BatchInfo<'f> {
+        BatchInfo { batch: self.id, fields, is_chosen: self.is_chosen, commit_time: self.sent.commit_time }
     }
 
     /// Emits on the default stream, in this batch.
@@ -108,6 +108,10 @@ impl BatchCollector<'_> {
     /// Answers the request. It must be called while finishing, so that the answer joins the request's tree.
     pub(crate) fn reply(&mut self, result: &str) -> Result<()> {
         let answer = (result, &self.sent.return_info);
-        self.out.stream(&reply_stream(self.lane)).try_emit(answer).map(drop).context("cannot send the answer")
+        self.out
+            .stream(&reply_stream(self.group))
+            .try_emit(answer)
+            .map(drop)
+            .context("cannot send the answer")
     }
 }

@@ -15,10 +15,10 @@ pub struct Mark<'a> {
     pub id: BatchId,
     /// Every attempt below this one is over.
     pub floor: u64,
-    /// How many the sender sent to this task.
+    /// How many tuples of the batch the sender sent to this task.
     pub tuples: u64,
     pub has_failed: bool,
-    /// From a coordinator, the spouts' plans or a commit's [`Moment`]. In a request, where to send the answer.
+    /// From a coordinator, the spouts' plans or a commit's [`CommitTime`]. In a request, where to send the answer.
     pub note: &'a str,
 }
 
@@ -45,7 +45,7 @@ impl<'a> Mark<'a> {
 
 /// When a commit happens, by the coordinator's clock, so that all windows agree.
 #[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
-pub struct Moment {
+pub struct CommitTime {
     pub unix_ms: i64,
     /// Whether the input has ended.
     pub is_last: bool,

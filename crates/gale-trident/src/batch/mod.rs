@@ -17,7 +17,7 @@ use std::fmt;
 
 use gale_engine::{Context, Result, Streams, Tuple};
 
-pub use self::mark::{COMMIT_STREAM, MARK_FIELDS, Mark, Moment, PLAN_STREAM};
+pub use self::mark::{COMMIT_STREAM, CommitTime, MARK_FIELDS, Mark, PLAN_STREAM};
 use crate::BatchCollector;
 
 /// One attempt at one batch.

@@ -81,15 +81,15 @@ impl Partitioning {
             Kind::All => bolt.all_grouping(source),
             Kind::Global => bolt.global_grouping(source),
             Kind::Custom(make) => {
-                bolt.custom_grouping(source, move || Unhiding { grouping: make(), shape: None })
+                bolt.custom_grouping(source, move || WithoutHiddenFields { grouping: make(), shape: None })
             }
             Kind::Modulo(number) => bolt.custom_grouping(source, move || Modulo(number)),
         };
     }
 }
 
-/// The place among `tasks` that a number picks.
-pub fn place_of(number: u64, tasks: usize) -> usize {
+/// The index of the task that a number is assigned to.
+pub fn task_index_of(number: u64, tasks: usize) -> usize {
     (number % tasks as u64) as usize
 }
 
@@ -97,18 +97,18 @@ struct Modulo(fn(&Tuple) -> Result<u64>);
 
 impl CustomGrouping for Modulo {
     fn choose(&mut self, tuple: &Tuple, targets: &[TaskId], chosen: &mut Vec<TaskId>) -> Result<()> {
-        chosen.push(targets[place_of(self.0(tuple)?, targets.len())]);
+        chosen.push(targets[task_index_of(self.0(tuple)?, targets.len())]);
         Ok(())
     }
 }
 
-/// Shows a user's grouping the tuple as it was emitted.
-struct Unhiding {
+/// Wraps a user's grouping, so that it sees each tuple without the txid and attempt fields.
+struct WithoutHiddenFields {
     grouping: Box<dyn CustomGrouping>,
     shape: Option<Shape>,
 }
 
-impl CustomGrouping for Unhiding {
+impl CustomGrouping for WithoutHiddenFields {
     fn choose(&mut self, tuple: &Tuple, targets: &[TaskId], chosen: &mut Vec<TaskId>) -> Result<()> {
         let shape = self.shape.get_or_insert_with(|| {
             let fields = &tuple.fields()[HIDDEN_FIELDS.len()..];

@@ -14,10 +14,10 @@ use crate::coordinator::{Coordinator, SpoutGroup};
 
 pub const REPLY_FIELDS: [&str; 2] = ["result", "return-info"];
 
-/// A sequence of batches, by its position among a topology's origins. Each stream belongs to one.
-pub type Lane = usize;
+/// Streams that share one sequence of batches, as in Storm. It is the index of their `Origin`.
+pub type BatchGroup = usize;
 
-/// Where a lane's batches come from.
+/// Where a batch group's batches come from.
 pub enum Origin {
     Spouts(SpoutGroup),
     Requests(Function),
@@ -26,7 +26,7 @@ pub enum Origin {
 impl Origin {
     fn component(&self) -> String {
         match self {
-            Self::Spouts(group) => format!("{}-coordinator", group.sources[0].id),
+            Self::Spouts(spouts) => format!("{}-coordinator", spouts.sources[0].id),
             Self::Requests(function) => format!("{}-requests", function.name()),
         }
     }
@@ -36,7 +36,7 @@ impl Origin {
 pub struct Output {
     pub stream: String,
     pub fields: Vec<String>,
-    pub lane: Lane,
+    pub group: BatchGroup,
 }
 
 #[derive(Clone)]
@@ -49,22 +49,22 @@ pub struct Input {
 type Add = Box<dyn for<'a> FnOnce(&'a mut TopologyBuilder, &str, Arc<Wiring>) -> BoltDeclarer<'a>>;
 
 /// One batch bolt and its place in the graph.
-pub struct Part {
+pub struct BoltSpec {
     pub id: String,
     pub parallelism: u32,
     pub config: Config,
     pub outputs: Vec<Output>,
     pub inputs: Vec<Input>,
-    /// The lane whose batches start here, with one tuple: the spouts' plans, or a request's arguments.
-    pub starts: Option<Lane>,
-    pub commits: BTreeSet<Lane>,
-    pub replies: BTreeSet<Lane>,
+    /// The batch group whose batches start here, with one tuple: the spouts' plans, or a request's arguments.
+    pub starts: Option<BatchGroup>,
+    pub commits: BTreeSet<BatchGroup>,
+    pub replies: BTreeSet<BatchGroup>,
     /// Whether it keeps state in memory.
     pub is_volatile: bool,
     add: Add,
 }
 
-impl Part {
+impl BoltSpec {
     pub fn new<B: BatchBolt>(id: String, make: impl Fn() -> B + Send + Sync + 'static) -> Self {
         Self {
             id,
@@ -82,34 +82,34 @@ impl Part {
         }
     }
 
-    /// A part that has the streams and settings that its bolt declares.
+    /// Takes the streams and settings from the bolt's `declare`.
     pub fn declared<B: BatchBolt>(
         id: String,
-        lane: Lane,
+        group: BatchGroup,
         make: impl Fn() -> B + Send + Sync + 'static,
     ) -> Self {
         let mut streams = gale_engine::Streams::default();
         make().declare(&mut streams);
         let (streams, config) = streams.into_parts();
         let outputs =
-            streams.into_iter().map(|stream| Output { stream: stream.id, fields: stream.fields, lane });
+            streams.into_iter().map(|stream| Output { stream: stream.id, fields: stream.fields, group });
         Self { outputs: outputs.collect(), config, ..Self::new(id, make) }
     }
 }
 
-/// What one part's tasks need to know.
+/// What one batch bolt's tasks need to know.
 #[derive(Default)]
 pub struct Wiring {
     pub outputs: Vec<Output>,
     /// By component and stream.
     pub arrivals: Vec<(String, String, Arrival)>,
-    pub lanes: BTreeMap<Lane, LaneWiring>,
+    pub groups: BTreeMap<BatchGroup, GroupWiring>,
     pub is_volatile: bool,
 }
 
 impl Wiring {
-    fn lane(&mut self, lane: Lane) -> &mut LaneWiring {
-        self.lanes.entry(lane).or_default()
+    fn group(&mut self, group: BatchGroup) -> &mut GroupWiring {
+        self.groups.entry(group).or_default()
     }
 
     fn receives(&mut self, component: &str, stream: &str, arrival: Arrival) {
@@ -118,15 +118,16 @@ impl Wiring {
 }
 
 pub enum Arrival {
-    Tuple { lane: Lane, input: usize, shape: Shape },
-    Mark { lane: Lane, is_late: bool },
-    Plan { lane: Lane, shape: Shape },
-    Request { lane: Lane, shape: Shape },
+    Tuple { group: BatchGroup, input: usize, shape: Shape },
+    Mark { group: BatchGroup, is_late: bool },
+    Plan { group: BatchGroup, shape: Shape },
+    Request { group: BatchGroup, shape: Shape },
 }
 
 #[derive(Default)]
-pub struct LaneWiring {
-    /// Who sends early marks, and who late ones: every task of a component, or else just one task.
+pub struct GroupWiring {
+    /// The senders of early marks, and those of late marks. `Some` is every task of a component, and `None` is one
+    /// task.
     pub senders: [Vec<Option<String>>; 2],
     pub readers: BTreeSet<String>,
     pub is_of_requests: bool,
@@ -135,105 +136,110 @@ pub struct LaneWiring {
     pub replies: bool,
 }
 
-pub fn mark_stream(lane: Lane) -> String {
-    format!("$marks-{lane}")
+pub fn mark_stream(group: BatchGroup) -> String {
+    format!("$marks-{group}")
 }
 
-pub fn reply_stream(lane: Lane) -> String {
-    format!("$reply-{lane}")
+pub fn reply_stream(group: BatchGroup) -> String {
+    format!("$reply-{group}")
 }
 
 /// The output that an input reads. The engine refuses the topology if there is none.
-fn source_of<'a>(parts: &'a [Part], input: &Input) -> Option<(usize, &'a Output)> {
-    let source = parts.iter().position(|part| part.id == input.component)?;
-    Some((source, parts[source].outputs.iter().find(|output| output.stream == input.stream)?))
+fn source_of<'a>(specs: &'a [BoltSpec], input: &Input) -> Option<(usize, &'a Output)> {
+    let source = specs.iter().position(|spec| spec.id == input.component)?;
+    Some((source, specs[source].outputs.iter().find(|output| output.stream == input.stream)?))
 }
 
-/// The parts that finish a lane's batches in the commit phase.
-fn late_parts(parts: &[Part]) -> BTreeSet<(usize, Lane)> {
+/// The bolts that finish a group's batches in the commit phase: committers, and all that follow them.
+fn late_bolts(specs: &[BoltSpec]) -> BTreeSet<(usize, BatchGroup)> {
     let mut late = BTreeSet::from_iter(
-        (0..).zip(parts).flat_map(|(at, part)| part.commits.iter().map(move |&lane| (at, lane))),
+        (0..).zip(specs).flat_map(|(at, spec)| spec.commits.iter().map(move |&group| (at, group))),
     );
     let edges =
-        (0..).zip(parts).flat_map(|(reader, part)| part.inputs.iter().map(move |input| (reader, input)));
+        (0..).zip(specs).flat_map(|(reader, spec)| spec.inputs.iter().map(move |input| (reader, input)));
     let edges = Vec::from_iter(edges.filter_map(|(reader, input)| {
-        source_of(parts, input).map(|(source, output)| (source, reader, output.lane))
+        source_of(specs, input).map(|(source, output)| (source, reader, output.group))
     }));
     while edges
         .iter()
-        .any(|&(source, reader, lane)| late.contains(&(source, lane)) && late.insert((reader, lane)))
+        .any(|&(source, reader, group)| late.contains(&(source, group)) && late.insert((reader, group)))
     {}
     late
 }
 
-fn wire(origins: &[Origin], parts: &[Part]) -> Vec<Wiring> {
-    let late = late_parts(parts);
-    let mut all = Vec::from_iter(parts.iter().map(|part| Wiring {
-        outputs: part.outputs.clone(),
-        is_volatile: part.is_volatile,
+fn wire(origins: &[Origin], specs: &[BoltSpec]) -> Vec<Wiring> {
+    let late = late_bolts(specs);
+    let mut all = Vec::from_iter(specs.iter().map(|spec| Wiring {
+        outputs: spec.outputs.clone(),
+        is_volatile: spec.is_volatile,
         ..Wiring::default()
     }));
-    let is_of_requests = |lane: Lane| matches!(origins[lane], Origin::Requests(_));
-    for (at, part) in parts.iter().enumerate() {
-        for (index, input) in part.inputs.iter().enumerate() {
-            let Some((source, &Output { lane, ref fields, .. })) = source_of(parts, input) else { continue };
-            let (component, is_late) = (&input.component, late.contains(&(source, lane)));
+    let is_of_requests = |group: BatchGroup| matches!(origins[group], Origin::Requests(_));
+    for (at, spec) in specs.iter().enumerate() {
+        for (index, input) in spec.inputs.iter().enumerate() {
+            let Some((source, &Output { group, ref fields, .. })) = source_of(specs, input) else { continue };
+            let (component, is_late) = (&input.component, late.contains(&(source, group)));
             let shape = Shape::new(component, &input.stream, fields);
-            all[at].receives(component, &input.stream, Arrival::Tuple { lane, input: index, shape });
-            if all[source].lane(lane).readers.insert(part.id.clone()) {
+            all[at].receives(component, &input.stream, Arrival::Tuple { group, input: index, shape });
+            if all[source].group(group).readers.insert(spec.id.clone()) {
                 // One task takes a request, while all of them share a spout's batch.
-                let is_alone = is_of_requests(lane) && parts[source].starts == Some(lane);
-                all[at].lane(lane).senders[usize::from(is_late)].push((!is_alone).then(|| component.clone()));
-                all[at].receives(component, &mark_stream(lane), Arrival::Mark { lane, is_late });
+                let is_alone = is_of_requests(group) && specs[source].starts == Some(group);
+                all[at].group(group).senders[usize::from(is_late)]
+                    .push((!is_alone).then(|| component.clone()));
+                all[at].receives(component, &mark_stream(group), Arrival::Mark { group, is_late });
             }
         }
         let wiring = &mut all[at];
-        if let Some(lane) = part.starts {
-            let (origin, own) = (origins[lane].component(), wiring.lane(lane));
+        if let Some(group) = spec.starts {
+            let (origin, own) = (origins[group].component(), wiring.group(group));
             own.senders[0].push(None);
             own.starts_here = true;
             let shape = Shape::new(&origin, "default", ["args"]);
-            match is_of_requests(lane) {
-                true => wiring.receives(&origin, "default", Arrival::Request { lane, shape }),
-                false => wiring.receives(&origin, PLAN_STREAM, Arrival::Plan { lane, shape }),
+            match is_of_requests(group) {
+                true => wiring.receives(&origin, "default", Arrival::Request { group, shape }),
+                false => wiring.receives(&origin, PLAN_STREAM, Arrival::Plan { group, shape }),
             }
         }
-        for &lane in &part.commits {
-            let own = wiring.lane(lane);
+        for &group in &spec.commits {
+            let own = wiring.group(group);
             own.senders[1].push(None);
             own.commits = true;
-            wiring.receives(&origins[lane].component(), COMMIT_STREAM, Arrival::Mark { lane, is_late: true });
+            wiring.receives(
+                &origins[group].component(),
+                COMMIT_STREAM,
+                Arrival::Mark { group, is_late: true },
+            );
         }
-        part.replies.iter().for_each(|&lane| wiring.lane(lane).replies = true);
+        spec.replies.iter().for_each(|&group| wiring.group(group).replies = true);
     }
-    for (&lane, own) in all.iter_mut().flat_map(|wiring| &mut wiring.lanes) {
-        own.is_of_requests = is_of_requests(lane);
+    for (&group, own) in all.iter_mut().flat_map(|wiring| &mut wiring.groups) {
+        own.is_of_requests = is_of_requests(group);
     }
     all
 }
 
-pub fn add_all(topology: &mut TopologyBuilder, origins: Vec<Origin>, parts: Vec<Part>) {
-    let wirings = wire(&origins, &parts);
-    for (lane, origin) in origins.into_iter().enumerate() {
+pub fn add_all(topology: &mut TopologyBuilder, origins: Vec<Origin>, specs: Vec<BoltSpec>) {
+    let wirings = wire(&origins, &specs);
+    for (group, origin) in origins.into_iter().enumerate() {
         let id = origin.component();
         match origin {
-            Origin::Spouts(group) => _ = topology.spout(id, Coordinator::factory(group)),
+            Origin::Spouts(spouts) => _ = topology.spout(id, Coordinator::factory(spouts)),
             Origin::Requests(function) => {
                 let returning = function.clone();
                 let mut returner =
                     topology.bolt(format!("{}-answers", function.name()), move || returning.returner());
-                for part in parts.iter().filter(|part| part.replies.contains(&lane)) {
-                    returner.recovers_alone().local_or_shuffle_grouping((&*part.id, reply_stream(lane)));
+                for spec in specs.iter().filter(|spec| spec.replies.contains(&group)) {
+                    returner.recovers_alone().local_or_shuffle_grouping((&*spec.id, reply_stream(group)));
                 }
                 topology.spout(id, move || function.spout()).recovers_alone();
             }
         }
     }
-    for (part, wiring) in parts.into_iter().zip(wirings.into_iter().map(Arc::new)) {
-        let mut bolt = (part.add)(topology, &part.id, wiring.clone());
-        bolt.parallelism(part.parallelism);
-        part.config.iter().for_each(|(key, value)| _ = bolt.config(key, value.clone()));
-        for Input { component, stream, partitioning } in part.inputs {
+    for (spec, wiring) in specs.into_iter().zip(wirings.into_iter().map(Arc::new)) {
+        let mut bolt = (spec.add)(topology, &spec.id, wiring.clone());
+        bolt.parallelism(spec.parallelism);
+        spec.config.iter().for_each(|(key, value)| _ = bolt.config(key, value.clone()));
+        for Input { component, stream, partitioning } in spec.inputs {
             partitioning.subscribe(&mut bolt, (&component, &stream));
         }
         for (component, stream, arrival) in &wiring.arrivals {

@@ -1,8 +1,8 @@
 //! The spout that numbers batches, starts them, and orders their commits.
 
-mod beats;
 mod progress;
 mod size;
+mod trigger;
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -13,13 +13,13 @@ use gale_engine::{
     Backoff, Clock, Context, Counter, Failure, Gauge, Restart, Result, Spout, SpoutCollector, Streams,
 };
 use gale_model::settings::{ComponentSettings, STATE_STORE, TopologySettings};
-use gale_windows::logic::Cut;
+use gale_windows::logic::Assigner;
 
-use self::beats::Beats;
-use self::progress::{Keeper, Progress, Unstored};
+use self::progress::{Progress, ProgressStore, VolatileProgress};
 pub use self::size::check_settings;
-use self::size::{MAX_BATCH_SIZE, Size};
-use crate::batch::{COMMIT_STREAM, MARK_FIELDS, Mark, Moment, PLAN_STREAM};
+use self::size::{BatchSize, MAX_BATCH_SIZE};
+use self::trigger::WindowTrigger;
+use crate::batch::{COMMIT_STREAM, CommitTime, MARK_FIELDS, Mark, PLAN_STREAM};
 use crate::source::{AnySpout, Plans, Source};
 use crate::{BatchId, Guarantee, Next};
 
@@ -36,28 +36,28 @@ pub struct SpoutGroup {
     pub sources: Vec<Source>,
     /// Whether all of the state that they feed is in memory. Their progress then lasts no longer than that does.
     pub is_volatile: bool,
-    pub windows: Vec<Cut>,
+    pub windows: Vec<Assigner>,
 }
 
 pub struct Coordinator {
-    group: SpoutGroup,
-    unstored: Unstored,
+    spouts: SpoutGroup,
+    unstored: VolatileProgress,
     is_active: bool,
     running: Option<Running>,
 }
 
 struct Running {
     spouts: Vec<(Source, Box<dyn AnySpout>)>,
-    keeper: Keeper,
-    /// Its list of open batches is only brought up to date when it is saved.
+    progress_store: ProgressStore,
+    /// `progress.open` is only brought up to date for a save.
     progress: Progress,
     is_saved: bool,
     is_store_down: bool,
     open: VecDeque<Batch>,
     most_open: usize,
     always_overlaps: bool,
-    size: Size,
-    beats: Beats,
+    size: BatchSize,
+    trigger: WindowTrigger,
     last_commit: Instant,
     pauses: Backoff,
     paused_until: Instant,
@@ -97,9 +97,9 @@ impl Batch {
 }
 
 impl Coordinator {
-    pub fn factory(group: SpoutGroup) -> impl Fn() -> Self + Send + Sync {
-        let unstored = Unstored::default();
-        move || Self { group: group.clone(), unstored: unstored.clone(), is_active: false, running: None }
+    pub fn factory(spouts: SpoutGroup) -> impl Fn() -> Self + Send + Sync {
+        let unstored = VolatileProgress::default();
+        move || Self { spouts: spouts.clone(), unstored: unstored.clone(), is_active: false, running: None }
     }
 
     /// Batches are started from every call, since a slow commit keeps the spout from being polled. After an error
@@ -113,7 +113,7 @@ impl Coordinator {
         // A source that is down must not hold up the commits.
         running.commit_next(out).and(started).map(drop).map_err(|error| {
             running.pause(out);
-            // If the other writer was a replaced worker's last gasp, this one must take over again.
+            // The write that fenced this coordinator may be a replaced worker's last, so restart and take over again.
             if error.is::<Fenced>() { Restart::because(error) } else { error }
         })
     }
@@ -125,7 +125,7 @@ impl Spout for Coordinator {
     fn declare(&self, streams: &mut Streams) {
         streams.declare_stream(PLAN_STREAM, MARK_FIELDS).declare_stream(COMMIT_STREAM, MARK_FIELDS);
         // The engine and the UI look for a spout's settings, such as where to find its lag, on the coordinator.
-        for (key, value) in self.group.sources.iter().flat_map(|source| source.config.iter()) {
+        for (key, value) in self.spouts.sources.iter().flat_map(|source| source.config.iter()) {
             if key.starts_with("gale.") || key == MAX_BATCH_SIZE || key == "topology.max.spout.pending" {
                 streams.config(key, value.clone());
             }
@@ -135,7 +135,7 @@ impl Spout for Coordinator {
     }
 
     fn open(&mut self, context: &Context, _: &mut Out) -> Result<()> {
-        let SpoutGroup { sources, is_volatile, windows } = &self.group;
+        let SpoutGroup { sources, is_volatile, windows } = &self.spouts;
         let (config, ids) = (context.config(), sources.iter().map(|source| &source.id));
         let settings = TopologySettings::read(config)?;
         ensure!(settings.acking, "batches are tracked by acking, so topology.acker.executors cannot be 0");
@@ -146,14 +146,14 @@ impl Spout for Coordinator {
 
         let needs_store = !is_volatile || config.raw(STATE_STORE).is_some();
         let store = needs_store.then(|| context.open_state_store()).transpose()?.flatten();
-        let (mut keeper, mut progress) =
-            Keeper::take_over(store, context.known_keys().clone(), self.unstored.clone(), ids)?;
+        let (mut progress_store, mut progress) =
+            ProgressStore::take_over(store, context.known_keys().clone(), self.unstored.clone(), ids)?;
         if *is_volatile && progress.topology_id != context.topology_id() {
             progress = Progress { next_attempt: progress.next_attempt, ..Progress::default() };
         }
         progress.topology_id = context.topology_id().to_owned();
-        // Before any attempt is made, so that no successor can make the same.
-        keeper.save(&progress)?;
+        // Saved before the first attempt starts, so that no later coordinator can use the same attempt numbers.
+        progress_store.save(&progress)?;
         if progress.committed > 0 {
             tracing::info!("`{}` carries on after batch {}", context.component_id(), progress.committed);
         }
@@ -161,15 +161,15 @@ impl Spout for Coordinator {
         committed.set(progress.committed as f64);
         self.running = Some(Running {
             spouts,
-            keeper,
+            progress_store,
             open: progress.open.iter().cloned().map(Batch::new).collect(),
             progress,
             is_saved: true,
             is_store_down: false,
             most_open: most_open.unwrap_or(DEFAULT_OPEN_BATCHES).min(MAX_OPEN_BATCHES) as usize,
             always_overlaps: most_open.is_some(),
-            size: Size::new(largest as usize, settings.message_timeout),
-            beats: Beats::new(windows.clone()),
+            size: BatchSize::new(largest as usize, settings.message_timeout),
+            trigger: WindowTrigger::new(windows.clone()),
             last_commit: now,
             pauses: PAUSES,
             paused_until: now,
@@ -236,13 +236,13 @@ impl Running {
             return Ok(false);
         }
         if let Some(position) = self.open.iter().position(|batch| batch.phase == Phase::AwaitingReplay) {
-            // It runs even if it is now empty, so that what its failed attempt wrote is undone.
+            // A replay runs even if it is now empty, so that what its failed attempt wrote is undone.
             let (batch, _) = self.plan(position)?;
             self.open[position] = batch;
             self.replays.add(1);
             return self.start(position, BatchId::REPLAY_BIT, out);
         }
-        // Overlap pays under a backlog. Without one, more small batches would only queue for their commits.
+        // Overlapping batches help only under a backlog. Without one, more small batches would queue for their commits.
         let has_backlog = |last: &Batch| self.always_overlaps || last.tuples >= self.size.get() / 4;
         let wants_more =
             self.open.back().is_none_or(|last| last.phase == Phase::Committing || has_backlog(last));
@@ -251,7 +251,7 @@ impl Running {
         }
         let (batch, has_ended) = self.plan(self.open.len())?;
         let has_input = !batch.plans.is_empty();
-        if has_input || self.open.is_empty() && self.beats.needs_batch(Clock::now(), has_ended) {
+        if has_input || self.open.is_empty() && self.trigger.needs_batch(Clock::now(), has_ended) {
             self.open.push_back(Batch { is_last: has_ended && !has_input, ..batch });
             return self.start(self.open.len() - 1, 0, out);
         }
@@ -284,7 +284,7 @@ impl Running {
         Ok((batch, have_ended))
     }
 
-    /// The batch is saved next, while it is being processed.
+    /// Sends out a batch's plans. `commit_next` saves them afterwards, while the batch is being processed.
     fn start(&mut self, position: usize, replay_bit: u64, out: &mut Out) -> Result<bool> {
         let batch = &mut self.open[position];
         (batch.attempt, batch.phase) = (self.progress.next_attempt | replay_bit, Phase::Processing);
@@ -306,13 +306,14 @@ impl Running {
         if !(self.is_saved || self.is_store_down && self.is_paused(out)) {
             self.progress.open = self.open.iter().map(|batch| batch.plans.clone()).collect();
             self.is_store_down = true;
-            self.keeper.save(&self.progress).context("cannot store the progress")?;
+            self.progress_store.save(&self.progress).context("cannot store the progress")?;
             (self.is_saved, self.is_store_down) = (true, false);
             self.tell_spouts(out);
         }
         if self.is_saved && self.open.front().is_some_and(|first| first.phase == Phase::Processed) {
             self.open[0].phase = Phase::Committing;
-            let note = self.beats.commit(Moment { unix_ms: Clock::now(), is_last: self.open[0].is_last })?;
+            let note =
+                self.trigger.commit(CommitTime { unix_ms: Clock::now(), is_last: self.open[0].is_last })?;
             self.send(0, COMMIT_STREAM, &note, out);
         }
         Ok(())

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::source::Plans;
 
 const KEY: &str = "progress";
-/// More than a coordinator can use between two saves.
+/// A new coordinator skips this many attempt numbers: more than its predecessor can have used since its last save.
 const UNSAVED_ATTEMPTS: u64 = 1 << 16;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -33,25 +33,25 @@ impl Versioned for Progress {
     const VERSION: u32 = 1;
 }
 
-/// Progress that no store has. It outlives a coordinator that panics, as the state in memory does.
-pub type Unstored = Arc<Mutex<Progress>>;
+/// The progress of a topology without a state store. It outlives a coordinator that panics, as state in memory does.
+pub type VolatileProgress = Arc<Mutex<Progress>>;
 
-/// Spouts whose streams meet share their batches. Each one's scope gets the whole record, so that progress is found
-/// again after spouts were added, removed or put in another order.
-pub struct Keeper {
+/// Saves a coordinator's progress. Each spout's scope gets the whole record, so that the progress is found again after
+/// spouts were added, removed or reordered.
+pub struct ProgressStore {
     store: Option<Box<dyn StateStore>>,
     /// Each scope and its fence.
     scopes: Vec<(String, u64)>,
     known: KnownKeys,
-    unstored: Unstored,
+    unstored: VolatileProgress,
 }
 
-impl Keeper {
+impl ProgressStore {
     /// Without a store, progress ends with the process.
     pub fn take_over<'a>(
         mut store: Option<Box<dyn StateStore>>,
         known: KnownKeys,
-        unstored: Unstored,
+        unstored: VolatileProgress,
         ids: impl Iterator<Item = &'a String>,
     ) -> Result<(Self, Progress)> {
         let (mut scopes, mut records) = (Vec::new(), Vec::new());
@@ -82,7 +82,7 @@ impl Keeper {
     }
 }
 
-/// A crash may have come between the writes of one save.
+/// Merges the scopes' records. They differ if a crash came between the writes of one save.
 fn latest(mut records: Vec<Progress>) -> Progress {
     records.sort_by_key(|record| (record.committed, record.next_attempt));
     let next_attempt = records.iter().map(|record| record.next_attempt).fold(0, u64::max) + UNSAVED_ATTEMPTS;

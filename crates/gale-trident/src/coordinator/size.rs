@@ -19,13 +19,13 @@ pub fn check_settings(config: &Config) -> Result<(), ConfigError> {
 }
 
 /// The limit for the next batch. It only matters while there is a backlog; otherwise a batch is what has arrived.
-pub struct Size {
+pub struct BatchSize {
     tuples: usize,
     largest: usize,
     target: Duration,
 }
 
-impl Size {
+impl BatchSize {
     pub fn new(largest: usize, message_timeout: Duration) -> Self {
         Self { tuples: FIRST.min(largest), largest, target: TARGET.min(message_timeout / 16) }
     }
@@ -34,14 +34,14 @@ impl Size {
         self.tuples
     }
 
-    /// Takes in how long a batch of this many tuples kept the topology busy.
+    /// Adjusts the limit, given how long a batch of this many tuples kept the topology busy.
     pub fn committed(&mut self, tuples: usize, took: Duration) {
         let fitting = (tuples as f64 * self.target.div_duration_f64(took)) as usize;
         self.tuples = if took > self.target {
             // A commit may be slow whatever its size, and tiny batches would then get nowhere.
             fitting.max(self.tuples / 2).max(FIRST).min(self.tuples)
         } else {
-            // Only what a batch has shown is trusted, so a quiet spell cannot lead to a huge one.
+            // Grow to at most four times the measured batch, so that a fast, tiny batch cannot lead to a huge one.
             fitting.min(tuples.saturating_mul(4)).max(self.tuples).min(self.largest)
         };
     }
@@ -56,7 +56,7 @@ mod tests {
     use super::*;
 
     fn settled(fixed_ms: u64, micros_each: u64, arriving: usize) -> usize {
-        let mut size = Size::new(1_000_000, Duration::from_secs(30));
+        let mut size = BatchSize::new(1_000_000, Duration::from_secs(30));
         for _ in 0..50 {
             let tuples = size.get().min(arriving);
             size.committed(tuples, Duration::from_micros(1000 * fixed_ms + micros_each * tuples as u64));

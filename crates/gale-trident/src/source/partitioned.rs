@@ -65,7 +65,7 @@ pub struct Starts<P> {
 /// Makes a [`BatchSpout`] of a [`PartitionedSpout`].
 pub struct Partitioned<S: PartitionedSpout> {
     spout: S,
-    /// Where new partitions start, until that is committed. "The latest" would be another place in a replay.
+    /// Where new partitions start, kept until that is committed. Asking again in a replay would give a later "latest".
     starts: HashMap<String, S::Position>,
     guarantee: Guarantee,
     task_index: usize,
@@ -144,7 +144,8 @@ impl<S: PartitionedSpout> BatchSpout for Partitioned<S> {
                 (span.to, total) = (plan, total + tuples);
             }
         }
-        // A new partition's start is stored at once, since "the latest" would be another place after a restart.
+        // A new partition starts a batch even with no tuples, to store its start: "latest" would be later after a
+        // restart.
         Ok(match spans.len() > known || spans.iter().any(|span| span.from != span.to) {
             true => Next::Ready { plan: spans, tuples: total },
             false if have_ended => Next::Ended,

@@ -24,7 +24,8 @@ pub type Change<'a, V> = &'a mut dyn FnMut(usize, Option<&MapEntry<V>>) -> Resul
 /// Where one task's records are.
 pub trait Backing<V> {
     fn read(&mut self, keys: &Rows) -> Result<Vec<Option<V>>>;
-    /// Says whether all that was to be written was, which it is not if a later attempt has been there.
+    /// Applies `change` to each key. It returns false if the store refused a write, because a later attempt wrote that
+    /// key.
     fn update(&mut self, keys: &Rows, change: Change<V>) -> Result<bool>;
     /// As [`MapStore::announce`](crate::MapStore::announce).
     fn announce(&mut self, intent: Intent<&Rows>) -> Result<Vec<Intent<Rows>>>;
@@ -33,28 +34,28 @@ pub trait Backing<V> {
 }
 
 /// Where a [`Map`] is kept: a [`Memory`], or a connector's store.
-pub struct Storage<V>(Place<V>);
+pub struct Storage<V>(StorageKind<V>);
 
-enum Place<V> {
+enum StorageKind<V> {
     Memory(Memory<V>),
     Remote(Box<dyn MapStoreFactory>),
 }
 
 impl<V> From<Memory<V>> for Storage<V> {
     fn from(memory: Memory<V>) -> Self {
-        Self(Place::Memory(memory))
+        Self(StorageKind::Memory(memory))
     }
 }
 
 impl<V, F: MapStoreFactory> From<F> for Storage<V> {
     fn from(factory: F) -> Self {
-        Self(Place::Remote(Box::new(factory)))
+        Self(StorageKind::Remote(Box::new(factory)))
     }
 }
 
 /// A state that maps keys to values of type `V`.
 pub struct Map<V> {
-    place: Place<V>,
+    storage: StorageKind<V>,
     guarantee: Guarantee,
     cache_keys: usize,
 }
@@ -62,7 +63,7 @@ pub struct Map<V> {
 impl<V> Map<V> {
     /// Exact with transactional and opaque spouts. It stores each key's previous value too.
     pub fn opaque(storage: impl Into<Storage<V>>) -> Self {
-        Self { place: storage.into().0, guarantee: Guarantee::Opaque, cache_keys: DEFAULT_CACHE_KEYS }
+        Self { storage: storage.into().0, guarantee: Guarantee::Opaque, cache_keys: DEFAULT_CACHE_KEYS }
     }
 
     /// Exact with transactional spouts: a replay skips the keys that its batch has written.
@@ -94,17 +95,17 @@ impl<V: Serialize + DeserializeOwned + Clone + Send + 'static> StateFactory for 
     }
 
     fn is_in_memory(&self) -> bool {
-        matches!(self.place, Place::Memory(_))
+        matches!(self.storage, StorageKind::Memory(_))
     }
 
     fn memory_id(&self) -> Option<usize> {
-        if let Place::Memory(memory) = &self.place { Some(memory.id()) } else { None }
+        if let StorageKind::Memory(memory) = &self.storage { Some(memory.id()) } else { None }
     }
 
     fn open(&self, context: &Context) -> Result<MapState<V>> {
-        let backing: Box<dyn Backing<V>> = match &self.place {
-            Place::Memory(memory) => Box::new(memory.part(context.task_index())),
-            Place::Remote(factory) => Box::new(Remote::new(factory.open(context)?, self.cache_keys)),
+        let backing: Box<dyn Backing<V>> = match &self.storage {
+            StorageKind::Memory(memory) => Box::new(memory.part(context.task_index())),
+            StorageKind::Remote(factory) => Box::new(Remote::new(factory.open(context)?, self.cache_keys)),
         };
         Ok(MapState::new(backing, self.guarantee, context.task_index(), context.task_count()))
     }
@@ -180,7 +181,8 @@ impl<V: Clone> MapState<V> {
         Ok(())
     }
 
-    /// The key may be another task's by now. That is safe, since its own write has the higher attempt.
+    /// Reverts the keys that a failed attempt wrote and this replay did not. If another task owns a key by now, that
+    /// task's write wins, since it has the higher attempt.
     fn undo(&mut self, batch: BatchId, keys: &Rows) -> Result<()> {
         let (txid, attempt) = (batch.txid, batch.attempt - 1);
         let put_back = &mut |_, stored: Option<&MapEntry<V>>| {
@@ -246,7 +248,7 @@ fn next_entry<V: Clone>(
     let (old, previous) = match guarantee {
         Guarantee::Opaque if is_own => (current(), before(batch, stored)),
         Guarantee::Opaque => (before(batch, stored), before(batch, stored)),
-        // A replay could not tell how many of the updates had been made.
+        // A replay could not tell how many of a key's updates in this batch had been stored.
         Guarantee::Transactional if is_own => {
             bail!("transactional state takes one update of a key in each batch; use opaque state")
         }

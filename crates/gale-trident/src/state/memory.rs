@@ -12,10 +12,10 @@ use crate::keys::Keys;
 
 /// Storage for a [`Map`](crate::Map) that lasts as long as the process. A clone sees the same map, so a program that
 /// runs its topology locally can read the result. Each state needs one of its own.
-pub struct Memory<V>(Arc<Mutex<Vec<Part<V>>>>);
+pub struct Memory<V>(Arc<Mutex<Vec<TaskTable<V>>>>);
 
 /// One task's keys.
-pub struct Part<V>(Arc<Mutex<Table<V>>>);
+pub struct TaskTable<V>(Arc<Mutex<Table<V>>>);
 
 struct Table<V> {
     keys: Keys,
@@ -62,17 +62,17 @@ impl<V: Clone> Memory<V> {
         Arc::as_ptr(&self.0).addr()
     }
 
-    pub(super) fn part(&self, task_index: usize) -> Part<V> {
+    pub(super) fn part(&self, task_index: usize) -> TaskTable<V> {
         let mut parts = self.0.lock();
         while parts.len() <= task_index {
             let table = Table { keys: Keys::default(), entries: Vec::new(), intents: Vec::new() };
-            parts.push(Part(Arc::new(Mutex::new(table))));
+            parts.push(TaskTable(Arc::new(Mutex::new(table))));
         }
-        Part(Arc::clone(&parts[task_index].0))
+        TaskTable(Arc::clone(&parts[task_index].0))
     }
 }
 
-impl<V: Clone> Backing<V> for Part<V> {
+impl<V: Clone> Backing<V> for TaskTable<V> {
     fn read(&mut self, keys: &Rows) -> Result<Vec<Option<V>>> {
         let table = self.0.lock();
         Ok(keys.iter().map(|key| table.entries[table.keys.find(key)?].value.clone()).collect())

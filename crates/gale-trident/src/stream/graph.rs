@@ -7,10 +7,10 @@ use anyhow::{bail, ensure};
 use gale_drpc::Function;
 use gale_engine::{Result, Shape, TopologyBuilder};
 use gale_model::config::Config;
-use gale_windows::logic::Cut;
+use gale_windows::logic::Assigner;
 
 use super::step::{Fused, Layout, Opener, Stage};
-use crate::batch::wiring::{self, Input, Lane, Origin, Output, Part};
+use crate::batch::wiring::{self, BatchGroup, BoltSpec, Input, Origin, Output};
 use crate::coordinator::SpoutGroup;
 use crate::source::Source;
 use crate::{Guarantee, Partitioning};
@@ -45,7 +45,7 @@ pub enum Role {
     Spout(Source),
     Requests(Function),
     Reply,
-    /// These run where the state at this position is.
+    /// An update or a query runs in the bolt of the state with this index.
     Update(usize),
     Query(usize),
 }
@@ -56,7 +56,7 @@ pub struct StateNode {
     pub memory_id: Option<usize>,
     pub parallelism: u32,
     /// The windows that it holds, if that is what it is for.
-    pub window: Option<Cut>,
+    pub window: Option<Assigner>,
 }
 
 /// For each node, the lowest node that a chain of these pairs joins it to.
@@ -84,19 +84,19 @@ impl Graph {
         ensure!(self.mistakes.is_empty(), "{}", self.mistakes.join("; "));
         self.check_spouts()?;
         self.check_memories()?;
-        let (origins, lanes) = self.lanes()?;
+        let (origins, groups) = self.groups()?;
         self.check_guarantees()?;
         let first_user = |state| self.nodes.iter().position(|node| Self::state_of(node) == Some(state));
         let sharing =
             (0..).zip(&self.nodes).filter_map(|(at, node)| Some((at, first_user(Self::state_of(node)?)?)));
         let fused =
             self.edges().filter(|(.., partitioning)| partitioning.is_none()).map(|(from, to, _)| (from, to));
-        let groups = connected(self.nodes.len(), fused.chain(sharing));
-        self.check_queries(&groups)?;
-        let ids = self.bolt_ids(&groups);
-        let parts = ids.keys().map(|&group| self.part(group, &groups, &ids, &lanes)).collect();
+        let bolts = connected(self.nodes.len(), fused.chain(sharing));
+        self.check_queries(&bolts)?;
+        let ids = self.bolt_ids(&bolts);
+        let specs = ids.keys().map(|&bolt| self.spec(bolt, &bolts, &ids, &groups)).collect();
         let mut topology = TopologyBuilder::new(&self.name);
-        wiring::add_all(&mut topology, origins, parts);
+        wiring::add_all(&mut topology, origins, specs);
         Ok(topology)
     }
 
@@ -127,18 +127,18 @@ impl Graph {
     }
 
     /// The engine refuses a cycle too, but in terms of bolts that the user never made.
-    fn check_queries(&self, groups: &[usize]) -> Result<()> {
+    fn check_queries(&self, bolts: &[usize]) -> Result<()> {
         for (from, query, _) in
             self.edges().filter(|&(_, to, _)| matches!(self.nodes[to].role, Role::Query(_)))
         {
-            let mut reached = BTreeSet::from([groups[query]]);
+            let mut reached = BTreeSet::from([bolts[query]]);
             while self
                 .edges()
-                .any(|(from, to, _)| reached.contains(&groups[from]) && reached.insert(groups[to]))
+                .any(|(from, to, _)| reached.contains(&bolts[from]) && reached.insert(bolts[to]))
             {
             }
             ensure!(
-                !reached.contains(&groups[from]),
+                !reached.contains(&bolts[from]),
                 "the state query that gives {:?} makes a cycle: operations on one state share a bolt, and this \
                  stream comes from that bolt. Query a state once, and not from its own new values",
                 self.nodes[query].fields
@@ -147,8 +147,8 @@ impl Graph {
         Ok(())
     }
 
-    /// Streams that meet share their batches. Returns each lane's origin, and each node's lane.
-    fn lanes(&self) -> Result<(Vec<Origin>, Vec<Lane>)> {
+    /// Streams that meet share their batches. Returns each batch group's origin, and each node's batch group.
+    fn groups(&self) -> Result<(Vec<Origin>, Vec<BatchGroup>)> {
         let firsts = connected(self.nodes.len(), self.edges().map(|(from, to, _)| (from, to)));
         let distinct = Vec::from_iter(BTreeSet::from_iter(firsts.iter().copied()));
         let origin = |&first: &usize| {
@@ -188,7 +188,7 @@ impl Graph {
         Ok(Origin::Requests(function))
     }
 
-    /// A state is exact if it can take the least faithful replay that may reach it.
+    /// Refuses a state that cannot be exact, given the weakest guarantee among the operations upstream of it.
     fn check_guarantees(&self) -> Result<()> {
         let mut weakest: Vec<(Guarantee, String)> = Vec::new();
         for node in &self.nodes {
@@ -227,31 +227,37 @@ impl Graph {
         Ok(())
     }
 
-    fn members<'a>(&'a self, group: usize, groups: &'a [usize]) -> impl Iterator<Item = (usize, &'a Node)> {
-        (0..).zip(&self.nodes).filter(move |&(at, _)| groups[at] == group)
+    fn members<'a>(&'a self, bolt: usize, bolts: &'a [usize]) -> impl Iterator<Item = (usize, &'a Node)> {
+        (0..).zip(&self.nodes).filter(move |&(at, _)| bolts[at] == bolt)
     }
 
     /// A bolt is called what the user called it, or after its spout, or after its first operation.
-    fn bolt_ids(&self, groups: &[usize]) -> BTreeMap<usize, String> {
-        let numbered = (0..).zip(BTreeSet::from_iter(groups.iter().copied()));
-        BTreeMap::from_iter(numbered.map(|(number, group): (usize, usize)| {
-            let given = self.members(group, groups).filter_map(|(_, node)| node.name.clone()).last();
-            let id = given.unwrap_or_else(|| match &self.nodes[group].role {
+    fn bolt_ids(&self, bolts: &[usize]) -> BTreeMap<usize, String> {
+        let numbered = (0..).zip(BTreeSet::from_iter(bolts.iter().copied()));
+        BTreeMap::from_iter(numbered.map(|(number, bolt): (usize, usize)| {
+            let given = self.members(bolt, bolts).filter_map(|(_, node)| node.name.clone()).last();
+            let id = given.unwrap_or_else(|| match &self.nodes[bolt].role {
                 Role::Spout(source) => source.id.clone(),
                 Role::Requests(function) => format!("{}-args", function.name()),
-                _ => format!("b{number}-{}", self.nodes[group].label),
+                _ => format!("b{number}-{}", self.nodes[bolt].label),
             });
-            (group, id)
+            (bolt, id)
         }))
     }
 
-    fn part(&self, group: usize, groups: &[usize], ids: &BTreeMap<usize, String>, lanes: &[Lane]) -> Part {
-        let members = Vec::from_iter(self.members(group, groups));
+    fn spec(
+        &self,
+        bolt: usize,
+        bolts: &[usize],
+        ids: &BTreeMap<usize, String>,
+        groups: &[BatchGroup],
+    ) -> BoltSpec {
+        let members = Vec::from_iter(self.members(bolt, bolts));
         let (mut layout, mut inputs, mut outputs) = (Layout::default(), Vec::new(), Vec::new());
         let stream = |to: usize, side: usize| format!("s{to}-{side}");
-        for (place, &(at, node)) in members.iter().enumerate() {
-            let (lane, replies) = (lanes[at], matches!(node.role, Role::Reply));
-            let shape = Shape::new(&ids[&group], node.label, &node.fields);
+        for (stage, &(at, node)) in members.iter().enumerate() {
+            let (group, replies) = (groups[at], matches!(node.role, Role::Reply));
+            let shape = Shape::new(&ids[&bolt], node.label, &node.fields);
             let (mut readers, mut own_outputs) = (Vec::new(), Vec::new());
             for (to, reader) in (0..).zip(&self.nodes) {
                 for (side, (_, partitioning)) in
@@ -259,35 +265,35 @@ impl Graph {
                 {
                     if partitioning.is_some() {
                         own_outputs.push(outputs.len());
-                        outputs.push(Output { stream: stream(to, side), fields: node.fields.clone(), lane });
+                        outputs.push(Output { stream: stream(to, side), fields: node.fields.clone(), group });
                     } else {
-                        readers.push((members.partition_point(|&(member, _)| member < to) - place, side));
+                        readers.push((members.partition_point(|&(member, _)| member < to) - stage, side));
                     }
                 }
             }
             for (side, (from, partitioning)) in node.inputs.iter().enumerate() {
                 let Some(partitioning) = partitioning.clone() else { continue };
-                let component = ids[&groups[*from]].clone();
+                let component = ids[&bolts[*from]].clone();
                 inputs.push(Input { component, stream: stream(at, side), partitioning });
-                layout.inputs.push((place, side));
+                layout.inputs.push((stage, side));
             }
-            layout.head = if node.inputs.is_empty() { place } else { layout.head };
+            layout.head = if node.inputs.is_empty() { stage } else { layout.head };
             let open = node.open.clone();
-            layout.stages.push(Stage { open, lane, shape, readers, outputs: own_outputs, replies });
+            layout.stages.push(Stage { open, group, shape, readers, outputs: own_outputs, replies });
         }
         let layout = Arc::new(layout);
-        let mut part = Part::new(ids[&group].clone(), move || Fused::new(layout.clone()));
-        (part.inputs, part.outputs) = (inputs, outputs);
+        let mut spec = BoltSpec::new(ids[&bolt].clone(), move || Fused::new(layout.clone()));
+        (spec.inputs, spec.outputs) = (inputs, outputs);
         for (at, node) in members {
             let state = Self::state_of(node).map(|state| &self.states[state]);
-            part.parallelism =
-                part.parallelism.max(node.parallelism).max(state.map_or(1, |state| state.parallelism));
-            part.config = part.config.merged(&node.config);
-            part.starts = part.starts.or(node.inputs.is_empty().then_some(lanes[at]));
-            part.commits.extend(matches!(node.role, Role::Update(_)).then_some(lanes[at]));
-            part.replies.extend(matches!(node.role, Role::Reply).then_some(lanes[at]));
-            part.is_volatile |= state.is_some_and(|state| state.is_in_memory);
+            spec.parallelism =
+                spec.parallelism.max(node.parallelism).max(state.map_or(1, |state| state.parallelism));
+            spec.config = spec.config.merged(&node.config);
+            spec.starts = spec.starts.or(node.inputs.is_empty().then_some(groups[at]));
+            spec.commits.extend(matches!(node.role, Role::Update(_)).then_some(groups[at]));
+            spec.replies.extend(matches!(node.role, Role::Reply).then_some(groups[at]));
+            spec.is_volatile |= state.is_some_and(|state| state.is_in_memory);
         }
-        part
+        spec
     }
 }

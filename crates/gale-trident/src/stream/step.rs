@@ -10,7 +10,7 @@ use gale_engine::{Context, Result, Shape, Tuple};
 use gale_model::assignment::TaskId;
 use gale_model::value::Row;
 
-use crate::batch::wiring::Lane;
+use crate::batch::wiring::BatchGroup;
 use crate::{BatchBolt, BatchCollector, Emitter};
 
 /// One operation, in one task, for one attempt at a batch.
@@ -23,14 +23,14 @@ pub trait Step {
     }
 }
 
-/// Called in each task. Its result is called for each batch.
+/// Opens an operation in a task. The `Starter` that it returns makes the operation's step for each batch.
 pub type Opener = Arc<dyn Fn(&mut Scope) -> Result<Starter> + Send + Sync>;
 pub type Starter = Box<dyn Fn() -> Box<dyn Step>>;
 
 /// What the operations in one task share.
 pub struct Scope<'a> {
     pub context: &'a Context,
-    /// By the node that holds each.
+    /// The task's open states, by their index in the graph.
     pub states: HashMap<usize, Rc<dyn Any>>,
 }
 
@@ -65,9 +65,9 @@ where
 #[derive(Clone)]
 pub struct Stage {
     pub open: Opener,
-    pub lane: Lane,
+    pub group: BatchGroup,
     pub shape: Shape,
-    /// Each reader in this bolt, by how far after this it comes, and its side.
+    /// Each stage of this bolt that reads this one: its distance from this stage, and which of its inputs this is.
     pub readers: Vec<(usize, usize)>,
     /// The bolt's outputs that carry its tuples to other bolts.
     pub outputs: Vec<usize>,
@@ -126,7 +126,7 @@ fn call_first(
     else {
         return Ok(());
     };
-    let about = out.about(stage.shape.fields());
+    let info = out.info(stage.shape.fields());
     let mut pass_on = |row: Row| {
         let tuple = stage.shape.tuple(row, *task);
         for &(distance, side) in &stage.readers {
@@ -137,7 +137,7 @@ fn call_first(
         if stage.replies { out.reply(tuple.get(0)?) } else { Ok(()) }
     };
     let step = step.get_or_insert_with(start);
-    Emitter::run(about, scratch, &mut pass_on, |out| match input {
+    Emitter::run(info, scratch, &mut pass_on, |out| match input {
         Some((side, tuple)) => step.take(side, tuple, out),
         None => step.finish(out),
     })
@@ -162,7 +162,7 @@ impl BatchBolt for Fused {
 
     fn finish(&mut self, mut steps: Steps, out: &mut BatchCollector) -> Result<()> {
         for at in 0..self.running.len() {
-            if self.running[at].stage.lane == out.lane {
+            if self.running[at].stage.group == out.group {
                 self.call(&mut steps, at, None, out)?;
                 steps[at] = None;
             }

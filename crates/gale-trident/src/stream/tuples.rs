@@ -110,6 +110,6 @@ impl Step for Answer {
     }
 
     fn finish(&mut self, out: &mut Emitter) -> Result<()> {
-        if out.about.is_chosen { out.try_emit((format!("[{}]", self.0.join(",")),)) } else { Ok(()) }
+        if out.info.is_chosen { out.try_emit((format!("[{}]", self.0.join(",")),)) } else { Ok(()) }
     }
 }

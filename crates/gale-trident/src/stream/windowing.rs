@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use gale_engine::Shape;
-use gale_windows::logic::Cut;
+use gale_windows::logic::Assigner;
 use gale_windows::{Bounds, Extent, Window};
 
 use super::graph::Role;
@@ -62,8 +62,8 @@ impl Grouped {
                 "a Trident `window` has no event time, and takes its key from `group_by`".to_owned(),
             );
         }
-        let cut = match window.check().and_then(|()| Cut::new(&window)) {
-            Ok(cut) => cut,
+        let assigner = match window.check().and_then(|()| Assigner::new(&window)) {
+            Ok(assigner) => assigner,
             Err(error) => {
                 stream.mistake(error.to_string());
                 return stream.then("window", fields, super::passing_on());
@@ -72,14 +72,18 @@ impl Grouped {
         stream.picker("window", &aggregation.reads);
         let merging = aggregation.merging(0);
         // Time alone puts all of a batch in the same windows, so combiners can run before the network.
-        let is_combined = merging.is_some() && !cut.counts_tuples();
+        let is_combined = merging.is_some() && !assigner.counts_tuples();
         let input = if is_combined { stream.partial(key, aggregation.clone()) } else { stream.clone() };
         let sharding = Sharding(key.iter().map(|field| input.position("group_by", field)).collect());
         let plan = Arc::new(Plan {
-            cut,
+            assigner,
             key: input.picker("group_by", key),
             sharding: sharding.clone(),
-            about: format!("{cut} for each {key:?}, with {:?} of {:?}", aggregation.fields, input.fields()),
+            description: format!(
+                "{assigner} for each {key:?}, with {:?} of {:?}",
+                aggregation.fields,
+                input.fields()
+            ),
             input: input.shape(),
             parts: Shape::new("trident", "window", &aggregation.fields),
             aggregation,
@@ -88,7 +92,7 @@ impl Grouped {
         });
         let handle =
             StateHandle::new(&stream.graph, Windows { map: Map::opaque(storage), plan: plan.clone() });
-        stream.graph.borrow_mut().states[handle.position].window = Some(cut);
+        stream.graph.borrow_mut().states[handle.position].window = Some(assigner);
         let open = handle.opener(move |state| Committing::new(state, plan.clone()));
         let input = input.partition(Partitioning::custom(move || sharding.clone()));
         input.then_as(Role::Update(handle.position), "window", fields, open)

@@ -13,10 +13,10 @@ use std::sync::Arc;
 use gale_engine::{Context, CustomGrouping, Result, Shape, Tuple};
 use gale_model::assignment::TaskId;
 use gale_model::value::{Encoded, KEY_GROUPS, Row, Rows, key_group};
-use gale_windows::logic::Cut;
+use gale_windows::logic::Assigner;
 
 use self::shard::WindowState;
-use crate::batch::partitioning::place_of;
+use crate::batch::partitioning::task_index_of;
 use crate::keys::Picker;
 use crate::stream::step::Step;
 use crate::{Aggregation, Emitter, Guarantee, Map, MapState, State, StateFactory};
@@ -26,17 +26,17 @@ const SHARDS: usize = 64;
 
 /// What one window operation does.
 pub struct Plan {
-    pub cut: Cut,
+    pub assigner: Assigner,
     pub key: Picker,
     pub sharding: Sharding,
-    /// Words that tell whether stored state fits.
-    pub about: String,
+    /// Stored with the state, to refuse state that another kind of window wrote.
+    pub description: String,
     pub input: Shape,
     pub aggregation: Aggregation,
     /// If all are combiners: what merges their results, whose shape is `parts`. No tuples are kept then.
     pub merging: Option<Aggregation>,
     pub parts: Shape,
-    /// Whether the input is keys with such results.
+    /// Whether each input tuple is a key and its partial results, and not a raw tuple.
     pub is_combined: bool,
 }
 
@@ -56,7 +56,7 @@ impl Sharding {
 
 impl CustomGrouping for Sharding {
     fn choose(&mut self, tuple: &Tuple, targets: &[TaskId], chosen: &mut Vec<TaskId>) -> Result<()> {
-        chosen.push(targets[place_of(self.shard_of(tuple.values()) as u64, targets.len())]);
+        chosen.push(targets[task_index_of(self.shard_of(tuple.values()) as u64, targets.len())]);
         Ok(())
     }
 }
@@ -91,7 +91,8 @@ impl StateFactory for Windows {
     }
 
     fn open(&self, context: &Context) -> Result<Shards> {
-        let is_own = |shard: &usize| place_of(*shard as u64, context.task_count()) == context.task_index();
+        let is_own =
+            |shard: &usize| task_index_of(*shard as u64, context.task_count()) == context.task_index();
         let dues = (0..self.plan.sharding.count()).filter(is_own).map(|shard| (shard, Some(i64::MIN)));
         Ok(Shards { map: self.map.open(context)?, dues: dues.collect() })
     }
@@ -117,23 +118,23 @@ impl Step for Committing {
     }
 
     fn finish(&mut self, out: &mut Emitter) -> Result<()> {
-        let (Shards { map, dues }, about, mut results) =
-            (&mut *self.state.borrow_mut(), out.about, Rows::default());
-        // What a failed attempt noted of the shards no longer holds in its replay.
-        let touches_all = about.batch.is_replay() || about.moment.is_last;
+        let (Shards { map, dues }, info, mut results) =
+            (&mut *self.state.borrow_mut(), out.info, Rows::default());
+        // A failed attempt may have changed `dues`, so its replay visits every shard.
+        let touches_all = info.batch.is_replay() || info.commit_time.is_last;
         let mut touched = Vec::from_iter(dues.iter_mut().filter(|(shard, due)| {
             touches_all
                 || !self.by_shard[*shard].is_empty()
-                || due.is_some_and(|due| due <= about.moment.unix_ms)
+                || due.is_some_and(|due| due <= info.commit_time.unix_ms)
         }));
-        map.begin_commit(about.batch)?;
+        map.begin_commit(info.batch)?;
         map.update(Vec::from_iter(touched.iter().map(|(shard, _)| (*shard,))), |at, stored| {
             let (shard, due) = &mut *touched[at];
             let state;
-            (state, *due) = shard::commit(&self.plan, stored, &self.by_shard[*shard], about, &mut results)?;
+            (state, *due) = shard::commit(&self.plan, stored, &self.by_shard[*shard], info, &mut results)?;
             Ok(state)
         })?;
-        map.commit(about.batch)?;
+        map.commit(info.batch)?;
         results.iter().try_for_each(|row| out.try_emit(row))
     }
 }

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Plan;
 use crate::aggregate::step::{Aggregating, WhenEmpty};
-use crate::emitter::About;
+use crate::emitter::BatchInfo;
 use crate::keys::{Keys, Picker, of_key};
 use crate::stream::step::Step;
 use crate::{Aggregation, Emitter};
@@ -26,9 +26,9 @@ const VERSION: u32 = 1;
 pub struct WindowState {
     version: u32,
     windows: String,
-    /// That of the last commit, since a clock may be set back.
+    /// The time of the last commit. Later commits never use an earlier one, even if the clock is set back.
     unix_ms: i64,
-    /// In a tuple's encoding, since JSON cannot hold all that a tuple can, and then in Base64.
+    /// Each key's windows, as Base64 of the tuple encoding, since JSON cannot hold all that a tuple can.
     keys: String,
 }
 
@@ -39,7 +39,7 @@ struct OfKey {
     tuples: Tuples,
 }
 
-/// For aggregates that cannot be merged.
+/// One key's raw tuples, kept for aggregates that cannot be merged.
 #[derive(Default, Serialize, Deserialize)]
 struct Tuples {
     /// Each with its time, which never falls.
@@ -68,10 +68,10 @@ impl WindowState {
     fn read(&self, plan: &Plan) -> Result<Vec<(OwnedRow, OfKey)>> {
         ensure!(self.version <= VERSION, "the stored windows are from a later Gale");
         ensure!(
-            self.windows == plan.about,
+            self.windows == plan.description,
             "the map holds {}, but the operation now has {}; give it a new map",
             self.windows,
-            plan.about
+            plan.description
         );
         let read = || -> Result<_> {
             let bytes = STANDARD.decode(&self.keys)?;
@@ -86,18 +86,19 @@ pub(super) fn commit(
     plan: &Plan,
     stored: Option<WindowState>,
     input: &Rows,
-    about: About,
+    info: BatchInfo,
     results: &mut Rows,
 ) -> Result<(WindowState, Option<i64>)> {
-    let now = stored.as_ref().map_or(i64::MIN, |stored| stored.unix_ms).max(about.moment.unix_ms);
-    let (cut, mut picker, mut keys, mut all) = (&plan.cut, plan.key.clone(), Keys::default(), Vec::new());
+    let now = stored.as_ref().map_or(i64::MIN, |stored| stored.unix_ms).max(info.commit_time.unix_ms);
+    let (assigner, mut picker, mut keys, mut all) =
+        (&plan.assigner, plan.key.clone(), Keys::default(), Vec::new());
     for (key, windows) in stored.map(|stored| stored.read(plan)).transpose()?.into_iter().flatten() {
         keys.number(key.as_row());
         all.push(windows);
     }
     let merge = |value: &mut OwnedRow, more: &OwnedRow| {
         let merging = plan.merging.as_ref().context("these aggregates cannot be merged")?;
-        *value = summarise(merging, &plan.parts, [value.as_row(), more.as_row()], about)?.at(0).into();
+        *value = summarise(merging, &plan.parts, [value.as_row(), more.as_row()], info)?.at(0).into();
         Ok(())
     };
     for row in input.iter() {
@@ -108,12 +109,13 @@ pub(super) fn commit(
                 continue;
             }
             Some(_) if plan.is_combined => row.after(picker.width()).into(),
-            Some(_) => summarise(&plan.aggregation, &plan.input, [row], about)?.at(0).into(),
+            Some(_) => summarise(&plan.aggregation, &plan.input, [row], info)?.at(0).into(),
         };
-        windows.panes.merging(merge).add(cut, now, value)?;
+        windows.panes.merging(merge).add(assigner, now, value)?;
     }
 
-    let until = if about.moment.is_last { END_OF_INPUT } else { now + i64::from(cut.counts_tuples()) };
+    let until =
+        if info.commit_time.is_last { END_OF_INPUT } else { now + i64::from(assigner.counts_tuples()) };
     let (mut kept, mut dues, mut scratch) = (Vec::new(), Vec::new(), Vec::new());
     for (key, mut windows) in keys.rows.iter().zip(all) {
         let OfKey { cursor, panes, tuples } = &mut windows;
@@ -123,20 +125,20 @@ pub(super) fn commit(
             Ok(())
         };
         if plan.merging.is_some() {
-            cut.advance(cursor, &mut panes.merging(merge), until, |panes, closed| {
+            assigner.advance(cursor, &mut panes.merging(merge), until, |panes, closed| {
                 emit(panes.total()?.as_row(), closed.bounds)
             })?;
         } else {
-            cut.advance(cursor, tuples, until, |tuples, closed| {
+            assigner.advance(cursor, tuples, until, |tuples, closed| {
                 let rows = tuples.inside.iter().map(|(_, row)| row.as_row());
-                summarise(&plan.aggregation, &plan.input, rows, about)?
+                summarise(&plan.aggregation, &plan.input, rows, info)?
                     .iter()
                     .try_for_each(|row| emit(row, closed.bounds))
             })?;
         }
         let waiting = panes.first_waiting().or(tuples.first_waiting());
-        if !about.moment.is_last && !cut.is_spent(cursor, waiting) {
-            dues.extend(cut.due(cursor, waiting));
+        if !info.commit_time.is_last && !assigner.is_spent(cursor, waiting) {
+            dues.extend(assigner.due(cursor, waiting));
             kept.push((OwnedRow::from(key), windows));
         }
     }
@@ -144,7 +146,7 @@ pub(super) fn commit(
     let encoded =
         kept.to_row(&mut scratch).context("the open windows are too large; use combiners, or a key")?;
     let keys = STANDARD.encode(encoded.as_bytes());
-    let state = WindowState { version: VERSION, windows: plan.about.clone(), unix_ms: now, keys };
+    let state = WindowState { version: VERSION, windows: plan.description.clone(), unix_ms: now, keys };
     Ok((state, dues.into_iter().min()))
 }
 
@@ -153,10 +155,10 @@ fn summarise<'a>(
     aggregation: &Aggregation,
     shape: &Shape,
     rows: impl IntoIterator<Item = Row<'a>>,
-    about: About,
+    info: BatchInfo,
 ) -> Result<Rows> {
     let mut step = Aggregating::new(Picker::new([]), aggregation, WhenEmpty::None);
-    Emitter::collect(About { fields: &aggregation.fields, ..about }, |out| {
+    Emitter::collect(BatchInfo { fields: &aggregation.fields, ..info }, |out| {
         rows.into_iter().try_for_each(|row| step.take(0, &shape.tuple(row, TaskId::MAX), out))?;
         step.finish(out)
     })

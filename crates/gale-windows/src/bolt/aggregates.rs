@@ -4,8 +4,8 @@ use anyhow::Result;
 use gale_engine::{Collector, Key, Keyed, States, Streams, Tuple};
 use gale_model::value::RowWriter;
 
-use super::Shelf;
-use super::rules::{Progress, Rules};
+use super::WindowOperator;
+use super::timing::{Progress, Timing};
 use crate::logic::{END_OF_INPUT, Panes};
 use crate::{Aggregate, Bounds};
 
@@ -29,7 +29,7 @@ fn merge<A: Aggregate>(aggregate: &A) -> impl Fn(&mut A::Value, &A::Value) -> Re
     }
 }
 
-impl<A: Aggregate> Shelf for Aggregates<A> {
+impl<A: Aggregate> WindowOperator for Aggregates<A> {
     fn declare(&self, key: &[String], streams: &mut Streams) {
         streams.declare([key, &self.aggregate.fields(), &crate::names(Bounds::FIELDS)].concat());
     }
@@ -45,7 +45,7 @@ impl<A: Aggregate> Shelf for Aggregates<A> {
     #[inline(always)]
     fn add(
         &mut self,
-        rules: &Rules,
+        timing: &Timing,
         key: &Key,
         time: i64,
         input: &Tuple,
@@ -53,30 +53,36 @@ impl<A: Aggregate> Shelf for Aggregates<A> {
     ) -> Result<Option<i64>> {
         let value = self.aggregate.value_of(input)?;
         let (progress, panes) = self.keys.get_or_default(key);
-        let time = rules.time_for(progress, time);
-        if panes.merging(merge(&self.aggregate)).add(&rules.cut, time, value)? {
-            if rules.advances_at_once() {
+        let time = timing.time_for(progress, time);
+        if panes.merging(merge(&self.aggregate)).add(&timing.assigner, time, value)? {
+            if timing.advances_at_once() {
                 return Ok(Some(time + 1));
             }
-            rules.arm(key, progress, panes.first_waiting(), out);
+            timing.reset_timer(key, progress, panes.first_waiting(), out);
         }
         Ok(None)
     }
 
-    fn advance(&mut self, rules: &Rules, key: &Key, until: i64, out: &mut Collector) -> Result<Option<i64>> {
+    fn advance(
+        &mut self,
+        timing: &Timing,
+        key: &Key,
+        until: i64,
+        out: &mut Collector,
+    ) -> Result<Option<i64>> {
         let Self { aggregate, keys, scratch } = self;
         let Some((progress, panes)) = keys.get_mut(key) else { return Ok(None) };
         progress.timer.take_if(|time| *time <= until);
         let mut store = panes.merging(merge(aggregate));
-        rules.cut.advance(&mut progress.cursor, &mut store, until, |panes, closed| {
+        timing.assigner.advance(&mut progress.cursor, &mut store, until, |panes, closed| {
             let row = aggregate.write(&panes.total()?, RowWriter::new(scratch).extend(key.values()))?;
-            out.emit(rules.timely(closed.bounds).write(row)?.finish()?);
+            out.emit(timing.not_behind_watermark(closed.bounds).write(row)?.finish()?);
             Ok(())
         })?;
         drop(store);
-        rules.arm(key, progress, panes.first_waiting(), out);
+        timing.reset_timer(key, progress, panes.first_waiting(), out);
         let due = progress.timer;
-        if until == END_OF_INPUT || rules.cut.is_spent(&progress.cursor, panes.first_waiting()) {
+        if until == END_OF_INPUT || timing.assigner.is_spent(&progress.cursor, panes.first_waiting()) {
             keys.remove(key);
         }
         Ok(due)

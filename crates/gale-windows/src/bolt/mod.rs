@@ -3,8 +3,8 @@
 mod aggregates;
 pub mod firing;
 pub mod inputs;
-mod rules;
 mod sources;
+mod timing;
 mod tuples;
 
 use std::cmp::Reverse;
@@ -17,12 +17,12 @@ use gale_engine::{
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::aggregates::Aggregates;
-use self::rules::Rules;
+use self::timing::Timing;
 pub(crate) use self::tuples::Tuples;
 use crate::Window;
 use crate::clock::{EventTimes, MAX_TIME};
-use crate::late::Late;
-use crate::logic::{Cut, END_OF_INPUT};
+use crate::late::LateTuples;
+use crate::logic::{Assigner, END_OF_INPUT};
 
 /// The bolt that [`Window::aggregate`] makes.
 pub type Aggregated<A> = WindowBolt<Aggregates<A>>;
@@ -32,22 +32,22 @@ pub type Windowed<B> = WindowBolt<Tuples<B>>;
 /// A bolt whose windows are in its keyed state: an [`Aggregated`] or a [`Windowed`].
 pub struct WindowBolt<S> {
     window: Window,
-    shelf: S,
+    operator: S,
     running: Option<Running>,
 }
 
 struct Running {
-    rules: Rules,
+    timing: Timing,
     times: Option<EventTimes>,
-    late: Late,
+    late: LateTuples,
     task_key: Key<'static>,
-    /// Whether the windows of tasks that a rescale removed have been seen to.
-    has_adopted: bool,
+    /// Whether the count windows of tasks that a rescale removed have been closed.
+    has_closed_orphans: bool,
 }
 
 /// Every key's windows, and what becomes of one that closes.
 #[allow(unused_variables)]
-pub trait Shelf: 'static {
+pub trait WindowOperator: 'static {
     fn declare(&self, key: &[String], streams: &mut Streams);
     fn state(&mut self, states: &mut States);
 
@@ -60,10 +60,11 @@ pub trait Shelf: 'static {
         Ok(())
     }
 
-    /// Files a tuple, and keeps its key's timer. It returns a time to advance to at once, if there is one.
+    /// Adds a tuple to its key's windows, and updates the key's timer. It returns a time if the caller must advance to
+    /// it now.
     fn add(
         &mut self,
-        rules: &Rules,
+        timing: &Timing,
         key: &Key,
         time: i64,
         input: &Tuple,
@@ -71,12 +72,13 @@ pub trait Shelf: 'static {
     ) -> Result<Option<i64>>;
 
     /// Closes a key's windows up to a time, and returns when the next is due.
-    fn advance(&mut self, rules: &Rules, key: &Key, until: i64, out: &mut Collector) -> Result<Option<i64>>;
+    fn advance(&mut self, timing: &Timing, key: &Key, until: i64, out: &mut Collector)
+    -> Result<Option<i64>>;
 
     /// Each key, with the time at which it is due.
     fn keys(&self) -> Vec<(Key<'static>, Option<i64>)>;
 
-    /// What is kept, in words that tell whether stored state fits.
+    /// Describes what is stored, so that state from another kind of window is refused.
     fn contents(&self) -> String;
 
     fn cleanup(&mut self, out: &mut Collector) -> Result<()> {
@@ -88,19 +90,19 @@ pub trait Shelf: 'static {
 #[derive(Serialize, Deserialize)]
 struct Saved {
     version: u32,
-    /// The windows that the state is of.
+    /// A description of the windows that wrote the state.
     windows: String,
 }
 
 const VERSION: u32 = 1;
 
-impl<S: Shelf> WindowBolt<S> {
-    pub(crate) fn new(window: Window, shelf: S) -> Self {
-        Self { window, shelf, running: None }
+impl<S: WindowOperator> WindowBolt<S> {
+    pub(crate) fn new(window: Window, operator: S) -> Self {
+        Self { window, operator, running: None }
     }
 
     fn wiring_check(&self) -> impl Fn(&Wiring) -> Result<()> + use<S> {
-        let (window, fields) = (self.window.clone(), self.shelf.reads());
+        let (window, fields) = (self.window.clone(), self.operator.reads());
         move |wiring| {
             window.check()?;
             if !window.key.is_empty() {
@@ -114,8 +116,8 @@ impl<S: Shelf> WindowBolt<S> {
         let Window { key, event_time, .. } = &self.window;
         let owner = if key.is_empty() { "task".to_owned() } else { key.join(", ") };
         let clock = if event_time.is_some() { "event" } else { "processing" };
-        let (cut, contents) = (Cut::new(&self.window)?, self.shelf.contents());
-        Ok(format!("{cut} for each {owner}, in {clock} time, with {contents}"))
+        let (assigner, contents) = (Assigner::new(&self.window)?, self.operator.contents());
+        Ok(format!("{assigner} for each {owner}, in {clock} time, with {contents}"))
     }
 
     /// In event time, a watermark beyond all times may be passed on well before the last flush.
@@ -127,37 +129,37 @@ impl<S: Shelf> WindowBolt<S> {
     /// Closes every window, in order of time across the keys.
     fn end(&mut self, out: &mut Collector) -> Result<()> {
         let Some(running) = &self.running else { return Ok(()) };
-        let keys = self.shelf.keys();
+        let keys = self.operator.keys();
         let turn = |due: Option<i64>, at: usize| Reverse((due.unwrap_or(END_OF_INPUT), at));
         let mut turns = BinaryHeap::from_iter((0..).zip(&keys).map(|(at, (_, due))| turn(*due, at)));
         while let Some(Reverse((until, at))) = turns.pop() {
-            let due = self.shelf.advance(&running.rules, &keys[at].0, until, out)?;
+            let due = self.operator.advance(&running.timing, &keys[at].0, until, out)?;
             turns.extend((until != END_OF_INPUT).then(|| turn(due, at)));
         }
         Ok(())
     }
 
-    /// No tuple will join the windows of a task that is gone, so a count there would never be full.
-    fn adopt(&mut self, out: &mut Collector) -> Result<()> {
-        let Some(running) = self.running.as_mut().filter(|running| !running.has_adopted) else {
+    /// Closes the count windows of tasks that a rescale removed. They get no more tuples, so they would never fill.
+    fn close_orphaned_windows(&mut self, out: &mut Collector) -> Result<()> {
+        let Some(running) = self.running.as_mut().filter(|running| !running.has_closed_orphans) else {
             return Ok(());
         };
-        running.has_adopted = true;
-        if !running.rules.is_per_key && running.rules.cut.counts_tuples() {
-            for (key, _) in self.shelf.keys().iter().filter(|(key, _)| *key != running.task_key) {
-                self.shelf.advance(&running.rules, key, END_OF_INPUT, out)?;
+        running.has_closed_orphans = true;
+        if !running.timing.is_per_key && running.timing.assigner.counts_tuples() {
+            for (key, _) in self.operator.keys().iter().filter(|(key, _)| *key != running.task_key) {
+                self.operator.advance(&running.timing, key, END_OF_INPUT, out)?;
             }
         }
         Ok(())
     }
 }
 
-impl<S: Shelf> Bolt for WindowBolt<S> {
+impl<S: WindowOperator> Bolt for WindowBolt<S> {
     fn declare(&self, streams: &mut Streams) {
-        self.shelf.declare(&self.window.key, streams.check(self.wiring_check()));
+        self.operator.declare(&self.window.key, streams.check(self.wiring_check()));
         if let Some(time) = &self.window.event_time {
             streams.event_time(time.clone());
-            Late::declare(streams, self.window.late_id());
+            LateTuples::declare(streams, self.window.late_id());
         }
     }
 
@@ -165,7 +167,7 @@ impl<S: Shelf> Bolt for WindowBolt<S> {
         if self.window.key.is_empty() {
             states.by_task();
         }
-        self.shelf.state(states);
+        self.operator.state(states);
     }
 
     fn prepare(&mut self, context: &Context, out: &mut Collector) -> Result<()> {
@@ -185,13 +187,17 @@ impl<S: Shelf> Bolt for WindowBolt<S> {
         let clock = if has_event_time { Clock::Event } else { Clock::Wall };
         let passed = if has_event_time { out.watermark() } else { i64::MIN };
         self.running = Some(Running {
-            rules: Rules { cut: Cut::new(&self.window)?, clock, is_per_key, passed },
+            timing: Timing { assigner: Assigner::new(&self.window)?, clock, is_per_key, passed },
             times: has_event_time.then(|| EventTimes::new(context)),
-            late: if has_event_time { Late::new(context, self.window.late_id()) } else { Late::default() },
+            late: if has_event_time {
+                LateTuples::new(context, self.window.late_id())
+            } else {
+                LateTuples::default()
+            },
             task_key: context.task_key(),
-            has_adopted: false,
+            has_closed_orphans: false,
         });
-        self.shelf.prepare(context, out)
+        self.operator.prepare(context, out)
     }
 
     #[inline]
@@ -199,13 +205,13 @@ impl<S: Shelf> Bolt for WindowBolt<S> {
         if input.is_tick() {
             return Ok(());
         }
-        let Running { rules, times, late, task_key, .. } =
+        let Running { timing, times, late, task_key, .. } =
             self.running.as_mut().context("it is not prepared")?;
         let time = match times {
-            None => Clock::now().max(rules.passed),
+            None => Clock::now().max(timing.passed),
             Some(times) => {
                 let time = times.of(input)?;
-                if rules.cut.is_late(time, out.watermark()) {
+                if timing.assigner.is_late(time, out.watermark()) {
                     late.send(input, time, out);
                     return Ok(());
                 }
@@ -213,15 +219,15 @@ impl<S: Shelf> Bolt for WindowBolt<S> {
             }
         };
         let own;
-        let key = if rules.is_per_key {
+        let key = if timing.is_per_key {
             own = input.key()?;
             &own
         } else {
             &*task_key
         };
-        if let Some(until) = self.shelf.add(rules, key, time, input, out)? {
+        if let Some(until) = self.operator.add(timing, key, time, input, out)? {
             // The input is in the state by now, so it is too late to make a dead letter of it.
-            self.shelf.advance(rules, key, until, out).map_err(Restart::because)?;
+            self.operator.advance(timing, key, until, out).map_err(Restart::because)?;
         }
         Ok(())
     }
@@ -230,11 +236,11 @@ impl<S: Shelf> Bolt for WindowBolt<S> {
         if self.has_ended(out) {
             return self.end(out);
         }
-        let rules = &mut self.running.as_mut().context("it is not prepared")?.rules;
-        if rules.is_on_the_wall() {
-            rules.passed = rules.passed.max(timer.time);
+        let timing = &mut self.running.as_mut().context("it is not prepared")?.timing;
+        if timing.is_processing_time() {
+            timing.passed = timing.passed.max(timer.time);
         }
-        self.shelf.advance(rules, &timer.key, timer.time, out).map(drop)
+        self.operator.advance(timing, &timer.key, timer.time, out).map(drop)
     }
 
     fn watermark(&mut self, out: &mut Collector) -> Result<()> {
@@ -242,12 +248,12 @@ impl<S: Shelf> Bolt for WindowBolt<S> {
             return self.end(out);
         }
         let running = self.running.as_mut().filter(|running| running.times.is_some());
-        running.into_iter().for_each(|running| running.rules.passed = out.watermark());
+        running.into_iter().for_each(|running| running.timing.passed = out.watermark());
         Ok(())
     }
 
     fn flush(&mut self, out: &mut Collector) -> Result<()> {
-        if self.has_ended(out) { self.end(out) } else { self.adopt(out) }
+        if self.has_ended(out) { self.end(out) } else { self.close_orphaned_windows(out) }
     }
 
     fn checkpoint(&mut self, checkpoint: &mut Checkpoint, _: &mut Collector) -> Result<()> {
@@ -255,6 +261,6 @@ impl<S: Shelf> Bolt for WindowBolt<S> {
     }
 
     fn cleanup(&mut self, out: &mut Collector) -> Result<()> {
-        self.shelf.cleanup(out)
+        self.operator.cleanup(out)
     }
 }

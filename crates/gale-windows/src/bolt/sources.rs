@@ -50,9 +50,9 @@ impl Sources {
     pub fn store(&mut self, input: &Tuple, shared: &mut Self) -> Stored {
         let new =
             || (input.source_component().into(), input.source_stream().into(), input.fields().into()).into();
-        let source = self.place(input, || {
-            let place = shared.place(input, new);
-            shared.0[place].clone()
+        let source = self.index_of(input, || {
+            let index = shared.index_of(input, new);
+            shared.0[index].clone()
         });
         Stored { source, task: input.source_task(), row: input.values().into() }
     }
@@ -61,7 +61,7 @@ impl Sources {
         self.0[stored.source].shape.tuple(stored.row.as_row(), stored.task)
     }
 
-    fn place(&mut self, input: &Tuple, new: impl FnOnce() -> Source) -> usize {
+    fn index_of(&mut self, input: &Tuple, new: impl FnOnce() -> Source) -> usize {
         let is_same = |source: &Source| {
             let (component, stream) = &*source.component_and_stream;
             component == input.source_component()

@@ -3,9 +3,9 @@
 use anyhow::{Context as _, Result};
 use gale_engine::{Collector, Context, Key, Keyed, List, Map, States, Streams, Tuple};
 
-use super::Shelf;
-use super::rules::{Progress, Rules};
+use super::WindowOperator;
 use super::sources::{Sources, Stored};
+use super::timing::{Progress, Timing};
 use crate::logic::{END_OF_INPUT, Span, Store};
 use crate::{Firing, WindowedBolt};
 
@@ -15,15 +15,15 @@ type Waiting = Map<(i64, u64), Stored>;
 pub struct Tuples<B> {
     bolt: B,
     sources: Sources,
-    /// With the number of tuples that have come, and their sources.
+    /// Each key's progress, its count of arrivals, and the streams that its tuples came on.
     progress: Keyed<(Progress, u64, Sources)>,
     waiting: Keyed<Waiting>,
-    /// Each with its position.
+    /// The tuples in the current window, each with its position.
     inside: Keyed<List<(i64, Stored)>>,
     expired: Keyed<List<Stored>>,
 }
 
-/// One key's part of them.
+/// One key's collections, as a `Store`.
 struct OfKey<'a> {
     waiting: &'a mut Waiting,
     inside: &'a mut List<(i64, Stored)>,
@@ -63,7 +63,7 @@ impl<B> Tuples<B> {
     }
 }
 
-impl<B: WindowedBolt> Shelf for Tuples<B> {
+impl<B: WindowedBolt> WindowOperator for Tuples<B> {
     fn declare(&self, _: &[String], streams: &mut Streams) {
         self.bolt.declare(streams);
     }
@@ -82,7 +82,7 @@ impl<B: WindowedBolt> Shelf for Tuples<B> {
 
     fn add(
         &mut self,
-        rules: &Rules,
+        timing: &Timing,
         key: &Key,
         time: i64,
         input: &Tuple,
@@ -90,17 +90,23 @@ impl<B: WindowedBolt> Shelf for Tuples<B> {
     ) -> Result<Option<i64>> {
         let ((progress, arrivals, sources), waiting) =
             (self.progress.get_or_default(key), self.waiting.get_or_default(key));
-        let time = rules.time_for(progress, time);
+        let time = timing.time_for(progress, time);
         *arrivals += 1;
         waiting.insert((time, *arrivals), sources.store(input, &mut self.sources));
-        if rules.advances_at_once() {
+        if timing.advances_at_once() {
             return Ok(Some(time + 1));
         }
-        rules.arm(key, progress, first(waiting), out);
+        timing.reset_timer(key, progress, first(waiting), out);
         Ok(None)
     }
 
-    fn advance(&mut self, rules: &Rules, key: &Key, until: i64, out: &mut Collector) -> Result<Option<i64>> {
+    fn advance(
+        &mut self,
+        timing: &Timing,
+        key: &Key,
+        until: i64,
+        out: &mut Collector,
+    ) -> Result<Option<i64>> {
         let Some((progress, _, sources)) = self.progress.get_mut(key) else { return Ok(None) };
         let mut store = OfKey {
             waiting: self.waiting.get_or_default(key),
@@ -108,14 +114,14 @@ impl<B: WindowedBolt> Shelf for Tuples<B> {
             expired: self.expired.get_or_default(key),
         };
         progress.timer.take_if(|time| *time <= until);
-        rules.cut.advance(&mut progress.cursor, &mut store, until, |store, closed| {
+        timing.assigner.advance(&mut progress.cursor, &mut store, until, |store, closed| {
             let window = Firing {
                 key,
-                bounds: rules.timely(closed.bounds),
+                bounds: timing.not_behind_watermark(closed.bounds),
                 inside: store.inside.as_deque(),
                 expired: store.expired.as_deque(),
                 fresh: closed.fresh,
-                is_last: closed.is_last && rules.is_per_key,
+                is_last: closed.is_last && timing.is_per_key,
                 sources,
             };
             self.bolt.execute(&window, out)?;
@@ -126,9 +132,10 @@ impl<B: WindowedBolt> Shelf for Tuples<B> {
             Ok(())
         })?;
         let waiting = store.first_waiting();
-        rules.arm(key, progress, waiting, out);
+        timing.reset_timer(key, progress, waiting, out);
         let due = progress.timer;
-        if until == END_OF_INPUT || store.expired.is_empty() && rules.cut.is_spent(&progress.cursor, waiting)
+        if until == END_OF_INPUT
+            || store.expired.is_empty() && timing.assigner.is_spent(&progress.cursor, waiting)
         {
             self.progress.remove(key);
             self.waiting.remove(key);

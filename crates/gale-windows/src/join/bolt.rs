@@ -7,14 +7,14 @@ use gale_engine::{
 };
 
 use super::buffer::Buffers;
-use super::intervals::Waits;
-use super::reach::Reach;
+use super::intervals::IntervalJoin;
+use super::range::JoinRange;
 use super::select::{Output, Selection, Selector};
-use super::windows::Piles;
+use super::windows::WindowBuffers;
 use super::{Join, Side, Source, can_match, wiring};
 use crate::bolt::inputs;
 use crate::clock::EventTimes;
-use crate::late::Late;
+use crate::late::LateTuples;
 use crate::logic::next_multiple;
 
 /// The version of what a join stores.
@@ -25,7 +25,7 @@ pub struct JoinBolt {
     join: Join,
     selectors: Vec<Selector>,
     buffers: Buffers,
-    piles: Piles,
+    window_buffers: WindowBuffers,
     task: Option<Task>,
     stored: Vec<u8>,
 }
@@ -33,14 +33,14 @@ pub struct JoinBolt {
 /// What `prepare` works out.
 struct Task {
     sources: [Source; 2],
-    reach: Reach,
+    range: JoinRange,
     keeps: [bool; 2],
-    /// For the timers of windows.
+    /// The key under which a windowed join sets its timers.
     own_key: Key<'static>,
     selection: Selection,
-    /// What gives stored tuples and timers their meaning.
+    /// The join's definition. It is saved with each checkpoint, so that another join's state is refused.
     layout: serde_json::Value,
-    event_time: Option<(EventTimes, Late)>,
+    event_time: Option<(EventTimes, LateTuples)>,
     /// The latest processing time, so that a clock which is set back opens no closed window.
     now: i64,
     emitted: Vec<u8>,
@@ -48,20 +48,20 @@ struct Task {
 
 impl JoinBolt {
     pub(super) fn new(join: Join, fields: &str) -> Self {
-        let (buffers, piles, stored) = Default::default();
-        Self { join, selectors: Selector::parse_all(fields), buffers, piles, task: None, stored }
+        let (buffers, window_buffers, stored) = Default::default();
+        Self { join, selectors: Selector::parse_all(fields), buffers, window_buffers, task: None, stored }
     }
 
     /// Refuses a join that makes no sense. A run or a submit does too, and also checks the bolt's inputs.
     pub fn check(&self) -> Result<()> {
-        let (sources, reach) = self.join.checked()?;
-        Selection::new(&self.selectors, sources, reach.times()).map(drop)
+        let (sources, range) = self.join.checked()?;
+        Selection::new(&self.selectors, sources, range.times()).map(drop)
     }
 
     /// How many keys have tuples waiting in this task.
     pub fn waiting_keys(&self) -> usize {
-        let piled = self.piles.all().flat_map(Pile::iter).map(|tuple| tuple.key.as_bytes());
-        self.buffers.keys() + HashSet::from_iter(piled).len()
+        let buffered = self.window_buffers.all().flat_map(Pile::iter).map(|tuple| tuple.key.as_bytes());
+        self.buffers.keys() + HashSet::from_iter(buffered).len()
     }
 }
 
@@ -79,45 +79,46 @@ impl Bolt for JoinBolt {
     fn declare(&self, streams: &mut Streams) {
         let (join, selectors) = (self.join.clone(), self.selectors.clone());
         streams.declare(self.selectors.iter().map(|selector| &selector.name)).check(move |wiring| {
-            let (sources, reach) = join.checked()?;
-            wiring::check(wiring, sources, &Selection::new(&selectors, sources, reach.times())?.columns)
+            let (sources, range) = join.checked()?;
+            wiring::check(wiring, sources, &Selection::new(&selectors, sources, range.times())?.columns)
         });
         if let Some(event_time) = self.join.event_time.clone() {
-            let delay = self.join.reach.as_ref().map(|reach| reach.output_delay());
+            let delay = self.join.range.as_ref().map(|range| range.output_delay());
             streams.event_time(event_time.delay_output(delay.unwrap_or_default()));
-            Late::declare(streams, &self.join.late_stream);
+            LateTuples::declare(streams, &self.join.late_stream);
         }
     }
 
     fn state(&mut self, states: &mut States) {
-        // A windowed join leaves the buffers empty, but its snapshots name them.
+        // A windowed join does not use the interval buffers, but its stored snapshots name them.
         self.buffers.keep(states);
-        if let Ok(Reach::Windows { .. }) = self.join.reach {
-            self.piles.keep(states);
+        if let Ok(JoinRange::Windows { .. }) = self.join.range {
+            self.window_buffers.keep(states);
         }
     }
 
     fn prepare(&mut self, context: &Context, out: &mut Collector) -> Result<()> {
-        let (join, (sources, reach)) = (&self.join, self.join.checked()?);
-        let selection = Selection::new(&self.selectors, sources, reach.times())?;
+        let (join, (sources, range)) = (&self.join, self.join.checked()?);
+        let selection = Selection::new(&self.selectors, sources, range.times())?;
         inputs::check_settings(context)?;
         wiring::check(&context.wiring(), sources, &selection.columns)?;
 
         let stored =
             Side::BOTH.map(|side| Vec::from_iter(selection.columns.iter().filter_map(|it| it.path(side))));
         let layout =
-            serde_json::json!([FORMAT, sources, join.keeps, reach, join.event_time.is_some(), stored]);
+            serde_json::json!([FORMAT, sources, join.keeps, range, join.event_time.is_some(), stored]);
         ensure!(
-            self.buffers.keys() == 0 && self.piles.next_end().is_none()
+            self.buffers.keys() == 0 && self.window_buffers.next_end().is_none()
                 || context.restored::<serde_json::Value>()?.iter().all(|old| *old == layout),
             "the stored tuples are of a join with other streams, keys, times or selected fields; \
              change it back, or start afresh with `gale state discard`"
         );
         let event_time = join.event_time.as_ref();
         let task = Task {
-            event_time: event_time.map(|_| (EventTimes::new(context), Late::new(context, &join.late_stream))),
+            event_time: event_time
+                .map(|_| (EventTimes::new(context), LateTuples::new(context, &join.late_stream))),
             sources: sources.clone(),
-            reach,
+            range,
             keeps: join.keeps,
             own_key: context.task_key(),
             selection,
@@ -125,8 +126,8 @@ impl Bolt for JoinBolt {
             now: i64::MIN,
             emitted: Vec::new(),
         };
-        // After a rescale, tuples come without the timers of the task that had them.
-        if let Some(end) = self.piles.next_end() {
+        // A rescale moves stored tuples here without the timers of the task that had them.
+        if let Some(end) = self.window_buffers.next_end() {
             out.set_timer(&task.own_key, task.clock(), end);
         }
         self.task = Some(task);
@@ -138,7 +139,7 @@ impl Bolt for JoinBolt {
         let side = wiring::side_of(input.source_component(), input.source_stream(), &task.sources)?;
         let time = if let Some((times, late)) = &mut task.event_time {
             let time = times.of(input)?;
-            if task.reach.is_late(time, out.watermark()) {
+            if task.range.is_late(time, out.watermark()) {
                 late.send(input, time, out);
                 return Ok(());
             }
@@ -153,17 +154,17 @@ impl Bolt for JoinBolt {
             return Ok(());
         }
         let row = task.selection.stored(side, input, &mut self.stored)?;
-        match task.reach {
-            Reach::Windows { slide, .. } => {
+        match task.range {
+            JoinRange::Windows { slide, .. } => {
                 let end = next_multiple(time, slide);
-                if self.piles.add(side, end, &Filed { key: values, time, row }) {
+                if self.window_buffers.add(side, end, &Filed { key: values, time, row }) {
                     out.set_timer(&task.own_key, clock, end);
                 }
                 Ok(())
             }
-            Reach::Interval(waits) => {
+            JoinRange::Interval(waits) => {
                 let mut output = task.output(out);
-                Waits(waits).arrive((side, time, row), (&key, clock), &mut self.buffers, &mut output)
+                IntervalJoin(waits).arrive((side, time, row), (&key, clock), &mut self.buffers, &mut output)
             }
         }
     }
@@ -171,18 +172,18 @@ impl Bolt for JoinBolt {
     fn timer(&mut self, timer: &Timer, out: &mut Collector) -> Result<()> {
         let Some(task) = &mut self.task else { return Ok(()) };
         task.now = task.now.max(timer.time);
-        let (length, slide) = match task.reach {
-            Reach::Windows { length, slide, .. } => (length, slide),
-            Reach::Interval(waits) => {
-                return Waits(waits).settle(timer, &mut self.buffers, &mut task.output(out));
+        let (length, slide) = match task.range {
+            JoinRange::Windows { length, slide, .. } => (length, slide),
+            JoinRange::Interval(waits) => {
+                return IntervalJoin(waits).settle(timer, &mut self.buffers, &mut task.output(out));
             }
         };
-        // No timer that is set at the end of input would fire.
+        // A timer that is set at the end of input would never fire, so close every window now.
         let now = if out.watermark() == i64::MAX { i64::MAX } else { timer.time };
-        while let Some(end) = self.piles.next_end().filter(|&end| end <= now) {
-            self.piles.close(end, (length, slide), &mut task.output(out))?;
+        while let Some(end) = self.window_buffers.next_end().filter(|&end| end <= now) {
+            self.window_buffers.close(end, (length, slide), &mut task.output(out))?;
         }
-        if let Some(end) = self.piles.next_end() {
+        if let Some(end) = self.window_buffers.next_end() {
             out.set_timer(&task.own_key, timer.clock, end);
         }
         Ok(())

@@ -1,4 +1,4 @@
-//! A join by interval. A tuple is paired as it arrives, and each key has one timer, for the first that can have no
+//! A join by interval. A tuple is paired as it arrives. Each key has one timer, for when its earliest tuple can have no
 //! more partners.
 
 use anyhow::Result;
@@ -11,10 +11,10 @@ use super::{Side, can_match};
 
 /// By side, how many milliseconds after a tuple its partner may be.
 #[derive(Clone, Copy)]
-pub struct Waits(pub [i64; 2]);
+pub struct IntervalJoin(pub [i64; 2]);
 
-impl Waits {
-    /// When a tuple leaves.
+impl IntervalJoin {
+    /// The time from which a tuple can have no more partners, and is removed.
     #[inline]
     fn due(self, side: Side, time: i64) -> i64 {
         time + self.0[side as usize] + 1
@@ -56,7 +56,7 @@ impl Waits {
     pub fn settle(self, timer: &Timer, buffers: &mut Buffers, output: &mut Output) -> Result<()> {
         let mut buffer = buffers.of(&timer.key);
         let mut next = self.settle_at(timer.time, &mut buffer, output)?;
-        // No timer that is set at the end of input would fire.
+        // A timer that is set at the end of input would never fire, so settle every tuple now.
         while let Some(due) = next.filter(|_| output.out.watermark() == i64::MAX) {
             next = self.settle_at(due, &mut buffer, output)?;
         }

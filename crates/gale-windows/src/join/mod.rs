@@ -3,7 +3,7 @@
 mod bolt;
 mod buffer;
 mod intervals;
-mod reach;
+mod range;
 mod select;
 mod windows;
 mod wiring;
@@ -18,7 +18,7 @@ use gale_model::value::{Row, Value};
 use serde::{Deserialize, Serialize};
 
 pub use self::bolt::JoinBolt;
-use self::reach::Reach;
+use self::range::JoinRange;
 use crate::LATE_STREAM;
 
 /// What to join, and how near in time two tuples must be. [`select`](Self::select) makes the bolt.
@@ -41,8 +41,8 @@ pub struct Join {
     sources: Vec<Source>,
     /// By side, whether a tuple with no partner is emitted.
     keeps: [bool; 2],
-    /// Or why there is none.
-    reach: Result<Reach, String>,
+    /// The window or interval, or the reason that it is missing or invalid.
+    range: Result<JoinRange, String>,
     event_time: Option<EventTime>,
     late_stream: String,
 }
@@ -96,8 +96,8 @@ impl Join {
     /// Starts with the left stream, and the fields of its key. The bolt must take it by a fields grouping on them.
     pub fn new(left: impl Into<StreamId>, key: impl IntoIterator<Item: Into<String>>) -> Self {
         let (sources, late_stream) = (Vec::new(), LATE_STREAM.into());
-        let reach = Err("a join needs `tumbling`, `sliding` or `interval`".into());
-        Self { sources, keeps: [false; 2], reach, event_time: None, late_stream }.join(left, key)
+        let range = Err("a join needs `tumbling`, `sliding` or `interval`".into());
+        Self { sources, keeps: [false; 2], range, event_time: None, late_stream }.join(left, key)
     }
 
     /// Names the right stream and its key. Only pairs are emitted.
@@ -124,12 +124,12 @@ impl Join {
 
     /// Joins each window by itself when it closes, so a pair is emitted once for each window that has both.
     pub fn sliding(self, length: Duration, slide: Duration) -> Self {
-        Self { reach: Reach::windows(length, slide).map_err(|error| error.to_string()), ..self }
+        Self { range: JoinRange::windows(length, slide).map_err(|error| error.to_string()), ..self }
     }
 
     /// Pairs a left tuple with the right ones from `before` it until `after` it, both included, as they arrive.
     pub fn interval(self, before: Duration, after: Duration) -> Self {
-        Self { reach: Reach::interval(before, after).map_err(|error| error.to_string()), ..self }
+        Self { range: JoinRange::interval(before, after).map_err(|error| error.to_string()), ..self }
     }
 
     /// Takes each tuple's time from a field. Without this, it is the time of arrival.
@@ -149,7 +149,7 @@ impl Join {
         JoinBolt::new(self, fields)
     }
 
-    fn checked(&self) -> Result<(&[Source; 2], Reach)> {
+    fn checked(&self) -> Result<(&[Source; 2], JoinRange)> {
         ensure!(self.sources.len() > 1, "a join needs a second stream: `join`, `left_join` or `outer_join`");
         let sources = self.sources.as_array().context("a join takes two streams; chain joins for more")?;
         let [left, right] = sources;
@@ -161,7 +161,7 @@ impl Join {
             left.key,
             right.key
         );
-        Ok((sources, self.reach.clone().map_err(Error::msg)?))
+        Ok((sources, self.range.clone().map_err(Error::msg)?))
     }
 }
 

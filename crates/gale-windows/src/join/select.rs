@@ -71,12 +71,12 @@ impl Column {
 }
 
 /// A field's position, and the keys of the maps inside it.
-pub struct Place {
+pub struct FieldPath {
     position: usize,
     keys: Vec<String>,
 }
 
-impl Place {
+impl FieldPath {
     /// A field whose own name has dots is found first.
     pub fn of(path: &str, fields: &[String]) -> Option<Self> {
         let position = |name: &str| fields.iter().position(|field| field == name);
@@ -98,8 +98,8 @@ impl Place {
 #[derive(Default)]
 pub struct Selection {
     pub columns: Vec<Column>,
-    /// By side, where its stored values are in its tuples; known from the first of them.
-    places: [Option<Vec<Option<Place>>>; 2],
+    /// By side, where the selected values are in its tuples. They are resolved at that side's first tuple.
+    field_paths: [Option<Vec<Option<FieldPath>>>; 2],
 }
 
 impl Selection {
@@ -112,19 +112,19 @@ impl Selection {
             }
         }
         let columns = selectors.iter().map(|selector| selector.column(sources, times));
-        Ok(Self { columns: columns.collect::<Result<_>>()?, places: [None, None] })
+        Ok(Self { columns: columns.collect::<Result<_>>()?, field_paths: [None, None] })
     }
 
     /// What is stored of an input.
     #[inline]
     pub fn stored<'a>(&mut self, side: Side, input: &Tuple, scratch: &'a mut Vec<u8>) -> Result<Row<'a>> {
-        let places = self.places[side as usize].get_or_insert_with(|| {
+        let field_paths = self.field_paths[side as usize].get_or_insert_with(|| {
             let paths = self.columns.iter().filter_map(|column| column.path(side));
-            paths.map(|path| Place::of(path, input.fields())).collect()
+            paths.map(|path| FieldPath::of(path, input.fields())).collect()
         });
         let mut row = RowWriter::new(scratch);
-        for place in places {
-            row = row.push(&place.as_ref().and_then(|place| place.read(input.values())))?;
+        for field_path in field_paths {
+            row = row.push(&field_path.as_ref().and_then(|field_path| field_path.read(input.values())))?;
         }
         Ok(row.finish()?)
     }

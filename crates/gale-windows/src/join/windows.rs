@@ -1,4 +1,4 @@
-//! A join by windows. Tuples pile up by the end of their next window, and are matched by a hash table when it closes.
+//! A join by windows. Tuples are buffered by the end of their next window, and matched by a hash table when it closes.
 
 use anyhow::Result;
 use foldhash::{HashMap, HashMapExt};
@@ -8,11 +8,11 @@ use gale_model::value::Row;
 use super::select::Output;
 use super::{Side, can_match};
 
-/// By side.
+/// The buffered tuples of the left side and of the right.
 #[derive(Default)]
-pub struct Piles([Backlog; 2]);
+pub struct WindowBuffers([Backlog; 2]);
 
-impl Piles {
+impl WindowBuffers {
     pub fn keep(&mut self, states: &mut States) {
         let [left, right] = &mut self.0;
         states.keep_backlog("join-left", left).keep_backlog("join-right", right);
@@ -27,7 +27,7 @@ impl Piles {
         self.0.iter().filter_map(|side| side.piles().next()).map(Pile::due).min()
     }
 
-    /// Says whether it is the first of its side for the window that ends then.
+    /// Buffers a tuple, and says whether it is its side's first in the window that ends at `end`.
     #[inline]
     pub fn add(&mut self, side: Side, end: i64, tuple: &Filed) -> bool {
         self.0[side as usize].push(end, tuple)
@@ -46,10 +46,10 @@ impl Piles {
     }
 }
 
-/// A tuple of the side that is looked up.
-struct Link<'a> {
+/// A tuple of the smaller side, from which the hash table is built.
+struct BuildRow<'a> {
     row: Row<'a>,
-    /// The one before it with the same key.
+    /// The index of the previous tuple with the same key.
     earlier: Option<u32>,
     is_paired: bool,
 }
@@ -61,23 +61,23 @@ fn join(piles: &[Pile; 2], start: i64, end: i64, output: &mut Output) -> Result<
     let smaller = Side::from(piles[1].len() <= piles[0].len());
     let (larger, count) = (smaller.other(), piles[smaller as usize].len());
 
-    let mut links = Vec::with_capacity(count);
+    let mut build_rows = Vec::with_capacity(count);
     let mut latest = HashMap::<&[u8], u32>::with_capacity(count);
     for tuple in inside(smaller) {
-        let index = u32::try_from(links.len())?;
+        let index = u32::try_from(build_rows.len())?;
         let earlier = if can_match(tuple.key) { latest.insert(tuple.key.as_bytes(), index) } else { None };
-        links.push(Link { row: tuple.row, earlier, is_paired: false });
+        build_rows.push(BuildRow { row: tuple.row, earlier, is_paired: false });
     }
     for tuple in inside(larger) {
         let mut next = latest.get(tuple.key.as_bytes()).copied();
         if next.is_none() && keeps[larger as usize] {
             output.emit(larger.order(tuple.row, Row::default()), &times)?;
         }
-        while let Some(link) = next.map(|index| &mut links[index as usize]) {
-            output.emit(larger.order(tuple.row, link.row), &times)?;
-            (link.is_paired, next) = (true, link.earlier);
+        while let Some(built) = next.map(|index| &mut build_rows[index as usize]) {
+            output.emit(larger.order(tuple.row, built.row), &times)?;
+            (built.is_paired, next) = (true, built.earlier);
         }
     }
-    let mut alone = links.iter().filter(|link| keeps[smaller as usize] && !link.is_paired);
-    alone.try_for_each(|link| output.emit(smaller.order(link.row, Row::default()), &times))
+    let mut alone = build_rows.iter().filter(|built| keeps[smaller as usize] && !built.is_paired);
+    alone.try_for_each(|built| output.emit(smaller.order(built.row, Row::default()), &times))
 }

@@ -5,7 +5,7 @@ use gale_engine::Wiring;
 use gale_model::graph::Grouping;
 use gale_model::validate::listed;
 
-use super::select::{Column, Place};
+use super::select::{Column, FieldPath};
 use super::{Side, Source};
 use crate::bolt::inputs;
 
@@ -32,7 +32,7 @@ pub fn check(wiring: &Wiring, sources: &[Source; 2], columns: &[Column]) -> Resu
     };
     for column in columns {
         let has =
-            |side| column.path(side).is_some_and(|path| Place::of(path, fields[side as usize]).is_some());
+            |side| column.path(side).is_some_and(|path| FieldPath::of(path, fields[side as usize]).is_some());
         let known = |side: Side| format!("{} has: {}", sources[side as usize], listed(fields[side as usize]));
         match (column, Side::BOTH.map(has)) {
             (Column::Of(side, path), [false, false]) => {

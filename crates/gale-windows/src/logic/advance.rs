@@ -4,8 +4,8 @@ use anyhow::Result;
 use gale_model::value::RowWriter;
 use serde::{Deserialize, Serialize};
 
-use super::cut::{Rule, pane};
-use super::{Cut, next_multiple};
+use super::assigner::{Rule, pane};
+use super::{Assigner, next_multiple};
 
 /// The time to advance to when no more input will come.
 pub const END_OF_INPUT: i64 = i64::MAX;
@@ -30,10 +30,10 @@ impl Span {
 
 /// Holds one key's tuples, or what is left of them.
 pub trait Store {
-    /// The earliest of what waits. Of equal times, it is the first to have come.
+    /// The earliest tuple or pane that has yet to be admitted. Of equal times, it is the first to have come.
     fn first_waiting(&self) -> Option<Span>;
 
-    /// Moves that into the window. Positions never fall.
+    /// Moves the first waiting tuple or pane into the window. Positions never fall.
     fn admit(&mut self, position: i64) -> Result<()>;
 
     /// Takes out of the window what lies before a position. The last `fresh` admissions have been in no window.
@@ -97,7 +97,7 @@ impl Cursor {
     }
 }
 
-impl Cut {
+impl Assigner {
     /// The time at which there is next something to [`advance`](Self::advance) for.
     pub fn due(&self, cursor: &Cursor, waiting: Option<Span>) -> Option<i64> {
         let admission = waiting.filter(|_| self.counts_tuples()).map(|span| span.first + 1);
@@ -123,7 +123,8 @@ impl Cut {
             let waiting = store.first_waiting();
             let end = self.next_end(cursor, waiting);
             let reached = end.filter(|&end| end <= until);
-            // Tuples behind the watermark may still join a window of times alone, so that one is filled last.
+            // A time window takes tuples from behind the watermark until it closes, so admit its tuples only at the
+            // close.
             let may_admit = reached.is_some() || !matches!(self.0, Rule::TimeByTime { .. });
             match (waiting.filter(|span| may_admit && span.first < reached.unwrap_or(until)), reached) {
                 (Some(span), _) => {
@@ -156,7 +157,8 @@ impl Cut {
             Rule::TimeByTime { slide, .. } => {
                 Some(next_multiple(open(cursor.newest.is_some())?.first, slide))
             }
-            // Its tuples never grow too old, so it would otherwise give the same result for ever.
+            // A count never expires its tuples, so close it only if it has new ones, or it would repeat its result for
+            // ever.
             Rule::CountByTime { slide, .. } => Some(next_multiple(open(cursor.fresh > 0)?.first, slide)),
             Rule::Session { gap } => Some(open(cursor.newest.is_some())?.last + gap),
             Rule::TimeByCount { .. } | Rule::CountByCount { .. } => None,
@@ -180,7 +182,7 @@ impl Cut {
             Rule::TimeByTime { .. } | Rule::TimeByCount { .. } => span.first,
             Rule::CountByTime { .. } => cursor.admitted,
             Rule::CountByCount { length, slide } => pane(cursor.admitted, length, slide).first,
-            // All of a session stands at its start.
+            // Every tuple of a session has the session's start as its position.
             Rule::Session { .. } => cursor.newest.unwrap_or(span.first),
         };
         (cursor.time, cursor.newest) = (Some(cursor.not_before(span.last)), Some(position));

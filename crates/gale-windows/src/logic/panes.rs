@@ -5,15 +5,15 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
-use super::cut::{Rule, pane};
-use super::{Cut, Span, Store};
+use super::assigner::{Rule, pane};
+use super::{Assigner, Span, Store};
 
 /// The panes of one key.
 ///
 /// Those in the window are a queue made of two stacks, so a window costs three merges or so however many it spans.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Panes<V> {
-    /// The latest that waits, which takes nearly every tuple, so it is kept in place.
+    /// The latest waiting pane. It takes nearly every tuple, so it is kept outside the map.
     latest: Option<(Span, V)>,
     /// The others that wait, by their first time and then in the order in which they were filed.
     earlier: BTreeMap<(i64, u64), (Span, V)>,
@@ -22,7 +22,7 @@ pub struct Panes<V> {
     older: Vec<(i64, V)>,
     /// Its newer panes, the oldest first.
     newer: Vec<(i64, V)>,
-    /// All of those merged, but for the last, which may still grow.
+    /// The merge of all of `newer` but its last pane, which may still grow.
     sealed: Option<V>,
 }
 
@@ -63,20 +63,21 @@ pub struct Merging<'a, V, M> {
 }
 
 impl<V: Clone, M: Fn(&mut V, &V) -> Result<()>> Merging<'_, V, M> {
-    /// Takes the value of a tuple that is not late. It says whether that made a pane, so that [`Cut::due`] may be sooner.
+    /// Adds the value of a tuple that is not late. It returns true if that made a new pane, after which
+    /// [`Assigner::due`] may be sooner.
     #[inline(always)]
-    pub fn add(&mut self, cut: &Cut, time: i64, value: V) -> Result<bool> {
+    pub fn add(&mut self, assigner: &Assigner, time: i64, value: V) -> Result<bool> {
         match &mut self.panes.latest {
-            Some((span, so_far)) if span.first <= time && time <= span.last && !cut.counts_tuples() => {
+            Some((span, so_far)) if span.first <= time && time <= span.last && !assigner.counts_tuples() => {
                 (self.merge)(so_far, &value).map(|()| false)
             }
-            _ => self.add_elsewhere(cut, time, value),
+            _ => self.add_elsewhere(assigner, time, value),
         }
     }
 
     #[inline(never)]
-    fn add_elsewhere(&mut self, cut: &Cut, time: i64, value: V) -> Result<bool> {
-        let span = match cut.0 {
+    fn add_elsewhere(&mut self, assigner: &Assigner, time: i64, value: V) -> Result<bool> {
+        let span = match assigner.0 {
             Rule::Session { gap } => return self.add_to_session(gap, time, value),
             Rule::TimeByTime { length, slide } => {
                 if self.panes.latest.as_ref().is_some_and(|(latest, _)| time < latest.first)
@@ -106,9 +107,9 @@ impl<V: Clone, M: Fn(&mut V, &V) -> Result<()>> Merging<'_, V, M> {
         let mut whole = Span::at(time);
         let mut take_near = || {
             latest.take_if(|(span, _)| is_near(span)).or_else(|| {
-                let (&place, _) =
+                let (&key, _) =
                     earlier.range(..(time + gap, 0)).next_back().filter(|(_, (span, _))| is_near(span))?;
-                earlier.remove(&place)
+                earlier.remove(&key)
             })
         };
         while let Some((span, mut so_far)) = take_near() {

@@ -35,18 +35,18 @@ enum Saved {
 struct Drafts {
     /// A checkpoint may be restored under another name, while this topology goes on writing the drafts.
     topology: String,
-    /// The next run may have another.
+    /// The sink's folder. It is saved because the next run may write to another.
     folder: PathBuf,
     /// The id of the run that started without a checkpoint.
     first_run: String,
-    /// That of a task which starts from here.
+    /// The generation of a task that is restored from this checkpoint.
     generation: u64,
     files: Vec<Written>,
 }
 
 pub struct Committer {
     options: FileSink,
-    /// It lists no files.
+    /// What each checkpoint saves, but without the files.
     blank: Drafts,
     staging: Staging,
     own: OwnFolders,
@@ -54,7 +54,7 @@ pub struct Committer {
     roller: Roller,
     /// What must be published before anything else is done. It is `None` once that has happened.
     restored: Option<Vec<Drafts>>,
-    /// These were closed before the latest checkpoint.
+    /// Drafts that were closed before the latest checkpoint, and are published when it commits.
     decided: Vec<Written>,
     missing: Vec<Written>,
     has_swept: bool,
@@ -121,8 +121,8 @@ impl Committer {
         Ok(())
     }
 
-    /// Tries for as long as a batch may take, and then has the topology rolled back. A plain error could make a
-    /// dead letter of the input.
+    /// Retries `work` until the batch timeout, and then asks for a rollback. A plain error could make a dead letter of
+    /// the input.
     fn persist(&mut self, out: &mut Collector, work: impl Fn(&mut Self) -> io::Result<()>) -> Result<()> {
         let deadline = Instant::now() + self.options.batch.timeout();
         while let Err(error) = self.recover().and_then(|()| work(self)) {
@@ -212,7 +212,7 @@ impl Bolt for Committer {
         })
     }
 
-    /// A task that starts from the last checkpoint gets no other call in which to sit out an outage.
+    /// Finishes the recovery. A task that is restored from the final checkpoint has no other call in which to retry it.
     fn cleanup(&mut self, out: &mut Collector) -> Result<()> {
         if out.ending() == Some(Ending::Halted) { Ok(()) } else { self.persist(out, |_| Ok(())) }
     }

@@ -84,7 +84,7 @@ impl Roller {
     pub fn write(&mut self, buckets: &mut Buckets) -> io::Result<()> {
         self.close_due();
         let mut waiting = Vec::from_iter(buckets.unwritten());
-        // An open file gets its records before it may have to make way.
+        // Write to the open files first, since opening others may close them.
         waiting.sort_by_key(|bucket| !self.open.contains_key(&bucket.folder));
         for group in waiting.chunks_mut(MAX_AT_ONCE.min(self.rules.max_open_files)) {
             let mut jobs = Vec::from_iter(group.iter_mut().map(|bucket| Job {

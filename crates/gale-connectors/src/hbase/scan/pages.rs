@@ -153,7 +153,7 @@ async fn fetch(
     };
     let (columns, mut page, mut scratch) = (&mapping.names(), Page::default(), Vec::new());
     let scan = Scan { start: &range.start, stop: &range.stop, columns, keys_only: false, limit };
-    let found = client.scan(&mapping.table, &scan).await.map_err(|fault| mapping.blame(fault))?;
+    let found = client.scan(&mapping.table, &scan).await.map_err(|fault| mapping.add_context(fault))?;
     for (key, cells) in found.rows() {
         match decode(mapping, key, cells, &mut scratch) {
             Ok(row) => page.rows.push(row),

@@ -24,7 +24,7 @@ use crate::{KafkaBoltOptions, Subscription};
 const TIMEOUT: Duration = Duration::from_secs(15);
 const ABORT_TIMEOUT: Duration = Duration::from_secs(2);
 const LOOK_INTERVAL: Duration = Duration::from_micros(500);
-/// A transaction that follows another at once is told to try again.
+/// Kafka asks for a retry when a transaction directly follows another, so the pause is kept short.
 const DEFAULTS: &[(&str, &str)] = &[("retry.backoff.ms", "5")];
 
 pub struct Writer {
@@ -38,7 +38,7 @@ impl Writer {
     pub fn take_over(id: &str, options: &KafkaBoltOptions, topic: &str) -> Result<Self> {
         let (name, first) = (format!("gale-sink-{id}"), Partition { topic: topic.to_owned(), number: 0 });
         let mut properties = options.properties.clone();
-        // So Kafka holds back its answer while a transaction that changes it is being ended.
+        // With this, Kafka gives the stored txid only once a transaction that changes it has ended.
         properties.set("isolation.level", "read_committed");
         let source = Subscription {
             brokers: options.brokers.clone(),
@@ -83,7 +83,7 @@ impl Writer {
         element.set_offset(Offset::Offset(txid as i64))?;
         element.set_metadata(Note::default().to_metadata());
         self.producer.send_offsets_to_transaction(&marker, &self.group, TIMEOUT)?;
-        // The commit would wait for these too, but looks only ten times a second.
+        // The commit would wait for the records too, but it polls only ten times a second.
         let started = Instant::now();
         while self.producer.flush(Duration::ZERO).is_err() {
             std::thread::sleep(LOOK_INTERVAL);
@@ -111,7 +111,7 @@ impl Writer {
         Ok(())
     }
 
-    /// The next writer would do this, but readers wait for an open transaction until then.
+    /// Aborts the open transaction now. The next writer would too, but readers are blocked until then.
     fn abort(&self) {
         self.producer.purge(PurgeConfig::default().queue().inflight());
         _ = self.producer.flush(ABORT_TIMEOUT).and_then(|()| self.producer.abort_transaction(ABORT_TIMEOUT));

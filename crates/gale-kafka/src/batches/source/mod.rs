@@ -1,7 +1,7 @@
 //! The source. A batch is a range of offsets in each partition, and the progress is in Gale's state store. The group's
 //! offsets only show that progress, say where a new topology starts, and carry an operator's moves.
 
-mod keeper;
+mod committer;
 mod planner;
 mod reader;
 
@@ -17,7 +17,7 @@ use crate::picker::Picker;
 use crate::topics::Partition;
 use crate::{KafkaSpoutOptions, Record, RecordField};
 
-const CURE: &str = "to go on from another offset, move the group with `gale offsets`";
+const ADVICE: &str = "to go on from another offset, move the group with `gale offsets`";
 
 type Translator = Box<dyn FnMut(&Record, &mut Emitter) -> Result<()>>;
 
@@ -106,7 +106,7 @@ impl KafkaBatchSpout {
         let stored = brokers.committed(&[partition])?.remove(partition);
         ensure!(
             stored.is_some_and(|stored| to.move_to_follow(&stored).is_some()),
-            "{partition} has lost offset {missing}, which a batch needs; {CURE}"
+            "{partition} has lost offset {missing}, which a batch needs; {ADVICE}"
         );
         let earliest = brokers.bounds(&[partition])?[partition].earliest;
         let left = if missing < earliest { earliest.min(to.next) } else { to.next };

@@ -7,10 +7,10 @@ use anyhow::{Context as _, Result, bail, ensure};
 use gale_engine::Context;
 use gale_trident::Next;
 
-use super::keeper::{Keeper, Survey};
-use super::{CURE, KafkaPosition};
+use super::committer::{OffsetCommitter, Snapshot};
+use super::{ADVICE, KafkaPosition};
 use crate::brokers::{Bounds, Brokers};
-use crate::spout::positions::{Progress, Rules, Start};
+use crate::spout::positions::{Progress, Start, StartRules};
 use crate::topics::Partition;
 use crate::{KafkaSpoutOptions, Subscription};
 
@@ -19,14 +19,14 @@ const REMINDER: Duration = Duration::from_secs(30);
 
 pub struct Planner {
     source: Subscription,
-    rules: Rules,
-    keeper: Keeper,
+    rules: StartRules,
+    committer: OffsetCommitter,
     brokers: Option<Brokers>,
-    survey: Survey,
-    /// Whether the partitions that were there at the start have their origins.
+    snapshot: Snapshot,
+    /// Whether the first listing is done. A partition that appears later is new, and is read from its beginning.
     is_running: bool,
     bounds: BTreeMap<Partition, Bounds>,
-    /// What was so when each partition was first seen.
+    /// Each partition's start and end, as decided when it was first seen.
     origins: BTreeMap<Partition, Origin>,
     reported: Option<(String, Instant)>,
 }
@@ -41,10 +41,10 @@ impl Planner {
     pub fn start(options: &KafkaSpoutOptions, context: &Context) -> Result<Self> {
         Ok(Self {
             source: options.subscription(),
-            rules: Rules::new(options, context),
-            keeper: Keeper::start(options)?,
+            rules: StartRules::new(options, context),
+            committer: OffsetCommitter::start(options)?,
             brokers: None,
-            survey: Survey::default(),
+            snapshot: Snapshot::default(),
             is_running: false,
             bounds: BTreeMap::new(),
             origins: BTreeMap::new(),
@@ -54,11 +54,11 @@ impl Planner {
 
     /// Learns where every readable partition begins and ends, with two requests to each broker.
     pub fn refresh(&mut self) -> Result<impl Iterator<Item = &Partition>> {
-        if let Some(survey) = self.keeper.exchange.lock().survey.take() {
-            self.survey = survey;
+        if let Some(snapshot) = self.committer.shared.lock().snapshot.take() {
+            self.snapshot = snapshot;
         }
         let brokers = Brokers::take_or_connect(&mut self.brokers, &self.source)?;
-        self.bounds = brokers.bounds(&Vec::from_iter(&self.survey.readable))?;
+        self.bounds = brokers.bounds(&Vec::from_iter(&self.snapshot.readable))?;
         self.brokers = Some(brokers);
 
         for (partition, &bounds) in &self.bounds {
@@ -66,15 +66,16 @@ impl Planner {
                 self.origins.insert(partition.clone(), self.origin(partition, bounds));
             }
         }
-        self.is_running |= !(self.bounds.is_empty() && self.survey.gaps.is_empty());
+        self.is_running |= !(self.bounds.is_empty() && self.snapshot.unreadable.is_empty());
         self.report_problems()?;
         Ok(self.bounds.keys())
     }
 
     fn report_problems(&mut self) -> Result<()> {
-        let exchange = self.keeper.exchange.lock();
+        let shared = self.committer.shared.lock();
         let problems =
-            Vec::from_iter(self.survey.gaps.iter().chain(&exchange.problem).map(String::as_str)).join("; ");
+            Vec::from_iter(self.snapshot.unreadable.iter().chain(&shared.problem).map(String::as_str))
+                .join("; ");
         let is_known =
             self.reported.as_ref().is_some_and(|(text, time)| *text == problems && time.elapsed() < REMINDER);
         if !problems.is_empty() && !is_known {
@@ -85,9 +86,9 @@ impl Planner {
     }
 
     fn origin(&self, partition: &Partition, bounds: Bounds) -> Origin {
-        let stored = self.survey.stored.get(partition);
-        // A partition that was made after the topology began is wanted whole.
-        let has_run = || self.survey.stored.values().any(|commit| commit.note.topology_id.is_some());
+        let stored = self.snapshot.stored.get(partition);
+        // A partition that was created after the topology began is read from its beginning.
+        let has_run = || self.snapshot.stored.values().any(|commit| commit.note.topology_id.is_some());
         let is_new = self.is_running || stored.is_none() && has_run();
         let Start { progress: Progress { next, moved, end, .. }, missed, .. } =
             self.rules.start(None, stored, bounds, is_new);
@@ -105,7 +106,8 @@ impl Planner {
         from: &KafkaPosition,
         size: usize,
     ) -> Result<Next<KafkaPosition>> {
-        if let Some(moved) = self.survey.stored.get(partition).and_then(|stored| from.move_to_follow(stored))
+        if let Some(moved) =
+            self.snapshot.stored.get(partition).and_then(|stored| from.move_to_follow(stored))
         {
             return Ok(Next::Ready { plan: moved, tuples: 0 });
         }
@@ -114,18 +116,18 @@ impl Planner {
         let next = from.next;
         ensure!(
             next >= earliest,
-            "{partition} has lost the offsets {next} to {} unread; {CURE}",
+            "{partition} has lost the offsets {next} to {} unread; {ADVICE}",
             earliest - 1
         );
         ensure!(
             next <= end,
-            "{partition} ends at {end}, before offset {next}, as if it was made anew; {CURE}"
+            "{partition} ends at {end}, before offset {next}, as if it was made anew; {ADVICE}"
         );
         let to = end.min(origin.end.unwrap_or(end)).min(next.saturating_add(size as i64));
         Ok(if to > next {
             let plan = KafkaPosition { next: to, moved: from.moved.clone() };
             Next::Ready { plan, tuples: (to - next) as usize }
-        } else if origin.end.is_some() && self.survey.gaps.is_empty() {
+        } else if origin.end.is_some() && self.snapshot.unreadable.is_empty() {
             Next::Ended
         } else {
             Next::NotYet
@@ -137,6 +139,6 @@ impl Planner {
             let end = self.origins.get(&partition).and_then(|origin| origin.end);
             (partition, self.rules.commit_of(&Progress { next, moved, end, refused: None }))
         });
-        self.keeper.exchange.lock().wanted = commits.collect();
+        self.committer.shared.lock().wanted = commits.collect();
     }
 }

@@ -15,7 +15,8 @@ use crate::consumer::{Connection, Consumer, Event, Records, prefetch_bytes};
 use crate::topics::Partition;
 use crate::{KafkaSpoutOptions, Record};
 
-/// A partition that is started waits for the fetch under way, and so does a range that ends in a transaction's marker.
+/// Fetches are kept short, since a newly started partition waits for the one under way, as does a range that ends in a
+/// transaction's marker.
 const DEFAULTS: &[(&str, &str)] = &[("fetch.wait.max.ms", "25")];
 const LONGEST_WAIT: Duration = Duration::from_millis(100);
 
@@ -106,7 +107,7 @@ impl Reader {
 
     /// Buffers what comes until a partition gets further. It is false if the partition lacks its next offset.
     fn fetch(&mut self, wanted: usize) -> Result<bool> {
-        let (from, since, mut trouble) = (self.buffers[wanted].fetched, Instant::now(), None);
+        let (from, since, mut client_error) = (self.buffers[wanted].fetched, Instant::now(), None);
         while self.buffers[wanted].fetched == from {
             match self.consumer.poll() {
                 Some((index, Event::Records(records))) => {
@@ -120,19 +121,22 @@ impl Reader {
                 Some((index, Event::End(offset))) => {
                     self.buffers[index].fetched = offset.max(self.buffers[index].fetched)
                 }
-                // It meets the same again when its turn comes.
+                // Another partition's error recurs when that partition is read, and is handled then.
                 Some((index, _)) if index != wanted => self.consumer.stop(index),
                 Some((_, Event::OutOfRange(_))) => return Ok(false),
                 Some((_, Event::Error(reason))) => {
                     bail!("cannot read {}: {reason}", self.consumer.partition(wanted))
                 }
                 None => {
-                    trouble = std::iter::from_fn(|| self.consumer.fetcher.next_trouble()).last().or(trouble);
+                    client_error = std::iter::from_fn(|| self.consumer.fetcher.next_client_error())
+                        .last()
+                        .or(client_error);
                     if since.elapsed() > self.timeout
-                        || trouble.as_ref().is_some_and(|it| it.needs_new_client())
+                        || client_error.as_ref().is_some_and(|it| it.needs_new_client())
                     {
                         self.is_broken = true;
-                        let reason = trouble.map_or("Kafka sends nothing".to_owned(), |it| it.to_string());
+                        let reason =
+                            client_error.map_or("Kafka sends nothing".to_owned(), |it| it.to_string());
                         bail!("cannot read {} from offset {from}: {reason}", self.consumer.partition(wanted));
                     }
                     thread::park_timeout(LONGEST_WAIT);

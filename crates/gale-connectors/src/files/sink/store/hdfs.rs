@@ -80,7 +80,7 @@ impl Store for HdfsFolder {
     }
 
     fn publish(&self, file: &Written) -> io::Result<bool> {
-        match self.seize(&file.draft)? {
+        match self.take_lease(&file.draft)? {
             None => {}
             Some(_) if file.length == 0 => self.remove(&file.draft)?,
             Some(length) if length < file.length => return Err(too_short(file, length)),
@@ -103,7 +103,7 @@ impl Store for HdfsFolder {
         each_at_once(&mut drafts, |draft| {
             // Anything else is a copy that was never finished.
             let Some((name, format)) = abandoned(draft) else { return self.remove(draft) };
-            let Some(length) = self.seize(draft)? else { return Ok(()) };
+            let Some(length) = self.take_lease(draft)? else { return Ok(()) };
             let length =
                 format.whole_length(length, |offset, count| self.folder.read(draft, offset, count))?;
             self.publish(&Written { draft: draft.clone(), name: name.to_owned(), length })?;
@@ -142,7 +142,7 @@ impl HdfsFolder {
     }
 
     /// Has a draft closed, whoever is writing it, and returns its length.
-    fn seize(&self, draft: &str) -> io::Result<Option<u64>> {
+    fn take_lease(&self, draft: &str) -> io::Result<Option<u64>> {
         self.await_close(draft);
         let (path, deadline) = (absolute(&self.folder.path(draft)), Instant::now() + RECOVERY_TIME);
         let recover = || self.hdfs.find(0, async |client| client.recover_lease(&path).await);

@@ -19,19 +19,19 @@ const SMALLEST_READ: usize = 128 << 10;
 const LARGEST_READ: usize = 8 << 20;
 const GLOB_CHARACTERS: [char; 3] = ['*', '?', '['];
 
-pub(super) struct RemotePlace {
+pub(super) struct RemotePattern {
     remote: Remote,
     /// The URL up to the path, with its `/`.
     root: String,
     /// The part of the path before the first name with a glob.
     base: String,
-    /// The rest.
+    /// The rest of the path, if it has a glob.
     glob: Option<Pattern>,
-    /// By URL.
+    /// The files of the last listing, by URL.
     known: Mutex<HashMap<String, Entry>>,
 }
 
-impl RemotePlace {
+impl RemotePattern {
     pub fn new(location: &Location, options: &RemoteOptions) -> Result<Arc<Self>> {
         let path = location.path.trim_end_matches('/');
         let (base, glob) = match path.find(GLOB_CHARACTERS).map(|first| path[..first].rfind('/')) {
@@ -91,7 +91,8 @@ impl RemotePlace {
 
     /// The file, if the last listing had it. This makes no request.
     pub fn open_listed(self: &Arc<Self>, url: &str) -> Option<Input> {
-        let file = || RemoteFile { place: Arc::clone(self), url: url.to_owned(), ahead: RefCell::default() };
+        let file =
+            || RemoteFile { pattern: Arc::clone(self), url: url.to_owned(), ahead: RefCell::default() };
         self.known.lock().contains_key(url).then(|| Input::Remote(file()))
     }
 
@@ -111,7 +112,7 @@ fn is_hidden(path: &str) -> bool {
 }
 
 pub struct RemoteFile {
-    place: Arc<RemotePlace>,
+    pattern: Arc<RemotePattern>,
     url: String,
     ahead: RefCell<ReadAhead>,
 }
@@ -125,7 +126,7 @@ struct ReadAhead {
 
 impl RemoteFile {
     pub fn facts(&self) -> Facts {
-        Facts::remote(&self.url, self.place.known.lock().get(&self.url))
+        Facts::remote(&self.url, self.pattern.known.lock().get(&self.url))
     }
 
     /// It reads less than was asked for only at the file's end.
@@ -141,7 +142,7 @@ impl RemoteFile {
         if !follows_on || offset + wanted as u64 > end {
             let grown = if follows_on { ahead.bytes.len() * 4 } else { 0 };
             let size = grown.clamp(SMALLEST_READ, LARGEST_READ).max(wanted).min(rest);
-            let read = self.place.remote.read(self.path(), offset, size);
+            let read = self.pattern.remote.read(self.path(), offset, size);
             *ahead =
                 ReadAhead { stamp: Some(stamp), offset, bytes: read.map_err(io_error)?.unwrap_or_default() };
         }
@@ -151,16 +152,17 @@ impl RemoteFile {
             self.check_end(offset + count as u64).inspect_err(|_| ahead.stamp = None)?;
         }
         buffer[..count].copy_from_slice(&ahead.bytes[start..][..count]);
-        // A file stays open after it has been read.
+        // A file stays open after its end was read, so free a large buffer now.
         if count == rest && ahead.bytes.len() > SMALLEST_READ {
             *ahead = ReadAhead::default();
         }
         Ok(count)
     }
 
-    /// The HDFS client cannot read the last block of an open file, which must not pass for a cut.
+    /// Fails if a read came up short though the file is longer. The HDFS client cannot read the last block of a file
+    /// that is being written, and that must not be taken for a truncation.
     fn check_end(&self, end: u64) -> io::Result<()> {
-        match self.place.remote.stat(self.path()).map_err(io_error)? {
+        match self.pattern.remote.stat(self.path()).map_err(io_error)? {
             Some(entry) if entry.bytes > end => {
                 Err(io::Error::new(ErrorKind::WouldBlock, "it is still being written"))
             }
@@ -169,6 +171,6 @@ impl RemoteFile {
     }
 
     fn path(&self) -> &str {
-        &self.url[self.place.root.len()..]
+        &self.url[self.pattern.root.len()..]
     }
 }

@@ -17,35 +17,35 @@ pub type Commits = BTreeMap<Partition, Commit>;
 
 /// What one round has found.
 #[derive(Default)]
-pub struct Survey {
+pub struct Snapshot {
     /// The partitions that have a leader.
     pub readable: Vec<Partition>,
     pub stored: Commits,
     /// Why topics or partitions cannot be read.
-    pub gaps: Vec<String>,
+    pub unreadable: Vec<String>,
 }
 
 #[derive(Default)]
-pub struct Exchange {
-    /// What the group should show.
+pub struct Shared {
+    /// The offsets to commit to the group.
     pub wanted: Commits,
-    pub survey: Option<Survey>,
+    pub snapshot: Option<Snapshot>,
     pub problem: Option<String>,
 }
 
-pub struct Keeper {
-    pub exchange: Arc<Mutex<Exchange>>,
+pub struct OffsetCommitter {
+    pub shared: Arc<Mutex<Shared>>,
     stop: Sender<()>,
     stopped: Receiver<()>,
 }
 
-impl Keeper {
+impl OffsetCommitter {
     pub fn start(options: &KafkaSpoutOptions) -> Result<Self> {
-        let (source, exchange) = (options.subscription(), Arc::<Mutex<Exchange>>::default());
+        let (source, shared) = (options.subscription(), Arc::<Mutex<Shared>>::default());
         let mut rounds = Rounds {
             topics: source.check()?,
             source,
-            exchange: exchange.clone(),
+            shared: shared.clone(),
             refresh: Duration::from_millis(options.partition_refresh_ms),
             listing: None,
             brokers: None,
@@ -60,11 +60,11 @@ impl Keeper {
             rounds.run();
             _ = done.send(());
         })?;
-        Ok(Self { exchange, stop, stopped })
+        Ok(Self { shared, stop, stopped })
     }
 }
 
-impl Drop for Keeper {
+impl Drop for OffsetCommitter {
     fn drop(&mut self) {
         _ = self.stop.send(());
         _ = self.stopped.recv_timeout(CLOSING_TIME);
@@ -74,7 +74,7 @@ impl Drop for Keeper {
 struct Rounds {
     source: Subscription,
     topics: Topics,
-    exchange: Arc<Mutex<Exchange>>,
+    shared: Arc<Mutex<Shared>>,
     refresh: Duration,
     listing: Option<(Listing, Instant)>,
     brokers: Option<Brokers>,
@@ -83,7 +83,7 @@ struct Rounds {
 impl Rounds {
     fn run(&mut self) {
         let problem = self.try_run().err().map(|error| format!("{error:#}"));
-        self.exchange.lock().problem = problem;
+        self.shared.lock().problem = problem;
     }
 
     fn try_run(&mut self) -> Result<()> {
@@ -94,7 +94,7 @@ impl Rounds {
         let (listing, _) = &*self.listing.insert(fresh);
         let stored = brokers.committed(&Vec::from_iter(listing.partitions.keys()))?;
 
-        let wanted = self.exchange.lock().wanted.clone();
+        let wanted = self.shared.lock().wanted.clone();
         let is_due = |(partition, commit): &(&Partition, &Commit)| {
             let stored = stored.get(*partition);
             let pending_move = stored.and_then(|stored| stored.note.pending_move());
@@ -104,7 +104,8 @@ impl Rounds {
         };
         let due = wanted.iter().filter(is_due).map(|(partition, commit)| (partition, commit.clone()));
         let (due, readable) = (Vec::from_iter(due), listing.readable().cloned().collect());
-        self.exchange.lock().survey = Some(Survey { readable, stored, gaps: listing.problems().collect() });
+        self.shared.lock().snapshot =
+            Some(Snapshot { readable, stored, unreadable: listing.problems().collect() });
         brokers.commit(&due)?;
         self.brokers = Some(brokers);
         Ok(())

@@ -19,14 +19,14 @@ pub trait Server {
     async fn connect(&self) -> Result<Self::Session>;
 }
 
-pub struct Link<S: Server> {
+pub struct BlockingClient<S: Server> {
     server: S,
     session: Option<S::Session>,
     runtime: Runtime,
     last_serial: u64,
 }
 
-impl<S: Server> Link<S> {
+impl<S: Server> BlockingClient<S> {
     pub fn open(server: S) -> Result<Self> {
         let runtime = Builder::new_current_thread().enable_all().build()?;
         let mut link = Self { server, session: None, runtime, last_serial: 0 };

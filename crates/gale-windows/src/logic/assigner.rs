@@ -1,4 +1,4 @@
-//! The arithmetic of one form of window.
+//! Works out which windows a time or position is in, for one kind of window.
 
 use std::fmt;
 
@@ -9,15 +9,15 @@ use super::Span;
 use crate::window::Form;
 use crate::{Extent, Window};
 
-/// With times held to 2^62, these keep all sums far from overflow.
+/// Times are limited to 2^62, so with these limits no sum of a time and a length overflows.
 const MAX_DAYS: u128 = 36_500;
 const MAX_TUPLES: u64 = 1_000_000_000_000_000;
 /// One tuple gives a result in each window that it is in, and each of those is a stored pane.
 const MAX_OVERLAP: i64 = 100_000;
 
-/// A form of window that has been checked. Stored state is only of use to an equal one.
+/// A checked window definition, which assigns tuples to windows. Stored state is only valid for an equal one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Cut(pub(super) Rule);
+pub struct Assigner(pub(super) Rule);
 
 /// Times are in milliseconds. A name gives the length's unit, and then the slide's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -49,26 +49,26 @@ fn amount(what: &str, extent: Extent) -> Result<i64> {
     }
 }
 
-impl Cut {
-    /// The arithmetic of these windows, or why there can be none.
+impl Assigner {
+    /// The assigner for these windows, or why they are invalid.
     pub fn new(window: &Window) -> Result<Self> {
         let (given_length, given_slide) = match window.form {
             Form::Session { gap } => return Ok(Self(Rule::Session { gap: amount("gap", gap.into())? })),
             Form::Sliding { length, slide } => (length, slide),
         };
         let (length, slide) = (amount("length", given_length)?, amount("slide", given_slide)?);
-        let cut = Self(match (given_length, given_slide) {
+        let assigner = Self(match (given_length, given_slide) {
             (Extent::Time(_), Extent::Time(_)) => Rule::TimeByTime { length, slide },
             (Extent::Time(_), Extent::Tuples(_)) => Rule::TimeByCount { length, slide },
             (Extent::Tuples(_), Extent::Time(_)) => Rule::CountByTime { length, slide },
             (Extent::Tuples(_), Extent::Tuples(_)) => Rule::CountByCount { length, slide },
         });
         ensure!(
-            cut.counts_tuples() || length / slide <= MAX_OVERLAP,
-            "{cut} would put each tuple in {} windows, and the limit is {MAX_OVERLAP}; use a longer slide",
+            assigner.counts_tuples() || length / slide <= MAX_OVERLAP,
+            "{assigner} would put each tuple in {} windows, and the limit is {MAX_OVERLAP}; use a longer slide",
             length / slide
         );
-        Ok(cut)
+        Ok(assigner)
     }
 
     /// Whether the length or the slide is a count, so that the order of tuples matters.
@@ -86,14 +86,14 @@ impl Cut {
     }
 
     /// How often to [`advance`](Self::advance), in milliseconds, where there are no timers.
-    pub fn beat(&self) -> Option<i64> {
+    pub fn tick_ms(&self) -> Option<i64> {
         match self.0 {
             Rule::Session { gap } => Some(gap.min(1000)),
             _ => self.time_slide(),
         }
     }
 
-    /// Whether a window that this time belongs in may have closed. Between times alone that is known exactly.
+    /// Whether a window that this time belongs in may have closed. That is exact when length and slide are both times.
     #[inline]
     pub fn is_late(&self, time: i64, watermark: i64) -> bool {
         time < watermark
@@ -115,7 +115,7 @@ pub(super) fn pane(position: i64, length: i64, slide: i64) -> Span {
     Span { first: end.max(start) - slide, last: end.min(start) - 1 }
 }
 
-impl fmt::Display for Cut {
+impl fmt::Display for Assigner {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0 {
             Rule::TimeByTime { length, slide } => write!(f, "windows of {length} ms every {slide} ms"),

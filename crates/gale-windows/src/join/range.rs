@@ -5,17 +5,18 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
-use crate::logic::Cut;
+use crate::logic::Assigner;
 use crate::{Bounds, Window};
 
-/// With times held to 2^62, this keeps all sums far from overflow.
+/// Times are limited to 2^62, so with this limit no sum of a time and an interval overflows.
 const MAX_DAYS: u64 = 36_500;
 
 /// In milliseconds.
 #[derive(Clone, Copy, Serialize)]
-pub enum Reach {
+pub enum JoinRange {
     Windows {
-        cut: Cut,
+        #[serde(rename = "cut")]
+        assigner: Assigner,
         length: i64,
         slide: i64,
     },
@@ -23,10 +24,10 @@ pub enum Reach {
     Interval([i64; 2]),
 }
 
-impl Reach {
+impl JoinRange {
     pub fn windows(length: Duration, slide: Duration) -> Result<Self> {
-        let cut = Cut::new(&Window::sliding(length, slide))?;
-        Ok(Self::Windows { cut, length: length.as_millis() as i64, slide: slide.as_millis() as i64 })
+        let assigner = Assigner::new(&Window::sliding(length, slide))?;
+        Ok(Self::Windows { assigner, length: length.as_millis() as i64, slide: slide.as_millis() as i64 })
     }
 
     pub fn interval(before: Duration, after: Duration) -> Result<Self> {
@@ -42,7 +43,7 @@ impl Reach {
     #[inline]
     pub fn is_late(self, time: i64, watermark: i64) -> bool {
         match self {
-            Self::Windows { cut, .. } => cut.is_late(time, watermark),
+            Self::Windows { assigner, .. } => assigner.is_late(time, watermark),
             Self::Interval(_) => time < watermark,
         }
     }

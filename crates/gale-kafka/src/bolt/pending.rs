@@ -7,21 +7,21 @@ use gale_engine::{Collector, Receipt};
 use gale_kit::Metrics;
 use rdkafka::types::RDKafkaErrorCode as Code;
 
+use super::send_buffer::SendBuffer;
 use super::slots::Slots;
-use super::wave::Wave;
 use crate::record::Content;
 
 #[derive(Debug, PartialEq)]
-pub enum Blame {
-    /// Its tuple fails.
+pub enum ErrorScope {
+    /// This record is bad, so its tuple fails.
     Record,
-    /// Some record of its batch, so they are sent again in smaller ones.
+    /// Some record in the batch is bad, so the records are sent again in smaller batches.
     Batch,
-    /// The service or the set-up, so it is sent again later.
+    /// The brokers or the set-up are at fault, so the record is sent again later.
     Service,
 }
 
-impl Blame {
+impl ErrorScope {
     /// `is_own_topic` says that the topic came from the options, and not from the tuple.
     pub fn of(code: Code, was_alone: bool, is_own_topic: bool) -> Self {
         match code {
@@ -56,68 +56,68 @@ struct Entry {
     size: usize,
 }
 
-/// A record that the client does not have.
+/// A record that the producer refused or gave back, and that must be sent again.
 pub struct Unsent {
     pub slot: usize,
     pub topic: String,
     pub stored: Box<[u8]>,
 }
 
-pub struct Books {
+pub struct PendingRecords {
     slots: Slots<Entry>,
     pub taken: u64,
     /// By order of arrival.
     pub unsent: BTreeMap<u64, Unsent>,
-    /// The records that came after all others.
-    pub gathering: Wave,
-    /// The order of the first record of the latest wave that has left, and how many of that are pending.
-    latest_wave: (u64, usize),
+    /// The newest records, which wait for the next flush.
+    pub buffer: SendBuffer,
+    /// The `order` of the last flush's first record, and how many of that flush's records are unconfirmed.
+    last_flush: (u64, usize),
     pub metrics: Metrics,
     /// Records and bytes that were confirmed, and are not yet in the metrics.
     uncounted: (u64, u64),
 }
 
-impl Books {
+impl PendingRecords {
     pub fn new(metrics: Metrics) -> Self {
         Self {
             slots: Slots::new(),
             taken: 0,
             unsent: BTreeMap::new(),
-            gathering: Wave::default(),
-            latest_wave: (0, 0),
+            buffer: SendBuffer::default(),
+            last_flush: (0, 0),
             metrics,
             uncounted: (0, 0),
         }
     }
 
     #[inline]
-    pub fn pending(&self) -> usize {
+    pub fn len(&self) -> usize {
         self.slots.len()
     }
 
-    /// How many records the client has.
+    /// How many records are with the producer.
     pub fn sent(&self) -> usize {
-        self.pending() - self.unsent.len() - self.gathering.len()
+        self.len() - self.unsent.len() - self.buffer.len()
     }
 
-    pub fn is_latest_wave_settled(&self) -> bool {
-        self.latest_wave.1 == 0
+    pub fn is_last_flush_settled(&self) -> bool {
+        self.last_flush.1 == 0
     }
 
-    /// Takes the gathered records, which are then the latest wave.
-    pub fn launch_wave(&mut self) -> Wave {
-        let count = self.gathering.len();
-        self.latest_wave = (self.taken - count as u64, count);
-        std::mem::take(&mut self.gathering)
+    /// Takes the buffered records, which become the last flush.
+    pub fn take_buffer(&mut self) -> SendBuffer {
+        let count = self.buffer.len();
+        self.last_flush = (self.taken - count as u64, count);
+        std::mem::take(&mut self.buffer)
     }
 
-    /// Adds a record to those that gather, and returns its size.
+    /// Adds a record to the buffer, and returns its size.
     #[inline]
     pub fn open(&mut self, receipt: Receipt, group: i32, topic: &str, content: &Content) -> usize {
         let size = content.key.map_or(0, <[u8]>::len) + content.value.map_or(0, <[u8]>::len);
         let slot = self.slots.insert(Entry { receipt, order: self.taken, size });
         self.taken += 1;
-        self.gathering.push(slot, group, topic, content);
+        self.buffer.push(slot, group, topic, content);
         size
     }
 
@@ -151,7 +151,7 @@ impl Books {
     /// Returns whether records have been confirmed since the last time.
     pub fn publish_metrics(&mut self) -> bool {
         let (records, bytes) = std::mem::take(&mut self.uncounted);
-        self.metrics.pending.set(self.pending() as f64);
+        self.metrics.pending.set(self.len() as f64);
         if records > 0 {
             self.metrics.records.add(records);
             self.metrics.bytes.add(bytes);
@@ -163,7 +163,7 @@ impl Books {
     #[inline]
     fn close(&mut self, slot: usize) -> Entry {
         let entry = self.slots.remove(slot).expect("a record is reported once");
-        self.latest_wave.1 -= usize::from(entry.order >= self.latest_wave.0);
+        self.last_flush.1 -= usize::from(entry.order >= self.last_flush.0);
         entry
     }
 }

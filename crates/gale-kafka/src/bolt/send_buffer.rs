@@ -1,8 +1,8 @@
-//! Records that gather while earlier ones are on their way.
+//! Records that are buffered while earlier ones are on their way.
 //!
-//! An idempotent librdkafka sends one batch of a partition at a time, and its thread spins for as long as the
-//! next is overdue. That burns a core whenever a broker takes longer than `linger.ms`. So the client gets
-//! records in waves, each when the one before is confirmed.
+//! An idempotent librdkafka sends one batch of a partition at a time, and its thread spins for as long as the next is
+//! overdue. That burns a core whenever a broker takes longer than `linger.ms`. So the bolt buffers records, and flushes
+//! them to the producer once the previous flush is confirmed.
 
 use std::ops::Range;
 use std::time::Duration;
@@ -14,24 +14,24 @@ use crate::record::Content;
 const RECORDS_PER_MS: f64 = 5000.0;
 const RECORDS: [f64; 2] = [10_000.0, 100_000.0];
 const MAX_BYTES: usize = 8 << 20;
-/// A wave waits no longer than this for the one before, so that a slow partition does not stop the others.
+/// A flush waits no longer than this for the previous one, so that a slow partition does not stop the others.
 pub const LONGEST_WAIT: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
-pub struct Wave {
-    records: Vec<Gathered>,
+pub struct SendBuffer {
+    records: Vec<Buffered>,
     topics: String,
     contents: Vec<u8>,
 }
 
-struct Gathered {
+struct Buffered {
     slot: usize,
     group: i32,
     topic: Range<usize>,
     content: Range<usize>,
 }
 
-impl Wave {
+impl SendBuffer {
     pub fn most_records(linger_ms: f64) -> usize {
         (linger_ms * RECORDS_PER_MS).clamp(RECORDS[0], RECORDS[1]) as usize
     }
@@ -52,7 +52,7 @@ impl Wave {
         self.topics.push_str(topic);
         content.store(|piece| self.contents.extend_from_slice(piece));
         let (topic, content) = (start.0..self.topics.len(), start.1..self.contents.len());
-        self.records.push(Gathered { slot, group, topic, content });
+        self.records.push(Buffered { slot, group, topic, content });
     }
 
     /// The records of one group after another, each group in order. They are numbered by their slots.
@@ -79,15 +79,20 @@ mod tests {
 
     #[test]
     fn each_group_keeps_its_order_and_each_record_its_content() {
-        let mut wave = Wave::default();
+        let mut buffer = SendBuffer::default();
         let value = |slot: usize| slot.to_string().into_bytes();
         for slot in 0..1000 {
             let value = value(slot);
-            wave.push(slot, slot as i32 % 3, "topic", &Content { value: Some(&value), ..Content::default() });
+            buffer.push(
+                slot,
+                slot as i32 % 3,
+                "topic",
+                &Content { value: Some(&value), ..Content::default() },
+            );
         }
         let expected =
             (0..3).flat_map(|group| (group..1000).step_by(3)).map(|slot| (slot, "topic", value(slot)));
-        let found = wave.records().map(|it| (it.number, it.topic, it.content.value.unwrap().to_vec()));
+        let found = buffer.records().map(|it| (it.number, it.topic, it.content.value.unwrap().to_vec()));
         assert!(found.eq(expected));
     }
 }

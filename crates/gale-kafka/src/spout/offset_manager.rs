@@ -11,13 +11,14 @@ use gale_engine::Context;
 
 use super::KafkaSpoutOptions;
 use super::checkpoints::Checkpoints;
-use super::positions::{Progress, Rules, Start};
+use super::positions::{Progress, Start, StartRules};
 use crate::Subscription;
 use crate::brokers::{Bounds, Brokers, CLOSING_TIME, Listing};
 use crate::commit::Commit;
 use crate::topics::{Partition, Topics};
 
-/// A commit is based on a read that is no older than this, lest it overwrite an operator's move.
+/// The stored offsets are read again before a commit if they are older than this, so as not to overwrite an operator's
+/// move.
 const FRESHNESS: Duration = Duration::from_millis(500);
 /// Kafka forgets offsets that nobody has committed for a week, so unchanged ones are committed this often.
 const RENEWAL: Duration = Duration::from_secs(600);
@@ -32,7 +33,7 @@ struct Request {
 
 impl Request {
     /// Where the task is in a partition, or was before that went missing.
-    fn place(&self, partition: &Partition, stored: Option<&Commit>) -> Option<&Progress> {
+    fn position(&self, partition: &Partition, stored: Option<&Commit>) -> Option<&Progress> {
         self.progress.get(partition).or_else(|| self.checkpoints.as_ref()?.left_at(partition, stored))
     }
 }
@@ -45,26 +46,26 @@ pub struct Answer {
     pub problems: Vec<String>,
     /// Whether each of the task's partitions has had its start.
     pub has_every_start: bool,
-    /// That, and every topic was found.
+    /// Whether each partition has had its start, and every topic was found.
     pub is_complete: bool,
-    /// Where the partitions end, in some rounds.
+    /// The partitions' end offsets, for the lag. Only rounds that list the topics fetch them.
     pub ends: Option<BTreeMap<Partition, i64>>,
 }
 
-pub struct Keeper {
+pub struct OffsetManager {
     requests: Sender<Request>,
     answers: Receiver<Result<Answer>>,
     is_busy: bool,
 }
 
-impl Keeper {
+impl OffsetManager {
     /// The waker is told of each answer.
     pub fn start(options: &KafkaSpoutOptions, context: &Context, waker: Waker) -> Result<Self> {
         let source = options.subscription();
         let mut rounds = Rounds {
             topics: source.check()?,
             source,
-            rules: Rules::new(options, context),
+            rules: StartRules::new(options, context),
             task: (context.task_index(), context.task_count()),
             refresh: Duration::from_millis(options.partition_refresh_ms),
             listing: Listing::default(),
@@ -119,8 +120,8 @@ impl Keeper {
 struct Rounds {
     source: Subscription,
     topics: Topics,
-    rules: Rules,
-    /// Its index, and how many there are.
+    rules: StartRules,
+    /// The task's index, and the number of tasks.
     task: (usize, usize),
     refresh: Duration,
     /// Only this task's partitions.
@@ -153,7 +154,7 @@ impl Rounds {
     fn list(&mut self, brokers: &Brokers, progress: &Progresses) -> Result<()> {
         let (started, (index, tasks)) = (Instant::now(), self.task);
         self.listing = brokers.list(&self.topics)?;
-        // A backfill that has lost a topic waits for it, and then takes what there is.
+        // If a backfill's topic has gone, accept new partitions again, so that it reads the topic when it is back.
         self.is_fixed &= progress.keys().all(|partition| self.listing.partitions.contains_key(partition));
         self.listing.partitions.retain(|partition, _| {
             self.topics.reader(partition, tasks) == index
@@ -171,7 +172,7 @@ impl Rounds {
             .get_or_insert_with(|| own.iter().filter(|_| !has_run_before).map(|&it| it.clone()).collect());
 
         let needs_start =
-            |partition| Rules::needs_start(request.progress.get(partition), stored.get(partition));
+            |partition| StartRules::needs_start(request.progress.get(partition), stored.get(partition));
         let mut starting = Vec::from_iter(own.iter().copied().filter(|&partition| needs_start(partition)));
         let wanted = starting.len();
         starting.retain(|&partition| self.listing.partitions[partition] && !request.is_last);
@@ -182,17 +183,17 @@ impl Rounds {
             }));
 
         // A start is committed before it is used. Otherwise `latest` would skip again after a crash.
-        let safe_place = |partition| match (&request.checkpoints, starts.get(partition)) {
+        let safe_position = |partition| match (&request.checkpoints, starts.get(partition)) {
             (Some(checkpoints), start) => {
                 let stored = stored.get(partition);
-                let is_first = request.place(partition, stored).is_none();
+                let is_first = request.position(partition, stored).is_none();
                 checkpoints.to_commit(partition, stored, start.filter(|_| is_first).map(|it| &it.progress))
             }
             (None, Some(start)) if !start.keeps_unacked => Some(&start.progress),
             _ if needs_start(partition) => None,
             _ => request.progress.get(partition),
         };
-        let commit = |partition| safe_place(partition).map(|place| self.rules.commit_of(place));
+        let commit = |partition| safe_position(partition).map(|position| self.rules.commit_of(position));
         let is_renewal = self.renewed.elapsed() >= RENEWAL;
         let mut commits =
             Vec::from_iter(own.iter().filter_map(|&partition| Some((partition, commit(partition)?))));
@@ -209,7 +210,11 @@ impl Rounds {
         let is_gone = |partition: &&Partition| !self.listing.partitions.contains_key(partition);
         Ok(Answer {
             gone: request.progress.keys().filter(is_gone).cloned().collect(),
-            problems: self.listing.problems().chain(self.rivalry(&request.progress, &stored)).collect(),
+            problems: self
+                .listing
+                .problems()
+                .chain(self.foreign_commit_warning(&request.progress, &stored))
+                .collect(),
             has_every_start: starts.len() == wanted,
             is_complete: self.listing.absences.is_empty() && starts.len() == wanted,
             starts,
@@ -224,26 +229,30 @@ impl Rounds {
         stored: Option<&Commit>,
         bounds: Bounds,
     ) -> Start {
-        let place = request.place(partition, stored);
+        let position = request.position(partition, stored);
         let is_unseen = |checkpoints: &Checkpoints| checkpoints.is_new(partition, &self.topics);
-        if place.is_none() && request.checkpoints.as_ref().is_some_and(is_unseen) {
+        if position.is_none() && request.checkpoints.as_ref().is_some_and(is_unseen) {
             // The group may be ahead of a checkpoint that an operator has restored.
             let pending_move = stored.filter(|it| it.note.pending_move().is_some());
             return self.rules.start(None, pending_move, bounds, true);
         }
         let is_new = self.original.as_ref().is_some_and(|original| !original.contains(partition));
-        self.rules.start(place, stored, bounds, is_new)
+        self.rules.start(position, stored, bounds, is_new)
     }
 
-    fn rivalry(&self, progress: &Progresses, stored: &BTreeMap<Partition, Commit>) -> Option<String> {
+    fn foreign_commit_warning(
+        &self,
+        progress: &Progresses,
+        stored: &BTreeMap<Partition, Commit>,
+    ) -> Option<String> {
         let is_foreign = |commit: &Commit| !self.rules.is_own(commit) && commit.note.pending_move().is_none();
-        // A place that comes from a checkpoint may well meet the commit of an earlier run.
-        let is_rival = |progress: &Progress, commit: &Commit| {
+        // A position that was restored from a checkpoint may find an earlier run's commit, which is no conflict.
+        let is_conflict = |progress: &Progress, commit: &Commit| {
             is_foreign(commit) && (progress.refused.is_none() || commit.note.topology_id.is_none())
         };
-        let (partition, _) = stored
-            .iter()
-            .find(|(partition, commit)| progress.get(partition).is_some_and(|own| is_rival(own, commit)))?;
+        let (partition, _) = stored.iter().find(|(partition, commit)| {
+            progress.get(partition).is_some_and(|own| is_conflict(own, commit))
+        })?;
         Some(format!(
             "something else has committed for {partition} in the group `{}`, and was overruled; give each \
              reader its own group, and move offsets with `gale offsets`",

@@ -4,15 +4,15 @@ use std::fmt;
 
 use rdkafka::types::RDKafkaErrorCode as Code;
 
-pub struct Trouble {
+pub struct ClientError {
     code: Code,
     reason: String,
 }
 
-impl Trouble {
+impl ClientError {
     /// `None` for an error that only sums up others, which name the cause.
     pub fn new(code: Code, reason: &str) -> Option<Self> {
-        // What follows is a timing, which would make each repeat look like a new cause.
+        // librdkafka appends a duration, which would make each repeat look like a new cause.
         let reason = reason.split(" (after ").next().unwrap_or(reason).to_owned();
         (code != Code::AllBrokersDown).then_some(Self { code, reason })
     }
@@ -28,7 +28,7 @@ impl Trouble {
     }
 }
 
-impl fmt::Display for Trouble {
+impl fmt::Display for ClientError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.reason)
     }
