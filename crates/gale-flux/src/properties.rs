@@ -51,12 +51,8 @@ fn unescaped(text: &str) -> Result<String> {
             character = match characters.next() {
                 Some('u') => {
                     let digits = String::from_iter(characters.by_ref().take(4));
-                    units.push(
-                        u16::from_str_radix(&digits, 16)
-                            .ok()
-                            .filter(|_| digits.len() == 4)
-                            .context(ADVICE)?,
-                    );
+                    let unit = u16::from_str_radix(&digits, 16).ok().filter(|_| digits.len() == 4);
+                    units.push(unit.context(ADVICE)?);
                     continue;
                 }
                 Some('t') => '\t',

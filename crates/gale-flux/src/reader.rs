@@ -211,10 +211,8 @@ impl<'de> Deserializer<'de> for Reader<'_> {
             self.0.as_array().ok_or_else(|| self.expected("a list, as [a, b] or with `- ` before each"))?;
         let mut items = Items(items.iter().enumerate());
         let read = visitor.visit_seq(&mut items)?;
-        items
-            .0
-            .next()
-            .map_or(Ok(read), |(count, _)| Err(ReadError::custom(format!("expected {count} items"))))
+        let Some((count, _)) = items.0.next() else { return Ok(read) };
+        Err(ReadError::custom(format!("expected {count} items")))
     }
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ReadError> {

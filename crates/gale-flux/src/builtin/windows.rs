@@ -83,12 +83,11 @@ fn aggregate<A: Aggregate>(registry: &mut Registry, name: &str, make: fn(Option<
         let result = options.result.clone().unwrap_or_else(|| aggregate.fields().concat());
         Ok(options.window()?.aggregate(aggregate.named(result)))
     };
-    registry.bolt(name, move |options| bolt(&options).expect("its options were checked")).check(bolt).adapt(
-        |calls, inputs| {
-            key_by_grouping(calls, inputs);
-            storm_methods(calls)
-        },
-    );
+    let make = move |options| bolt(&options).expect("its options were checked");
+    registry.bolt(name, make).check(bolt).adapt(|calls, inputs| {
+        key_by_grouping(calls, inputs);
+        storm_methods(calls)
+    });
 }
 
 impl Registry {

@@ -83,12 +83,8 @@ mod tests {
         let value = |slot: usize| slot.to_string().into_bytes();
         for slot in 0..1000 {
             let value = value(slot);
-            buffer.push(
-                slot,
-                slot as i32 % 3,
-                "topic",
-                &Content { value: Some(&value), ..Content::default() },
-            );
+            let content = Content { value: Some(&value), ..Content::default() };
+            buffer.push(slot, slot as i32 % 3, "topic", &content);
         }
         let expected =
             (0..3).flat_map(|group| (group..1000).step_by(3)).map(|slot| (slot, "topic", value(slot)));

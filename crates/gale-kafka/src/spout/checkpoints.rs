@@ -120,10 +120,9 @@ impl Checkpoints {
     }
 
     pub fn note_absence(&mut self, partition: &Partition, last: Progress, now_ms: i64) {
-        self.pending
-            .iter_mut()
-            .chain([&mut self.durable])
-            .for_each(|positions| _ = positions.remove(partition));
+        for positions in self.pending.iter_mut().chain([&mut self.durable]) {
+            positions.remove(partition);
+        }
         self.absent.insert(partition.clone(), (last, now_ms));
     }
 
@@ -205,10 +204,8 @@ mod tests {
         let mut task = restore(&[saved.to_owned()], (0, 1));
         assert_eq!(task.durable, [(partition(0), Progress { moved: Some("m".into()), ..at(5) })].into());
         let commit = Commit { next: 2, note: Note::default() };
-        assert_eq!(
-            [Some(&commit), None].map(|stored| task.left_at(&partition(1), stored)),
-            [Some(&at(7)), None]
-        );
+        assert_eq!(task.left_at(&partition(1), Some(&commit)), Some(&at(7)));
+        assert_eq!(task.left_at(&partition(1), None), None);
         let kept = [ABSENCE_MS - 1, ABSENCE_MS].map(|now| task.save(Progresses::new(), now).partitions.len());
         assert_eq!(kept, [1, 0]);
     }

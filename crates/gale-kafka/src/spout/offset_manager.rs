@@ -208,13 +208,10 @@ impl Rounds {
         }
 
         let is_gone = |partition: &&Partition| !self.listing.partitions.contains_key(partition);
+        let foreign_commit = self.foreign_commit_warning(&request.progress, &stored);
         Ok(Answer {
             gone: request.progress.keys().filter(is_gone).cloned().collect(),
-            problems: self
-                .listing
-                .problems()
-                .chain(self.foreign_commit_warning(&request.progress, &stored))
-                .collect(),
+            problems: self.listing.problems().chain(foreign_commit).collect(),
             has_every_start: starts.len() == wanted,
             is_complete: self.listing.absences.is_empty() && starts.len() == wanted,
             starts,

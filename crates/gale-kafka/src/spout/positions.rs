@@ -153,10 +153,8 @@ mod tests {
     #[test]
     fn only_the_same_run_keeps_its_end() {
         let end = |stored| rules(UncommittedEarliest).start(None, Some(&stored), BOUNDS, false).progress.end;
-        assert_eq!(
-            [end(commit(50, Some("own"), None)), end(commit(50, Some("other"), None))],
-            [Some(70), Some(90)]
-        );
+        assert_eq!(end(commit(50, Some("own"), None)), Some(70));
+        assert_eq!(end(commit(50, Some("other"), None)), Some(90));
     }
 
     #[test]

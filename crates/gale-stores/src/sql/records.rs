@@ -148,13 +148,8 @@ async fn fetch(
         SqlConnection::Postgres(connection) => {
             let sql = format!("{select} JOIN unnest($1::text[]) AS wanted(name) USING (name)");
             let names = Vec::from_iter(names.iter().map(|name| &**name));
-            sqlx::query(AssertSqlSafe(sql))
-                .bind(names)
-                .fetch_all(connection)
-                .await?
-                .iter()
-                .map(read)
-                .collect()
+            let query = sqlx::query(AssertSqlSafe(sql)).bind(names);
+            query.fetch_all(connection).await?.iter().map(read).collect()
         }
         SqlConnection::MySql(connection) => {
             let mut sql = format!("{select} WHERE name IN (");

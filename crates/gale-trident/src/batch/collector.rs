@@ -108,10 +108,7 @@ impl BatchCollector<'_> {
     /// Answers the request. It must be called while finishing, so that the answer joins the request's tree.
     pub(crate) fn reply(&mut self, result: &str) -> Result<()> {
         let answer = (result, &self.sent.return_info);
-        self.out
-            .stream(&reply_stream(self.group))
-            .try_emit(answer)
-            .map(drop)
-            .context("cannot send the answer")
+        let stream = reply_stream(self.group);
+        self.out.stream(&stream).try_emit(answer).map(drop).context("cannot send the answer")
     }
 }

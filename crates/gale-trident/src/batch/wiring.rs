@@ -204,11 +204,8 @@ fn wire(origins: &[Origin], specs: &[BoltSpec]) -> Vec<Wiring> {
             let own = wiring.group(group);
             own.senders[1].push(None);
             own.commits = true;
-            wiring.receives(
-                &origins[group].component(),
-                COMMIT_STREAM,
-                Arrival::Mark { group, is_late: true },
-            );
+            let coordinator = origins[group].component();
+            wiring.receives(&coordinator, COMMIT_STREAM, Arrival::Mark { group, is_late: true });
         }
         spec.replies.iter().for_each(|&group| wiring.group(group).replies = true);
     }

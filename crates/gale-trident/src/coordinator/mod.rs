@@ -85,14 +85,8 @@ enum Phase {
 
 impl Batch {
     fn new(plans: Plans) -> Self {
-        Self {
-            plans,
-            tuples: 0,
-            phase: Phase::AwaitingReplay,
-            attempt: 0,
-            started: Instant::now(),
-            is_last: false,
-        }
+        let (phase, started) = (Phase::AwaitingReplay, Instant::now());
+        Self { plans, tuples: 0, phase, attempt: 0, started, is_last: false }
     }
 }
 

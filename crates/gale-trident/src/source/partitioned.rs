@@ -83,18 +83,12 @@ pub struct Span<P> {
 impl<S: PartitionedSpout> Partitioned<S> {
     /// A replay reads the same spans, so it waits for a partition that is down.
     pub fn transactional(spout: S) -> Self {
-        Self {
-            spout,
-            starts: HashMap::new(),
-            guarantee: Guarantee::Transactional,
-            task_index: 0,
-            task_count: 1,
-        }
+        Self { guarantee: Guarantee::Transactional, ..Self::opaque(spout) }
     }
 
     /// A replay is planned anew, so it can go on without a partition that is down. It needs opaque state.
     pub fn opaque(spout: S) -> Self {
-        Self { guarantee: Guarantee::Opaque, ..Self::transactional(spout) }
+        Self { spout, starts: HashMap::new(), guarantee: Guarantee::Opaque, task_index: 0, task_count: 1 }
     }
 }
 

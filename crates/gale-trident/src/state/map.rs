@@ -107,7 +107,7 @@ impl<V: Serialize + DeserializeOwned + Clone + Send + 'static> StateFactory for 
             StorageKind::Memory(memory) => Box::new(memory.part(context.task_index())),
             StorageKind::Remote(factory) => Box::new(Remote::new(factory.open(context)?, self.cache_keys)),
         };
-        Ok(MapState::new(backing, self.guarantee, context.task_index(), context.task_count()))
+        Ok(MapState::new(backing, self.guarantee, (context.task_index(), context.task_count())))
     }
 }
 
@@ -123,12 +123,8 @@ pub struct MapState<V> {
 }
 
 impl<V: Clone> MapState<V> {
-    pub(super) fn new(
-        backing: Box<dyn Backing<V>>,
-        guarantee: Guarantee,
-        task_index: usize,
-        task_count: usize,
-    ) -> Self {
+    pub(super) fn new(backing: Box<dyn Backing<V>>, guarantee: Guarantee, task: (usize, usize)) -> Self {
+        let (task_index, task_count) = task;
         Self { backing, guarantee, task_index, task_count, batch: None, leftovers: None }
     }
 

@@ -67,7 +67,7 @@ impl MapStore for Client {
 
 fn tasks(server: &Rc<RefCell<Server>>, guarantee: Guarantee, count: usize) -> Vec<MapState<u64>> {
     let backing = || Box::new(Remote::new(Box::new(Client(server.clone())), 4));
-    (0..count).map(|index| MapState::new(backing(), guarantee, index, count)).collect()
+    (0..count).map(|index| MapState::new(backing(), guarantee, (index, count))).collect()
 }
 
 fn commit(task: &mut MapState<u64>, batch: BatchId, additions: &[(usize, u64)]) -> Result<()> {

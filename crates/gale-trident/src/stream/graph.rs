@@ -38,6 +38,13 @@ pub struct Node {
     pub config: Config,
 }
 
+impl Node {
+    /// The index of the state that it updates or queries.
+    fn state(&self) -> Option<usize> {
+        if let Role::Update(state) | Role::Query(state) = self.role { Some(state) } else { None }
+    }
+}
+
 pub enum Role {
     Plain,
     /// Its result depends on how a batch is shared among tasks, which a shuffle or a rebalance changes in a replay.
@@ -76,19 +83,14 @@ impl Graph {
         })
     }
 
-    fn state_of(node: &Node) -> Option<usize> {
-        if let Role::Update(state) | Role::Query(state) = node.role { Some(state) } else { None }
-    }
-
     pub fn build(&self) -> Result<TopologyBuilder> {
         ensure!(self.mistakes.is_empty(), "{}", self.mistakes.join("; "));
         self.check_spouts()?;
         self.check_memories()?;
         let (origins, groups) = self.groups()?;
         self.check_guarantees()?;
-        let first_user = |state| self.nodes.iter().position(|node| Self::state_of(node) == Some(state));
-        let sharing =
-            (0..).zip(&self.nodes).filter_map(|(at, node)| Some((at, first_user(Self::state_of(node)?)?)));
+        let first_user = |state| self.nodes.iter().position(|node| node.state() == Some(state));
+        let sharing = (0..).zip(&self.nodes).filter_map(|(at, node)| Some((at, first_user(node.state()?)?)));
         let fused =
             self.edges().filter(|(.., partitioning)| partitioning.is_none()).map(|(from, to, _)| (from, to));
         let bolts = connected(self.nodes.len(), fused.chain(sharing));
@@ -117,7 +119,7 @@ impl Graph {
     fn check_memories(&self) -> Result<()> {
         let mut seen = BTreeSet::new();
         // A state that nothing uses has been dropped, and another may have its address.
-        let used = BTreeSet::from_iter(self.nodes.iter().filter_map(Self::state_of));
+        let used = BTreeSet::from_iter(self.nodes.iter().filter_map(Node::state));
         ensure!(
             used.into_iter().filter_map(|state| self.states[state].memory_id).all(|id| seen.insert(id)),
             "two states share one `Memory`, and would overwrite each other; give each its own, and query a state \
@@ -245,6 +247,7 @@ impl Graph {
         }))
     }
 
+    /// One bolt, made of its nodes. `bolts` and `groups` give each node's bolt and batch group.
     fn spec(
         &self,
         bolt: usize,
@@ -285,7 +288,7 @@ impl Graph {
         let mut spec = BoltSpec::new(ids[&bolt].clone(), move || Fused::new(layout.clone()));
         (spec.inputs, spec.outputs) = (inputs, outputs);
         for (at, node) in members {
-            let state = Self::state_of(node).map(|state| &self.states[state]);
+            let state = node.state().map(|state| &self.states[state]);
             spec.parallelism =
                 spec.parallelism.max(node.parallelism).max(state.map_or(1, |state| state.parallelism));
             spec.config = spec.config.merged(&node.config);

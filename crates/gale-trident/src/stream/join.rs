@@ -33,13 +33,11 @@ impl Stream {
         kind: Join,
     ) -> Self {
         let sides = [(self, crate::names(key)), (right, crate::names(right_key))];
-        if sides[0].1.len() != sides[1].1.len() {
-            self.mistake(format!(
-                "`join` needs keys of one length, and has {:?} and {:?}",
-                sides[0].1, sides[1].1
-            ));
+        let [(_, key), (_, right_key)] = &sides;
+        if key.len() != right_key.len() {
+            self.mistake(format!("`join` needs keys of one length, and has {key:?} and {right_key:?}"));
         }
-        let mut fields = sides[0].1.clone();
+        let mut fields = key.clone();
         let pickers = sides.each_ref().map(|(stream, key)| {
             let others = Vec::from_iter(stream.fields().into_iter().filter(|field| !key.contains(field)));
             fields.extend_from_slice(&others);

@@ -176,16 +176,10 @@ impl Stream {
         }
         let open = state.buffering(self, move |state, tuples, out| {
             let results = if tuples.is_empty() { Vec::new() } else { query(state, tuples)? };
-            ensure!(
-                results.len() == tuples.len(),
-                "a state query gave {} results for {} tuples",
-                results.len(),
-                tuples.len()
-            );
-            tuples
-                .iter()
-                .zip(results)
-                .try_for_each(|(input, result)| out.after(input.values(), |out| out.try_emit(result)))
+            let (given, asked) = (results.len(), tuples.len());
+            ensure!(given == asked, "a state query gave {given} results for {asked} tuples");
+            let mut pairs = tuples.iter().zip(results);
+            pairs.try_for_each(|(input, result)| out.after(input.values(), |out| out.try_emit(result)))
         });
         self.detached().then_as(Role::Query(state.position), "state_query", self.fields_and(fields), open)
     }

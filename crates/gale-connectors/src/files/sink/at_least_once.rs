@@ -36,11 +36,8 @@ pub struct OwnFolders {
 impl OwnFolders {
     pub fn of(context: &Context) -> Self {
         let bolt = lasting_hash(&format!("{}/{}", context.topology_name(), context.component_id()));
-        Self {
-            prefix: format!("{bolt:016x}-"),
-            task_index: context.task_index(),
-            task_count: context.task_count(),
-        }
+        let prefix = format!("{bolt:016x}-");
+        Self { prefix, task_index: context.task_index(), task_count: context.task_count() }
     }
 
     pub fn has(&self, folder: &str) -> bool {

@@ -160,7 +160,7 @@ impl HdfsFolder {
     /// The client cannot truncate, so a copy of the draft's start takes its place.
     fn cut(&self, file: &Written) -> io::Result<()> {
         let path = copy_path(&file.draft);
-        let mut copy = self.folder.remote.create(&self.folder.path(&path)).map_err(io_error)?;
+        let mut copy = self.folder.create(&path)?;
         for offset in (0..file.length).step_by(COPY_BYTES as usize) {
             let count = COPY_BYTES.min(file.length - offset) as usize;
             copy.write(self.folder.read(&file.draft, offset, count)?).map_err(io_error)?;

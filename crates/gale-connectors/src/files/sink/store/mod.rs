@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use super::FileFormat;
 use crate::files::io_error;
-use gale_clients::remote::{Location, Remote, RemoteOptions, is_url};
+use gale_clients::remote::{Location, Remote, RemoteOptions, Upload, is_url};
 use gale_kit::{Fault, FaultKind};
 
 /// Without checkpoints, a draft's name ends with this.
@@ -193,6 +193,10 @@ impl RemoteFolder {
     fn read(&self, path: &str, offset: u64, count: usize) -> io::Result<Vec<u8>> {
         let bytes = self.remote.read(&self.path(path), offset, count).map_err(io_error)?;
         bytes.filter(|it| it.len() == count).ok_or_else(|| io::Error::other(format!("{path} has changed")))
+    }
+
+    fn create(&self, path: &str) -> io::Result<Upload> {
+        self.remote.create(&self.path(path)).map_err(io_error)
     }
 
     fn rename(&self, from: &str, to: &str) -> io::Result<bool> {

@@ -11,15 +11,15 @@ use crate::files::io_error;
 /// Larger pieces are fetched one at a time, which bounds the memory.
 const SMALL_PIECE_BYTES: u64 = 1 << 20;
 
+#[derive(Clone)]
 pub struct S3Folder {
     pub(super) folder: RemoteFolder,
     pub(super) has_pieces: bool,
 }
 
 struct Objects {
-    folder: RemoteFolder,
+    store: S3Folder,
     draft: String,
-    has_pieces: bool,
 }
 
 fn piece(draft: &str, offset: u64) -> String {
@@ -28,8 +28,8 @@ fn piece(draft: &str, offset: u64) -> String {
 
 impl Draft for Objects {
     fn append(&mut self, bytes: [&[u8]; 2], offset: u64) -> io::Result<()> {
-        let path = if self.has_pieces { &piece(&self.draft, offset) } else { &self.draft };
-        let mut upload = self.folder.remote.create(&self.folder.path(path)).map_err(io_error)?;
+        let path = if self.store.has_pieces { &piece(&self.draft, offset) } else { &self.draft };
+        let mut upload = self.store.folder.create(path)?;
         upload.write(bytes.concat()).and_then(|()| upload.finish()).map_err(io_error)
     }
 }
@@ -40,11 +40,7 @@ impl Store for S3Folder {
     }
 
     fn create(&self, draft: &str) -> io::Result<Box<dyn Draft>> {
-        Ok(Box::new(Objects {
-            folder: self.folder.clone(),
-            draft: draft.into(),
-            has_pieces: self.has_pieces,
-        }))
+        Ok(Box::new(Objects { store: self.clone(), draft: draft.into() }))
     }
 
     fn can_append(&self) -> bool {
@@ -92,7 +88,7 @@ impl Store for S3Folder {
 
 impl S3Folder {
     fn join(&self, pieces: &[(String, u64)], name: &str) -> io::Result<()> {
-        let mut upload = self.folder.remote.create(&self.folder.path(name)).map_err(io_error)?;
+        let mut upload = self.folder.create(name)?;
         let are_small = pieces.iter().all(|&(_, bytes)| bytes <= SMALL_PIECE_BYTES);
         for group in pieces.chunks(if are_small { MAX_AT_ONCE } else { 1 }) {
             let mut fetched = Vec::from_iter(group.iter().map(|piece| (piece, Vec::new())));
