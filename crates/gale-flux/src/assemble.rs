@@ -4,19 +4,18 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result, bail, ensure};
 use gale_engine::{BoltDeclarer, StreamId, TopologyBuilder};
-use gale_model::graph::DEFAULT_STREAM;
 use serde::Deserialize;
 
 use crate::calls::Helpers;
 use crate::definition::{GroupingKind, Object, Stream};
 use crate::reader::read;
 use crate::registry::{Class, Maker};
-use crate::{Definition, Refusal, Registry, survey};
+use crate::{Definition, Refusal, Registry, preflight};
 
 impl Registry {
     /// The topology of a definition. Like any other, its wiring and settings are checked when it is run.
     pub fn build(&self, definition: &Definition) -> Result<TopologyBuilder, Refusal> {
-        survey::check(definition, self, Vec::new())?;
+        preflight::check(definition, self, Vec::new())?;
         let mut assembler = Assembler { registry: self, definition, helpers: Helpers::default() };
         let mut refusal = Refusal::default();
         let problem = |role: &str, object: &Object, error: anyhow::Error| {
@@ -47,17 +46,11 @@ impl Registry {
 fn inputs_by_bolt(streams: &[Stream]) -> HashMap<&str, Vec<&Stream>> {
     let (mut inputs, mut seen) = (HashMap::<_, Vec<_>>::new(), HashMap::new());
     for stream in streams {
-        if seen.insert((&stream.from, stream_id(stream), &stream.to), &stream.grouping)
-            != Some(&stream.grouping)
-        {
+        if seen.insert((&stream.from, stream.id(), &stream.to), &stream.grouping) != Some(&stream.grouping) {
             inputs.entry(&*stream.to).or_default().push(stream);
         }
     }
     inputs
-}
-
-fn stream_id(stream: &Stream) -> &str {
-    stream.grouping.stream_id.as_deref().unwrap_or(DEFAULT_STREAM)
 }
 
 struct Assembler<'a> {
@@ -74,11 +67,13 @@ struct Key {
 
 impl<'a> Assembler<'a> {
     fn class(&self, object: &Object) -> &'a Class {
-        self.registry.class(&object.class_name).expect("the survey has found every class")
+        self.registry.class(&object.class_name).expect("the preflight has found every class")
     }
 
     fn add_helper(&mut self, object: &Object) -> Result<()> {
-        let Maker::Helper(make) = self.class(object).maker else { unreachable!("the survey checks roles") };
+        let Maker::Helper(make) = self.class(object).maker else {
+            unreachable!("the preflight checks roles")
+        };
         let value = make(self.helpers.calls(object)?)?;
         self.helpers.add(&object.id, value)
     }
@@ -108,15 +103,13 @@ impl<'a> Assembler<'a> {
         match &class.maker {
             Maker::Spout(add) => {
                 let mut spout = add(topology, &object.id, &options)?;
-                config.iter().fold(spout.parallelism(parallelism), |spout, (key, value)| {
-                    spout.config(key, value.clone())
-                });
+                spout.parallelism(parallelism);
+                config.iter().for_each(|(key, value)| _ = spout.config(key, value.clone()));
             }
             Maker::Bolt(add) => {
                 let mut bolt = add(topology, &object.id, &options)?;
-                config.iter().fold(bolt.parallelism(parallelism), |bolt, (key, value)| {
-                    bolt.config(key, value.clone())
-                });
+                bolt.parallelism(parallelism);
+                config.iter().for_each(|(key, value)| _ = bolt.config(key, value.clone()));
                 if config.flag(gale_model::settings::DEAD_LETTERS)? == Some(true) {
                     bolt.dead_letters();
                 }
@@ -125,13 +118,13 @@ impl<'a> Assembler<'a> {
                         .with_context(|| format!("the stream from `{}`", input.from))?;
                 }
             }
-            _ => unreachable!("the survey checks roles"),
+            _ => unreachable!("the preflight checks roles"),
         }
         Ok(())
     }
 
     fn subscribe(&mut self, bolt: &mut BoltDeclarer, stream: &Stream) -> Result<()> {
-        let source = StreamId::from((&stream.from, stream_id(stream)));
+        let source = StreamId::from((&stream.from, stream.id()));
         let (mut kind, mut fields) = (stream.grouping.kind, stream.grouping.args.clone());
         if let Some(custom) = &stream.grouping.custom_class {
             ensure!(kind == GroupingKind::Custom, "a `customClass` needs `type: CUSTOM`");
@@ -140,7 +133,7 @@ impl<'a> Assembler<'a> {
             match class.maker {
                 Maker::Grouping(ref subscribe) => return subscribe(bolt, source, &options),
                 Maker::StandardGrouping(standard) => kind = standard,
-                _ => unreachable!("the survey checks roles"),
+                _ => unreachable!("the preflight checks roles"),
             }
             fields =
                 read::<Key>(&options)?.fields.unwrap_or_else(|| Vec::from_iter(self.first_field(stream)));
@@ -165,6 +158,6 @@ impl<'a> Assembler<'a> {
             self.definition.spouts.iter().chain(&self.definition.bolts).find(|it| it.id == stream.from)?;
         let mut side = TopologyBuilder::new("");
         self.add_vertex(&mut side, source, &[]).ok()?;
-        side.description().graph.components[0].stream(stream_id(stream))?.1.fields.first().cloned()
+        side.description().graph.components[0].stream(stream.id())?.1.fields.first().cloned()
     }
 }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use gale_model::config::Config;
 use gale_model::format::Versioned;
+use gale_model::graph::DEFAULT_STREAM;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -83,6 +84,12 @@ pub struct Stream {
     pub grouping: Grouping,
 }
 
+impl Stream {
+    pub fn id(&self) -> &str {
+        self.grouping.stream_id.as_deref().unwrap_or(DEFAULT_STREAM)
+    }
+}
+
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Grouping {
@@ -129,7 +136,7 @@ impl Definition {
 fn merge_by_id(objects: &mut Vec<Object>, included: Vec<Object>, overrides: bool) {
     let mut places: HashMap<_, _> = objects.iter().map(|object| object.id.clone()).zip(0..).collect();
     for object in included {
-        // Removed, so that an id which the included file repeats is still there twice to be refused.
+        // Each id matches only once. If the included file repeats an id, the repeat is added, and is refused later.
         match places.remove(&object.id) {
             Some(place) if overrides => objects[place] = object,
             Some(_) => {}

@@ -43,7 +43,7 @@ fn entry(line: &str) -> Result<(String, String)> {
 }
 
 fn unescaped(text: &str) -> Result<String> {
-    const CURE: &str = r"`\u` must begin a character's code; write a backslash as `\\`";
+    const ADVICE: &str = r"`\u` must begin a character's code; write a backslash as `\\`";
     // UTF-16, since one character may be written as two escapes.
     let (mut units, mut characters) = (Vec::new(), text.chars());
     while let Some(mut character) = characters.next() {
@@ -51,9 +51,8 @@ fn unescaped(text: &str) -> Result<String> {
             character = match characters.next() {
                 Some('u') => {
                     let digits = String::from_iter(characters.by_ref().take(4));
-                    units.push(
-                        u16::from_str_radix(&digits, 16).ok().filter(|_| digits.len() == 4).context(CURE)?,
-                    );
+                    let unit = u16::from_str_radix(&digits, 16).ok().filter(|_| digits.len() == 4);
+                    units.push(unit.context(ADVICE)?);
                     continue;
                 }
                 Some('t') => '\t',
@@ -66,5 +65,5 @@ fn unescaped(text: &str) -> Result<String> {
         }
         units.extend_from_slice(character.encode_utf16(&mut [0; 2]));
     }
-    String::from_utf16(&units).ok().context(CURE)
+    String::from_utf16(&units).ok().context(ADVICE)
 }

@@ -11,15 +11,20 @@ use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::types::RDKafkaErrorCode as Code;
 use rdkafka::{ClientContext, Offset, TopicPartitionList};
 
+use crate::client_error::ClientError;
 use crate::commit::{Commit, Note};
 use crate::properties::Role;
 use crate::subscription::Subscription;
 use crate::topics::{Partition, Topics};
-use crate::trouble::Trouble;
+
+/// How long a spout waits for the answer to one request.
+pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long a spout that ends waits for its last commit.
+pub const CLOSING_TIME: Duration = Duration::from_secs(10);
 
 /// A client that never joins its group, and reads no records.
 pub struct Brokers {
-    consumer: BaseConsumer<LatestTrouble>,
+    consumer: BaseConsumer<LastClientError>,
     addresses: String,
     group: String,
     /// For each request.
@@ -28,20 +33,23 @@ pub struct Brokers {
 
 #[derive(Default)]
 pub struct Listing {
-    /// With whether each has a leader.
+    /// Each partition, and whether it has a leader.
     pub partitions: BTreeMap<Partition, bool>,
     /// Why topics are not in the list.
     pub absences: Vec<String>,
 }
 
 impl Listing {
+    /// The partitions that can be read, since they have a leader.
+    pub fn readable(&self) -> impl Iterator<Item = &Partition> {
+        self.partitions.iter().filter(|(_, is_led)| **is_led).map(|(partition, _)| partition)
+    }
+
     /// Why topics or partitions cannot be read.
     pub fn problems(&self) -> impl Iterator<Item = String> {
         let leaderless = self.partitions.iter().filter(|(_, is_led)| !**is_led);
-        self.absences
-            .iter()
-            .cloned()
-            .chain(leaderless.map(|(partition, _)| format!("{partition} has no leader")))
+        let leaderless = leaderless.map(|(partition, _)| format!("{partition} has no leader"));
+        self.absences.iter().cloned().chain(leaderless)
     }
 }
 
@@ -55,17 +63,18 @@ pub struct Bounds {
 
 /// A request that fails says only that it timed out. The reason comes separately, and is kept here.
 #[derive(Default)]
-struct LatestTrouble(Mutex<Option<Trouble>>);
+struct LastClientError(Mutex<Option<ClientError>>);
 
-impl ClientContext for LatestTrouble {
+impl ClientContext for LastClientError {
     fn error(&self, error: KafkaError, reason: &str) {
-        if let Some(trouble) = error.rdkafka_error_code().and_then(|code| Trouble::new(code, reason)) {
-            *self.0.lock() = Some(trouble);
+        if let Some(client_error) = error.rdkafka_error_code().and_then(|code| ClientError::new(code, reason))
+        {
+            *self.0.lock() = Some(client_error);
         }
     }
 }
 
-impl ConsumerContext for LatestTrouble {}
+impl ConsumerContext for LastClientError {}
 
 impl Brokers {
     pub fn connect(source: &Subscription, timeout: Duration) -> Result<Self> {
@@ -76,8 +85,14 @@ impl Brokers {
             .set("group.id", &source.group)
             .set("session.timeout.ms", "2000")
             .set("heartbeat.interval.ms", "500");
-        let consumer = config.create_with_context(LatestTrouble::default())?;
+        let consumer = config.create_with_context(LastClientError::default())?;
         Ok(Self { consumer, addresses: source.brokers.clone(), group: source.group.clone(), timeout })
+    }
+
+    /// Takes a spout's cached client, or connects anew. The caller puts it back after a success only, so that
+    /// the client that follows a failure reads the secrets again.
+    pub fn take_or_connect(cached: &mut Option<Self>, source: &Subscription) -> Result<Self> {
+        cached.take().map_or_else(|| Self::connect(source, REQUEST_TIMEOUT), Ok)
     }
 
     pub fn list(&self, topics: &Topics) -> Result<Listing> {
@@ -97,10 +112,8 @@ impl Brokers {
                     }
                     Some(code) => listing.absences.push(format!("cannot read the topic `{name}`: {code}")),
                     None => listing.partitions.extend(topic.partitions().iter().map(|partition| {
-                        (
-                            Partition { topic: name.to_owned(), number: partition.id() },
-                            partition.leader() >= 0,
-                        )
+                        let is_led = partition.leader() >= 0;
+                        (Partition { topic: name.to_owned(), number: partition.id() }, is_led)
                     })),
                 }
             }
@@ -197,7 +210,8 @@ impl Brokers {
 
     fn failure(&self, what: &str, error: &KafkaError) -> Error {
         let code = error.rdkafka_error_code().map_or_else(|| error.to_string(), |code| code.to_string());
-        let reason = self.consumer.context().0.lock().take().map_or(code, |trouble| trouble.to_string());
+        let reason =
+            self.consumer.context().0.lock().take().map_or(code, |client_error| client_error.to_string());
         anyhow!("cannot {what} at {}: {reason}", self.addresses)
     }
 }

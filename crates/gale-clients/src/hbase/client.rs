@@ -7,7 +7,7 @@ use gale_model::thrift::Writer;
 use gale_model::thrift::kind::{BOOL, MAP, STRING, STRUCT};
 
 use super::connection::Connection;
-use super::errors::{Unexplained, malformed};
+use super::errors::{Unexplained, malformed, outcome};
 use super::server::{check_table, split_table};
 use super::structs::{LAYOUT_KEY, read_families, write_get};
 use super::{ColumnName, Found, HBaseServer, Puts, Scan};
@@ -41,7 +41,8 @@ impl HBaseClient {
     /// Writes rows, each atomically. After an error any of them may have been written.
     pub async fn put(&mut self, table: &str, puts: &Puts) -> Result<(), Fault> {
         match self.0.call("putMultiple", |out| puts.write(2, out.text(1, table))).await.map(drop) {
-            // That is how it refuses a large cell, but also how it fails to reach HBase.
+            // The gateway gives no reason both for a cell that is too large and when HBase is down. The check tells
+            // them apart.
             Err(fault) if fault.error.is::<Unexplained>() => {
                 self.check(table, &[]).await?;
                 Err(Fault::record(fault.error.context("a cell may be over hbase.client.keyvalue.maxsize")))
@@ -93,8 +94,8 @@ impl HBaseClient {
     }
 
     /// Sends the queued increments at once, and hands over each one's outcome as it arrives.
-    pub async fn increment(&mut self, settle: impl FnMut(Result<(), Fault>)) -> Result<(), Fault> {
-        self.0.run(settle).await
+    pub async fn increment(&mut self, mut settle: impl FnMut(Result<(), Fault>)) -> Result<(), Fault> {
+        self.0.send(|kind, body| settle(outcome(kind, body).map(drop))).await.map(drop)
     }
 
     /// Deletes whole rows.

@@ -14,7 +14,7 @@ use tokio::task::JoinHandle;
 
 use super::limit::{RUNTIME, behind, gist, within};
 use super::{Entry, Location, NewFile, RemoteOptions, Storage};
-use gale_kit::{Fault, FaultKind};
+use gale_kit::Fault;
 
 const DEFAULT_PORT: u16 = 8020;
 /// What the client may have taken and not yet sent.
@@ -212,7 +212,7 @@ fn connect(Location { scheme, authority, .. }: &Location, options: &RemoteOption
 fn overrides(service: &str) -> [(String, &'static str); 5] {
     let key = |name: &str| format!("dfs.client.failover.{name}");
     [
-        // It gives up within the time limit, and so with the cause.
+        // Few enough attempts that the client fails before Gale's time limit, and so reports the cause.
         (key("max.attempts"), "6"),
         (key("sleep.base.millis"), "50"),
         (key("sleep.max.millis"), "1000"),
@@ -232,12 +232,9 @@ fn explain(error: HdfsError) -> Fault {
             let class = class.rsplit('.').next().unwrap_or_default();
             let is_setup =
                 ["AccessControl", "Authorization", "Quota", "InvalidPath", "ParentNotDirectory", "Sasl"];
-            let kind = if is_setup.iter().any(|part| class.contains(part)) {
-                FaultKind::Setup
-            } else {
-                FaultKind::Outage
-            };
-            Fault::new(kind, anyhow!("{class}: {}", gist(said)))
+            let is_setup = is_setup.iter().any(|part| class.contains(part));
+            let error = anyhow!("{class}: {}", gist(said));
+            if is_setup { Fault::setup(error) } else { Fault::outage(error) }
         }
         HdfsError::GSSAPIError(_, _, said) | HdfsError::SASLError(said) => Fault::setup(anyhow!(
             "Kerberos has failed ({}); run kinit, or check the options `principal` and `keytab`",

@@ -27,10 +27,8 @@ impl Head {
             }
             for line in block.lines() {
                 if to_skip == 0 {
-                    return Ok(Some(Self {
-                        start: block.mark_at(line.start),
-                        key: key_of(&block.bytes()[line]),
-                    }));
+                    let start = block.mark_at(line.start);
+                    return Ok(Some(Self { start, key: key_of(&block.bytes()[line]) }));
                 }
                 to_skip -= 1;
             }
@@ -45,22 +43,22 @@ pub(super) fn key_of(text: &[u8]) -> u32 {
     crc32fast::hash(&text[..text.len().min(KEY_BYTES)]).wrapping_mul(0x9E37_79B9).rotate_left(16)
 }
 
-/// Such a file would be one line, or none after its header is skipped. With an LF, a CR may be part of a line.
+/// Refuses a file whose lines end with CR alone, which would be read as one line. If it has an LF, a CR may be data.
 fn check_line_ends(first: &Block) -> io::Result<()> {
     let (units, bytes) = (first.start().units, first.bytes());
     if units.first_end(bytes).is_none() && units.has_return(units.trim(bytes)) {
-        return Err(io::Error::new(
-            ErrorKind::InvalidData,
-            "its lines end with CR alone; save it with LF or CRLF",
-        ));
+        return refuse("its lines end with CR alone; save it with LF or CRLF");
     }
     Ok(())
+}
+
+fn refuse<T>(why: &str) -> io::Result<T> {
+    Err(io::Error::new(ErrorKind::InvalidData, why))
 }
 
 fn text_start(file: &Input) -> io::Result<Mark> {
     let mut buffer = [0; 4096];
     let count = file.read_at(&mut buffer, 0)?;
-    let refuse = |why| Err(io::Error::new(ErrorKind::InvalidData, why));
     match &buffer[..count] {
         [0x1F, 0x8B, ..]
         | [0x28, 0xB5, 0x2F, 0xFD, ..]

@@ -35,12 +35,9 @@ pub trait Combiner: Send + Sync + Sized + 'static {
     fn named(self, field: impl Into<String>) -> Aggregation {
         let (reads, combiner) = (self.reads(), Arc::new(self));
         let reading = move |parts_at| Partials::factory(Combining { combiner: combiner.clone(), parts_at });
-        let whole = reading(None);
-        Aggregation {
-            fields: vec![field.into()],
-            reads,
-            parts: vec![Part { whole, merging: Some(Arc::new(move |at| reading(Some(at)))), width: 1 }],
-        }
+        let part =
+            Part { whole: reading(None), merging: Some(Arc::new(move |at| reading(Some(at)))), width: 1 };
+        Aggregation { fields: vec![field.into()], reads, parts: vec![part] }
     }
 }
 
@@ -75,11 +72,8 @@ pub trait Aggregator: Send + Sync + Sized + 'static {
     /// Names the results' fields.
     fn named(self, fields: impl IntoIterator<Item: Into<String>>) -> Aggregation {
         let fields = crate::names(fields);
-        Aggregation {
-            parts: vec![Part { whole: Partials::factory(self), merging: None, width: fields.len() }],
-            fields,
-            reads: Vec::new(),
-        }
+        let part = Part { whole: Partials::factory(self), merging: None, width: fields.len() };
+        Aggregation { fields, reads: Vec::new(), parts: vec![part] }
     }
 }
 
@@ -97,7 +91,7 @@ pub struct Aggregation {
 #[derive(Clone)]
 pub(crate) struct Part {
     pub whole: ColumnFactory,
-    /// For a combiner: the aggregate of its own results, which are at this position.
+    /// Only for a combiner: makes the aggregate that merges partial results, given their field's position.
     merging: Option<Arc<dyn Fn(usize) -> ColumnFactory + Send + Sync>>,
     pub width: usize,
 }
@@ -111,22 +105,19 @@ impl Aggregation {
         self
     }
 
-    /// If all are combiners: what combines their results, which follow this many key fields.
+    /// If every part is a combiner: the aggregation that merges their partial results, which follow the key's fields.
     pub(crate) fn merging(&self, key_width: usize) -> Option<Self> {
         let merge = |(at, part): (usize, &Part)| {
             Some(Part { whole: part.merging.as_ref()?(at), merging: None, width: 1 })
         };
-        Some(Self {
-            fields: self.fields.clone(),
-            reads: Vec::new(),
-            parts: (key_width..).zip(&self.parts).map(merge).collect::<Option<_>>()?,
-        })
+        let parts = (key_width..).zip(&self.parts).map(merge).collect::<Option<_>>()?;
+        Some(Self { fields: self.fields.clone(), reads: Vec::new(), parts })
     }
 }
 
 pub(crate) struct Combining<C> {
     pub combiner: Arc<C>,
-    /// Where a tuple has a part of the result, unless it is raw input.
+    /// The position of the partial result in each input tuple. `None` if the input is raw tuples.
     pub parts_at: Option<usize>,
 }
 

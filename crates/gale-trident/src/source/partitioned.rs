@@ -65,7 +65,7 @@ pub struct Starts<P> {
 /// Makes a [`BatchSpout`] of a [`PartitionedSpout`].
 pub struct Partitioned<S: PartitionedSpout> {
     spout: S,
-    /// Where new partitions start, until that is committed. "The latest" would be another place in a replay.
+    /// Where new partitions start, kept until that is committed. Asking again in a replay would give a later "latest".
     starts: HashMap<String, S::Position>,
     guarantee: Guarantee,
     task_index: usize,
@@ -83,18 +83,12 @@ pub struct Span<P> {
 impl<S: PartitionedSpout> Partitioned<S> {
     /// A replay reads the same spans, so it waits for a partition that is down.
     pub fn transactional(spout: S) -> Self {
-        Self {
-            spout,
-            starts: HashMap::new(),
-            guarantee: Guarantee::Transactional,
-            task_index: 0,
-            task_count: 1,
-        }
+        Self { guarantee: Guarantee::Transactional, ..Self::opaque(spout) }
     }
 
     /// A replay is planned anew, so it can go on without a partition that is down. It needs opaque state.
     pub fn opaque(spout: S) -> Self {
-        Self { guarantee: Guarantee::Opaque, ..Self::transactional(spout) }
+        Self { spout, starts: HashMap::new(), guarantee: Guarantee::Opaque, task_index: 0, task_count: 1 }
     }
 }
 
@@ -144,7 +138,8 @@ impl<S: PartitionedSpout> BatchSpout for Partitioned<S> {
                 (span.to, total) = (plan, total + tuples);
             }
         }
-        // A new partition's start is stored at once, since "the latest" would be another place after a restart.
+        // A new partition starts a batch even with no tuples, to store its start: "latest" would be later after a
+        // restart.
         Ok(match spans.len() > known || spans.iter().any(|span| span.from != span.to) {
             true => Next::Ready { plan: spans, tuples: total },
             false if have_ended => Next::Ended,

@@ -5,7 +5,7 @@ use gale_engine::Wiring;
 use gale_model::graph::Grouping;
 use gale_model::validate::listed;
 
-use super::select::{Column, Place};
+use super::select::{Column, FieldPath};
 use super::{Side, Source};
 use crate::bolt::inputs;
 
@@ -13,7 +13,9 @@ pub fn check(wiring: &Wiring, sources: &[Source; 2], columns: &[Column]) -> Resu
     let mut fields = [None; 2];
     for (input, declared) in inputs::declared(wiring) {
         let side = side_of(&input.component, &input.stream, sources)? as usize;
-        let is_keyed = matches!(&input.grouping, Grouping::Fields(key) if *key == sources[side].key);
+        let source @ Source { key, .. } = &sources[side];
+        let is_keyed = matches!(&input.grouping, Grouping::Fields(by) if by == key);
+        ensure!(is_keyed, "the join must take {source} by a fields grouping on its key, {key:?}");
         ensure!(
             is_keyed,
             "the join must take {} by a fields grouping on its key, {:?}",
@@ -30,7 +32,7 @@ pub fn check(wiring: &Wiring, sources: &[Source; 2], columns: &[Column]) -> Resu
     };
     for column in columns {
         let has =
-            |side| column.path(side).is_some_and(|path| Place::of(path, fields[side as usize]).is_some());
+            |side| column.path(side).is_some_and(|path| FieldPath::of(path, fields[side as usize]).is_some());
         let known = |side: Side| format!("{} has: {}", sources[side as usize], listed(fields[side as usize]));
         match (column, Side::BOTH.map(has)) {
             (Column::Of(side, path), [false, false]) => {

@@ -19,7 +19,7 @@ use super::buckets::Buckets;
 use super::roller::{Roller, Rules};
 use super::staging::Staging;
 use super::store::{self, Written, each_at_once};
-use gale_kit::{FaultKind, Metrics, Outage, check_inputs_have};
+use gale_kit::{FaultKind, Metrics, Outage};
 
 /// Records wait for the next checkpoint until they take this much.
 const MAX_WAITING_BYTES: usize = 16 << 20;
@@ -35,18 +35,18 @@ enum Saved {
 struct Drafts {
     /// A checkpoint may be restored under another name, while this topology goes on writing the drafts.
     topology: String,
-    /// The next run may have another.
+    /// The sink's folder. It is saved because the next run may write to another.
     folder: PathBuf,
     /// The id of the run that started without a checkpoint.
     first_run: String,
-    /// That of a task which starts from here.
+    /// The generation of a task that is restored from this checkpoint.
     generation: u64,
     files: Vec<Written>,
 }
 
 pub struct Committer {
     options: FileSink,
-    /// It lists no files.
+    /// What each checkpoint saves, but without the files.
     blank: Drafts,
     staging: Staging,
     own: OwnFolders,
@@ -54,7 +54,7 @@ pub struct Committer {
     roller: Roller,
     /// What must be published before anything else is done. It is `None` once that has happened.
     restored: Option<Vec<Drafts>>,
-    /// These were closed before the latest checkpoint.
+    /// Drafts that were closed before the latest checkpoint, and are published when it commits.
     decided: Vec<Written>,
     missing: Vec<Written>,
     has_swept: bool,
@@ -70,10 +70,8 @@ impl Committer {
     pub fn new(options: &FileSink, context: &Context) -> Result<Self> {
         let saved = context.restored::<Saved>().context("cannot read the sink's files in the checkpoint")?;
         let topology = context.topology_name().to_owned();
-        let (saved, others): (Vec<_>, Vec<_>) = saved
-            .into_iter()
-            .map(|Saved::Drafts(drafts)| drafts)
-            .partition(|drafts| drafts.topology == topology);
+        let saved = saved.into_iter().map(|Saved::Drafts(drafts)| drafts);
+        let (saved, others): (Vec<_>, Vec<_>) = saved.partition(|drafts| drafts.topology == topology);
         if let Some(Drafts { topology, .. }) = others.iter().find(|drafts| !drafts.files.is_empty()) {
             tracing::warn!(
                 "the checkpoint's unfinished files are those of `{topology}`, and are left for it to finish"
@@ -83,11 +81,12 @@ impl Committer {
         let generation = saved.iter().map(|drafts| drafts.generation).max().unwrap_or(0);
         let (staging, folder) = (Staging::new(context, &first_run, generation), options.folder(context));
         let buckets = Buckets::new(options, context)?;
-        check_inputs_have(context, &buckets.fields)?;
+        context.wiring().require(&buckets.fields)?;
         let naming = staging.clone();
         let rules = Rules::new(options, context, buckets.header(), Arc::new(move |_| naming.new_draft()));
         let store =
             store::open(&folder, &options.remote, true).map_err(|error| store::fault(&folder, error))?;
+        let restored = saved.into_iter().skip(context.task_index()).step_by(context.task_count()).collect();
         let metrics = Metrics::new(context);
         Ok(Self {
             options: options.clone(),
@@ -96,9 +95,7 @@ impl Committer {
             own: OwnFolders::of(context),
             buckets,
             roller: Roller::new(store, rules),
-            restored: Some(
-                saved.into_iter().skip(context.task_index()).step_by(context.task_count()).collect(),
-            ),
+            restored: Some(restored),
             decided: Vec::new(),
             missing: Vec::new(),
             has_swept: false,
@@ -124,8 +121,8 @@ impl Committer {
         Ok(())
     }
 
-    /// Tries for as long as a batch may take, and then has the topology rolled back. A plain error could make a
-    /// dead letter of the input.
+    /// Retries `work` until the batch timeout, and then asks for a rollback. A plain error could make a dead letter of
+    /// the input.
     fn persist(&mut self, out: &mut Collector, work: impl Fn(&mut Self) -> io::Result<()>) -> Result<()> {
         let deadline = Instant::now() + self.options.batch.timeout();
         while let Err(error) = self.recover().and_then(|()| work(self)) {
@@ -215,7 +212,7 @@ impl Bolt for Committer {
         })
     }
 
-    /// A task that starts from the last checkpoint gets no other call in which to sit out an outage.
+    /// Finishes the recovery. A task that is restored from the final checkpoint has no other call in which to retry it.
     fn cleanup(&mut self, out: &mut Collector) -> Result<()> {
         if out.ending() == Some(Ending::Halted) { Ok(()) } else { self.persist(out, |_| Ok(())) }
     }
