@@ -32,54 +32,23 @@ static ALLOCATOR: Counting = Counting;
 
 const WORDS: [&str; 4] = ["how", "the", "wind", "blows"];
 
-struct Sentences(u64);
-
-impl Spout for Sentences {
-    type Id = u64;
-
-    fn declare(&self, streams: &mut Streams) {
-        streams.declare(["words", "n"]);
-    }
-
-    fn next_tuple(&mut self, out: &mut SpoutCollector<u64>) -> Result<()> {
-        match self.0.checked_sub(1) {
-            Some(left) => {
-                out.emit_with_id(("how the wind blows", left), std::mem::replace(&mut self.0, left))
-            }
-            None => out.finish(),
-        }
-        Ok(())
-    }
+fn split(input: &Tuple, out: &mut Collector) -> Result<()> {
+    input.get::<&str>("words")?.split(' ').for_each(|word| out.emit((word,)));
+    Ok(())
 }
 
-struct Split;
-
-impl Bolt for Split {
-    fn declare(&self, streams: &mut Streams) {
-        streams.declare(["word"]);
-    }
-
-    fn execute(&mut self, input: &Tuple, out: &mut Collector) -> Result<()> {
-        input.get::<&str>("words")?.split(' ').for_each(|word| out.emit((word,)));
-        Ok(())
-    }
-}
-
-struct Check;
-
-impl Bolt for Check {
-    fn execute(&mut self, input: &Tuple, _: &mut Collector) -> Result<()> {
-        assert!(WORDS.contains(&input.get("word")?));
-        Ok(())
-    }
+fn check(input: &Tuple, _: &mut Collector) -> Result<()> {
+    assert!(WORDS.contains(&input.get("word")?));
+    Ok(())
 }
 
 /// Counts a whole run, with its start and end.
 fn allocations(sentences: u64, workers: usize) -> u64 {
     let mut topology = TopologyBuilder::new("allocations");
-    topology.spout("sentences", move || Sentences(sentences));
-    topology.bolt("split", || Split).parallelism(2).shuffle_grouping("sentences");
-    topology.bolt("check", || Check).parallelism(2).fields_grouping("split", ["word"]);
+    topology
+        .spout_from("sentences", ["words", "n"], move || (0..sentences).map(|n| ("how the wind blows", n)));
+    topology.bolt_fn("split", ["word"], split).parallelism(2).shuffle_grouping("sentences");
+    topology.bolt_fn("check", [], check).parallelism(2).fields_grouping("split", ["word"]);
     let before = ALLOCATIONS.load(Relaxed);
     let report = LocalCluster::start_on(&topology, workers).unwrap().wait(Duration::from_secs(120)).unwrap();
     assert_eq!(report.component("check").unwrap().counts.acked, sentences * 4);

@@ -21,24 +21,16 @@ struct Options {
     words: Vec<String>,
 }
 
-struct Exclaim;
-
-impl Bolt for Exclaim {
-    fn declare(&self, streams: &mut Streams) {
-        streams.declare(["result", "return-info"]);
-    }
-
-    fn execute(&mut self, input: &Tuple, out: &mut Collector) -> Result<()> {
-        out.emit((format!("{}!", input.get::<&str>("args")?), input.get::<&str>("return-info")?));
-        Ok(())
-    }
+fn exclaim(input: &Tuple, out: &mut Collector) -> Result<()> {
+    out.emit((format!("{}!", input.get::<&str>("args")?), input.get::<&str>("return-info")?));
+    Ok(())
 }
 
 fn topology(function: Function) -> TopologyBuilder {
     let mut topology = TopologyBuilder::new("drpc-exclamation");
     let served = function.clone();
     topology.spout("drpc", move || served.spout());
-    topology.bolt("exclaim", || Exclaim).shuffle_grouping("drpc");
+    topology.bolt_fn("exclaim", ["result", "return-info"], exclaim).shuffle_grouping("drpc");
     topology.bolt("return", move || function.returner()).shuffle_grouping("exclaim");
     topology
 }

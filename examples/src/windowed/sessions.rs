@@ -15,20 +15,12 @@ const LAG: Duration = Duration::from_secs(5 * 60);
 const VISITOR: [&str; 2] = ["host", "agent"];
 
 /// Reads the Common Log Format, and the Combined one, which adds the referrer and the user agent.
-struct Parse;
-
-impl Bolt for Parse {
-    fn declare(&self, streams: &mut Streams) {
-        streams.declare(["host", "agent", "time", "bytes"]);
+fn parse(input: &Tuple, out: &mut Collector) -> Result<()> {
+    let line = input.get::<&str>("line")?.trim();
+    if !line.is_empty() {
+        out.emit(request(line).context("the line is not in the Common or Combined Log Format")?);
     }
-
-    fn execute(&mut self, input: &Tuple, out: &mut Collector) -> Result<()> {
-        let line = input.get::<&str>("line")?.trim();
-        if !line.is_empty() {
-            out.emit(request(line).context("the line is not in the Common or Combined Log Format")?);
-        }
-        Ok(())
-    }
+    Ok(())
 }
 
 /// Reads `host ident user [time] "request" status bytes`, perhaps followed by `"referrer" "agent"`.
@@ -67,7 +59,10 @@ pub fn log_sessions(source: FileSource, gap: Duration, out: &str) -> TopologyBui
 
     let mut topology = TopologyBuilder::new("log-sessions");
     topology.spout("lines", move || source.spout());
-    topology.bolt("parse", || Parse).shuffle_grouping("lines").dead_letters();
+    topology
+        .bolt_fn("parse", ["host", "agent", "time", "bytes"], parse)
+        .shuffle_grouping("lines")
+        .dead_letters();
     topology.bolt("visits", visits).parallelism(2).fields_grouping("parse", VISITOR);
     write_json(&mut topology, out, "sessions", ("visits", "default"));
     write_json(&mut topology, out, "late", ("visits", LATE_STREAM));

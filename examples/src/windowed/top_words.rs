@@ -14,24 +14,16 @@ use super::write_json;
 const LAG: Duration = Duration::from_secs(5);
 
 /// Emits each word of a line in lower case, with the time that the line starts with.
-struct Split;
-
-impl Bolt for Split {
-    fn declare(&self, streams: &mut Streams) {
-        streams.declare(["word", "time"]);
-    }
-
-    fn execute(&mut self, input: &Tuple, out: &mut Collector) -> Result<()> {
-        let mut parts = input.get::<&str>("line")?.split_whitespace();
-        let Some(time) = parts.next() else { return Ok(()) };
-        let time: jiff::Timestamp =
-            time.parse().context("a line starts with a time such as 2030-01-31T12:00:00Z")?;
-        let words = parts.map(|part| part.trim_matches(|letter: char| !letter.is_alphanumeric()));
-        words
-            .filter(|word| !word.is_empty())
-            .for_each(|word| out.emit((word.to_lowercase(), time.as_millisecond())));
-        Ok(())
-    }
+fn split(input: &Tuple, out: &mut Collector) -> Result<()> {
+    let mut parts = input.get::<&str>("line")?.split_whitespace();
+    let Some(time) = parts.next() else { return Ok(()) };
+    let time: jiff::Timestamp =
+        time.parse().context("a line starts with a time such as 2030-01-31T12:00:00Z")?;
+    let words = parts.map(|part| part.trim_matches(|letter: char| !letter.is_alphanumeric()));
+    words
+        .filter(|word| !word.is_empty())
+        .for_each(|word| out.emit((word.to_lowercase(), time.as_millisecond())));
+    Ok(())
 }
 
 /// Ranks the words of each window, and writes the folders `top`, `late` and `rejected` in `out`.
@@ -41,7 +33,7 @@ pub fn rolling_top_words(source: FileSource, window: Window, places: usize, out:
 
     let mut topology = TopologyBuilder::new("rolling-top-words");
     topology.spout("lines", move || source.spout());
-    topology.bolt("split", || Split).shuffle_grouping("lines").dead_letters();
+    topology.bolt_fn("split", ["word", "time"], split).shuffle_grouping("lines").dead_letters();
     topology
         .bolt("count", move || window.clone().aggregate(Count))
         .parallelism(2)

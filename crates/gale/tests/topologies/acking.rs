@@ -11,10 +11,6 @@ use crate::support::*;
 fn each_tree_gets_one_ack_or_fail_and_an_ack_means_all_of_it() {
     in_each_layout(|workers| {
         let ((mut topology, tally), leaves) = (Numbers::up_to(2000).topology(), shared::<Log<u64>>());
-        let fan_out = step(|_, input, out| {
-            (0..3).for_each(|_| out.emit(input.values()));
-            Ok(())
-        });
         let leaf = step(move |_, input, _| {
             let n = input.get("n")?;
             ensure!(n % 7 != 0, "unlucky");
@@ -22,7 +18,7 @@ fn each_tree_gets_one_ack_or_fail_and_an_ack_means_all_of_it() {
             leaves.push(n);
             Ok(())
         });
-        topology.bolt("b", fan_out).parallelism(2).shuffle_grouping("a");
+        topology.bolt("b", || repeat(3)).parallelism(2).shuffle_grouping("a");
         topology.bolt("c", leaf).parallelism(2).all_grouping("b");
         let report = run(&topology, workers);
         let (unlucky, lucky): (Vec<u64>, Vec<u64>) = (0..2000).partition(|n| n % 7 == 0);
@@ -37,11 +33,7 @@ fn each_tree_gets_one_ack_or_fail_and_an_ack_means_all_of_it() {
 fn a_spout_replays_from_inside_fail() {
     in_each_layout(|workers| {
         let ((mut topology, tally), tries) = (Numbers::up_to(1).replaying().topology(), shared::<Counter>());
-        let third_time_lucky = step(move |_, _, _| {
-            ensure!(tries.add() == 2, "not yet");
-            Ok(())
-        });
-        topology.bolt("b", third_time_lucky).shuffle_grouping("a");
+        topology.bolt("b", move || failing_if(move |_| tries.add() != 2)).shuffle_grouping("a");
         run(&topology, workers);
         assert_eq!((tally.failed.all(), tally.acked.all()), (vec![0, 0], vec![0]));
     });
@@ -72,13 +64,9 @@ impl Bolt for Pairs {
 fn a_tuple_with_several_anchors_settles_all_their_trees() {
     in_each_layout(|workers| {
         let (mut topology, tally) = Numbers::up_to(8).topology();
-        let refuse_three = step(|_, input, _| {
-            ensure!(input.get::<u8>("n")? != 3, "three");
-            Ok(())
-        });
         topology.bolt("b", Pairs::default).shuffle_grouping("a");
         topology.bolt("c", relay).shuffle_grouping("b");
-        topology.bolt("d", refuse_three).shuffle_grouping("c");
+        topology.bolt("d", || failing_if(|n| n == 3)).shuffle_grouping("c");
         run(&topology, workers);
         assert_eq!((tally.failed.sorted(), tally.acked.sorted()), (vec![2, 3], vec![0, 1, 4, 5, 6, 7]));
     });
@@ -88,11 +76,7 @@ fn a_tuple_with_several_anchors_settles_all_their_trees() {
 fn anchors_that_share_a_tree_count_once() {
     in_each_layout(|workers| {
         let ((mut topology, tally), arrivals) = (Numbers::up_to(50).topology(), shared());
-        let twice = step(|_, input, out| {
-            (0..2).for_each(|_| out.emit(input.values()));
-            Ok(())
-        });
-        topology.bolt("b", twice).shuffle_grouping("a");
+        topology.bolt("b", || repeat(2)).shuffle_grouping("a");
         topology.bolt("c", Pairs::default).shuffle_grouping("b");
         topology.bolt("d", move || sink(arrivals)).shuffle_grouping("c");
         run(&topology, workers);

@@ -72,7 +72,7 @@ fn without_ackers_a_slow_bolt_still_holds_the_spout_back() {
 fn a_bolt_that_holds_tuples_is_not_starved() {
     in_each_layout(|workers| {
         let (mut topology, tally) = Numbers::up_to(50_000).topology();
-        topology.bolt("b", Dam::default).shuffle_grouping("a");
+        topology.bolt("b", HoldUntilFlush::default).shuffle_grouping("a");
         run(&topology, workers);
         assert_eq!((tally.most_open.get(), tally.acked.len()), (50_000, 50_000));
     });

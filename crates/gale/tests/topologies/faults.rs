@@ -31,10 +31,8 @@ fn a_panic_restarts_one_task_and_the_job_says_so() {
             if std::mem::take(&mut is_new) {
                 first_inputs.push(context.task_index());
             }
-            assert!(
-                context.task_index() == 0 || input.get::<u8>("n")? != 42 || has_panicked.set(true),
-                "boom"
-            );
+            let is_due = context.task_index() != 0 && input.get::<u8>("n")? == 42;
+            assert!(!is_due || has_panicked.set(true), "boom");
             Ok(())
         });
         topology.bolt("b", fragile).tasks(2).all_grouping("a");
@@ -47,14 +45,14 @@ fn a_panic_restarts_one_task_and_the_job_says_so() {
     });
 }
 
-/// Emits its life's number, and panics in its first life.
-struct FragileSpout {
+/// Emits how often it has been opened before, and panics the first time.
+struct PanicsOnce {
     life: u64,
     lives: &'static Counter,
     acked: &'static Log<u64>,
 }
 
-impl Spout for FragileSpout {
+impl Spout for PanicsOnce {
     type Id = u64;
 
     fn declare(&self, streams: &mut Streams) {
@@ -84,7 +82,7 @@ fn a_restarted_spout_hears_nothing_of_its_earlier_trees() {
     in_each_layout(|workers| {
         let (mut topology, lives, acked, arrivals) =
             (TopologyBuilder::new("test"), shared(), shared(), shared());
-        topology.spout("a", move || FragileSpout { life: 0, lives, acked });
+        topology.spout("a", move || PanicsOnce { life: 0, lives, acked });
         topology.bolt("b", move || sink(arrivals)).shuffle_grouping("a");
         let cluster = start(&topology, workers);
         assert!(cluster.wait(DEADLINE).unwrap_err().to_string().contains("panicked"));
@@ -92,9 +90,9 @@ fn a_restarted_spout_hears_nothing_of_its_earlier_trees() {
     });
 }
 
-struct Broken(&'static str);
+struct FailsIn(&'static str);
 
-impl Bolt for Broken {
+impl Bolt for FailsIn {
     fn prepare(&mut self, _: &Context, _: &mut Collector) -> Result<()> {
         anyhow::ensure!(self.0 != "prepare", "no database");
         Ok(())
@@ -118,10 +116,8 @@ fn a_task_that_cannot_start_or_save_its_results_fails_the_run() {
     for (call, expected) in cases {
         in_each_layout(|workers| {
             let (mut topology, _) = Numbers::up_to(10).topology();
-            topology
-                .config("topology.workers", workers)
-                .bolt("b", move || Broken(call))
-                .shuffle_grouping("a");
+            topology.config("topology.workers", workers);
+            topology.bolt("b", move || FailsIn(call)).shuffle_grouping("a");
             assert_eq!(LocalCluster::run(&topology, DEADLINE).unwrap_err().to_string(), expected);
         });
     }
@@ -183,12 +179,12 @@ fn a_job_still_ends_when_a_worker_restarts_after_the_end() {
 }
 
 /// Emits one tracked tuple, and then stays in that call until it is let go.
-struct Lingering {
+struct BlocksAfterEmit {
     may_return: &'static Flag,
     outcomes: &'static Log<&'static str>,
 }
 
-impl Spout for Lingering {
+impl Spout for BlocksAfterEmit {
     type Id = ();
 
     fn declare(&self, streams: &mut Streams) {
@@ -228,7 +224,7 @@ fn an_emit_that_a_halt_drops_keeps_its_tree_from_being_acked() {
         wait_until(|| may_return.get());
         Ok(())
     });
-    topology.spout("a", move || Lingering { may_return, outcomes });
+    topology.spout("a", move || BlocksAfterEmit { may_return, outcomes });
     topology.bolt("b", emits_twice).shuffle_grouping("a");
     topology.bolt("c", jam).shuffle_grouping("b");
     let cluster = start(&topology, 1);

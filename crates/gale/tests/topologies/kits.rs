@@ -6,7 +6,7 @@ use crate::support::*;
 
 #[test]
 fn the_bolt_kit_shows_holds_anchors_and_acks() {
-    let mut kit = BoltKit::new(Dam::default(), FIELDS).unwrap();
+    let mut kit = BoltKit::new(HoldUntilFlush::default(), FIELDS).unwrap();
     let inputs = [1, 2].map(|n| kit.execute((n, 0, "")).unwrap());
     assert_eq!((kit.emitted().len(), kit.outcome(inputs[0])), (0, None));
     kit.flush().unwrap();
@@ -15,7 +15,7 @@ fn the_bolt_kit_shows_holds_anchors_and_acks() {
     assert_eq!(inputs.map(|input| kit.outcome(input)), [Some(Outcome::Acked); 2]);
 
     let dropped = kit.execute((3, 0, "")).unwrap();
-    kit.bolt = Dam::default();
+    kit.bolt = HoldUntilFlush::default();
     assert_eq!(kit.outcome(dropped), Some(Outcome::Failed));
 }
 

@@ -92,15 +92,10 @@ fn a_task_knows_its_place_and_its_settings() {
         let setting = |key| context.config().get::<String>(key).map(Option::unwrap);
         let (id, index, count) = (context.task_id(), context.task_index(), context.task_count());
         assert_eq!((context.component_id(), context.task_component(1)), ("b", Some("a")));
-        assert_eq!(
-            [setting("colour")?, setting("size")?, setting("topology.name")?],
-            ["red", "small", "test"]
-        );
-        seen.push(format!(
-            "{id}: {index} of {count} in {} {:?}",
-            context.worker_index(),
-            context.worker_tasks()
-        ));
+        let settings = [setting("colour")?, setting("size")?, setting("topology.name")?];
+        assert_eq!(settings, ["red", "small", "test"]);
+        let (worker, tasks) = (context.worker_index(), context.worker_tasks());
+        seen.push(format!("{id}: {index} of {count} in {worker} {tasks:?}"));
         Ok(())
     });
     topology.config("colour", "blue").config("size", "small").config("topology.max.task.parallelism", 3);
@@ -137,8 +132,8 @@ fn a_kill_drains_queues_and_held_tuples_tracked_or_not() {
     for (workers, ackers) in [(1, 1), (3, 1), (1, 0), (3, 0)] {
         let ((mut topology, tally), arrivals) = (Numbers::up_to(ENDLESS).topology(), shared::<Arrivals>());
         topology.config("topology.acker.executors", ackers).config(TIMEOUT, 3600);
-        topology.bolt("b", Dam::default).parallelism(2).shuffle_grouping("a");
-        topology.bolt("c", Dam::default).parallelism(2).fields_grouping("b", ["key"]);
+        topology.bolt("b", HoldUntilFlush::default).parallelism(2).shuffle_grouping("a");
+        topology.bolt("c", HoldUntilFlush::default).parallelism(2).fields_grouping("b", ["key"]);
         topology.bolt("d", move || sink(arrivals)).shuffle_grouping("c");
         let cluster = start(&topology, workers);
         wait_until(|| tally.emitted.get() > 5000);
@@ -152,12 +147,8 @@ fn a_kill_drains_queues_and_held_tuples_tracked_or_not() {
 fn a_replay_that_is_held_gets_another_flush() {
     in_each_layout(|workers| {
         let ((mut topology, tally), tries) = (Numbers::up_to(1).replaying().topology(), shared::<Counter>());
-        let fails_twice = step(move |_, _, _| {
-            anyhow::ensure!(tries.add() == 2, "not yet");
-            Ok(())
-        });
-        topology.config(TIMEOUT, 3600).bolt("b", Dam::default).shuffle_grouping("a");
-        topology.bolt("c", fails_twice).shuffle_grouping("b");
+        topology.config(TIMEOUT, 3600).bolt("b", HoldUntilFlush::default).shuffle_grouping("a");
+        topology.bolt("c", move || failing_if(move |_| tries.add() != 2)).shuffle_grouping("b");
         run(&topology, workers);
         assert_eq!((tally.failed.all(), tally.acked.all()), (vec![0, 0], vec![0]));
     });
@@ -175,8 +166,8 @@ fn trees_still_open_when_a_kill_runs_out_fail() {
         topology.config(TIMEOUT, 3600).bolt("b", never_acks).shuffle_grouping("a");
         let cluster = start(&topology, workers);
         wait_until(|| kept.get() == 10);
-        let error = cluster.kill(Duration::from_millis(20)).unwrap_err().to_string();
-        assert!(error.contains("stopped before it had drained; `b` still held 10 tuples"), "{error}");
+        let error = cluster.kill(Duration::from_millis(20)).unwrap_err();
+        assert_says(error, &["stopped before it had drained; `b` still held 10 tuples"]);
         assert_eq!(tally.failed.all(), numbers(0..10));
     });
 }

@@ -5,9 +5,8 @@ use gale::prelude::*;
 
 use crate::support::*;
 
-fn failure(topology: &TopologyBuilder) -> String {
-    let error = start(topology, 1).wait(DEADLINE).unwrap_err().to_string();
-    error.strip_prefix("results may be incomplete: ").unwrap().to_owned()
+fn loss(topology: &TopologyBuilder) -> String {
+    failure(topology).strip_prefix("results may be incomplete: ").unwrap().to_owned()
 }
 
 #[test]
@@ -22,7 +21,7 @@ fn an_untracked_tuple_that_fails_or_is_dropped_is_a_loss() {
             Ok(())
         });
         topology.config("topology.acker.executors", 0).bolt("b", careless).shuffle_grouping("a");
-        assert_eq!(failure(&topology), "`b` failed or dropped an untracked tuple, which nothing replays");
+        assert_eq!(loss(&topology), "`b` failed or dropped an untracked tuple, which nothing replays");
     }
 }
 
@@ -60,14 +59,14 @@ fn a_refused_emit_or_a_fail_that_nothing_replays_is_a_loss() {
     for (is_tracked, expected) in cases {
         let mut topology = TopologyBuilder::new("test");
         topology.spout("a", move || Once { values: 2, is_tracked });
-        assert!(failure(&topology).starts_with(expected), "{}", failure(&topology));
+        assert!(loss(&topology).starts_with(expected), "{}", loss(&topology));
     }
 }
 
-/// Spoils its first flush only.
-struct BadTotal(bool);
+/// Emits on an undeclared stream, in its first flush only.
+struct BadFirstFlush(bool);
 
-impl Bolt for BadTotal {
+impl Bolt for BadFirstFlush {
     fn execute(&mut self, input: &Tuple, out: &mut Collector) -> Result<()> {
         let held = out.hold(input);
         out.ack(held);
@@ -85,14 +84,14 @@ impl Bolt for BadTotal {
 #[test]
 fn a_flush_that_fails_is_a_loss_even_if_a_later_one_succeeds() {
     let (mut topology, _) = Numbers::up_to(3).topology();
-    topology.bolt("b", || BadTotal(true)).shuffle_grouping("a");
-    topology.bolt("c", Dam::default).shuffle_grouping("a");
-    assert!(failure(&topology).contains("`b` task 2: flush failed: emit on stream `default`"));
+    topology.bolt("b", || BadFirstFlush(true)).shuffle_grouping("a");
+    topology.bolt("c", HoldUntilFlush::default).shuffle_grouping("a");
+    assert!(loss(&topology).contains("`b` task 2: flush failed: emit on stream `default`"));
 }
 
-struct Witness(&'static Log<Option<Ending>>);
+struct RecordsEnding(&'static Log<Option<Ending>>);
 
-impl Bolt for Witness {
+impl Bolt for RecordsEnding {
     fn execute(&mut self, _: &Tuple, out: &mut Collector) -> Result<()> {
         assert_eq!(out.ending(), None);
         Ok(())
@@ -111,7 +110,7 @@ fn a_bolt_learns_why_it_ends() {
             let end = if ending == Ending::InputEnded { 10 } else { ENDLESS };
             let ((mut topology, tally), seen) = (Numbers::up_to(end).topology(), shared());
             topology.bolt("b", relay).shuffle_grouping("a");
-            topology.bolt("c", move || Witness(seen)).shuffle_grouping("b");
+            topology.bolt("c", move || RecordsEnding(seen)).shuffle_grouping("b");
             let cluster = start(&topology, workers);
             wait_until(|| tally.acked.len() >= 10);
             match ending {

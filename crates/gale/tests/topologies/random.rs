@@ -13,7 +13,7 @@ fn any_acyclic_topology_delivers_exactly_and_ends() {
         for bolt in 0..random.usize(1..6) {
             let (id, tasks) = (format!("b{bolt}"), random.u32(1..4));
             let mut declarer = match random.u8(..4) {
-                0 => topology.bolt(&id, Dam::default),
+                0 => topology.bolt(&id, HoldUntilFlush::default),
                 _ => topology.bolt(&id, relay),
             };
             declarer.parallelism(random.u32(1..=tasks)).tasks(tasks);

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use gale::prelude::*;
 use gale::{LocalCluster, Report};
 
-/// No test comes near it unless it hangs.
+/// No test comes near this time unless it hangs.
 pub const DEADLINE: Duration = Duration::from_secs(120);
 pub const ENDLESS: u64 = u64::MAX;
 pub const TIMEOUT: &str = "topology.message.timeout.secs";
@@ -29,6 +29,24 @@ pub fn run_with_losses(topology: &TopologyBuilder, workers: usize) -> Report {
     let cluster = start(topology, workers);
     assert!(cluster.wait(DEADLINE).unwrap_err().to_string().starts_with("results may be incomplete"));
     cluster.report()
+}
+
+/// Runs a topology that must fail, on one worker, and returns its error.
+#[track_caller]
+pub fn failure(topology: &TopologyBuilder) -> String {
+    start(topology, 1).wait(DEADLINE).unwrap_err().to_string()
+}
+
+#[track_caller]
+pub fn assert_says(text: impl ToString, parts: &[&str]) {
+    let text = text.to_string();
+    assert!(parts.iter().all(|part| text.contains(part)), "expected {parts:?} in: {text}");
+}
+
+#[track_caller]
+pub fn assert_fails<T>(result: Result<T>, cause: &str) {
+    let error = result.err().unwrap_or_else(|| panic!("no error, for `{cause}`"));
+    assert_says(format!("{error:#}"), &[cause]);
 }
 
 pub fn errors(report: &Report, component: &str) -> Vec<String> {
@@ -84,7 +102,7 @@ impl<T: Clone> Log<T> {
 pub struct Flag(AtomicBool);
 
 impl Flag {
-    /// Returns whether it was set before.
+    /// Returns the flag's earlier value.
     pub fn set(&self, value: bool) -> bool {
         self.0.swap(value, SeqCst)
     }
@@ -228,11 +246,20 @@ impl<F: FnMut(&Context, &Tuple, &mut Collector) -> Result<()> + 'static> Bolt fo
 }
 
 pub fn relay() -> impl Bolt {
-    let pass_on = |_: &Context, input: &Tuple, out: &mut Collector| {
-        out.emit(input.values());
+    repeat(1)
+}
+
+/// Emits each input this many times.
+pub fn repeat(copies: usize) -> impl Bolt {
+    step(move |_, input, out| {
+        (0..copies).for_each(|_| out.emit(input.values()));
         Ok(())
-    };
-    step(pass_on)()
+    })()
+}
+
+/// Fails each input whose `n` meets the condition.
+pub fn failing_if(is_bad: impl Fn(u64) -> bool + Clone + Send + Sync + 'static) -> impl Bolt {
+    step(move |_, input, _| if is_bad(input.get("n")?) { anyhow::bail!("it is planned") } else { Ok(()) })()
 }
 
 /// Which task, by index, got which `n`.
@@ -260,9 +287,9 @@ impl Arrivals {
 
 /// Holds every input, and passes them on and acks them only when flushed.
 #[derive(Default)]
-pub struct Dam(Vec<Held>);
+pub struct HoldUntilFlush(Vec<Held>);
 
-impl Bolt for Dam {
+impl Bolt for HoldUntilFlush {
     fn declare(&self, streams: &mut Streams) {
         streams.declare(FIELDS);
     }

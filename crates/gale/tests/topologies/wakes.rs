@@ -60,13 +60,13 @@ fn results_from_another_thread_all_arrive_and_are_counted_tracked_or_not() {
 }
 
 /// Emits two tuples, and is then held back by its limit. It notes each wake, and why each tuple failed.
-struct Watchful {
+struct RecordsWakes {
     next: u64,
     wakes: &'static Counter,
     failures: &'static Log<(u64, Failure)>,
 }
 
-impl Spout for Watchful {
+impl Spout for RecordsWakes {
     type Id = u64;
 
     fn declare(&self, streams: &mut Streams) {
@@ -99,7 +99,7 @@ fn a_spout_is_woken_while_held_back_and_hears_why_each_tree_failed() {
         let (mut topology, wakes, failures, held) =
             (TopologyBuilder::new("test"), shared(), shared(), shared::<Log<u64>>());
         topology.config(TIMEOUT, timeout);
-        topology.spout("a", move || Watchful { next: 0, wakes, failures }).max_spout_pending(1);
+        topology.spout("a", move || RecordsWakes { next: 0, wakes, failures }).max_spout_pending(1);
         let fail_then_forget = move |_: &Context, input: &Tuple, out: &mut Collector| {
             anyhow::ensure!(input.get::<u64>("n")? > 0, "not this one");
             std::mem::forget(out.defer());

@@ -60,109 +60,66 @@ fn the_exact_pairings_are_exact_and_the_others_are_not() {
 
 #[test]
 fn a_wrong_topology_is_refused_with_its_cause() {
-    let refusal = |wire: fn(&Trident, Stream)| {
+    #[track_caller]
+    fn refused(cause: &str, wire: fn(&Trident, Stream)) {
         let trident = Trident::new("test");
         wire(&trident, trident.stream("numbers", || Partitioned::opaque(Thirds::up_to(1))));
-        format!(
-            "{:#}",
-            trident.build().and_then(|topology| gale::LocalCluster::start(&topology)).err().unwrap()
-        )
-    };
+        assert_fails(trident.build().and_then(|topology| gale::LocalCluster::start(&topology)), cause);
+    }
     fn count(stream: Stream, map: fn(Memory<u64>) -> Map<u64>) -> StateHandle<Map<u64>> {
         stream.group_by(["n"]).persistent_aggregate(map(Memory::new()), Count, "count")
     }
     fn fixed(trident: &Trident, id: &str) -> Stream {
         trident.stream(id, || FixedBatchSpout::new(["n"], 1, [(1,)]))
     }
-    let cases = [
-        (
-            refusal(|_, numbers| {
-                _ = numbers.shuffle().partition_persist(
-                    Map::<u64>::opaque(Memory::new()),
-                    ["n"],
-                    |_, _, _| Ok(()),
-                )
-            }),
-            "`partition_by` its key",
-        ),
-        (
-            refusal(|trident, _| _ = count(fixed(trident, "a").shuffle().max_by("n"), Map::transactional)),
-            "`max_by` may give other tuples in a replay",
-        ),
-        (
-            refusal(|trident, _| {
-                _ = count(fixed(trident, "a").partition_aggregate(Count.named("n")), Map::transactional)
-            }),
-            "`partition_aggregate` may give other tuples in a replay",
-        ),
-        (
-            refusal(|trident, numbers| _ = numbers.merge([&fixed(trident, "numbers").name("more")])),
-            "two spouts have the id `numbers`",
-        ),
-        (
-            refusal(|_, numbers| {
-                _ = numbers.persistent_aggregate(Map::opaque(Memory::new()), Sum::<u64>::of("m"), "sum")
-            }),
-            "`aggregate` names the field `m`",
-        ),
-        (
-            refusal(|_, numbers| {
-                _ = numbers.aggregate(Count.named("c").and(Max::<u64>::of("m").named("max")))
-            }),
-            "`aggregate` names the field `m`",
-        ),
-        (
-            refusal(|_, numbers| {
-                let memory = Memory::new();
-                numbers.persistent_aggregate(Map::opaque(memory.clone()), Count, "count");
-                numbers.persistent_aggregate(Map::opaque(memory), Sum::<u64>::of("n"), "sum");
-            }),
-            "two states share one `Memory`",
-        ),
-        (refusal(|_, numbers| _ = numbers.min_by("m")), "`min_by` names the field `m`"),
-        (
-            refusal(|_, numbers| {
-                let counts = count(numbers, Map::opaque);
-                counts.new_values().shuffle().filter_nulls().map_get(&counts, ["n"], "again");
-            }),
-            "not from its own new values",
-        ),
-        (
-            refusal(|_, numbers| {
-                _ = numbers.map_get(&count(fixed(&Trident::new("other"), "a"), Map::opaque), ["n"], "count")
-            }),
-            "a state of another topology",
-        ),
-        (
-            refusal(|_, numbers| _ = count(numbers, Map::transactional)),
-            "spout `numbers` may give other tuples in a replay",
-        ),
-        (refusal(|_, numbers| _ = count(numbers, Map::non_transactional)), "call `allow_inexact`"),
-        (
-            refusal(|_, numbers| _ = numbers.project(["m"])),
-            "`project` names the field `m`, which its stream lacks (fields: `n`)",
-        ),
-        (refusal(|_, numbers| _ = numbers.each(["n"], |_, _| Ok(()))), "two fields called `n`"),
-        (refusal(|_, numbers| numbers.reply()), "`numbers` is a spout"),
-        (refusal(|trident, _| _ = trident.drpc_stream("f")), "must end in one call of `reply`"),
-        (
-            refusal(|trident, numbers| numbers.merge([&trident.drpc_stream("f")]).reply()),
-            "query a state instead",
-        ),
-        (
-            refusal(|trident, numbers| {
-                trident.drpc_stream("f").map_get(&count(numbers, Map::opaque), [""; 0], "c").reply()
-            }),
-            "a key of that length",
-        ),
-        (
-            refusal(|trident, _| _ = trident.stream("../x", || Partitioned::opaque(Thirds::up_to(1)))),
-            "must be a valid name",
-        ),
-    ];
-    for (refusal, cause) in cases {
-        assert!(refusal.contains(cause), "{refusal}");
-    }
+    refused("`partition_by` its key", |_, numbers| {
+        numbers.shuffle().partition_persist(Map::<u64>::opaque(Memory::new()), ["n"], |_, _, _| Ok(()));
+    });
+    refused("`max_by` may give other tuples in a replay", |trident, _| {
+        count(fixed(trident, "a").shuffle().max_by("n"), Map::transactional);
+    });
+    refused("`partition_aggregate` may give other tuples in a replay", |trident, _| {
+        count(fixed(trident, "a").partition_aggregate(Count.named("n")), Map::transactional);
+    });
+    refused("two spouts have the id `numbers`", |trident, numbers| {
+        numbers.merge([&fixed(trident, "numbers").name("more")]);
+    });
+    refused("`aggregate` names the field `m`", |_, numbers| {
+        numbers.persistent_aggregate(Map::opaque(Memory::new()), Sum::<u64>::of("m"), "sum");
+    });
+    refused("`aggregate` names the field `m`", |_, numbers| {
+        numbers.aggregate(Count.named("c").and(Max::<u64>::of("m").named("max")));
+    });
+    refused("two states share one `Memory`", |_, numbers| {
+        let memory = Memory::new();
+        numbers.persistent_aggregate(Map::opaque(memory.clone()), Count, "count");
+        numbers.persistent_aggregate(Map::opaque(memory), Sum::<u64>::of("n"), "sum");
+    });
+    refused("`min_by` names the field `m`", |_, numbers| _ = numbers.min_by("m"));
+    refused("not from its own new values", |_, numbers| {
+        let counts = count(numbers, Map::opaque);
+        counts.new_values().shuffle().filter_nulls().map_get(&counts, ["n"], "again");
+    });
+    refused("a state of another topology", |_, numbers| {
+        numbers.map_get(&count(fixed(&Trident::new("other"), "a"), Map::opaque), ["n"], "count");
+    });
+    refused("spout `numbers` may give other tuples in a replay", |_, numbers| {
+        count(numbers, Map::transactional);
+    });
+    refused("call `allow_inexact`", |_, numbers| _ = count(numbers, Map::non_transactional));
+    refused("`project` names the field `m`, which its stream lacks (fields: `n`)", |_, numbers| {
+        numbers.project(["m"]);
+    });
+    refused("two fields called `n`", |_, numbers| _ = numbers.each(["n"], |_, _| Ok(())));
+    refused("`numbers` is a spout", |_, numbers| numbers.reply());
+    refused("must end in one call of `reply`", |trident, _| _ = trident.drpc_stream("f"));
+    refused("query a state instead", |trident, numbers| numbers.merge([&trident.drpc_stream("f")]).reply());
+    refused("a key of that length", |trident, numbers| {
+        trident.drpc_stream("f").map_get(&count(numbers, Map::opaque), [""; 0], "c").reply();
+    });
+    refused("must be a valid name", |trident, _| {
+        trident.stream("../x", || Partitioned::opaque(Thirds::up_to(1)));
+    });
 }
 
 #[test]

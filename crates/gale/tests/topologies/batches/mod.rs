@@ -11,7 +11,7 @@ mod windows;
 use std::ops::Range;
 
 use gale::prelude::*;
-use gale::trident::{Emitter, Next, PartitionedSpout};
+use gale::trident::{Emitter, Next, PartitionedSpout, Trident};
 use tempfile::TempDir;
 
 use crate::support::*;
@@ -60,13 +60,18 @@ impl PartitionedSpout for Thirds {
     }
 }
 
+/// Runs a Trident topology to its end, with a new store.
+fn run_trident(trident: &Trident, workers: usize) {
+    run(&storing_in(&TempDir::new().unwrap(), trident.build()), workers);
+}
+
 pub fn storing_in(folder: &TempDir, topology: Result<TopologyBuilder>) -> TopologyBuilder {
     let mut topology = topology.unwrap();
     topology.config("gale.state.store", folder.path().to_str());
     topology
 }
 
-/// Fails, or now and then panics, at every so-manyth call, until it has done so often enough.
+/// A function that fails at the first six multiples of `every` calls. The third of those failures is a panic.
 pub fn mishap(every: u64) -> impl Fn() -> Result<()> + Copy + Send + Sync {
     let calls = shared::<Counter>();
     move || {

@@ -2,7 +2,7 @@ use gale::prelude::*;
 use gale::trident::*;
 use serde_json::{Value, json};
 
-use super::storing_in;
+use super::run_trident;
 use crate::support::*;
 
 /// Two batches, of three sales and of two.
@@ -13,15 +13,20 @@ fn sales(trident: &Trident) -> Stream {
 
 /// Checks each batch's tuples, in any order.
 #[track_caller]
-fn check(wire: impl Fn(&Trident, Stream) -> Stream, expected: Value) {
+fn check(wire: impl Fn(Stream) -> Stream, expected: Value) {
+    check_with_trident(|_, sales| wire(sales), expected);
+}
+
+/// As [`check`], for wiring that adds a spout of its own.
+#[track_caller]
+fn check_with_trident(wire: impl Fn(&Trident, Stream) -> Stream, expected: Value) {
     in_each_layout(|workers| {
-        let (trident, seen, folder) =
-            (Trident::new("test"), shared::<Log<(u64, String)>>(), tempfile::tempdir().unwrap());
+        let (trident, seen) = (Trident::new("test"), shared::<Log<(u64, String)>>());
         wire(&trident, sales(&trident)).flat_map([""; 0], move |input, out| {
             seen.push((out.batch().txid, json!(gale::Value::List(input.values())).to_string()));
             Ok(())
         });
-        run(&storing_in(&folder, trident.build()), workers);
+        run_trident(&trident, workers);
         let batches = (1..).zip(expected.as_array().unwrap());
         let mut wanted = Vec::from_iter(batches.flat_map(|(txid, rows)| {
             rows.as_array().unwrap().iter().map(move |row| (txid, row.to_string()))
@@ -77,50 +82,45 @@ fn tuple_operations_append_replace_and_drop() {
     };
     let large = |sales: Stream| sales.filter_nulls().filter(|input| Ok(input.get::<i64>("amount")? > 5));
     check(
-        |_, sales| large(sales).each(["letter"], letters).shuffle().project(["letter", "amount"]),
+        |sales| large(sales).each(["letter"], letters).shuffle().project(["letter", "amount"]),
         json!([[["b", 7], ["o", 7]], [["a", 9], ["n", 9]]]),
     );
+    let double = |input: &Tuple| Ok((2 * input.get::<i64>(1)?,));
     check(
-        |_, sales| {
-            large(sales)
-                .map(["double"], |input| Ok((2 * input.get::<i64>(1)?,)))
-                .broadcast()
-                .peek(|_| Ok(()))
-                .parallelism(2)
-        },
+        |sales| large(sales).map(["double"], double).broadcast().peek(|_| Ok(())).parallelism(2),
         json!([[[14], [14]], [[18], [18]]]),
     );
     check(
-        |_, sales| sales.largest(2, "amount").identity_partition().project(["amount"]),
+        |sales| sales.largest(2, "amount").identity_partition().project(["amount"]),
         json!([[[7], [5]], [[9]]]),
     );
-    check(|_, sales| sales.global().min_by("amount").parallelism(2), json!([[["ann", 1]], [["ann", 9]]]));
+    check(|sales| sales.global().min_by("amount").parallelism(2), json!([[["ann", 1]], [["ann", 9]]]));
 }
 
 #[test]
 fn aggregates_of_each_kind_cover_a_partition_a_batch_or_a_key() {
-    check(|_, sales| sales.aggregate(amounts()).parallelism(3), json!([[[3, 13, 1, 7]], [[2, 9, 9, 9]]]));
+    check(|sales| sales.aggregate(amounts()).parallelism(3), json!([[[3, 13, 1, 7]], [[2, 9, 9, 9]]]));
     check(
-        |_, sales| sales.filter(|_| Ok(false)).aggregate(amounts()).parallelism(3),
+        |sales| sales.filter(|_| Ok(false)).aggregate(amounts()).parallelism(3),
         json!([[[0, 0, null, null]], [[0, 0, null, null]]]),
     );
     check(
-        |_, sales| sales.batch_global().partition_aggregate(Count.named("count")).parallelism(2),
+        |sales| sales.batch_global().partition_aggregate(Count.named("count")).parallelism(2),
         json!([[[3], [0]], [[2], [0]]]),
     );
     check(
-        |_, sales| {
+        |sales| {
             let parts = sales.batch_global().partition_aggregate(Count.named("count")).parallelism(2);
             parts.aggregate(Sum::<u64>::of("count").named("sum").and(Count.named("parts")))
         },
         json!([[[3, 2]], [[2, 2]]]),
     );
     check(
-        |_, sales| sales.group_by(["who"]).aggregate(amounts()).parallelism(2),
+        |sales| sales.group_by(["who"]).aggregate(amounts()).parallelism(2),
         json!([[["ann", 2, 6, 1, 5], ["bob", 1, 7, 7, 7]], [["cy", 1, 0, null, null], ["ann", 1, 9, 9, 9]]]),
     );
     check(
-        |_, sales| sales.aggregate(Distinct.named(["who"]).and(Longest.named("longest"))),
+        |sales| sales.aggregate(Distinct.named(["who"]).and(Longest.named("longest"))),
         json!([[["ann", 3], ["bob", 3]], [["ann", 3], ["cy", 3]]]),
     );
 }
@@ -134,8 +134,8 @@ fn extremes_pass_over_nan() {
         })
     };
     let both = || Min::<f64>::of("x").named("min").and(Max::<f64>::of("x").named("max"));
-    check(|_, sales| readings(sales).aggregate(both()), json!([[[1.5, 1.5]], [[1.5, 1.5]]]));
-    check(|_, sales| readings(sales).largest(1, "x"), json!([[[1.5]], [[1.5]]]));
+    check(|sales| readings(sales).aggregate(both()), json!([[[1.5, 1.5]], [[1.5, 1.5]]]));
+    check(|sales| readings(sales).largest(1, "x"), json!([[[1.5]], [[1.5]]]));
 }
 
 #[test]
@@ -152,7 +152,7 @@ fn a_key_is_not_taken_for_a_longer_one_that_starts_with_it() {
         Ok(())
     };
     check(
-        |_, sales| {
+        |sales| {
             sales.global().partition_persist(Map::opaque(Memory::new()), ["wrong"], distinct).new_values()
         },
         json!([[[0]], [[0]]]),
@@ -161,25 +161,15 @@ fn a_key_is_not_taken_for_a_longer_one_that_starts_with_it() {
 
 #[test]
 fn state_spans_batches_and_can_feed_other_state() {
-    check(
-        |_, sales| {
-            sales
-                .persistent_reduce(Map::opaque(Memory::new()), Longest, "longest")
-                .parallelism(2)
-                .new_values()
-        },
-        json!([[[3]], [[3]]]),
-    );
+    let longest = |sales: Stream| sales.persistent_reduce(Map::opaque(Memory::new()), Longest, "longest");
+    check(|sales| longest(sales).parallelism(2).new_values(), json!([[[3]], [[3]]]));
     let counts = |sales: Stream| {
-        sales
-            .group_by(["who"])
-            .persistent_aggregate(Map::transactional(Memory::new()), Count, "count")
-            .parallelism(2)
-            .new_values()
+        let map = Map::transactional(Memory::new());
+        sales.group_by(["who"]).persistent_aggregate(map, Count, "count").parallelism(2).new_values()
     };
-    check(|_, sales| counts(sales), json!([[["ann", 2], ["bob", 1]], [["ann", 3], ["cy", 1]]]));
+    check(counts, json!([[["ann", 2], ["bob", 1]], [["ann", 3], ["cy", 1]]]));
     check(
-        |_, sales| {
+        |sales| {
             counts(sales)
                 .persistent_aggregate(Map::transactional(Memory::new()), Sum::<u64>::of("count"), "sum")
                 .new_values()
@@ -191,7 +181,7 @@ fn state_spans_batches_and_can_feed_other_state() {
         Ok(())
     };
     check(
-        |_, sales| sales.global().partition_persist(Map::opaque(Memory::new()), ["all"], add).new_values(),
+        |sales| sales.global().partition_persist(Map::opaque(Memory::new()), ["all"], add).new_values(),
         json!([[[3]], [[5]]]),
     );
 }
@@ -204,21 +194,17 @@ fn streams_of_two_spouts_share_their_batches() {
     };
     let joined = |kind| {
         move |trident: &Trident, sales: Stream| {
-            sales
-                .filter_nulls()
-                .max_by("amount")
-                .largest(2, "amount")
-                .join(["who"], &towns(trident), ["name"], kind)
-                .parallelism(2)
+            let largest = sales.filter_nulls().max_by("amount").largest(2, "amount");
+            largest.join(["who"], &towns(trident), ["name"], kind).parallelism(2)
         }
     };
     let (bob, di, ann) =
         (json!(["bob", 7, "Rome"]), json!(["di", null, "Oslo"]), |amount| json!(["ann", amount, null]));
-    check(joined(Join::Inner), json!([[bob]]));
-    check(joined(Join::Left), json!([[bob, ann(5)], [ann(9)]]));
-    check(joined(Join::Right), json!([[bob, di]]));
-    check(joined(Join::Outer), json!([[bob, di, ann(5)], [ann(9)]]));
-    check(
+    check_with_trident(joined(Join::Inner), json!([[bob]]));
+    check_with_trident(joined(Join::Left), json!([[bob, ann(5)], [ann(9)]]));
+    check_with_trident(joined(Join::Right), json!([[bob, di]]));
+    check_with_trident(joined(Join::Outer), json!([[bob, di, ann(5)], [ann(9)]]));
+    check_with_trident(
         |trident, sales| sales.merge([&towns(trident), &sales]).aggregate(Count.named("count")),
         json!([[[8]], [[4]]]),
     );
@@ -228,11 +214,8 @@ fn streams_of_two_spouts_share_their_batches() {
 fn neighbours_fuse_and_combiners_run_before_the_network() {
     let trident = Trident::new("test");
     let words = trident.stream("words", || FixedBatchSpout::new(["word"], 1000, vec![("same",); 1000]));
-    words.filter_nulls().project(["word"]).group_by(["word"]).persistent_aggregate(
-        Map::opaque(Memory::new()),
-        Count,
-        "count",
-    );
+    let grouped = words.filter_nulls().project(["word"]).group_by(["word"]);
+    grouped.persistent_aggregate(Map::opaque(Memory::new()), Count, "count");
     let report = run(&trident.build().unwrap(), 1);
     let ids = Vec::from_iter(report.components.iter().map(|component| &*component.id));
     assert_eq!(ids, ["b1-persist", "words", "words-coordinator"]);

@@ -26,30 +26,21 @@ fn a_trident_function_queries_state_and_each_request_gets_its_own_answer() {
             .persistent_aggregate(Map::opaque(Memory::new()), Count, "count")
             .parallelism(3);
         let found = |function| {
-            trident.drpc_stream(drpc.function(function)).parallelism(2).each(["word"], split("args")).map_get(
-                &counts,
-                ["word"],
-                "count",
-            )
+            let requests = trident.drpc_stream(drpc.function(function)).parallelism(2);
+            requests.each(["word"], split("args")).map_get(&counts, ["word"], "count")
         };
         found("words").aggregate(Sum::<u64>::of("count").named("sum")).parallelism(2).reply();
         found("each").project(["word", "count"]).reply();
         let _cluster = start(&trident.build().unwrap(), workers);
         wait_until(|| drpc.execute("words", "cat the dog jumped").is_ok_and(|answer| answer == "[[7]]"));
-        assert_eq!(["", "bird"].map(|args| drpc.execute("words", args).unwrap()), ["[[0]]"; 2]);
-        assert_eq!(
-            ["", "bird"].map(|args| drpc.execute("each", args).unwrap()),
-            ["[]", r#"[["bird",null]]"#]
-        );
+        let answers = |function| ["", "bird"].map(|args| drpc.execute(function, args).unwrap());
+        assert_eq!(answers("words"), ["[[0]]"; 2]);
+        assert_eq!(answers("each"), ["[]", r#"[["bird",null]]"#]);
         assert!(drpc.execute("words", "fail").is_err());
         std::thread::scope(|scope| {
             for (drpc, caller) in (1..9).map(|caller| (&drpc, caller)) {
-                let ask = move |_| {
-                    assert_eq!(
-                        drpc.execute("words", &"cat ".repeat(caller)).unwrap(),
-                        format!("[[{}]]", 2 * caller)
-                    )
-                };
+                let (args, expected) = ("cat ".repeat(caller), format!("[[{}]]", 2 * caller));
+                let ask = move |_| assert_eq!(drpc.execute("words", &args).unwrap(), expected);
                 scope.spawn(move || (0..50).for_each(ask));
             }
         });

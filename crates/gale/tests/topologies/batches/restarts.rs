@@ -5,12 +5,12 @@ use crate::support::*;
 
 /// The numbers below 20, one in each batch. It panics once, as it plans the tenth.
 #[derive(Clone, Copy)]
-struct Fragile {
+struct PanicsOnce {
     has_panicked: &'static Flag,
     largest_size: &'static Counter,
 }
 
-impl BatchSpout for Fragile {
+impl BatchSpout for PanicsOnce {
     type Plan = u64;
 
     fn declare(&self, streams: &mut Streams) {
@@ -37,12 +37,9 @@ impl BatchSpout for Fragile {
 #[test]
 fn a_coordinator_has_its_spouts_settings_and_keeps_its_progress_through_a_panic_without_a_store() {
     let (trident, memory) = (Trident::new("test"), Memory::new());
-    let spout = Fragile { has_panicked: shared(), largest_size: shared() };
-    trident.stream("numbers", move || spout).persistent_aggregate(
-        Map::opaque(memory.clone()),
-        Count,
-        "count",
-    );
+    let spout = PanicsOnce { has_panicked: shared(), largest_size: shared() };
+    let numbers = trident.stream("numbers", move || spout);
+    numbers.persistent_aggregate(Map::opaque(memory.clone()), Count, "count");
     run_with_losses(&trident.build().unwrap(), 1);
     assert_eq!((memory.get(()), spout.largest_size.get()), (Some(20), 7));
 }

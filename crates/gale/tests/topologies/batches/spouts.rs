@@ -1,17 +1,17 @@
 use gale::prelude::*;
 use gale::trident::*;
 
-use super::storing_in;
+use super::run_trident;
 use crate::support::*;
 
 /// One partition of the numbers below 100, whose "latest" position moves on each time that it is asked for.
 #[derive(Clone, Copy)]
-struct Moving {
+struct MovingStart {
     latest: &'static Counter,
     is_declared: bool,
 }
 
-impl PartitionedSpout for Moving {
+impl PartitionedSpout for MovingStart {
     type Position = u64;
 
     fn declare(&self, streams: &mut Streams) {
@@ -41,17 +41,17 @@ impl PartitionedSpout for Moving {
 
 #[test]
 fn an_opaque_replay_starts_a_new_partition_where_the_failed_attempt_did() {
-    let (trident, memory, folder) = (Trident::new("test"), Memory::new(), tempfile::tempdir().unwrap());
-    let spout = Moving { latest: shared(), is_declared: true };
+    let (trident, memory) = (Trident::new("test"), Memory::new());
+    let spout = MovingStart { latest: shared(), is_declared: true };
     let numbers = trident.stream("numbers", move || Partitioned::opaque(spout));
     numbers.persistent_aggregate(Map::opaque(memory.clone()), Count, "count");
-    run(&storing_in(&folder, trident.build()), 1);
+    run_trident(&trident, 1);
     assert_eq!(memory.get(()), Some(100));
 }
 
 #[test]
 fn a_spout_that_declares_nothing_is_refused() {
     let trident = Trident::new("test");
-    trident.stream("numbers", || Partitioned::opaque(Moving { latest: shared(), is_declared: false }));
+    trident.stream("numbers", || Partitioned::opaque(MovingStart { latest: shared(), is_declared: false }));
     assert!(trident.build().err().unwrap().to_string().contains("`numbers` must declare the fields"));
 }

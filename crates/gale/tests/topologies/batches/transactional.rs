@@ -46,7 +46,7 @@ fn summing(
         Ok(())
     };
     topology.committer("total", move || Total(commit)).reads("partial", Partitioning::global());
-    // It is late through one input and early through the other.
+    // The bolt `after` gets a batch from the committer during its commit, and from the spout before that.
     let mut after = topology.bolt("after", move || Total(move |_, _| after_commit()));
     after
         .parallelism(2)
@@ -75,10 +75,8 @@ fn batches_commit_in_order_and_are_replayed_alike_after_errors_and_panics() {
         let (folder, commits, partial) = (tempfile::tempdir().unwrap(), shared::<Commits>(), mishap(20));
         let report = run(&storing_in(&folder, summing(2000, move |_, _| partial(), commits, drop)), workers);
         assert_eq!(committed_sum(commits), (0..2000).sum::<u64>());
-        assert!(
-            commits.all().windows(2).any(|pair| pair[0].0.txid == pair[1].0.txid),
-            "no commit was replayed"
-        );
+        let has_replay = commits.all().windows(2).any(|pair| pair[0].0.txid == pair[1].0.txid);
+        assert!(has_replay, "no commit was replayed");
         assert!(errors(&report, "partial")[0].ends_with("failed: a planned failure"));
     });
 }
@@ -119,10 +117,9 @@ fn a_bolt_without_input_is_refused() {
 fn a_run_is_refused_without_acking_or_with_damaged_progress() {
     let folder = tempfile::tempdir().unwrap();
     let topology = || storing_in(&folder, summing(10, |_, _| Ok(()), shared(), drop));
-    let refusal = |topology: &TopologyBuilder| start(topology, 1).wait(DEADLINE).unwrap_err().to_string();
-    assert!(refusal(topology().config("topology.acker.executors", 0)).contains("cannot be 0"));
+    assert!(failure(topology().config("topology.acker.executors", 0)).contains("cannot be 0"));
     run(&topology(), 1);
     let scope = std::fs::read_dir(folder.path().join("numbers")).unwrap().next().unwrap().unwrap().path();
     std::fs::write(scope.join("progress"), "gale-progress 1\n{").unwrap();
-    assert!(refusal(&topology()).contains("cannot read the progress of `numbers`"));
+    assert!(failure(&topology()).contains("cannot read the progress of `numbers`"));
 }

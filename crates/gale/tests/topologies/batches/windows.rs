@@ -5,7 +5,7 @@ use gale::state::EventTime;
 use gale::trident::*;
 use gale::windows::Window;
 
-use super::{Thirds, mishap, storing_in};
+use super::{Thirds, mishap, run_trident, storing_in};
 use crate::support::*;
 
 const END: u64 = 1200;
@@ -31,13 +31,11 @@ impl Aggregator for Each {
 fn total(window: Window, aggregation: Aggregation) -> u64 {
     let (trident, memory, thirds) = (Trident::new("test"), Memory::new(), Thirds::up_to(END));
     let (early, late, folder) = (mishap(150), mishap(4), tempfile::tempdir().unwrap());
-    let keyed = trident.stream("numbers", move || Partitioned::opaque(thirds)).parallelism(2).each(
-        ["key"],
-        move |input, out| {
-            out.emit((input.get::<u64>("n")? % 5,));
-            early()
-        },
-    );
+    let numbers = trident.stream("numbers", move || Partitioned::opaque(thirds)).parallelism(2);
+    let keyed = numbers.each(["key"], move |input, out| {
+        out.emit((input.get::<u64>("n")? % 5,));
+        early()
+    });
     let results = keyed.group_by(["key"]).window(window, Memory::new(), aggregation).parallelism(3);
     results.shuffle().peek(move |_| late());
     results.persistent_aggregate(Map::opaque(memory.clone()), Sum::<u64>::of("n"), "total");
@@ -63,21 +61,20 @@ fn a_sliding_count_spans_batches_and_the_end_of_input_closes_the_rest() {
         (Sum::<u64>::of("n").named("sum"), &[7, 60, 96][..]),
         (Each.named(["sum"]), &[1, 2, 4, 4, 8, 16, 32, 32, 64]),
     ] {
-        let (trident, seen, folder) =
-            (Trident::new("test"), shared::<Log<u64>>(), tempfile::tempdir().unwrap());
+        let (trident, seen) = (Trident::new("test"), shared::<Log<u64>>());
         trident
             .stream("numbers", || FixedBatchSpout::new(["n"], 2, [1, 2, 4, 8, 16, 32, 64].map(|n| (n,))))
             .sliding_window(4, 3, Memory::new(), aggregation)
             .peek(move |input| input.get("sum").map(|sum| seen.push(sum)));
-        run(&storing_in(&folder, trident.build()), 1);
+        run_trident(&trident, 1);
         assert_eq!(seen.all(), expected);
     }
 }
 
 /// One batch of two tuples, and then nothing, for ever.
-struct Stalling;
+struct OneBatch;
 
-impl BatchSpout for Stalling {
+impl BatchSpout for OneBatch {
     type Plan = u8;
 
     fn declare(&self, streams: &mut Streams) {
@@ -102,13 +99,11 @@ impl BatchSpout for Stalling {
 fn time_closes_a_window_while_no_input_comes_and_a_kill_does_not() {
     let (trident, seen, folder) =
         (Trident::new("test"), shared::<Log<(u64, u64)>>(), tempfile::tempdir().unwrap());
-    let numbers = trident.stream("numbers", || Stalling);
+    let numbers = trident.stream("numbers", || OneBatch);
     for length in [Duration::from_millis(100), Duration::from_secs(36_500 * 86_400)] {
         numbers.tumbling_window(length, Memory::new(), Count.named("count")).peek(move |input| {
-            seen.push((
-                input.get("count")?,
-                input.get::<u64>("window_end")? - input.get::<u64>("window_start")?,
-            ));
+            let span = input.get::<u64>("window_end")? - input.get::<u64>("window_start")?;
+            seen.push((input.get("count")?, span));
             Ok(())
         });
     }
@@ -123,13 +118,12 @@ fn a_wrong_window_is_refused_with_its_cause() {
     let refusal = |window, map: fn(Memory<u64>) -> Map<u64>| {
         let trident = Trident::new("test");
         let counts =
-            trident.stream("numbers", || Stalling).window(window, Memory::new(), Count.named("count"));
+            trident.stream("numbers", || OneBatch).window(window, Memory::new(), Count.named("count"));
         counts.persistent_aggregate(map(Memory::new()), Count, "windows");
         trident.build().err().unwrap().to_string()
     };
     assert!(refusal(Window::tumbling(0), Map::opaque).contains("length must be from 1"));
-    assert!(
-        refusal(Window::tumbling(2).event_time(EventTime::field("n")), Map::opaque).contains("no event time")
-    );
+    let timed = Window::tumbling(2).event_time(EventTime::field("n"));
+    assert_says(refusal(timed, Map::opaque), &["no event time"]);
     assert!(refusal(Window::tumbling(2), Map::transactional).contains("a window may give other tuples"));
 }

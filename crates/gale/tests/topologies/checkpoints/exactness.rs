@@ -9,7 +9,7 @@ fn errors_panics_and_lost_workers_change_no_result() {
     const END: u64 = 60_000;
     for (seed, workers) in [1, 3, 3, 4].into_iter().enumerate() {
         let (folder, spout) = (TempDir::new().unwrap(), Replay::up_to(END));
-        let (fault, copies): (&Mutex<u8>, &Vault) = (shared(), shared());
+        let (fault, copies): (&Mutex<u8>, &Published) = (shared(), shared());
         let mut topology = spout.topology(&folder, 2);
         let flaky = move |_: &Context, input: &Tuple, out: &mut Collector| {
             out.emit(input.values());
@@ -50,7 +50,7 @@ fn state_follows_its_keys_through_kills_and_rescales_and_nothing_is_done_twice()
     for (run, tasks) in (1..).zip([2, 5, 3, 1]) {
         let mut topology = spout.topology(&folder, tasks);
         topology.config(INTERVAL, 3_600_000);
-        topology.bolt("dam", Dam::default).shuffle_grouping("a");
+        topology.bolt("dam", HoldUntilFlush::default).shuffle_grouping("a");
         topology.bolt("sink", || sink(arrivals)).shuffle_grouping("a");
         let totals = add_sum(&mut topology, "dam", tasks);
         spout.allowed.raise_to(run * END / 4);
@@ -81,8 +81,7 @@ fn a_job_whose_input_ended_runs_again_from_nothing() {
 #[test]
 fn a_worker_that_restarts_after_the_end_repeats_nothing() {
     for (workers, restarted) in [(1, 0), (3, 0), (3, 2)] {
-        let folder = TempDir::new().unwrap();
-        let mut topology = Replay::up_to(1000).allowing(ENDLESS).topology(&folder, 2);
+        let (mut topology, _store) = finite(1000, 2);
         let totals = add_sum(&mut topology, "a", 2);
         let cluster = start(&topology, workers);
         cluster.wait(DEADLINE).unwrap();
@@ -103,11 +102,8 @@ fn an_ordinary_spout_is_acked_by_checkpoints_and_replays_what_a_rollback_undid()
         let has_failed: &Flag = shared();
         let flaky = move |_: &Context, input: &Tuple, out: &mut Collector| {
             out.emit(input.values());
-            if input.get::<u64>("n")? == 550 && !has_failed.set(true) {
-                bail!("it is planted")
-            } else {
-                Ok(())
-            }
+            anyhow::ensure!(input.get::<u64>("n")? != 550 || has_failed.set(true), "it is planted");
+            Ok(())
         };
         topology.bolt("flaky", step(flaky)).shuffle_grouping("a");
         let totals = add_sum(&mut topology, "flaky", 2);
@@ -128,16 +124,16 @@ fn picky(_: &Context, input: &Tuple, out: &mut Collector) -> Result<()> {
 
 #[test]
 fn checkpoints_in_which_nothing_happens_do_not_hide_a_failure_that_recurs() {
-    struct Tiring(u32);
+    struct FailsFourthFlush(u32);
 
-    impl Bolt for Tiring {
+    impl Bolt for FailsFourthFlush {
         fn execute(&mut self, _: &Tuple, _: &mut Collector) -> Result<()> {
             Ok(())
         }
 
         fn flush(&mut self, _: &mut Collector) -> Result<()> {
             self.0 += 1;
-            anyhow::ensure!(self.0 < 4, "it is tired");
+            anyhow::ensure!(self.0 < 4, "the flush fails");
             Ok(())
         }
     }
@@ -145,20 +141,17 @@ fn checkpoints_in_which_nothing_happens_do_not_hide_a_failure_that_recurs() {
     let folder = TempDir::new().unwrap();
     let mut topology = Replay::up_to(ENDLESS).allowing(50).topology(&folder, 1);
     add_sum(&mut topology, "a", 1);
-    topology.bolt("tiring", || Tiring(0)).shuffle_grouping("a");
-    let error = start(&topology, 1).wait(DEADLINE).unwrap_err().to_string();
-    assert!(error.contains("rolled back 8 times") && error.contains("it is tired"), "{error}");
+    topology.bolt("tiring", || FailsFourthFlush(0)).shuffle_grouping("a");
+    assert_says(failure(&topology), &["rolled back 8 times", "the flush fails"]);
 }
 
 #[test]
 fn an_input_that_always_fails_is_reported_and_never_skipped() {
-    let folder = TempDir::new().unwrap();
-    let mut topology = Replay::up_to(50).allowing(ENDLESS).topology(&folder, 1);
+    let (mut topology, _store) = finite(50, 1);
     topology.config(INTERVAL, 3_600_000);
     topology.bolt("picky", step(picky)).shuffle_grouping("a");
     let totals = add_sum(&mut topology, "picky", 1);
-    let error = start(&topology, 1).wait(DEADLINE).unwrap_err().to_string();
-    assert!(error.contains("rolled back 8 times") && error.contains("7 is unlucky"), "{error}");
+    assert_says(failure(&topology), &["rolled back 8 times", "7 is unlucky"]);
     assert_eq!(totals.len(), 0);
 
     let cluster = start(&topology, 1);
@@ -168,8 +161,7 @@ fn an_input_that_always_fails_is_reported_and_never_skipped() {
 
 #[test]
 fn dead_letters_take_the_inputs_that_fail() {
-    let (folder, letters) = (TempDir::new().unwrap(), shared::<Log<(String, u64, String)>>());
-    let mut topology = Replay::up_to(200).allowing(ENDLESS).topology(&folder, 1);
+    let ((mut topology, _store), letters) = (finite(200, 1), shared::<Log<(String, u64, String)>>());
     topology.bolt("picky", step(picky)).dead_letters().shuffle_grouping("a");
     let record = move |_: &Context, input: &Tuple, _: &mut Collector| {
         letters.push((input.get("source")?, input.get::<(u64, u64, &str)>("values")?.0, input.get("error")?));
@@ -185,9 +177,9 @@ fn dead_letters_take_the_inputs_that_fail() {
 #[test]
 fn what_is_emitted_after_the_last_checkpoint_is_a_loss() {
     /// Emits far more than its credit, in `cleanup` or in the last `committed`.
-    struct Tardy(bool);
+    struct EmitsLate(bool);
 
-    impl Bolt for Tardy {
+    impl Bolt for EmitsLate {
         fn declare(&self, streams: &mut Streams) {
             streams.declare(FIELDS);
         }
@@ -209,9 +201,8 @@ fn what_is_emitted_after_the_last_checkpoint_is_a_loss() {
     }
 
     for is_in_cleanup in [false, true] {
-        let folder = TempDir::new().unwrap();
-        let mut topology = Replay::up_to(10).allowing(ENDLESS).topology(&folder, 1);
-        topology.bolt("tardy", move || Tardy(is_in_cleanup)).shuffle_grouping("a");
+        let (mut topology, _store) = finite(10, 1);
+        topology.bolt("tardy", move || EmitsLate(is_in_cleanup)).shuffle_grouping("a");
         add_sum(&mut topology, "tardy", 1);
         assert!(run_with_losses(&topology, 1).losses[0].contains("emit in `flush` instead"));
     }
@@ -220,9 +211,9 @@ fn what_is_emitted_after_the_last_checkpoint_is_a_loss() {
 #[test]
 fn a_run_that_dies_before_its_last_commit_is_finished_by_the_next() {
     /// Publishes nothing.
-    struct Broken(TwoPhase, &'static Flag);
+    struct FailsToCommit(TwoPhase, &'static Flag);
 
-    impl Bolt for Broken {
+    impl Bolt for FailsToCommit {
         fn execute(&mut self, input: &Tuple, out: &mut Collector) -> Result<()> {
             self.0.execute(input, out)
         }
@@ -241,11 +232,11 @@ fn a_run_that_dies_before_its_last_commit_is_finished_by_the_next() {
         }
     }
 
-    let (folder, copies, has_failed) = (TempDir::new().unwrap(), shared::<Vault>(), shared::<Flag>());
+    let (folder, copies, has_failed) = (TempDir::new().unwrap(), shared::<Published>(), shared::<Flag>());
     let spout = Replay::up_to(100).allowing(ENDLESS);
     let mut broken = spout.topology(&folder, 1);
     broken.config(INTERVAL, 3_600_000).config("gale.checkpoints", true);
-    broken.bolt("copy", move || Broken(copies.sink()(), has_failed)).shuffle_grouping("a");
+    broken.bolt("copy", move || FailsToCommit(copies.sink()(), has_failed)).shuffle_grouping("a");
     let first = start(&broken, 1);
     wait_until(|| has_failed.get());
     drop(first);
@@ -257,8 +248,7 @@ fn a_run_that_dies_before_its_last_commit_is_finished_by_the_next() {
 
 #[test]
 fn a_bolt_that_never_lets_go_of_its_tuples_is_named() {
-    let (folder, kept) = (TempDir::new().unwrap(), shared::<Mutex<Vec<Held>>>());
-    let mut topology = Replay::up_to(10).allowing(ENDLESS).topology(&folder, 1);
+    let ((mut topology, _store), kept) = (finite(10, 1), shared::<Mutex<Vec<Held>>>());
     let hoard = move |_: &Context, input: &Tuple, out: &mut Collector| {
         kept.lock().unwrap().push(out.hold(input));
         Ok(())

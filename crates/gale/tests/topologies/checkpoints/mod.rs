@@ -86,6 +86,12 @@ impl Spout for Replay {
     }
 }
 
+/// A topology whose spout emits every number below `end` without a pause, and the folder of its store.
+fn finite(end: u64, tasks: u32) -> (TopologyBuilder, TempDir) {
+    let folder = TempDir::new().unwrap();
+    (Replay::up_to(end).allowing(ENDLESS).topology(&folder, tasks), folder)
+}
+
 /// Adds up each key's `n`, and emits the sums when the input has ended.
 #[derive(Default)]
 struct Sum(Keyed<u64>);
@@ -112,16 +118,16 @@ impl Bolt for Sum {
     }
 }
 
-/// The sums of the numbers below `end`, as a [`Vault`] has them.
+/// The sums of the numbers below `end`, as a [`Published`] has them.
 fn sums(end: u64, keys: u64) -> Vec<(u64, u64)> {
     (0..keys).map(|key| (key, (key..end).step_by(keys as usize).sum())).collect()
 }
 
 /// Batches of `key` and `n`, each under an id that makes publishing it again harmless.
 #[derive(Default)]
-struct Vault(Mutex<BTreeMap<u64, Vec<(u64, u64)>>>);
+struct Published(Mutex<BTreeMap<u64, Vec<(u64, u64)>>>);
 
-impl Vault {
+impl Published {
     fn sorted(&self) -> Vec<(u64, u64)> {
         let mut rows = Vec::from_iter(self.0.lock().unwrap().values().flatten().copied());
         rows.sort();
@@ -133,13 +139,13 @@ impl Vault {
     }
 
     fn sink(&'static self) -> impl Fn() -> TwoPhase + Send + Sync {
-        move || TwoPhase { vault: self, open: Vec::new(), prepared: None }
+        move || TwoPhase { published: self, open: Vec::new(), prepared: None }
     }
 }
 
 /// Publishes each tuple exactly once.
 struct TwoPhase {
-    vault: &'static Vault,
+    published: &'static Published,
     open: Vec<(u64, u64)>,
     prepared: Option<(u64, Vec<(u64, u64)>)>,
 }
@@ -150,7 +156,7 @@ impl Bolt for TwoPhase {
     }
 
     fn prepare(&mut self, context: &Context, _: &mut Collector) -> Result<()> {
-        self.vault.0.lock().unwrap().extend(context.restored::<(u64, Vec<(u64, u64)>)>()?);
+        self.published.0.lock().unwrap().extend(context.restored::<(u64, Vec<(u64, u64)>)>()?);
         Ok(())
     }
 
@@ -164,20 +170,20 @@ impl Bolt for TwoPhase {
     }
 
     fn committed(&mut self, _: &mut Collector) -> Result<()> {
-        self.vault.0.lock().unwrap().extend(self.prepared.take());
+        self.published.0.lock().unwrap().extend(self.prepared.take());
         Ok(())
     }
 }
 
 /// Adds a [`Sum`] of a component's tuples, and returns where its results go.
-fn add_sum(topology: &mut TopologyBuilder, source: &str, tasks: u32) -> &'static Vault {
-    let totals: &Vault = shared();
+fn add_sum(topology: &mut TopologyBuilder, source: &str, tasks: u32) -> &'static Published {
+    let totals: &Published = shared();
     topology.bolt("sum", Sum::default).parallelism(tasks).fields_grouping(source, ["key"]);
     topology.bolt("totals", totals.sink()).shuffle_grouping("sum");
     totals
 }
 
 /// Adds a sink for a component's tuples, whose length shows how far checkpoints have got.
-fn add_copy(topology: &mut TopologyBuilder, source: &str, copies: &'static Vault) {
+fn add_copy(topology: &mut TopologyBuilder, source: &str, copies: &'static Published) {
     topology.bolt("copy", copies.sink()).parallelism(2).shuffle_grouping(source);
 }

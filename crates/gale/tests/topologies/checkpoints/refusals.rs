@@ -17,11 +17,12 @@ impl Bolt for Timed {
     }
 }
 
-fn refusal(build: impl FnOnce(&mut TopologyBuilder)) -> String {
+#[track_caller]
+fn refused(cause: &str, build: impl FnOnce(&mut TopologyBuilder)) {
     let folder = TempDir::new().unwrap();
     let mut topology = Replay::up_to(0).topology(&folder, 1);
     build(&mut topology);
-    LocalCluster::start(&topology).err().expect("it is refused").to_string()
+    assert_says(LocalCluster::start(&topology).err().expect("it is refused"), &[cause]);
 }
 
 #[test]
@@ -32,34 +33,34 @@ fn keyed_state_needs_one_kind_of_key() {
         |bolt| _ = bolt.partial_key_grouping("a", ["key"]),
     ];
     for group in groupings {
-        let error = refusal(|topology| group(&mut topology.bolt("sum", Sum::default)));
-        assert!(error.contains("needs a fields or global grouping on `a`"), "{error}");
+        refused("needs a fields or global grouping on `a`", |topology| {
+            group(&mut topology.bolt("sum", Sum::default));
+        });
     }
-    let error = refusal(|topology| {
+    refused("the same number of fields", |topology| {
         topology.bolt("b", relay).shuffle_grouping("a");
         topology.bolt("sum", Sum::default).fields_grouping("a", ["key"]).fields_grouping("b", ["key", "n"]);
     });
-    assert!(error.contains("the same number of fields"), "{error}");
 }
 
 #[test]
 fn event_time_needs_one_field_that_exists() {
-    let error = refusal(|topology| _ = topology.bolt("timed", || Timed("ts")).shuffle_grouping("a"));
-    assert!(error.contains("field `ts`, which stream `default` of `a` lacks"), "{error}");
-    let error = refusal(|topology| {
+    refused("field `ts`, which stream `default` of `a` lacks", |topology| {
+        topology.bolt("timed", || Timed("ts")).shuffle_grouping("a");
+    });
+    refused("different fields of stream `default` of `a`", |topology| {
         topology.bolt("b", || Timed("n")).shuffle_grouping("a");
         topology.bolt("c", || Timed("key")).shuffle_grouping("a");
     });
-    assert!(error.contains("different fields of stream `default` of `a`"), "{error}");
-    let error = refusal(|topology| {
+    refused("each of its tasks needs an executor", |topology| {
         topology.spout("b", || Replay::up_to(0)).tasks(2);
         topology.bolt("timed", || Timed("n")).shuffle_grouping("b");
     });
-    assert!(error.contains("each of its tasks needs an executor"), "{error}");
 }
 
 #[test]
 fn dead_letters_need_a_reader() {
-    let error = refusal(|topology| _ = topology.bolt("b", relay).dead_letters().shuffle_grouping("a"));
-    assert!(error.contains("no bolt reads its stream `dead_letter`"), "{error}");
+    refused("no bolt reads its stream `dead_letter`", |topology| {
+        topology.bolt("b", relay).dead_letters().shuffle_grouping("a");
+    });
 }

@@ -9,7 +9,7 @@ const END: u64 = 2000;
 
 /// Runs the first half of a sum, and stops.
 fn half_run(folder: &TempDir) -> Replay {
-    let (spout, copies) = (Replay::up_to(END), shared::<Vault>());
+    let (spout, copies) = (Replay::up_to(END), shared::<Published>());
     let mut topology = spout.topology(folder, 1);
     add_copy(&mut topology, "a", copies);
     add_sum(&mut topology, "a", 2);
@@ -22,7 +22,7 @@ fn half_run(folder: &TempDir) -> Replay {
     spout.allowing(END)
 }
 
-fn second_half(spout: &Replay, folder: &TempDir) -> (TopologyBuilder, &'static Vault) {
+fn second_half(spout: &Replay, folder: &TempDir) -> (TopologyBuilder, &'static Published) {
     let mut topology = spout.topology(folder, 1);
     add_copy(&mut topology, "a", shared());
     let totals = add_sum(&mut topology, "a", 2);
@@ -57,8 +57,7 @@ fn a_damaged_checkpoint_is_reported_and_left_as_it_is() {
         let digit = intact.iter().rposition(u8::is_ascii_digit).unwrap();
         let damaged = [&intact[..digit], &[intact[digit] ^ 1], &intact[digit + 1..]].concat();
         if is_removed { fs::remove_file(&path) } else { fs::write(&path, damaged) }.unwrap();
-        let error = start(&topology, 1).wait(DEADLINE).unwrap_err().to_string();
-        assert!(error.contains("the checkpoint is damaged"), "{error}");
+        assert_says(failure(&topology), &["the checkpoint is damaged"]);
         // Each run renames the folder.
         fs::write(files(&folder)[0].with_file_name(path.file_name().unwrap()), intact).unwrap();
     }
@@ -68,7 +67,7 @@ fn a_damaged_checkpoint_is_reported_and_left_as_it_is() {
 
 #[test]
 fn a_worker_that_is_restarted_in_a_drain_reports_a_store_that_it_cannot_use() {
-    let (folder, copies) = (TempDir::new().unwrap(), shared::<Vault>());
+    let (folder, copies) = (TempDir::new().unwrap(), shared::<Published>());
     let mut topology = Replay::up_to(ENDLESS).allowing(10).topology(&folder, 1);
     add_copy(&mut topology, "a", copies);
     let cluster = start(&topology, 1);
@@ -79,8 +78,7 @@ fn a_worker_that_is_restarted_in_a_drain_reports_a_store_that_it_cannot_use() {
 
     fs::write(&files(&folder)[0], "other").unwrap();
     cluster.restart_worker(0).unwrap();
-    let error = cluster.wait(DEADLINE).unwrap_err().to_string();
-    assert!(error.contains("commits may be unfinished") && error.contains("is damaged"), "{error}");
+    assert_says(cluster.wait(DEADLINE).unwrap_err(), &["commits may be unfinished", "is damaged"]);
     assert!(errors(&cluster.report(), "a").concat().contains("cannot use the checkpoint of `test`"));
 }
 
@@ -91,9 +89,8 @@ fn state_that_nothing_claims_is_dropped_only_on_request() {
         let mut topology = half_run(&folder).topology(&folder, 1);
         add_copy(&mut topology, "a", shared());
         topology.bolt(id, relay).shuffle_grouping("a");
-        topology.bolt("totals", shared::<Vault>().sink()).shuffle_grouping(id);
-        let error = start(&topology, 1).wait(DEADLINE).unwrap_err().to_string();
-        assert!(error.contains("`sum") && error.contains("set gale.state.drop.unclaimed"), "{error}");
+        topology.bolt("totals", shared::<Published>().sink()).shuffle_grouping(id);
+        assert_says(failure(&topology), &["`sum", "set gale.state.drop.unclaimed"]);
         topology.config("gale.state.drop.unclaimed", true);
         assert_eq!(run(&topology, 1).component(id).unwrap().counts.executed, END / 2);
     }
@@ -109,22 +106,21 @@ fn a_run_under_another_name_has_its_own_state() {
 
 #[test]
 fn a_second_run_of_the_same_name_stops_the_first() {
-    let (folder, copies) = (TempDir::new().unwrap(), shared::<Vault>());
+    let (folder, copies) = (TempDir::new().unwrap(), shared::<Published>());
     let spout = Replay::up_to(ENDLESS).allowing(10);
     let mut topology = spout.topology(&folder, 1);
     add_copy(&mut topology, "a", copies);
     let first = start(&topology, 1);
     wait_until(|| copies.len() == 10);
     let _second = start(&topology, 1);
-    let error = first.wait(DEADLINE).unwrap_err().to_string();
-    assert!(error.contains("a later writer has taken over"), "{error}");
+    assert_says(first.wait(DEADLINE).unwrap_err(), &["a later writer has taken over"]);
 }
 
 #[test]
 fn the_kit_restores_what_a_bolt_saved() {
-    let vault = shared::<Vault>();
-    let mut kit = gale::testkit::BoltKit::new(vault.sink()(), ["n", "key"]).unwrap();
+    let published = shared::<Published>();
+    let mut kit = gale::testkit::BoltKit::new(published.sink()(), ["n", "key"]).unwrap();
     kit.execute((7, 1)).unwrap();
-    kit.restart(vault.sink()()).unwrap();
-    assert_eq!(vault.sorted(), [(1, 7)]);
+    kit.restart(published.sink()()).unwrap();
+    assert_eq!(published.sorted(), [(1, 7)]);
 }

@@ -45,8 +45,8 @@ impl Bolt for Spans {
     }
 }
 
-fn add_spans(topology: &mut TopologyBuilder, source: &str) -> (&'static Vault, [&'static Counter; 2]) {
-    let (counts, late, closed_early) = (shared::<Vault>(), shared(), shared());
+fn add_spans(topology: &mut TopologyBuilder, source: &str) -> (&'static Published, [&'static Counter; 2]) {
+    let (counts, late, closed_early) = (shared::<Published>(), shared(), shared());
     let spans = move || Spans { counts: Keyed::default(), late, closed_early };
     topology.bolt("spans", spans).parallelism(2).fields_grouping(source, ["key"]);
     topology.bolt("counts", counts.sink()).shuffle_grouping("spans");
@@ -61,7 +61,7 @@ fn watermarks_wait_for_the_slowest_partition_through_shuffles_holds_and_rollback
         let mut topology = spout.topology(&folder, 2);
         topology.config("gale.watermark.idle.secs", 3600);
         topology.bolt("relay", relay).parallelism(2).shuffle_grouping("a");
-        topology.bolt("dam", Dam::default).parallelism(2).shuffle_grouping("relay");
+        topology.bolt("dam", HoldUntilFlush::default).parallelism(2).shuffle_grouping("relay");
         topology.bolt("second", relay).parallelism(3).fields_grouping("dam", ["key"]);
         let (counts, [late, closed_early]) = add_spans(&mut topology, last);
         let cluster = start(&topology, workers);
@@ -84,7 +84,7 @@ fn watermarks_wait_for_the_slowest_partition_through_shuffles_holds_and_rollback
 fn a_resumed_run_closes_what_is_due_although_no_more_input_comes() {
     for source in ["a", "relay"] {
         let (folder, spout) = (TempDir::new().unwrap(), Replay::up_to(ENDLESS).allowing(SPAN + 1));
-        let copies = shared::<Vault>();
+        let copies = shared::<Published>();
         for idle_secs in [3600.0, 0.05] {
             let mut topology = spout.topology(&folder, 2);
             topology.config("gale.watermark.idle.secs", idle_secs);
@@ -98,7 +98,7 @@ fn a_resumed_run_closes_what_is_due_although_no_more_input_comes() {
     }
 }
 
-/// Lets go of what it holds last first, a little later.
+/// Holds its inputs for a moment, and passes them on in reverse order.
 #[derive(Default)]
 struct Unordered(Vec<Held>);
 
@@ -187,9 +187,9 @@ impl Spout for Quiet {
 }
 
 /// Emits each key once, at the time that is set when the key is first seen.
-struct Alarm(&'static Counter);
+struct SetsTimer(&'static Counter);
 
-impl Bolt for Alarm {
+impl Bolt for SetsTimer {
     fn declare(&self, streams: &mut Streams) {
         streams.declare(FIELDS).checkpointed();
     }
@@ -208,12 +208,12 @@ impl Bolt for Alarm {
 #[test]
 fn a_timer_fires_once_and_not_early_across_a_rescale() {
     let (folder, spout) = (TempDir::new().unwrap(), Replay::up_to(ENDLESS).allowing(KEYS));
-    let (due, fired, copies) = (shared::<Counter>(), shared::<Vault>(), shared::<Vault>());
+    let (due, fired, copies) = (shared::<Counter>(), shared::<Published>(), shared::<Published>());
     due.raise_to(Clock::now() as u64 + 500);
     for tasks in [2, 3] {
         let mut topology = spout.topology(&folder, 1);
         add_copy(&mut topology, "a", copies);
-        topology.bolt("alarm", move || Alarm(due)).parallelism(tasks).fields_grouping("a", ["key"]);
+        topology.bolt("alarm", move || SetsTimer(due)).parallelism(tasks).fields_grouping("a", ["key"]);
         topology.bolt("fired", fired.sink()).shuffle_grouping("alarm");
         let cluster = start(&topology, 1);
         wait_until(|| if tasks == 2 { copies.len() == KEYS } else { fired.len() >= KEYS });

@@ -10,9 +10,10 @@ mod windows;
 use std::fs;
 use std::sync::{Arc, Mutex};
 
-use anyhow::Result;
+use gale::Values;
 use gale::flux::{Loaded, Loader, Registry};
-use gale_engine::{Bolt, Collector, TopologyBuilder, Tuple};
+use gale::prelude::*;
+
 use gale_model::graph::Component;
 use serde::Deserialize;
 use serde_json::Value;
@@ -44,6 +45,25 @@ enum Start {
 
 impl Bolt for Probe {
     fn execute(&mut self, _: &Tuple, _: &mut Collector) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// Emits an iterator's items, untracked, as tuples with these fields.
+struct Items<I>(&'static [&'static str], I);
+
+impl<I: Iterator<Item: Values> + 'static> Spout for Items<I> {
+    type Id = ();
+
+    fn declare(&self, streams: &mut Streams) {
+        streams.declare(self.0.iter().copied());
+    }
+
+    fn next_tuple(&mut self, out: &mut SpoutCollector<()>) -> Result<()> {
+        match self.1.next() {
+            Some(item) => out.emit(item),
+            None => out.finish(),
+        }
         Ok(())
     }
 }

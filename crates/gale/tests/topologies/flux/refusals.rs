@@ -44,40 +44,20 @@ topologySource: {className: com.acme.Source, methodName: build}
 
 #[test]
 fn a_wrong_object_is_refused_by_its_id_and_key() {
+    let probe = |keys: &str| Project::with_bolt(&format!("className: probe, {keys}"));
+    probe("options: {topc: a}").refused("bolt `b` (probe): unknown key `topc`; did you mean `topic`?");
+    probe("options: {max_retries: 300}").refused("`max_retries`: expected a whole number from 0 to 255");
+    probe("options: {hosts: [a, 1.10]}").refused("`hosts[1]`: expected text, but YAML reads this as a");
+    probe("options: {start: never}").refused("`start`: unknown choice `never` (known: `timestamp`,");
+    probe("options: {topic: '-'}").refused("bolt `b` (probe): `topic` is a dash");
+    probe("constructorArgs: [a, [], c]").refused("given 3 `constructorArgs`, but takes topic, then hosts");
+    probe("constructorArgs: [ref: gone]").refused("`ref: gone` names no earlier entry");
+    probe("properties: [{name: topic}]").refused("property `topic` needs either a `value` or a `ref`");
+    probe("configMethods: [{name: setTopic, args: [a, b, c]}]").refused("method `setTopic` takes a value");
+    probe("factory: of").refused("it has no factory `of`");
+    probe("paralelism: 2").refused("`bolts[b]`: unknown key `paralelism`; did you mean `parallelism`?");
+    probe("parallelism: -1").refused("`bolts[b].parallelism`: expected a whole number");
     let cases = [
-        (
-            "className: probe, options: {topc: a}",
-            "bolt `b` (probe): unknown key `topc`; did you mean `topic`?",
-        ),
-        (
-            "className: probe, options: {max_retries: 300}",
-            "`max_retries`: expected a whole number from 0 to 255",
-        ),
-        (
-            "className: probe, options: {hosts: [a, 1.10]}",
-            "`hosts[1]`: expected text, but YAML reads this as a",
-        ),
-        ("className: probe, options: {start: never}", "`start`: unknown choice `never` (known: `timestamp`,"),
-        ("className: probe, options: {topic: '-'}", "bolt `b` (probe): `topic` is a dash"),
-        (
-            "className: probe, constructorArgs: [a, [], c]",
-            "given 3 `constructorArgs`, but takes topic, then hosts",
-        ),
-        ("className: probe, constructorArgs: [ref: gone]", "`ref: gone` names no earlier entry"),
-        (
-            "className: probe, properties: [{name: topic}]",
-            "property `topic` needs either a `value` or a `ref`",
-        ),
-        (
-            "className: probe, configMethods: [{name: setTopic, args: [a, b, c]}]",
-            "method `setTopic` takes a value",
-        ),
-        ("className: probe, factory: of", "it has no factory `of`"),
-        (
-            "className: probe, paralelism: 2",
-            "`bolts[b]`: unknown key `paralelism`; did you mean `parallelism`?",
-        ),
-        ("className: probe, parallelism: -1", "`bolts[b].parallelism`: expected a whole number"),
         ("className: log-bolt, options: {level: 1}", "it takes no options, but is given `level`"),
         ("className: shell-bolt", "`command` is missing"),
         ("className: shell-bolt, options: {command: []}", "`command` names no program"),

@@ -1,32 +1,15 @@
 //! Registered and built-in components at work together.
 
 use std::ops::Range;
-use std::sync::mpsc::{self, Sender};
-use std::time::Duration;
 
 use anyhow::Result;
 use gale::LocalCluster;
 use gale::flux::Registry;
-use gale_engine::{Bolt, Collector, CustomGrouping, Spout, SpoutCollector, Streams, Tuple};
+use gale_engine::{CustomGrouping, Tuple};
 use gale_model::assignment::TaskId;
 
-struct Digits(Range<u32>);
-
-impl Spout for Digits {
-    type Id = ();
-
-    fn declare(&self, streams: &mut Streams) {
-        streams.declare(["digit"]);
-    }
-
-    fn next_tuple(&mut self, out: &mut SpoutCollector<()>) -> Result<()> {
-        match self.0.next() {
-            Some(number) => out.emit(((number % 10).to_string(),)),
-            None => out.finish(),
-        }
-        Ok(())
-    }
-}
+use super::Items;
+use crate::support::*;
 
 struct LastTask;
 
@@ -37,23 +20,17 @@ impl CustomGrouping for LastTask {
     }
 }
 
-struct Collect(Sender<u64>);
-
-impl Bolt for Collect {
-    fn execute(&mut self, input: &Tuple, _: &mut Collector) -> Result<()> {
-        Ok(self.0.send(input.get(input.fields().len() - 1)?)?)
-    }
-}
-
 #[test]
 fn a_program_runs_a_file_with_its_own_spout_bolt_and_grouping() {
     for (class, grouping, highest, times) in [
         ("TestWordCounter", "FIELDS, args: [digit]", 10, 10),
         ("TestGlobalCount", "CUSTOM, customClass: {className: last-task}", 100, 1),
     ] {
-        let ((sender, counts), mut registry) = (mpsc::channel(), Registry::new());
-        registry.spout("digits", Digits).arguments(["start", "end"]);
-        registry.bolt("collect", move |()| Collect(sender.clone()));
+        let (counts, mut registry) = (shared::<Log<u64>>(), Registry::new());
+        let digits = |range: Range<u32>| Items(&["digit"], range.map(|n| ((n % 10).to_string(),)));
+        let collect = step(move |_, input, _| input.get(input.fields().len() - 1).map(|n| counts.push(n)));
+        registry.spout("digits", digits).arguments(["start", "end"]);
+        registry.bolt("collect", move |()| collect());
         registry.grouping("last-task", |()| LastTask);
         let file = format!(
             "name: t
@@ -62,9 +39,7 @@ spouts: [{{id: s, className: digits, constructorArgs: [0, 100]}}]
 bolts: [{{id: count, className: org.apache.storm.testing.{class}, parallelism: 3}}, {{id: c, className: collect}}]
 streams: [{{from: s, to: count, grouping: {{type: {grouping}}}}}, {{from: count, to: c, grouping: {{type: NONE}}}}]"
         );
-        LocalCluster::run(&registry.parse(&file).unwrap(), Duration::from_secs(120)).unwrap();
-        let mut counts = Vec::from_iter(counts.try_iter());
-        counts.sort();
-        assert_eq!(counts, Vec::from_iter((1..=highest).flat_map(|count| vec![count; times])));
+        LocalCluster::run(&registry.parse(&file).unwrap(), DEADLINE).unwrap();
+        assert_eq!(counts.sorted(), Vec::from_iter((1..=highest).flat_map(|count| vec![count; times])));
     }
 }

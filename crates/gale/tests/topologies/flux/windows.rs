@@ -1,43 +1,22 @@
 //! The windowed built-ins, and a program's own windowed bolt.
 
-use std::sync::mpsc::{self, Sender};
-use std::time::Duration;
-
 use anyhow::Result;
 use gale::LocalCluster;
 use gale::flux::Registry;
 use gale::windows::{Firing, WindowedBolt};
-use gale_engine::{Bolt, Collector, Spout, SpoutCollector, Streams, Tuple};
+use gale_engine::{Bolt, Collector, Streams};
 
-use super::Project;
+use super::{Items, Project};
+use crate::support::*;
 
-/// Emits the time, the shop and the amount of each sale.
-struct Sales(std::array::IntoIter<(i64, &'static str, i64), 6>);
-
-impl Spout for Sales {
-    type Id = ();
-
-    fn declare(&self, streams: &mut Streams) {
-        streams.declare(["ts", "shop", "amount"]);
-    }
-
-    fn next_tuple(&mut self, out: &mut SpoutCollector<()>) -> Result<()> {
-        match self.0.next() {
-            Some(sale) => out.emit(sale),
-            None => out.finish(),
-        }
-        Ok(())
-    }
-}
-
-struct Collect(Sender<String>);
-
-impl Bolt for Collect {
-    fn execute(&mut self, input: &Tuple, _: &mut Collector) -> Result<()> {
+/// A bolt that logs each input as text, without its window's bounds.
+fn collect(results: &'static Log<String>) -> impl Bolt {
+    step(move |_, input, _| {
         let fields =
             input.fields().iter().zip(input.values()).filter(|(name, _)| !name.starts_with("window_"));
-        Ok(self.0.send(Vec::from_iter(fields.map(|(name, value)| format!("{name}={value:?}"))).join(" "))?)
-    }
+        results.push(Vec::from_iter(fields.map(|(name, value)| format!("{name}={value:?}"))).join(" "));
+        Ok(())
+    })()
 }
 
 #[derive(Clone, serde::Deserialize)]
@@ -58,10 +37,11 @@ impl WindowedBolt for Sizes {
 
 /// What the bolt `last` emits, sorted.
 fn results(components: &str, bolts: &str, streams: &str) -> Vec<String> {
-    let ((sender, results), mut registry) = (mpsc::channel(), Registry::new());
-    let sales = [(0, "b", 5), (400, "a", 1), (999, "a", 2), (1000, "b", 7), (1500, "c", 9), (1999, "b", 3)];
-    registry.spout("sales", move |()| Sales(sales.into_iter()));
-    registry.bolt("collect", move |()| Collect(sender.clone()));
+    let (results, mut registry) = (shared(), Registry::new());
+    let sales: [(i64, _, i64); 6] =
+        [(0, "b", 5), (400, "a", 1), (999, "a", 2), (1000, "b", 7), (1500, "c", 9), (1999, "b", 3)];
+    registry.spout("sales", move |()| Items(&["ts", "shop", "amount"], sales.into_iter()));
+    registry.bolt("collect", move |()| collect(results));
     registry.windowed_bolt("sizes", |sizes: Sizes| sizes);
     let store = tempfile::tempdir().unwrap();
     let file = format!(
@@ -73,10 +53,8 @@ bolts: [{bolts}, {{id: collect, className: collect}}]
 streams: [{streams}, {{from: last, to: collect, grouping: {{type: GLOBAL}}}}]",
         store.path()
     );
-    LocalCluster::run(&registry.parse(&file).unwrap(), Duration::from_secs(120)).unwrap();
-    let mut results = Vec::from_iter(results.try_iter());
-    results.sort();
-    results
+    LocalCluster::run(&registry.parse(&file).unwrap(), DEADLINE).unwrap();
+    results.sorted()
 }
 
 #[test]
@@ -163,12 +141,12 @@ fn wrong_options_are_refused_with_their_cause() {
 fn the_guides_example_ranks_names() {
     let guide = include_str!("../../../../../docs/windows.md");
     let example = guide.split("```yaml\n").nth(1).and_then(|rest| rest.split("```").next()).unwrap();
-    let ((sender, results), mut registry, store) =
-        (mpsc::channel(), Registry::new(), tempfile::tempdir().unwrap());
-    registry.bolt("log-bolt", move |()| Collect(sender.clone()));
+    let (results, mut registry, store) = (shared(), Registry::new(), tempfile::tempdir().unwrap());
+    registry.bolt("log-bolt", move |()| collect(results));
     let mut topology = registry.parse(example).unwrap();
     topology.config("gale.state.store", store.path().to_str());
     let _cluster = LocalCluster::start(&topology).unwrap();
-    let first = results.recv_timeout(Duration::from_secs(120)).unwrap();
+    wait_until(|| results.len() > 0);
+    let first = results.all().remove(0);
     assert!(first.starts_with("rank=1 word=\"") && first.contains(" count="), "{first}");
 }

@@ -7,7 +7,8 @@ use gale_engine::Clock;
 use gale_engine::testkit::BoltKit;
 use gale_model::value::Value::{self, BigInteger, Float, Integer, Null, Text};
 
-use super::{FIELDS, assert_fails, kit, ms, shown, timed};
+use super::{FIELDS, kit, ms, shown, timed};
+use crate::support::assert_fails;
 
 /// The count, sum, least, greatest and mean of some values.
 fn summary(values: &[Value]) -> String {
@@ -66,10 +67,8 @@ fn the_furthest_times_fit_the_longest_windows() {
         let mut kit = kit(timed(window).aggregate(Count));
         [-(1i64 << 62), 1 << 62].into_iter().for_each(|time| _ = kit.execute(("a", time, 1)).unwrap());
         kit.end_input().unwrap();
-        assert_eq!(
-            Vec::from_iter(kit.emitted().iter().map(|emit| emit.get::<u64>("count").unwrap())),
-            [1, 1]
-        );
+        let counts = Vec::from_iter(kit.emitted().iter().map(|emit| emit.get::<u64>("count").unwrap()));
+        assert_eq!(counts, [1, 1]);
     }
 }
 

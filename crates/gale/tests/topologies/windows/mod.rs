@@ -30,9 +30,3 @@ fn kit<B: Bolt>(bolt: B) -> BoltKit<B> {
 fn shown(emitted: Vec<Emitted>) -> Vec<String> {
     emitted.iter().map(|emitted| format!("{:?}", emitted.tuple().values())).collect()
 }
-
-#[track_caller]
-fn assert_fails<T>(result: anyhow::Result<T>, cause: &str) {
-    let error = format!("{:#}", result.err().unwrap_or_else(|| panic!("no error, for `{cause}`")));
-    assert!(error.contains(cause), "expected `{cause}` in: {error}");
-}

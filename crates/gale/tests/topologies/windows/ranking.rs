@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use gale::windows::{Bounds, TopN};
 use gale_engine::testkit::BoltKit;
 
-use super::{assert_fails, shown};
+use super::shown;
+use crate::support::assert_fails;
 
 fn fields() -> impl Iterator<Item = &'static str> {
     ["group", "item", "count"].into_iter().chain(Bounds::FIELDS)

@@ -173,8 +173,8 @@ fn the_state_of_other_windows_is_refused() {
     let cluster = start(&topology(10), 1);
     job.feed(5);
     cluster.kill(DEADLINE).unwrap();
-    let error = format!("{:#}", gale::LocalCluster::run(&topology(20), DEADLINE).unwrap_err());
-    assert!(error.contains("its stored state is of windows of 10 tuples every 10 tuples"), "{error}");
+    let result = gale::LocalCluster::run(&topology(20), DEADLINE);
+    assert_fails(result, "its stored state is of windows of 10 tuples every 10 tuples");
 }
 
 #[test]
@@ -182,43 +182,25 @@ fn wrong_wiring_fails_with_its_cause() {
     fn counts() -> impl Bolt {
         Window::tumbling(5).per_key(["key"]).aggregate(Count)
     }
-    type Wire = fn(&mut TopologyBuilder);
-    let cases: [(Wire, &str); 5] = [
-        (
-            |topology| {
-                topology.config("topology.bolts.window.length.count", 9);
-                topology.bolt("last", counts).fields_grouping("a", ["key"]);
-            },
-            "remove `topology.bolts.window.length.count`",
-        ),
-        (
-            |topology| _ = topology.bolt("last", counts).shuffle_grouping("a"),
-            "needs a fields or global grouping",
-        ),
-        (
-            |topology| _ = topology.bolt("last", counts).fields_grouping("a", ["n"]),
-            "needs a fields grouping by just that",
-        ),
-        (
-            |topology| {
-                _ = topology
-                    .bolt("last", || Window::tumbling(5).aggregate(Sum::of("m")))
-                    .shuffle_grouping("a")
-            },
-            "`a` has no field `m`",
-        ),
-        (
-            |topology| {
-                topology.bolt("count", counts).fields_grouping("a", ["key"]);
-                topology.bolt("last", || TopN::new(1, ["key"], "count")).fields_grouping("count", ["key"]);
-            },
-            "needs a global grouping",
-        ),
-    ];
-    for (wire, cause) in cases {
-        let job = Job::new();
-        let error =
-            format!("{:#}", gale::LocalCluster::run(&job.topology(["", ""], wire), DEADLINE).unwrap_err());
-        assert!(error.contains(cause), "{error}");
+    #[track_caller]
+    fn refused(cause: &str, wire: fn(&mut TopologyBuilder)) {
+        assert_fails(gale::LocalCluster::run(&Job::new().topology(["", ""], wire), DEADLINE), cause);
     }
+    refused("remove `topology.bolts.window.length.count`", |topology| {
+        topology.config("topology.bolts.window.length.count", 9);
+        topology.bolt("last", counts).fields_grouping("a", ["key"]);
+    });
+    refused("needs a fields or global grouping", |topology| {
+        topology.bolt("last", counts).shuffle_grouping("a");
+    });
+    refused("needs a fields grouping by just that", |topology| {
+        topology.bolt("last", counts).fields_grouping("a", ["n"]);
+    });
+    refused("`a` has no field `m`", |topology| {
+        topology.bolt("last", || Window::tumbling(5).aggregate(Sum::of("m"))).shuffle_grouping("a");
+    });
+    refused("needs a global grouping", |topology| {
+        topology.bolt("count", counts).fields_grouping("a", ["key"]);
+        topology.bolt("last", || TopN::new(1, ["key"], "count")).fields_grouping("count", ["key"]);
+    });
 }
