@@ -4,7 +4,7 @@ use gale_cluster::client;
 use gale_proto::v1::submit_topology_request::Part;
 use gale_proto::v1::*;
 use gale_rpc::v1::worker_service_client::WorkerServiceClient;
-use gale_tests::Cluster;
+use gale_tests::{Cluster, assert_says};
 use tokio_stream::StreamExt;
 use tonic::{Code, Streaming};
 use tonic_health::pb::health_check_response::ServingStatus;
@@ -43,9 +43,8 @@ async fn daemons_list_their_services_and_say_whether_they_serve() {
         (cluster.supervisor_ports[0][0], "gale.v1.SupervisorService", ServingStatus::Serving),
     ];
     for (port, service, expected) in daemons {
-        let health = HealthClient::new(channel(port).await)
-            .check(HealthCheckRequest { service: service.into() })
-            .await;
+        let request = HealthCheckRequest { service: service.into() };
+        let health = HealthClient::new(channel(port).await).check(request).await;
         assert_eq!(health.unwrap().into_inner().status(), expected);
 
         let list = Some(MessageRequest::ListServices(String::new()));
@@ -58,10 +57,9 @@ async fn daemons_list_their_services_and_say_whether_they_serve() {
         };
         assert!(list.service.iter().any(|listed| listed.name == service));
     }
-    let standby = client::Nimbus::new(channel(cluster.nimbus_ports[1]).await)
-        .list_supervisors(ListSupervisorsRequest {})
-        .await;
-    assert!(standby.unwrap_err().message().contains("stands by"));
+    let mut standby = client::Nimbus::new(channel(cluster.nimbus_ports[1]).await);
+    let refusal = standby.list_supervisors(ListSupervisorsRequest {}).await.unwrap_err();
+    assert_says(refusal.message(), &["stands by"]);
 }
 
 #[tokio::test]
@@ -70,21 +68,14 @@ async fn a_worker_hears_each_command_and_is_dismissed_once_it_has_drained() {
     submit_script(&cluster, "t", "sleep 600", &[]);
     let listed = cluster.wait_for("t", "an assignment", |topology| topology["workers"][0].is_object());
     let topology_id = listed["id"].as_str().unwrap().to_owned();
-    let report = WorkerReport {
-        topology_id: topology_id.clone(),
-        generation: 1,
-        epoch: 1,
-        pid: 7,
-        ..Default::default()
-    };
+    let report = WorkerReport { generation: 1, epoch: 1, pid: 7, ..Default::default() };
+    let report = WorkerReport { topology_id: topology_id.clone(), ..report };
     assert!(next(&mut attach(&cluster, WorkerReport { epoch: 0, ..report.clone() }).await).await.dismissed);
 
     let (mut directives, mut nimbus) = (attach(&cluster, report.clone()).await, nimbus(&cluster).await);
     let first = next(&mut directives).await;
-    assert_eq!(
-        (first.status(), first.peers[0].port),
-        (WorkerStatus::Active, cluster.supervisor_ports[0][1].into())
-    );
+    assert_eq!(first.status(), WorkerStatus::Active);
+    assert_eq!(first.peers[0].port, u32::from(cluster.supervisor_ports[0][1]));
     nimbus.deactivate_topology(TopologyName { name: "t".into() }).await.unwrap();
     assert_eq!(next(&mut directives).await.status(), WorkerStatus::Inactive);
     nimbus.kill_topology(KillTopologyRequest { name: "t".into(), wait_ms: Some(600_000) }).await.unwrap();

@@ -5,7 +5,7 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 
 use gale_model::graph::{Grouping, Input, Kind};
-use gale_tests::{Cluster, Process, free_port, occupy};
+use gale_tests::{Cluster, Process, free_port, occupy, program};
 
 use crate::packages::{SHELL, manifest, pack, submit_script};
 
@@ -31,11 +31,8 @@ fn wrong_packages_graphs_and_settings_are_refused() {
     let mut miswired = manifest("t", "");
     let bolt = &mut miswired.topology.graph.components[1];
     bolt.kind = Kind::Bolt;
-    bolt.inputs.push(Input {
-        component: "fiev".into(),
-        stream: "default".into(),
-        grouping: Grouping::Shuffle,
-    });
+    let input = Input { component: "fiev".into(), stream: "default".into(), grouping: Grouping::Shuffle };
+    bolt.inputs.push(input);
     let mut foreign = manifest("t", "");
     foreign.program.as_mut().unwrap().platform = "s390x-linux".into();
     let mainframe = b"\x7fELF\x02\x02\x01\0\0\0\0\0\0\0\0\0\0\x03\0\x16";
@@ -144,8 +141,8 @@ fn junk_on_a_daemons_port_harms_nothing() {
 #[test]
 fn wiring_that_a_bolt_cannot_use_is_refused_before_anything_runs() {
     let cluster = Cluster::plan(0, 0);
-    let program = gale_tests::binary("kept-sums").display().to_string();
-    let outcome = cluster.gale(["submit", "--dry-run", &program, "--", "1", "1", "1", "--miswired"]);
+    let outcome =
+        cluster.gale(["submit", "--dry-run", &program("kept-sums"), "--", "1", "1", "1", "--miswired"]);
     let cause = "component `sum`: stream `default` of `numbers` has no field `weight`";
     assert!(!outcome.status.success() && outcome.stderr.contains(cause), "{outcome:#?}");
 

@@ -13,7 +13,7 @@ use crate::store;
 #[test]
 fn a_killed_or_frozen_worker_is_restarted_and_waiting_for_the_job_fails() {
     let cluster = Cluster::start_with(3, 1, &[1, 1]);
-    let mut waiting = cluster.spawn(numbers::submit(&cluster, 2, &["--wait"]));
+    let mut waiting = numbers::submit(&cluster, 2, &["--wait"]);
     let tally = Tally::open(&cluster.path(""));
     tally.wait_for_progress();
     for (victim, signal) in [(0, Signal::KILL), (1, Signal::KILL), (1, Signal::STOP)] {
@@ -72,7 +72,7 @@ fn the_workers_of_a_lost_host_move_and_its_stale_ones_exit_on_its_return() {
 #[test]
 fn a_standby_takes_over_with_the_package_and_no_worker_notices() {
     let mut cluster = Cluster::start_with(3, 2, &[2]);
-    let mut waiting = cluster.spawn(numbers::submit(&cluster, 2, &["--wait"]));
+    let mut waiting = numbers::submit(&cluster, 2, &["--wait"]);
     let (tally, workers) = (Tally::open(&cluster.path("")), cluster.running_workers(NAME, 2));
     let packages = cluster.home("nimbus", cluster.nimbus_ports[1]).join("packages");
     assert_eq!(fs::read_dir(packages).unwrap().count(), 1);

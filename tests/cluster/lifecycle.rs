@@ -12,10 +12,7 @@ use crate::numbers::{self, NAME};
 
 /// What each sink has printed on opening, in every worker's log.
 fn openings(cluster: &Cluster, label: &str) -> usize {
-    let children = |folder| fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let folders = children(cluster.path("logs/workers-artifacts")).flat_map(children);
-    let logs = folders.map(|folder| fs::read_to_string(folder.join("worker.log")).unwrap_or_default());
-    logs.map(|log| log.matches(&format!("opened {label}\n")).count()).sum()
+    cluster.worker_logs().concat().matches(&format!("opened {label}\n")).count()
 }
 
 #[test]
@@ -29,15 +26,11 @@ fn ctrl_c_drains_a_direct_run() {
 
 #[test]
 fn gale_dev_runs_a_package_with_its_resources_and_takes_its_workers_with_it() {
-    let mut cluster = Cluster::plan(0, 1);
-    let (port, slots) = (free_port(), [free_port(), free_port()]);
-    cluster.configure("nimbus.thrift.port", json!(cluster.nimbus_ports[0]));
-    cluster.configure("supervisor.thrift.port", json!(port));
-    cluster.configure("supervisor.slots.ports", json!(slots));
+    let mut cluster = Cluster::plan_dev(&[]).with("supervisor.slots.ports", [free_port(), free_port()]);
     fs::create_dir(cluster.path("resources")).unwrap();
     fs::write(cluster.path("resources/note"), "packed").unwrap();
     cluster.gale(["package", "-c", "topology.workers=2", binary("numbers").to_str().unwrap()]).ok();
-    cluster.nimbuses[0] = cluster.daemon("dev", port, &[]);
+    cluster.nimbuses[0] = cluster.daemon("dev", cluster.nimbus_ports[0], &[]);
     cluster.nimbuses[0].start();
     cluster.nimbuses[0].wait_for_line("this nimbus leads");
 
@@ -53,11 +46,8 @@ fn gale_dev_runs_a_package_with_its_resources_and_takes_its_workers_with_it() {
 #[test]
 fn a_topology_pauses_resumes_shrugs_off_junk_and_drains_on_kill() {
     let cluster = Cluster::start(&[1, 1]);
-    cluster
-        .spawn(numbers::submit(&cluster, 2, &["--", "--miswire"]))
-        .finish()
-        .refused("unknown component `rely`");
-    let mut waiting = cluster.spawn(numbers::submit(&cluster, 2, &["--wait", "--", "--dislike", "7"]));
+    numbers::submit(&cluster, 2, &["--", "--miswire"]).finish().refused("unknown component `rely`");
+    let mut waiting = numbers::submit(&cluster, 2, &["--wait", "--", "--dislike", "7"]);
     let tally = Tally::open(&cluster.path(""));
     tally.wait_for_progress();
     let workers = cluster.running_workers(NAME, 2);
@@ -107,9 +97,7 @@ fn rebalancing_growing_and_draining_a_host_lose_and_double_nothing_even_untracke
 #[test]
 fn new_code_replaces_the_old_unless_it_fails_and_can_be_rolled_back() {
     let cluster = Cluster::start(&[2]);
-    let replace = |own: &[&str]| {
-        cluster.spawn(numbers::submit(&cluster, 2, &[&["--replace", "--"], own].concat())).finish()
-    };
+    let replace = |own: &[&str]| numbers::submit(&cluster, 2, &[&["--replace", "--"], own].concat()).finish();
     let tally = Tally::open(&cluster.path(""));
     let wait_for_openings = |label, count| {
         wait_until(label, || openings(&cluster, label) == count);

@@ -1,24 +1,22 @@
 //! Running the `numbers` topology.
 
 use std::fs;
-use std::process::Command;
 use std::time::Instant;
 
 use gale_tests::tally::{Audit, Tally};
-use gale_tests::{Cluster, Signal, binary, send, wait_until};
+use gale_tests::{Cluster, Process, Signal, program, send};
 
 pub const NAME: &str = "numbers";
 
-/// `gale submit`, with these options and, after a `--` among them, the topology's own.
-pub fn submit(cluster: &Cluster, workers: usize, options: &[&str]) -> Command {
-    let mut command = cluster.command(["submit", "-c", &format!("topology.workers={workers}")]);
-    command.arg(binary("numbers")).args(options);
-    command
+/// Starts `gale submit`, with these options and, after a `--` among them, the topology's own.
+pub fn submit(cluster: &Cluster, workers: usize, options: &[&str]) -> Process {
+    let workers = format!("topology.workers={workers}");
+    cluster.spawn(cluster.command([&["submit", "-c", &workers, &program(NAME)], options].concat()))
 }
 
 /// Submits it, and returns once numbers flow.
 pub fn start(cluster: &Cluster, workers: usize, options: &[&str]) -> Tally {
-    cluster.spawn(submit(cluster, workers, options)).finish().ok();
+    submit(cluster, workers, options).finish().ok();
     let tally = Tally::open(&cluster.path(""));
     tally.wait_for_progress();
     tally
@@ -27,8 +25,7 @@ pub fn start(cluster: &Cluster, workers: usize, options: &[&str]) -> Tally {
 /// Ends its input, and waits until it has finished and nothing of it is left.
 pub fn finish(cluster: &Cluster) -> Audit {
     fs::write(cluster.path("stop"), "").unwrap();
-    wait_until("the topology to finish", || cluster.gale(["list"]).stdout == "No topologies running.\n");
-    cluster.wait_until_clean();
+    cluster.wait_until_empty();
     Tally::open(&cluster.path("")).audit()
 }
 

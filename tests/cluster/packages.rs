@@ -39,7 +39,6 @@ pub fn pack(manifest: &Manifest, executable: &Path) -> Vec<u8> {
 /// Submits a topology whose workers run a shell script.
 pub fn submit_script(cluster: &Cluster, name: &str, script: &str, settings: &[&str]) {
     fs::write(cluster.path(name), pack(&manifest(name, script), SHELL.as_ref())).unwrap();
-    cluster
-        .gale(["submit", name].into_iter().chain(settings.iter().flat_map(|setting| ["-c", setting])))
-        .ok();
+    let options = settings.iter().flat_map(|setting| ["-c", setting]);
+    cluster.gale(["submit", name].into_iter().chain(options)).ok();
 }

@@ -43,9 +43,7 @@ fn two_hosts() -> TwoHosts {
         "ip link set lo up; ip link add near type veth peer name far; ip addr add {NEAR}/24 dev near; ip link set near up"
     ));
     let mut cluster = Cluster::plan_secured(NEAR, 3, 1);
-    let mut holder = Command::new("unshare");
-    holder.args(["--net", "sh", "-c", "echo ready >&2; exec sleep 600"]);
-    let holder = cluster.spawn(holder);
+    let holder = cluster.launch("unshare", &["--net", "sh", "-c", "echo ready >&2; exec sleep 600"]);
     holder.wait_for_line("ready");
     let enter = format!("nsenter --net --target {}", holder.pid());
     shell(&format!(
@@ -55,11 +53,8 @@ fn two_hosts() -> TwoHosts {
 
     cluster.start_daemons();
     cluster.add_supervisor(2, &[]);
-    let far_slot = cluster.add_supervisor_under(
-        &Vec::from_iter(enter.split(' ')),
-        1,
-        &[&format!("storm.local.hostname={FAR}")],
-    )[0];
+    let hostname = format!("storm.local.hostname={FAR}");
+    let far_slot = cluster.add_supervisor_under(&Vec::from_iter(enter.split(' ')), 1, &[&hostname])[0];
     TwoHosts { cluster, far_slot, enter, _far_namespace: holder }
 }
 

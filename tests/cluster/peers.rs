@@ -46,15 +46,11 @@ impl ResolvesClientCert for NoCertificate {
     }
 }
 
-fn topology_id(cluster: &Cluster) -> String {
-    cluster.wait_for(NAME, "its id", |_| true)["id"].as_str().unwrap().to_owned()
-}
-
 #[test]
 fn with_credentials_a_worker_admits_only_the_workers_of_its_own_topology() {
     let cluster = secured(1, 1, &[1, 1]);
     let tally = numbers::start(&cluster, 2, &[]);
-    let (id, workers) = (topology_id(&cluster), cluster.running_workers(NAME, 2));
+    let (id, workers) = (cluster.id_of(NAME), cluster.running_workers(NAME, 2));
     let dial = || {
         let socket = TcpStream::connect(("127.0.0.1", workers[1].0)).unwrap();
         socket.set_read_timeout(Some(PATIENCE)).unwrap();
@@ -92,7 +88,7 @@ fn without_credentials_a_worker_admits_only_its_own_user() {
     let cluster = Cluster::start(&[2]);
     numbers::start(&cluster, 2, &[]);
     let port = cluster.running_workers(NAME, 2)[1].0;
-    fs::write(cluster.path("hello"), hello(&topology_id(&cluster))).unwrap();
+    fs::write(cluster.path("hello"), hello(&cluster.id_of(NAME))).unwrap();
     let admits = |user| {
         let mut caller = Command::new("bash");
         caller.args(["-c", &format!("exec 3<>/dev/tcp/127.0.0.1/{port}; cat >&3; head -c 14 <&3")]);

@@ -15,13 +15,13 @@ use serde_json::Value;
 use crate::api::channel;
 use crate::packages::{SHELL, manifest, pack, submit_script};
 use crate::store;
-use crate::supervision::{RESIDENT, started};
+use crate::supervision::{IDLE, started};
 
 #[test]
 fn a_worker_whose_port_is_taken_moves_to_another_slot() {
     let cluster = Cluster::start(&[2]);
     let _other_program = occupy(cluster.supervisor_ports[0][1]);
-    submit_script(&cluster, "t", RESIDENT, &[]);
+    submit_script(&cluster, "t", IDLE, &[]);
     started(&cluster, 1);
     cluster.wait_for("t", "the other slot", |topology| {
         topology["workers"][0]["port"] == cluster.supervisor_ports[0][2]
@@ -32,7 +32,7 @@ fn a_worker_whose_port_is_taken_moves_to_another_slot() {
 fn a_topology_goes_only_where_its_requests_fit() {
     let mut cluster = Cluster::start(&[]);
     cluster.add_supervisor(4, &["supervisor.memory.capacity.mb=1000"]);
-    submit_script(&cluster, "t", RESIDENT, &["topology.component.resources.onheap.memory.mb=128.0"]);
+    submit_script(&cluster, "t", IDLE, &["topology.component.resources.onheap.memory.mb=128.0"]);
     cluster.wait_for_problem("t", "no room for the 0% CPU and 1920 MB");
     let large = cluster.add_supervisor(1, &["supervisor.memory.capacity.mb=2000"]);
     cluster.wait_for("t", "the larger supervisor", |topology| topology["workers"][0]["port"] == large[0]);
@@ -42,11 +42,11 @@ fn a_topology_goes_only_where_its_requests_fit() {
 #[test]
 fn a_host_that_cannot_be_emptied_says_so_and_can_be_undrained() {
     let cluster = Cluster::start(&[2]);
-    submit_script(&cluster, "stays", RESIDENT, &[]);
+    submit_script(&cluster, "stays", IDLE, &[]);
     started(&cluster, 1);
     cluster.gale(["drain", "elsewhere"]).refused("no supervisor is on `elsewhere`");
     cluster.gale(["drain", "127.0.0.1"]).refused("no room elsewhere for `stays`");
-    submit_script(&cluster, "waits", RESIDENT, &[]);
+    submit_script(&cluster, "waits", IDLE, &[]);
     cluster.wait_for_problem("waits", "waiting for slots");
     cluster.gale(["drain", "--undo", "127.0.0.1"]).ok();
     started(&cluster, 2);

@@ -18,15 +18,12 @@ use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_client::HealthClient;
 
 use crate::packages::submit_script;
-use crate::supervision::{RESIDENT, started};
+use crate::supervision::{IDLE, started};
 
 pub const NOBODY: u32 = 65_534;
 
 pub fn secured(members: usize, nimbuses: usize, slots: &[usize]) -> Cluster {
-    let mut cluster = Cluster::plan_secured("127.0.0.1", members, nimbuses);
-    cluster.start_daemons();
-    slots.iter().for_each(|&slots| drop(cluster.add_supervisor(slots, &[])));
-    cluster
+    Cluster::plan_secured("127.0.0.1", members, nimbuses).started(slots)
 }
 
 async fn channel(port: u16, credentials: &Path) -> Channel {
@@ -74,11 +71,9 @@ async fn every_daemon_and_etcd_refuse_a_caller_without_this_clusters_credentials
 async fn a_reader_only_looks_and_a_worker_speaks_for_its_own_topology_only() {
     let cluster = secured(1, 1, &[2]);
     let ids = ["own", "other"].map(|name| {
-        submit_script(&cluster, name, RESIDENT, &[]);
-        cluster.wait_for(name, "a worker", |topology| topology["workers"][0].is_object())["id"]
-            .as_str()
-            .unwrap()
-            .to_owned()
+        submit_script(&cluster, name, IDLE, &[]);
+        cluster.wait_for(name, "a worker", |topology| topology["workers"][0].is_object());
+        cluster.id_of(name)
     });
     started(&cluster, 2);
     let as_reader = ["-c", "gale.credentials.file=keys/reader"];
@@ -93,21 +88,15 @@ async fn a_reader_only_looks_and_a_worker_speaks_for_its_own_topology_only() {
     let attach = async |topology_id: &String| {
         let report =
             WorkerReport { topology_id: topology_id.clone(), generation: 1, epoch: 1, ..Default::default() };
-        WorkerServiceClient::new(to_nimbus.clone())
-            .attach(tokio_stream::once(report))
-            .await?
-            .into_inner()
-            .message()
-            .await
+        let mut client = WorkerServiceClient::new(to_nimbus.clone());
+        client.attach(tokio_stream::once(report)).await?.into_inner().message().await
     };
     assert!(!attach(&ids[0]).await.unwrap().unwrap().dismissed);
+    let mut packages = PackageServiceClient::new(channel(port, &worker).await);
     let refusals = [
         attach(&ids[1]).await.unwrap_err(),
         Nimbus::new(to_nimbus.clone()).kill_topology(KillTopologyRequest::default()).await.unwrap_err(),
-        PackageServiceClient::new(channel(port, &worker).await)
-            .download_package(PackageName::default())
-            .await
-            .unwrap_err(),
+        packages.download_package(PackageName::default()).await.unwrap_err(),
     ];
     assert_eq!(refusals.map(|refusal| refusal.code()), [Code::PermissionDenied; 3]);
 }
@@ -115,7 +104,7 @@ async fn a_reader_only_looks_and_a_worker_speaks_for_its_own_topology_only() {
 #[test]
 fn credentials_are_renewed_and_a_host_is_added_without_a_restart() {
     let mut cluster = secured(3, 2, &[1]);
-    submit_script(&cluster, "first", RESIDENT, &[]);
+    submit_script(&cluster, "first", IDLE, &[]);
     let worker = started(&cluster, 1);
     fs::copy(cluster.path("keys/admin"), cluster.path("old-admin")).unwrap();
     assert!(cluster.gale(["init", "keys", "--days", "1000"]).ok().starts_with("Renewed"));
@@ -125,7 +114,7 @@ fn credentials_are_renewed_and_a_host_is_added_without_a_restart() {
     wait_until("the worker's to be renewed", || expiry(&of_worker) == expiry(&cluster.path("keys/daemon")));
 
     cluster.add_supervisor(1, &[]);
-    submit_script(&cluster, "second", RESIDENT, &["gale.credentials.file=old-admin"]);
+    submit_script(&cluster, "second", IDLE, &["gale.credentials.file=old-admin"]);
     started(&cluster, 2);
     assert!(worker.into_iter().all(is_alive) && cluster.nimbuses.iter_mut().all(Process::is_running));
     assert_eq!(fs::metadata(cluster.path("keys/admin")).unwrap().permissions().mode() & 0o077, 0);

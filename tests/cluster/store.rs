@@ -1,4 +1,4 @@
-//! One suite for both stores.
+//! One suite for both stores of cluster records: etcd and the embedded one.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -66,10 +66,8 @@ async fn snapshots_span_pages_and_values_have_a_limit(store: &dyn Store) {
     for key in 0..4 {
         commit(store, &[put(&format!("many/large/{key}"), &largest)]).await;
     }
-    assert_eq!(
-        store.snapshot().await.unwrap().entries.keys().filter(|key| key.starts_with("many/")).count(),
-        204
-    );
+    let entries = store.snapshot().await.unwrap().entries;
+    assert_eq!(entries.keys().filter(|key| key.starts_with("many/")).count(), 204);
     let refusal = store.commit(&[], &[put("over", &(largest + "x"))]).await.unwrap_err();
     assert!(refusal.to_string().contains("over the limit"));
 }

@@ -2,13 +2,13 @@
 
 use std::fs;
 
-use gale_tests::{Cluster, Process, Signal, is_alive, occupy, send, wait_for, wait_until};
+use gale_tests::{Cluster, Process, Signal, assert_says, is_alive, occupy, send, wait_for, wait_until};
 use serde_json::Value;
 
 use crate::packages::submit_script;
 
-/// Notes its pid in the cluster's folder, and has a child.
-pub const RESIDENT: &str = "sleep 600 & echo $$ $! >> ../../../../../../started; wait";
+/// A worker's script that starts a child, notes both pids in the cluster's folder, and waits.
+pub const IDLE: &str = "sleep 600 & echo $$ $! >> ../../../../../../started; wait";
 
 /// Waits for the start with this number, from 1, and returns the pids of that worker and its child.
 pub fn started(cluster: &Cluster, number: usize) -> [u32; 2] {
@@ -27,33 +27,27 @@ fn column(topology: &Value, key: &str) -> Vec<Value> {
 #[test]
 fn executors_are_dealt_evenly_and_workers_spread_over_supervisors() {
     let cluster = Cluster::start(&[3, 3]);
-    submit_script(&cluster, "even", RESIDENT, &["topology.workers=3"]);
+    submit_script(&cluster, "even", IDLE, &["topology.workers=3"]);
     let topology = cluster.wait_for("even", "an assignment", |topology| topology["workers"][0].is_object());
     assert_eq!(column(&topology, "executors"), [5, 5, 5]);
     let supervisors = column(&topology, "supervisor");
     assert_ne!(supervisors[0], supervisors[1]);
     started(&cluster, 3);
     let table = cluster.gale(["list"]).ok();
-    assert_eq!(
-        Vec::from_iter(table.lines().nth(2).unwrap().split_whitespace().take(4)),
-        ["even", "ACTIVE", "15", "3"]
-    );
+    let row = table.lines().nth(2).unwrap();
+    assert_eq!(Vec::from_iter(row.split_whitespace().take(4)), ["even", "ACTIVE", "15", "3"]);
 }
 
 #[test]
 fn a_topology_waits_for_slots_and_says_so() {
     let mut cluster = Cluster::start(&[]);
-    submit_script(&cluster, "first", RESIDENT, &[]);
-    assert!(
-        cluster
-            .gale(["list"])
-            .stderr
-            .contains("first: waiting for slots, with 0 of 1 workers: no supervisor")
-    );
+    submit_script(&cluster, "first", IDLE, &[]);
+    let warnings = cluster.gale(["list"]).stderr;
+    assert_says(warnings, &["first: waiting for slots, with 0 of 1 workers: no supervisor"]);
     cluster.add_supervisor(1, &[]);
     let first = started(&cluster, 1);
 
-    submit_script(&cluster, "second", RESIDENT, &[]);
+    submit_script(&cluster, "second", IDLE, &[]);
     cluster.wait_for_problem("second", "too few slots are free");
     cluster.gale(["kill", "first", "-w", "0"]).ok();
     started(&cluster, 2);
@@ -67,11 +61,8 @@ fn a_crash_loop_is_shown_with_the_end_of_the_log_and_can_be_killed() {
     submit_script(&cluster, "crashing", script, &[r#"topology.environment={"GREETING": "out of cheese"}"#]);
     let topology = cluster.wait_for_problem("crashing", "exit status: 3");
     assert!(topology["problems"][0].as_str().unwrap().ends_with("printed\nout of cheese"));
-    let log = format!(
-        "logs/workers-artifacts/{}/{}/worker.log",
-        topology["id"].as_str().unwrap(),
-        column(&topology, "port")[0]
-    );
+    let (id, port) = (topology["id"].as_str().unwrap(), &topology["workers"][0]["port"]);
+    let log = format!("logs/workers-artifacts/{id}/{port}/worker.log");
     assert!(fs::read_to_string(cluster.path(log)).unwrap().starts_with("printed\nout of cheese\n"));
     cluster.gale(["kill", "crashing", "-w", "600"]).ok();
     cluster.assert_empty();
@@ -82,7 +73,7 @@ fn a_slots_port_in_use_is_named_and_the_worker_starts_once_it_is_free() {
     let cluster = Cluster::start(&[1]);
     let port = cluster.supervisor_ports[0][1];
     let other_program = occupy(port);
-    submit_script(&cluster, "t", RESIDENT, &[]);
+    submit_script(&cluster, "t", IDLE, &[]);
     cluster.wait_for_problem("t", &format!("port {port} is already in use"));
     drop(other_program);
     started(&cluster, 1);
@@ -91,7 +82,7 @@ fn a_slots_port_in_use_is_named_and_the_worker_starts_once_it_is_free() {
 #[test]
 fn a_new_supervisor_adopts_the_worker_and_looks_after_it_even_without_etcd() {
     let mut cluster = Cluster::start(&[1]);
-    submit_script(&cluster, "t", RESIDENT, &[]);
+    submit_script(&cluster, "t", IDLE, &[]);
     let first = started(&cluster, 1);
     cluster.supervisors[0].wait_for_line("started a worker");
     assert!(cluster.supervisors[0].stop(Signal::TERM).status.success());
@@ -112,7 +103,7 @@ fn a_new_supervisor_adopts_the_worker_and_looks_after_it_even_without_etcd() {
 #[test]
 fn a_worker_that_ignores_sigterm_is_killed_and_so_are_the_children_of_one_that_died_unwatched() {
     let mut cluster = Cluster::start(&[1]);
-    submit_script(&cluster, "t", &format!("trap '' TERM; {RESIDENT}"), &[]);
+    submit_script(&cluster, "t", &format!("trap '' TERM; {IDLE}"), &[]);
     let [worker, child] = started(&cluster, 1);
     cluster.supervisors[0].wait_for_line("started a worker");
     cluster.supervisors[0].kill();
@@ -141,7 +132,7 @@ fn a_log_is_rotated_under_a_running_worker() {
     let port = cluster.add_supervisor(1, &["logviewer.max.per.worker.logs.size.mb=1"])[0];
     let script = "seq 500000; until [ -e ../../../../../../go ]; do sleep 0.05; done; echo later; sleep 600";
     submit_script(&cluster, "t", script, &[]);
-    let id = cluster.wait_for("t", "it to be listed", |_| true)["id"].as_str().unwrap().to_owned();
+    let id = cluster.id_of("t");
     let read = |file| fs::read_to_string(cluster.path(format!("logs/workers-artifacts/{id}/{port}/{file}")));
     wait_until("a rotation", || read("worker.log.1").is_ok() && read("worker.log").unwrap().len() < 1 << 18);
     fs::write(cluster.path("go"), "").unwrap();
@@ -152,10 +143,8 @@ fn a_log_is_rotated_under_a_running_worker() {
 #[test]
 fn damaged_copies_of_a_package_are_fetched_again() {
     let mut cluster = Cluster::start_with(3, 2, &[1]);
-    submit_script(&cluster, "t", RESIDENT, &[]);
-    let copy = |home: std::path::PathBuf| {
-        fs::read_dir(home.join("packages")).unwrap().next().unwrap().unwrap().path()
-    };
+    submit_script(&cluster, "t", IDLE, &[]);
+    let copy = |home: std::path::PathBuf| gale_tests::files_in(home.join("packages")).remove(0);
     let sound = fs::read(copy(cluster.home("nimbus", cluster.nimbus_ports[1])))
         .expect("a submit leaves a second copy");
     let [worker, _] = started(&cluster, 1);
@@ -174,7 +163,7 @@ fn damaged_copies_of_a_package_are_fetched_again() {
 #[test]
 fn a_full_disk_is_named_and_the_worker_starts_once_there_is_room() {
     let cluster = Cluster::start_with(3, 1, &[1]);
-    submit_script(&cluster, "t", RESIDENT, &[]);
+    submit_script(&cluster, "t", IDLE, &[]);
     let [worker, _] = started(&cluster, 1);
     let slot = cluster
         .home("supervisor", cluster.supervisor_ports[0][0])
@@ -191,7 +180,7 @@ fn a_full_disk_is_named_and_the_worker_starts_once_there_is_room() {
 #[test]
 fn nimbus_leads_although_its_packages_are_lost_and_the_topology_can_be_killed() {
     let mut cluster = Cluster::start(&[]);
-    submit_script(&cluster, "broken", RESIDENT, &[]);
+    submit_script(&cluster, "broken", IDLE, &[]);
     cluster.nimbuses[0].kill();
     fs::remove_dir_all(cluster.home("nimbus", cluster.nimbus_ports[0]).join("packages")).unwrap();
     cluster.nimbuses[0].start();
@@ -206,7 +195,7 @@ fn nimbus_leads_although_its_packages_are_lost_and_the_topology_can_be_killed() 
 #[test]
 fn a_fresh_nimbus_lists_a_topology_and_gets_its_code_from_a_supervisor() {
     let mut cluster = Cluster::start(&[1]);
-    submit_script(&cluster, "t", RESIDENT, &[]);
+    submit_script(&cluster, "t", IDLE, &[]);
     let worker = started(&cluster, 1);
     cluster.nimbuses[0].kill();
     let home = cluster.home("nimbus", cluster.nimbus_ports[0]);

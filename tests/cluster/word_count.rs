@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use gale_tests::{Cluster, binary, gale_command};
+use gale_tests::{Cluster, assert_says, binary, gale_command, program};
 
 use crate::security::secured;
 
@@ -27,12 +27,11 @@ fn the_counts_are_those_of_coreutils_run_directly_and_on_three_workers_over_tls(
         r"tr -s '[:space:]' '\n' < book | grep -a . | sort | uniq -c | sed -E 's/^ *([0-9]+) (.*)/\2\t\1/' | sort > expected",
     );
 
-    let mut direct = Command::new(binary("word-count"));
-    direct.args(["book", "--out", "direct"]);
-    cluster.spawn(direct).finish().ok();
-    let mut submit = cluster.command(["submit", "--wait", "-c", "topology.workers=3"]);
-    submit.arg(binary("word-count")).args(["--", "book", "--out", "submitted"]);
-    assert!(cluster.spawn(submit).finish().ok().contains("word-count finished in"));
+    let program = program("word-count");
+    cluster.launch(&program, &["book", "--out", "direct"]).finish().ok();
+    let submit =
+        ["submit", "--wait", "-c", "topology.workers=3", &program, "--", "book", "--out", "submitted"];
+    assert_says(cluster.gale(submit).ok(), &["word-count finished in"]);
     assert_eq!(shell(&cluster, "ls logs/workers-artifacts/word-count-1-*/*/worker.log | wc -l"), "3\n");
     for run in ["direct", "submitted"] {
         shell(&cluster, &format!("sort {run}/* | cmp - expected"));

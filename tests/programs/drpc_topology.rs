@@ -6,9 +6,9 @@ use gale::drpc::{Function, MAX_TEXT_BYTES};
 use gale::prelude::*;
 
 #[derive(Default)]
-struct Obey(Vec<Receipt>);
+struct Scripted(Vec<Receipt>);
 
-impl Bolt for Obey {
+impl Bolt for Scripted {
     fn declare(&self, streams: &mut Streams) {
         streams.declare(["result", "return-info"]);
     }
@@ -19,7 +19,7 @@ impl Bolt for Obey {
             "fail" => anyhow::bail!("as asked"),
             "ignore" => {}
             "huge" => out.emit(("x".repeat(MAX_TEXT_BYTES + 1), return_info)),
-            // It says so with a file of the same name.
+            // A file named after the arguments tells the test that the call is held.
             _ if args.starts_with("hold") => {
                 self.0.push(out.defer());
                 std::fs::write(gale::submit_dir()?.join(args), "")?;
@@ -35,7 +35,7 @@ pub fn main() -> Result<()> {
     let mut topology = TopologyBuilder::new(function.name());
     let served = function.clone();
     topology.spout("drpc", move || served.spout()).parallelism(2);
-    topology.bolt("obey", Obey::default).parallelism(2).shuffle_grouping("drpc");
+    topology.bolt("obey", Scripted::default).parallelism(2).shuffle_grouping("drpc");
     topology.bolt("return", move || function.returner()).parallelism(2).fields_grouping("obey", ["result"]);
     gale::run(topology)
 }

@@ -1,7 +1,7 @@
 //! Counts the words in a Kafka topic three times, into the maps `opaque`, `transactional` and `inexact`, and copies
 //! the topic to `<topic>-copy`.
 //!
-//! A file in the directory in which it was submitted sets a trap for the next commit to a map: `kill-<map>` kills the
+//! A file in the directory in which it was submitted sets a fault for the next commit to a map: `kill-<map>` kills the
 //! worker when half of the keys are written, and `freeze-<map>` stops it just before it writes.
 
 use std::fs;
@@ -24,37 +24,38 @@ struct Arguments {
     store: String,
 }
 
-struct Trapped<T> {
+struct FaultyStore<T> {
     inner: T,
     folder: PathBuf,
     map: &'static str,
 }
 
-impl MapStoreFactory for Trapped<Box<dyn MapStoreFactory>> {
+impl MapStoreFactory for FaultyStore<Box<dyn MapStoreFactory>> {
     fn open(&self, context: &Context) -> Result<Box<dyn MapStore>> {
-        Ok(Box::new(Trapped { inner: self.inner.open(context)?, folder: self.folder.clone(), map: self.map }))
+        let inner = self.inner.open(context)?;
+        Ok(Box::new(FaultyStore { inner, folder: self.folder.clone(), map: self.map }))
     }
 }
 
-impl<T> Trapped<T> {
-    /// Only one task can remove the file.
-    fn springs(&self, trap: &str) -> bool {
-        fs::remove_file(self.folder.join(format!("{trap}-{}", self.map))).is_ok()
+impl<T> FaultyStore<T> {
+    /// Whether this fault is set. Only one task can remove its file, so only one meets it.
+    fn take_fault(&self, fault: &str) -> bool {
+        fs::remove_file(self.folder.join(format!("{fault}-{}", self.map))).is_ok()
     }
 }
 
-impl MapStore for Trapped<Box<dyn MapStore>> {
+impl MapStore for FaultyStore<Box<dyn MapStore>> {
     fn get(&mut self, keys: &[String]) -> Result<Vec<Option<MapEntry>>> {
         self.inner.get(keys)
     }
 
     fn put(&mut self, entries: &[(String, MapEntry)]) -> Result<bool> {
         let pid = std::process::id();
-        if self.springs("kill") {
+        if self.take_fault("kill") {
             self.inner.put(&entries[..entries.len().div_ceil(2)])?;
             send(pid, Signal::KILL);
         }
-        if self.springs("freeze") {
+        if self.take_fault("freeze") {
             fs::write(self.folder.join("frozen"), pid.to_string())?;
             send(pid, Signal::STOP);
             while self.folder.join("frozen").exists() {
@@ -89,7 +90,7 @@ pub fn main() -> Result<()> {
             input.get::<&str>("value")?.split(' ').for_each(|word| out.emit((word,)));
             Ok(())
         });
-        let state = state(Trapped { inner, folder: folder.clone(), map });
+        let state = state(FaultyStore { inner, folder: folder.clone(), map });
         let counts = words.group_by(["word"]).persistent_aggregate(state, Count, "count").parallelism(3);
         counts.new_values().name(format!("{map}-counts"));
     };

@@ -112,7 +112,7 @@ impl Bolt for Sink {
     }
 
     fn execute(&mut self, input: &Tuple, _: &mut Collector) -> Result<()> {
-        // It keeps tuples queued for a fault to hit, and the test light.
+        // The pause keeps tuples queued for a fault to hit, and the test's load low.
         std::thread::sleep(Duration::from_millis(2));
         while self.hang.exists() {
             std::thread::sleep(Duration::from_millis(10));
@@ -139,10 +139,8 @@ pub fn main() -> Result<()> {
         tally: Tally::open(&sink_folder),
     };
     topology.spout("numbers", numbers).max_spout_pending(50);
-    topology
-        .bolt("relay", move || Relay { dislike, ..Relay::default() })
-        .parallelism(2)
-        .shuffle_grouping("numbers");
+    let relay = move || Relay { dislike, ..Relay::default() };
+    topology.bolt("relay", relay).parallelism(2).shuffle_grouping("numbers");
     topology.bolt("sink", sink).parallelism(2).fields_grouping(if miswire { "rely" } else { "relay" }, ["n"]);
     gale::run(topology)
 }

@@ -106,7 +106,7 @@ impl Bolt for Visits {
         let count = self.counts.get_or_default(&key);
         *count += 1;
         if *count == 1 {
-            // It fires at the end of input.
+            // This timer fires at the end of input.
             out.set_timer(&key, Clock::Wall, i64::MAX);
         }
         if let Ok(cause) = fs::read_to_string(self.folder.join("fail"))
@@ -172,21 +172,12 @@ pub fn main() -> Result<()> {
     };
     let mut topology = TopologyBuilder::new("state");
     topology.config("topology.state.checkpoint.interval.ms", 200);
-    topology
-        .spout("events", move || Events { folder: events.clone(), start_ms, next: BTreeMap::new() })
-        .parallelism(4);
-    topology
-        .bolt("visits", move || Visits { folder: visits.clone(), counts: Keyed::default() })
-        .parallelism(4)
-        .fields_grouping("events", ["user"]);
+    let events = move || Events { folder: events.clone(), start_ms, next: BTreeMap::new() };
+    let visits = move || Visits { folder: visits.clone(), counts: Keyed::default() };
+    let results = move || Results { folder: results.clone(), lines: Keyed::default(), in_checkpoint: 0 };
+    topology.spout("events", events).parallelism(4);
+    topology.bolt("visits", visits).parallelism(4).fields_grouping("events", ["user"]);
     topology.bolt("windows", windows).parallelism(4).fields_grouping("events", ["page"]);
-    topology
-        .bolt("results", move || Results {
-            folder: results.clone(),
-            lines: Keyed::default(),
-            in_checkpoint: 0,
-        })
-        .global_grouping("visits")
-        .global_grouping("windows");
+    topology.bolt("results", results).global_grouping("visits").global_grouping("windows");
     gale::run(topology)
 }

@@ -25,44 +25,21 @@ struct Arguments {
     forgetful: bool,
 }
 
-type Order = (u64, String, u64);
-
 fn declare_orders(streams: &mut Streams, suffix: &str) {
     streams.declare(FIELDS.map(|field| format!("{field}{suffix}")));
 }
 
-struct Orders {
-    suffix: String,
-    next: u64,
-}
-
-impl Spout for Orders {
-    type Id = Order;
-
-    fn declare(&self, streams: &mut Streams) {
-        declare_orders(streams, &self.suffix);
-    }
-
-    fn next_tuple(&mut self, out: &mut SpoutCollector<Order>) -> Result<()> {
-        self.next += 1;
-        let city = format!("{}{}", CITIES[self.next as usize % CITIES.len()], self.suffix);
-        out.emit_as_id((self.next, city, self.next * 7919 % 20_000));
-        Ok(())
-    }
-
-    fn fail(&mut self, order: Order, out: &mut SpoutCollector<Order>) -> Result<()> {
-        out.emit_as_id(order);
-        Ok(())
-    }
+fn endless_orders(suffix: String) -> impl Iterator<Item = (u64, String, u64)> {
+    (1..).map(move |n| (n, format!("{}{suffix}", CITIES[n as usize % CITIES.len()]), n * 7919 % 20_000))
 }
 
 /// Passes on one order in so many.
-struct Sieve {
+struct Sample {
     suffix: String,
     one_in: u64,
 }
 
-impl Bolt for Sieve {
+impl Bolt for Sample {
     fn declare(&self, streams: &mut Streams) {
         declare_orders(streams, &self.suffix);
         streams.declare_stream(&format!("unused{}", self.suffix), ["why"]);
@@ -136,9 +113,9 @@ pub fn main() -> Result<()> {
     let [orders, parse, geocode, fraud, totals, archive, alerts] =
         ["orders", "parse", "geocode", "fraud-check", "city-totals", "archive", "alerts"]
             .map(|id| format!("{id}{suffix}"));
-    let sieve = |one_in| {
+    let sample = |one_in| {
         let suffix = suffix.clone();
-        move || Sieve { suffix: suffix.clone(), one_in }
+        move || Sample { suffix: suffix.clone(), one_in }
     };
     let sink = |forgets: bool| move || Sink { forgotten: forgets.then(Vec::new), calls: 0 };
     let (hang, [for_spout, for_bolt]) = (gale::submit_dir()?.join("hang"), [suffix.clone(), suffix.clone()]);
@@ -146,10 +123,12 @@ pub fn main() -> Result<()> {
 
     let mut topology = TopologyBuilder::new("storefront");
     topology.config("topology.message.timeout.secs", if forgetful { 2 } else { 600 });
-    topology.spout(&orders, move || Orders { suffix: for_spout.clone(), next: 0 }).max_spout_pending(100);
-    topology.bolt(&parse, sieve(1)).parallelism(2).shuffle_grouping(&*orders);
+    let fields = FIELDS.map(|field| format!("{field}{suffix}"));
+    let items = move || endless_orders(for_spout.clone());
+    topology.spout_from(&orders, fields.each_ref().map(String::as_str), items).max_spout_pending(100);
+    topology.bolt(&parse, sample(1)).parallelism(2).shuffle_grouping(&*orders);
     topology.bolt(&geocode, slow).parallelism(2).shuffle_grouping(&*parse);
-    topology.bolt(&fraud, sieve(20)).shuffle_grouping(&*parse);
+    topology.bolt(&fraud, sample(20)).shuffle_grouping(&*parse);
     topology.bolt(&totals, sink(false)).parallelism(3).fields_grouping(&*geocode, [format!("city{suffix}")]);
     topology.bolt(&archive, sink(forgetful)).shuffle_grouping(&*geocode).shuffle_grouping(&*parse);
     topology.bolt(&alerts, sink(false)).global_grouping(&*fraud);
@@ -158,7 +137,7 @@ pub fn main() -> Result<()> {
     let mut sources = vec![fraud];
     for step in 8..=components {
         let id = format!("rule-{step}");
-        topology.bolt(&id, sieve(1)).shuffle_grouping(&*sources[random.usize(..sources.len())]);
+        topology.bolt(&id, sample(1)).shuffle_grouping(&*sources[random.usize(..sources.len())]);
         sources.push(id);
     }
     gale::run(topology)

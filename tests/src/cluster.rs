@@ -9,7 +9,9 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::{Outcome, Process, Signal, free_port, gale_command, processes_in, send, wait_for, wait_until};
+use crate::{
+    Outcome, Process, Signal, files_in, free_port, gale_command, processes_in, send, wait_for, wait_until,
+};
 
 /// A cluster's processes. Dropping it kills them and their workers.
 pub struct Cluster {
@@ -26,7 +28,7 @@ pub struct Cluster {
     /// Each supervisor's own port, followed by those of its slots.
     pub supervisor_ports: Vec<Vec<u16>>,
     commands_run: AtomicU32,
-    /// That of etcd's URLs.
+    /// The scheme of etcd's URLs.
     scheme: &'static str,
     root: PathBuf,
     _folder: TempDir,
@@ -41,10 +43,27 @@ impl Cluster {
     /// So many etcd members and nimbuses, and a supervisor with each number of slots, all ready. The first
     /// nimbus leads.
     pub fn start_with(members: usize, nimbuses: usize, slots: &[usize]) -> Self {
-        let mut cluster = Self::plan(members, nimbuses);
-        cluster.start_daemons();
-        slots.iter().for_each(|&slots| drop(cluster.add_supervisor(slots, &[])));
-        cluster
+        Self::plan(members, nimbuses).started(slots)
+    }
+
+    /// Starts a planned cluster, with a supervisor for each number of slots.
+    pub fn started(mut self, slots: &[usize]) -> Self {
+        self.start_daemons();
+        slots.iter().for_each(|&slots| drop(self.add_supervisor(slots, &[])));
+        self
+    }
+
+    /// [Configures](Self::configure) a planned cluster.
+    pub fn with(self, key: &str, value: impl Into<Value>) -> Self {
+        self.configure(key, value.into());
+        self
+    }
+
+    /// A folder and a storm.yaml for `gale dev`, with a free port for nimbus, the supervisor and each of these keys.
+    pub fn plan_dev(port_keys: &[&str]) -> Self {
+        let cluster = Self::plan(0, 1).with("supervisor.thrift.port", free_port());
+        cluster.configure("nimbus.thrift.port", cluster.nimbus_ports[0].into());
+        port_keys.iter().fold(cluster, |cluster, key| cluster.with(key, free_port()))
     }
 
     /// A folder and a storm.yaml for these daemons, none of which is started.
@@ -161,10 +180,8 @@ impl Cluster {
 
     /// The index of the supervisor that has this slot.
     pub fn supervisor_of(&self, slot: u16) -> usize {
-        self.supervisor_ports
-            .iter()
-            .position(|ports| ports.contains(&slot))
-            .expect("some supervisor has the slot")
+        let index = self.supervisor_ports.iter().position(|ports| ports.contains(&slot));
+        index.expect("some supervisor has the slot")
     }
 
     /// A path in the cluster's folder, which is also where its commands run.
@@ -194,6 +211,19 @@ impl Cluster {
         process
     }
 
+    /// Starts a program with these arguments.
+    pub fn launch(&self, program: impl AsRef<OsStr>, arguments: &[&str]) -> Process {
+        let mut command = Command::new(program);
+        command.args(arguments);
+        self.spawn(command)
+    }
+
+    /// Runs a shell script, which must succeed, and returns what it prints.
+    #[track_caller]
+    pub fn shell(&self, script: &str) -> String {
+        self.launch("sh", &["-ec", script]).finish().ok()
+    }
+
     /// Runs `gale` to its end.
     #[track_caller]
     pub fn gale(&self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Outcome {
@@ -212,6 +242,12 @@ impl Cluster {
         wait_for(what, || listed().filter(&condition))
     }
 
+    /// Waits until a topology is listed, and returns its id.
+    #[track_caller]
+    pub fn id_of(&self, name: &str) -> String {
+        self.wait_for(name, "its id", |_| true)["id"].as_str().unwrap().to_owned()
+    }
+
     /// Waits until a topology has this many workers, all running, and returns each one's port and pid.
     #[track_caller]
     pub fn running_workers(&self, name: &str, count: usize) -> Vec<(u16, u32)> {
@@ -223,10 +259,8 @@ impl Cluster {
             topology["status"] != "REBALANCING"
                 && workers(topology).iter().filter(|worker| runs(worker)).count() == count
         });
-        workers(&topology)
-            .iter()
-            .map(|worker| (number(&worker["port"]) as u16, number(&worker["pid"]) as u32))
-            .collect()
+        let port_and_pid = |worker: &Value| (number(&worker["port"]) as u16, number(&worker["pid"]) as u32);
+        workers(&topology).iter().map(port_and_pid).collect()
     }
 
     /// Waits until one of a topology's problems says this.
@@ -240,6 +274,20 @@ impl Cluster {
         processes_in(&self.path("storm-local"))
     }
 
+    /// The log of each worker that has run.
+    pub fn worker_logs(&self) -> Vec<String> {
+        let workers = files_in(self.path("logs/workers-artifacts")).into_iter().flat_map(files_in);
+        let logs = workers.filter_map(|folder| fs::read(folder.join("worker.log")).ok());
+        logs.map(|log| String::from_utf8_lossy(&log).into_owned()).collect()
+    }
+
+    /// Waits until no topology is listed, and nothing of one is left.
+    #[track_caller]
+    pub fn wait_until_empty(&self) {
+        wait_until("every topology to go", || self.gale(["list"]).stdout == "No topologies running.\n");
+        self.wait_until_clean();
+    }
+
     /// Asserts that no topology is listed, and waits until no process, package or folder of one is left.
     #[track_caller]
     pub fn assert_empty(&self) {
@@ -251,13 +299,9 @@ impl Cluster {
     #[track_caller]
     pub fn wait_until_clean(&self) {
         wait_until("every worker to exit", || self.worker_processes().is_empty());
-        let entries =
-            |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path());
-        for home in entries(self.path("storm-local/gale")) {
+        for home in files_in(self.path("storm-local/gale")) {
             for folder in ["packages", "slots", "tmp"].map(|name| home.join(name)) {
-                wait_until(&format!("{} to be empty", folder.display()), || {
-                    entries(folder.clone()).count() == 0
-                });
+                wait_until(&format!("{} to be empty", folder.display()), || files_in(&folder).is_empty());
             }
         }
     }

@@ -16,7 +16,7 @@ pub mod web;
 use std::collections::BTreeSet;
 use std::fs;
 use std::net::TcpListener;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{LazyLock, Mutex};
 use std::time::{Duration, Instant};
@@ -62,6 +62,28 @@ pub fn wait_for_error(cluster: &LocalCluster, text: &str) {
     wait_until(&format!("the error `{text}`"), has_it);
 }
 
+/// Asserts that the text has each of these parts.
+#[track_caller]
+pub fn assert_says(text: impl AsRef<str>, parts: &[&str]) {
+    let text = text.as_ref();
+    assert!(parts.iter().all(|part| text.contains(part)), "expected {parts:?} in: {text}");
+}
+
+/// Asserts an error that has this text in it or in its causes.
+#[track_caller]
+pub fn assert_fails<T>(result: gale::Result<T>, cause: &str) {
+    let error = result.err().unwrap_or_else(|| panic!("no error, for `{cause}`"));
+    assert_says(format!("{error:#}"), &[cause]);
+}
+
+/// A folder's entries in order of name, or none if it is missing.
+pub fn files_in(folder: impl AsRef<Path>) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten();
+    let mut files = Vec::from_iter(entries.map(|entry| entry.unwrap().path()));
+    files.sort();
+    files
+}
+
 /// A port that this process has not handed out, below those that the kernel gives to outgoing connections.
 pub fn free_port() -> u16 {
     static NEXT: LazyLock<AtomicU32> = LazyLock::new(|| fastrand::u32(..20_000).into());
@@ -93,6 +115,11 @@ pub fn binary(name: &str) -> PathBuf {
         fs::hard_link(programs, &link).unwrap();
     }
     link
+}
+
+/// The path of a [`binary`], as an argument for a command.
+pub fn program(name: &str) -> String {
+    binary(name).display().to_string()
 }
 
 fn built(name: &str) -> PathBuf {

@@ -1,7 +1,6 @@
 //! A child process that can be stopped and started again, and never outlives its test.
 
 use std::fs::{self, File};
-
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 
@@ -60,12 +59,8 @@ impl Process {
         }
         let append =
             |extension| File::options().create(true).append(true).open(self.output.with_extension(extension));
-        let child = self
-            .command
-            .stdin(Stdio::null())
-            .stdout(append("out").unwrap())
-            .stderr(append("err").unwrap())
-            .spawn();
+        let [out, err] = ["out", "err"].map(|extension| append(extension).unwrap());
+        let child = self.command.stdin(Stdio::null()).stdout(out).stderr(err).spawn();
         self.child = Some(child.unwrap_or_else(|error| panic!("cannot run {:?}: {error}", self.command)));
     }
 

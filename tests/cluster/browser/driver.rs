@@ -2,6 +2,7 @@
 
 use std::process::Command;
 
+use gale_tests::web::Web;
 use gale_tests::{Cluster, Process, free_port, wait_for, wait_until};
 use serde_json::{Value, json};
 
@@ -28,16 +29,18 @@ pub struct Browser {
     /// The session's URL.
     session: String,
     _driver: Process,
+    ui: Web,
 }
 
 impl Browser {
-    /// Its profile and downloads are in the cluster's folder.
-    pub fn open(cluster: &Cluster, url: &str) -> Self {
+    /// Starts the cluster's UI, and opens this path of it. The profile and downloads are in the cluster's folder.
+    pub fn open(cluster: &Cluster, path: &str) -> Self {
+        let ui = Web::ui(cluster, &[]);
         let (port, mut command) = (free_port(), Command::new("chromedriver"));
         command.arg(format!("--port={port}")).env("HOME", cluster.path("")).env("TMPDIR", cluster.path(""));
         let agent = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().into();
         let session = format!("http://127.0.0.1:{port}/session");
-        let mut browser = Self { agent, session, _driver: cluster.spawn(command) };
+        let mut browser = Self { agent, session, _driver: cluster.spawn(command), ui };
         wait_until("chromedriver to listen", || std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
 
         let as_root = rustix::process::geteuid().is_root().then_some("--no-sandbox");
@@ -51,7 +54,7 @@ impl Browser {
         });
         let started = browser.post("", json!({"capabilities": {"alwaysMatch": wanted}})).unwrap();
         browser.session += &format!("/{}", started["sessionId"].as_str().unwrap());
-        browser.go(url);
+        browser.go(path);
         browser
     }
 
@@ -61,8 +64,8 @@ impl Browser {
         if answer.status().is_success() { Ok(reply["value"].take()) } else { Err(reply) }
     }
 
-    pub fn go(&self, url: &str) {
-        self.post("/url", json!({"url": url})).unwrap();
+    pub fn go(&self, path: &str) {
+        self.post("/url", json!({"url": format!("{}{path}", self.ui.url)})).unwrap();
     }
 
     /// Runs a function's body in the page, and awaits what it returns.

@@ -3,7 +3,6 @@
 use gale::kafka::KafkaSpoutOptions;
 use gale_tests::Cluster;
 use gale_tests::kafka::Broker;
-use gale_tests::web::Web;
 use serde_json::json;
 
 use super::card;
@@ -17,9 +16,8 @@ fn lag_follows_the_brokers_while_the_topology_waits_for_slots() {
     topic.write(0..20);
     let source = KafkaSpoutOptions::new(&broker.address, "browsed", ["browsed"]).subscription();
     let setting = format!("gale.kafka.source={}", json!(source));
-    cluster.spawn(numbers::submit(&cluster, 1, &["-c", &setting])).finish().ok();
-    let web = Web::ui(&cluster, &[]);
-    let browser = Browser::open(&cluster, &format!("{}/#/topology?name=numbers", web.url));
+    numbers::submit(&cluster, 1, &["-c", &setting]).finish().ok();
+    let browser = Browser::open(&cluster, "/#/topology?name=numbers");
 
     browser.see(".verdicts", "Waiting for slots");
     browser.see(".node", "not reporting");

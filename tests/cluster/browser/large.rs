@@ -1,6 +1,5 @@
 //! A graph of 200 components, by keyboard, while the page refreshes.
 
-use gale_tests::web::Web;
 use gale_tests::{Cluster, wait_until};
 use serde_json::json;
 
@@ -31,9 +30,8 @@ const BAD_LAYOUTS: &str = "return import('./graph/layout.js').then(({ layOut, NO
 #[test]
 fn a_large_graph_can_be_searched_and_a_refresh_keeps_focus_scroll_and_selection() {
     let cluster = Cluster::start(&[1]);
-    let web = Web::ui(&cluster, &[]);
     submit(&cluster, "storefront", &["--components", "200"]);
-    let browser = Browser::open(&cluster, &format!("{}/#/topology?name=storefront", web.url));
+    let browser = Browser::open(&cluster, "/#/topology?name=storefront");
     assert_eq!(browser.run(BAD_LAYOUTS, json!([])), json!([]));
     browser.see(".node.slow", "geocode");
     assert_eq!(browser.texts(".node").len(), 200);
@@ -60,9 +58,8 @@ fn a_large_graph_can_be_searched_and_a_refresh_keeps_focus_scroll_and_selection(
     browser.press(TAB);
     browser.press(ENTER);
     wait_until("all of the graph to be in view", || {
-        [".node.found", ".node.slow", ".node.spout"]
-            .iter()
-            .all(|node| browser.run(IS_IN_VIEW, json!([node])) == true)
+        let nodes = [".node.found", ".node.slow", ".node.spout"];
+        nodes.iter().all(|node| browser.run(IS_IN_VIEW, json!([node])) == true)
     });
     [TAB, TAB, TAB, ENTER].into_iter().for_each(|key| browser.press(key));
     browser.see("h1", "orders");

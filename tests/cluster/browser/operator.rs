@@ -2,7 +2,6 @@
 
 use std::fs;
 
-use gale_tests::web::Web;
 use gale_tests::{Cluster, wait_for, wait_until};
 
 use super::driver::{Browser, ENTER, ESCAPE};
@@ -11,8 +10,7 @@ use super::{card, submit};
 #[test]
 fn an_operator_finds_the_slow_bolt_looks_into_it_rebalances_and_kills() {
     let cluster = Cluster::start(&[2]);
-    let web = Web::ui(&cluster, &[]);
-    let browser = Browser::open(&cluster, &web.url);
+    let browser = Browser::open(&cluster, "");
     browser.see("main", "No topology is running");
     submit(&cluster, "storefront", &[]);
 
@@ -89,10 +87,9 @@ fn follow_search_and_download(cluster: &Cluster, browser: &Browser) {
 #[test]
 fn the_other_pages_and_actions_work_and_an_outage_is_explained() {
     let mut cluster = Cluster::start(&[1]);
-    let web = Web::ui(&cluster, &[]);
     submit(&cluster, "storefront", &["--forgetful"]);
     let [(port, pid)] = cluster.running_workers("storefront", 1)[..] else { unreachable!() };
-    let browser = Browser::open(&cluster, &web.url);
+    let browser = Browser::open(&cluster, "");
 
     browser.click(".top a", "Nimbus");
     browser.see(&card("Nimbuses"), &format!(":{}Leader", cluster.nimbus_ports[0]));
@@ -147,12 +144,11 @@ fn the_other_pages_and_actions_work_and_an_outage_is_explained() {
 #[test]
 fn a_long_log_pages_both_ways_from_a_match_without_losing_a_line() {
     let cluster = Cluster::start(&[1]);
-    let web = Web::ui(&cluster, &[]);
     let folder = cluster.path("logs/workers-artifacts/old-1-1/6700");
     let lines = String::from_iter((0..9000).map(|line| format!("línea {line} {}\n", "風".repeat(line % 13))));
     fs::create_dir_all(&folder).unwrap();
     fs::write(folder.join("worker.log"), &lines).unwrap();
-    let browser = Browser::open(&cluster, &web.url);
+    let browser = Browser::open(&cluster, "");
 
     browser.click("[data-table=supervisors] a", ":");
     browser.fill("[role=search] input", &format!("nea 4321 {ENTER}"));

@@ -1,11 +1,12 @@
 //! Users' text stays text, and callers get only what their role allows.
 
 use gale_tests::Cluster;
-use gale_tests::web::{Web, token};
+use gale_tests::web::token;
 use serde_json::json;
 
 use super::driver::{Browser, ENTER};
 use super::{card, submit};
+use crate::security::secured;
 
 /// Markup, and the characters that mean something in an address.
 const MARKUP: &str = "<img src=x onerror=alert(1)><u>'&amp;#?%2F+";
@@ -13,10 +14,9 @@ const MARKUP: &str = "<img src=x onerror=alert(1)><u>'&amp;#?%2F+";
 #[test]
 fn markup_in_names_errors_logs_and_tuples_is_shown_as_text() {
     let cluster = Cluster::start(&[1]);
-    let web = Web::ui(&cluster, &[]);
     let name = format!("shop\"{MARKUP}");
     submit(&cluster, &name, &["--suffix", MARKUP]);
-    let browser = Browser::open(&cluster, &web.url);
+    let browser = Browser::open(&cluster, "");
     let shows = |selector: &str, text: &str| {
         browser.see(selector, &format!("{text}{MARKUP}"));
         assert_eq!(browser.texts("main img, u, dialog img, #notices img"), [""; 0]);
@@ -56,12 +56,9 @@ fn markup_in_names_errors_logs_and_tuples_is_shown_as_text() {
 
 #[test]
 fn a_reader_signs_in_and_sees_figures_but_no_actions_logs_or_tuples() {
-    let mut cluster = Cluster::plan_secured("127.0.0.1", 1, 1);
-    cluster.start_daemons();
-    cluster.add_supervisor(1, &[]);
+    let cluster = secured(1, 1, &[1]);
     submit(&cluster, "storefront", &[]);
-    let web = Web::ui(&cluster, &[]);
-    let browser = Browser::open(&cluster, &format!("{}/#/topology?name=storefront", web.url));
+    let browser = Browser::open(&cluster, "/#/topology?name=storefront");
 
     browser.fill("[name=token]", &format!("guess{ENTER}"));
     browser.see(".sign-in [role=alert]", "token");
@@ -70,7 +67,7 @@ fn a_reader_signs_in_and_sees_figures_but_no_actions_logs_or_tuples() {
     assert_eq!(browser.texts(".heading button"), [""; 0]);
     browser.click(".tabs a", "Logs");
     browser.see("main", "Logs are for admins");
-    browser.go(&format!("{}/#/component?name=storefront&component=orders&tab=tap", web.url));
+    browser.go("/#/component?name=storefront&component=orders&tab=tap");
     browser.see("main", "Taps are for admins");
     let refused =
         "const post = {method: 'POST', headers: {'content-type': 'application/json'}, body: arguments[0]};

@@ -1,7 +1,6 @@
 //! The pages of a checkpointed topology.
 
 use gale_tests::Cluster;
-use gale_tests::web::Web;
 
 use super::card;
 use super::driver::Browser;
@@ -11,8 +10,7 @@ use crate::state::job::Job;
 fn checkpoints_and_watermarks_take_the_place_of_acks() {
     let cluster = Cluster::start(&[2]);
     let job = Job::start(&cluster, 2, &["-c", "topology.message.timeout.secs=3"]);
-    let web = Web::ui(&cluster, &[]);
-    let browser = Browser::open(&cluster, &format!("{}/#/topology?name=state", web.url));
+    let browser = Browser::open(&cluster, "/#/topology?name=state");
     let (checkpoints, state) = (card("Checkpoints"), card("State and event time"));
     let lacks_trees = |selector: &str| {
         let text = browser.texts(selector).concat();
@@ -32,7 +30,7 @@ fn checkpoints_and_watermarks_take_the_place_of_acks() {
 
     browser.click(&format!("{state} a"), "windows");
     browser.see(&format!("{} thead", card("Executors")), "Behind");
-    browser.go(&format!("{}/#/component?name=state&component=events", web.url));
+    browser.go("/#/component?name=state&component=events");
     browser.see("h1", "events");
     lacks_trees("main");
     browser.assert_no_script_errors();

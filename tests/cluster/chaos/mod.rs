@@ -10,14 +10,13 @@ use std::time::Duration;
 use fastrand::Rng;
 use gale_tests::tally::Audit;
 use gale_tests::{Cluster, Process, Signal, send};
-use serde_json::json;
 
 use crate::numbers::{self, NAME, signal_host};
 
 const WORKERS: usize = 3;
 
 /// A topology, and the bolt of it that a rebalance changes.
-type Victim<'a> = (&'a str, &'a str);
+type TopologyAndBolt<'a> = (&'a str, &'a str);
 
 #[derive(Clone, Copy, Debug)]
 enum Fault {
@@ -47,7 +46,7 @@ const FAULTS: [Fault; 14] = [
     Fault::Rebalance,
 ];
 
-fn inject(cluster: &mut Cluster, (name, bolt): Victim, fault: Fault, target: usize) {
+fn inject(cluster: &mut Cluster, (name, bolt): TopologyAndBolt, fault: Fault, target: usize) {
     // A daemon that was told to stop must be gone before it can be started again.
     let signal_one = |processes: &mut [Process], signal| {
         let process = &mut processes[target % processes.len()];
@@ -69,16 +68,11 @@ fn inject(cluster: &mut Cluster, (name, bolt): Victim, fault: Fault, target: usi
         Fault::Nimbus(signal) => signal_one(&mut cluster.nimbuses, signal),
         Fault::EtcdMember(signal) => signal_one(&mut cluster.etcd, signal),
         Fault::AllOfEtcd => cluster.etcd.iter_mut().for_each(Process::kill),
-        // It may be refused, in the midst of another fault.
-        Fault::Rebalance => drop(cluster.gale([
-            "rebalance",
-            name,
-            "--detach",
-            "-w",
-            "2",
-            "-e",
-            &format!("{bolt}={}", 1 + target % 4),
-        ])),
+        // The rebalance may be refused, in the midst of another fault.
+        Fault::Rebalance => {
+            let executors = format!("{bolt}={}", 1 + target % 4);
+            cluster.gale(["rebalance", name, "--detach", "-w", "2", "-e", &executors]);
+        }
     }
 }
 
@@ -91,18 +85,14 @@ fn heal(cluster: &mut Cluster) {
 }
 
 fn start_cluster() -> Cluster {
-    let mut cluster = Cluster::plan(3, 2);
-    // Short, so that faults of a few seconds outlast them.
-    cluster.configure("gale.etcd.lease.secs", json!(2));
-    cluster.configure("supervisor.worker.timeout.secs", json!(4));
-    cluster.start_daemons();
-    (0..3).for_each(|_| drop(cluster.add_supervisor(2, &[])));
-    cluster
+    // The timeouts are short, so that faults of a few seconds outlast them.
+    let cluster = Cluster::plan(3, 2).with("gale.etcd.lease.secs", 2);
+    cluster.with("supervisor.worker.timeout.secs", 4).started(&[2, 2, 2])
 }
 
-fn afflict(
+fn inject_in_pairs(
     cluster: &mut Cluster,
-    victim: Victim,
+    topology: TopologyAndBolt,
     faults: &[Fault],
     random: &mut Rng,
     wait_for_progress: impl Fn(),
@@ -112,7 +102,7 @@ fn afflict(
             let (target, longest_ms) = (random.usize(..12), if random.u8(..5) == 0 { 9000 } else { 600 });
             let lasts = Duration::from_millis(random.u64(..longest_ms));
             println!("round {round}: {fault:?} on number {target}, then {lasts:?}");
-            inject(cluster, victim, fault, target);
+            inject(cluster, topology, fault, target);
             std::thread::sleep(lasts);
         }
         heal(cluster);
@@ -130,7 +120,7 @@ fn settle(cluster: &Cluster, name: &str) {
 fn run(faults: &[Fault], random: &mut Rng, options: &[&str]) -> Audit {
     let mut cluster = start_cluster();
     let tally = numbers::start(&cluster, WORKERS, options);
-    afflict(&mut cluster, (NAME, "sink"), faults, random, || tally.wait_for_progress());
+    inject_in_pairs(&mut cluster, (NAME, "sink"), faults, random, || tally.wait_for_progress());
     settle(&cluster, NAME);
     numbers::finish(&cluster)
 }

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use gale_tests::wait_until;
 
-use super::{FAULTS, WORKERS, afflict, chosen_run, settle, start_cluster};
+use super::{FAULTS, WORKERS, chosen_run, inject_in_pairs, settle, start_cluster};
 use crate::state::job::{Job, NAME, rescale};
 
 #[test]
@@ -15,10 +15,10 @@ fn results_equal_those_of_a_run_without_faults() {
     let job = Job::start(&cluster, WORKERS, &[]);
     for (quarter, executors) in [Some(2), Some(5), Some(3), None].into_iter().enumerate() {
         let faults = &faults[faults.len() * quarter / 4..faults.len() * (quarter + 1) / 4];
-        afflict(&mut cluster, (NAME, "visits"), faults, &mut random, || job.wait_for_progress());
+        inject_in_pairs(&mut cluster, (NAME, "visits"), faults, &mut random, || job.wait_for_progress());
         if let Some(executors) = executors {
             println!("at {:.0?}: rescale to {executors}", started.elapsed());
-            // It is refused until the cluster has got over the last fault.
+            // A rescale is refused until the cluster has got over the last fault.
             wait_until("the rescale", || rescale(&cluster, executors).status.success());
             cluster
                 .wait_for(NAME, "the new executors", |topology| topology["executors"] == 3 * executors + 1);

@@ -9,10 +9,9 @@ use std::time::{Duration, Instant};
 use fastrand::Rng;
 use gale::kafka::KafkaSpoutOptions;
 use gale_tests::stores::{Database, Dialect, Redis};
-use gale_tests::{Cluster, PATIENCE, Signal, binary, processes_in, send, wait_for, wait_until};
+use gale_tests::{Cluster, PATIENCE, Signal, processes_in, program, send, wait_for, wait_until};
 use rdkafka::Message;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
-use serde_json::json;
 
 use crate::kafka::client::Topic;
 use crate::numbers::signal_host;
@@ -24,7 +23,7 @@ const MAPS: [&str; 3] = ["opaque", "transactional", "inexact"];
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Fault {
     KillInCommit(&'static str),
-    /// Its host hangs, and it wakes when its replacement has committed.
+    /// A worker's host hangs in a commit, and wakes when the worker's replacement has committed.
     FreezeInCommit(&'static str),
     Rebalance,
     Resubmit,
@@ -99,9 +98,8 @@ fn feed(topic: &Topic, stop: Receiver<()>) -> u64 {
     let (producer, mut written): (BaseProducer, _) = (topic.client(&[("enable.idempotence", "true")]), 0);
     while stop.recv_timeout(Duration::from_millis(100)) == Err(RecvTimeoutError::Timeout) {
         for number in written..written + 50 {
-            producer
-                .send(BaseRecord::to(&topic.name).key(&number.to_string()).payload(&line(number)))
-                .unwrap();
+            let (key, line) = (number.to_string(), line(number));
+            producer.send(BaseRecord::to(&topic.name).key(&key).payload(&line)).unwrap();
         }
         producer.flush(PATIENCE).unwrap();
         written += 50;
@@ -120,9 +118,9 @@ struct Run<'a> {
 
 impl Run<'_> {
     fn submit(&self) {
-        let mut command = self.cluster.command(["submit", "-c", &format!("topology.workers={WORKERS}")]);
-        command.arg(binary(NAME)).args(["--", &self.topic.brokers, &self.topic.name, &self.store.url()]);
-        self.cluster.spawn(command).finish().ok();
+        let (Topic { brokers, name, .. }, store) = (self.topic, self.store.url());
+        let workers = format!("topology.workers={WORKERS}");
+        self.cluster.gale(["submit", "-c", &workers, &program(NAME), "--", brokers, name, &store]).ok();
     }
 
     fn wait_for_commits(&self) {
@@ -131,17 +129,17 @@ impl Run<'_> {
         }
     }
 
-    fn spring(&self, trap: &str, map: &str) {
-        let path = self.cluster.path(format!("{trap}-{map}"));
+    fn wait_for_fault(&self, fault: &str, map: &str) {
+        let path = self.cluster.path(format!("{fault}-{map}"));
         fs::write(&path, "").unwrap();
-        wait_until("a commit to meet the trap", || !path.exists());
+        wait_until("a commit to meet the fault", || !path.exists());
     }
 
     fn inject(&mut self, fault: Fault) {
         match fault {
             Fault::KillInCommit(map) => {
                 let workers = self.cluster.worker_processes();
-                self.spring("kill", map);
+                self.wait_for_fault("kill", map);
                 wait_until("the worker's death", || !workers.iter().all(|&pid| gale_tests::is_alive(pid)));
             }
             Fault::FreezeInCommit(map) => self.freeze(map),
@@ -175,14 +173,14 @@ impl Run<'_> {
 
     /// A supervisor that ran would kill the frozen worker, so the whole host hangs.
     fn freeze(&mut self, map: &str) {
-        self.spring("freeze", map);
+        self.wait_for_fault("freeze", map);
         let [frozen, woken] = ["frozen", "woken"].map(|name| self.cluster.path(name));
         let pid = wait_for("the frozen worker", || fs::read_to_string(&frozen).ok()?.parse().ok());
         let has_it =
             |ports: &Vec<u16>| processes_in(&self.cluster.home("supervisor", ports[0])).contains(&pid);
         let host = self.cluster.supervisor_ports.iter().position(has_it).unwrap();
         signal_host(&mut self.cluster, host, Signal::STOP);
-        // The first may be those of tasks that were in a commit already.
+        // The first commits may come from tasks that were in a commit already.
         (0..2).for_each(|_| self.wait_for_commits());
         fs::remove_file(frozen).unwrap();
         send(pid, Signal::CONT);
@@ -207,10 +205,7 @@ fn counts_stay_exact(name: &str, store: Store) {
     let mut faults = Vec::from_iter(FAULTS.into_iter().cycle().take(count as usize));
     faults.chunks_mut(FAULTS.len()).skip(1).for_each(|turn| random.shuffle(turn));
     let [topic, copy] = [name, &format!("{name}-copy")].map(|name| Topic::new(name, 3));
-    let mut cluster = Cluster::plan(1, 1);
-    cluster.configure("gale.etcd.lease.secs", json!(2));
-    cluster.start_daemons();
-    (0..2).for_each(|_| drop(cluster.add_supervisor(WORKERS, &[])));
+    let cluster = Cluster::plan(1, 1).with("gale.etcd.lease.secs", 2).started(&[WORKERS; 2]);
     let (mut run, started) = (Run { cluster, store, topic: &topic, random, late_writes: 0 }, Instant::now());
 
     let written = std::thread::scope(|scope| {
@@ -243,14 +238,7 @@ fn counts_stay_exact(name: &str, store: Store) {
     );
     assert!(wrong[..2] == [0, 0] && wrong[2] > 0, "wrong counts in {MAPS:?}: {wrong:?}");
 
-    let number =
-        |record: &rdkafka::message::OwnedMessage| record.key_view::<str>()?.ok()?.parse::<u64>().ok();
-    let mut copied = wait_for("the whole copy", || {
-        Some(Vec::from_iter(copy.read().iter().filter_map(number)))
-            .filter(|copied| copied.len() as u64 >= written)
-    });
-    copied.sort_unstable();
-    assert!(copied.iter().copied().eq(0..written), "{} copies of {written} lines", copied.len());
+    copy.wait_for_numbers(written, |record| record.key());
 }
 
 #[test]

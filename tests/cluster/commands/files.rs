@@ -61,10 +61,8 @@ fn values_are_layered_and_printed_as_storm_does() {
         (&["db.password", "--reveal"], "hunter2"),
     ];
     for (arguments, value) in cases {
-        assert_eq!(
-            cluster.gale([&["localconfvalue"], arguments].concat()).ok(),
-            format!("{}: {value}\n", arguments[0])
-        );
+        let printed = cluster.gale([&["localconfvalue"], arguments].concat()).ok();
+        assert_eq!(printed, format!("{}: {value}\n", arguments[0]));
     }
     cluster.gale(["localconfvalue", "db.password"]).refused("--reveal");
     cluster.gale(["localconfvalue", "n", "-c", "n=“x”"]).refused("curly quotes");
@@ -96,14 +94,8 @@ fn a_daemon_finds_etcd_on_zookeepers_hosts_and_says_so() {
          nimbus.thrift.port: \"{port}\"\n nimbus.childopts: \"-Xmx1024m\"\n topology.worker: 2\n"
     ));
     let mut etcd = Command::new("etcd");
-    etcd.args([
-        "--listen-client-urls",
-        &client,
-        "--advertise-client-urls",
-        &client,
-        "--listen-peer-urls",
-        &peer,
-    ]);
+    etcd.args(["--listen-client-urls", &client, "--advertise-client-urls", &client]);
+    etcd.args(["--listen-peer-urls", &peer]);
     etcd.args(["--initial-advertise-peer-urls", &peer, "--initial-cluster", &format!("default={peer}")]);
     let _etcd = cluster.spawn(etcd);
     let mut nimbus = cluster.spawn(cluster.command(["nimbus"]));
@@ -116,12 +108,9 @@ fn a_daemon_finds_etcd_on_zookeepers_hosts_and_says_so() {
 
 #[test]
 fn access_control_that_cannot_be_honoured_stops_each_daemon() {
-    let cluster = Cluster::plan(0, 1);
-    cluster.configure(
-        "nimbus.authorizer",
-        "org.apache.storm.security.auth.authorizer.SimpleACLAuthorizer".into(),
-    );
-    cluster.configure("ui.https.keystore.password", "hunter2".into());
+    let cluster = Cluster::plan(0, 1)
+        .with("nimbus.authorizer", "org.apache.storm.security.auth.authorizer.SimpleACLAuthorizer")
+        .with("ui.https.keystore.password", "hunter2");
     for daemon in ["nimbus", "supervisor", "dev"] {
         let outcome = cluster.gale([daemon]);
         for part in ["cannot honour", "nimbus.authorizer", "ui.https.keystore.password", "`gale init`"] {

@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::process::Command;
 
 use gale_tests::{Cluster, Signal, is_alive, processes_in, wait_until};
 use serde_json::Value;
@@ -31,9 +30,7 @@ fn without_a_supervisor_even_a_deaf_worker_and_its_child_go_and_nothing_else_doe
     submit_script(&cluster, "deaf", "trap '' TERM; sleep 600 & wait", &[]);
     wait_until("the worker and its child", || cluster.worker_processes().len() == 2);
     cluster.supervisors[0].stop(Signal::TERM);
-    let mut bystander = Command::new("sleep");
-    bystander.arg("600");
-    let mut bystander = cluster.spawn(bystander);
+    let mut bystander = cluster.launch("sleep", &["600"]);
 
     let printed = cluster.gale(["kill_workers", "-c", "supervisor.worker.shutdown.sleep.secs=0"]).ok();
     assert!(printed.starts_with("Killed the worker of deaf-"), "{printed}");
@@ -53,9 +50,7 @@ fn a_health_check_fails_on_an_exit_status_or_a_timeout() {
     let install = |script: &str| {
         fs::write(cluster.path("draft"), format!("#!/bin/sh\n{script}\n")).unwrap();
         fs::set_permissions(cluster.path("draft"), fs::Permissions::from_mode(0o755)).unwrap();
-        let mut copy = Command::new("cp");
-        copy.args(["draft", "healthchecks/disk"]);
-        cluster.spawn(copy).finish().ok();
+        cluster.shell("cp draft healthchecks/disk");
     };
     install("echo fine");
     assert!(cluster.gale(["node-health-check"]).ok().ends_with("disk: success\n"));

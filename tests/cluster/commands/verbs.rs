@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use gale_tests::{Cluster, Signal, free_port};
+use gale_tests::{Cluster, Signal, assert_says, free_port};
 use serde_json::{Value, json};
 
 use super::with_file;
@@ -41,11 +41,7 @@ fn bash_completes_verbs_and_flags_even_beside_a_broken_file() {
 
 #[test]
 fn a_script_written_for_storm_runs_against_dev_zookeeper() {
-    let cluster = Cluster::plan(0, 0);
-    cluster.configure("nimbus.seeds", json!(["localhost"]));
-    for key in ["nimbus.thrift.port", "supervisor.thrift.port", "ui.port", "logviewer.port"] {
-        cluster.configure(key, free_port().into());
-    }
+    let cluster = Cluster::plan_dev(&["ui.port", "logviewer.port"]).with("nimbus.seeds", ["localhost"]);
     cluster.configure("supervisor.slots.ports", json!([free_port()]));
     let mut dev = cluster.spawn(cluster.command(["dev-zookeeper"]));
     dev.wait_for_line("this nimbus leads");
@@ -58,9 +54,7 @@ fn a_script_written_for_storm_runs_against_dev_zookeeper() {
     let flags =
         ["--wait", "60", "--executors", "__acker=2", "-t", "{topology.max.spout.pendng: 9}", "-r", &requests];
     let rebalanced = cluster.gale(["rebalance", NAME].into_iter().chain(flags));
-    for warning in ["`__acker` is left out", "did you mean `topology.max.spout.pending`?"] {
-        assert!(rebalanced.stderr.contains(warning), "{rebalanced:?}");
-    }
+    assert_says(&rebalanced.stderr, &["`__acker` is left out", "did you mean `topology.max.spout.pending`?"]);
     rebalanced.ok();
     let requested = json(&["hosts", "--json"])[0]["memory_mb_requested"].as_f64().unwrap();
     assert!(requested > 0.0 && requested % 7.0 == 0.0, "{requested}");

@@ -1,47 +1,37 @@
 //! The examples that work in batches, each by itself and on a cluster.
 
 use std::fs;
-use std::process::Command;
 
-use gale_tests::{Cluster, Signal, binary, free_port, send, wait_until};
-use serde_json::json;
+use gale_tests::{Cluster, Process, Signal, binary, free_port, program, send, wait_until};
 
 use super::Daemon;
 
 fn run_locally(cluster: &Cluster, example: &str, arguments: &[&str]) -> String {
-    let mut command = Command::new(binary(example));
-    command.args(arguments);
-    cluster.spawn(command).finish().ok()
+    cluster.launch(binary(example), arguments).finish().ok()
 }
 
-fn submit(cluster: &Cluster, example: &str, options: &[&str]) -> Command {
-    let mut command = cluster.command(["submit", "-c", "topology.workers=2"]);
-    command.arg(binary(example)).args(options);
-    command
+fn submit(cluster: &Cluster, example: &str, options: &[&str]) -> Process {
+    let submit = ["submit", "-c", "topology.workers=2", &program(example)];
+    cluster.spawn(cluster.command([&submit, options].concat()))
 }
 
 #[test]
 fn trident_word_count_and_reach_answer_alike_locally_and_on_a_cluster() {
-    let (mut cluster, port) = (Cluster::plan(1, 1), free_port());
+    let (cluster, port) = (Cluster::plan(1, 1), free_port());
     // Of the numbers up to 1000, these many are multiples of 2, 3 or 5, and of 7.
     let (links, reaches) = (["example.com/a", "example.com/b", "example.com/none"], "734\n142\n0\n");
     assert_eq!(run_locally(&cluster, "drpc-reach", &links), reaches);
     assert_eq!(run_locally(&cluster, "trident-word-count", &["cat the dog jumped"]), "[[15]]\n");
     assert!(!cluster.path("storm-local").exists());
 
-    cluster.configure("drpc.servers", json!([format!("127.0.0.1:{port}")]));
-    cluster.start_daemons();
-    cluster.add_supervisor(4, &[]);
+    let cluster = cluster.with("drpc.servers", [format!("127.0.0.1:{port}")]).started(&[4]);
     let daemon = Daemon::start(&cluster, port, &[]);
-    cluster.spawn(submit(&cluster, "trident-word-count", &[])).finish().refused("set gale.state.store");
+    submit(&cluster, "trident-word-count", &[]).finish().refused("set gale.state.store");
     let relative = ["-c", "gale.state.store=state"];
-    cluster
-        .spawn(submit(&cluster, "trident-word-count", &relative))
-        .finish()
-        .refused("a URL or an absolute path");
+    submit(&cluster, "trident-word-count", &relative).finish().refused("a URL or an absolute path");
     let store = format!("gale.state.store={}", cluster.path("state").display());
-    cluster.spawn(submit(&cluster, "trident-word-count", &["-c", &store])).finish().ok();
-    cluster.spawn(submit(&cluster, "drpc-reach", &[])).finish().ok();
+    submit(&cluster, "trident-word-count", &["-c", &store]).finish().ok();
+    submit(&cluster, "drpc-reach", &[]).finish().ok();
     wait_until("all to be counted", || {
         daemon.curl(&cluster, "/drpc/words/cat%20the%20dog%20jumped", &[]) == "[[15]] 200"
     });
@@ -66,18 +56,9 @@ fn the_global_count_is_exact_through_kills_and_carries_on_in_the_next_submit() {
 
     let store = format!("gale.state.store={}", cluster.path("state").display());
     let count_up_to = |tuples: u64| {
-        let options = [
-            "--wait",
-            "-c",
-            &store,
-            "-c",
-            "topology.spout.max.batch.size=100",
-            "--",
-            "count",
-            "--tuples",
-            &tuples.to_string(),
-        ];
-        cluster.spawn(submit(&cluster, "global-count", &options))
+        let (size, tuples) = ("topology.spout.max.batch.size=100", tuples.to_string());
+        let options = ["--wait", "-c", &store, "-c", size, "--", "count", "--tuples", &tuples];
+        submit(&cluster, "global-count", &options)
     };
     let mut endless = count_up_to(1 << 40);
     for worker in [0, 1, 0] {

@@ -2,10 +2,10 @@
 
 use std::fs;
 
-use gale_tests::{Cluster, Signal, binary, free_port, occupy};
+use gale_tests::{Cluster, Signal, assert_says, binary, free_port, occupy};
 use tonic::Code;
 
-use super::{Daemon, assert_says, serve, submit, wait_until_held, wait_until_served};
+use super::{Daemon, serve, submit, wait_until_held, wait_until_served};
 
 #[test]
 fn apaches_python_client_gets_an_answer_and_each_error() {
@@ -26,10 +26,8 @@ fn apaches_python_client_gets_an_answer_and_each_error() {
     let printed = daemon.thrift(&cluster, &calls.map(|(call, _)| call)).ok();
     assert_eq!(Vec::from_iter(printed.lines()), calls.map(|(_, outcome)| outcome));
     assert_eq!(daemon.thrift(&cluster, &["--old", "f=x"]).ok(), "x!\n");
-    assert_says(
-        daemon.thrift(&cluster, &["--method=fetchRequest", "f=x"]).ok(),
-        &["TApplicationException 1"],
-    );
+    let unknown_method = daemon.thrift(&cluster, &["--method=fetchRequest", "f=x"]).ok();
+    assert_says(unknown_method, &["TApplicationException 1"]);
     assert_says(daemon.thrift(&cluster, &["--unframed", "f=x"]).ok(), &["TFramedTransport"]);
 
     let mut waiting = cluster.spawn(daemon.thrift_command(&["f=hold-on"]));
@@ -83,10 +81,9 @@ async fn http_grpc_and_the_command_get_an_answer_and_each_error() {
 
 #[test]
 fn the_example_runs_locally_and_in_gale_dev_even_if_the_ports_are_taken() {
-    let cluster = Cluster::plan(0, 1);
-    let mut local = std::process::Command::new(binary("drpc-exclamation"));
-    local.args(["hello", "goodbye"]);
-    assert_eq!(cluster.spawn(local).finish().ok(), "hello!\ngoodbye!\n");
+    let cluster = Cluster::plan_dev(&["ui.port"]).with("supervisor.slots.ports", [free_port()]);
+    let local = cluster.launch(binary("drpc-exclamation"), &["hello", "goodbye"]).finish();
+    assert_eq!(local.ok(), "hello!\ngoodbye!\n");
 
     let port = free_port();
     let _taken = occupy(port);
@@ -94,11 +91,6 @@ fn the_example_runs_locally_and_in_gale_dev_even_if_the_ports_are_taken() {
         cluster.configure(key, port.into());
     }
     cluster.gale(["drpc"]).refused("-c drpc.invocations.port=PORT");
-    cluster.configure("nimbus.thrift.port", cluster.nimbus_ports[0].into());
-    cluster.configure("supervisor.slots.ports", [free_port()].into());
-    for key in ["supervisor.thrift.port", "ui.port"] {
-        cluster.configure(key, free_port().into());
-    }
     let process = cluster.spawn(cluster.command(["dev"]));
     process.wait_for_line("DRPC listens");
     process.wait_for_line("this nimbus leads");

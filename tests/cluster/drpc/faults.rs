@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use gale_tests::{Cluster, Signal, is_alive, send, wait_until};
+use gale_tests::{Cluster, Signal, assert_says, is_alive, send, wait_until};
 use tokio::task::{JoinHandle, JoinSet};
 use tonic::Code;
 
-use super::{Client, assert_says, serve, submit, wait_until_held};
+use super::{Client, serve, submit, wait_until_held};
 
-/// So long that a call which waited for it would fail its test.
+/// A wait for a worker that is so long that a call which sat it out would fail its test.
 const LONG_WAIT: &str = "gale.drpc.wait.secs=1000";
 
 /// Callers that each make one call after another, and check every result.

@@ -5,18 +5,10 @@ use gale::drpc::{DrpcError, LocalDrpc};
 use gale::prelude::*;
 use gale_tests::wait_until;
 
-struct Halve;
-
-impl Bolt for Halve {
-    fn declare(&self, streams: &mut Streams) {
-        streams.declare(["result", "return-info"]);
-    }
-
-    fn execute(&mut self, input: &Tuple, out: &mut Collector) -> Result<()> {
-        let half = input.get::<&str>("args")?.parse::<u32>()? / 2;
-        out.emit((half.to_string(), input.get::<&str>("return-info")?));
-        Ok(())
-    }
+fn halve(input: &Tuple, out: &mut Collector) -> Result<()> {
+    let half = input.get::<&str>("args")?.parse::<u32>()? / 2;
+    out.emit((half.to_string(), input.get::<&str>("return-info")?));
+    Ok(())
 }
 
 #[test]
@@ -25,7 +17,7 @@ fn a_local_function_answers_fails_and_pauses() {
     let (served, returned) = (drpc.function("halve"), drpc.function("halve"));
     let mut topology = TopologyBuilder::new("halve");
     topology.spout("drpc", move || served.spout()).parallelism(2);
-    topology.bolt("halve", || Halve).parallelism(3).shuffle_grouping("drpc");
+    topology.bolt_fn("halve", ["result", "return-info"], halve).parallelism(3).shuffle_grouping("drpc");
     topology.bolt("return", move || returned.returner()).shuffle_grouping("halve");
     let cluster = LocalCluster::start_on(&topology, 2).unwrap();
     std::thread::scope(|scope| {

@@ -11,11 +11,10 @@ use std::process::Command;
 use gale_proto::v1::DrpcCall;
 use gale_rpc::v1::drpc_service_client::DrpcServiceClient;
 use gale_tests::{Cluster, Outcome, Process, binary, free_port, wait_until};
-use serde_json::json;
 use tonic::Status;
 use tonic::transport::Channel;
 
-/// `make needs` fills it.
+/// `make needs` installs this Python, with Thrift.
 const PYTHON: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../target/tools/thrift/bin/python");
 const THRIFT_CLIENT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/cluster/drpc/thrift_client.py");
 
@@ -44,10 +43,8 @@ impl Daemon {
 
     fn thrift_command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(PYTHON);
-        command
-            .env("PYTHONUTF8", "1")
-            .args([THRIFT_CLIENT, "--port", &self.thrift.to_string()])
-            .args(arguments);
+        command.env("PYTHONUTF8", "1");
+        command.args([THRIFT_CLIENT, "--port", &self.thrift.to_string()]).args(arguments);
         command
     }
 
@@ -55,7 +52,7 @@ impl Daemon {
         cluster.spawn(self.thrift_command(arguments)).finish()
     }
 
-    /// It prints the body, a space and the status.
+    /// A curl command that prints the body, a space and the status.
     fn curl_command(&self, scheme_and_host: &str, path: &str, options: &[&str]) -> Command {
         let mut command = Command::new("curl");
         command.args(["-sS", "--noproxy", "*", "--connect-to", "::127.0.0.1:", "-w", " %{http_code}"]);
@@ -68,9 +65,7 @@ impl Daemon {
     }
 
     async fn client(&self) -> Client {
-        Client(DrpcServiceClient::new(
-            gale_rpc::connect(&format!("127.0.0.1:{}", self.grpc), None).await.unwrap(),
-        ))
+        Client(DrpcServiceClient::new(crate::api::channel(self.grpc).await))
     }
 }
 
@@ -85,11 +80,10 @@ impl Client {
 }
 
 /// Starts a planned cluster with so many DRPC daemons, and the function `f` on two workers.
-fn serve<const N: usize>(mut cluster: Cluster, settings: &[&str]) -> (Cluster, [Daemon; N]) {
+fn serve<const N: usize>(cluster: Cluster, settings: &[&str]) -> (Cluster, [Daemon; N]) {
     let ports = [(); N].map(|()| free_port());
-    cluster.configure("drpc.servers", json!(Vec::from_iter(ports.map(|port| format!("127.0.0.1:{port}")))));
-    cluster.start_daemons();
-    cluster.add_supervisor(3, &[]);
+    let servers = Vec::from_iter(ports.map(|port| format!("127.0.0.1:{port}")));
+    let cluster = cluster.with("drpc.servers", servers).started(&[3]);
     let daemons = ports.map(|port| Daemon::start(&cluster, port, settings));
     submit(&cluster, "f", &["topology.workers=2"]);
     daemons.iter().for_each(|daemon| wait_until_served(daemon, "f"));
@@ -110,10 +104,4 @@ fn submit(cluster: &Cluster, function: &str, settings: &[&str]) {
 /// Waits until the topology has a call whose arguments start with "hold".
 fn wait_until_held(cluster: &Cluster, args: &str) {
     wait_until("the topology to hold a request", || cluster.path(args).exists());
-}
-
-#[track_caller]
-fn assert_says(text: impl AsRef<str>, parts: &[&str]) {
-    let text = text.as_ref();
-    assert!(parts.iter().all(|part| text.contains(part)), "expected {parts:?} in {text:?}");
 }

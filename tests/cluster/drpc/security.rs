@@ -9,10 +9,10 @@ use gale_proto::v1::{DrpcHello, DrpcReport};
 use gale_rpc::credentials::Credentials;
 use gale_rpc::v1::drpc_invocation_service_client::DrpcInvocationServiceClient;
 use gale_tests::web::token;
-use gale_tests::{Cluster, free_port};
+use gale_tests::{Cluster, assert_says, free_port};
 use tonic::Code;
 
-use super::{Daemon, assert_says, serve};
+use super::{Daemon, serve};
 use crate::security::NOBODY;
 
 #[test]
@@ -57,10 +57,8 @@ async fn with_credentials_the_setting_decides_who_may_call() {
     };
     let (admin, reader) = (token(&cluster, true), token(&cluster, false));
 
-    assert_eq!(
-        [https(&daemon, &admin), thrift(&daemon, "admin"), command("keys/admin").ok()],
-        ["x! 200", "x!\n", "x!\n"]
-    );
+    let answers = [https(&daemon, &admin), thrift(&daemon, "admin"), command("keys/admin").ok()];
+    assert_eq!(answers, ["x! 200", "x!\n", "x!\n"]);
     assert_says(https(&daemon, &reader), &["gale.drpc.callers", " 403"]);
     assert_says(thrift(&daemon, "reader"), &["AuthorizationException"]);
     command("keys/reader").refused("gale.drpc.callers");
@@ -71,7 +69,7 @@ async fn with_credentials_the_setting_decides_who_may_call() {
     assert!(!daemon.thrift(&cluster, &["--tls=ca.pem", "f=x"]).status.success());
     command("null").refused("gale.credentials.file");
 
-    let owner = cluster.wait_for("f", "its id", |_| true)["id"].as_str().unwrap().to_owned();
+    let owner = cluster.id_of("f");
     let other = issue_worker(&Credentials::read(&cluster.path("keys/daemon")).unwrap(), "other-9-9").unwrap();
     fs::write(cluster.path("other"), other.encode()).unwrap();
     command("other").refused("do not allow");
@@ -84,10 +82,8 @@ async fn with_credentials_the_setting_decides_who_may_call() {
             gale_rpc::connect(&format!("127.0.0.1:{}", daemon.grpc), Some(&cluster.path(file))).await;
         let hello = Some(DrpcHello { topology_id: id.into(), function: "f".into(), window: 1 });
         let reports = tokio_stream::once(DrpcReport { hello, ..DrpcReport::default() });
-        assert_eq!(
-            DrpcInvocationServiceClient::new(channel.unwrap()).attach(reports).await.unwrap_err().code(),
-            code
-        );
+        let refusal = DrpcInvocationServiceClient::new(channel.unwrap()).attach(reports).await.unwrap_err();
+        assert_eq!(refusal.code(), code);
     }
 
     let restart = |daemon: Daemon, setting| {
@@ -98,10 +94,8 @@ async fn with_credentials_the_setting_decides_who_may_call() {
         daemon
     };
     let daemon = restart(daemon, "gale.drpc.callers=reader");
-    assert_eq!(
-        [https(&daemon, &reader), thrift(&daemon, "reader"), command("keys/reader").ok()],
-        ["x! 200", "x!\n", "x!\n"]
-    );
+    let answers = [https(&daemon, &reader), thrift(&daemon, "reader"), command("keys/reader").ok()];
+    assert_eq!(answers, ["x! 200", "x!\n", "x!\n"]);
     assert_says(https(&daemon, ""), &[" 401"]);
     let daemon = restart(daemon, "gale.drpc.callers=anyone");
     assert_eq!([https(&daemon, ""), daemon.curl(&cluster, "/drpc/f/x", &[])], ["x! 200"; 2]);

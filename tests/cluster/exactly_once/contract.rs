@@ -1,7 +1,6 @@
 //! What every state store, map store and remote file system must do.
 
 use std::collections::BTreeSet;
-use std::sync::mpsc::{Sender, channel};
 use std::time::Instant;
 
 use gale::Config;
@@ -13,7 +12,7 @@ use gale_stores::{self as state, StateStore};
 use gale_tests::stores::Server;
 use gale_tests::{wait_for, wait_until};
 
-/// Lua would print this with 14 digits.
+/// A number that Redis's Lua would round, since it prints only 14 digits.
 const HUGE: u64 = (1 << 53) - 100;
 
 #[track_caller]
@@ -27,11 +26,12 @@ pub fn open_store(place: &str) -> Result<Box<dyn StateStore>> {
 }
 
 pub fn open_map(factory: &impl MapStoreFactory) -> Result<Box<dyn MapStore>> {
-    struct Lender(Sender<Context>);
+    /// Only a task is given a `Context`, so this bolt keeps the one that the kit gives it.
+    struct KeepsContext(Option<Context>);
 
-    impl Bolt for Lender {
+    impl Bolt for KeepsContext {
         fn prepare(&mut self, context: &Context, _: &mut Collector) -> Result<()> {
-            self.0.send(context.clone()).unwrap();
+            self.0 = Some(context.clone());
             Ok(())
         }
 
@@ -40,9 +40,7 @@ pub fn open_map(factory: &impl MapStoreFactory) -> Result<Box<dyn MapStore>> {
         }
     }
 
-    let (lender, contexts) = channel();
-    let _kit = BoltKit::new(Lender(lender), ["n"])?;
-    factory.open(&contexts.recv()?)
+    factory.open(BoltKit::new(KeepsContext(None), ["n"])?.bolt.0.as_ref().unwrap())
 }
 
 pub fn entry(txid: u64, attempt: u64, value: &str) -> MapEntry {
@@ -97,10 +95,8 @@ pub fn check_store(place: &str) -> Result<()> {
     });
     assert_eq!(BTreeSet::from_iter(fences.concat()).len(), 40);
     keys_are_added_side_by_side_and_removed(place, &mut **old, &mut **new)?;
-    assert_eq!(
-        sorted(new.scopes()?),
-        sorted(scopes.into_iter().chain(["race", "added"]).map(String::from).collect())
-    );
+    let expected = scopes.into_iter().chain(["race", "added"]).map(String::from).collect();
+    assert_eq!(sorted(new.scopes()?), sorted(expected));
     Ok(())
 }
 
@@ -121,7 +117,7 @@ fn keys_are_added_side_by_side_and_removed(
         let mut store = open_store(place).unwrap();
         let keys = Vec::from_iter((0..8).map(|count| format!("é {number}%41+{count}?#")));
         for key in &keys {
-            // One whose answer was lost is added again.
+            // A key is added again if the answer was lost, so adding twice must work.
             (0..2).for_each(|_| store.add(scope, fence, key, key.as_bytes()).unwrap());
             if number == 0 {
                 store.write(scope, fence, "record", key.as_bytes()).unwrap();
@@ -156,11 +152,8 @@ pub fn check_large_values(place: &str) -> Result<()> {
     let fence = store.take_over("large")?;
     store.add("large", fence, "key", &value)?;
     assert!(store.read("large", "key")? == Some(value));
-    store.remove(
-        "large",
-        fence,
-        &Vec::from_iter((0..1200).map(|n| n.to_string()).chain(["key".to_owned()])),
-    )?;
+    let keys = Vec::from_iter((0..1200).map(|n| n.to_string()).chain(["key".to_owned()]));
+    store.remove("large", fence, &keys)?;
     assert!(store.keys("large")?.is_empty());
     Ok(())
 }
@@ -175,10 +168,8 @@ pub fn check_crash(server: &mut Server, place: &str, cause: &str) -> Result<()> 
     assert_refused(store.read("crash", "added"), cause);
     server.start();
     wait_until("the store", || store.write("crash", fence, "key", b"kept").is_ok());
-    assert_eq!(
-        [store.read("crash", "added")?.unwrap(), store.read("crash", "key")?.unwrap()],
-        [&b"before"[..], b"kept"]
-    );
+    assert_eq!(store.read("crash", "added")?.unwrap(), b"before");
+    assert_eq!(store.read("crash", "key")?.unwrap(), b"kept");
     Ok(())
 }
 
@@ -188,24 +179,15 @@ pub fn check_remote(remote: &Remote) -> Result<()> {
         let mut upload = remote.create(path)?;
         bytes.chunks(3 << 20).try_for_each(|chunk| upload.write(chunk.to_vec()))?;
         upload.finish()?;
-        assert!(
-            remote.stat(path)?.is_some_and(|file| file.bytes == bytes.len() as u64 && file.modified_ms > 0)
-        );
+        let file = remote.stat(path)?.unwrap();
+        assert!(file.bytes == bytes.len() as u64 && file.modified_ms > 0);
         let end = bytes.len();
-        for (offset, most) in [
-            (0, usize::MAX),
-            (0, 0),
-            (1, 1),
-            (end / 2, 70_000),
-            (end.saturating_sub(1), 9),
-            (end, 9),
-            (end + 9, 9),
-        ] {
+        let last = end.saturating_sub(1);
+        let reads = [(0, usize::MAX), (0, 0), (1, 1), (end / 2, 70_000), (last, 9), (end, 9), (end + 9, 9)];
+        for (offset, most) in reads {
             let rest = bytes.get(offset..).unwrap_or_default();
-            assert!(
-                remote.read(path, offset as u64, most)?.unwrap() == rest[..most.min(rest.len())],
-                "{path} {offset}"
-            );
+            let read = remote.read(path, offset as u64, most)?.unwrap();
+            assert!(read == rest[..most.min(rest.len())], "{path} {offset}");
         }
     }
     let paths = |entries: Vec<gale_clients::remote::Entry>| {
@@ -241,7 +223,7 @@ pub fn check_reading_while_taken_over(place: &str, times: usize) -> Result<()> {
     })
 }
 
-/// It leaves 42 as the value of `cat`, and no value for `undone`.
+/// The check leaves 42 as the value of `cat`, and no value for `undone`.
 pub fn check_map(factory: &impl MapStoreFactory) -> Result<()> {
     side_by_side(4, |_| drop(open_map(factory).unwrap()));
     let mut map = open_map(factory)?;

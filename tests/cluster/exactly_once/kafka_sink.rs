@@ -21,16 +21,6 @@ fn reading(topic: &Topic, promise: fn(KafkaBatchSpout) -> Partitioned<KafkaBatch
     (trident, stream)
 }
 
-#[track_caller]
-fn wait_for_copies(topic: &Topic, count: usize) {
-    let number =
-        |record: &rdkafka::message::OwnedMessage| record.payload_view::<str>()?.ok()?.parse::<usize>().ok();
-    let read = || Vec::from_iter(topic.read().iter().filter_map(number));
-    let mut numbers = wait_for("the copies", || Some(read()).filter(|numbers| numbers.len() >= count));
-    numbers.sort_unstable();
-    assert!(numbers.iter().copied().eq(0..count), "{} copies of {count} numbers", numbers.len());
-}
-
 #[test]
 fn each_tuple_is_written_once_through_replays_rivals_and_restarts() {
     static COMMITS: AtomicU64 = AtomicU64::new(0);
@@ -60,7 +50,7 @@ fn each_tuple_is_written_once_through_replays_rivals_and_restarts() {
     from.write(4500..6000);
     let cluster = LocalCluster::start_on(&topology, 2).unwrap();
     from.wait_for_commits(&[2000; 3]);
-    wait_for_copies(&to, 6000);
+    to.wait_for_numbers(6000, |record| record.payload());
     drop(cluster);
 
     // Without its progress, the topology numbers its batches anew.
@@ -86,10 +76,8 @@ fn what_cannot_be_exact_or_written_is_refused() {
         (reading(&topic, Partitioned::transactional), tempfile::tempdir().unwrap());
     KafkaSink::new("absent", KafkaBoltOptions::new(&topic.brokers, "s-absent")).write(&stream).unwrap();
     topic.write(0..1);
-    wait_for_error(
-        &LocalCluster::start(&storing_in(&folder, &trident)).unwrap(),
-        "there is no topic `s-absent`",
-    );
+    let cluster = LocalCluster::start(&storing_in(&folder, &trident)).unwrap();
+    wait_for_error(&cluster, "there is no topic `s-absent`");
 }
 
 #[test]
@@ -99,13 +87,8 @@ fn the_named_fields_make_the_record() {
         (reading(&from, Partitioned::transactional), tempfile::tempdir().unwrap());
     let shaped = stream.map(["to", "id", "body", "time", "tags"], |input| {
         let n: i64 = input.get("offset")?;
-        Ok((
-            (n == 1).then_some("s-other"),
-            n,
-            (n == 0).then_some(vec![1, 2]),
-            5000 + n,
-            BTreeMap::from([("n", n)]),
-        ))
+        let (to, body) = ((n == 1).then_some("s-other"), (n == 0).then_some(vec![1, 2]));
+        Ok((to, n, body, 5000 + n, BTreeMap::from([("n", n)])))
     });
     let [topic_field, key_field, value_field, timestamp_field, headers_field] =
         ["to", "id", "body", "time", "tags"].map(|name| Some(name.to_owned()));
@@ -123,10 +106,8 @@ fn the_named_fields_make_the_record() {
     for (topic, key, value, time) in [(usual, b"0", Some(&b"[1,2]"[..]), 5000), (other, b"1", None, 5001)] {
         let (record, key) = (wait_for("a record", || topic.read().pop()), Some(&key[..]));
         let header = record.headers().unwrap().get(0);
-        assert_eq!(
-            (record.key(), record.payload(), record.timestamp().to_millis()),
-            (key, value, Some(time))
-        );
+        assert_eq!((record.key(), record.payload()), (key, value));
+        assert_eq!(record.timestamp().to_millis(), Some(time));
         assert_eq!((header.key, header.value), ("n", key));
     }
 }

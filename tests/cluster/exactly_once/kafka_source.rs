@@ -97,17 +97,12 @@ impl Runs {
     }
 }
 
-fn move_to(topic: &Topic, target: Target) {
-    topic.spout().subscription().plan_move(target, |_| true, PATIENCE).unwrap().make().unwrap();
-}
-
 #[test]
 fn a_backfill_is_exact_through_replays_and_the_next_run_goes_on_from_its_progress() {
     for (name, runs) in
         [("b-same", Runs::new(Partitioned::transactional)), ("b-opaque", Runs::new(Partitioned::opaque))]
     {
-        let topic = Topic::new(name, 5);
-        topic.write(0..30_000);
+        let topic = Topic::holding(name, 5, 0..30_000);
         runs.log.is_failing.store(true, Ordering::Relaxed);
         let cluster = runs.start(topic.backfill());
         wait_for_error(&cluster, "a planned failure");
@@ -157,11 +152,8 @@ fn fields_and_formats_shape_the_tuples_and_bad_text_is_named() {
     let cluster = LocalCluster::start(&topology).unwrap();
     wait_for_error(&cluster, "offset 0 of partition 0 of `b-fields`: its value is not UTF-8");
     drop(cluster);
-    LocalCluster::run(
-        &spout(KafkaSpoutOptions { value_format: Some(Format::Bytes), ..topic.backfill() }),
-        PATIENCE,
-    )
-    .unwrap();
+    let as_bytes = KafkaSpoutOptions { value_format: Some(Format::Bytes), ..topic.backfill() };
+    LocalCluster::run(&spout(as_bytes), PATIENCE).unwrap();
     let rows = runs.rows();
     assert!(rows.len() == 2 && rows[0].starts_with(r#"["b-fields", 0, 0, "k", "#), "{rows:?}");
     assert_eq!(rows[1], r#"["b-fields", 0, 1, null, null]"#);
@@ -204,8 +196,7 @@ fn batches_step_over_compaction() {
 
 #[test]
 fn from_the_latest_offset_new_topics_and_partitions_are_still_read_whole() {
-    let (mut topic, runs) = (Topic::new("b-grown", 1), Runs::new(Partitioned::opaque));
-    topic.write(0..10);
+    let (mut topic, runs) = (Topic::holding("b-grown", 1, 0..10), Runs::new(Partitioned::opaque));
     let topics = vec![topic.name.clone(), "b-later".to_owned()];
     let options = KafkaSpoutOptions { first_offset: FirstOffset::Latest, topics, ..topic.spout() };
     let cluster = runs.start(options.clone());
@@ -222,15 +213,14 @@ fn from_the_latest_offset_new_topics_and_partitions_are_still_read_whole() {
 
 #[test]
 fn records_lost_to_retention_stop_the_batches_until_an_operator_moves_the_group() {
-    let (topic, runs) = (Topic::new("b-retention", 1), Runs::new(Partitioned::transactional));
-    topic.write(0..10);
+    let (topic, runs) = (Topic::holding("b-retention", 1, 0..10), Runs::new(Partitioned::transactional));
     runs.run(topic.backfill());
     topic.write(10..30);
     topic.delete_before(20);
     let cluster = runs.start(topic.spout());
     wait_for_error(&cluster, "has lost the offsets 10 to 19 unread");
     runs.wait_for(0..10);
-    move_to(&topic, Target::Earliest);
+    topic.move_to(Target::Earliest);
     topic.wait_for_commits(&[30]);
     runs.wait_for((0..10).chain(20..30));
 
@@ -244,7 +234,7 @@ fn records_lost_to_retention_stop_the_batches_until_an_operator_moves_the_group(
     runs.log.is_failing.store(false, Ordering::Relaxed);
     cluster.kill(std::time::Duration::ZERO).ok();
     drop(cluster);
-    move_to(&topic, Target::Latest);
+    topic.move_to(Target::Latest);
     topic.write(50..60);
     runs.run(topic.backfill());
     let is_optional = |number: &i64| (40..50).contains(number);

@@ -41,16 +41,12 @@ fn a_directory_is_read_while_new_owners_rename_it() -> Result<()> {
 
 #[test]
 fn a_wrong_url_is_refused_without_its_password() {
-    assert_refused(
-        open_store("jdbc:mysql://gale:hunter2@127.0.0.1/db"),
-        "must be a directory, or start with",
-    );
+    let jdbc = "jdbc:mysql://gale:hunter2@127.0.0.1/db";
+    assert_refused(open_store(jdbc), "must be a directory, or start with");
     assert_refused(open_store("redis+sentinel://:hunter2@127.0.0.1:1"), "a Sentinel URL is like");
     assert_refused(open_store("redis://:hunter2/x@127.0.0.1:1"), "percent-encode");
-    assert_refused(
-        open_store(&format!("postgres://gale:hunter2@127.0.0.1:{}", free_port())),
-        "cannot connect",
-    );
+    let unreachable = format!("postgres://gale:hunter2@127.0.0.1:{}", free_port());
+    assert_refused(open_store(&unreachable), "cannot connect");
 }
 
 #[test]
@@ -89,10 +85,7 @@ fn a_redis_cluster_keeps_the_contract() -> Result<()> {
 #[test]
 fn state_follows_a_sentinels_failover() -> Result<()> {
     let (mut master, password) = (Redis::start(""), Redis::PASSWORD);
-    let replica = Redis::start(&format!("replicaof 127.0.0.1 {}", master.server.port));
-    wait_until("the replica", || replica.says("INFO replication", "master_link_status:up"));
-    let sentinel = Redis::sentinel("main", &master);
-    wait_until("the sentinel", || sentinel.says("SENTINEL REPLICAS main", &replica.server.port.to_string()));
+    let [replica, sentinel] = master.replica_and_sentinel();
     let port = sentinel.server.port;
     let mut store = open_store(&format!(
         "redis+sentinel://:{password}@127.0.0.1:{port}/main/2?sentinel_password={password}"
@@ -152,14 +145,10 @@ fn s3_keeps_the_contract() -> Result<()> {
     check_reading_while_taken_over(&url, 20)?;
     check_crash(&mut s3.server, &url, "Connection refused")?;
 
-    assert_refused(
-        open_store(&url.replace(Seaweed::SECRET_KEY, "hunter2"))?.scopes(),
-        "S3 refuses these keys",
-    );
-    assert_refused(
-        open_store(&url.replace("s3://gale", "s3://absent"))?.read("scope", "key"),
-        "NoSuchBucket",
-    );
+    let wrong_key = url.replace(Seaweed::SECRET_KEY, "hunter2");
+    assert_refused(open_store(&wrong_key)?.scopes(), "S3 refuses these keys");
+    let wrong_bucket = url.replace("s3://gale", "s3://absent");
+    assert_refused(open_store(&wrong_bucket)?.read("scope", "key"), "NoSuchBucket");
     s3.remote().create("the state/scopes/crash/values")?.finish()?;
     assert_refused(open_store(&url)?.read("crash", "key"), "another program wrote it");
     Ok(())
@@ -180,11 +169,8 @@ fn an_s3_server_that_ignores_conditions_is_refused() -> Result<()> {
             let mut request = BufReader::new(&connection);
             request.by_ref().lines().map_while(Result::ok).find(String::is_empty);
             request.read_exact(&mut [0]).unwrap();
-            write!(
-                &connection,
-                "HTTP/1.1 200 OK\r\nETag: \"1\"\r\nContent-Length: 0\r\nConnection: close\r\n\r\n"
-            )
-            .unwrap();
+            let answer = "HTTP/1.1 200 OK\r\nETag: \"1\"\r\nContent-Length: 0\r\nConnection: close\r\n\r\n";
+            (&connection).write_all(answer.as_bytes()).unwrap();
         }
     });
     assert_refused(open_store(&url)?.take_over("scope"), "this server ignores them");

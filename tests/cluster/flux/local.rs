@@ -2,9 +2,10 @@
 
 use std::fs;
 
-use gale_tests::{Signal, binary, processes_in, wait_for, wait_until};
+use gale_tests::{Signal, assert_says, binary, processes_in, wait_for, wait_until};
 
-use super::{NAMES, assert_example_counts, folder, gale, shell, write};
+use super::{NAMES, assert_example_counts, folder, gale, write};
+use crate::pipelines::copy_yaml;
 
 #[test]
 fn an_endless_topology_drains_when_its_time_is_up_or_on_a_signal() {
@@ -28,20 +29,14 @@ fn an_endless_topology_drains_when_its_time_is_up_or_on_a_signal() {
 fn a_job_that_is_failing_when_its_time_is_up_has_failed() {
     let here = folder();
     write(&here, "in", "a\tb\n");
-    let yaml = "name: copy
-spouts: [{id: lines, className: file-spout, options: {paths: [in], fields: [offset, line]}}]
-bolts: [{id: copy, className: file-bolt, options: {path: out}}]
-streams: [{from: lines, to: copy, grouping: {type: SHUFFLE}}]";
-    write(&here, "copy.yaml", yaml);
+    let yaml = copy_yaml("options: {paths: [in], fields: [offset, line]}", "options: {path: out}");
+    write(&here, "copy.yaml", &yaml);
     // On a loaded machine the time can be up before the first line.
     let outcome = wait_for("a run that reads the line", || {
         Some(gale(&here, "local copy.yaml --local-ttl 1")).filter(|it| it.stderr.contains("delimiter"))
     });
     assert_eq!(outcome.status.code(), Some(1), "{outcome:?}");
-    assert!(
-        outcome.stderr.contains("error: the time was up before the input had ended, and `"),
-        "{outcome:?}"
-    );
+    assert_says(outcome.stderr, &["error: the time was up before the input had ended, and `"]);
 }
 
 #[test]
@@ -53,7 +48,7 @@ fn an_executable_and_its_package_run_with_their_arguments_and_settings() {
     gale(&here, "local word-count.gale").ok();
     gale(&here, "local count -c topology.max.task.parallelism=1 -- text --out direct").ok();
     for (run, tasks) in [("packed", 2), ("direct", 1)] {
-        assert_eq!(shell(&here, &format!("sort {run}/*")), "be\t2\nnot\t1\nor\t1\nto\t2\n");
+        assert_eq!(here.shell(&format!("sort {run}/*")), "be\t2\nnot\t1\nor\t1\nto\t2\n");
         assert_eq!(fs::read_dir(here.path(run)).unwrap().count(), tasks);
     }
     gale(&here, "local count --env-filter").refused("are for YAML files");
@@ -66,8 +61,7 @@ fn scripts_are_found_in_a_package_a_jar_or_a_named_folder() {
     let here = folder();
     gale(&here, "new words --lang python").ok();
     gale(&here, "package words/topology.yaml").ok();
-    shell(
-        &here,
+    here.shell(
         "cd words; touch A.class; python3 -m zipfile -c ../w.jar *; mv resources ../scripts; mv *.yaml ..",
     );
     for line in [
@@ -85,7 +79,7 @@ fn scripts_are_found_in_a_package_a_jar_or_a_named_folder() {
     assert!(gale(&here, "jar w.jar org.apache.storm.flux.Flux --foo").stderr.contains("unexpected argument"));
     gale(&here, "jar w.jar org.apache.storm.flux.Flux").refused("exactly one YAML file");
     gale(&here, "jar w.jar org.apache.storm.flux.Flux -R /other.yaml").refused("the jar has no /other.yaml");
-    shell(&here, "head -c 200 w.jar > cut.jar");
+    here.shell("head -c 200 w.jar > cut.jar");
     gale(&here, "jar cut.jar org.apache.storm.flux.Flux topology.yaml").refused("cannot read cut.jar");
 }
 
@@ -98,17 +92,16 @@ fn temporary_files_are_private_and_removed() {
     command.env("TMPDIR", here.path("tmp"));
     let mut run = here.spawn(command);
     run.wait_for_line("source: words");
-    assert_eq!(shell(&here, "stat -c %a tmp/.tmp*"), "700\n");
+    assert_eq!(here.shell("stat -c %a tmp/.tmp*"), "700\n");
     run.stop(Signal::INT).ok();
-    assert_eq!(shell(&here, "ls -A tmp"), "");
+    assert_eq!(here.shell("ls -A tmp"), "");
 }
 
 #[test]
 fn a_local_run_has_the_keys_of_storm_yaml_except_gales_own() {
     let here = folder();
     gale(&here, "new words --lang python").ok();
-    shell(
-        &here,
+    here.shell(
         r"sed -i /lines.file/d words/topology.yaml
           sed -i 's/^    with open/    assert not any(key.startswith(\x22gale.\x22) for key in settings)\n&/' words/resources/lines.py",
     );
@@ -120,11 +113,8 @@ fn a_local_run_has_the_keys_of_storm_yaml_except_gales_own() {
 fn ordinary_mistakes_are_refused_before_anything_runs() {
     let here = folder();
     write(&here, "names.yaml", NAMES);
-    write(
-        &here,
-        "slow.yaml",
-        &NAMES.replace("id: log,", "id: log, config: {topology.subprocess.timeout.secs: x},"),
-    );
+    let slow = NAMES.replace("id: log,", "id: log, config: {topology.subprocess.timeout.secs: x},");
+    write(&here, "slow.yaml", &slow);
     write(&here, "split.py", "import storm\n");
     gale(&here, "submit split.py").refused("split.py is a script; give a YAML topology");
     gale(&here, "submit -d names.yaml -c topology.multilang.serializer=pickle")

@@ -9,7 +9,6 @@ mod submit;
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::process::Command;
 
 use gale_tests::Cluster;
 
@@ -33,19 +32,8 @@ fn gale(cluster: &Cluster, line: &str) -> gale_tests::Outcome {
     cluster.gale(line.split(' '))
 }
 
-#[track_caller]
-fn shell(cluster: &Cluster, script: &str) -> String {
-    let mut command = Command::new("sh");
-    command.args(["-ec", script]);
-    cluster.spawn(command).finish().ok()
-}
-
 fn write(cluster: &Cluster, path: &str, text: &str) {
     fs::write(cluster.path(path), text).unwrap();
-}
-
-fn worker_logs(cluster: &Cluster) -> String {
-    shell(cluster, "cat logs/workers-artifacts/*/*/worker.log || true")
 }
 
 /// The highest count that the log bolt has logged for each word.

@@ -6,7 +6,7 @@ use std::path::Path;
 use gale_tests::Cluster;
 use serde_json::Value;
 
-use super::{REPOSITORY, assert_example_counts, folder, gale, shell, write};
+use super::{REPOSITORY, assert_example_counts, folder, gale, write};
 
 const GALE: &str = env!("CARGO_BIN_EXE_tested-gale");
 
@@ -23,7 +23,7 @@ fn a_python_project_runs_at_once() {
 /// What Cargo makes of a project's dependency on Gale.
 fn dependency(here: &Cluster, name: &str) -> Value {
     let command = format!("cd {name}; {} metadata --no-deps --offline --format-version 1", env!("CARGO"));
-    let metadata: Value = serde_json::from_str(&shell(here, &command)).unwrap();
+    let metadata: Value = serde_json::from_str(&here.shell(&command)).unwrap();
     assert_eq!(metadata["packages"][0]["targets"][0]["name"], name);
     metadata["packages"][0]["dependencies"][0].clone()
 }
@@ -47,13 +47,13 @@ fn a_rust_project_depends_on_gale_by_path_or_url() {
 #[test]
 fn a_rust_project_uses_the_source_that_the_command_was_installed_with() {
     let here = folder();
-    shell(&here, &format!("mkdir -p usr/bin; cp '{GALE}' usr/bin/gale"));
+    here.shell(&format!("mkdir -p usr/bin; cp '{GALE}' usr/bin/gale"));
     let record = r#"{"installs": {"gale-cli 0.1.0 (git+file:///srv/gale#abc)": {"bins": ["gale"]}}}"#;
     write(&here, "usr/.crates2.json", record);
-    shell(&here, "usr/bin/gale new by-cargo");
+    here.shell("usr/bin/gale new by-cargo");
     assert_eq!(dependency(&here, "by-cargo")["source"], "git+file:///srv/gale?rev=abc");
     for (name, tree) in [("by-package", "usr/share/gale"), ("by-archive", "usr")] {
-        shell(&here, &format!("'{REPOSITORY}/scripts/dist-tree.sh' {tree}; usr/bin/gale new {name}"));
+        here.shell(&format!("'{REPOSITORY}/scripts/dist-tree.sh' {tree}; usr/bin/gale new {name}"));
         assert_eq!(dependency(&here, name)["path"], real(&here.path(tree).join("crates/gale")));
     }
 }
@@ -66,7 +66,7 @@ fn a_link_with_a_daemons_name_is_that_daemon() {
         ("gale-supervisor", "gale supervisor"),
         ("gale-worker", "gale-worker"),
     ] {
-        let help = shell(&here, &format!("ln -s '{GALE}' {name}; ./{name} --help"));
+        let help = here.shell(&format!("ln -s '{GALE}' {name}; ./{name} --help"));
         assert!(help.contains(&format!("Usage: {usage}")), "{help}");
     }
 }
@@ -74,9 +74,9 @@ fn a_link_with_a_daemons_name_is_that_daemon() {
 #[test]
 fn nothing_is_overwritten_or_half_made() {
     let here = folder();
-    shell(&here, "mkdir taken; echo mine > taken/README.md");
+    here.shell("mkdir taken; echo mine > taken/README.md");
     gale(&here, "new taken").refused("exists already");
-    assert_eq!(shell(&here, "cat taken/*"), "mine\n");
+    assert_eq!(here.shell("cat taken/*"), "mine\n");
     gale(&here, "new a.b").refused("only letters, digits");
     gale(&here, "new lost --gale absent").refused("neither a folder");
     gale(&here, "new other").ok();

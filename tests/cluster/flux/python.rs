@@ -5,7 +5,7 @@ use std::io::Write;
 
 use gale_tests::{Cluster, Signal, send, wait_until};
 
-use super::{REPOSITORY, logged_counts, shell, worker_logs};
+use super::{REPOSITORY, logged_counts};
 
 const LINES: usize = 600;
 
@@ -13,7 +13,7 @@ const LINES: usize = 600;
 fn no_line_is_lost_when_a_child_is_killed() {
     let cluster = Cluster::start(&[1, 1]);
     // A pipe, so that the test decides when lines come. Opened both ways, it does not wait for its reader.
-    shell(&cluster, "mkfifo text");
+    cluster.shell("mkfifo text");
     let mut text = File::options().read(true).write(true).open(cluster.path("text")).unwrap();
     let mut feed =
         |lines: std::ops::Range<usize>| lines.for_each(|n| writeln!(text, "first{n} last{n}").unwrap());
@@ -24,7 +24,7 @@ fn no_line_is_lost_when_a_child_is_killed() {
     let mut job =
         cluster.spawn(cluster.command(["submit", "--wait", &example, "-c", &setting, "-c", even_shares]));
     cluster.running_workers("python-word-count", 2);
-    let words_seen = || logged_counts(&worker_logs(&cluster)).len();
+    let words_seen = || logged_counts(&cluster.worker_logs().concat()).len();
 
     feed(0..LINES / 2);
     wait_until("the first half to be counted", || words_seen() == LINES);
@@ -40,7 +40,7 @@ fn no_line_is_lost_when_a_child_is_killed() {
     send(victim, Signal::KILL);
 
     let outcome = job.finish();
-    let log = worker_logs(&cluster);
+    let log = cluster.worker_logs().concat();
     let counts = logged_counts(&log);
     for word in (0..LINES).flat_map(|n| [format!("first{n}"), format!("last{n}")]) {
         assert!(counts.contains_key(&*word), "{word} is lost: {outcome:#?}");

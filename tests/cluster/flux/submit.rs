@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use gale_tests::{Cluster, wait_until};
 
-use super::{NAMES, gale, worker_logs, write};
+use super::{NAMES, gale, write};
 
 #[test]
 fn a_packaged_file_needs_neither_its_includes_nor_its_filter_and_shows_no_secret() {
@@ -36,7 +36,8 @@ streams: [{from: words, to: guarded, grouping: {type: ALL}}]
     let listed =
         cluster.wait_for("names", "the child's exit", |it| it["errors"].to_string().contains("guarded"));
     assert_eq!(listed["workers"].as_array().unwrap().len(), 2);
-    let shown = [outline, listed.to_string(), gale(&cluster, "list").ok(), worker_logs(&cluster)].concat();
+    let shown =
+        [outline, listed.to_string(), gale(&cluster, "list").ok(), cluster.worker_logs().concat()].concat();
     assert!(!shown.contains("hunter2"), "{shown}");
 }
 
@@ -49,9 +50,11 @@ fn a_file_is_submitted_inactive_and_later_activated_rebalanced_and_killed() {
     gale(&cluster, "jar names.yaml --remote --no-splash --inactive").ok();
     cluster.wait_for("names", "it to be inactive", |topology| topology["status"] == "INACTIVE");
     gale(&cluster, "activate names").ok();
-    wait_until("a name to be logged", || worker_logs(&cluster).contains("source: words:2"));
+    wait_until("a name to be logged", || cluster.worker_logs().concat().contains("source: words:2"));
     gale(&cluster, "rebalance names -n 2 -e log=2").ok();
-    wait_until("a name from the renumbered spout", || worker_logs(&cluster).contains("source: words:3"));
+    wait_until("a name from the renumbered spout", || {
+        cluster.worker_logs().concat().contains("source: words:3")
+    });
     gale(&cluster, "kill names").ok();
     cluster.assert_empty();
 }

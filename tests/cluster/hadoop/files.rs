@@ -4,12 +4,13 @@ use gale::connectors::files::{FileSink, FileSource};
 use gale_clients::remote::RemoteOptions;
 use gale_tests::hdfs::Hdfs;
 use gale_tests::stores::{Feed, conformance};
-use gale_tests::{Cluster, PATIENCE, Signal, processes_in, send, wait_until};
+use gale_tests::{Cluster, Signal, assert_says, processes_in, send, wait_until};
 use serde_json::json;
 
-use crate::pipelines::remote::{Conforming, Keep, check_reading};
+use crate::pipelines::reading::LineReader;
+use crate::pipelines::remote::{Conforming, check_reading};
 use crate::pipelines::site::{Site, sorted_lines};
-use crate::pipelines::{exact, numbered};
+use crate::pipelines::{copy_yaml, exact, numbered};
 
 #[test]
 #[ignore = "make test-hadoop"]
@@ -24,7 +25,7 @@ fn the_sink_conforms() {
 #[ignore = "make test-hadoop"]
 fn it_is_read_and_followed_through_an_outage() {
     let mut hdfs = Hdfs::start();
-    let (site, here, keep) = (Site::hdfs(&hdfs), tempfile::tempdir().unwrap(), Keep::default());
+    let (site, reader) = (Site::hdfs(&hdfs), LineReader::with_tasks(2));
     check_reading(&site, &mut hdfs.server);
 
     let sink = site.sink("open");
@@ -32,12 +33,11 @@ fn it_is_read_and_followed_through_an_outage() {
     writer.send(("line 000000",));
     writer.acked();
     let drafts = site.source("open/.gale-open/*/*");
-    let refusal = format!("{:#}", keep.start(drafts.clone(), &here).wait(PATIENCE).unwrap_err());
-    assert!(refusal.contains("it is still being written"), "{refusal}");
+    assert_says(reader.run(&drafts).unwrap_err(), &["it is still being written"]);
     let paths = [&drafts.paths[..], &[site.url("open")]].concat();
-    let running = keep.start(FileSource { follow: true, paths, ..drafts }, &here);
+    let running = reader.start(&FileSource { follow: true, paths, ..drafts });
     site.put("open/closed", &numbered(1..2));
-    keep.expect(&numbered(1..2));
+    reader.expect(&numbered(1..2));
     assert!(!format!("{:?}", running.report()).contains("still being written"));
 }
 
@@ -45,12 +45,7 @@ fn it_is_read_and_followed_through_an_outage() {
 #[ignore = "make test-hadoop"]
 fn with_checkpoints_it_is_exact() {
     let mut hdfs = Hdfs::start();
-    let site = Site::hdfs(&hdfs);
-    exact::check_that_a_file_outlasts_checkpoints(&site);
-    exact::check_rollbacks_and_rescales(&site);
-    exact::check_killed_workers(&site);
-    exact::check_a_replaced_writer(&site);
-    exact::check_an_outage(&site, &mut hdfs.server);
+    exact::check_all(&Site::hdfs(&hdfs), &mut hdfs.server);
 }
 
 #[test]
@@ -66,13 +61,8 @@ fn without_checkpoints_files_roll_and_a_crash_loses_nothing() {
     let yaml = |input: &str| {
         std::fs::write(here.path("in"), input).unwrap();
         let sink = json!({"path": site.url("out"), "partition": "{:%C}"});
-        let topology = json!({
-            "name": "copy",
-            "spouts": [{"id": "lines", "className": "file-spout", "options": {"paths": ["in"], "follow": true}}],
-            "bolts": [{"id": "copy", "className": "file-bolt", "options": sink}],
-            "streams": [{"from": "lines", "to": "copy", "grouping": {"type": "SHUFFLE"}}],
-        });
-        std::fs::write(here.path("copy.yaml"), topology.to_string()).unwrap();
+        let topology = copy_yaml("options: {paths: [in], follow: true}", &format!("options: {sink}"));
+        std::fs::write(here.path("copy.yaml"), topology).unwrap();
         here.spawn(here.command(["local", "copy.yaml", "--local-ttl", "0"]))
     };
     let mut crashing = yaml(&numbered(0..100));

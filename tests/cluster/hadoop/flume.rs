@@ -86,10 +86,9 @@ fn the_counts_and_the_archive_are_exact_after_workers_are_killed() -> Result<()>
     TOPOLOGIES.into_iter().for_each(|name| drop(cluster.gale(["kill", name]).ok()));
     cluster.wait_until_clean();
     let mut counts = BTreeMap::new();
-    lines
-        .iter()
-        .flat_map(|line| line.split(' '))
-        .for_each(|word| *counts.entry(word.to_owned()).or_default() += 1);
+    for word in lines.iter().flat_map(|line| line.split(' ')) {
+        *counts.entry(word.to_owned()).or_default() += 1;
+    }
     lines.sort();
     assert!(counted(&mut hbase) == counts, "the counts of {} lines are wrong", lines.len());
     assert!(archived(&hdfs) == lines, "{} of {} lines are archived", archived(&hdfs).len(), lines.len());

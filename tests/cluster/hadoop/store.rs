@@ -19,10 +19,8 @@ fn hdfs_keeps_the_contracts() -> Result<()> {
     check_store(&url)?;
     check_large_values(&url)?;
     check_reading_while_taken_over(&url, 100)?;
-    assert_refused(
-        open_store(&format!("{url}?user=guest"))?.read("race", "key"),
-        "Permission denied: user=guest",
-    );
+    let mut as_guest = open_store(&format!("{url}?user=guest"))?;
+    assert_refused(as_guest.read("race", "key"), "Permission denied: user=guest");
     check_crash(&mut hdfs.server, &url, "Connection refused")
 }
 

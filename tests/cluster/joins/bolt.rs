@@ -5,6 +5,7 @@ use std::time::Duration;
 use gale::state::{Clock, EventTime};
 use gale::testkit::BoltKit;
 use gale::windows::{Join, JoinBolt};
+use gale_tests::assert_fails;
 use serde_json::{Value, json};
 
 const HOUR: Duration = Duration::from_secs(3600);
@@ -110,7 +111,6 @@ fn a_join_that_makes_no_sense_says_why() {
         (hourly("c:id"), "`c` in `select` is not joined"),
         (hourly("id, a:time as id"), "emits `id` twice"),
     ] {
-        let error = format!("{:#}", bolt.check().unwrap_err());
-        assert!(error.contains(expected), "expected `{expected}` in: {error}");
+        assert_fails(bolt.check(), expected);
     }
 }

@@ -11,11 +11,11 @@ use gale::prelude::*;
 use gale::state::EventTime;
 use gale::windows::Join;
 use gale::{LocalCluster, Report};
-use gale_tests::wait_until;
+use gale_tests::{PATIENCE, assert_fails, wait_until};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-const PATIENCE: Duration = Duration::from_secs(120);
+use crate::pipelines::lines_in;
 const ORDERS: i64 = 3000;
 const MINUTE: i64 = 60_000;
 
@@ -42,9 +42,8 @@ fn run_in(folder: &TempDir, mut topology: TopologyBuilder) -> Result<Report> {
 
 /// The records in a folder, by order.
 fn records(folder: &TempDir, name: &str) -> Vec<Value> {
-    let files = fs::read_dir(folder.path().join(name)).into_iter().flatten();
-    let text = String::from_iter(files.map(|file| fs::read_to_string(file.unwrap().path()).unwrap()));
-    let mut records: Vec<Value> = text.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let lines = lines_in(folder.path().join(name));
+    let mut records: Vec<Value> = lines.iter().map(|line| serde_json::from_str(line).unwrap()).collect();
     records.sort_by_key(|record| record["order"].as_i64());
     records
 }
@@ -98,8 +97,7 @@ fn a_mistake_in_the_yaml_is_named_before_any_result() {
         ("type: FIELDS, args: [order]", "type: SHUFFLE", "a FIELDS grouping on its key"),
     ] {
         let (folder, file) = (shop(), documented().replace(right, wrong));
-        let error = Registry::new().parse(&file).and_then(|topology| run_in(&folder, topology)).unwrap_err();
-        assert!(format!("{error:#}").contains(expected), "expected `{expected}` in: {error:#}");
+        assert_fails(Registry::new().parse(&file).and_then(|topology| run_in(&folder, topology)), expected);
         assert_eq!(records(&folder, "results"), [Value::Null; 0]);
     }
 }
@@ -127,13 +125,13 @@ impl Spout for Numbers {
     }
 }
 
-struct Collect(Sender<(i64, bool, bool)>);
-
-impl Bolt for Collect {
-    fn execute(&mut self, input: &Tuple, _: &mut Collector) -> Result<()> {
+/// Adds a bolt that sends each result's id, and whether it has the fields `three` and `five`.
+fn collect(topology: &mut TopologyBuilder, source: &str, results: Sender<(i64, bool, bool)>) {
+    let send = move |input: &Tuple, _: &mut Collector| {
         let has = |field| input.get::<Option<i64>>(field).map(|id| id.is_some());
-        Ok(self.0.send((input.get("id")?, has("three")?, has("five")?))?)
-    }
+        Ok(results.send((input.get("id")?, has("three")?, has("five")?))?)
+    };
+    topology.bolt_fn("collect", [], send).shuffle_grouping(source);
 }
 
 #[test]
@@ -153,17 +151,11 @@ fn nothing_that_one_join_emits_is_late_for_the_next() {
             let join = Join::new("first", ["id"]).left_join("5", ["id"]).tumbling(span);
             join.event_time(EventTime::field("time")).select("id, three, 5:id as five")
         };
-        topology
-            .bolt("first", first)
-            .parallelism(3)
-            .fields_grouping("2", ["id"])
-            .fields_grouping("3", ["id"]);
-        topology
-            .bolt("second", second)
-            .parallelism(2)
-            .fields_grouping("first", ["id"])
-            .fields_grouping("5", ["id"]);
-        topology.bolt("collect", move || Collect(sender.clone())).shuffle_grouping("second");
+        let mut bolt = topology.bolt("first", first);
+        bolt.parallelism(3).fields_grouping("2", ["id"]).fields_grouping("3", ["id"]);
+        let mut bolt = topology.bolt("second", second);
+        bolt.parallelism(2).fields_grouping("first", ["id"]).fields_grouping("5", ["id"]);
+        collect(&mut topology, "second", sender);
         run_in(&TempDir::new().unwrap(), topology).unwrap();
         let mut results = Vec::from_iter(results.try_iter());
         results.sort_unstable();
@@ -184,12 +176,9 @@ fn waiting_tuples_outlive_a_kill_and_a_rescale_and_are_never_read_as_other_field
         }
         let join = Join::new("1", ["id"]).left_join("3", ["id"]).tumbling(Duration::from_secs(1));
         let join = move || join.clone().event_time(EventTime::field("time")).select(select);
-        topology
-            .bolt("join", join)
-            .parallelism(tasks)
-            .fields_grouping("1", ["id"])
-            .fields_grouping("3", [key]);
-        topology.bolt("collect", move || Collect(sender.clone())).shuffle_grouping("join");
+        let mut bolt = topology.bolt("join", join);
+        bolt.parallelism(tasks).fields_grouping("1", ["id"]).fields_grouping("3", [key]);
+        collect(&mut topology, "join", sender);
         LocalCluster::start(&topology)
     };
     let first = start(true, 2, "id", "id, 3:id as third, 1:time").unwrap();
@@ -201,8 +190,7 @@ fn waiting_tuples_outlive_a_kill_and_a_rescale_and_are_never_read_as_other_field
         ("id", "1:time as five, id, 3:id as three", "the stored tuples are of a join with other"),
         ("time", "id, 3:id as three, 1:time as five", "must take `3` by a fields grouping on its key"),
     ] {
-        let error = start(false, 2, key, select).and_then(|run| run.wait(PATIENCE)).unwrap_err();
-        assert!(format!("{error:#}").contains(expected), "expected `{expected}` in: {error:#}");
+        assert_fails(start(false, 2, key, select).and_then(|run| run.wait(PATIENCE)), expected);
     }
     start(false, 5, "id", "id, 3:id as three, 1:time as five").unwrap().wait(PATIENCE).unwrap();
     let mut results = Vec::from_iter(results.try_iter());

@@ -1,16 +1,14 @@
 //! The spout in a checkpointed topology.
 
-use std::sync::Arc;
-use std::sync::atomic::AtomicI64;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::mpsc;
 
 use gale::LocalCluster;
 use gale::kafka::{DEAD_LETTER_STREAM, FirstOffset, KafkaSpout, KafkaSpoutOptions, RecordField, Target};
 use gale::prelude::*;
-use gale::state::EventTime;
-use gale_tests::{PATIENCE, errors, wait_for_error, wait_until};
+use gale_tests::{PATIENCE, assert_says, errors, wait_for_error, wait_until};
 
 use super::client::Topic;
+use crate::pipelines::watermarks::Watermarks;
 use crate::state::ledger::Ledger;
 
 fn topology(ledger: &Ledger, options: &KafkaSpoutOptions, tasks: u32) -> TopologyBuilder {
@@ -21,11 +19,6 @@ fn topology(ledger: &Ledger, options: &KafkaSpoutOptions, tasks: u32) -> Topolog
 
 fn start(ledger: &Ledger, options: &KafkaSpoutOptions, tasks: u32) -> LocalCluster {
     LocalCluster::start_on(&topology(ledger, options, tasks), 2).unwrap()
-}
-
-/// Moves the first partition, as `gale offsets` does.
-fn relocate(topic: &Topic, target: Target) {
-    topic.spout().subscription().plan_move(target, |it| it.partition == 0, PATIENCE).unwrap().make().unwrap();
 }
 
 #[test]
@@ -57,18 +50,17 @@ fn each_record_counts_once_through_rollbacks_rescales_and_new_partitions() {
     ledger.wait_for(3..10_000);
     cluster.kill(PATIENCE).unwrap();
     assert_eq!((errors(&cluster.report()), topic.commits()), (vec![], vec![2950, 2950, 2950, 950, 200]));
-    assert!(ledger.books().refusals.is_empty());
+    assert!(ledger.seen().refusals.is_empty());
 }
 
 #[test]
 fn it_starts_from_the_group_commits_only_what_a_checkpoint_has_and_reports_retention() {
-    let (mut topic, ledger) = (Topic::new("durable", 1), Ledger::new([]));
-    topic.write(0..20);
+    let (mut topic, ledger) = (Topic::holding("durable", 1, 0..20), Ledger::new([]));
     topic.commit(4, "");
     let mut slow = topology(&ledger, &topic.spout(), 1);
     let cluster =
         LocalCluster::start(slow.config("topology.state.checkpoint.interval.ms", 3_600_000)).unwrap();
-    wait_until("the records", || ledger.books().executed == 16);
+    wait_until("the records", || ledger.seen().executed == 16);
     // The round that commits this partition's start would have committed those records too.
     topic.grow_to(2);
     topic.wait_for_commits(&[4, 0]);
@@ -78,25 +70,24 @@ fn it_starts_from_the_group_commits_only_what_a_checkpoint_has_and_reports_reten
     topic.write(20..30);
     topic.delete_before(23);
     let error = start(&ledger, &topic.backfill(), 1).wait(PATIENCE).unwrap_err().to_string();
-    assert!(error.contains("offsets 20 to 22 of partition 0 of `durable` were deleted"), "{error}");
+    assert_says(error, &["offsets 20 to 22 of partition 0 of `durable` were deleted"]);
     ledger.wait_for((4..30).filter(|number| ![20, 22, 24].contains(number)));
     assert_eq!(topic.commits(), [25, 5]);
 }
 
 #[test]
 fn a_bad_record_holds_up_its_partition_and_moves_outrank_the_checkpoint_once() {
-    let (topic, ledger) = (Topic::new("held-up", 1), Ledger::new([3, 5]));
-    topic.write(0..3);
+    let (topic, ledger) = (Topic::holding("held-up", 1, 0..3), Ledger::new([3, 5]));
     topic.write_records([topic.record().payload(b"\xff")]);
     topic.write(3..5);
     let cluster = start(&ledger, &topic.spout(), 1);
     wait_for_error(&cluster, "offset 3 in partition 0 of `held-up` holds up its partition");
     topic.wait_for_commits(&[3]);
-    relocate(&topic, Target::Shift(1));
+    topic.move_to(Target::Shift(1));
     ledger.wait_for(0..5);
     cluster.kill(PATIENCE).unwrap();
 
-    relocate(&topic, Target::Offset(5));
+    topic.move_to(Target::Offset(5));
     let cluster = start(&ledger, &topic.spout(), 1);
     ledger.wait_for([0, 1, 2, 3, 4, 4]);
     topic.write(5..7);
@@ -105,33 +96,11 @@ fn a_bad_record_holds_up_its_partition_and_moves_outrank_the_checkpoint_once() {
     assert_eq!(topic.commits(), [8]);
 }
 
-/// Notes its watermark, and reports a late tuple as a loss.
-struct Timekeeper(Arc<AtomicI64>);
-
-impl Bolt for Timekeeper {
-    fn declare(&self, streams: &mut Streams) {
-        streams.event_time(EventTime::field("timestamp"));
-    }
-
-    fn execute(&mut self, input: &Tuple, out: &mut Collector) -> Result<()> {
-        if input.get::<i64>("timestamp")? < out.watermark() {
-            out.report_loss(format_args!("{input:?} is late"));
-        }
-        Ok(())
-    }
-
-    fn watermark(&mut self, out: &mut Collector) -> Result<()> {
-        self.0.store(out.watermark(), SeqCst);
-        Ok(())
-    }
-}
-
-fn timed(ledger: &Ledger, options: KafkaSpoutOptions, tasks: u32) -> (TopologyBuilder, Arc<AtomicI64>) {
+fn timed(ledger: &Ledger, options: KafkaSpoutOptions, tasks: u32) -> (TopologyBuilder, Watermarks) {
     let options = KafkaSpoutOptions { fields: vec![RecordField::Timestamp, RecordField::Value], ..options };
-    let (mut topology, watermark) = (topology(ledger, &options, tasks), Arc::new(AtomicI64::new(0)));
-    let shared = Arc::clone(&watermark);
+    let (mut topology, watermark) = (topology(ledger, &options, tasks), Watermarks::of("timestamp"));
     topology.config("gale.watermark.idle.secs", 1);
-    topology.bolt("time", move || Timekeeper(Arc::clone(&shared))).shuffle_grouping("kafka");
+    topology.bolt("time", watermark.bolt()).shuffle_grouping("kafka");
     (topology, watermark)
 }
 
@@ -149,11 +118,11 @@ fn a_lagging_partition_holds_the_watermark_and_an_idle_one_does_not() {
         write(1, 9000, b"2");
         let (topology, watermark) = timed(&ledger, topic.spout(), tasks);
         let cluster = LocalCluster::start(&topology).unwrap();
-        wait_until("the idle partitions to be passed over", || watermark.load(SeqCst) > 0);
+        wait_until("the idle partitions to be passed over", || watermark.get() > 0);
         topic.wait_for_commits(&[1, 1, 0]);
-        assert_eq!(watermark.load(SeqCst), 2000);
-        relocate(&topic, Target::Shift(1));
-        wait_until("the watermark to go on", || watermark.load(SeqCst) >= 3000);
+        assert_eq!(watermark.get(), 2000);
+        topic.move_to(Target::Shift(1));
+        wait_until("the watermark to go on", || watermark.get() >= 3000);
         cluster.kill(PATIENCE).unwrap();
         ledger.wait_for(0..3);
     }
@@ -161,24 +130,14 @@ fn a_lagging_partition_holds_the_watermark_and_an_idle_one_does_not() {
 
 #[test]
 fn no_record_of_a_backlog_is_late_and_a_bad_one_is_a_dead_letter() {
-    struct Letters(Arc<AtomicI64>);
-
-    impl Bolt for Letters {
-        fn execute(&mut self, input: &Tuple, _: &mut Collector) -> Result<()> {
-            self.0.store(input.get("offset")?, SeqCst);
-            Ok(())
-        }
-    }
-
-    let (topic, ledger, letter) =
-        (Topic::new("backlog", 4), Ledger::new([15_000]), Arc::new(AtomicI64::new(0)));
-    topic.write(0..40_000);
+    let (topic, ledger) = (Topic::holding("backlog", 4, 0..40_000), Ledger::new([15_000]));
     topic.write_records([topic.record().partition(0).payload(b"\xff")]);
-    let ((mut topology, _), shared) = (timed(&ledger, topic.backfill(), 2), Arc::clone(&letter));
-    topology
-        .bolt("letters", move || Letters(Arc::clone(&shared)))
-        .shuffle_grouping(("kafka", DEAD_LETTER_STREAM));
+    let ((mut topology, _), (sender, letters)) =
+        (timed(&ledger, topic.backfill(), 2), mpsc::channel::<i64>());
+    let keep_offset = move |input: &Tuple, _: &mut Collector| Ok(sender.send(input.get("offset")?)?);
+    topology.bolt_fn("letters", [], keep_offset).shuffle_grouping(("kafka", DEAD_LETTER_STREAM));
     LocalCluster::run(&topology, PATIENCE).unwrap();
     ledger.wait_for(0..40_000);
-    assert_eq!((letter.load(SeqCst), topic.commits()), (10_000, vec![10_001, 10_000, 10_000, 10_000]));
+    assert_eq!(letters.try_iter().last(), Some(10_000));
+    assert_eq!(topic.commits(), [10_001, 10_000, 10_000, 10_000]);
 }

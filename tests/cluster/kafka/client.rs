@@ -5,7 +5,7 @@ use std::pin::pin;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use gale::kafka::{KafkaBoltOptions, KafkaSpoutOptions};
+use gale::kafka::{KafkaBoltOptions, KafkaSpoutOptions, Target};
 use gale_tests::kafka::Broker;
 use gale_tests::{PATIENCE, wait_for, wait_until};
 use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, TopicReplication};
@@ -17,7 +17,7 @@ use rdkafka::message::OwnedMessage;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 
-/// Its group has its name.
+/// A topic, whose consumer group has the same name.
 pub struct Topic {
     pub name: String,
     pub brokers: String,
@@ -35,6 +35,13 @@ fn finish<T>(future: impl Future<Output = T>) -> T {
 impl Topic {
     pub fn new(name: &str, partitions: i32) -> Self {
         Self::on(Broker::shared(), name, partitions, &[])
+    }
+
+    /// A new topic to which these numbers have been [written](Self::write).
+    pub fn holding(name: &str, partitions: i32, numbers: Range<i64>) -> Self {
+        let topic = Self::new(name, partitions);
+        topic.write(numbers);
+        topic
     }
 
     pub fn on(broker: &Broker, name: &str, partitions: i32, settings: &[(&str, &str)]) -> Self {
@@ -62,9 +69,8 @@ impl Topic {
     /// Removes the first partition's records before an offset, as retention would.
     pub fn delete_before(&self, offset: i64) {
         let list = TopicPartitionList::from_iter([(self.name.clone(), 0, Offset::Offset(offset))]);
-        finish(self.admin().delete_records(&list, &AdminOptions::new())).unwrap().elements()[0]
-            .error()
-            .unwrap();
+        let deleted = finish(self.admin().delete_records(&list, &AdminOptions::new())).unwrap();
+        deleted.elements()[0].error().unwrap();
     }
 
     /// Options that commit and retry without keeping a test waiting.
@@ -131,6 +137,22 @@ impl Topic {
             true
         });
         records
+    }
+
+    /// Waits for `count` records in which this part is a number, and asserts that they are those below `count`.
+    #[track_caller]
+    pub fn wait_for_numbers(&self, count: u64, part: fn(&OwnedMessage) -> Option<&[u8]>) {
+        let number = |record: &OwnedMessage| str::from_utf8(part(record)?).ok()?.parse::<u64>().ok();
+        let read = || Vec::from_iter(self.read().iter().filter_map(number));
+        let mut numbers = wait_for("the numbers", || Some(read()).filter(|all| all.len() as u64 >= count));
+        numbers.sort_unstable();
+        assert!(numbers.iter().copied().eq(0..count), "{} copies of {count} numbers", numbers.len());
+    }
+
+    /// Moves the group in the first partition, as `gale offsets` does.
+    pub fn move_to(&self, target: Target) {
+        let subscription = self.spout().subscription();
+        subscription.plan_move(target, |it| it.partition == 0, PATIENCE).unwrap().make().unwrap();
     }
 
     /// Commits for every partition, as another program would.

@@ -4,15 +4,14 @@ use std::time::Duration;
 
 use gale::kafka::{DEAD_LETTER_STREAM, KafkaSpoutOptions};
 use gale_tests::kafka::Broker;
-use gale_tests::wait_until;
+use gale_tests::{assert_fails, wait_until};
 
 use super::client::Topic;
 use super::reader::{Plan, Verdict};
 
 #[test]
 fn a_record_that_keeps_failing_is_kept_reported_and_read_again_after_a_restart() {
-    let topic = Topic::new("kept", 2);
-    topic.write(0..100);
+    let topic = Topic::holding("kept", 2, 0..100);
     let reader = Plan::new("kept", topic.spout()).failing(40).start();
     reader.wait_for_error("the record at offset 20 in partition 0 of `kept` is kept");
     wait_until("many retries", || reader.seen().times(40) > 20);
@@ -23,8 +22,7 @@ fn a_record_that_keeps_failing_is_kept_reported_and_read_again_after_a_restart()
 
 #[test]
 fn with_a_dead_letter_stream_failing_and_unreadable_records_go_there() {
-    let topic = Topic::new("dead", 1);
-    topic.write(0..3);
+    let topic = Topic::holding("dead", 1, 0..3);
     topic.write_records([topic.record().payload(b"\xff").timestamp(9)]);
     let seen = Plan::new("dead", topic.backfill()).failing(1).with_dead_letters().run();
     assert_eq!((seen.times(1), topic.commits()), (11, vec![4]));
@@ -38,32 +36,28 @@ fn with_a_dead_letter_stream_failing_and_unreadable_records_go_there() {
 
 #[test]
 fn a_backfill_with_an_unreadable_record_is_incomplete_and_commits_up_to_it() {
-    let topic = Topic::new("unreadable", 1);
-    topic.write(0..2);
+    let topic = Topic::holding("unreadable", 1, 0..2);
     topic.write_records([topic.record().payload(b"\xff")]);
     topic.write(2..4);
     let reader = Plan::new("unreadable", topic.backfill()).start();
-    assert!(format!("{:#}", reader.finish().unwrap_err()).contains("not committed"));
+    assert_fails(reader.finish(), "not committed");
     reader.wait_for_error("value_format: bytes");
     assert_eq!((reader.seen().numbers.clone(), topic.commits()), (vec![0, 1, 2, 3], vec![2]));
 }
 
 #[test]
 fn only_a_limit_drops_a_record() {
-    let topic = Topic::new("dropped", 1);
-    topic.write(0..5);
-    let reader = Plan::new("dropped", KafkaSpoutOptions { max_retries: Some(2), ..topic.backfill() })
-        .failing(3)
-        .start();
-    assert!(format!("{:#}", reader.finish().unwrap_err()).contains("max_retries"));
+    let topic = Topic::holding("dropped", 1, 0..5);
+    let options = KafkaSpoutOptions { max_retries: Some(2), ..topic.backfill() };
+    let reader = Plan::new("dropped", options).failing(3).start();
+    assert_fails(reader.finish(), "max_retries");
     reader.wait_for_error("offset 3 in partition 0 of `dropped` was dropped after try 3");
     assert_eq!((reader.seen().times(3), topic.commits()), (3, vec![5]));
 }
 
 #[test]
 fn lost_workers_and_a_stalled_topology_do_not_count_towards_the_limit() {
-    let topic = Topic::new("blameless", 1);
-    topic.write(0..1);
+    let topic = Topic::holding("blameless", 1, 0..1);
     let options = KafkaSpoutOptions { max_retries: Some(0), ..topic.spout() };
     let holds_at_first = |number, seen: &super::reader::Seen| {
         if seen.times(number) < 4 { Verdict::Hold } else { Verdict::Ack }
@@ -86,8 +80,7 @@ fn lost_workers_and_a_stalled_topology_do_not_count_towards_the_limit() {
 
 #[test]
 fn at_the_limit_of_uncommitted_offsets_retries_go_on() {
-    let topic = Topic::new("limited", 1);
-    topic.write(0..1000);
+    let topic = Topic::holding("limited", 1, 0..1000);
     let options = KafkaSpoutOptions { max_uncommitted_offsets: 100, ..topic.backfill() };
     let reader = Plan::new("limited", options)
         // The held records must not time out while a slow commit is awaited.
@@ -111,8 +104,7 @@ fn at_the_limit_of_uncommitted_offsets_retries_go_on() {
 
 #[test]
 fn without_tracking_all_is_read_and_committed() {
-    let topic = Topic::new("untracked", 1);
-    topic.write(0..500);
+    let topic = Topic::holding("untracked", 1, 0..500);
     let options = KafkaSpoutOptions { max_uncommitted_offsets: 50, ..topic.backfill() };
     let seen = Plan::new("untracked", options).config("topology.acker.executors", 0).run();
     assert_eq!((seen.numbers, topic.commits()), (Vec::from_iter(0..500), vec![500]));
@@ -120,8 +112,7 @@ fn without_tracking_all_is_read_and_committed() {
 
 #[test]
 fn a_spout_that_is_held_back_still_commits() {
-    let topic = Topic::new("held-back", 1);
-    topic.write(0..100);
+    let topic = Topic::holding("held-back", 1, 0..100);
     let mut options = topic.spout();
     options.properties.set("max.poll.interval.ms", 1).set("max.poll.records", 50);
     let plan = Plan::new("held-back", options).config("topology.max.spout.pending", 3);
@@ -150,7 +141,7 @@ fn every_partition_resumes_after_a_long_outage() {
     for reader in [&running, &latecomer] {
         reader.wait_for_error("Connection refused");
     }
-    // It must outlast the spout's requests and the message timeout.
+    // The outage must outlast the spout's requests and the message timeout.
     std::thread::sleep(Duration::from_secs(6));
     broker.start();
     topic.write(400..800);

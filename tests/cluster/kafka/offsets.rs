@@ -23,8 +23,7 @@ fn parsed(outcome: Outcome) -> Value {
 
 #[test]
 fn it_shows_lag_and_where_each_kind_of_move_would_go() {
-    let topic = Topic::new("lagging", 2);
-    topic.write(0..20);
+    let topic = Topic::holding("lagging", 2, 0..20);
     offsets(&topic, "--skip 1").refused("no committed offset");
     assert_eq!(parsed(offsets(&topic, "--json"))["lag"], 20);
     topic.commit(4, "");
@@ -62,8 +61,7 @@ fn it_shows_lag_and_where_each_kind_of_move_would_go() {
 
 #[test]
 fn a_spout_that_commits_all_the_time_follows_every_move() {
-    let topic = Topic::new("contested", 1);
-    topic.write(0..5000);
+    let topic = Topic::holding("contested", 1, 0..5000);
     let options = KafkaSpoutOptions { commit_interval_ms: 10, ..topic.spout() };
     let source = options.subscription();
     // A slow bolt keeps the offset changing, so that each round commits.
@@ -103,16 +101,10 @@ fn a_topologys_spout_is_found_by_name_and_skips_a_failing_record() {
     cluster.gale(["offsets", "numbers"]).refused("`sasl.jaas.config`: it is a secret");
     cluster.gale(["offsets", "numbers", "--spout", "other"]).refused("no Kafka spout `other`");
     cluster.gale(["offsets", "absent"]).refused("absent");
-    std::fs::write(
-        cluster.path("jaas"),
-        format!("ScramLoginModule required username={USER} password=\"{PASSWORD}\";"),
-    )
-    .unwrap();
-    let offsets = |more: &[&str]| {
-        parsed(cluster.gale(
-            [&["offsets", "numbers", "--json", "--property-file", "sasl.jaas.config=jaas"], more].concat(),
-        ))
-    };
+    let login = format!("ScramLoginModule required username={USER} password=\"{PASSWORD}\";");
+    std::fs::write(cluster.path("jaas"), login).unwrap();
+    let common = ["offsets", "numbers", "--json", "--property-file", "sasl.jaas.config=jaas"];
+    let offsets = |more: &[&str]| parsed(cluster.gale([&common, more].concat()));
     let expected =
         json!([{"topic": "by-name", "partition": 0, "committed": 3, "earliest": 0, "end": 10, "lag": 7}]);
     assert_eq!(offsets(&[])["partitions"], expected);

@@ -117,12 +117,8 @@ impl Reader {
 
     pub fn errors(&self) -> Vec<String> {
         let report = self.cluster.report();
-        report
-            .component("kafka")
-            .into_iter()
-            .flat_map(|spout| &spout.errors)
-            .map(|it| it.message.clone())
-            .collect()
+        let errors = report.component("kafka").into_iter().flat_map(|spout| &spout.errors);
+        errors.map(|it| it.message.clone()).collect()
     }
 
     #[track_caller]

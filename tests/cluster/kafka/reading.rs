@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use gale::Value;
 use gale::kafka::{FirstOffset, Format, KafkaSpout, KafkaSpoutOptions, RecordField};
 use gale_tests::kafka::Broker;
-use gale_tests::{PATIENCE, wait_until};
+use gale_tests::{PATIENCE, assert_fails, assert_says, wait_until};
 use rdkafka::Message;
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{BaseProducer, Producer};
@@ -38,8 +38,7 @@ fn a_backfill_reads_every_codec_once_and_the_next_run_resumes() {
 
 #[test]
 fn a_backfill_leaves_later_records_and_flushes_what_bolts_hold() {
-    let topic = Topic::new("backfill", 1);
-    topic.write(0..10);
+    let topic = Topic::holding("backfill", 1, 0..10);
     let options = topic.backfill();
     let (release, gate) = std::sync::mpsc::channel::<()>();
     let gate = std::sync::Mutex::new(gate);
@@ -90,19 +89,15 @@ fn fields_formats_and_translators_shape_the_tuples() {
     );
 
     let translated = move || {
-        KafkaSpout::new(options.clone()).declare_stream("deleted", ["key"]).translate(
-            ["trace", "at"],
-            |record, out| {
-                match record.value_text()? {
-                    None => out.emit_on("deleted", (record.key_text()?,)),
-                    Some("") => {}
-                    Some(_) => {
-                        out.emit((record.headers().get("trace").map(Value::Bytes), record.timestamp()))
-                    }
-                }
-                Ok(())
-            },
-        )
+        let spout = KafkaSpout::new(options.clone()).declare_stream("deleted", ["key"]);
+        spout.translate(["trace", "at"], |record, out| {
+            match record.value_text()? {
+                None => out.emit_on("deleted", (record.key_text()?,)),
+                Some("") => {}
+                Some(_) => out.emit((record.headers().get("trace").map(Value::Bytes), record.timestamp())),
+            }
+            Ok(())
+        })
     };
     let seen = Plan::of("translated", 1, translated).also("deleted").run();
     assert_eq!([seen.rows("default"), seen.rows("deleted")], [[r#"[b"t1", 5]"#], [r#"["gone"]"#]]);
@@ -111,8 +106,7 @@ fn fields_formats_and_translators_shape_the_tuples() {
 
 #[test]
 fn it_resumes_from_storms_commit_unless_told_otherwise() {
-    let topic = Topic::new("from-storm", 1);
-    topic.write(0..10);
+    let topic = Topic::holding("from-storm", 1, 0..10);
     let run = |name, first_offset| {
         Plan::new(name, KafkaSpoutOptions { first_offset, ..topic.backfill() }).run().numbers
     };
@@ -133,8 +127,7 @@ fn it_resumes_from_storms_commit_unless_told_otherwise() {
 #[test]
 fn a_restarted_task_does_not_jump_to_the_end_again() {
     static HAS_PANICKED: AtomicBool = AtomicBool::new(false);
-    let topic = Topic::new("restarted", 1);
-    topic.write(0..10);
+    let topic = Topic::holding("restarted", 1, 0..10);
     let options =
         KafkaSpoutOptions { first_offset: FirstOffset::Latest, stop_at_end: false, ..topic.backfill() };
     let fragile = move || {
@@ -153,8 +146,7 @@ fn a_restarted_task_does_not_jump_to_the_end_again() {
 
 #[test]
 fn new_topics_and_partitions_are_read_whole_and_move_no_others() {
-    let mut first = Topic::new("grow.m", 2);
-    first.write(0..10);
+    let mut first = Topic::holding("grow.m", 2, 0..10);
     let options = KafkaSpoutOptions {
         topics: Vec::new(),
         pattern: Some(r"grow\.[a-z]".into()),
@@ -167,8 +159,7 @@ fn new_topics_and_partitions_are_read_whole_and_move_no_others() {
     reader.wait_for_acks(10..20);
 
     Topic::new("grow.also", 1).write(0..10);
-    let second = Topic::new("grow.a", 1);
-    second.write(20..30);
+    let second = Topic::holding("grow.a", 1, 20..30);
     first.grow_to(3);
     first.write(30..60);
     reader.wait_for_acks(10..60);
@@ -179,10 +170,8 @@ fn new_topics_and_partitions_are_read_whole_and_move_no_others() {
 
     let seen = reader.seen();
     assert_eq!(sorted(seen.numbers.clone()), Vec::from_iter(10..70));
-    let readers = seen
-        .tuples
-        .iter()
-        .map(|(_, task, row)| (format!("{:?}", Vec::from_iter(row.as_row().take(2))), task));
+    let tuples = seen.tuples.iter();
+    let readers = tuples.map(|(_, task, row)| (format!("{:?}", Vec::from_iter(row.as_row().take(2))), task));
     assert_eq!(BTreeSet::from_iter(readers).len(), 4, "some partition has had two readers");
 }
 
@@ -257,8 +246,7 @@ fn the_commit_steps_over_compaction_even_of_a_record_that_is_failing() {
 
 #[test]
 fn records_lost_to_retention_are_reported_and_the_rest_is_read() {
-    let topic = Topic::new("retention", 1);
-    topic.write(0..30);
+    let topic = Topic::holding("retention", 1, 0..30);
     topic.commit(2, "");
     topic.delete_before(5);
     // The pause lets retention overtake the running spout as well.
@@ -270,10 +258,7 @@ fn records_lost_to_retention_are_reported_and_the_rest_is_read() {
     reader.seen().held.remove(0).ack();
     let error = format!("{:#}", reader.finish().unwrap_err());
     for offsets in ["2 to 4", "15 to 19"] {
-        assert!(
-            error.contains(&format!("offsets {offsets} of partition 0 of `retention` were deleted")),
-            "{error}"
-        );
+        assert_says(&error, &[&format!("offsets {offsets} of partition 0 of `retention` were deleted")]);
     }
     assert_eq!(reader.seen().numbers, Vec::from_iter((5..15).chain(20..30)));
 }
@@ -291,13 +276,12 @@ fn a_backfill_that_loses_a_topic_ends_as_incomplete() {
     let reader = Plan::new("pair", options).script(|_, _| Verdict::Hold).start();
     wait_until("the pause", || reader.seen().held.len() == 2);
     doomed.delete();
-    assert!(format!("{:#}", reader.finish().unwrap_err()).contains("`pair.doomed` was deleted"));
+    assert_fails(reader.finish(), "`pair.doomed` was deleted");
 }
 
 #[test]
 fn a_commit_past_the_end_means_a_new_topic() {
-    let topic = Topic::new("made-anew", 1);
-    topic.write(0..3);
+    let topic = Topic::holding("made-anew", 1, 0..3);
     topic.commit(500, "");
     assert_eq!(Plan::new("made-anew", topic.backfill()).run().numbers, [0, 1, 2]);
 }
@@ -321,7 +305,6 @@ fn wrong_options_are_named() {
     for (options, cause) in cases {
         let checked =
             KafkaSpoutOptions::deserialize(options).map_err(Into::into).and_then(|options| options.check());
-        let error = format!("{:#}", checked.unwrap_err());
-        assert!(error.contains(cause), "{error}");
+        assert_fails(checked, cause);
     }
 }

@@ -44,12 +44,9 @@ fn scram_plain_and_client_certificates_work() {
         let sink =
             KafkaBoltOptions { brokers: brokers.clone(), properties: properties.clone(), ..topic.bolt() };
         let feed = Feed::start(&["value"], move || KafkaBolt::new(sink.clone()));
-        feed.send((number,));
-        feed.acked();
-        let plan = Plan::new(
-            "secured",
-            KafkaSpoutOptions { brokers: brokers.clone(), properties, ..topic.backfill() },
-        );
+        feed.deliver([(number,)]);
+        let options = KafkaSpoutOptions { brokers: brokers.clone(), properties, ..topic.backfill() };
+        let plan = Plan::new("secured", options);
         assert!(!format!("{:?}", plan.topology.description()).contains(PASSWORD));
         assert_eq!(plan.run().numbers, [number]);
     }

@@ -82,8 +82,7 @@ fn keys_go_where_javas_producer_puts_them() {
     ];
     let topic = Topic::new("partitioned", 11);
     let feed = feed(&["key", "message"], topic.bolt());
-    feed.send_all(hashes.map(|(key, _)| (key, "")));
-    feed.acked();
+    feed.deliver(hashes.map(|(key, _)| (key, "")));
     let found = BTreeMap::from_iter(
         topic.read().iter().map(|record| (text(record.key()).unwrap(), record.partition())),
     );
@@ -111,12 +110,8 @@ fn a_tuple_may_name_its_topic_and_a_wrong_name_fails_alone() {
 
 #[test]
 fn a_record_that_the_broker_refuses_does_not_take_its_batch_with_it() {
-    let topic = Topic::on(
-        Broker::shared(),
-        "strict",
-        1,
-        &[("max.message.bytes", "5000"), ("cleanup.policy", "compact")],
-    );
+    let settings = [("max.message.bytes", "5000"), ("cleanup.policy", "compact")];
+    let topic = Topic::on(Broker::shared(), "strict", 1, &settings);
     let feed = feed(&["key", "value"], topic.bolt());
     feed.send_all((0..1000).map(|number| {
         let key = (number != 700).then(|| number.to_string());
@@ -134,8 +129,7 @@ fn a_full_queue_pushes_back_and_keeps_the_order() {
     let mut options = topic.bolt();
     options.properties.set("queue.buffering.max.messages", 50).set("compression.type", "zstd");
     let feed = feed(&["value"], options);
-    feed.send_all((0..2000).map(|number| (number,)));
-    feed.acked();
+    feed.deliver((0..2000).map(|number| (number,)));
     assert_eq!(values(&topic), Vec::from_iter((0..2000).map(|number| number.to_string())));
 }
 
@@ -145,8 +139,7 @@ fn tuples_wait_while_their_topic_is_away() {
     let mut options = topic.bolt();
     options.properties.set("delivery.timeout.ms", 1000);
     let feed = feed(&["value"], options);
-    feed.send(("before",));
-    feed.acked();
+    feed.deliver([("before",)]);
     topic.delete();
     gale_tests::wait_until("the topic to go", || {
         let source =
@@ -201,8 +194,7 @@ fn each_partition_keeps_the_order_of_arrival() {
     let mut options = topic.bolt();
     options.properties.set("queue.buffering.max.messages", 700);
     let feed = feed(&["key", "value"], options);
-    feed.send_all((0..5000).map(|number| (number % 97, number)));
-    feed.acked();
+    feed.deliver((0..5000).map(|number| (number % 97, number)));
     let (records, mut latest) = (topic.read(), [-1; 5]);
     assert_eq!(records.len(), 5000);
     for record in records {

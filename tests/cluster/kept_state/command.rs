@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
-use gale_tests::{Cluster, Outcome, Signal, free_port};
+use gale_tests::{Cluster, Outcome, Signal};
 use serde_json::json;
 
 use super::{launch, run_locally, take_sums, wait_for_keys};
@@ -69,15 +69,8 @@ fn a_local_runs_state_is_listed_saved_restored_and_discarded() {
 
 #[test]
 fn the_state_of_gale_dev_is_found_in_its_own_folder() {
-    let cluster = Cluster::plan(0, 1);
-    cluster.configure("storm.local.dir", json!("elsewhere"));
-    cluster.configure("nimbus.thrift.port", json!(cluster.nimbus_ports[0]));
-    for key in
-        "supervisor.thrift.port supervisor.slots.ports ui.port drpc.port drpc.http.port drpc.invocations.port"
-            .split(' ')
-    {
-        cluster.configure(key, free_port().into());
-    }
+    let ports = ["supervisor.slots.ports", "ui.port", "drpc.port", "drpc.http.port", "drpc.invocations.port"];
+    let cluster = Cluster::plan_dev(&ports).with("storm.local.dir", "elsewhere");
     let mut dev = cluster.spawn(cluster.command(["dev"]));
     dev.wait_for_line("this nimbus leads");
     launch(&cluster, &["submit"], "100 1 1").ok();
@@ -104,10 +97,9 @@ fn a_damaged_checkpoint_is_reported_and_can_be_discarded() {
 
 #[test]
 fn a_busy_topology_is_saved_consistently_and_protected_from_changes() {
-    let mut cluster = Cluster::plan(1, 1);
+    let cluster = Cluster::plan(1, 1);
     cluster.configure("gale.state.store", json!(cluster.path("state")));
-    cluster.start_daemons();
-    cluster.add_supervisor(1, &[]);
+    let cluster = cluster.started(&[1]);
     launch(&cluster, &["submit"], &format!("{} 1 4", u64::MAX)).ok();
     wait_for_keys(&cluster);
     (0..20).for_each(|_| drop(state(&cluster, "save sums saved --replace").ok()));

@@ -6,12 +6,12 @@ use std::fs;
 
 use gale_tests::seaweed::Seaweed;
 use gale_tests::stores::{Database, Dialect, Redis};
-use gale_tests::{Cluster, Outcome, Signal, binary, send, wait_for};
-use serde_json::{Value, json};
+use gale_tests::{Cluster, Outcome, Signal, program, send, wait_for};
+use serde_json::Value;
 
 /// Gives the topology to `gale local` or `gale submit`.
 fn launch(cluster: &Cluster, verb: &[&str], arguments: &str) -> Outcome {
-    let program = binary("kept-sums").display().to_string();
+    let program = program("kept-sums");
     cluster.gale(verb.iter().copied().chain([&*program, "--"]).chain(arguments.split(' ')))
 }
 
@@ -39,10 +39,7 @@ fn wait_for_keys(cluster: &Cluster) -> Value {
 
 /// State outlasts a crash, a kill, a change of parallelism and a trip through a file.
 pub fn check_resuming(store: &str) {
-    let mut cluster = Cluster::plan(1, 1);
-    cluster.configure("gale.state.store", json!(store));
-    cluster.start_daemons();
-    cluster.add_supervisor(2, &[]);
+    let cluster = Cluster::plan(1, 1).with("gale.state.store", store).started(&[2]);
     launch(&cluster, &["submit", "-c", "topology.workers=2"], "100 1 2").ok();
     wait_for_keys(&cluster);
     cluster.running_workers("sums", 2).into_iter().for_each(|(_, pid)| send(pid, Signal::KILL));
@@ -60,10 +57,7 @@ pub fn check_resuming(store: &str) {
     let listed = cluster.gale(["state", "list"]).ok();
     assert!(listed.lines().nth(1).is_some_and(|row| row.starts_with("sums ")), "{listed}");
     let discarded = cluster.gale(["state", "discard", "sums", "--yes"]).ok();
-    assert!(
-        ![Redis::PASSWORD, Seaweed::SECRET_KEY].iter().any(|secret| discarded.contains(secret)),
-        "{discarded}"
-    );
+    assert!(!discarded.contains(Redis::PASSWORD) && !discarded.contains(Seaweed::SECRET_KEY), "{discarded}");
     assert_eq!(cluster.gale(["state", "list", "--json"]).ok(), "[]\n");
 }
 

@@ -1,6 +1,6 @@
 //! pystorm's bolts.
 
-use gale_tests::wait_until;
+use gale_tests::{assert_says, wait_until};
 use serde_json::json;
 
 use super::*;
@@ -62,13 +62,12 @@ fn a_child_knows_its_place_and_can_emit_to_a_task() {
 
 #[test]
 fn ticks_look_as_they_do_in_storm() {
-    let (mut topology, sink) = (TopologyBuilder::new("ticks"), Sink::default());
-    let (notes, copy) = (tempfile::NamedTempFile::new().unwrap(), sink.clone());
+    let (mut topology, notes) = (TopologyBuilder::new("ticks"), tempfile::NamedTempFile::new().unwrap());
     topology.config("notes", notes.path().to_str());
     topology.spout("source", || pystorm("Endless", "json").stream("quiet", ["n"]).spout());
     let mut ticks = topology.bolt("shell", || pystorm("Ticks", "json").bolt());
     ticks.config("topology.tick.tuple.freq.secs", 1).shuffle_grouping(("source", "quiet"));
-    topology.bolt("sink", move || copy.clone()).shuffle_grouping("shell");
+    let sink = Sink::after("shell", &mut topology);
     let cluster = LocalCluster::start(&topology).unwrap();
     cluster.deactivate();
     wait_until("two ticks", || sink.values().len() >= 2);
@@ -131,8 +130,7 @@ fn a_refused_emit_that_nothing_replays_is_a_loss() {
         if is_loose {
             topology.config("loose", true);
         }
-        let error = LocalCluster::run(&topology, PATIENCE).unwrap_err().to_string();
-        assert!(error.contains("results may be incomplete"), "{error}");
+        assert_says(failure(&topology), &["results may be incomplete"]);
         assert_eq!(sink.values().len(), 90);
     }
 }

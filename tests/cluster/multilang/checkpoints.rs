@@ -23,8 +23,6 @@ fn a_spouts_child_replays_what_a_rollback_fails() {
     topology.config("count", 2000).config("topology.max.spout.pending", 300);
     topology.spout("shell", || pystorm("Count", "json").spout());
     LocalCluster::run(&topology, PATIENCE).unwrap();
-    let books = ledger.books();
-    assert!(
-        books.refusals.is_empty() && BTreeSet::from_iter(&books.committed).into_iter().copied().eq(0..2000)
-    );
+    assert!(ledger.seen().refusals.is_empty());
+    assert!(BTreeSet::from_iter(&ledger.seen().committed).into_iter().copied().eq(0..2000));
 }

@@ -3,12 +3,12 @@
 use std::fs;
 use std::path::Path;
 
-use gale_tests::{is_alive, wait_until};
+use gale_tests::{assert_says, is_alive, wait_until};
 
 use super::*;
 
 /// Runs a topology whose child commits one fault, and returns the errors.
-fn suffer(topology: &mut TopologyBuilder, pids: &Path) -> String {
+fn run_with_fault(topology: &mut TopologyBuilder, pids: &Path) -> String {
     let cluster = LocalCluster::start(topology.config("pids", pids.to_str())).unwrap();
     assert!(cluster.ends_within(PATIENCE), "{}", errors(&cluster.report()));
     for pid in fs::read_to_string(pids).unwrap().split(' ') {
@@ -27,7 +27,7 @@ fn bolt_is_restarted_after(fault: &str, causes: &[&str]) {
     if fault == "hang" {
         topology.config("topology.subprocess.timeout.secs", 3);
     }
-    let errors = suffer(&mut topology, &folder.path().join("pids"));
+    let errors = run_with_fault(&mut topology, &folder.path().join("pids"));
     assert!(causes.iter().chain(&["last words"]).all(|cause| errors.contains(cause)), "{errors}");
     assert_eq!(BTreeSet::from_iter(sink.sorted_numbers()), BTreeSet::from_iter(doubles(100)));
 }
@@ -72,7 +72,7 @@ fn a_spout_that_hangs() {
     let folder = tempfile::tempdir().unwrap();
     let (mut topology, sink) = from(pystorm("Stuck", "json"));
     topology.config("count", 10).config("topology.subprocess.timeout.secs", 3);
-    assert!(suffer(&mut topology, &folder.path().join("pids")).contains("did not answer for 3s"));
+    assert!(run_with_fault(&mut topology, &folder.path().join("pids")).contains("did not answer for 3s"));
     assert_eq!(BTreeSet::from_iter(sink.sorted_numbers()), BTreeSet::from_iter(0..10));
 }
 
@@ -90,7 +90,6 @@ fn a_child_that_cannot_start_ends_a_local_run_with_the_cause() {
         let mut topology = TopologyBuilder::new("unstartable");
         topology.spout("shell", move || shell.spout());
         topology.config("topology.multilang.serializer", serializer);
-        let error = LocalCluster::run(&topology, PATIENCE).unwrap_err().to_string();
-        assert!(error.contains(cause), "{error}");
+        assert_says(failure(&topology), &[cause]);
     }
 }

@@ -5,14 +5,15 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::UNIX_EPOCH;
 
-use gale_tests::{Cluster, Process, Signal, binary, is_alive, processes_in, send, wait_for, wait_until};
+use gale_tests::{
+    Cluster, Process, Signal, binary, files_in, is_alive, processes_in, program, send, wait_for, wait_until,
+};
 use serde_json::json;
 
 use super::*;
 
 fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
-    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    paths.filter(|path| path.extension().unwrap_or_default() == extension).collect()
+    files_in(folder).into_iter().filter(|path| path.extension().unwrap_or_default() == extension).collect()
 }
 
 /// Makes resources/ and out/, and returns the setting that names the latter.
@@ -48,6 +49,10 @@ fn run_by_hand(cluster: &Cluster, settings: &[&str]) -> Process {
     cluster.spawn(command)
 }
 
+fn submit(cluster: &Cluster, options: &[&str], arguments: &[&str]) {
+    cluster.gale([&["submit"], options, &[&program("shell-topology"), "--"], arguments].concat()).ok();
+}
+
 fn with_pystorm() -> String {
     format!("topology.environment={}", json!({"PATH": format!("{TOOLS}/python/bin:/usr/bin:/bin")}))
 }
@@ -58,10 +63,8 @@ fn two_workers_share_one_environment_and_a_killed_child_loses_nothing() {
     let out = lay_out(&cluster);
     add_wheels(&cluster, "pystorm\n");
     File::create(cluster.path("out/stall")).unwrap();
-    let mut submit = cluster.command(["submit", "-c", "topology.workers=2"]);
-    submit.args(["-c", r#"topology.environment={"FLAVOUR": "plain"}"#]);
-    submit.arg(binary("shell-topology")).args(["--", &out, "count=2000"]);
-    cluster.spawn(submit).finish().ok();
+    let settings = ["-c", "topology.workers=2", "-c", r#"topology.environment={"FLAVOUR": "plain"}"#];
+    submit(&cluster, &settings, &[&out, "count=2000"]);
     let child = stalled_child(&cluster);
     let workers = cluster.running_workers("shells", 2);
     send(child, Signal::KILL);
@@ -75,9 +78,7 @@ fn two_workers_share_one_environment_and_a_killed_child_loses_nothing() {
     let cache = cluster.home("supervisor", cluster.supervisor_ports[0][0]).join("cache/python-1");
     let [environment] = &files(&cache, "")[..] else { panic!("there must be one environment") };
     assert_eq!(recorded(&cluster, "python"), [format!("{} plain", environment.display())].into());
-    let mut builds = Command::new("sh");
-    builds.args(["-c", "cat logs/*/*/*/worker.log | grep -c 'building a Python environment'"]);
-    assert_eq!(cluster.spawn(builds).finish().ok(), "1\n");
+    assert_eq!(cluster.worker_logs().concat().matches("building a Python environment").count(), 1);
 }
 
 #[test]
@@ -139,10 +140,8 @@ fn a_childs_memory_counts_towards_its_workers_limit() {
     let cluster = Cluster::start(&[1]);
     let out = lay_out(&cluster);
     File::create(cluster.path("out/stall")).unwrap();
-    let mut submit =
-        cluster.command(["submit", "-c", "gale.worker.memory.limit.mb=200", "-c", &with_pystorm()]);
-    submit.arg(binary("shell-topology")).args(["--", &out, "count=100", "ballast=150000000"]);
-    cluster.spawn(submit).finish().ok();
+    let settings = ["-c", "gale.worker.memory.limit.mb=200", "-c", &with_pystorm()];
+    submit(&cluster, &settings, &[&out, "count=100", "ballast=150000000"]);
     cluster.wait_for_problem("shells", "over its 200 MB");
 }
 

@@ -19,7 +19,7 @@ use gale_tests::PATIENCE;
 use serde_json::Value;
 
 const CHILDREN: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/cluster/multilang/children");
-/// `make needs` fills it.
+/// Where `make needs` installs Python and Storm's adapters.
 const TOOLS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../target/tools");
 
 /// A class of components.py.
@@ -138,4 +138,10 @@ fn run(topology: &TopologyBuilder) -> Report {
     let outcome = cluster.wait(PATIENCE);
     assert_eq!(errors(&cluster.report()), "");
     outcome.unwrap()
+}
+
+/// Runs a topology that must fail, and returns its error.
+#[track_caller]
+fn failure(topology: &TopologyBuilder) -> String {
+    LocalCluster::run(topology, PATIENCE).unwrap_err().to_string()
 }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use gale_tests::wait_until;
+use gale_tests::{assert_says, wait_until};
 
 use super::*;
 
@@ -80,10 +80,8 @@ fn a_spout_hears_each_change_of_status_and_a_kill_loses_nothing_untracked() {
     wait_until("more tuples", || sink.values.lock().unwrap().len() > paused_at + 500);
     cluster.kill(PATIENCE).unwrap();
     let total = sink.values().len();
-    assert_eq!(
-        noted(),
-        format!("activate 0\ndeactivate {paused_at}\nactivate {paused_at}\ndeactivate {total}\n")
-    );
+    let expected = format!("activate 0\ndeactivate {paused_at}\nactivate {paused_at}\ndeactivate {total}\n");
+    assert_eq!(noted(), expected);
 }
 
 #[test]
@@ -92,6 +90,5 @@ fn a_child_may_exit_once_it_has_finished_but_then_cannot_replay() {
     run(&topology);
     assert_eq!(sink.values(), [1]);
     sink.refuse_once([1]);
-    let error = LocalCluster::run(&topology, PATIENCE).unwrap_err().to_string();
-    assert!(error.contains("the child has exited"), "{error}");
+    assert_says(failure(&topology), &["the child has exited"]);
 }

@@ -21,9 +21,7 @@ fn settled_totals(cluster: &Cluster, tally: &Tally) -> Value {
     cluster.gale(["deactivate", NAME]).ok();
     let totals = top(cluster, "0", "the totals to equal the tally", |top| {
         let (count, components) = (tally.sent.count(), &top["components"]);
-        components["numbers"]["acked"] == count
-            && components["sink"]["acked"] == count
-            && components["relay"]["acked"] == count
+        ["numbers", "sink", "relay"].iter().all(|id| components[id]["acked"] == count)
     });
     totals["components"].clone()
 }
@@ -54,16 +52,8 @@ fn counts_are_exact_through_a_rebalance_a_failover_and_a_restart_of_nimbus() {
     }
 
     // The workers from before the rebalance are gone, so only the history knows their share.
-    let saved = || {
-        fs::read_dir(cluster.home("nimbus", cluster.nimbus_ports[1]).join("history"))
-            .ok()?
-            .next()?
-            .ok()?
-            .metadata()
-            .ok()?
-            .modified()
-            .ok()
-    };
+    let history = cluster.home("nimbus", cluster.nimbus_ports[1]).join("history");
+    let saved = || fs::read_dir(&history).ok()?.next()?.ok()?.metadata().ok()?.modified().ok();
     let now = std::time::SystemTime::now();
     wait_until("the standby to copy the history", || {
         saved().is_some_and(|time| time > now + std::time::Duration::from_secs(1))
@@ -101,11 +91,8 @@ fn top_names_the_slow_bolt_and_then_the_call_in_which_it_hangs() {
 
     // Both workers have a sink, and the spout's trees are open in them.
     let executors = hung["executors"].as_array().unwrap();
-    let other = executors
-        .iter()
-        .map(|executor| &executor["worker"])
-        .find(|&worker| *worker != spout["worker"])
-        .unwrap();
+    let mut workers = executors.iter().map(|executor| &executor["worker"]);
+    let other = workers.find(|&worker| *worker != spout["worker"]).unwrap();
     cluster.gale(["restart-worker", NAME, "127.0.0.1:1"]).refused("has no worker at 127.0.0.1:1");
     cluster.gale(["restart-worker", NAME, other.as_str().unwrap()]).ok();
     let after = top(&cluster, "0", "the trees to be lost", |top| {
@@ -122,10 +109,8 @@ fn tap_monitor_and_log_levels_reach_every_worker() {
     let tally = numbers::start(&cluster, 2, &[]);
     let tapped = cluster.gale(["tap", NAME, "relay", "--json", "-r", "100", "-n", "100"]).ok();
     let tuples = Vec::from_iter(tapped.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()));
-    assert!(
-        tuples.len() == 100
-            && tuples.iter().all(|tuple| tally.sent.get(tuple["values"]["n"].as_u64().unwrap()) == 1)
-    );
+    assert_eq!(tuples.len(), 100);
+    assert!(tuples.iter().all(|tuple| tally.sent.get(tuple["values"]["n"].as_u64().unwrap()) == 1));
     assert!([2, 3].iter().all(|&task| tuples.iter().any(|tuple| tuple["task"] == task)), "{tapped}");
     assert!(cluster.gale(["tap", NAME, "numbers", "-n", "1"]).ok().contains("task 1 default: n="));
     cluster.gale(["tap", NAME, "sink"]).refused("to see its input, tap `relay`");
@@ -134,22 +119,13 @@ fn tap_monitor_and_log_levels_reach_every_worker() {
     assert!(cluster.gale(["monitor", NAME]).ok().contains("---\nnumbers\nrelay\nsink\n---"));
     let mut monitor = cluster.spawn(cluster.command(["monitor", NAME, "-m", "relay", "-i", "1"]));
 
-    let logs = || {
-        let topology = fs::read_dir(cluster.path("logs/workers-artifacts"))
-            .unwrap()
-            .flatten()
-            .find(|entry| entry.file_name().to_string_lossy().starts_with(NAME));
-        let workers = fs::read_dir(topology.unwrap().path()).unwrap().flatten();
-        Vec::from_iter(workers.filter_map(|worker| fs::read_to_string(worker.path().join("worker.log")).ok()))
-    };
+    let logs = || cluster.worker_logs();
     let all_have =
         |text: &str| wait_until(text, || logs().iter().filter(|log| log.contains(text)).count() == 2);
     assert!(!logs().concat().contains("relayed"));
     cluster.gale(["set_log_level", NAME, "-l", "ROOT=LOUD"]).refused("`LOUD` is not a log level");
-    assert_eq!(
-        cluster.gale(["set_log_level", NAME, "-l", "numbers=debug"]).ok(),
-        "numbers is at DEBUG until reset.\n"
-    );
+    let printed = cluster.gale(["set_log_level", NAME, "-l", "numbers=debug"]).ok();
+    assert_eq!(printed, "numbers is at DEBUG until reset.\n");
     all_have("DEBUG relayed");
     cluster.gale(["set_log_level", NAME, "-l", "numbers=TRACE:1"]).ok();
     all_have("the log levels are now []");

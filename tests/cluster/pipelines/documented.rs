@@ -32,7 +32,7 @@ impl Examples {
         let name = |block: &str| block.lines().next().unwrap().strip_prefix("name: ").unwrap().to_owned();
         let mut texts = BTreeMap::from_iter(blocks.iter().map(|block| (name(block), block.clone())));
         assert_eq!(texts.len(), blocks.len());
-        // Those are run by `make test-hadoop`.
+        // HBase's examples are run by `make test-hadoop`.
         texts.retain(|name, _| !name.starts_with("hbase-"));
         let registry = gale::flux::Registry::new();
         let services = ["file-", "hbase-", "json-", "kafka-", "redis-", "sql-"];
@@ -95,21 +95,16 @@ fn every_example_does_what_its_section_says() {
             .any(|line| serde_json::from_str(line).is_ok_and(|it: serde_json::Value| it == expected))
     });
 
-    append(
-        examples.here.path("sales.jsonl"),
-        r#"{"ts": "2026-03-01T09:00:00Z", "country": "NO", "amount": 7}"#,
-    );
+    let sale = r#"{"ts": "2026-03-01T09:00:00Z", "country": "NO", "amount": 7}"#;
+    append(examples.here.path("sales.jsonl"), sale);
     examples.run("by-day");
     assert!(Site::s3(&s3).files("sales/day=2026-03-01/country=NO").into_values().eq(["amount\n7\n"]));
 
     let orders = "{\"id\": 1, \"customer\": {\"city\": \"Oslo\"}, \"items\": [{\"sku\": \"k7\"}]}\n{\"id\"\n";
     append(examples.here.path("orders.jsonl"), orders);
     assert!(examples.run("reshape").contains(r#"[{"id":1,"city":"Oslo","sku":"k7"}]"#));
-    assert!(
-        lines_in(examples.here.path("rejected"))
-            .concat()
-            .starts_with(r#"{"record":"{\"id\"","error":"cannot"#)
-    );
+    let rejected = lines_in(examples.here.path("rejected")).concat();
+    assert!(rejected.starts_with(r#"{"record":"{\"id\"","error":"cannot"#));
 
     let [orders, copies, rejects] =
         ["orders", "orders-copy", "orders-rejected"].map(|name| Topic::new(name, 1));

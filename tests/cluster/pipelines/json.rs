@@ -1,6 +1,7 @@
 //! The JSON bolts.
 
 use gale::connectors::json::{JsonParse, JsonWrite};
+use gale_tests::assert_says;
 use gale_tests::stores::Feed;
 
 fn parse(fields: &[(&str, &str)]) -> JsonParse {
@@ -60,10 +61,8 @@ fn a_bad_record_is_acked_and_reported_as_a_loss() {
     for (record, cause) in cases.into_iter().chain([(&*deep, "deep")]) {
         let options = JsonParse { required: vec!["id".into()], ..JsonParse::new(["id"]) };
         let feed = Feed::start(&["line"], move || options.bolt());
-        feed.send_all([(record,), ("{\"id\": 2}",)]);
-        assert_eq!(feed.acked(), ["[2]"]);
-        let loss = feed.refusal();
-        assert!(loss.contains("incomplete") && loss.contains(cause), "{loss}");
+        assert_eq!(feed.deliver([(record,), ("{\"id\": 2}",)]), ["[2]"]);
+        assert_says(feed.refusal(), &["incomplete", cause]);
     }
 }
 

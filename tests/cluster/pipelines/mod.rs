@@ -6,31 +6,25 @@ mod documented;
 pub mod exact;
 mod json;
 mod partitions;
-mod reading;
+pub mod reading;
 #[cfg(feature = "all")]
 pub mod remote;
 pub mod site;
-mod watermarks;
+pub mod watermarks;
 #[cfg(feature = "all")]
 mod word_count;
 mod writing;
 
 use std::fs::{self, File};
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+
+use gale_tests::files_in;
 
 const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
 pub fn append(path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) {
     File::options().create(true).append(true).open(path).unwrap().write_all(bytes.as_ref()).unwrap();
-}
-
-/// A folder's files, in order of name.
-fn files_in(folder: impl AsRef<Path>) -> Vec<PathBuf> {
-    let mut files =
-        Vec::from_iter(fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path()));
-    files.sort();
-    files
 }
 
 /// The text of each of a folder's files. It starts again if one is renamed meanwhile.
@@ -47,4 +41,14 @@ pub fn lines_in(folder: impl AsRef<Path>) -> Vec<String> {
 /// Lines that each have a different number.
 pub fn numbered(numbers: std::ops::Range<usize>) -> String {
     numbers.map(|number| format!("line {number:06}\n")).collect()
+}
+
+/// A Flux file in which a file spout with these keys feeds a file bolt with those.
+pub fn copy_yaml(spout: &str, bolt: &str) -> String {
+    format!(
+        "name: copy
+spouts: [{{id: lines, className: file-spout, {spout}}}]
+bolts: [{{id: copy, className: file-bolt, {bolt}}}]
+streams: [{{from: lines, to: copy, grouping: {{type: SHUFFLE}}}}]"
+    )
 }

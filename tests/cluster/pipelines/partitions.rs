@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use gale::connectors::files::FileSink;
+use gale_tests::assert_fails;
 use gale_tests::stores::Feed;
 use serde_json::json;
 
@@ -23,8 +24,7 @@ fn folders(site: &Site) -> BTreeMap<usize, String> {
 
 #[test]
 fn a_value_is_one_visible_folder_whatever_it_says() {
-    let folder = tempfile::tempdir().unwrap();
-    let (site, mut random) = (Site::disk(&folder), fastrand::Rng::with_seed(1));
+    let (site, mut random) = (Site::disk(), fastrand::Rng::with_seed(1));
     let known = [
         (json!("Åland"), "Åland"),
         (json!(".."), "%2E."),
@@ -48,29 +48,26 @@ fn a_value_is_one_visible_folder_whatever_it_says() {
     assert!(folders.values().zip(known).all(|(folder, (_, name))| folder == name), "{folders:?}");
     assert_eq!(BTreeSet::from_iter(folders.values()).len(), values.len());
     assert!(folders.values().all(|folder| !folder.contains('/')) && site.visible("out") == site.files("out"));
-    assert_eq!(super::files_in(&folder).len(), 1);
+    assert_eq!(super::files_in(site.folder()).len(), 1);
     assert_eq!(super::files_in(site.url("out")).len(), values.len());
 }
 
 #[test]
 fn a_date_comes_from_a_field_or_the_clock() {
-    let folder = tempfile::tempdir().unwrap();
-    let site = Site::disk(&folder);
+    let site = Site::disk();
     let feed = feed(&site, "day={value:%Y-%m-%d}/{value:%H}/century={:%C}/", 64);
     let times = [json!(-1), json!("2026-03-01T00:30:00+01:00"), json!("soon"), json!(i64::MAX), json!(null)];
     feed.send_all(times.iter().enumerate());
     assert_eq!(feed.settle(), [2, 3, 4]);
     feed.wait_for_error("field `value` is neither");
     feed.finish().unwrap();
-    assert!(
-        folders(&site).into_values().eq(["day=1969-12-31/23/century=20", "day=2026-02-28/23/century=20"])
-    );
+    let expected = ["day=1969-12-31/23/century=20", "day=2026-02-28/23/century=20"];
+    assert!(folders(&site).into_values().eq(expected));
 }
 
 #[test]
 fn the_file_used_longest_ago_makes_way() {
-    let folder = tempfile::tempdir().unwrap();
-    let site = Site::disk(&folder);
+    let site = Site::disk();
     let feed = feed(&site, "{value}", 2);
     for record in ["a", "b", "a", "c", "a"].into_iter().enumerate() {
         feed.send(record);
@@ -83,8 +80,7 @@ fn the_file_used_longest_ago_makes_way() {
 
 #[test]
 fn a_dead_writers_partitioned_file_is_finished() {
-    let folder = tempfile::tempdir().unwrap();
-    let site = Site::disk(&folder);
+    let site = Site::disk();
     site.put("out/.gale-open/other-7/a=1/b=2/old.txt.gale-open", "whole\nhal");
     feed(&site, "{value}", 2).finish().unwrap();
     assert_eq!(site.files("out"), BTreeMap::from([("a=1/b=2/old.txt".to_owned(), "whole\n".to_owned())]));
@@ -102,9 +98,7 @@ fn a_template_that_cannot_work_is_refused() {
         ("{a:yyyy-MM-dd}", "must be like"),
         ("{:%K}", "`partition` is not valid"),
     ] {
-        let refusal =
-            FileSink { partition: Some(template.into()), ..FileSink::new("out") }.check().unwrap_err();
-        assert!(format!("{refusal:#}").contains(cause), "{template}: {refusal:#}");
+        assert_fails(FileSink { partition: Some(template.into()), ..FileSink::new("out") }.check(), cause);
     }
 }
 

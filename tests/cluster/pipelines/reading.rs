@@ -4,59 +4,45 @@ use std::fs;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
+use super::{append, copy_yaml, lines_in, numbered};
 use gale::connectors::files::{Encoding, FileSource, LineField};
 use gale::prelude::*;
 use gale::testkit::SpoutKit;
 use gale::{Config, LocalCluster};
-use gale_tests::{Cluster, PATIENCE, Signal, send, wait_until};
+use gale_tests::{Cluster, PATIENCE, Signal, assert_says, send, wait_until};
 use tempfile::TempDir;
 
-use super::{append, lines_in, numbered};
-
-type Seen = Arc<Mutex<Vec<String>>>;
-
-/// Keeps each tuple's line, and fails those that say `poison`.
-struct Keep(Seen);
-
-impl Bolt for Keep {
-    fn execute(&mut self, input: &Tuple, _: &mut Collector) -> Result<()> {
-        if input.source_stream() == "dead_letter" {
-            let (offset, error) = (input.get::<u64>("offset")?, input.get::<&str>("error")?);
-            self.0.lock().unwrap().push(format!("dead at {offset}: {error}"));
-            return Ok(());
-        }
-        let line: String = input.get("line")?;
-        anyhow::ensure!(line != "poison", "it is poison");
-        self.0.lock().unwrap().push(line);
-        Ok(())
-    }
-}
-
-struct Rig {
+/// Runs file spouts in a folder of its own, and keeps their lines. It fails those that say `poison`.
+pub struct LineReader {
     folder: TempDir,
-    seen: Seen,
+    seen: Arc<Mutex<Vec<String>>>,
     tasks: u32,
     has_dead_letters: bool,
 }
 
-impl Rig {
-    fn new() -> Self {
-        Self {
-            folder: tempfile::tempdir().unwrap(),
-            seen: Seen::default(),
-            tasks: 1,
-            has_dead_letters: false,
-        }
+impl LineReader {
+    pub fn with_tasks(tasks: u32) -> Self {
+        Self { folder: tempfile::tempdir().unwrap(), seen: Arc::default(), tasks, has_dead_letters: false }
     }
 
-    fn path(&self, name: &str) -> PathBuf {
+    pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }
 
-    fn start(&self, source: &FileSource) -> LocalCluster {
+    pub fn start(&self, source: &FileSource) -> LocalCluster {
         let (source, seen, mut topology) = (source.clone(), self.seen.clone(), TopologyBuilder::new("read"));
         topology.spout("lines", move || source.spout()).parallelism(self.tasks);
-        let mut keep = topology.bolt("keep", move || Keep(seen.clone()));
+        let mut keep = topology.bolt_fn("keep", [], move |input, _| {
+            let line = match input.source_stream() {
+                "dead_letter" => {
+                    format!("dead at {}: {}", input.get::<u64>("offset")?, input.get::<&str>("error")?)
+                }
+                _ => input.get("line")?,
+            };
+            anyhow::ensure!(line != "poison", "it is poison");
+            seen.lock().unwrap().push(line);
+            Ok(())
+        });
         keep.shuffle_grouping("lines");
         if self.has_dead_letters {
             keep.shuffle_grouping(("lines", "dead_letter"));
@@ -68,7 +54,7 @@ impl Rig {
         std::mem::take(&mut self.seen.lock().unwrap())
     }
 
-    fn run(&self, source: &FileSource) -> Result<Vec<String>, String> {
+    pub fn run(&self, source: &FileSource) -> Result<Vec<String>, String> {
         self.start(source).wait(PATIENCE).map(|_| self.take()).map_err(|error| format!("{error:#}"))
     }
 
@@ -79,17 +65,12 @@ impl Rig {
 
     /// Waits for exactly these lines since the last time, in any order.
     #[track_caller]
-    fn expect(&self, text: &str) {
+    pub fn expect(&self, text: &str) {
         wait_until("the lines", || self.seen.lock().unwrap().len() >= text.lines().count());
         let mut seen = self.take();
         seen.sort();
-        assert!(
-            seen.iter().eq(text.lines()),
-            "{} lines, from {:?} to {:?}",
-            seen.len(),
-            seen[0],
-            seen.last()
-        );
+        let (count, first, last) = (seen.len(), seen.first(), seen.last());
+        assert!(seen.iter().eq(text.lines()), "{count} lines, from {first:?} to {last:?}");
     }
 }
 
@@ -99,7 +80,7 @@ fn following(path: &str) -> FileSource {
 
 #[test]
 fn a_file_reads_the_same_however_it_was_saved() {
-    let rig = Rig::new();
+    let reader = LineReader::with_tasks(1);
     for seed in 0..40 {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut lines = Vec::from_iter((0..random.usize(..30)).map(|_| {
@@ -116,7 +97,7 @@ fn a_file_reads_the_same_however_it_was_saved() {
             2 => marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
             _ => marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
         };
-        assert!(rig.read(bytes, Encoding::Utf8).unwrap() == lines, "seed {seed}");
+        assert!(reader.read(bytes, Encoding::Utf8).unwrap() == lines, "seed {seed}");
     }
     let unmarked = || "a\r\n\u{FEFF}é\n".encode_utf16();
     for bytes in [
@@ -124,35 +105,32 @@ fn a_file_reads_the_same_however_it_was_saved() {
         unmarked().flat_map(u16::to_le_bytes).collect(),
         unmarked().flat_map(u16::to_be_bytes).collect(),
     ] {
-        assert_eq!(rig.read(bytes, Encoding::Utf8).unwrap(), ["a", "é"]);
+        assert_eq!(reader.read(bytes, Encoding::Utf8).unwrap(), ["a", "é"]);
     }
-    assert_eq!(rig.read("1%\r99%\ndone\r", Encoding::Utf8).unwrap(), ["1%\r99%", "done"]);
+    assert_eq!(reader.read("1%\r99%\ndone\r", Encoding::Utf8).unwrap(), ["1%\r99%", "done"]);
     for empty in ["", "\u{FEFF}"] {
-        assert_eq!(rig.read(empty, Encoding::Utf8).unwrap(), [""; 0]);
+        assert_eq!(reader.read(empty, Encoding::Utf8).unwrap(), [""; 0]);
     }
-    assert_eq!(rig.read(b"caf\xE9", Encoding::Latin1).unwrap(), ["café"]);
-    assert_eq!(rig.read(b"caf\xE9", Encoding::Utf8Lossy).unwrap(), ["caf\u{FFFD}"]);
-    assert_eq!(
-        rig.read([&[0; 9000][..], b"after a hole\n"].concat(), Encoding::Utf8).unwrap(),
-        ["after a hole"]
-    );
+    assert_eq!(reader.read(b"caf\xE9", Encoding::Latin1).unwrap(), ["café"]);
+    assert_eq!(reader.read(b"caf\xE9", Encoding::Utf8Lossy).unwrap(), ["caf\u{FFFD}"]);
+    let sparse = [&[0; 9000][..], b"after a hole\n"].concat();
+    assert_eq!(reader.read(sparse, Encoding::Utf8).unwrap(), ["after a hole"]);
 }
 
 #[test]
 fn what_cannot_be_read_is_named_and_the_rest_goes_on() {
-    let mut rig = Rig::new();
-    assert!(rig.read(b"\x1F\x8B\x08", Encoding::Utf8).unwrap_err().contains("text: it is compressed"));
-    assert!(rig.run(&FileSource::new(["*.csv"])).unwrap_err().contains("no regular file matches"));
-    assert!(rig.run(&FileSource::new(["ftp://host/a"])).unwrap_err().contains("not ftp://"));
+    let mut reader = LineReader::with_tasks(1);
+    assert!(reader.read(b"\x1F\x8B\x08", Encoding::Utf8).unwrap_err().contains("text: it is compressed"));
+    assert!(reader.run(&FileSource::new(["*.csv"])).unwrap_err().contains("no regular file matches"));
+    assert!(reader.run(&FileSource::new(["ftp://host/a"])).unwrap_err().contains("not ftp://"));
     let text = [&b"a\n\xFF\n"[..], &vec![b'x'; 40 << 20], b"\nb\npoison\n"].concat();
-    fs::write(rig.path("text"), text).unwrap();
+    fs::write(reader.path("text"), text).unwrap();
     let source = FileSource { max_retries: Some(3), ..FileSource::new(["text"]) };
-    let error = rig.run(&source).unwrap_err();
-    assert!(error.contains("incomplete") && error.contains("byte 2 of"), "{error}");
-    assert_eq!(rig.take(), ["a", "b"]);
+    assert_says(reader.run(&source).unwrap_err(), &["incomplete", "byte 2 of"]);
+    assert_eq!(reader.take(), ["a", "b"]);
 
-    rig.has_dead_letters = true;
-    let seen = rig.run(&source).unwrap();
+    reader.has_dead_letters = true;
+    let seen = reader.run(&source).unwrap();
     let expected =
         ["a", "dead at 2: the line is not UTF-8", "dead at 4: the line is longer", "b", "failed 4 times"];
     assert!(seen.len() == 5 && seen.iter().zip(expected).all(|(seen, part)| seen.contains(part)), "{seen:?}");
@@ -160,107 +138,107 @@ fn what_cannot_be_read_is_named_and_the_rest_goes_on() {
 
 #[test]
 fn a_file_whose_lines_end_with_cr_alone_is_refused() {
-    let rig = Rig::new();
+    let reader = LineReader::with_tasks(1);
     let wide = "\u{FEFF}id\r1\r".encode_utf16().flat_map(u16::to_le_bytes).collect();
     for (bytes, skip_lines) in [(Vec::from("id\r1\r2"), 0), (Vec::from("id\r1\r"), 1), (wide, 1)] {
-        fs::write(rig.path("text"), bytes).unwrap();
-        let error = rig.run(&FileSource { skip_lines, ..FileSource::new(["text"]) }).unwrap_err();
+        fs::write(reader.path("text"), bytes).unwrap();
+        let error = reader.run(&FileSource { skip_lines, ..FileSource::new(["text"]) }).unwrap_err();
         assert!(error.contains("text: its lines end with CR alone"), "{error}");
     }
 }
 
 #[test]
 fn a_finite_job_reads_everything_again_unless_it_resumes() {
-    let rig = Rig { tasks: 3, ..Rig::new() };
-    fs::create_dir(rig.path("in[1]")).unwrap();
+    let reader = LineReader::with_tasks(3);
+    fs::create_dir(reader.path("in[1]")).unwrap();
     (0..100).for_each(|file| {
-        append(rig.path(&format!("in[1]/{file}")), format!("head\n{}", numbered(file..file + 1)))
+        append(reader.path(&format!("in[1]/{file}")), format!("head\n{}", numbered(file..file + 1)))
     });
-    append(rig.path("in[1]/.swap"), "hidden\nhidden\n");
+    append(reader.path("in[1]/.swap"), "hidden\nhidden\n");
     let source = FileSource { skip_lines: 1, ..FileSource::new(["in[1]", "in*/1*"]) };
     let resuming = FileSource { resume: Some(true), ..source.clone() };
     for source in [&source, &source, &resuming] {
-        assert!(!rig.path("storm-local").exists());
-        rig.start(source).wait(PATIENCE).unwrap();
-        rig.expect(&numbered(0..100));
+        assert!(!reader.path("storm-local").exists());
+        reader.start(source).wait(PATIENCE).unwrap();
+        reader.expect(&numbered(0..100));
     }
-    append(rig.path("in[1]/7"), "open");
-    assert_eq!(rig.run(&resuming).unwrap(), ["open"]);
-    append(rig.path("in[1]/7"), "\r\nnext\n");
-    assert_eq!(rig.run(&resuming).unwrap(), ["next"]);
+    append(reader.path("in[1]/7"), "open");
+    assert_eq!(reader.run(&resuming).unwrap(), ["open"]);
+    append(reader.path("in[1]/7"), "\r\nnext\n");
+    assert_eq!(reader.run(&resuming).unwrap(), ["next"]);
 }
 
 #[test]
 fn every_line_comes_once_through_rotations_restarts_and_rebalances() {
     for (seed, pattern) in (0..).zip(["app.log", "app.log*"].repeat(3)) {
-        let (mut rig, mut random) = (Rig::new(), fastrand::Rng::with_seed(seed));
-        let (log, source) = (rig.path("app.log"), following(pattern));
-        let (mut running, mut written) = (rig.start(&source), 0);
+        let (mut reader, mut random) = (LineReader::with_tasks(1), fastrand::Rng::with_seed(seed));
+        let (log, saved, source) = (reader.path("app.log"), reader.path("saved"), following(pattern));
+        let (mut running, mut written) = (reader.start(&source), 0);
         let mut write = |count| {
             written += count;
             append(&log, numbered(written - count..written));
             numbered(written - count..written)
         };
-        rig.expect(&write(10));
+        reader.expect(&write(10));
         for round in 0..8 {
             let is_down = random.bool();
             if is_down {
                 running.kill(PATIENCE).unwrap();
             }
-            let (before, rotated) = (write(random.usize(1..9000)), rig.path(&format!("app.log.{round}")));
+            let (before, rotated) = (write(random.usize(1..9000)), reader.path(&format!("app.log.{round}")));
             match random.u8(..3) {
                 0 => fs::rename(&log, rotated).unwrap(),
                 1 => drop((fs::copy(&log, rotated).unwrap(), fs::File::create(&log).unwrap())),
-                _ => drop((fs::copy(&log, rig.path("saved")).unwrap(), fs::rename(rig.path("saved"), &log))),
+                _ => drop((fs::copy(&log, &saved).unwrap(), fs::rename(&saved, &log))),
             }
             let after = write(random.usize(1..9000));
             if is_down {
-                rig.tasks = random.u32(1..4);
-                running = rig.start(&source);
+                reader.tasks = random.u32(1..4);
+                running = reader.start(&source);
             }
-            rig.expect(&(before + &after));
+            reader.expect(&(before + &after));
         }
         running.kill(PATIENCE).unwrap();
-        assert_eq!(rig.take(), [""; 0], "seed {seed}");
+        assert_eq!(reader.take(), [""; 0], "seed {seed}");
     }
 }
 
 #[test]
 fn a_copy_that_lacks_the_newest_lines_is_not_read_again() {
-    let rig = Rig::new();
-    append(rig.path("app.log"), numbered(0..500));
-    let running = rig.start(&following("app.log*"));
-    rig.expect(&numbered(0..500));
-    fs::copy(rig.path("app.log"), rig.path("copy")).unwrap();
-    append(rig.path("app.log"), numbered(500..510));
-    rig.expect(&numbered(500..510));
-    fs::rename(rig.path("copy"), rig.path("app.log.1")).unwrap();
-    fs::write(rig.path("app.log"), numbered(510..520)).unwrap();
-    rig.expect(&numbered(510..520));
+    let reader = LineReader::with_tasks(1);
+    append(reader.path("app.log"), numbered(0..500));
+    let running = reader.start(&following("app.log*"));
+    reader.expect(&numbered(0..500));
+    fs::copy(reader.path("app.log"), reader.path("copy")).unwrap();
+    append(reader.path("app.log"), numbered(500..510));
+    reader.expect(&numbered(500..510));
+    fs::rename(reader.path("copy"), reader.path("app.log.1")).unwrap();
+    fs::write(reader.path("app.log"), numbered(510..520)).unwrap();
+    reader.expect(&numbered(510..520));
     running.kill(PATIENCE).unwrap();
-    assert_eq!(rig.take(), [""; 0]);
+    assert_eq!(reader.take(), [""; 0]);
 }
 
 #[test]
 fn a_followed_line_waits_for_its_end_unless_a_time_is_set() {
-    let rig = Rig::new();
-    append(rig.path("log"), "one\ntw");
-    let running = rig.start(&following("log"));
-    rig.expect("one");
-    append(rig.path("log"), "o\nthree");
-    rig.expect("two");
+    let reader = LineReader::with_tasks(1);
+    append(reader.path("log"), "one\ntw");
+    let running = reader.start(&following("log"));
+    reader.expect("one");
+    append(reader.path("log"), "o\nthree");
+    reader.expect("two");
     running.kill(PATIENCE).unwrap();
-    let _running = rig.start(&FileSource { last_line_secs: Some(1), ..following("log") });
-    rig.expect("three");
+    let _running = reader.start(&FileSource { last_line_secs: Some(1), ..following("log") });
+    reader.expect("three");
 }
 
 #[test]
 fn a_restart_goes_back_to_an_unacked_line_and_repeats_none_after_a_drain() {
-    let rig = Rig::new();
-    append(rig.path("log"), "a\nb\nc\n");
-    let paths = [rig.path("log").display().to_string()];
+    let reader = LineReader::with_tasks(1);
+    append(reader.path("log"), "a\nb\nc\n");
+    let paths = [reader.path("log").display().to_string()];
     let source = FileSource { fields: vec![LineField::Offset], resume: Some(true), ..FileSource::new(paths) };
-    let config = Config::from_iter([("gale.state.store", rig.path("state").display().to_string())]);
+    let config = Config::from_iter([("gale.state.store", reader.path("state").display().to_string())]);
     for (acks, expected) in [([false, true], [0, 2]), ([true, true], [0, 2]), ([false, false], [4, 0])] {
         let mut kit = SpoutKit::with_config(source.spout(), config.clone()).unwrap();
         for (is_acked, offset) in acks.into_iter().zip(expected) {
@@ -275,10 +253,8 @@ fn a_restart_goes_back_to_an_unacked_line_and_repeats_none_after_a_drain() {
 #[test]
 fn relative_paths_are_in_the_submit_directory_and_a_killed_worker_resumes() {
     let cluster = Cluster::start(&[1]);
-    let yaml = "name: copy
-spouts: [{id: lines, className: file-spout, options: {paths: [resources/packed, '*.log'], follow: ${follow}}}]
-bolts: [{id: copy, className: file-bolt, options: {path: out}}]
-streams: [{from: lines, to: copy, grouping: {type: SHUFFLE}}]";
+    let yaml =
+        copy_yaml("options: {paths: [resources/packed, '*.log'], follow: ${follow}}", "options: {path: out}");
     fs::create_dir_all(cluster.path("project/resources")).unwrap();
     append(cluster.path("project/resources/packed"), "packed\n");
     append(cluster.path("a.log"), "first\n");

@@ -1,19 +1,17 @@
 //! Files in S3. The public checks also run on HDFS.
 
-use std::sync::{Arc, Mutex};
-
 use gale::LocalCluster;
 use gale::connectors::BatchOptions;
 use gale::connectors::files::{FileBolt, FileSink, FileSource};
-use gale::prelude::*;
 use gale::trident::{Count, FileLines, Map, Memory, Partitioned, Trident};
 use gale_clients::remote::RemoteOptions;
 use gale_tests::seaweed::Seaweed;
 use gale_tests::stores::conformance::{self, Sink, WRONG_SECRET};
 use gale_tests::stores::{Feed, Server};
-use gale_tests::{PATIENCE, wait_until};
+use gale_tests::{PATIENCE, assert_says, wait_until};
 use serde_json::{Value, json};
 
+use super::reading::LineReader;
 use super::site::Site;
 use super::{exact, numbered};
 
@@ -45,11 +43,8 @@ impl<'a> Sink for Conforming<'a> {
 
     fn stored_keys(&mut self) -> Vec<String> {
         let files = self.site.files("conforming");
-        files
-            .values()
-            .flat_map(|text| text.lines())
-            .map(|line| line.split('\t').next().unwrap().into())
-            .collect()
+        let lines = files.values().flat_map(|text| text.lines());
+        lines.map(|line| line.split('\t').next().unwrap().into()).collect()
     }
 
     fn stop(&mut self) {
@@ -61,81 +56,46 @@ impl<'a> Sink for Conforming<'a> {
     }
 }
 
-#[derive(Clone, Default)]
-pub struct Keep(Arc<Mutex<Vec<String>>>);
-
-impl Bolt for Keep {
-    fn execute(&mut self, input: &Tuple, _: &mut Collector) -> Result<()> {
-        self.0.lock().unwrap().push(format!("{}\n", input.get::<&str>("line")?));
-        Ok(())
-    }
-}
-
-impl Keep {
-    pub fn start(&self, source: FileSource, here: &tempfile::TempDir) -> LocalCluster {
-        let (keep, mut topology) = (self.clone(), TopologyBuilder::new("read"));
-        topology.spout("lines", move || source.spout()).parallelism(2);
-        topology.bolt("keep", move || keep.clone()).shuffle_grouping("lines");
-        LocalCluster::start_from(&topology, 1, here.path()).unwrap()
-    }
-
-    /// Waits for exactly these lines since the last time, in any order.
-    #[track_caller]
-    pub fn expect(&self, text: &str) {
-        wait_until("the lines", || self.0.lock().unwrap().len() >= text.lines().count());
-        let mut lines = std::mem::take(&mut *self.0.lock().unwrap());
-        lines.sort();
-        assert!(
-            lines.concat() == text,
-            "{} lines, from {:?} to {:?}",
-            lines.len(),
-            lines.first(),
-            lines.last()
-        );
-    }
-}
-
 pub fn check_reading(site: &Site, server: &mut Server) {
-    let (here, keep) = (tempfile::tempdir().unwrap(), Keep::default());
+    let reader = LineReader::with_tasks(2);
     site.put("read/a.log", &format!("\u{FEFF}{}", numbered(0..60_000).replace('\n', "\r\n")));
     site.put("read/b c%20+.log", &numbered(60_000..60_010));
     site.put("read/empty.log", "");
     site.put("read/day=1/c.log", numbered(60_010..60_020).trim_end());
-    ["read/_SUCCESS", "read/.d.log", "read/_temporary/e.log"]
-        .iter()
-        .for_each(|path| site.put(path, "hidden\n"));
+    for path in ["read/_SUCCESS", "read/.d.log", "read/_temporary/e.log"] {
+        site.put(path, "hidden\n");
+    }
     for (glob, lines) in
         [("read/", 0..60_010), ("read/**/*.log", 0..60_020), ("read/day=1/c.log", 60_010..60_020)]
     {
-        keep.start(site.source(glob), &here).wait(PATIENCE).unwrap();
-        keep.expect(&numbered(lines));
+        reader.start(&site.source(glob)).wait(PATIENCE).unwrap();
+        reader.expect(&numbered(lines));
     }
-    let refusal = format!("{:#}", keep.start(site.source("read/*.csv"), &here).wait(PATIENCE).unwrap_err());
-    assert!(refusal.contains("no file matches `*.csv`"), "{refusal}");
+    assert_says(reader.run(&site.source("read/*.csv")).unwrap_err(), &["no file matches `*.csv`"]);
 
     let (url, options) = (site.url("read/*.log"), site.remote_options());
     let (trident, counts) = (Trident::new("count"), Memory::new());
     let lines = move || Partitioned::transactional(FileLines::new([&url]).remote(options.clone()));
     let stream = trident.stream("lines", lines).parallelism(2).group_by(["line"]);
     stream.persistent_aggregate(Map::transactional(counts.clone()), Count, "count");
-    LocalCluster::start_from(&trident.build().unwrap(), 1, here.path()).unwrap().wait(PATIENCE).unwrap();
+    LocalCluster::start_from(&trident.build().unwrap(), 1, &reader.path("")).unwrap().wait(PATIENCE).unwrap();
     assert!(counts.entries().len() == 60_010 && counts.entries().iter().all(|&(_, count)| count == 1));
 
     let following = FileSource { follow: true, ..site.source("followed") };
-    let running = keep.start(following.clone(), &here);
+    let running = reader.start(&following);
     site.put("followed/a", &numbered(0..200));
-    keep.expect(&numbered(0..200));
+    reader.expect(&numbered(0..200));
     server.stop();
     wait_until("the cause", || format!("{:?}", running.report()).contains("will try again"));
     server.start();
     site.put("followed/a", &numbered(0..300));
-    keep.expect(&numbered(200..300));
+    reader.expect(&numbered(200..300));
     running.kill(PATIENCE).unwrap();
     site.put("followed/b", &numbered(300..310));
-    let running = keep.start(following, &here);
-    keep.expect(&numbered(300..310));
+    let running = reader.start(&following);
+    reader.expect(&numbered(300..310));
     running.kill(PATIENCE).unwrap();
-    keep.expect("");
+    reader.expect("");
 }
 
 fn wrong_key(server: &Seaweed) -> RemoteOptions {
@@ -162,18 +122,12 @@ fn s3_is_read_and_followed_through_an_outage() {
     let site = Site::s3(&s3);
     check_reading(&site, &mut s3.server);
     let source = FileSource { follow: true, remote: wrong_key(&s3), ..site.source("read") };
-    let refusal = Keep::default().start(source, &tempfile::tempdir().unwrap()).wait(PATIENCE).unwrap_err();
-    let refusal = format!("{refusal:#}");
+    let refusal = LineReader::with_tasks(2).run(&source).unwrap_err();
     assert!(refusal.contains("refuses these keys") && !refusal.contains(WRONG_SECRET), "{refusal}");
 }
 
 #[test]
 fn in_s3_it_is_exact() {
     let mut s3 = Seaweed::start();
-    let site = Site::s3(&s3);
-    exact::check_that_a_file_outlasts_checkpoints(&site);
-    exact::check_rollbacks_and_rescales(&site);
-    exact::check_killed_workers(&site);
-    exact::check_a_replaced_writer(&site);
-    exact::check_an_outage(&site, &mut s3.server);
+    exact::check_all(&Site::s3(&s3), &mut s3.server);
 }

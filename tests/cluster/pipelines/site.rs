@@ -10,6 +10,7 @@ use gale_tests::hdfs::Hdfs;
 use gale_tests::seaweed::Seaweed;
 use gale_tests::wait_for;
 use serde_json::{Value, json};
+use tempfile::TempDir;
 
 pub struct Site {
     /// A path or URL that ends with `/`.
@@ -19,24 +20,32 @@ pub struct Site {
     remote: Option<Remote>,
     /// The address of WebHDFS, which can read a file that is open.
     web: Option<String>,
+    /// The temporary folder of a site on a disk.
+    folder: Option<TempDir>,
 }
 
 impl Site {
-    pub fn disk(folder: impl AsRef<Path>) -> Self {
-        Self { root: format!("{}/", folder.as_ref().display()), options: json!({}), remote: None, web: None }
+    pub fn disk() -> Self {
+        let folder = TempDir::new().unwrap();
+        let root = format!("{}/", folder.path().display());
+        Self { root, options: json!({}), remote: None, web: None, folder: Some(folder) }
     }
 
     pub fn s3(server: &Seaweed) -> Self {
         let (endpoint, id, key) = (server.endpoint(), Seaweed::ACCESS_KEY, Seaweed::SECRET_KEY);
         let options = json!({"endpoint": endpoint, "access_key": id, "secret_key": key});
-        Self { root: server.url(""), options, remote: Some(server.remote()), web: None }
+        Self { root: server.url(""), options, remote: Some(server.remote()), web: None, folder: None }
     }
 
     pub fn hdfs(server: &Hdfs) -> Self {
         let settings = fs::read_to_string(server.server.folder().join("hdfs-site.xml")).unwrap();
         let (_, rest) = settings.split_once("dfs.namenode.http-address</name><value>").unwrap();
         let web = rest.split('<').next().map(str::to_owned);
-        Self { root: server.url(""), options: json!({}), remote: Some(server.remote()), web }
+        Self { root: server.url(""), options: json!({}), remote: Some(server.remote()), web, folder: None }
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.folder.as_ref().expect("the site is on a disk").path()
     }
 
     pub fn url(&self, path: &str) -> String {
@@ -72,12 +81,12 @@ impl Site {
         self.files_where(folder, |_| true)
     }
 
-    /// Those that a reader would take.
+    /// The files that are not hidden, which a reader would take.
     pub fn visible(&self, folder: &str) -> BTreeMap<String, String> {
         self.files_where(folder, |path| !path.split('/').any(|name| name.starts_with(['.', '_'])))
     }
 
-    /// It starts again if a file is moved meanwhile.
+    /// The listing starts again if a file is moved meanwhile.
     fn files_where(&self, folder: &str, is_wanted: fn(&str) -> bool) -> BTreeMap<String, String> {
         let read = |path: String| {
             let bytes = match (&self.remote, &self.web) {

@@ -1,6 +1,8 @@
 //! Each file is a partition for watermarks.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicI64, AtomicUsize};
 
 use gale::LocalCluster;
 use gale::connectors::files::FileSource;
@@ -12,31 +14,46 @@ use super::append;
 
 const SECONDS: usize = 20_000;
 
-#[derive(Default)]
-struct Seen {
-    lines: usize,
-    late: usize,
-    watermark: i64,
+/// A bolt in event time that shows its watermark, counts its inputs, and reports a late one as a loss.
+#[derive(Clone)]
+pub struct Watermarks {
+    field: &'static str,
+    inputs: Arc<AtomicUsize>,
+    late: Arc<AtomicUsize>,
+    watermark: Arc<AtomicI64>,
 }
 
-struct Watch(Arc<Mutex<Seen>>);
+impl Watermarks {
+    pub fn of(field: &'static str) -> Self {
+        Self { field, inputs: Arc::default(), late: Arc::default(), watermark: Arc::default() }
+    }
 
-impl Bolt for Watch {
+    pub fn bolt(&self) -> impl Fn() -> Self + Send + Sync + use<> {
+        let bolt = self.clone();
+        move || bolt.clone()
+    }
+
+    pub fn get(&self) -> i64 {
+        self.watermark.load(SeqCst)
+    }
+}
+
+impl Bolt for Watermarks {
     fn declare(&self, streams: &mut Streams) {
-        streams.checkpointed();
-        streams.event_time(EventTime::field("line"));
+        streams.event_time(EventTime::field(self.field));
     }
 
     fn execute(&mut self, input: &Tuple, out: &mut Collector) -> Result<()> {
-        let time = gale_model::time::millis(input.value("line")?).unwrap();
-        let mut seen = self.0.lock().unwrap();
-        seen.lines += 1;
-        seen.late += usize::from(time < out.watermark());
+        if gale_model::time::millis(input.value(self.field)?).unwrap() < out.watermark() {
+            self.late.fetch_add(1, SeqCst);
+            out.report_loss(format_args!("{input:?} is late"));
+        }
+        self.inputs.fetch_add(1, SeqCst);
         Ok(())
     }
 
     fn watermark(&mut self, out: &mut Collector) -> Result<()> {
-        self.0.lock().unwrap().watermark = out.watermark();
+        self.watermark.store(out.watermark(), SeqCst);
         Ok(())
     }
 }
@@ -48,18 +65,18 @@ fn times(seconds: impl Iterator<Item = usize>) -> String {
 #[test]
 fn no_line_is_late_for_being_in_a_later_file_and_a_still_file_holds_nothing_back() {
     for tasks in [1, 5] {
-        let (here, seen) = (tempfile::tempdir().unwrap(), Arc::new(Mutex::new(Seen::default())));
+        let (here, seen) = (tempfile::tempdir().unwrap(), Watermarks::of("line"));
         (0..3).for_each(|file| append(here.path().join(format!("{file}.log")), times(file..SECONDS + file)));
-        let (source, shared) = (FileSource { follow: true, ..FileSource::new(["*.log"]) }, seen.clone());
+        let source = FileSource { follow: true, ..FileSource::new(["*.log"]) };
         let mut topology = TopologyBuilder::new("times");
         topology.config("gale.watermark.idle.secs", 1);
         topology.spout("lines", move || source.spout()).parallelism(tasks);
-        topology.bolt("watch", move || Watch(shared.clone())).global_grouping("lines");
+        topology.bolt("watch", seen.bolt()).global_grouping("lines");
         let running = LocalCluster::start_from(&topology, 1, here.path()).unwrap();
-        wait_until("the lines", || seen.lock().unwrap().lines == 3 * SECONDS);
+        wait_until("the lines", || seen.inputs.load(SeqCst) == 3 * SECONDS);
         append(here.path().join("1.log"), times(80_000..80_001));
-        wait_until("the watermark", || seen.lock().unwrap().watermark >= 79_999_000);
+        wait_until("the watermark", || seen.get() >= 79_999_000);
         running.kill(PATIENCE).unwrap();
-        assert_eq!(seen.lock().unwrap().late, 0);
+        assert_eq!(seen.late.load(SeqCst), 0);
     }
 }

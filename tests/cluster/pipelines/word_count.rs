@@ -71,22 +71,15 @@ fn no_word_is_missing_after_workers_are_killed_and_every_server_is_restarted() {
     let table = |database: &Database| {
         totals(database.run("SELECT word, count FROM counts").iter().map(|row| row.split_once('|').unwrap()))
     };
+    let in_files = rows.iter().filter(|row| *row != "word,count").map(|row| row.split_once(',').unwrap());
+    let in_kafka =
+        records.iter().map(|it| (it.key_view().unwrap().unwrap(), it.payload_view().unwrap().unwrap()));
     let stores = [
         ("Redis", totals(hash.chunks(2).map(|pair| (&*pair[0], &*pair[1])))),
         ("MySQL", table(&mysql)),
         ("PostgreSQL", table(&postgres)),
-        (
-            "files",
-            totals(rows.iter().filter(|row| *row != "word,count").map(|row| row.split_once(',').unwrap())),
-        ),
-        (
-            "Kafka",
-            totals(
-                records
-                    .iter()
-                    .map(|it| (it.key_view().unwrap().unwrap(), it.payload_view().unwrap().unwrap())),
-            ),
-        ),
+        ("files", totals(in_files)),
+        ("Kafka", totals(in_kafka)),
     ];
     for (store, totals) in stores {
         let missing = (0..written).filter(|n| !totals.contains_key(&format!("w{n}"))).count();

@@ -5,14 +5,13 @@ use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::process::Command;
 
+use super::{append, copy_yaml, files_in, lines_in, numbered, texts_in};
 use gale::connectors::files::{FileBolt, FileFormat, FileSink};
 use gale_tests::stores::Feed;
 use gale_tests::stores::conformance::{self, Sink};
 use gale_tests::{Cluster, gale_command, wait_until};
 use serde_json::{Value, json};
 use tempfile::TempDir;
-
-use super::{append, files_in, lines_in, numbered, texts_in};
 
 fn sink(folder: impl AsRef<Path>, format: FileFormat) -> FileSink {
     FileSink { format, ..FileSink::new(folder.as_ref().display().to_string()) }
@@ -85,8 +84,7 @@ fn each_format_keeps_awkward_values_apart() {
 fn files_roll_by_size_and_while_idle_by_time() {
     let folder = tempfile::tempdir().unwrap();
     let feed = feed(&["n"], FileSink { roll_bytes: 12, roll_secs: 1.0, ..sink(&folder, FileFormat::Csv) });
-    feed.send_all(["1111", "2222", "3333", "longer than a file", "5"].map(|text| (text,)));
-    feed.acked();
+    feed.deliver(["1111", "2222", "3333", "longer than a file", "5"].map(|text| (text,)));
     wait_until("the last file", || files_in(&folder).iter().all(|file| file.extension().unwrap() == "csv"));
     assert_eq!(texts_in(&folder), ["n\n1111\n2222\n", "n\n3333\n", "n\nlonger than a file\n", "n\n5\n"]);
 }
@@ -116,10 +114,7 @@ fn a_dead_writers_files_are_finished_and_no_others_are_touched() {
 fn a_write_that_runs_out_of_room_leaves_no_half_line_and_is_tried_again() {
     let here = Cluster::plan(0, 0);
     append(here.path("in"), numbered(0..20_000));
-    let yaml = "name: copy
-spouts: [{id: lines, className: file-spout, options: {paths: [in]}}]
-bolts: [{id: copy, className: file-bolt, options: {path: out, batch: {max_records: 1000}}}]
-streams: [{from: lines, to: copy, grouping: {type: SHUFFLE}}]";
+    let yaml = copy_yaml("options: {paths: [in]}", "options: {path: out, batch: {max_records: 1000}}");
     append(here.path("copy.yaml"), yaml);
     let mut limited = Command::new("sh");
     limited.args(["-c", r#"trap '' XFSZ; ulimit -f 101; exec "$0" local copy.yaml --local-ttl 0"#]);

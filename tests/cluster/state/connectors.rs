@@ -19,9 +19,9 @@ use crate::kafka::client::Topic;
 const COUNT: i64 = 3000;
 const REFUSALS: [i64; 4] = [500, 1300, 2100, COUNT - 1];
 
-struct Dawdle;
+struct Delay;
 
-impl AsyncBolt for Dawdle {
+impl AsyncBolt for Delay {
     fn declare(&self, streams: &mut Streams) {
         streams.declare(["n"]);
     }
@@ -39,10 +39,10 @@ fn what_async_calls_emit_reaches_the_state_once() {
     let ledger = Ledger::new(REFUSALS);
     let mut topology = ledger.topology("dawdle");
     topology.config("topology.workers", 2).spout("numbers", || Numbers::below(COUNT));
-    topology.bolt("dawdle", || Async::new(Dawdle)).parallelism(2).shuffle_grouping("numbers");
+    topology.bolt("dawdle", || Async::new(Delay)).parallelism(2).shuffle_grouping("numbers");
     LocalCluster::run(&topology, PATIENCE).unwrap();
     ledger.wait_for(0..COUNT);
-    assert!(ledger.books().refusals.is_empty());
+    assert!(ledger.seen().refusals.is_empty());
 }
 
 #[test]
@@ -69,8 +69,7 @@ fn kafka_redis_and_sql_get_every_tuple_that_a_checkpoint_covers() {
     let records =
         topic.read().into_iter().map(|record| record.payload_view::<str>().unwrap().unwrap().to_owned());
     for written in [records.collect(), redis.run("KEYS *"), database.run("SELECT n FROM numbers")] {
-        assert!(
-            BTreeSet::from_iter(written.iter().map(|n| n.parse::<i64>().unwrap())).into_iter().eq(0..COUNT)
-        );
+        let distinct = BTreeSet::from_iter(written.iter().map(|n| n.parse::<i64>().unwrap()));
+        assert!(distinct.into_iter().eq(0..COUNT));
     }
 }

@@ -78,8 +78,7 @@ impl Job {
         publish(&self.folder.join("length"), "").unwrap();
         let length = available(self.start_ms);
         publish(&self.folder.join("length"), &length.to_string()).unwrap();
-        wait_until("the topology to finish", || cluster.gale(["list"]).stdout == "No topologies running.\n");
-        cluster.wait_until_clean();
+        cluster.wait_until_empty();
         // The source would give the same again, so only this shows that the state was not lost on the way.
         assert!(!self.restores().contains(&0), "it started afresh: {:?}", self.restores());
 

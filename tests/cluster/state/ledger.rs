@@ -10,8 +10,8 @@ use gale_tests::wait_until;
 use tempfile::TempDir;
 
 #[derive(Default)]
-pub struct Books {
-    /// Those of the latest durable checkpoint, sorted.
+pub struct Seen {
+    /// The numbers in the latest durable checkpoint, sorted.
     pub committed: Vec<i64>,
     /// How many tuples came, replays too.
     pub executed: usize,
@@ -19,31 +19,31 @@ pub struct Books {
     pub refusals: BTreeSet<i64>,
 }
 
-/// The test's side, which lasts through several runs, as their state store does.
+/// A test's view of the bolt. It lasts through several runs, as their state store does.
 pub struct Ledger {
-    books: Arc<Mutex<Books>>,
+    seen: Arc<Mutex<Seen>>,
     store: TempDir,
 }
 
 impl Ledger {
     pub fn new(refusals: impl IntoIterator<Item = i64>) -> Self {
-        let books = Books { refusals: refusals.into_iter().collect(), ..Books::default() };
-        Self { books: Arc::new(Mutex::new(books)), store: TempDir::new().unwrap() }
+        let seen = Seen { refusals: refusals.into_iter().collect(), ..Seen::default() };
+        Self { seen: Arc::new(Mutex::new(seen)), store: TempDir::new().unwrap() }
     }
 
     /// A topology in which the ledger reads the last field of the component `source`.
     pub fn topology(&self, source: &str) -> TopologyBuilder {
-        let (mut topology, books) = (TopologyBuilder::new("ledger"), Arc::clone(&self.books));
+        let (mut topology, seen) = (TopologyBuilder::new("ledger"), Arc::clone(&self.seen));
         topology.config("gale.state.store", self.store.path().to_str());
         topology.config("topology.state.checkpoint.interval.ms", 50);
-        let keeper =
-            move || Keeper { books: Arc::clone(&books), numbers: Keyed::default(), saved: Vec::new() };
-        topology.bolt("ledger", keeper).global_grouping(source);
+        let bolt =
+            move || LedgerBolt { seen: Arc::clone(&seen), numbers: Keyed::default(), saved: Vec::new() };
+        topology.bolt("ledger", bolt).global_grouping(source);
         topology
     }
 
-    pub fn books(&self) -> MutexGuard<'_, Books> {
-        self.books.lock().unwrap()
+    pub fn seen(&self) -> MutexGuard<'_, Seen> {
+        self.seen.lock().unwrap()
     }
 
     /// Waits for a checkpoint with as many numbers, and asserts that they are these.
@@ -51,20 +51,20 @@ impl Ledger {
     pub fn wait_for(&self, numbers: impl IntoIterator<Item = i64>) {
         let mut expected = Vec::from_iter(numbers);
         expected.sort_unstable();
-        wait_until("a checkpoint with every number", || self.books().committed.len() >= expected.len());
-        let committed = self.books().committed.clone();
+        wait_until("a checkpoint with every number", || self.seen().committed.len() >= expected.len());
+        let committed = self.seen().committed.clone();
         let wrong = committed.iter().zip(&expected).find(|(found, expected)| found != expected);
         assert_eq!((wrong, committed.len()), (None, expected.len()));
     }
 }
 
-struct Keeper {
-    books: Arc<Mutex<Books>>,
+struct LedgerBolt {
+    seen: Arc<Mutex<Seen>>,
     numbers: Keyed<List<i64>>,
     saved: Vec<i64>,
 }
 
-impl Bolt for Keeper {
+impl Bolt for LedgerBolt {
     fn state(&mut self, states: &mut States) {
         states.keep("numbers", &mut self.numbers);
     }
@@ -73,9 +73,9 @@ impl Bolt for Keeper {
         let last = input.values().count() - 1;
         let number = input.get(last).or_else(|_| anyhow::Ok(input.get::<&str>(last)?.parse::<i64>()?))?;
         self.numbers.get_or_default(&input.key()?).push(number);
-        let mut books = self.books.lock().unwrap();
-        books.executed += 1;
-        ensure!(!books.refusals.remove(&number), "the ledger refuses {number}");
+        let mut seen = self.seen.lock().unwrap();
+        seen.executed += 1;
+        ensure!(!seen.refusals.remove(&number), "the ledger refuses {number}");
         Ok(())
     }
 
@@ -86,7 +86,7 @@ impl Bolt for Keeper {
     }
 
     fn committed(&mut self, _: &mut Collector) -> Result<()> {
-        self.books.lock().unwrap().committed.clone_from(&self.saved);
+        self.seen.lock().unwrap().committed.clone_from(&self.saved);
         Ok(())
     }
 }

@@ -3,10 +3,10 @@
 use std::fs;
 use std::path::Path;
 
-use gale_tests::{Cluster, Signal, binary, send, wait_until};
+use gale_tests::{Cluster, Signal, program, send, wait_until};
 
 use super::job::{Job, NAME};
-use crate::pipelines::{append, lines_in};
+use crate::pipelines::{append, copy_yaml, lines_in};
 
 const MISSING: &str = "is missing from this host's gale.state.store";
 
@@ -60,10 +60,9 @@ fn a_store_that_goes_from_under_a_worker_is_not_called_damaged() {
 #[test]
 fn the_progress_of_batches_is_waited_for() {
     let cluster = Cluster::start(&[1]);
-    let mut submit = cluster.command(["submit", "-c", &store_setting(&cluster)]);
-    submit.args(["-c", "topology.spout.max.batch.size=100"]).arg(binary("global-count"));
-    submit.args(["--", "count", "--tuples", "1000000000"]);
-    cluster.spawn(submit).finish().ok();
+    let (store, size) = (store_setting(&cluster), "topology.spout.max.batch.size=100");
+    let submit = ["submit", "-c", &store, "-c", size, &program("global-count")];
+    cluster.gale(submit.into_iter().chain(["--", "count", "--tuples", "1000000000"])).ok();
     let stored = || fs::read_to_string(cluster.path("count")).ok();
     wait_until("a commit", || stored().is_some());
 
@@ -76,10 +75,7 @@ fn the_progress_of_batches_is_waited_for() {
 #[test]
 fn the_positions_of_files_are_waited_for() {
     let cluster = Cluster::start(&[1]);
-    let yaml = "name: copy
-spouts: [{id: lines, className: file-spout, parallelism: 2, options: {paths: ['*.log'], follow: true}}]
-bolts: [{id: copy, className: file-bolt, options: {path: out}}]
-streams: [{from: lines, to: copy, grouping: {type: SHUFFLE}}]";
+    let yaml = copy_yaml("parallelism: 2, options: {paths: ['*.log'], follow: true}", "options: {path: out}");
     append(cluster.path("copy.yaml"), yaml);
     append(cluster.path("a.log"), "first\n");
     cluster.gale(["submit", "copy.yaml", "-c", &store_setting(&cluster)]).ok();

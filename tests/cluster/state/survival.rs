@@ -4,15 +4,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use gale_tests::events::publish;
-use gale_tests::{Cluster, wait_until};
+use gale_tests::{Cluster, assert_says};
 
 use super::job::{Job, NAME};
 use crate::numbers;
 
 fn kill(cluster: &Cluster) {
     cluster.gale(["kill", NAME]).ok();
-    wait_until("the topology to go", || cluster.gale(["list"]).stdout == "No topologies running.\n");
-    cluster.wait_until_clean();
+    cluster.wait_until_empty();
 }
 
 fn files_in(folder: &Path) -> Vec<PathBuf> {
@@ -23,7 +22,7 @@ fn files_in(folder: &Path) -> Vec<PathBuf> {
 #[test]
 fn a_store_is_required_and_spouts_that_cannot_rewind_are_named() {
     let cluster = Cluster::start(&[]);
-    let submit = |options: &[&str]| cluster.spawn(numbers::submit(&cluster, 1, options)).finish();
+    let submit = |options: &[&str]| numbers::submit(&cluster, 1, options).finish();
     let (checkpoints, refusal) = ("gale.checkpoints=true", "keeps checkpoints in a state store");
     submit(&["-c", checkpoints]).refused(refusal);
     submit(&["-c", checkpoints, "-c", "gale.state.store=nfs://host/state"])
@@ -33,11 +32,8 @@ fn a_store_is_required_and_spouts_that_cannot_rewind_are_named() {
 
     let store = format!("gale.state.store={}", cluster.path("store").display());
     let warned = submit(&["-c", checkpoints, "-c", &store, "-c", "topology.name=other"]);
-    assert!(
-        warned
-            .stderr
-            .contains("`numbers` cannot rewind to a checkpoint, so state counts its tuples at least once")
-    );
+    let warning = "`numbers` cannot rewind to a checkpoint, so state counts its tuples at least once";
+    assert_says(&warned.stderr, &[warning]);
     warned.ok();
 }
 

@@ -16,7 +16,7 @@ use tokio::time::sleep;
 use super::{assert_failed, assert_refused};
 
 #[derive(Default)]
-struct World {
+struct Calls {
     is_open: AtomicBool,
     running: AtomicUsize,
     most_running: AtomicUsize,
@@ -25,9 +25,9 @@ struct World {
 }
 
 /// Does as its input says, and emits the input's number.
-struct Obedient(Arc<World>);
+struct Scripted(Arc<Calls>);
 
-impl AsyncBolt for Obedient {
+impl AsyncBolt for Scripted {
     fn declare(&self, streams: &mut Streams) {
         streams.declare(["n"]).declare_stream("other", ["n"]);
     }
@@ -38,13 +38,13 @@ impl AsyncBolt for Obedient {
     }
 
     async fn execute(&self, input: &Tuple<'_>, out: &mut Emits) -> Result<()> {
-        let (world, n) = (&self.0, input.get::<u64>("n")?);
+        let (calls, n) = (&self.0, input.get::<u64>("n")?);
         out.emit((n,));
         out.emit_on("other", (n,));
-        world.most_running.fetch_max(world.running.fetch_add(1, SeqCst) + 1, SeqCst);
+        calls.most_running.fetch_max(calls.running.fetch_add(1, SeqCst) + 1, SeqCst);
         match input.get("order")? {
             "wait" => {
-                while !world.is_open.load(SeqCst) {
+                while !calls.is_open.load(SeqCst) {
                     sleep(Duration::from_millis(5)).await;
                 }
             }
@@ -52,33 +52,33 @@ impl AsyncBolt for Obedient {
             "fail" => bail!("as ordered"),
             "stray" => out.emit_on("undeclared", (n,)),
             "panic" => panic!("as ordered"),
-            "call" if !world.is_open.load(SeqCst) => {
+            "call" if !calls.is_open.load(SeqCst) => {
                 return Err(Fault::outage(anyhow!("it is closed")).into());
             }
             _ => {}
         }
-        world.running.fetch_sub(1, SeqCst);
-        world.finished.fetch_add(1, SeqCst);
+        calls.running.fetch_sub(1, SeqCst);
+        calls.finished.fetch_add(1, SeqCst);
         Ok(())
     }
 }
 
-fn start(config: &Config, tune: fn(Async<Obedient>) -> Async<Obedient>) -> (Feed, Arc<World>) {
-    let world = Arc::<World>::default();
-    let shared = Arc::clone(&world);
-    let bolt = move || tune(Async::new(Obedient(Arc::clone(&shared))).timeout(PATIENCE));
-    (Feed::with_config(&["order", "n"], config, bolt), world)
+fn start(config: &Config, tune: fn(Async<Scripted>) -> Async<Scripted>) -> (Feed, Arc<Calls>) {
+    let calls = Arc::<Calls>::default();
+    let shared = Arc::clone(&calls);
+    let bolt = move || tune(Async::new(Scripted(Arc::clone(&shared))).timeout(PATIENCE));
+    (Feed::with_config(&["order", "n"], config, bolt), calls)
 }
 
 #[test]
 fn calls_run_at_once_up_to_the_limit() {
-    let (feed, world) = start(&Config::new(), |bolt| bolt.concurrency(30));
+    let (feed, calls) = start(&Config::new(), |bolt| bolt.concurrency(30));
     feed.send_all((0..5000).map(|n| ("wait", n)));
-    wait_until("30 calls", || world.running.load(SeqCst) == 30);
-    world.is_open.store(true, SeqCst);
+    wait_until("30 calls", || calls.running.load(SeqCst) == 30);
+    calls.is_open.store(true, SeqCst);
     feed.finish().unwrap();
     assert_eq!(feed.state().acked, 5000);
-    assert_eq!((feed.take_output().len(), world.most_running.load(SeqCst)), (5000, 30));
+    assert_eq!((feed.take_output().len(), calls.most_running.load(SeqCst)), (5000, 30));
 }
 
 #[test]
@@ -86,10 +86,10 @@ fn results_overtake_a_slow_call_unless_they_are_ordered() {
     let tunes: [(fn(_) -> _, _); 2] =
         [(|bolt| bolt, ["[1]", "[2]", "[0]"]), (Async::ordered, ["[0]", "[1]", "[2]"])];
     for (tune, expected) in tunes {
-        let (feed, world) = start(&Config::new(), tune);
+        let (feed, calls) = start(&Config::new(), tune);
         feed.send_all([("wait", 0), ("go", 1), ("go", 2)]);
-        wait_until("the quick calls", || world.finished.load(SeqCst) == 2);
-        world.is_open.store(true, SeqCst);
+        wait_until("the quick calls", || calls.finished.load(SeqCst) == 2);
+        calls.is_open.store(true, SeqCst);
         assert_eq!(feed.acked(), expected);
     }
 }
@@ -123,18 +123,18 @@ fn a_panic_makes_the_task_anew() {
 #[test]
 fn an_outage_holds_tuples_past_the_message_timeout() {
     let config = Config::from_iter([("topology.message.timeout.secs", 3)]);
-    let (feed, world) = start(&config, |bolt| bolt.concurrency(10).ordered());
+    let (feed, calls) = start(&config, |bolt| bolt.concurrency(10).ordered());
     feed.send_all((0..1000).map(|n| ("call", n)));
     feed.wait_for_error("will try again: it is closed");
     // The passing of the timeout is what is tested.
     std::thread::sleep(Duration::from_secs(5));
     assert!(feed.cluster.report().component("subject").unwrap().counts.executed < 1000);
-    world.is_open.store(true, SeqCst);
+    calls.is_open.store(true, SeqCst);
     assert_eq!(feed.acked(), Vec::from_iter((0..1000).map(|n| format!("[{n}]"))));
 }
 
 #[test]
 fn a_failed_prepare_stops_the_start() {
-    let world = Arc::new(World { cannot_prepare: true, ..World::default() });
-    assert_refused(&Feed::start(&["n"], move || Async::new(Obedient(Arc::clone(&world)))), "no client today");
+    let calls = Arc::new(Calls { cannot_prepare: true, ..Calls::default() });
+    assert_refused(&Feed::start(&["n"], move || Async::new(Scripted(Arc::clone(&calls)))), "no client today");
 }

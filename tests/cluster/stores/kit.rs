@@ -10,7 +10,7 @@ use gale::connectors::kit::{Batch, Batched, Connector};
 use gale::connectors::{BatchOptions, Fault};
 use gale::{Context, Result, Streams};
 use gale_tests::stores::Feed;
-use gale_tests::{PATIENCE, wait_until};
+use gale_tests::{PATIENCE, assert_says, wait_until};
 
 use super::{assert_refused, batches_of};
 
@@ -113,9 +113,8 @@ fn each_good_record_is_written_and_emitted_once_and_in_order() {
         let good = Vec::from_iter(numbers.iter().copied().filter(|&n| n > 0));
         assert_eq!(service.requests.lock().unwrap().concat(), good);
         assert_eq!(feed.take_output(), Vec::from_iter(good.iter().map(|n| format!("[{n}]"))));
-        assert!(
-            feed.state().failed.iter().copied().eq((0..numbers.len()).filter(|&place| numbers[place] < 0))
-        );
+        let bad = (0..numbers.len()).filter(|&place| numbers[place] < 0);
+        assert!(feed.state().failed.iter().copied().eq(bad));
     }
 }
 
@@ -143,7 +142,7 @@ fn a_kill_during_an_outage_ends_and_says_what_was_held() {
     feed.send_all((0..1000).map(|n| (n,)));
     feed.wait_for_error("the service is down");
     let error = feed.cluster.kill(Duration::from_millis(200)).unwrap_err().to_string();
-    assert!(error.contains("`subject` still held"), "{error}");
+    assert_says(error, &["`subject` still held"]);
     assert!(feed.cluster.ends_within(PATIENCE));
 }
 

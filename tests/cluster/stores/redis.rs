@@ -199,8 +199,7 @@ fn a_shared_command_that_is_refused_is_sent_singly_and_in_order() {
 fn a_batch_longer_than_a_pipeline_is_split() {
     let redis = Redis::start("");
     let feed = counter(&redis, batches_of(25_000));
-    feed.send_all((0..25_000).map(|n| ((n % 12_500).to_string(),)));
-    feed.acked();
+    feed.deliver((0..25_000).map(|n| ((n % 12_500).to_string(),)));
     assert_eq!([redis.run("DBSIZE"), redis.run("GET 0"), redis.run("GET 12499")], [["12500"], ["2"], ["2"]]);
 }
 

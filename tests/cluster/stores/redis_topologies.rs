@@ -26,8 +26,7 @@ fn increments_follow_a_slot_that_moves_and_none_is_doubled() {
     let counter = RedisIncrement::new(RedisServer::cluster([nobody, other.url()]), "key");
     let feed = Feed::start(&["key"], move || counter.bolt());
     let count = || {
-        feed.send_all([("{a}moved",), ("b",), ("{a}left",), ("c",)].repeat(100));
-        feed.acked();
+        feed.deliver([("{a}moved",), ("b",), ("{a}left",), ("c",)].repeat(100));
     };
     let migrate = |key: &str| {
         from.run(&format!("MIGRATE 127.0.0.1 {} {key} 0 60000 AUTH {}", to.server.port, Redis::PASSWORD));
@@ -39,14 +38,12 @@ fn increments_follow_a_slot_that_moves_and_none_is_doubled() {
     migrate("{a}moved");
     count();
     migrate("{a}left");
-    [to, from, other]
-        .iter()
-        .for_each(|node| _ = node.run(&format!("CLUSTER SETSLOT {slot} NODE {}", id(to))));
+    for node in [to, from, other] {
+        node.run(&format!("CLUSTER SETSLOT {slot} NODE {}", id(to)));
+    }
     count();
-    assert_eq!(
-        [to.run("GET {a}moved"), to.run("GET {a}left"), to.run("GET b"), other.run("GET c")],
-        [["300"]; 4]
-    );
+    let counts = [to.run("GET {a}moved"), to.run("GET {a}left"), to.run("GET b"), other.run("GET c")];
+    assert_eq!(counts, [["300"]; 4]);
     assert_eq!(feed.errors(), [""; 0]);
 
     let mistaken = Feed::start(&FIELDS, lists(RedisServer::new(other.url())));
@@ -56,10 +53,7 @@ fn increments_follow_a_slot_that_moves_and_none_is_doubled() {
 #[test]
 fn writes_follow_a_sentinels_failover() {
     let mut master = Redis::start("");
-    let replica = Redis::start(&format!("replicaof 127.0.0.1 {}", master.server.port));
-    wait_until("the replica", || replica.says("INFO replication", "master_link_status:up"));
-    let sentinel = Redis::sentinel("main", &master);
-    wait_until("the sentinel", || sentinel.says("SENTINEL REPLICAS main", &replica.server.port.to_string()));
+    let [replica, sentinel] = master.replica_and_sentinel();
     let server = |name: &str| RedisServer {
         password: Some(Redis::PASSWORD.into()),
         database: Some(2),
@@ -68,12 +62,10 @@ fn writes_follow_a_sentinels_failover() {
     assert_refused(&Feed::start(&FIELDS, lists(server("other"))), "knows no master `other`");
 
     let feed = Feed::start(&FIELDS, lists(server("main")));
-    feed.send(("k", "before"));
-    feed.acked();
+    feed.deliver([("k", "before")]);
     wait_until("the copy", || replica.run("-n 2 LLEN k") == ["1"]);
     master.server.stop();
-    feed.send(("k", "after"));
-    feed.acked();
+    feed.deliver([("k", "after")]);
     assert_eq!(replica.run("-n 2 LRANGE k 0 -1"), ["before", "after"]);
 }
 
@@ -111,8 +103,7 @@ fn tls_checks_both_certificates() {
         Feed::start(&FIELDS, lists(RedisServer { tls, ..RedisServer::new(url) }))
     };
     let feed = trusting("ca.crt");
-    feed.send(("k", "v"));
-    feed.acked();
+    feed.deliver([("k", "v")]);
     assert_eq!(redis.run("LRANGE k 0 -1"), ["v"]);
     assert_refused(&trusting("stranger.crt"), "invalid peer certificate");
     assert_refused(&trusting("absent.crt"), "absent.crt");

@@ -105,8 +105,7 @@ fn names_and_values_stay_text(database: &Database) {
     };
     database.run(&format!("CREATE TABLE {quoted_table} ({quoted_column} TEXT)"));
     let feed = insert(database, &format!("{schema}.{table}"), &[column]);
-    feed.send((value,));
-    feed.acked();
+    feed.deliver([(value,)]);
     assert_eq!(database.run(&format!("SELECT * FROM {quoted_table}")), [value]);
 }
 
@@ -151,8 +150,7 @@ fn a_key_that_is_spelt_two_ways_is_one_row(database: &Database) {
     assert_failed(&feed, &[2, 4], "field `k` is null");
     // With nothing but the key, an upsert is an insert that skips rows which exist.
     let feed = upsert(&["k"], SqlUpsert { batch: batches_of(2), ..spelt });
-    feed.send_all([(3,), (4,)]);
-    feed.acked();
+    feed.deliver([(3,), (4,)]);
     assert_eq!(database.run("SELECT * FROM spelt ORDER BY k"), ["1|2", "2|4", "3|6", "4|NULL"]);
 
     let collation = if database.dialect == Dialect::MySql { "COLLATE utf8mb4_bin" } else { "" };
@@ -161,12 +159,9 @@ fn a_key_that_is_spelt_two_ways_is_one_row(database: &Database) {
         ("padded", format!("CHAR(2) {collation}"), ["a ", "a"]),
     ] {
         database.run(&format!("CREATE TABLE {table} (k {key} PRIMARY KEY, v INT)"));
-        let feed = upsert(
-            &["k", "v"],
-            SqlUpsert { batch: batches_of(2), ..SqlUpsert::new(server(database), table, ["k"]) },
-        );
-        feed.send_all(spellings.into_iter().zip(1..));
-        feed.acked();
+        let options = SqlUpsert { batch: batches_of(2), ..SqlUpsert::new(server(database), table, ["k"]) };
+        let feed = upsert(&["k", "v"], options);
+        feed.deliver(spellings.into_iter().zip(1..));
         assert_eq!(database.run(&format!("SELECT v FROM {table}")), ["2"]);
     }
 }
@@ -192,8 +187,7 @@ fn a_bad_setup_is_named(database: &Database) {
 fn a_dropped_table_is_waited_for(database: &Database) {
     database.run("CREATE TABLE renamed (k INT)");
     let feed = insert(database, "renamed", &["k"]);
-    feed.send((1,));
-    feed.acked();
+    feed.deliver([(1,)]);
     database.run("DROP TABLE renamed");
     feed.send((2,));
     feed.wait_for_error("renamed");

@@ -46,10 +46,9 @@ fn a_write_that_timed_out_is_not_made_later(database: &Database) {
     let mut holder = holder.stderr(Stdio::null()).stdout(Stdio::null()).spawn().unwrap();
     wait_until("the lock", || !database.run(sessions).is_empty());
     let batch = BatchOptions { timeout_secs: 1.5, ..BatchOptions::default() };
-    let feed = upsert(
-        &["k", "n"],
-        SqlUpsert { add: vec!["n".into()], batch, ..SqlUpsert::new(server(database), "locked", ["k"]) },
-    );
+    let adding =
+        SqlUpsert { add: vec!["n".into()], batch, ..SqlUpsert::new(server(database), "locked", ["k"]) };
+    let feed = upsert(&["k", "n"], adding);
     feed.send((1, 1));
     feed.wait_for_error("will try again");
     database.run(&format!("{end}({})", database.run(sessions)[0]));
@@ -76,8 +75,7 @@ fn mysql_tables_that_would_go_wrong_are_refused(database: &Database) {
     }
     let feed =
         upsert(&["k", "v"], SqlUpsert { case_insensitive_keys: true, batch: batches_of(2), ..on("loose") });
-    feed.send_all([("the", 1), ("The", 2)]);
-    feed.acked();
+    feed.deliver([("the", 1), ("The", 2)]);
     assert_eq!(database.run("SELECT v FROM loose"), ["2"]);
 }
 

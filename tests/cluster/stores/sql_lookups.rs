@@ -36,12 +36,11 @@ pub fn check(database: &Database) {
     let newest = "SELECT name /* ? */ FROM pets WHERE owner = ? AND name <> '?''?' AND born > ? \
                   ORDER BY born DESC LIMIT 1 -- or ?";
     let feed = start(lookup(newest, &["id", "tag"]));
-    feed.send_all([(1, "2019-01-01"), (1, "2023-01-01")]);
-    assert_eq!(feed.acked(), [r#"["2019-01-01", "Bo"]"#]);
+    assert_eq!(feed.deliver([(1, "2019-01-01"), (1, "2023-01-01")]), [r#"["2019-01-01", "Bo"]"#]);
 
     let feed = start(lookup("SELECT COUNT(*) FROM pets WHERE name = ?", &["id"]));
-    feed.send_all([(json!(0), 0), (json!("' OR ''='"), 1), (json!("Bo"), 2)]);
-    assert_eq!(feed.acked(), ["[0, 0]", "[1, 0]", "[2, 1]"]);
+    let names = [(json!(0), 0), (json!("' OR ''='"), 1), (json!("Bo"), 2)];
+    assert_eq!(feed.deliver(names), ["[0, 0]", "[1, 0]", "[2, 1]"]);
 
     assert_refused(&start(lookup("SELECT name FROM pets WHERE owner = ?", &["id", "tag"])), "1 placeholders");
     assert_refused(&start(lookup("SELECT * FROM pets WHERE owner = ?", &["id"])), "3 columns");

@@ -99,10 +99,8 @@ pub fn check(database: &Database) {
         );
     }
     let types = types(database.dialect);
-    let tables = types
-        .iter()
-        .enumerate()
-        .map(|(index, (name, _))| format!("CREATE TABLE type{index} (id INT, v {name});"));
+    let tables =
+        (0..).zip(&types).map(|(index, (name, _))| format!("CREATE TABLE type{index} (id INT, v {name});"));
     database.run(&String::from_iter(tables));
     for (index, (name, cases)) in types.iter().enumerate() {
         let feed = insert(database, &format!("type{index}"), &["id", "v"]);
@@ -110,12 +108,8 @@ pub fn check(database: &Database) {
         let refused = Vec::from_iter((0..cases.len()).filter(|&id| cases[id].1.is_none()));
         assert_eq!(feed.settle(), refused, "{name}: {:?}", feed.errors());
 
-        let lookup = SqlLookup::new(
-            server(database),
-            format!("SELECT v FROM type{index} WHERE id = ?"),
-            ["id"],
-            ["v"],
-        );
+        let query = format!("SELECT v FROM type{index} WHERE id = ?");
+        let lookup = SqlLookup::new(server(database), query, ["id"], ["v"]);
         let feed = Feed::start(&["id"], move || lookup.bolt());
         feed.send_all((0..cases.len()).map(|id| (id,)));
         let expected = cases.iter().filter_map(|(_, found)| found.map(|found| format!("[{found}]")));

@@ -2,10 +2,9 @@
 
 use std::fs;
 use std::os::unix::process::CommandExt;
-use std::process::Command;
 
 use gale_tests::web::{Web, announced_url, token};
-use gale_tests::{Cluster, Signal, free_port, occupy, wait_until};
+use gale_tests::{Cluster, Signal, assert_says, free_port, occupy, wait_until};
 use serde_json::json;
 
 use super::http::{Client, pick};
@@ -82,13 +81,8 @@ fn with_credentials_each_token_allows_its_own_part_until_it_expires() {
     let viewer = Client::secured(&cluster, &logviewer);
     assert!(viewer.get("/").headers.contains("www-authenticate: basic"));
     viewer.with_token(&cluster, false).get("/").refused(403, "gale token --admin");
-    assert!(
-        viewer
-            .with(["--user", &format!("me:{}", token(&cluster, true))])
-            .get("/")
-            .ok()
-            .contains("worker.log")
-    );
+    let with_password = viewer.with(["--user", &format!("me:{}", token(&cluster, true))]);
+    assert_says(with_password.get("/").ok(), &["worker.log"]);
 
     let brief = nobody.with(["--oauth2-bearer", cluster.gale(["token", "--expires", "1s"]).ok().trim()]);
     wait_until("the token to expire", || brief.get(SUMMARY).body.contains("has expired"));
@@ -112,9 +106,7 @@ fn with_credentials_each_token_allows_its_own_part_until_it_expires() {
     assert_eq!(pick(&browser.json("/api/session"), "role sign_in"), json!([null, true]));
 
     let certify = "req -x509 -newkey rsa:2048 -nodes -subj /CN=ui -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem";
-    let mut openssl = Command::new("openssl");
-    openssl.args(certify.split(' '));
-    cluster.spawn(openssl).finish().ok();
+    cluster.shell(&format!("openssl {certify}"));
     let open =
         Web::ui(&cluster, &["gale.ui.anonymous.read=true", "ui.actions.enabled=false", "gale.ui.tls.dir=."]);
     let anyone = Client::at(&open.url).with(["--cacert", cluster.path("cert.pem").to_str().unwrap()]);
@@ -125,17 +117,13 @@ fn with_credentials_each_token_allows_its_own_part_until_it_expires() {
 
 #[test]
 fn gale_dev_serves_the_ui_and_its_logs_on_another_port_if_its_own_is_taken() {
-    let (cluster, port) = (Cluster::plan(0, 1), free_port());
+    let (cluster, port) = (Cluster::plan_dev(&[]), free_port());
     let _taken = occupy(port);
-    cluster.configure("nimbus.thrift.port", json!(cluster.nimbus_ports[0]));
-    cluster.configure("supervisor.thrift.port", json!(free_port()));
     let mut dev = cluster.daemon("dev", port, &[&format!("ui.port={port}"), "ui.host=0.0.0.0"]);
     dev.start();
     let client = Client::at(&announced_url(&dev));
-    assert!(
-        client.url.starts_with("http://127.0.0.1:")
-            && dev.stderr().contains(&format!("port {port} is not free"))
-    );
+    assert!(client.url.starts_with("http://127.0.0.1:"));
+    assert!(dev.stderr().contains(&format!("port {port} is not free")));
     client.wait_for(SUMMARY, |summary| summary["supervisors"] == 1);
     assert!(client.get("/api/v1/daemondownload?file=dev.log").ok().contains("this nimbus leads"));
     dev.stop(Signal::INT).ok();

@@ -27,13 +27,19 @@ impl Client {
         Self { url: url.to_owned(), options: Vec::new() }
     }
 
-    /// It checks the server's certificate against the cluster's authority, which it saves as docs/prometheus.md does.
+    /// A client that checks the server against the cluster's authority, which it saves as docs/prometheus.md does.
     pub fn secured(cluster: &Cluster, server: &Web) -> Self {
         let authority = cluster.path("gale-authority.pem");
         fs::write(&authority, Credentials::read(&cluster.path("keys/reader")).unwrap().identity.authority)
             .unwrap();
         let client = Self::at(&format!("https://daemon.gale.invalid:{}", server.port));
         client.with(["--connect-to", "::127.0.0.1:", "--cacert", authority.to_str().unwrap()])
+    }
+
+    /// The body at a URL that an answer has given.
+    #[track_caller]
+    pub fn follow(link: &Value) -> String {
+        Self::at(link.as_str().unwrap()).get("").ok()
     }
 
     pub fn with<const N: usize>(&self, options: [&str; N]) -> Self {
@@ -47,9 +53,8 @@ impl Client {
     pub fn command(&self, path: &str) -> Command {
         let mut curl = Command::new("curl");
         curl.args(["--disable", "--silent", "--show-error", "--include", "--globoff", "--path-as-is"]);
-        curl.args(["--noproxy", "*", "--max-time", "100"])
-            .args(&self.options)
-            .arg(format!("{}{path}", self.url));
+        curl.args(["--noproxy", "*", "--max-time", "100"]).args(&self.options);
+        curl.arg(format!("{}{path}", self.url));
         curl
     }
 
@@ -59,11 +64,8 @@ impl Client {
         assert!(output.status.success(), "{path}: {}", String::from_utf8_lossy(&output.stderr));
         let text = String::from_utf8_lossy(&output.stdout);
         let (headers, body) = text.split_once("\r\n\r\n").unwrap();
-        Reply {
-            status: headers[9..12].parse().unwrap(),
-            headers: headers.to_lowercase(),
-            body: body.to_owned(),
-        }
+        let status = headers[9..12].parse().unwrap();
+        Reply { status, headers: headers.to_lowercase(), body: body.to_owned() }
     }
 
     #[track_caller]

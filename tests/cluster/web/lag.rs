@@ -3,9 +3,9 @@
 use std::fs;
 
 use gale::kafka::{KafkaSpoutOptions, Properties};
-use gale_tests::Cluster;
 use gale_tests::kafka::{Broker, PASSWORD, USER};
 use gale_tests::web::Web;
+use gale_tests::{Cluster, assert_says};
 use serde_json::json;
 
 use super::http::Client;
@@ -21,7 +21,7 @@ fn submit(cluster: &Cluster, name: &str, brokers: &str, properties: Properties) 
     let source = KafkaSpoutOptions { properties, ..KafkaSpoutOptions::new(brokers, "watched", ["watched"]) }
         .subscription();
     let settings = [format!("topology.name={name}"), format!("gale.kafka.source={}", json!(source))];
-    cluster.spawn(numbers::submit(cluster, 1, &["-c", &settings[0], "-c", &settings[1]])).finish().ok();
+    numbers::submit(cluster, 1, &["-c", &settings[0], "-c", &settings[1]]).finish().ok();
 }
 
 #[test]
@@ -63,10 +63,6 @@ fn brokers_that_are_down_give_a_reason_and_do_not_fail_a_scrape() {
     client.wait_for(OPEN, |lag| {
         lag["numbers"]["errorInfo"].as_str().is_some_and(|reason| reason.contains(&brokers))
     });
-    assert!(
-        client
-            .get("/metrics")
-            .ok()
-            .contains(r#"gale_kafka_lag_known{topology="open",component="numbers"} 0"#)
-    );
+    let series = r#"gale_kafka_lag_known{topology="open",component="numbers"} 0"#;
+    assert_says(client.get("/metrics").ok(), &[series]);
 }

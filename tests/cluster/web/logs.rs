@@ -5,7 +5,7 @@ use std::io::Write;
 use std::os::unix::fs::symlink;
 
 use gale_tests::web::Web;
-use gale_tests::{Cluster, wait_until};
+use gale_tests::{Cluster, assert_says, wait_until};
 use serde_json::json;
 
 use super::http::{Client, pick};
@@ -14,8 +14,7 @@ use crate::numbers::{self, NAME};
 /// The cluster's running topology's first worker's log: its name, and the file as that worker has it open.
 fn first_log(cluster: &Cluster, workers: usize) -> (String, File) {
     let port = cluster.running_workers(NAME, workers)[0].0;
-    let name =
-        format!("{}/{port}/worker.log", cluster.wait_for(NAME, "its id", |_| true)["id"].as_str().unwrap());
+    let name = format!("{}/{port}/worker.log", cluster.id_of(NAME));
     let file = File::options().append(true).open(cluster.path("logs/workers-artifacts").join(&name)).unwrap();
     (name, file)
 }
@@ -44,9 +43,7 @@ fn both_servers_show_search_and_send_logs_and_nothing_else() {
             pick(&first, "isDaemon matches/0/byteOffset nextByteOffset"),
             json!(["no", text.find("needle"), text.rfind("needle")])
         );
-        assert!(
-            Client::at(first["matches"][0]["logviewerURL"].as_str().unwrap()).get("").ok().contains("needle")
-        );
+        assert_says(Client::follow(&first["matches"][0]["logviewerURL"]), &["needle"]);
         let deep = api.json(&format!("/deepSearch/{topology}?search-string=needle&num-matches=5"));
         assert_eq!(
             pick(&deep, "0/matches/0/fileName 0/matches/0/matches/1/matchString"),
@@ -101,12 +98,8 @@ fn gale_logs_follows_every_worker_through_a_rotation_to_the_topologys_end() {
 
     let prefix = format!("127.0.0.1:{} | ", name.split('/').nth(1).unwrap());
     let written = |output: String| {
-        String::from_iter(
-            output
-                .split_inclusive('\n')
-                .filter_map(|line| line.strip_prefix(&prefix))
-                .filter(|line| line.starts_with("line ")),
-        )
+        let lines = output.split_inclusive('\n').filter_map(|line| line.strip_prefix(&prefix));
+        String::from_iter(lines.filter(|line| line.starts_with("line ")))
     };
     let expected = lines.concat() + "line after\n";
     assert!(written(follower.finish().ok()) == expected);

@@ -32,12 +32,8 @@ fn start_prometheus(cluster: &Cluster, ui: &Web) -> (Process, Client) {
     fs::write(cluster.path("alerts.yml"), deployed("prometheus/alerts.yml")).unwrap();
     fs::write(cluster.path("gale-token"), token(cluster, false) + "\n").unwrap();
     let (mut command, address) = (tool("prometheus"), format!("127.0.0.1:{}", free_port()));
-    command.args([
-        "--config.file=prometheus.yml",
-        "--storage.tsdb.path=tsdb",
-        "--web.listen-address",
-        &address,
-    ]);
+    command.args(["--config.file=prometheus.yml", "--storage.tsdb.path=tsdb"]);
+    command.args(["--web.listen-address", &address]);
     let process = cluster.spawn(command);
     process.wait_for_line("ready to receive web requests");
     (process, Client::at(&format!("http://{address}/api/v1/query")))
@@ -111,11 +107,8 @@ fn its_counts_equal_the_true_ones_and_every_panel_has_data() {
 
     let (text, dashboard) = (scraper.get("/metrics").ok(), deployed("grafana/gale.json"));
     fs::write(cluster.path("metrics"), &text).unwrap();
-    let lint = tool("promtool")
-        .args(["check", "metrics"])
-        .stdin(fs::File::open(cluster.path("metrics")).unwrap())
-        .output()
-        .unwrap();
+    let metrics = fs::File::open(cluster.path("metrics")).unwrap();
+    let lint = tool("promtool").args(["check", "metrics"]).stdin(metrics).output().unwrap();
     assert!(lint.status.success(), "{lint:?}");
     let alerts = deployed("prometheus/alerts.yml");
     let words = alerts.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');

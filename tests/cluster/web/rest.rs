@@ -1,7 +1,7 @@
 //! Storm's REST API.
 
 use gale_tests::web::Web;
-use gale_tests::{Cluster, Signal};
+use gale_tests::{Cluster, Signal, assert_says};
 use serde_json::{Value, json};
 
 use super::http::{Client, pick};
@@ -16,10 +16,7 @@ fn decimal(text: &Value) -> f64 {
 
 #[test]
 fn a_monitoring_script_finds_storms_fields_with_exact_counts() {
-    let mut cluster = Cluster::plan(1, 2);
-    cluster.configure("db.password", json!("hunter2"));
-    cluster.start_daemons();
-    cluster.add_supervisor(3, &[]);
+    let mut cluster = Cluster::plan(1, 2).with("db.password", "hunter2").started(&[3]);
     let (tally, ui) = (numbers::start(&cluster, 2, &["--", "--dislike", "3"]), Web::ui(&cluster, &[]));
     let api = Client::at(&format!("{}/api/v1", ui.url));
     let id = api.json("/topology/summary")["topologies"][0]["id"].as_str().unwrap().to_owned();
@@ -46,17 +43,10 @@ fn a_monitoring_script_finds_storms_fields_with_exact_counts() {
         pick(&page["bolts"][1], "lastError errorHost errorPort errorTime"),
         json!(["", "", null, null])
     );
-    assert!(
-        decimal(&page["bolts"][1]["executeLatency"]) >= 2.0
-            && decimal(&page["spouts"][0]["completeLatency"]) >= 2.0
-    );
+    assert!(decimal(&page["bolts"][1]["executeLatency"]) >= 2.0);
+    assert!(decimal(&page["spouts"][0]["completeLatency"]) >= 2.0);
     assert!(decimal(&page["bolts"][1]["capacity"]) <= 1.0);
-    assert!(
-        Client::at(page["workers"][0]["workerLogLink"].as_str().unwrap())
-            .get("")
-            .ok()
-            .contains("opened first")
-    );
+    assert_says(Client::follow(&page["workers"][0]["workerLogLink"]), &["opened first"]);
     assert_eq!(
         pick(&api.json(&format!("{path}/metrics?window=600&sys=true")), "window spouts/0/acked"),
         json!(["600", n])
@@ -67,10 +57,8 @@ fn a_monitoring_script_finds_storms_fields_with_exact_counts() {
     assert_eq!(pick(&bolt, fields), json!([NAME, "bolt", "numbers", n + 1, n, "3 is not welcome"]));
     assert_eq!(pick(&bolt, "executorStats/0/id boltStats/3/acked"), json!(["[2-2]", n]));
     let spout = api.json(&format!("{path}/component/numbers"));
-    assert!(
-        spout["spoutSummary"][3]["completeLatency"].is_f64()
-            && spout["outputStats"][0]["completeLatency"].is_string()
-    );
+    assert!(spout["spoutSummary"][3]["completeLatency"].is_f64());
+    assert!(spout["outputStats"][0]["completeLatency"].is_string());
     assert_eq!(api.json(&format!("{path}/visualization"))["sink"][":inputs"][0][":grouping"], "FIELDS");
     assert_eq!(api.json(&format!("{path}/lag")), json!({}));
     assert_eq!(
@@ -89,11 +77,8 @@ fn a_monitoring_script_finds_storms_fields_with_exact_counts() {
     assert_eq!(host, json!([env!("CARGO_PKG_VERSION"), 2, 1]));
     assert_eq!(pick(&api.json("/owner-resources"), "owners/0/totalWorkers"), json!([2]));
     let settings = api.json("/cluster/configuration");
-    assert!(
-        settings["ui.port"] == 8080
-            && !format!("{settings}{page}").contains("hunter2")
-            && settings["db.password"].is_string()
-    );
+    assert!(settings["ui.port"] == 8080 && settings["db.password"].is_string());
+    assert!(!format!("{settings}{page}").contains("hunter2"));
 
     api.get("/topology/numbers-9-9").refused(404, r#""error":"404 Not Found""#);
     api.get(&format!("{path}/component/none")).refused(404, "no component `none`");
@@ -141,12 +126,8 @@ fn a_script_changes_log_levels_restarts_a_worker_rebalances_and_kills() {
     topology.post("/rebalance/30", r#"{"numWorkers": 2}"#).refused(400, "rebalanceOptions");
     topology.post("/rebalance/30", r#"{"rebalanceOptions": {"executors": {"snk": 1}}}"#).refused(400, "snk");
     topology.post("/kill/-1", "").refused(400, "whole number");
-    topology
-        .post(
-            "/rebalance/30",
-            r#"{"rebalanceOptions": {"numWorkers": 2, "executors": {"sink": 1}}, "callback": "f"}"#,
-        )
-        .json();
+    let rebalance = r#"{"rebalanceOptions": {"numWorkers": 2, "executors": {"sink": 1}}, "callback": "f"}"#;
+    topology.post("/rebalance/30", rebalance).json();
     topology
         .wait_for("", |page| pick(page, "status workersTotal bolts/1/executors") == json!(["ACTIVE", 2, 1]));
     tally.wait_for_progress();
@@ -170,9 +151,7 @@ fn an_error_links_to_the_log_that_has_it_after_its_task_has_moved() {
     });
     let error = &relay["componentErrors"][0];
     assert_eq!(error["errorPort"], before["workers"][0]["port"]);
-    assert!(
-        Client::at(error["errorWorkerLogLink"].as_str().unwrap()).get("").ok().contains("3 is not welcome")
-    );
+    assert_says(Client::follow(&error["errorWorkerLogLink"]), &["3 is not welcome"]);
 }
 
 #[test]

@@ -1,9 +1,9 @@
 //! Checkpoints and watermarks in the REST API and `gale top`.
 
 use gale::state::Clock;
-use gale_tests::Cluster;
 use gale_tests::events::DISORDER_MS;
 use gale_tests::web::Web;
+use gale_tests::{Cluster, assert_says};
 use serde_json::{Value, json};
 
 use super::http::{Client, pick};
@@ -46,10 +46,7 @@ fn the_rest_api_and_top_show_checkpoints_rollbacks_state_and_watermarks() {
         let text =
             gale_tests::wait_for("a slow checkpoint", || Some(cluster.gale(["top"]).ok()).filter(shows_it));
         println!("{text}");
-        assert!(
-            ["Checkpoint ", "Rollbacks: ", "no luck", "Watermark"].iter().all(|it| text.contains(it)),
-            "{text}"
-        );
+        assert_says(&text, &["Checkpoint ", "Rollbacks: ", "no luck", "Watermark"]);
         let spout = text.lines().find(|line| line.starts_with("events ")).unwrap();
         assert_eq!(spout.split_whitespace().filter(|&cell| cell == "-").count(), 3, "{text}");
     });

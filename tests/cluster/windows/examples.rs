@@ -6,10 +6,9 @@ use std::time::Duration;
 use gale::connectors::files::FileSource;
 use gale::windows::Window;
 use gale::{LocalCluster, TopologyBuilder};
+use gale_tests::PATIENCE;
 use serde_json::{Value, json};
 use tempfile::TempDir;
-
-use super::DEADLINE;
 
 /// 2030-01-01T00:00:00Z
 const START_MS: i64 = 1_893_456_000_000;
@@ -19,14 +18,13 @@ fn run(text: &str, example: impl Fn(FileSource, &str) -> TopologyBuilder) -> Tem
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("input"), text).unwrap();
     let topology = example(FileSource::new(["input"]), ".");
-    LocalCluster::start_from(&topology, 2, folder.path()).unwrap().wait(DEADLINE).unwrap();
+    LocalCluster::start_from(&topology, 2, folder.path()).unwrap().wait(PATIENCE).unwrap();
     folder
 }
 
 /// These fields of each record in one of the folders, sorted.
 fn records(folder: &TempDir, name: &str, fields: &[&str]) -> Vec<Value> {
-    let paths =
-        fs::read_dir(folder.path().join(name)).into_iter().flatten().map(|entry| entry.unwrap().path());
+    let paths = gale_tests::files_in(folder.path().join(name)).into_iter();
     let finished = paths.filter(|path| path.extension().is_some_and(|end| end == "jsonl"));
     let text = String::from_iter(finished.map(|path| fs::read_to_string(path).unwrap()));
     let all = text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());

@@ -3,8 +3,3 @@
 mod examples;
 #[cfg(feature = "all")]
 mod trident;
-
-use std::time::Duration;
-
-/// No test comes near it unless it hangs.
-const DEADLINE: Duration = Duration::from_secs(120);

@@ -5,9 +5,7 @@ use gale::prelude::*;
 use gale::trident::{Combiner, Count, FixedBatchSpout, Map, Sum, Trident};
 use gale::windows::Window;
 use gale_tests::stores::Redis;
-use gale_tests::wait_until;
-
-use super::DEADLINE;
+use gale_tests::{PATIENCE, wait_until};
 
 const END: u64 = 9000;
 const KEYS: u64 = 7;
@@ -17,12 +15,8 @@ fn topology(redis: &Redis, parallelism: u32) -> TopologyBuilder {
     let (trident, map) = (Trident::new("windows"), |name| RedisMap::new(RedisServer::new(redis.url()), name));
     let numbers = || FixedBatchSpout::new(["key", "n"], 37, Vec::from_iter((0..END).map(|n| (n % KEYS, n))));
     let totals = Count.named("size").and(Sum::<u64>::of("n").named("sum"));
-    let windows = trident.stream("numbers", numbers).group_by(["key"]).window(
-        Window::tumbling(100),
-        map("open"),
-        totals,
-    );
-    let windows = windows.parallelism(parallelism);
+    let by_key = trident.stream("numbers", numbers).group_by(["key"]);
+    let windows = by_key.window(Window::tumbling(100), map("open"), totals).parallelism(parallelism);
     windows.group_by(["size"]).persistent_aggregate(Map::opaque(map("sizes")), Count, "windows");
     windows.persistent_aggregate(Map::opaque(map("sums")), Sum::<u64>::of("sum"), "total");
     let mut topology = trident.build().unwrap();
@@ -40,8 +34,8 @@ fn half_full_windows_outlive_killed_workers_and_a_rescale() {
         cluster.stop_worker(worker);
         cluster.restart_worker(worker).unwrap();
     }
-    cluster.kill(DEADLINE).unwrap();
-    LocalCluster::run(&topology(&redis, 5), DEADLINE).unwrap();
+    cluster.kill(PATIENCE).unwrap();
+    LocalCluster::run(&topology(&redis, 5), PATIENCE).unwrap();
 
     // Five keys have 1286 numbers, and two have 1285.
     let sizes = [100, 86, 85].map(|size| redis.run(&format!("HGET sizes {size}")).concat());

@@ -110,11 +110,8 @@ impl<S: Sink> Suite<'_, S> {
     }
 
     fn the_end_of_input_writes_untracked_tuples(&mut self) {
-        let feed = Feed::with_config(
-            &FIELDS,
-            &Config::from_iter([("topology.acker.executors", 0)]),
-            self.sink.bolt(),
-        );
+        let untracked = Config::from_iter([("topology.acker.executors", 0)]);
+        let feed = Feed::with_config(&FIELDS, &untracked, self.sink.bolt());
         self.send(&feed, 1000);
         feed.finish().unwrap();
         assert_eq!(self.assert_stored(), 0);

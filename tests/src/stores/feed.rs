@@ -15,7 +15,7 @@ pub struct Fed {
     pub emitted: usize,
     /// How many were acked.
     pub acked: usize,
-    /// Those that failed or timed out. They are not replayed.
+    /// The tuples that failed or timed out. They are not replayed.
     pub failed: BTreeSet<usize>,
     /// What the bolt has emitted on its default stream.
     pub output: Vec<OwnedRow>,
@@ -56,7 +56,8 @@ impl Feed {
         config: &Config,
         bolt: impl Fn() -> B + Send + Sync + 'static,
     ) -> Result<Self> {
-        let (state, fields) = (Arc::default(), Vec::from_iter(fields.iter().map(|&field| field.to_owned())));
+        let state = Arc::<Mutex<Fed>>::default();
+        let fields = Vec::from_iter(fields.iter().map(|&field| field.to_owned()));
         let (for_spout, for_output) = (Arc::clone(&state), Arc::clone(&state));
         let mut topology = TopologyBuilder::new("feed");
         config.iter().for_each(|(key, value)| _ = topology.config(key, value.clone()));
@@ -64,7 +65,11 @@ impl Feed {
         topology.bolt("subject", bolt).shuffle_grouping("source");
         let subject = topology.description().graph.component("subject");
         if subject.is_some_and(|subject| subject.stream("default").is_some()) {
-            topology.bolt("output", move || Output(Arc::clone(&for_output))).shuffle_grouping("subject");
+            let keep = move |input: &Tuple, _: &mut Collector| {
+                for_output.lock().unwrap().output.push(input.values().into());
+                Ok(())
+            };
+            topology.bolt_fn("output", [], keep).shuffle_grouping("subject");
         }
         Ok(Self { cluster: LocalCluster::start(&topology)?, state })
     }
@@ -116,6 +121,13 @@ impl Feed {
     pub fn acked(&self) -> Vec<String> {
         assert_eq!(self.settle(), [0; 0], "{:?}", self.errors());
         self.take_output()
+    }
+
+    /// Sends tuples, and then does as [`acked`](Self::acked).
+    #[track_caller]
+    pub fn deliver(&self, tuples: impl IntoIterator<Item: Values>) -> Vec<String> {
+        self.send_all(tuples);
+        self.acked()
     }
 
     /// Takes the output so far, each tuple as text.
@@ -177,15 +189,6 @@ impl Spout for Source {
 
     fn fail(&mut self, number: usize, _: &mut SpoutCollector<usize>) -> Result<()> {
         self.0.lock().unwrap().failed.insert(number);
-        Ok(())
-    }
-}
-
-struct Output(Arc<Mutex<Fed>>);
-
-impl Bolt for Output {
-    fn execute(&mut self, input: &Tuple, _: &mut Collector) -> Result<()> {
-        self.0.lock().unwrap().output.push(input.values().into());
         Ok(())
     }
 }

@@ -26,14 +26,18 @@ impl Redis {
         Self::launch(&format!("{common}\nmasterauth {password}\n{settings}"), &[])
     }
 
-    /// Starts a sentinel that watches `master` under this name, and needs no other to fail over.
-    pub fn sentinel(name: &str, master: &Self) -> Self {
-        let (port, password) = (master.server.port, Self::PASSWORD);
+    /// Starts a replica of this server, and a sentinel that watches both as `main` and needs no other to fail over.
+    pub fn replica_and_sentinel(&self) -> [Self; 2] {
+        let (port, password) = (self.server.port, Self::PASSWORD);
+        let replica = Self::start(&format!("replicaof 127.0.0.1 {port}"));
+        wait_until("the replica", || replica.says("INFO replication", "master_link_status:up"));
         let settings = format!(
-            "sentinel monitor {name} 127.0.0.1 {port} 1\nsentinel auth-pass {name} {password}\n\
-             sentinel down-after-milliseconds {name} 1000\nsentinel failover-timeout {name} 3000"
+            "sentinel monitor main 127.0.0.1 {port} 1\nsentinel auth-pass main {password}\n\
+             sentinel down-after-milliseconds main 1000\nsentinel failover-timeout main 3000"
         );
-        Self::launch(&settings, &["--sentinel"])
+        let (sentinel, port) = (Self::launch(&settings, &["--sentinel"]), replica.server.port.to_string());
+        wait_until("the sentinel", || sentinel.says("SENTINEL REPLICAS main", &port));
+        [replica, sentinel]
     }
 
     fn launch(settings: &str, arguments: &[&str]) -> Self {

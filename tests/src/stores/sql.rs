@@ -36,7 +36,7 @@ impl Database {
         let (folder, port) = (tempfile::tempdir().unwrap(), free_port());
         let (command, crash) = match dialect {
             Dialect::MySql => (mariadb(folder.path(), port), Signal::KILL),
-            // This ends its child processes too, without a checkpoint.
+            // SIGQUIT ends PostgreSQL's child processes too, without a checkpoint.
             Dialect::Postgres => (postgres(folder.path(), port), Signal::QUIT),
         };
         let server = Server::launch(folder, port, command, client(dialect, port, "SELECT 1"), crash);
@@ -69,15 +69,8 @@ fn client(dialect: Dialect, port: u16, sql: &str) -> Command {
     match dialect {
         Dialect::MySql => {
             client = Command::new("mariadb");
-            client.args([
-                "--no-defaults",
-                "--default-character-set=utf8mb4",
-                "-BNr",
-                "-ugale",
-                "-Dgale",
-                "-e",
-                sql,
-            ]);
+            client.args(["--no-defaults", "--default-character-set=utf8mb4"]);
+            client.args(["-BNr", "-ugale", "-Dgale", "-e", sql]);
             client.arg(format!("-P{port}")).env("MYSQL_PWD", Database::PASSWORD);
         }
         Dialect::Postgres => {

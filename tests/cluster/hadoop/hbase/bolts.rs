@@ -2,6 +2,7 @@
 
 use gale::connectors::BatchOptions;
 use gale::connectors::hbase::{HBaseBolt, HBaseCounter, HBaseLookup, HBasePut};
+use gale_tests::assert_says;
 use gale_tests::hbase::{HBase, server_of};
 use gale_tests::stores::conformance::{self, FIELDS, Sink};
 use gale_tests::stores::{Feed, Server};
@@ -127,8 +128,7 @@ fn java_reads_each_type(hbase: &mut HBase) {
 
     let mut put: HBasePut = options(&hbase.address(), json);
     put.family = "other".into();
-    let refusal = Feed::start(&fields, move || put.bolt()).refusal();
-    assert!(refusal.contains("Column family other does not exist"), "{refusal}");
+    assert_says(Feed::start(&fields, move || put.bolt()).refusal(), &["Column family other does not exist"]);
 }
 
 fn lookups_read_what_java_has_written(hbase: &mut HBase) {
@@ -160,8 +160,7 @@ fn the_last_tuple_for_a_row_wins(hbase: &mut HBase) {
     hbase.run("create latest f");
     let put = HBasePut::new(hbase.server(), "latest", "key", "f");
     let feed = Feed::start(&FIELDS, move || put.bolt());
-    feed.send_all((0..30_000).map(|number| ((number % 3).to_string(), number)));
-    feed.acked();
+    feed.deliver((0..30_000).map(|number| ((number % 3).to_string(), number)));
     assert_eq!(hbase.run("scan latest f:value:long"), ["0|29997", "1|29998", "2|29999"]);
 }
 

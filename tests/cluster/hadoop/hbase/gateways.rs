@@ -2,6 +2,7 @@
 
 use gale::Result;
 use gale::connectors::hbase::{HBaseCounter, HBaseMap, HBasePut};
+use gale_tests::assert_says;
 use gale_tests::hbase::{HBase, server_of};
 use gale_tests::hdfs::{start_kdc, write_core_site};
 use gale_tests::stores::Feed;
@@ -39,8 +40,7 @@ fn frames_work_and_a_gateway_that_demands_more_is_told_apart() -> Result<()> {
         let put = HBasePut::new(server_of(&gateway), "table", "key", "f");
         let feed = Feed::start(&FIELDS, move || put.bolt());
         feed.send(("key", "value"));
-        let refusal = feed.refusal();
-        assert!(refusal.contains(cause), "{refusal}");
+        assert_says(feed.refusal(), &[cause]);
     };
     assert_refused(tempdir()?, "thrift", &[], "the gateway of `hbase thrift`");
     assert_refused(tempdir()?, "thrift2", &["--compact"], "the compact protocol");
@@ -76,7 +76,6 @@ fn wrong_options_are_refused_without_a_server() {
     ] {
         let mut json = base.clone();
         json[key] = value;
-        let refusal = options::<HBaseCounter>(address, json).check().unwrap_err().to_string();
-        assert!(refusal.contains(cause), "{refusal}");
+        assert_says(options::<HBaseCounter>(address, json).check().unwrap_err().to_string(), &[cause]);
     }
 }

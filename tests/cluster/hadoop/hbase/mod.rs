@@ -9,7 +9,7 @@ use std::fs;
 use gale::Result;
 use gale::connectors::hbase::HBaseMap;
 use gale_tests::hbase::HBase;
-use gale_tests::{Cluster, wait_for};
+use gale_tests::{Cluster, assert_says, wait_for};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -65,8 +65,7 @@ fn the_documented_examples_do_what_their_section_says() -> Result<()> {
     fs::write(here.path("words.txt"), "wind\nsea\nwind\n")?;
     run("hbase-write");
     assert_eq!(hbase.run("scan words totals:count:long seen:offset:int"), ["sea|1|5", "wind|2|9"]);
-    let log = run("hbase-read");
-    assert!(log.contains("[sea, 1, 5]") && log.contains("[wind, 2, 9]"), "{log}");
+    assert_says(run("hbase-read"), &["[sea, 1, 5]", "[wind, 2, 9]"]);
     assert_eq!(page.matches("```yaml\nname: hbase-").count(), 2);
     Ok(())
 }

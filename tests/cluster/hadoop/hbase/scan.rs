@@ -11,7 +11,7 @@ use gale::prelude::*;
 use gale::state::{Checkpoint, Keyed, States};
 use gale_tests::hbase::{HBase, server_of};
 use gale_tests::stores::Feed;
-use gale_tests::{PATIENCE, wait_until};
+use gale_tests::{PATIENCE, assert_fails, wait_until};
 use serde_json::json;
 
 use super::options;
@@ -27,8 +27,7 @@ fn a_scan_emits_each_row_through_failures_outages_and_rollbacks() -> Result<()> 
     hbase.run("create rows f");
     let put = HBasePut::new(hbase.server(), "rows", "key", "f");
     let feed = Feed::start(&["key", "n"], move || put.bolt());
-    feed.send_all((0..ROWS).map(|number| (format!("{number:04}"), number)));
-    feed.acked();
+    feed.deliver((0..ROWS).map(|number| (format!("{number:04}"), number)));
     let json = json!({
         "table": "rows", "family": "f", "columns": ["n"], "types": {"n": "long"},
         "start_row": "0010", "splits": ["0020", "0020\\x00", "1000"], "stop_row": "2990", "page_rows": 10,
@@ -38,26 +37,19 @@ fn a_scan_emits_each_row_through_failures_outages_and_rollbacks() -> Result<()> 
     failed_rows_come_again_and_bad_ones_are_dead_letters(&mut hbase, &scan)
 }
 
-/// Keeps what it gets, but fails the first of every 500 tuples.
-struct Picky(Seen, usize);
-
-impl Bolt for Picky {
-    fn execute(&mut self, input: &Tuple, _: &mut Collector) -> Result<()> {
-        self.1 += 1;
-        ensure!(self.1 % 500 != 1, "not this one");
-        self.0.lock().unwrap().push(format!("{:?}", input.values()));
-        Ok(())
-    }
-}
-
 fn failed_rows_come_again_and_bad_ones_are_dead_letters(hbase: &mut HBase, scan: &HBaseScan) -> Result<()> {
     hbase.run("put rows 0500x f:n:int:1");
     let mut gateway = hbase.gateway(tempfile::tempdir()?, "thrift2", &[]);
     gateway.stop();
     let topology = |scan: HBaseScan, seen: &Seen, takes_dead_letters: bool| {
-        let (mut topology, seen) = (TopologyBuilder::new("scan"), Arc::clone(seen));
+        let (mut topology, seen, mut calls) = (TopologyBuilder::new("scan"), Arc::clone(seen), 0);
         topology.spout("rows", move || scan.spout()).parallelism(3);
-        let mut bolt = topology.bolt("keep", move || Picky(Arc::clone(&seen), 0));
+        let mut bolt = topology.bolt_fn("keep", [], move |input, _| {
+            calls += 1;
+            ensure!(calls % 500 != 1, "the first of every 500 tuples fails");
+            seen.lock().unwrap().push(format!("{:?}", input.values()));
+            Ok(())
+        });
         bolt.shuffle_grouping("rows");
         if takes_dead_letters {
             bolt.shuffle_grouping(("rows", "dead_letter"));
@@ -65,11 +57,8 @@ fn failed_rows_come_again_and_bad_ones_are_dead_letters(hbase: &mut HBase, scan:
         topology
     };
     let seen = Seen::default();
-    let cluster = LocalCluster::start(&topology(
-        HBaseScan { server: server_of(&gateway), ..scan.clone() },
-        &seen,
-        true,
-    ))?;
+    let through_gateway = HBaseScan { server: server_of(&gateway), ..scan.clone() };
+    let cluster = LocalCluster::start(&topology(through_gateway, &seen, true))?;
     wait_until("the outage", || !cluster.report().component("rows").unwrap().errors.is_empty());
     gateway.start();
     cluster.wait(PATIENCE)?;
@@ -78,12 +67,9 @@ fn failed_rows_come_again_and_bad_ones_are_dead_letters(hbase: &mut HBase, scan:
     seen.lock().unwrap().sort();
     assert_eq!(*seen.lock().unwrap(), expected);
 
-    let refusal =
-        |scan| format!("{:#}", LocalCluster::run(&topology(scan, &seen, false), PATIENCE).unwrap_err());
-    assert!(refusal(scan.clone()).contains("the row `0500x` was dropped"));
-    assert!(
-        refusal(HBaseScan { table: "missing".into(), ..scan.clone() }).contains("there is no such table")
-    );
+    let run = |scan| LocalCluster::run(&topology(scan, &seen, false), PATIENCE);
+    assert_fails(run(scan.clone()), "the row `0500x` was dropped");
+    assert_fails(run(HBaseScan { table: "missing".into(), ..scan.clone() }), "there is no such table");
     Ok(())
 }
 

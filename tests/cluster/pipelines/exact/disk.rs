@@ -1,28 +1,30 @@
-//! Those checks on a disk, and the ones that need a disk.
+//! The checks of exactness on a disk, and further ones that need a disk.
+
+use gale_tests::assert_fails;
 
 use super::*;
 use crate::pipelines::{files_in, lines_in};
 
 #[test]
 fn on_a_disk_it_is_exact_through_rollbacks_and_rescales() {
-    let folder = tempfile::tempdir().unwrap();
-    check_rollbacks_and_rescales(&Site::disk(&folder));
-    check_that_a_file_outlasts_checkpoints(&Site::disk(&folder));
+    let site = Site::disk();
+    check_rollbacks_and_rescales(&site);
+    check_that_a_file_outlasts_checkpoints(&site);
 }
 
 #[test]
 fn on_a_disk_it_is_exact_though_workers_are_killed_or_replaced() {
-    let folder = tempfile::tempdir().unwrap();
-    check_killed_workers(&Site::disk(&folder));
-    check_a_replaced_writer(&Site::disk(&folder));
+    let site = Site::disk();
+    check_killed_workers(&site);
+    check_a_replaced_writer(&site);
 }
 
 #[test]
 fn drafts_are_finished_where_they_are_if_the_next_run_writes_elsewhere() {
-    let here = tempfile::tempdir().unwrap();
-    let site = Site::disk(&here);
-    let start =
-        |folder| Pipeline::new(following(site.source("log")), site.sink(folder)).start(here.path(), 1, true);
+    let site = Site::disk();
+    let start = |folder| {
+        Pipeline::new(following(site.source("log")), site.sink(folder)).start(site.folder(), 1, true)
+    };
     let crashing = start("out/old");
     for number in 0..2 {
         append(site.url("log"), numbered(number..number + 1));
@@ -40,14 +42,10 @@ fn drafts_are_finished_where_they_are_if_the_next_run_writes_elsewhere() {
 
 #[test]
 fn a_checkpoint_restored_under_another_name_leaves_the_first_ones_drafts_alone() {
-    let here = tempfile::tempdir().unwrap();
-    let site = Site::disk(&here);
+    let site = Site::disk();
     let start = |name| {
-        Pipeline { name, ..Pipeline::new(following(site.source("log")), site.sink(name)) }.start(
-            here.path(),
-            1,
-            true,
-        )
+        let pipeline = Pipeline::new(following(site.source("log")), site.sink(name));
+        Pipeline { name, ..pipeline }.start(site.folder(), 1, true)
     };
     let add_line = |number, folder| {
         append(site.url("log"), numbered(number..number + 1));
@@ -56,7 +54,7 @@ fn a_checkpoint_restored_under_another_name_leaves_the_first_ones_drafts_alone()
     let first = start("first");
     (0..2).for_each(|number| add_line(number, "first"));
     let (shell, store) =
-        (Cluster::plan(1, 1), format!("gale.state.store={}", here.path().join("state").display()));
+        (Cluster::plan(1, 1), format!("gale.state.store={}", site.folder().join("state").display()));
     shell.gale(["state", "save", "first", "saved", "-c", &store]).ok();
     add_line(2, "first");
     shell.gale(["state", "restore", "second", "saved", "--offline", "-c", &store]).ok();
@@ -88,25 +86,23 @@ streams:
 
 #[test]
 fn a_job_that_ends_has_published_everything() {
-    let here = tempfile::tempdir().unwrap();
-    let site = Site::disk(&here);
+    let site = Site::disk();
     (0..3).for_each(|file| site.put(&format!("in/{file}"), &numbered(file * 30_000..(file + 1) * 30_000)));
     let mut pipeline = Pipeline::new(site.source("in"), site.sink("out"));
     pipeline.countdown.store(70_000, Ordering::Relaxed);
-    pipeline.start(here.path(), 2, true).wait(PATIENCE).unwrap();
+    pipeline.start(site.folder(), 2, true).wait(PATIENCE).unwrap();
     Reader::new(&site, "out").expect_only(90_000);
     assert!(files_in(site.url("out")).iter().all(|path| path.is_file()));
 
     pipeline.source.resume = Some(true);
-    let refusal = format!("{:#}", pipeline.start(here.path(), 1, true).wait(PATIENCE).unwrap_err());
-    assert!(refusal.contains("`resume` needs `follow`"), "{refusal}");
+    assert_fails(pipeline.start(site.folder(), 1, true).wait(PATIENCE), "`resume` needs `follow`");
 }
 
 #[test]
 fn every_line_comes_once_through_rotations_from_before_checkpoints_were_on() {
     for (seed, pattern) in (0..).zip(["app.log", "app.log*"]) {
-        let (here, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(seed));
-        let (site, log, mut written) = (Site::disk(&here), here.path().join("app.log"), 0);
+        let (site, mut random) = (Site::disk(), fastrand::Rng::with_seed(seed));
+        let (log, mut written) = (site.folder().join("app.log"), 0);
         let sink = FileSink { roll_secs: 0.01, ..site.sink("out") };
         let pipeline = Pipeline::new(following(site.source(pattern)), sink);
         let mut write = |count| {
@@ -115,7 +111,7 @@ fn every_line_comes_once_through_rotations_from_before_checkpoints_were_on() {
             written
         };
         write(500);
-        let (mut running, mut reader) = (pipeline.start(here.path(), 1, false), Reader::new(&site, "out"));
+        let (mut running, mut reader) = (pipeline.start(site.folder(), 1, false), Reader::new(&site, "out"));
         reader.wait_for_draft(499);
         for round in 0..6 {
             let is_down = round == 0 || random.bool();
@@ -124,14 +120,14 @@ fn every_line_comes_once_through_rotations_from_before_checkpoints_were_on() {
             }
             pipeline.countdown.store(random.usize(1..6000), Ordering::Relaxed);
             write(random.usize(3000..9000));
-            let rotated = here.path().join(format!("app.log.{round}"));
+            let rotated = site.folder().join(format!("app.log.{round}"));
             match round % 2 {
                 0 => fs::rename(&log, rotated).unwrap(),
                 _ => drop((fs::copy(&log, rotated).unwrap(), fs::File::create(&log).unwrap())),
             }
             let total = write(random.usize(3000..9000));
             if is_down {
-                running = pipeline.start(here.path(), random.u32(1..4), true);
+                running = pipeline.start(site.folder(), random.u32(1..4), true);
             }
             reader.wait_for(total);
         }
@@ -142,15 +138,15 @@ fn every_line_comes_once_through_rotations_from_before_checkpoints_were_on() {
 
 #[test]
 fn a_copy_that_ends_before_the_checkpoint_is_not_read_again() {
-    let here = tempfile::tempdir().unwrap();
-    let (site, log) = (Site::disk(&here), here.path().join("app.log"));
+    let site = Site::disk();
+    let log = site.folder().join("app.log");
     let pipeline = Pipeline::new(following(site.source("app.log*")), site.sink("out"));
     append(&log, numbered(0..20_000));
     fs::copy(&log, site.url("copy")).unwrap();
     append(&log, numbered(20_000..20_010));
     let mut reader = Reader::new(&site, "out");
     for total in [20_010, 20_020] {
-        let running = pipeline.start(here.path(), 1, true);
+        let running = pipeline.start(site.folder(), 1, true);
         reader.wait_for_draft(total - 1);
         running.kill(PATIENCE).unwrap();
         reader.expect_only(total);

@@ -1,4 +1,4 @@
-//! From files to files exactly once. The public checks also run on S3 and HDFS.
+//! From files to files exactly once. The checks in this file also run on S3 and HDFS.
 
 mod disk;
 
@@ -66,38 +66,18 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// Passes lines on with their last digit, and fails the one at which the countdown ends.
-struct Fickle(Arc<AtomicUsize>);
-
-impl Bolt for Fickle {
-    fn declare(&self, streams: &mut Streams) {
-        streams.declare(["line", "digit"]);
-    }
-
-    fn execute(&mut self, input: &Tuple, out: &mut Collector) -> Result<()> {
-        let before = self.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(1));
-        anyhow::ensure!(before != Ok(1), "a mishap");
-        let line: &str = input.get("line")?;
-        out.emit((line, &line[line.len() - 1..]));
-        Ok(())
-    }
-}
-
 struct Pipeline {
     name: &'static str,
     source: FileSource,
     sink: FileSink,
+    /// The line at which this reaches zero is failed.
     countdown: Arc<AtomicUsize>,
 }
 
 impl Pipeline {
     fn new(source: FileSource, sink: FileSink) -> Self {
-        Self {
-            name: "copy",
-            source,
-            sink: FileSink { fields: Some(vec!["line".into()]), ..sink },
-            countdown: Arc::default(),
-        }
+        let sink = FileSink { fields: Some(vec!["line".into()]), ..sink };
+        Self { name: "copy", source, sink, countdown: Arc::default() }
     }
 
     fn start(&self, here: &Path, tasks: u32, is_checkpointed: bool) -> LocalCluster {
@@ -106,7 +86,15 @@ impl Pipeline {
         topology.config("gale.checkpoints", is_checkpointed).config(INTERVAL, 20);
         topology.config("gale.state.store", here.join("state").display().to_string());
         topology.spout("lines", move || source.spout()).parallelism(tasks);
-        topology.bolt("fickle", move || Fickle(countdown.clone())).shuffle_grouping("lines");
+        let add_digit = move |input: &Tuple, out: &mut Collector| {
+            let before =
+                countdown.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(1));
+            anyhow::ensure!(before != Ok(1), "a planned failure");
+            let line: &str = input.get("line")?;
+            out.emit((line, &line[line.len() - 1..]));
+            Ok(())
+        };
+        topology.bolt_fn("fickle", ["line", "digit"], add_digit).shuffle_grouping("lines");
         topology.bolt("copy", move || sink.bolt()).parallelism(tasks).shuffle_grouping("fickle");
         LocalCluster::start_from(&topology, 1, here).unwrap()
     }
@@ -116,8 +104,17 @@ fn following(source: FileSource) -> FileSource {
     FileSource { follow: true, poll_ms: 10, ..source }
 }
 
-/// Reads and writes at the site.
-pub fn check_rollbacks_and_rescales(site: &Site) {
+/// Runs every check on a remote site.
+pub fn check_all(site: &Site, server: &mut Server) {
+    check_that_a_file_outlasts_checkpoints(site);
+    check_rollbacks_and_rescales(site);
+    check_killed_workers(site);
+    check_a_replaced_writer(site);
+    check_an_outage(site, server);
+}
+
+/// Both the input and the output are at the site.
+fn check_rollbacks_and_rescales(site: &Site) {
     let (here, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(1));
     let partition = Some("digit={digit}".into());
     let sink = FileSink { partition, roll_bytes: 4000, max_open_files: 10, ..site.sink("rescaled/out") };
@@ -138,10 +135,8 @@ pub fn check_rollbacks_and_rescales(site: &Site) {
         reader.expect_only(written);
     }
     for (path, text) in &reader.seen {
-        assert!(
-            text.len() <= 4000
-                && text.lines().all(|line| path.starts_with(&format!("digit={}/", &line[10..])))
-        );
+        assert!(text.len() <= 4000);
+        assert!(text.lines().all(|line| path.starts_with(&format!("digit={}/", &line[10..]))));
     }
 
     for stranger in [".gale-0123456789abcdef/.0-0-0-0", ".mine"] {
@@ -154,7 +149,7 @@ pub fn check_rollbacks_and_rescales(site: &Site) {
     assert_eq!(site.files("rescaled/out").values().filter(|text| *text == "theirs").count(), 2);
 }
 
-pub fn check_that_a_file_outlasts_checkpoints(site: &Site) {
+fn check_that_a_file_outlasts_checkpoints(site: &Site) {
     let here = tempfile::tempdir().unwrap();
     append(here.path().join("log"), "");
     let pipeline = Pipeline::new(following(FileSource::new(["log"])), site.sink("lasting"));
@@ -169,7 +164,7 @@ pub fn check_that_a_file_outlasts_checkpoints(site: &Site) {
     assert_eq!(reader.seen.len(), 1);
 }
 
-pub fn check_an_outage(site: &Site, server: &mut Server) {
+fn check_an_outage(site: &Site, server: &mut Server) {
     let here = tempfile::tempdir().unwrap();
     let (log, mut reader) = (here.path().join("log"), Reader::new(site, "outage"));
     append(&log, numbered(0..100));
@@ -200,7 +195,7 @@ fn write_yaml(here: &Cluster, site: &Site, folder: &str, roll_secs: f64) {
     fs::create_dir(here.path("in")).unwrap();
 }
 
-pub fn check_killed_workers(site: &Site) {
+fn check_killed_workers(site: &Site) {
     let (cluster, mut reader, mut written) = (Cluster::start(&[2]), Reader::new(site, "killed"), 0);
     write_yaml(&cluster, site, "killed", 1.0);
     cluster.gale(["submit", "copy.yaml"]).ok();
@@ -225,7 +220,7 @@ pub fn check_killed_workers(site: &Site) {
 }
 
 /// The first run stands still with its draft open, and wakes after the second has published that.
-pub fn check_a_replaced_writer(site: &Site) {
+fn check_a_replaced_writer(site: &Site) {
     let (here, mut reader) = (Cluster::plan(0, 0), Reader::new(site, "replaced"));
     write_yaml(&here, site, "replaced", 600.0);
     let start = || here.spawn(here.command(["local", "copy.yaml", "--local-ttl", "0"]));
