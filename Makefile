@@ -11,7 +11,7 @@
 DICTIONARY := /usr/share/dictd/gcide.dict.dz
 ALL := --workspace --locked
 # Leaves out the clients of Kafka, Redis, SQL, HBase, S3 and HDFS.
-CORE := $(ALL) --no-default-features --exclude gale-bench --exclude gale-kafka
+CORE := $(ALL) --no-default-features --exclude gale-bench --exclude gale-codegen --exclude gale-kafka
 CLUSTER_TESTS := cargo test $(ALL) --test cluster
 # Tests spend much of their time waiting, so more run than there are cores.
 THREADS := RUST_TEST_THREADS=$$(($$(nproc) + 1))
@@ -62,6 +62,7 @@ chaos: toolchain etcd $(if $(filter acking state,$(ONLY)),,kafka store-servers)
 lint: toolchain
 	$(call provide,command -v shellcheck,shellcheck)
 	cargo fmt --all --check
+	rustfmt --edition 2024 --check tests/programs/*.rs
 	cargo clippy $(CORE) --all-targets -- -D warnings
 	shellcheck .ci/run $(shell git ls-files '*.sh') $(addprefix deploy/debian/,postinst prerm postrm)
 

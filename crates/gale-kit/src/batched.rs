@@ -9,7 +9,7 @@ use gale_engine::{Bolt, Collector, Context, Ending, Receipt, Streams, Tuple};
 
 use super::background::Background;
 use super::connector::{CONNECT_TIMEOUT, Done, Driver, Job};
-use super::{Batch, BatchOptions, Connector, Metrics, Pushback};
+use super::{Backpressure, Batch, BatchOptions, Connector, Metrics};
 
 /// One batch is with the service and one is ready to follow at once, while a third fills.
 const MAX_UNDER_WAY: usize = 2;
@@ -34,7 +34,7 @@ struct Running {
     open_due: Instant,
     under_way: VecDeque<Vec<Receipt>>,
     spare: Option<(Batch, Vec<Receipt>)>,
-    pushback: Pushback,
+    backpressure: Backpressure,
     metrics: Metrics,
 }
 
@@ -78,7 +78,7 @@ impl<C: Connector> Bolt for Batched<C> {
             open_due: Instant::now(),
             under_way: VecDeque::new(),
             spare: None,
-            pushback: Pushback::new(context)?,
+            backpressure: Backpressure::new(context)?,
             metrics,
         });
         Ok(())
@@ -98,9 +98,10 @@ impl<C: Connector> Bolt for Batched<C> {
         running.open_due = Instant::now();
         running.advance(out, None)?;
         // If the input has ended, wait out any outage. On a kill, the engine enforces the time limit.
-        let (is_patient, deadline) = (out.ending() == Some(Ending::InputEnded), running.pushback.deadline());
+        let (is_patient, deadline) =
+            (out.ending() == Some(Ending::InputEnded), running.backpressure.deadline());
         while !running.under_way.is_empty() && (is_patient || Instant::now() < deadline) {
-            running.advance(out, Some(running.pushback.deadline()))?;
+            running.advance(out, Some(running.backpressure.deadline()))?;
         }
         Ok(())
     }
@@ -125,7 +126,7 @@ impl Running {
         self.open_receipts.push(out.defer());
         if self.open.len() == 1 {
             self.open_due = Instant::now() + Duration::from_millis(self.options.max_wait_ms);
-            out.wake_at(self.open_due.min(self.pushback.next_reset()));
+            out.wake_at(self.open_due.min(self.backpressure.next_reset()));
         }
         if self.open.is_full(&self.options) { self.make_room(out) } else { Ok(()) }
     }
@@ -135,8 +136,8 @@ impl Running {
     fn make_room(&mut self, out: &mut Collector) -> Result<()> {
         self.advance(out, None)?;
         while self.open.len() > 0 {
-            self.advance(out, Some(self.pushback.deadline()))?;
-            if self.open.len() > 0 && self.pushback.may_overdraw(self.scratch.len()) {
+            self.advance(out, Some(self.backpressure.deadline()))?;
+            if self.open.len() > 0 && self.backpressure.may_overdraw(self.scratch.len()) {
                 break;
             }
         }
@@ -156,13 +157,13 @@ impl Running {
         }
         let now = Instant::now();
         self.send_if_due(now);
-        if self.pushback.is_reset_due(now) {
+        if self.backpressure.is_reset_due(now) {
             self.under_way.iter().flatten().chain(&self.open_receipts).for_each(Receipt::reset_timeout);
         }
         let pending = self.open.len() + self.under_way.iter().map(Vec::len).sum::<usize>();
         self.metrics.pending.set(pending as f64);
         if pending > 0 {
-            out.wake_at(self.pushback.next_reset());
+            out.wake_at(self.backpressure.next_reset());
             if self.under_way.is_empty() {
                 out.wake_at(self.open_due);
             }
@@ -180,7 +181,7 @@ impl Running {
             let (batch, receipts) = take(&mut self.spare).unwrap_or_default();
             self.background.submit(Job::Exchange(replace(&mut self.open, batch)));
             self.under_way.push_back(replace(&mut self.open_receipts, receipts));
-            self.pushback.has_room();
+            self.backpressure.has_room();
         }
     }
 }

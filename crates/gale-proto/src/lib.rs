@@ -5,5 +5,5 @@ pub mod figures;
 /// The messages of package `gale.v1`.
 #[allow(missing_docs, reason = "the .proto files are the documentation")]
 pub mod v1 {
-    include!(concat!(env!("OUT_DIR"), "/gale.v1.rs"));
+    include!("../generated/messages.rs");
 }

@@ -13,11 +13,13 @@ use crate::credentials::{Credentials, CredentialsError, Role};
 /// The clients and servers of package `gale.v1`.
 #[allow(missing_docs, reason = "the .proto files are the documentation")]
 pub mod v1 {
-    tonic::include_proto!("gale.v1");
+    include!("../generated/clients.rs");
+    #[cfg(feature = "server")]
+    include!("../generated/servers.rs");
 }
 
 /// The encoded descriptors of every file, for the reflection service.
-pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
+pub const DESCRIPTORS: &[u8] = include_bytes!("../generated/descriptors.bin");
 
 /// Why no channel was opened.
 #[derive(Debug, thiserror::Error)]

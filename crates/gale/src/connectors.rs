@@ -69,7 +69,7 @@ pub mod state {
 /// For a sink or lookup of your own: implement [`Connector`](kit::Connector), and [`Batched`](kit::Batched) makes it a bolt.
 pub mod kit {
     pub use gale_kit::{
-        Batch, BatchOptions, Batched, Connector, Fault, FaultKind, Metrics, Outage, Pushback, Secret,
+        Backpressure, Batch, BatchOptions, Batched, Connector, Fault, FaultKind, Metrics, Outage, Secret,
         input_fields,
     };
 }

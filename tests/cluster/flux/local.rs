@@ -43,17 +43,17 @@ fn a_job_that_is_failing_when_its_time_is_up_has_failed() {
 fn an_executable_and_its_package_run_with_their_arguments_and_settings() {
     let here = folder();
     write(&here, "text", "to be or not to be\n");
-    fs::copy(binary("word-count"), here.path("count")).unwrap();
-    gale(&here, "package count -- text --out packed").ok();
+    fs::copy(binary("word-count"), here.path("word-count")).unwrap();
+    gale(&here, "package word-count -- text --out packed").ok();
     gale(&here, "local word-count.gale").ok();
-    gale(&here, "local count -c topology.max.task.parallelism=1 -- text --out direct").ok();
+    gale(&here, "local word-count -c topology.max.task.parallelism=1 -- text --out direct").ok();
     for (run, tasks) in [("packed", 2), ("direct", 1)] {
         assert_eq!(here.shell(&format!("sort {run}/*")), "be\t2\nnot\t1\nor\t1\nto\t2\n");
         assert_eq!(fs::read_dir(here.path(run)).unwrap().count(), tasks);
     }
-    gale(&here, "local count --env-filter").refused("are for YAML files");
+    gale(&here, "local word-count --env-filter").refused("are for YAML files");
     gale(&here, "local /bin/true").refused("never called `gale::run`");
-    assert_eq!(gale(&here, "local count -- absent --out none").status.code(), Some(1));
+    assert_eq!(gale(&here, "local word-count -- absent --out none").status.code(), Some(1));
 }
 
 #[test]

@@ -124,10 +124,10 @@ fn tap_monitor_and_log_levels_reach_every_worker() {
         |text: &str| wait_until(text, || logs().iter().filter(|log| log.contains(text)).count() == 2);
     assert!(!logs().concat().contains("relayed"));
     cluster.gale(["set_log_level", NAME, "-l", "ROOT=LOUD"]).refused("`LOUD` is not a log level");
-    let printed = cluster.gale(["set_log_level", NAME, "-l", "numbers=debug"]).ok();
-    assert_eq!(printed, "numbers is at DEBUG until reset.\n");
+    let printed = cluster.gale(["set_log_level", NAME, "-l", "tested_programs=debug"]).ok();
+    assert_eq!(printed, "tested_programs is at DEBUG until reset.\n");
     all_have("DEBUG relayed");
-    cluster.gale(["set_log_level", NAME, "-l", "numbers=TRACE:1"]).ok();
+    cluster.gale(["set_log_level", NAME, "-l", "tested_programs=TRACE:1"]).ok();
     all_have("the log levels are now []");
     assert_eq!(cluster.gale(["set_log_level", NAME]).ok(), "Every logger is at INFO.\n");
 

@@ -71,7 +71,7 @@ impl FileLines {
             None => self.patterns()?.open(path)?,
         };
         let is_complete = !self.follows || until.is_some();
-        let length = until.map_or_else(|| file.facts().map(|facts| facts.length), Ok)?;
+        let length = until.map_or_else(|| file.metadata().map(|metadata| metadata.length), Ok)?;
         let start =
             || Head::read(&file, self.skip_lines, is_complete).map(|head| head.map(|head| head.start));
         let mark = from.mark.map_or_else(start, |mark| Ok(Some(mark)))?;

@@ -19,7 +19,7 @@ pub struct Head {
 impl Head {
     /// It is `None` while the file has no line but those to skip. A file that is not text is invalid data.
     pub fn read(file: &Input, skip_lines: u32, is_complete: bool) -> io::Result<Option<Self>> {
-        let length = file.facts()?.length;
+        let length = file.metadata()?.length;
         let (mut start, mut to_skip, mut is_first) = (text_start(file)?, skip_lines, true);
         while let Some(block) = Block::read(file, &start, length, is_complete)?.filter(Block::advances) {
             if std::mem::take(&mut is_first) {

@@ -25,7 +25,7 @@ pub(super) struct Stamp(u64, i64, i64);
 
 /// What a file was like at one moment.
 #[derive(Clone, Copy)]
-pub struct Facts {
+pub struct FileMetadata {
     /// In bytes.
     pub length: u64,
     pub(super) id: FileId,
@@ -35,7 +35,7 @@ pub struct Facts {
     pub(super) is_linked: bool,
 }
 
-impl Facts {
+impl FileMetadata {
     pub(super) fn local(metadata: &Metadata) -> Self {
         let born = metadata.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
         Self {
@@ -68,10 +68,10 @@ pub enum Input {
 
 impl Input {
     /// What it is like now. A remote file is as it was last listed or opened.
-    pub fn facts(&self) -> io::Result<Facts> {
+    pub fn metadata(&self) -> io::Result<FileMetadata> {
         match self {
-            Self::Local(file) => Ok(Facts::local(&file.metadata()?)),
-            Self::Remote(file) => Ok(file.facts()),
+            Self::Local(file) => Ok(FileMetadata::local(&file.metadata()?)),
+            Self::Remote(file) => Ok(file.metadata()),
         }
     }
 

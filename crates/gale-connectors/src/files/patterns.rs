@@ -10,7 +10,7 @@ use std::sync::Arc;
 use anyhow::{Context, Error, Result, anyhow, ensure};
 use glob::Pattern;
 
-use super::input::{Facts, Input};
+use super::input::{FileMetadata, Input};
 use super::remote_pattern::RemotePattern;
 use super::unless_missing;
 use gale_clients::remote::{Location, RemoteOptions, check_slashes, is_url};
@@ -32,7 +32,7 @@ pub struct Listed {
     /// Its path or URL.
     pub path: String,
     /// Its metadata when it was listed.
-    pub facts: Facts,
+    pub metadata: FileMetadata,
 }
 
 /// Where a path is, if it is remote. It refuses what is meant for a shell or another kind of storage.
@@ -88,7 +88,7 @@ impl Patterns {
         let (mut files, mut errors) = (BTreeMap::new(), Vec::new());
         for pattern in &self.remote {
             match pattern.list(must_match) {
-                Ok(listed) => files.extend(listed.into_iter().map(|file| (file.path, file.facts))),
+                Ok(listed) => files.extend(listed.into_iter().map(|file| (file.path, file.metadata))),
                 Err(error) => errors.push(error),
             }
         }
@@ -96,7 +96,7 @@ impl Patterns {
             let mut has_matched = false;
             for found in pattern.files() {
                 match found {
-                    Ok(Listed { path, facts }) => drop(files.insert(path, facts)),
+                    Ok(Listed { path, metadata }) => drop(files.insert(path, metadata)),
                     Err(error) => errors.push(error),
                 }
                 has_matched = true;
@@ -107,7 +107,7 @@ impl Patterns {
                 tracing::warn!("{}", only_folders(pattern.path.display()));
             }
         }
-        (files.into_iter().map(|(path, facts)| Listed { path, facts }).collect(), errors)
+        (files.into_iter().map(|(path, metadata)| Listed { path, metadata }).collect(), errors)
     }
 
     /// Whether a file at this path would be listed.
@@ -177,9 +177,9 @@ impl LocalPattern {
                 Err(error) => return Some(Err(anyhow!("{error}"))),
             };
             match fs::metadata(&path) {
-                Ok(metadata) => {
-                    metadata.is_file().then_some(Ok(Listed { path, facts: Facts::local(&metadata) }))
-                }
+                Ok(metadata) => metadata
+                    .is_file()
+                    .then_some(Ok(Listed { path, metadata: FileMetadata::local(&metadata) })),
                 Err(error) if error.kind() == ErrorKind::NotFound => None,
                 Err(error) => Some(Err(anyhow!("cannot read {path}: {error}"))),
             }

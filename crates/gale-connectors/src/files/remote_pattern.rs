@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use glob::{MatchOptions, Pattern};
 use parking_lot::Mutex;
 
-use super::input::{Facts, Input, Stamp};
+use super::input::{FileMetadata, Input, Stamp};
 use super::io_error;
 use super::patterns::Listed;
 use gale_clients::remote::{Entry, Location, Remote, RemoteOptions};
@@ -68,7 +68,8 @@ impl RemotePattern {
             !must_match || named.is_some() || !known.is_empty(),
             "no file matches `{glob}` in {root}{base}"
         );
-        let listed = |url: &String, entry| Listed { path: url.clone(), facts: Facts::remote(url, entry) };
+        let listed =
+            |url: &String, entry| Listed { path: url.clone(), metadata: FileMetadata::remote(url, entry) };
         let files = known.iter().map(|(url, entry)| listed(url, Some(entry))).collect();
         *self.known.lock() = known;
         Ok(files)
@@ -125,13 +126,13 @@ struct ReadAhead {
 }
 
 impl RemoteFile {
-    pub fn facts(&self) -> Facts {
-        Facts::remote(&self.url, self.pattern.known.lock().get(&self.url))
+    pub fn metadata(&self) -> FileMetadata {
+        FileMetadata::remote(&self.url, self.pattern.known.lock().get(&self.url))
     }
 
     /// It reads less than was asked for only at the file's end.
     pub fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
-        let (Facts { length, stamp, .. }, mut ahead) = (self.facts(), self.ahead.borrow_mut());
+        let (FileMetadata { length, stamp, .. }, mut ahead) = (self.metadata(), self.ahead.borrow_mut());
         let rest = length.saturating_sub(offset) as usize;
         let wanted = buffer.len().min(rest);
         if wanted == 0 {

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use gale_engine::{Collector, Context};
-use gale_kit::{Metrics, Outage, Pushback};
+use gale_kit::{Backpressure, Metrics, Outage};
 use rdkafka::ClientConfig;
 use rdkafka::types::RDKafkaErrorCode as Code;
 
@@ -39,7 +39,7 @@ pub struct Outbox {
     client_error: Option<String>,
     watch: StallWatch,
     outage: Outage,
-    pushback: Pushback,
+    backpressure: Backpressure,
 }
 
 struct StallWatch {
@@ -76,7 +76,7 @@ impl Outbox {
             reconnect_at: None,
             client_error,
             watch: StallWatch { next: Instant::now(), count: 0, checks: 0 },
-            pushback: Pushback::new(context)?,
+            backpressure: Backpressure::new(context)?,
         })
     }
 
@@ -99,9 +99,9 @@ impl Outbox {
 
     /// Waits until every record is confirmed. Unless `is_patient`, it gives up after a short time.
     pub fn flush(&mut self, out: &mut Collector, is_patient: bool) {
-        let deadline = self.pushback.deadline();
+        let deadline = self.backpressure.deadline();
         while self.pending.len() > 0 && (is_patient || Instant::now() < deadline) {
-            self.advance(out, self.pushback.deadline());
+            self.advance(out, self.backpressure.deadline());
         }
     }
 
@@ -128,11 +128,11 @@ impl Outbox {
         if now >= self.watch.next || self.pending.len() == 0 {
             self.look_for_stuck_records(now, out);
         }
-        if self.pushback.is_reset_due(now) {
+        if self.backpressure.is_reset_due(now) {
             self.pending.reset_timeouts();
         }
         if self.pending.len() > 0 {
-            out.wake_at(self.watch.next.min(self.pushback.next_reset()));
+            out.wake_at(self.watch.next.min(self.backpressure.next_reset()));
         }
         self.next_step().into_iter().for_each(|time| out.wake_at(time));
     }
@@ -169,7 +169,7 @@ impl Outbox {
         drop(records);
         buffer.clear();
         (self.pending.buffer, self.flush_due) = (buffer, Instant::now() + send_buffer::LONGEST_WAIT);
-        self.pushback.has_room();
+        self.backpressure.has_room();
     }
 
     /// Sends one record. It returns false if the record was neither queued nor failed, and must be kept for a retry.
@@ -199,14 +199,14 @@ impl Outbox {
 
     #[cold]
     fn make_room(&mut self, size: usize, out: &mut Collector) {
-        let mut deadline = self.pushback.deadline();
+        let mut deadline = self.backpressure.deadline();
         self.advance(out, Instant::now());
         while self.pending.buffer.len() > 0 {
             if Instant::now() >= deadline {
-                if self.pushback.may_overdraw(size) {
+                if self.backpressure.may_overdraw(size) {
                     return;
                 }
-                deadline = self.pushback.deadline();
+                deadline = self.backpressure.deadline();
             }
             self.advance(out, deadline);
         }

@@ -39,7 +39,7 @@ impl Request {
 }
 
 #[derive(Default)]
-pub struct Answer {
+pub struct RoundResult {
     pub starts: BTreeMap<Partition, Start>,
     /// Partitions that no longer exist.
     pub gone: Vec<Partition>,
@@ -54,7 +54,7 @@ pub struct Answer {
 
 pub struct OffsetManager {
     requests: Sender<Request>,
-    answers: Receiver<Result<Answer>>,
+    answers: Receiver<Result<RoundResult>>,
     is_busy: bool,
 }
 
@@ -96,7 +96,7 @@ impl OffsetManager {
         self.requests.send(request).ok().context("the offsets' thread has ended")
     }
 
-    pub fn take_answer(&mut self) -> Option<Result<Answer>> {
+    pub fn take_answer(&mut self) -> Option<Result<RoundResult>> {
         self.answers.try_recv().ok().inspect(|_| self.is_busy = false)
     }
 
@@ -135,7 +135,7 @@ struct Rounds {
 }
 
 impl Rounds {
-    fn run(&mut self, client: &mut Option<Brokers>, request: &Request) -> Result<Answer> {
+    fn run(&mut self, client: &mut Option<Brokers>, request: &Request) -> Result<RoundResult> {
         let brokers = Brokers::take_or_connect(client, &self.source)?;
         let is_listing_due =
             !request.is_last && self.listed.is_none_or(|time| time.elapsed() >= self.refresh);
@@ -164,7 +164,7 @@ impl Rounds {
         Ok(())
     }
 
-    fn exchange(&mut self, brokers: &Brokers, request: &Request) -> Result<Answer> {
+    fn exchange(&mut self, brokers: &Brokers, request: &Request) -> Result<RoundResult> {
         let own = Vec::from_iter(self.listing.partitions.keys());
         let (read_at, stored) = (Instant::now(), brokers.committed(&own)?);
         let has_run_before = stored.values().any(|commit| self.rules.is_own(commit));
@@ -209,7 +209,7 @@ impl Rounds {
 
         let is_gone = |partition: &&Partition| !self.listing.partitions.contains_key(partition);
         let foreign_commit = self.foreign_commit_warning(&request.progress, &stored);
-        Ok(Answer {
+        Ok(RoundResult {
             gone: request.progress.keys().filter(is_gone).cloned().collect(),
             problems: self.listing.problems().chain(foreign_commit).collect(),
             has_every_start: starts.len() == wanted,

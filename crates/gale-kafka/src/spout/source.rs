@@ -13,7 +13,7 @@ use gale_kit::{Metrics, Outage};
 use super::assignment::Assignment;
 use super::batch::{Output, RecordBatch, Translator};
 use super::checkpoints::Checkpoints;
-use super::offset_manager::{Answer, OffsetManager};
+use super::offset_manager::{OffsetManager, RoundResult};
 use super::{KafkaSpoutOptions, RecordField};
 use crate::consumer::{Connection, Consumer, Records, prefetch_bytes};
 use crate::picker::Picker;
@@ -36,7 +36,7 @@ pub struct Task {
     output: Rc<Output>,
     /// In a checkpointed topology.
     checkpoints: Option<Checkpoints>,
-    keeper: OffsetManager,
+    offset_manager: OffsetManager,
     next_round: Instant,
     listing: Listing,
     needs_new_client: bool,
@@ -89,10 +89,10 @@ impl Source for KafkaSource {
             assignment.restore(partition, progress.clone(), partitions);
         }
         let mut outage = Outage::new(&Metrics::new(context));
-        if let Some(trouble) =
+        if let Some(client_error) =
             assignment.consumer.fetcher.probe(options.topics.first().map(String::as_str))?
         {
-            outage.failed(trouble, |error| partitions.report_error(error));
+            outage.failed(client_error, |error| partitions.report_error(error));
         }
         self.task = Some(Task {
             assignment,
@@ -102,7 +102,7 @@ impl Source for KafkaSource {
                 translator: self.translator.take().map(RefCell::new),
             }),
             checkpoints,
-            keeper: OffsetManager::start(options, context, partitions.waker())?,
+            offset_manager: OffsetManager::start(options, context, partitions.waker())?,
             next_round: Instant::now(),
             listing: Listing::Partial,
             needs_new_client: false,
@@ -115,11 +115,11 @@ impl Source for KafkaSource {
 
     fn list(&mut self, partitions: &mut Partitions<Self>) -> Result<Listing> {
         let task = opened(&mut self.task)?;
-        while let Some(trouble) = task.assignment.consumer.fetcher.next_client_error() {
-            task.needs_new_client |= trouble.needs_new_client();
-            task.outage.failed(trouble, |error| partitions.report_error(error));
+        while let Some(client_error) = task.assignment.consumer.fetcher.next_client_error() {
+            task.needs_new_client |= client_error.needs_new_client();
+            task.outage.failed(client_error, |error| partitions.report_error(error));
         }
-        match task.keeper.take_answer() {
+        match task.offset_manager.take_answer() {
             Some(Ok(answer)) => {
                 task.act_on(answer, self.options.stop_at_end, partitions).map_err(Restart::because)?
             }
@@ -132,11 +132,11 @@ impl Source for KafkaSource {
             }
             None => {}
         }
-        if !task.keeper.is_busy() && Instant::now() >= task.next_round {
+        if !task.offset_manager.is_busy() && Instant::now() >= task.next_round {
             // A round waits for a listing, so one that is nearly due counts as due.
             task.next_round = Instant::now() + self.options.round_interval().mul_f32(0.9);
             let progress = task.assignment.progress(partitions);
-            task.keeper.begin_round(progress, task.checkpoints.clone()).map_err(Restart::because)?;
+            task.offset_manager.begin_round(progress, task.checkpoints.clone()).map_err(Restart::because)?;
         }
         Ok(task.listing)
     }
@@ -170,8 +170,10 @@ impl Source for KafkaSource {
     }
 
     fn close(&mut self, partitions: &Partitions<Self>) -> Result<()> {
-        let Some(Task { keeper, assignment, checkpoints, .. }) = self.task.take() else { return Ok(()) };
-        if let Err(error) = keeper.finish(assignment.progress(partitions), checkpoints) {
+        let Some(Task { offset_manager, assignment, checkpoints, .. }) = self.task.take() else {
+            return Ok(());
+        };
+        if let Err(error) = offset_manager.finish(assignment.progress(partitions), checkpoints) {
             tracing::warn!("the last commit failed, so the next run may read some records again: {error:#}");
         }
         Ok(())
@@ -185,7 +187,7 @@ fn opened(task: &mut Option<Task>) -> Result<&mut Task> {
 impl Task {
     fn act_on(
         &mut self,
-        answer: Answer,
+        answer: RoundResult,
         stops_at_end: bool,
         partitions: &mut Partitions<KafkaSource>,
     ) -> Result<()> {

@@ -14,7 +14,7 @@ use tokio::time::{sleep_until, timeout};
 
 use super::{AsyncBolt, Emits, Limits};
 use crate::background::ResultSender;
-use crate::{Fault, FaultKind, Metrics, Outage, Pushback};
+use crate::{Backpressure, Fault, FaultKind, Metrics, Outage};
 
 #[allow(clippy::large_enum_variant, reason = "all but one of these are calls")]
 pub enum Done {
@@ -39,12 +39,12 @@ impl<'a, B: AsyncBolt> Calls<'a, B> {
         Self { bolt, limits, results, metrics, outage, retry_at: Cell::new(Instant::now()) }
     }
 
-    pub async fn run(&self, mut inputs: UnboundedReceiver<Held>, mut pushback: Pushback) {
+    pub async fn run(&self, mut inputs: UnboundedReceiver<Held>, mut backpressure: Backpressure) {
         // Inputs by their number in order of arrival, each with its result until that may leave.
         let mut open = BTreeMap::<u64, (Rc<Held>, Option<Result<Emits>>)>::new();
         let (mut arrived, mut started) = (0, 0);
         let mut calls = FuturesUnordered::new();
-        let mut reset = std::pin::pin!(sleep_until(pushback.next_reset().into()));
+        let mut reset = std::pin::pin!(sleep_until(backpressure.next_reset().into()));
         loop {
             while started < arrived && calls.len() < self.limits.concurrency {
                 let (number, input) = (started, Rc::clone(&open[&started].0));
@@ -62,10 +62,10 @@ impl<'a, B: AsyncBolt> Calls<'a, B> {
                     self.deliver(&mut open, number);
                 }
                 () = &mut reset => {
-                    if pushback.is_reset_due(Instant::now()) {
+                    if backpressure.is_reset_due(Instant::now()) {
                         open.values().for_each(|(input, _)| input.reset_timeout());
                     }
-                    reset.as_mut().reset(pushback.next_reset().into());
+                    reset.as_mut().reset(backpressure.next_reset().into());
                 }
             }
         }

@@ -9,7 +9,7 @@ use gale_engine::{Bolt, Collector, Context, Ending, Held, Streams, Tuple};
 use gale_model::value::{Rows, Values};
 
 use crate::background::Background;
-use crate::{Metrics, Pushback};
+use crate::{Backpressure, Metrics};
 use calls::{Calls, Done};
 
 const MAX_CONCURRENCY: usize = 1_000_000;
@@ -95,7 +95,7 @@ struct Limits {
 struct Running {
     background: Background<Held, Done>,
     under_way: usize,
-    pushback: Pushback,
+    backpressure: Backpressure,
     metrics: Metrics,
 }
 
@@ -140,15 +140,18 @@ impl<B: AsyncBolt> Bolt for Async<B> {
             (1..=MAX_CONCURRENCY).contains(&limits.concurrency),
             "the concurrency must be 1 to 1,000,000"
         );
-        let (own_context, pushback) = (context.clone(), Pushback::new(context)?);
+        let (own_context, backpressure) = (context.clone(), Backpressure::new(context)?);
         let background = Background::start(context, out, async move |inputs, results| {
             bolt.prepare(&own_context).await?;
             results.deliver(Done::Prepared);
-            Calls::new(&bolt, limits, &own_context, results).run(inputs, Pushback::new(&own_context)?).await;
+            Calls::new(&bolt, limits, &own_context, results)
+                .run(inputs, Backpressure::new(&own_context)?)
+                .await;
             Ok(())
         })?;
-        while background.receive(out, Some(pushback.deadline()))?.is_none() {}
-        self.running = Some(Running { background, under_way: 0, pushback, metrics: Metrics::new(context) });
+        while background.receive(out, Some(backpressure.deadline()))?.is_none() {}
+        self.running =
+            Some(Running { background, under_way: 0, backpressure, metrics: Metrics::new(context) });
         Ok(())
     }
 
@@ -159,12 +162,12 @@ impl<B: AsyncBolt> Bolt for Async<B> {
         running.background.submit(out.hold(input));
         running.under_way += 1;
         while running.under_way > room {
-            let settled = running.settle(out, Some(running.pushback.deadline()))?;
-            if settled == 0 && running.pushback.may_overdraw(input.values().as_bytes().len()) {
+            let settled = running.settle(out, Some(running.backpressure.deadline()))?;
+            if settled == 0 && running.backpressure.may_overdraw(input.values().as_bytes().len()) {
                 return Ok(());
             }
         }
-        running.pushback.has_room();
+        running.backpressure.has_room();
         Ok(())
     }
 
@@ -174,9 +177,10 @@ impl<B: AsyncBolt> Bolt for Async<B> {
 
     fn flush(&mut self, out: &mut Collector) -> Result<()> {
         let running = self.running()?;
-        let (is_patient, deadline) = (out.ending() == Some(Ending::InputEnded), running.pushback.deadline());
+        let (is_patient, deadline) =
+            (out.ending() == Some(Ending::InputEnded), running.backpressure.deadline());
         while running.under_way > 0 && (is_patient || Instant::now() < deadline) {
-            running.settle(out, Some(running.pushback.deadline()))?;
+            running.settle(out, Some(running.backpressure.deadline()))?;
         }
         Ok(())
     }

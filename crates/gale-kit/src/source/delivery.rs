@@ -170,7 +170,10 @@ impl Delivery {
             Decision::DeadLetter => {
                 out.report_error(anyhow!("{} is a dead letter after try {failures}: {cause}", name()));
                 self.bad_records.add(1);
-                history.dead_letter_cause = Some(cause.to_owned());
+                let cause = history.dead_letter_cause.insert(match failures {
+                    2.. if !history.is_unreadable => format!("{cause}; it has failed {failures} times"),
+                    _ => cause.to_owned(),
+                });
                 record.emit_dead_letter(0, &entry.name, cause, Emitter::of_spout(out, id, true, &mut false));
                 if self.is_checkpointed {
                     partitions.settle(id);

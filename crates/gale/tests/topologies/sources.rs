@@ -72,7 +72,7 @@ fn with_acks_each_record_is_acked_once_or_is_a_dead_letter() {
         topology.bolt_fn("letters", [], keep).shuffle_grouping(("shards", "dead_letter"));
         run(&topology, workers);
         assert_eq!(seen.sorted(), Vec::from_iter((0..3000).filter(|&n| n != 2997)));
-        assert_eq!(letters.all(), [r#"["2", 2997, [2997], "a bolt failed it"]"#]);
+        assert_eq!(letters.all(), [r#"["2", 2997, [2997], "a bolt failed it; it has failed 11 times"]"#]);
     }
 }
 
@@ -134,11 +134,7 @@ fn in_trident_each_record_counts_once_through_replays() {
     };
     let trident = Trident::new("batches");
     let stream = trident.stream("shards", || Partitioned::transactional(shards(2000, false, 4)));
-    stream.peek(flaky).group_by(["n"]).persistent_aggregate(
-        Map::opaque(counts.clone()),
-        Count,
-        "count",
-    );
+    stream.peek(flaky).group_by(["n"]).persistent_aggregate(Map::opaque(counts.clone()), Count, "count");
     run(&storing_in(&folder, trident.build()), 1);
     assert_eq!(
         (counts.entries().len(), BTreeSet::from_iter(counts.entries().into_iter().map(|it| it.1))),

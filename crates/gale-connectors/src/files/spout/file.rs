@@ -63,24 +63,24 @@ impl TrackedFile {
     /// Opens the file that now has these contents, and says whether there is one.
     pub fn locate(&mut self, patterns: &Patterns, skip_lines: u32) -> io::Result<bool> {
         let search = Search::new(&self.at, &self.earlier, skip_lines);
-        let Some(Found { file, facts, is_copy, age }) = search.run(self.file.take(), patterns)? else {
+        let Some(Found { file, metadata, is_copy, age }) = search.run(self.file.take(), patterns)? else {
             return Ok(false);
         };
         if let Some(age) = age {
             // Lines that came between a copy and the truncation were read, but are not in the copy.
-            let (mut mark, is_read) = (self.earlier[age], is_copy && facts.length < self.at.mark.offset);
+            let (mut mark, is_read) = (self.earlier[age], is_copy && metadata.length < self.at.mark.offset);
             while is_read
-                && let Some(block) = Block::read(&file, &mark, facts.length, true)?.filter(Block::advances)
+                && let Some(block) = Block::read(&file, &mark, metadata.length, true)?.filter(Block::advances)
             {
                 mark = block.end();
             }
             self.at.mark = mark;
             self.earlier.drain(..=age);
         }
-        if self.stamp.replace(facts.stamp) != Some(facts.stamp) {
+        if self.stamp.replace(metadata.stamp) != Some(metadata.stamp) {
             self.changed = Instant::now();
         }
-        (self.at.id, self.at.length, self.file) = (facts.id, facts.length, Some(file));
+        (self.at.id, self.at.length, self.file) = (metadata.id, metadata.length, Some(file));
         Ok(true)
     }
 }

@@ -12,7 +12,7 @@ use super::file::TrackedFile;
 use super::positions::{Position, task_of};
 use super::search::may_be_copy;
 use crate::files::head::Head;
-use crate::files::input::{Facts, FileId, Stamp};
+use crate::files::input::{FileId, FileMetadata, Stamp};
 use crate::files::lines::Block;
 use crate::files::patterns::{Listed, Patterns};
 use gale_clients::remote::is_url;
@@ -61,7 +61,7 @@ impl FileSet {
         stored: Vec<Position>,
     ) -> Self {
         let (listed, errors) = patterns.list(!(options.follow && patterns.has_remote()));
-        let ids = HashSet::from_iter(listed.iter().map(|file| file.facts.id));
+        let ids = HashSet::from_iter(listed.iter().map(|file| file.metadata.id));
         let stored = stored.into_iter().filter(|at| ids.contains(&at.id) || patterns.matches(&at.path));
         let tracked = BTreeMap::from_iter((0..).zip(stored.map(TrackedFile::new)));
         let mut set = Self {
@@ -98,19 +98,19 @@ impl FileSet {
         awaits_rotation: bool,
         is_settled: &dyn Fn(u64) -> bool,
     ) {
-        let by_id = HashMap::from_iter(listed.iter().rev().map(|file| (file.facts.id, file)));
+        let by_id = HashMap::from_iter(listed.iter().rev().map(|file| (file.metadata.id, file)));
         for number in Vec::from_iter(self.tracked.keys().copied()) {
             self.check(number, &by_id, is_settled);
         }
         self.passed.retain(|id, _| by_id.contains_key(id));
         self.copies.retain(|id, _| by_id.contains_key(id));
         let mut known = self.drop_doubles();
-        listed.retain(|file| known.insert(file.facts.id));
+        listed.retain(|file| known.insert(file.metadata.id));
         if self.options.follow {
-            listed.sort_by_key(|file| file.facts.modified);
+            listed.sort_by_key(|file| file.metadata.modified);
         }
         for file in listed {
-            let (id, stamp) = (file.facts.id, file.facts.stamp);
+            let (id, stamp) = (file.metadata.id, file.metadata.stamp);
             if self.passed.get(&id) == Some(&stamp) {
                 continue;
             }
@@ -144,10 +144,10 @@ impl FileSet {
             if let Some(file) = file.filter(|file| file.path != tracked.at.path) {
                 (tracked.at.path, tracked.is_rotated) = (file.path.clone(), true);
             }
-            file.map(|file| file.facts.stamp)
+            file.map(|file| file.metadata.stamp)
         };
         let Some(tracked) = self.tracked.get_mut(&number) else { return };
-        let of_open_file = |tracked: &TrackedFile| Some(tracked.file.as_ref()?.facts().ok()?.stamp);
+        let of_open_file = |tracked: &TrackedFile| Some(tracked.file.as_ref()?.metadata().ok()?.stamp);
         let stamp = follow_name(tracked).or_else(|| of_open_file(tracked));
         if stamp.is_none() || stamp != tracked.stamp {
             self.locate(number);
@@ -208,13 +208,13 @@ impl FileSet {
     }
 
     /// Takes on a file that no tracked file has, if it is this task's.
-    fn consider(&mut self, Listed { path, facts }: &Listed, awaits_rotation: bool) -> io::Result<()> {
-        let Facts { id, length, stamp, modified, .. } = *facts;
+    fn consider(&mut self, Listed { path, metadata }: &Listed, awaits_rotation: bool) -> io::Result<()> {
+        let FileMetadata { id, length, stamp, modified, .. } = *metadata;
         if is_url(path) && !self.is_own(path, 0) {
             return Ok(());
         }
         let Some(file) = self.patterns.open_listed(path)? else { return Ok(()) };
-        if file.facts()?.id != id {
+        if file.metadata()?.id != id {
             return Ok(());
         }
         let still_for = modified.elapsed().unwrap_or_default();

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use super::positions::Position;
 use crate::files::head::Head;
-use crate::files::input::{Facts, FileId, Input};
+use crate::files::input::{FileId, FileMetadata, Input};
 use crate::files::lines::Mark;
 use crate::files::patterns::{Patterns, open_local};
 use crate::files::unless_missing;
@@ -16,7 +16,7 @@ use gale_clients::remote::is_url;
 pub struct Found {
     pub file: Input,
     /// From before the check, so that the next scan notices a rotation that came after it.
-    pub facts: Facts,
+    pub metadata: FileMetadata,
     /// Whether it is another file under another name.
     pub is_copy: bool,
     /// If the tracked file's mark does not fit it, the place among the earlier marks of the newest that does.
@@ -41,7 +41,7 @@ impl<'a> Search<'a> {
     /// Starts with the file that the tracked file has open.
     pub fn run(mut self, open: Option<Input>, patterns: &Patterns) -> io::Result<Option<Found>> {
         let deleted = match self.check(open, false)? {
-            Some(own) if own.facts.is_linked => return Ok(Some(own)),
+            Some(own) if own.metadata.is_linked => return Ok(Some(own)),
             deleted => deleted,
         };
         let named = if is_url(&self.at.path) {
@@ -75,27 +75,29 @@ impl<'a> Search<'a> {
     }
 
     fn open(&mut self, path: &Path, must_be_original: bool) -> io::Result<Option<Found>> {
-        let id = unless_missing(fs::metadata(path))?.filter(Metadata::is_file).map(|it| Facts::local(&it).id);
+        let id = unless_missing(fs::metadata(path))?
+            .filter(Metadata::is_file)
+            .map(|it| FileMetadata::local(&it).id);
         if id.is_none_or(|id| self.checked.contains(&id) || must_be_original && id != self.at.id) {
             return Ok(None);
         }
         let is_copy = !must_be_original && path != Path::new(&self.at.path);
         // One that was replaced while it was opened makes way for its replacement.
-        Ok(self.check(open_local(path)?, is_copy)?.filter(|found| found.facts.is_linked))
+        Ok(self.check(open_local(path)?, is_copy)?.filter(|found| found.metadata.is_linked))
     }
 
     /// Returns the file if it has the tracked file's head, and its mark fits.
     fn check(&mut self, file: Option<Input>, is_copy: bool) -> io::Result<Option<Found>> {
         let Some(file) = file else { return Ok(None) };
-        let (facts, fits, has_head) = (file.facts()?, self.at.mark.fits(&file)?, self.has_head(&file)?);
+        let (metadata, fits, has_head) = (file.metadata()?, self.at.mark.fits(&file)?, self.has_head(&file)?);
         // A deleted file's inode may be that of the next.
-        self.checked.extend(facts.is_linked.then_some(facts.id));
+        self.checked.extend(metadata.is_linked.then_some(metadata.id));
         if has_head && fits {
-            return Ok(Some(Found { file, facts, is_copy, age: None }));
+            return Ok(Some(Found { file, metadata, is_copy, age: None }));
         }
-        if has_head && facts.is_linked && self.shorter.is_none() {
+        if has_head && metadata.is_linked && self.shorter.is_none() {
             let age = self.earlier.iter().position(|it| it.is_telling() && it.fits(&file).unwrap_or(false));
-            self.shorter = age.is_some().then_some(Found { file, facts, is_copy, age });
+            self.shorter = age.is_some().then_some(Found { file, metadata, is_copy, age });
         }
         Ok(None)
     }

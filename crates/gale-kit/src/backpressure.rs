@@ -16,13 +16,13 @@ const TUPLE_OVERHEAD_BYTES: usize = 256;
 /// A bolt pushes back by blocking. But only between calls does its executor see a halt, or tell the spouts
 /// that the queue is slow, which keeps queued tuples from timing out. So a full bolt still takes one tuple
 /// after each wait, until that overdraft reaches 64 MiB.
-pub struct Pushback {
+pub struct Backpressure {
     reset_interval: Duration,
     next_reset: Instant,
     overdraft_bytes: usize,
 }
 
-impl Pushback {
+impl Backpressure {
     /// Follows the topology's message timeout.
     pub fn new(context: &Context) -> Result<Self> {
         let reset_interval = TopologySettings::read(context.config())?.message_timeout / 4;
