@@ -77,11 +77,8 @@ impl BatchBolt for Reply {
             Value::Text(text) => text.to_owned(),
             other => serde_json::to_string(&other)?,
         };
-        ensure!(
-            answer.replace(text).is_none(),
-            "`{}` emitted more than one answer",
-            input.source_component()
-        );
+        let source = input.source_component();
+        ensure!(answer.replace(text).is_none(), "`{source}` emitted more than one answer");
         Ok(())
     }
 

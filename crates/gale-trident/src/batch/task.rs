@@ -64,13 +64,8 @@ struct OpenBatch<T> {
 impl<B: BatchBolt> BatchTask<B> {
     pub fn new(bolt: B, wiring: Arc<Wiring>) -> Self {
         let runner = Runner { bolt, wiring, scratch: Default::default(), task_index: 0, task_count: 1 };
-        Self {
-            runner,
-            groups: Vec::new(),
-            arrivals: HashMap::default(),
-            message_timeout: Duration::MAX,
-            has_committed: false,
-        }
+        let (groups, arrivals) = Default::default();
+        Self { runner, groups, arrivals, message_timeout: Duration::MAX, has_committed: false }
     }
 
     fn take_tuple(
@@ -236,7 +231,7 @@ impl<B: BatchBolt> Bolt for BatchTask<B> {
                 readers: own.readers.iter().flat_map(tasks).collect(),
                 mark_stream: mark_stream(group),
                 is_of_requests: own.is_of_requests,
-                takes_requests: own.is_of_requests && own.starts_here,
+                takes_requests: own.takes_requests,
                 ..GroupState::default()
             });
         }

@@ -131,7 +131,7 @@ pub struct GroupWiring {
     pub senders: [Vec<Option<String>>; 2],
     pub readers: BTreeSet<String>,
     pub is_of_requests: bool,
-    pub starts_here: bool,
+    pub takes_requests: bool,
     pub commits: bool,
     pub replies: bool,
 }
@@ -150,21 +150,22 @@ fn source_of<'a>(specs: &'a [BoltSpec], input: &Input) -> Option<(usize, &'a Out
     Some((source, specs[source].outputs.iter().find(|output| output.stream == input.stream)?))
 }
 
+/// These nodes, and all to which a path of edges leads from them.
+pub fn reachable<T: Copy + Ord>(starts: impl IntoIterator<Item = T>, edges: &[(T, T)]) -> BTreeSet<T> {
+    let mut reached = BTreeSet::from_iter(starts);
+    while edges.iter().any(|(from, to)| reached.contains(from) && reached.insert(*to)) {}
+    reached
+}
+
 /// The bolts that finish a group's batches in the commit phase: committers, and all that follow them.
 fn late_bolts(specs: &[BoltSpec]) -> BTreeSet<(usize, BatchGroup)> {
-    let mut late = BTreeSet::from_iter(
-        (0..).zip(specs).flat_map(|(at, spec)| spec.commits.iter().map(move |&group| (at, group))),
-    );
-    let edges =
-        (0..).zip(specs).flat_map(|(reader, spec)| spec.inputs.iter().map(move |input| (reader, input)));
-    let edges = Vec::from_iter(edges.filter_map(|(reader, input)| {
-        source_of(specs, input).map(|(source, output)| (source, reader, output.group))
-    }));
-    while edges
-        .iter()
-        .any(|&(source, reader, group)| late.contains(&(source, group)) && late.insert((reader, group)))
-    {}
-    late
+    let (mut committers, mut edges) = (Vec::new(), Vec::new());
+    for (at, spec) in specs.iter().enumerate() {
+        committers.extend(spec.commits.iter().map(|&group| (at, group)));
+        let sources = spec.inputs.iter().filter_map(|input| source_of(specs, input));
+        edges.extend(sources.map(|(source, output)| ((source, output.group), (at, output.group))));
+    }
+    reachable(committers, &edges)
 }
 
 fn wire(origins: &[Origin], specs: &[BoltSpec]) -> Vec<Wiring> {
@@ -193,7 +194,7 @@ fn wire(origins: &[Origin], specs: &[BoltSpec]) -> Vec<Wiring> {
         if let Some(group) = spec.starts {
             let (origin, own) = (origins[group].component(), wiring.group(group));
             own.senders[0].push(None);
-            own.starts_here = true;
+            own.takes_requests = is_of_requests(group);
             let shape = Shape::new(&origin, "default", ["args"]);
             match is_of_requests(group) {
                 true => wiring.receives(&origin, "default", Arrival::Request { group, shape }),

@@ -54,7 +54,7 @@ struct Running {
     is_saved: bool,
     is_store_down: bool,
     open: VecDeque<Batch>,
-    most_open: usize,
+    max_open: usize,
     always_overlaps: bool,
     size: BatchSize,
     trigger: WindowTrigger,
@@ -134,7 +134,7 @@ impl Spout for Coordinator {
         let settings = TopologySettings::read(config)?;
         ensure!(settings.acking, "batches are tracked by acking, so topology.acker.executors cannot be 0");
         let largest = size::largest(config)?;
-        let most_open = ComponentSettings::read(config)?.max_spout_pending;
+        let max_open = ComponentSettings::read(config)?.max_spout_pending;
         let mut spouts = Vec::from_iter(sources.iter().map(|source| (source.clone(), (source.make)())));
         spouts.iter_mut().try_for_each(|(_, spout)| spout.open(context))?;
 
@@ -160,8 +160,8 @@ impl Spout for Coordinator {
             progress,
             is_saved: true,
             is_store_down: false,
-            most_open: most_open.unwrap_or(DEFAULT_OPEN_BATCHES).min(MAX_OPEN_BATCHES) as usize,
-            always_overlaps: most_open.is_some(),
+            max_open: max_open.unwrap_or(DEFAULT_OPEN_BATCHES).min(MAX_OPEN_BATCHES) as usize,
+            always_overlaps: max_open.is_some(),
             size: BatchSize::new(largest as usize, settings.message_timeout),
             trigger: WindowTrigger::new(windows.clone()),
             last_commit: now,
@@ -240,7 +240,7 @@ impl Running {
         let has_backlog = |last: &Batch| self.always_overlaps || last.tuples >= self.size.get() / 4;
         let wants_more =
             self.open.back().is_none_or(|last| last.phase == Phase::Committing || has_backlog(last));
-        if !wants_more || self.open.len() >= self.most_open {
+        if !wants_more || self.open.len() >= self.max_open {
             return Ok(false);
         }
         let (batch, has_ended) = self.plan(self.open.len())?;
@@ -258,17 +258,15 @@ impl Running {
     /// Plans the batch at a position, and says whether all spouts have ended. A replay keeps its transactional plans.
     fn plan(&mut self, position: usize) -> Result<(Batch, bool)> {
         let (mut batch, mut have_ended, replayed) = (Batch::new(Plans::new()), true, self.open.get(position));
+        let size = self.size.get();
         for (Source { id, guarantee, .. }, spout) in &mut self.spouts {
             if let Some(replayed) = replayed.filter(|_| *guarantee == Guarantee::Transactional) {
                 batch.plans.extend(replayed.plans.get(id).map(|plan| (id.clone(), plan.clone())));
                 continue;
             }
-            let earlier =
-                self.open.range(..position).rev().map(|batch| &batch.plans).chain([&self.progress.plans]);
-            let previous = earlier.into_iter().find_map(|plans| plans.get(id));
-            let next = spout
-                .plan(previous, self.size.get())
-                .with_context(|| format!("`{id}` cannot plan a batch"))?;
+            let earlier = self.open.range(..position).rev().map(|batch| &batch.plans);
+            let previous = earlier.chain([&self.progress.plans]).find_map(|plans| plans.get(id));
+            let next = spout.plan(previous, size).with_context(|| format!("`{id}` cannot plan a batch"))?;
             have_ended &= matches!(next, Next::Ended);
             if let Next::Ready { plan, tuples } = next {
                 batch.plans.insert(id.clone(), plan);

@@ -112,12 +112,10 @@ impl<S: PartitionedSpout> BatchSpout for Partitioned<S> {
         let still =
             |partition: String, at: &S::Position| Span { partition, from: at.clone(), to: at.clone() };
         // A partition that has gone keeps its position, in case it comes back.
-        let mut spans = Vec::from_iter(
-            previous.into_iter().flatten().map(|span| still(span.partition.clone(), &span.to)),
-        );
-        let (known, Starts { partitions, is_final }) = (spans.len(), self.spout.starts()?);
-        let mut seen =
-            HashSet::<&str>::from_iter(previous.into_iter().flatten().map(|span| &*span.partition));
+        let previous = previous.map_or(&[][..], Vec::as_slice);
+        let mut spans = Vec::from_iter(previous.iter().map(|span| still(span.partition.clone(), &span.to)));
+        let Starts { partitions, is_final } = self.spout.starts()?;
+        let mut seen = HashSet::<&str>::from_iter(previous.iter().map(|span| &*span.partition));
         for (partition, start) in partitions.iter().filter(|(partition, _)| seen.insert(partition)) {
             if !self.starts.contains_key(partition) {
                 let start = start.clone().map_or_else(|| self.spout.start(partition), Ok)?;
@@ -140,7 +138,7 @@ impl<S: PartitionedSpout> BatchSpout for Partitioned<S> {
         }
         // A new partition starts a batch even with no tuples, to store its start: "latest" would be later after a
         // restart.
-        Ok(match spans.len() > known || spans.iter().any(|span| span.from != span.to) {
+        Ok(match spans.len() > previous.len() || spans.iter().any(|span| span.from != span.to) {
             true => Next::Ready { plan: spans, tuples: total },
             false if have_ended => Next::Ended,
             false => Next::NotYet,

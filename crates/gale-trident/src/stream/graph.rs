@@ -10,10 +10,10 @@ use gale_model::config::Config;
 use gale_windows::logic::Assigner;
 
 use super::step::{Fused, Layout, Opener, Stage};
-use crate::batch::wiring::{self, BatchGroup, BoltSpec, Input, Origin, Output};
+use crate::batch::wiring::{self, BatchGroup, BoltSpec, Input, Origin, Output, reachable};
 use crate::coordinator::SpoutGroup;
 use crate::source::Source;
-use crate::{Guarantee, Partitioning};
+use crate::{Guarantee, Partitioning, StateFactory};
 
 #[derive(Default)]
 pub struct Graph {
@@ -66,10 +66,10 @@ pub struct StateNode {
     pub window: Option<Assigner>,
 }
 
-/// For each node, the lowest node that a chain of these pairs joins it to.
-fn connected(nodes: usize, pairs: impl Iterator<Item = (usize, usize)>) -> Vec<usize> {
+/// The connected components of a graph with these edges: for each node, the lowest node of its component.
+fn connected(nodes: usize, edges: impl Iterator<Item = (usize, usize)>) -> Vec<usize> {
     let mut lowest = Vec::from_iter(0..nodes);
-    for (a, b) in pairs {
+    for (a, b) in edges {
         let (kept, gone) = (lowest[a].min(lowest[b]), lowest[a].max(lowest[b]));
         lowest.iter_mut().filter(|own| **own == gone).for_each(|own| *own = kept);
     }
@@ -77,6 +77,14 @@ fn connected(nodes: usize, pairs: impl Iterator<Item = (usize, usize)>) -> Vec<u
 }
 
 impl Graph {
+    /// Returns the state's index.
+    pub fn add_state(&mut self, factory: &impl StateFactory, window: Option<Assigner>) -> usize {
+        let (guarantee, is_in_memory, memory_id) =
+            (factory.guarantee(), factory.is_in_memory(), factory.memory_id());
+        self.states.push(StateNode { guarantee, is_in_memory, memory_id, parallelism: 1, window });
+        self.states.len() - 1
+    }
+
     fn edges(&self) -> impl Iterator<Item = (usize, usize, &Option<Partitioning>)> {
         (0..).zip(&self.nodes).flat_map(|(to, node)| {
             node.inputs.iter().map(move |(from, partitioning)| (*from, to, partitioning))
@@ -105,13 +113,9 @@ impl Graph {
     fn check_spouts(&self) -> Result<()> {
         let mut ids = BTreeSet::new();
         for node in &self.nodes {
-            let Role::Spout(source) = &node.role else { continue };
+            let Role::Spout(source @ Source { id, .. }) = &node.role else { continue };
             source.check()?;
-            ensure!(
-                ids.insert(&source.id),
-                "two spouts have the id `{}`, and would share progress",
-                source.id
-            );
+            ensure!(ids.insert(id), "two spouts have the id `{id}`, and would share progress");
         }
         Ok(())
     }
@@ -130,17 +134,11 @@ impl Graph {
 
     /// The engine refuses a cycle too, but in terms of bolts that the user never made.
     fn check_queries(&self, bolts: &[usize]) -> Result<()> {
-        for (from, query, _) in
-            self.edges().filter(|&(_, to, _)| matches!(self.nodes[to].role, Role::Query(_)))
-        {
-            let mut reached = BTreeSet::from([bolts[query]]);
-            while self
-                .edges()
-                .any(|(from, to, _)| reached.contains(&bolts[from]) && reached.insert(bolts[to]))
-            {
-            }
+        let edges = Vec::from_iter(self.edges().map(|(from, to, _)| (bolts[from], bolts[to])));
+        let is_query = |node: usize| matches!(self.nodes[node].role, Role::Query(_));
+        for (from, query, _) in self.edges().filter(|&(_, to, _)| is_query(to)) {
             ensure!(
-                !reached.contains(&bolts[from]),
+                !reachable([bolts[query]], &edges).contains(&bolts[from]),
                 "the state query that gives {:?} makes a cycle: operations on one state share a bolt, and this \
                  stream comes from that bolt. Query a state once, and not from its own new values",
                 self.nodes[query].fields
@@ -153,20 +151,15 @@ impl Graph {
     fn groups(&self) -> Result<(Vec<Origin>, Vec<BatchGroup>)> {
         let firsts = connected(self.nodes.len(), self.edges().map(|(from, to, _)| (from, to)));
         let distinct = Vec::from_iter(BTreeSet::from_iter(firsts.iter().copied()));
-        let origin = |&first: &usize| {
-            let roles = Vec::from_iter(
-                self.nodes.iter().zip(&firsts).filter(|(_, own)| **own == first).map(|(node, _)| &node.role),
-            );
-            self.origin(&roles)
-        };
-        let origins = distinct.iter().map(origin).collect::<Result<_>>()?;
+        let origins = distinct.iter().map(|&first| self.origin(self.members(first, &firsts)));
+        let origins = origins.collect::<Result<_>>()?;
         Ok((origins, firsts.iter().map(|first| distinct.partition_point(|other| other < first)).collect()))
     }
 
-    fn origin(&self, roles: &[&Role]) -> Result<Origin> {
+    fn origin<'a>(&self, nodes: impl Iterator<Item = (usize, &'a Node)>) -> Result<Origin> {
         let (mut sources, mut functions, mut updated, mut replies) = (Vec::new(), Vec::new(), Vec::new(), 0);
-        for role in roles {
-            match role {
+        for (_, node) in nodes {
+            match &node.role {
                 Role::Spout(source) => sources.push(source.clone()),
                 Role::Requests(function) => functions.push(function.clone()),
                 Role::Update(state) => updated.push(&self.states[*state]),
@@ -220,17 +213,17 @@ impl Graph {
                 }
                 _ => continue,
             };
+            let Node { label, fields, .. } = node;
             bail!(
-                "`{}` of {:?} cannot be exact: {problem}. To run it anyway, call `allow_inexact`",
-                node.label,
-                node.fields
+                "`{label}` of {fields:?} cannot be exact: {problem}. To run it anyway, call `allow_inexact`"
             );
         }
         Ok(())
     }
 
-    fn members<'a>(&'a self, bolt: usize, bolts: &'a [usize]) -> impl Iterator<Item = (usize, &'a Node)> {
-        (0..).zip(&self.nodes).filter(move |&(at, _)| bolts[at] == bolt)
+    /// The nodes of one component, given what [`connected`] has returned.
+    fn members<'a>(&'a self, first: usize, firsts: &'a [usize]) -> impl Iterator<Item = (usize, &'a Node)> {
+        (0..).zip(&self.nodes).filter(move |&(at, _)| firsts[at] == first)
     }
 
     /// A bolt is called what the user called it, or after its spout, or after its first operation.

@@ -104,9 +104,7 @@ fn add(
     role: Role,
 ) -> Stream {
     let mut whole = graph.borrow_mut();
-    if let Some((_, twice)) =
-        fields.iter().enumerate().find(|(position, field)| fields[..*position].contains(field))
-    {
+    if let Some((_, twice)) = fields.iter().enumerate().find(|(at, field)| fields[..*at].contains(field)) {
         whole.mistakes.push(format!("`{label}` would give two fields called `{twice}`"));
     }
     if inputs.iter().any(|input| !Rc::ptr_eq(&input.graph, graph)) {
@@ -210,8 +208,8 @@ impl Stream {
         add(&self.graph, label, fields, &[self], open, role)
     }
 
-    fn mistake(&self, text: String) {
-        let mistakes = &mut self.graph.borrow_mut().mistakes;
+    fn mistake(&self, text: impl Into<String>) {
+        let (text, mistakes) = (text.into(), &mut self.graph.borrow_mut().mistakes);
         if !mistakes.contains(&text) {
             mistakes.push(text);
         }
@@ -220,9 +218,9 @@ impl Stream {
     fn position(&self, label: &str, field: &String) -> usize {
         let own = self.fields();
         own.iter().position(|known| known == field).unwrap_or_else(|| {
+            let own = listed(&own);
             self.mistake(format!(
-                "`{label}` names the field `{field}`, which its stream lacks (fields: {})",
-                listed(&own)
+                "`{label}` names the field `{field}`, which its stream lacks (fields: {own})"
             ));
             0
         })

@@ -11,9 +11,9 @@ use gale_model::value::{Rows, Values};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::graph::{Graph, Role, StateNode};
+use super::graph::{Graph, Role};
 use super::state_steps::{Buffering, Reducing, Update, Updating};
-use super::step::{Opener, Scope, Step};
+use super::step::{Opener, Step, per_task};
 use super::{Grouped, Stream, Trident};
 use crate::aggregate::Combining;
 use crate::keys::Keys;
@@ -23,7 +23,7 @@ use crate::{Aggregator, Combiner, Emitter, Map, Partitioning, Reducer, State, St
 pub struct StateHandle<F> {
     graph: Rc<RefCell<Graph>>,
     /// Its place among the graph's states.
-    pub(super) position: usize,
+    position: usize,
     factory: Arc<F>,
     updates: Option<Stream>,
     /// How many values its keys have, if Gale knows that it is partitioned by them.
@@ -31,22 +31,9 @@ pub struct StateHandle<F> {
 }
 
 impl<F: StateFactory> StateHandle<F> {
-    pub(super) fn new(graph: &Rc<RefCell<Graph>>, factory: F) -> Self {
-        let states = &mut graph.borrow_mut().states;
-        states.push(StateNode {
-            guarantee: factory.guarantee(),
-            is_in_memory: factory.is_in_memory(),
-            memory_id: factory.memory_id(),
-            parallelism: 1,
-            window: None,
-        });
-        Self {
-            graph: graph.clone(),
-            position: states.len() - 1,
-            factory: Arc::new(factory),
-            updates: None,
-            key_width: None,
-        }
+    fn new(graph: &Rc<RefCell<Graph>>, factory: F) -> Self {
+        let position = graph.borrow_mut().add_state(&factory, None);
+        Self { graph: graph.clone(), position, factory: Arc::new(factory), updates: None, key_width: None }
     }
 
     /// Asks for this many executors of the bolt that holds the state.
@@ -63,12 +50,12 @@ impl<F: StateFactory> StateHandle<F> {
         self.updates.clone().expect("a static state has no new values")
     }
 
-    pub(super) fn opener<S: Step + 'static>(
+    fn opener<S: Step + 'static>(
         &self,
         start: impl Fn(Rc<RefCell<F::State>>) -> S + Clone + Send + Sync + 'static,
     ) -> Opener {
         let (position, factory) = (self.position, self.factory.clone());
-        Arc::new(move |scope: &mut Scope| {
+        per_task(move |scope| {
             // All operations in a task use one instance.
             let state = match scope.states.entry(position) {
                 Entry::Occupied(known) => known.get().clone(),
@@ -76,7 +63,7 @@ impl<F: StateFactory> StateHandle<F> {
             };
             let state = state.downcast::<RefCell<F::State>>().ok().context("a state has two types")?;
             let start = start.clone();
-            Ok(Box::new(move || Box::new(start(state.clone()))))
+            Ok(move || start(state.clone()))
         })
     }
 
@@ -120,10 +107,7 @@ impl Stream {
         update: impl Fn(&mut F::State, &[Tuple], &mut Emitter) -> Result<()> + Send + Sync + 'static,
     ) -> StateHandle<F> {
         if state.is_keyed() && !self.partitioning.as_ref().is_some_and(Partitioning::may_follow_keys) {
-            self.mistake(
-                "`partition_persist` to a map needs `partition_by` its key, or `global`, before it"
-                    .to_owned(),
-            );
+            self.mistake("`partition_persist` to a map needs `partition_by` its key, or `global`, before it");
         }
         let handle = StateHandle::new(&self.graph, state);
         let open = handle.buffering(self, move |state, tuples, out| {
@@ -169,10 +153,10 @@ impl Stream {
         query: impl Fn(&mut F::State, &[Tuple]) -> Result<Vec<V>> + Send + Sync + 'static,
     ) -> Self {
         if state.updates.is_some() && self.partitioning.is_none() {
-            self.mistake("`state_query` needs a partitioning before it, which brings each tuple to its part of the state".to_owned());
+            self.mistake("`state_query` needs a partitioning before it, which brings each tuple to its part of the state");
         }
         if !Rc::ptr_eq(&self.graph, &state.graph) {
-            self.mistake("`state_query` names a state of another topology".to_owned());
+            self.mistake("`state_query` names a state of another topology");
         }
         let open = state.buffering(self, move |state, tuples, out| {
             let results = if tuples.is_empty() { Vec::new() } else { query(state, tuples)? };

@@ -34,12 +34,19 @@ pub struct Scope<'a> {
     pub states: HashMap<usize, Rc<dyn Any>>,
 }
 
-/// An operation that needs nothing from its task.
-pub fn per_batch<S: Step + 'static>(start: impl Fn() -> S + Clone + Send + Sync + 'static) -> Opener {
-    Arc::new(move |_| {
-        let start = start.clone();
+/// An operation that each task opens once. `open` returns the function that makes its step for each batch.
+pub fn per_task<S: Step + 'static, F: Fn() -> S + 'static>(
+    open: impl Fn(&mut Scope) -> Result<F> + Send + Sync + 'static,
+) -> Opener {
+    Arc::new(move |scope| {
+        let start = open(scope)?;
         Ok(Box::new(move || Box::new(start())))
     })
+}
+
+/// An operation that needs nothing from its task.
+pub fn per_batch<S: Step + 'static>(start: impl Fn() -> S + Clone + Send + Sync + 'static) -> Opener {
+    per_task(move |_| Ok(start.clone()))
 }
 
 /// An operation that keeps nothing of a batch. Each task has its own function.
@@ -55,9 +62,9 @@ where
         }
     }
 
-    Arc::new(move |scope| {
+    per_task(move |scope| {
         let function = Rc::new(RefCell::new(open(scope.context)?));
-        Ok(Box::new(move || Box::new(PerTuple(function.clone()))))
+        Ok(move || PerTuple(function.clone()))
     })
 }
 

@@ -8,8 +8,8 @@ use gale_windows::{Bounds, Extent, Window};
 
 use super::graph::Role;
 use super::{Grouped, Stream};
-use crate::window::{Committing, Plan, Sharding, Windows};
-use crate::{Aggregation, Map, Partitioning, StateHandle, Storage, WindowState};
+use crate::window::{Plan, Sharding, committing};
+use crate::{Aggregation, Map, Partitioning, Storage, WindowState};
 
 impl Stream {
     /// Aggregates each window of the whole stream, in processing time. The result has the aggregate's fields,
@@ -58,9 +58,7 @@ impl Grouped {
         let (Self { stream, key }, bounds) = (self, crate::names(Bounds::FIELDS[..2].iter().copied()));
         let fields = [&key[..], &aggregation.fields, &bounds].concat();
         if window.needs_a_bolt() {
-            stream.mistake(
-                "a Trident `window` has no event time, and takes its key from `group_by`".to_owned(),
-            );
+            stream.mistake("a Trident `window` has no event time, and takes its key from `group_by`");
         }
         let assigner = match window.check().and_then(|()| Assigner::new(&window)) {
             Ok(assigner) => assigner,
@@ -90,11 +88,9 @@ impl Grouped {
             merging,
             is_combined,
         });
-        let handle =
-            StateHandle::new(&stream.graph, Windows { map: Map::opaque(storage), plan: plan.clone() });
-        stream.graph.borrow_mut().states[handle.position].window = Some(assigner);
-        let open = handle.opener(move |state| Committing::new(state, plan.clone()));
+        let map = Map::opaque(storage);
+        let state = stream.graph.borrow_mut().add_state(&map, Some(assigner));
         let input = input.partition(Partitioning::custom(move || sharding.clone()));
-        input.then_as(Role::Update(handle.position), "window", fields, open)
+        input.then_as(Role::Update(state), "window", fields, committing(map, plan))
     }
 }

@@ -10,7 +10,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use gale_engine::{Context, CustomGrouping, Result, Shape, Tuple};
+use gale_engine::{CustomGrouping, Result, Shape, Tuple};
 use gale_model::assignment::TaskId;
 use gale_model::value::{Encoded, KEY_GROUPS, Row, Rows, key_group};
 use gale_windows::logic::Assigner;
@@ -18,10 +18,10 @@ use gale_windows::logic::Assigner;
 use self::shard::WindowState;
 use crate::batch::partitioning::task_index_of;
 use crate::keys::Picker;
-use crate::stream::step::Step;
-use crate::{Aggregation, Emitter, Guarantee, Map, MapState, State, StateFactory};
+use crate::stream::step::{Opener, Step, per_task};
+use crate::{Aggregation, Emitter, Map, MapState, State, StateFactory};
 
-/// Stored state is filed by it, so it may never change.
+/// Stored records are keyed by shard, so this number may never change.
 const SHARDS: usize = 64;
 
 /// What one window operation does.
@@ -61,54 +61,34 @@ impl CustomGrouping for Sharding {
     }
 }
 
-pub struct Windows {
-    pub map: Map<WindowState>,
-    pub plan: Arc<Plan>,
-}
-
 /// One task's shards.
-pub struct Shards {
+struct Shards {
     map: MapState<WindowState>,
     /// Each shard's number, and the time from which it needs a commit.
     dues: Vec<(usize, Option<i64>)>,
 }
 
-impl State for Shards {}
-
-impl StateFactory for Windows {
-    type State = Shards;
-
-    fn guarantee(&self) -> Guarantee {
-        self.map.guarantee()
-    }
-
-    fn is_in_memory(&self) -> bool {
-        self.map.is_in_memory()
-    }
-
-    fn memory_id(&self) -> Option<usize> {
-        self.map.memory_id()
-    }
-
-    fn open(&self, context: &Context) -> Result<Shards> {
-        let is_own =
-            |shard: &usize| task_index_of(*shard as u64, context.task_count()) == context.task_index();
-        let dues = (0..self.plan.sharding.count()).filter(is_own).map(|shard| (shard, Some(i64::MIN)));
-        Ok(Shards { map: self.map.open(context)?, dues: dues.collect() })
-    }
-}
-
 /// Commits a batch to the windows, and emits the results of those that close.
-pub struct Committing {
+struct Committing {
     state: Rc<RefCell<Shards>>,
     plan: Arc<Plan>,
     by_shard: Vec<Rows>,
 }
 
-impl Committing {
-    pub fn new(state: Rc<RefCell<Shards>>, plan: Arc<Plan>) -> Self {
-        Self { state, by_shard: vec![Rows::default(); plan.sharding.count()], plan }
-    }
+/// The operation that keeps these windows in this map.
+pub fn committing(map: Map<WindowState>, plan: Arc<Plan>) -> Opener {
+    per_task(move |scope| {
+        let (context, plan, shards) = (scope.context, plan.clone(), plan.sharding.count());
+        let is_own =
+            |shard: &usize| task_index_of(*shard as u64, context.task_count()) == context.task_index();
+        let dues = (0..shards).filter(is_own).map(|shard| (shard, Some(i64::MIN))).collect();
+        let state = Rc::new(RefCell::new(Shards { map: map.open(context)?, dues }));
+        Ok(move || Committing {
+            state: state.clone(),
+            plan: plan.clone(),
+            by_shard: vec![Rows::default(); shards],
+        })
+    })
 }
 
 impl Step for Committing {
