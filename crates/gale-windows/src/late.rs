@@ -8,7 +8,6 @@ use serde::{Serialize, Serializer};
 pub const LATE_STREAM: &str = "late";
 
 /// Counts late tuples, reports them, and sends them on.
-#[derive(Default)]
 pub struct LateTuples {
     stream: String,
     has_reader: bool,

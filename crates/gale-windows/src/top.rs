@@ -33,8 +33,7 @@ pub struct TopN {
     score: String,
     /// By the windows' `window_time`.
     rankings: Keyed<BTreeMap<i64, Ranking>>,
-    times: Option<EventTimes>,
-    late: LateTuples,
+    event_time: Option<(EventTimes, LateTuples)>,
     barriers: Option<Barriers>,
     scratch: Vec<u8>,
 }
@@ -57,17 +56,9 @@ struct Barriers {
 impl TopN {
     /// Ranks items, which these fields name, by the number in the field `score`, the greatest first.
     pub fn new(places: usize, item: impl IntoIterator<Item: Into<String>>, score: impl Into<String>) -> Self {
-        Self {
-            places,
-            key: Vec::new(),
-            item: crate::names(item),
-            score: score.into(),
-            rankings: Keyed::default(),
-            times: None,
-            late: LateTuples::default(),
-            barriers: None,
-            scratch: Vec::new(),
-        }
+        let (item, score) = (crate::names(item), score.into());
+        let (key, rankings, scratch) = Default::default();
+        Self { places, key, item, score, rankings, event_time: None, barriers: None, scratch }
     }
 
     /// Gives each key its own ranking, with the key's fields before `rank`. They are those of its fields grouping.
@@ -138,7 +129,7 @@ impl Bolt for TopN {
 
     fn prepare(&mut self, context: &Context, _: &mut Collector) -> Result<()> {
         self.wiring_check()(&context.wiring())?;
-        (self.times, self.late) = (Some(EventTimes::new(context)), LateTuples::new(context, LATE_STREAM));
+        self.event_time = Some((EventTimes::new(context), LateTuples::new(context, LATE_STREAM)));
         let roles = roles(context.graph())?;
         let is_processing_time =
             inputs::declared(&context.wiring()).all(|(input, _)| roles[&*input.component].follows.is_empty());
@@ -150,9 +141,10 @@ impl Bolt for TopN {
         if input.is_tick() {
             return Ok(());
         }
-        let time = self.times.as_ref().context("it is not prepared")?.of(input)?;
+        let (times, late) = self.event_time.as_mut().context("it is not prepared")?;
+        let time = times.of(input)?;
         if time < out.watermark() || self.barriers.as_ref().is_some_and(|barriers| time <= barriers.ranked) {
-            self.late.send(input, time, out);
+            late.send(input, time, out);
             return Ok(());
         }
         let Some(score) = Number::read(input, &self.score)? else { return Ok(()) };

@@ -38,8 +38,7 @@ pub struct WindowBolt<S> {
 
 struct Running {
     timing: Timing,
-    times: Option<EventTimes>,
-    late: LateTuples,
+    event_time: Option<(EventTimes, LateTuples)>,
     task_key: Key<'static>,
     /// Whether the count windows of tasks that a rescale removed have been closed.
     has_closed_orphans: bool,
@@ -60,8 +59,7 @@ pub trait WindowOperator: 'static {
         Ok(())
     }
 
-    /// Adds a tuple to its key's windows, and updates the key's timer. It returns a time if the caller must advance to
-    /// it now.
+    /// Adds a tuple to its key's windows, and updates the key's timer. Returns a time to advance to at once, if any.
     fn add(
         &mut self,
         timing: &Timing,
@@ -188,12 +186,8 @@ impl<S: WindowOperator> Bolt for WindowBolt<S> {
         let passed = if has_event_time { out.watermark() } else { i64::MIN };
         self.running = Some(Running {
             timing: Timing { assigner: Assigner::new(&self.window)?, clock, is_per_key, passed },
-            times: has_event_time.then(|| EventTimes::new(context)),
-            late: if has_event_time {
-                LateTuples::new(context, self.window.late_id())
-            } else {
-                LateTuples::default()
-            },
+            event_time: has_event_time
+                .then(|| (EventTimes::new(context), LateTuples::new(context, self.window.late_id()))),
             task_key: context.task_key(),
             has_closed_orphans: false,
         });
@@ -205,11 +199,11 @@ impl<S: WindowOperator> Bolt for WindowBolt<S> {
         if input.is_tick() {
             return Ok(());
         }
-        let Running { timing, times, late, task_key, .. } =
+        let Running { timing, event_time, task_key, .. } =
             self.running.as_mut().context("it is not prepared")?;
-        let time = match times {
+        let time = match event_time {
             None => Clock::now().max(timing.passed),
-            Some(times) => {
+            Some((times, late)) => {
                 let time = times.of(input)?;
                 if timing.assigner.is_late(time, out.watermark()) {
                     late.send(input, time, out);
@@ -247,7 +241,7 @@ impl<S: WindowOperator> Bolt for WindowBolt<S> {
         if self.has_ended(out) {
             return self.end(out);
         }
-        let running = self.running.as_mut().filter(|running| running.times.is_some());
+        let running = self.running.as_mut().filter(|running| running.event_time.is_some());
         running.into_iter().for_each(|running| running.timing.passed = out.watermark());
         Ok(())
     }

@@ -4,7 +4,6 @@ use anyhow::{Result, anyhow, bail, ensure};
 use gale_engine::{Collector, Tuple};
 use gale_model::validate::listed;
 use gale_model::value::{Row, RowWriter, Value};
-use serde::Serialize;
 
 use super::{Side, Source};
 
@@ -50,7 +49,6 @@ impl Selector {
 }
 
 /// Where an output field's value comes from.
-#[derive(Serialize)]
 pub enum Column {
     Of(Side, String),
     /// The left tuple's value, or else the right one's.
@@ -95,7 +93,6 @@ impl FieldPath {
     }
 }
 
-#[derive(Default)]
 pub struct Selection {
     pub columns: Vec<Column>,
     /// By side, where the selected values are in its tuples. They are resolved at that side's first tuple.

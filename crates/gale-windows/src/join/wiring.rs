@@ -16,12 +16,6 @@ pub fn check(wiring: &Wiring, sources: &[Source; 2], columns: &[Column]) -> Resu
         let source @ Source { key, .. } = &sources[side];
         let is_keyed = matches!(&input.grouping, Grouping::Fields(by) if by == key);
         ensure!(is_keyed, "the join must take {source} by a fields grouping on its key, {key:?}");
-        ensure!(
-            is_keyed,
-            "the join must take {} by a fields grouping on its key, {:?}",
-            sources[side],
-            sources[side].key
-        );
         fields[side] = Some(declared);
     }
     let fields = match fields {
@@ -30,6 +24,7 @@ pub fn check(wiring: &Wiring, sources: &[Source; 2], columns: &[Column]) -> Resu
         [None, None] => return Ok(()),
         [left, _] => bail!("the join does not take {}", sources[usize::from(left.is_some())]),
     };
+    let [left, right] = sources;
     for column in columns {
         let has =
             |side| column.path(side).is_some_and(|path| FieldPath::of(path, fields[side as usize]).is_some());
@@ -42,10 +37,8 @@ pub fn check(wiring: &Wiring, sources: &[Source; 2], columns: &[Column]) -> Resu
                 bail!("no field `{path}` to select ({}; {})", known(Side::Left), known(Side::Right))
             }
             (Column::Either(path), [true, true]) => ensure!(
-                sources[0].key.iter().zip(&sources[1].key).any(|keys| keys == (path, path)),
-                "both {} and {} have `{path}`; say which to select, as `SOURCE:{path}`",
-                sources[0],
-                sources[1]
+                left.key.iter().zip(&right.key).any(|keys| keys == (path, path)),
+                "both {left} and {right} have `{path}`; say which to select, as `SOURCE:{path}`"
             ),
             _ => {}
         }

@@ -77,19 +77,12 @@ impl Assigner {
         !matches!(self.0, Rule::TimeByTime { .. } | Rule::Session { .. })
     }
 
-    /// The milliseconds from one window's end to the next, if time decides that.
-    pub fn time_slide(&self) -> Option<i64> {
-        match self.0 {
-            Rule::TimeByTime { slide, .. } | Rule::CountByTime { slide, .. } => Some(slide),
-            _ => None,
-        }
-    }
-
     /// How often to [`advance`](Self::advance), in milliseconds, where there are no timers.
     pub fn tick_ms(&self) -> Option<i64> {
         match self.0 {
             Rule::Session { gap } => Some(gap.min(1000)),
-            _ => self.time_slide(),
+            Rule::TimeByTime { slide, .. } | Rule::CountByTime { slide, .. } => Some(slide),
+            Rule::TimeByCount { .. } | Rule::CountByCount { .. } => None,
         }
     }
 
