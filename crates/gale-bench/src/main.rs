@@ -74,7 +74,7 @@ fn run(arguments: &Arguments, name: &str, records: usize) -> Result<Option<Pass>
         CaseName::Copy => Box::new(kafka::Copy::open(address, name, events)?),
         CaseName::Spout => Box::new(kafka::Read::open(address, name, events)?),
         CaseName::Kafka => Box::new(kafka::Topic::create(address, name)?.0),
-        CaseName::Redis => Box::new(redis::Keys::new(address)),
+        CaseName::Redis => Box::new(redis::Keys { url: address.clone() }),
         CaseName::Mysql => Box::new(sql::Table::create(address, name, sql::Statement::Values)?),
         CaseName::Postgres => Box::new(sql::Table::create(address, name, sql::Statement::Unnest)?),
         CaseName::PostgresBulk => Box::new(sql::Table::create(address, name, sql::Statement::Copy)?),

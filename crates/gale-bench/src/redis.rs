@@ -11,14 +11,10 @@ use crate::{BATCH, Case, topology};
 const KEYS_PER_COMMAND: usize = 250;
 
 pub struct Keys {
-    url: String,
+    pub url: String,
 }
 
 impl Keys {
-    pub fn new(url: &str) -> Self {
-        Self { url: url.to_owned() }
-    }
-
     fn connect(&self) -> Result<Connection> {
         Ok(Client::open(&*self.url)?.get_connection()?)
     }

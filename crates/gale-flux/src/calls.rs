@@ -11,8 +11,8 @@ use crate::definition::Object;
 use crate::reader::{folded, read};
 use crate::registry::Class;
 
-/// What refs may be expanded to. Each can double what an earlier one holds.
-const MAX_REFERENCED_BYTES: usize = 16 << 20;
+/// A limit on what refs expand to, since each can double what an earlier one holds.
+const MAX_EXPANDED_MIB: usize = 16;
 const MAX_DEPTH: usize = 64;
 
 /// An object's setup, with each `ref` replaced by what it names.
@@ -28,7 +28,7 @@ pub struct Calls {
 pub struct Helpers {
     /// Each with its size.
     by_id: HashMap<String, (Value, usize)>,
-    referenced_bytes: usize,
+    expanded_bytes: usize,
 }
 
 impl Helpers {
@@ -77,18 +77,14 @@ impl Helpers {
     }
 
     fn get(&mut self, id: &str) -> Result<Value> {
-        let Some((value, bytes)) = self.by_id.get(id) else {
-            bail!(
+        let (value, bytes) = self.by_id.get(id).with_context(|| {
+            format!(
                 "`ref: {id}` names no earlier entry of `components` (known: {})",
                 listed(self.by_id.keys())
-            );
-        };
-        self.referenced_bytes += bytes;
-        ensure!(
-            self.referenced_bytes <= MAX_REFERENCED_BYTES,
-            "refs stand for over {} MiB",
-            MAX_REFERENCED_BYTES >> 20
-        );
+            )
+        })?;
+        self.expanded_bytes += bytes;
+        ensure!(self.expanded_bytes <= MAX_EXPANDED_MIB << 20, "refs stand for over {MAX_EXPANDED_MIB} MiB");
         Ok(value.clone())
     }
 }
@@ -118,12 +114,12 @@ impl Calls {
             self.arguments.len(),
             if class.arguments.is_empty() { "none".to_owned() } else { class.arguments.join(", then ") }
         );
-        let mut options = Settable { class, by_folded_name: HashMap::new() };
+        let mut options = HashMap::new();
         for (name, value) in class.arguments.iter().cloned().zip(self.arguments).chain(self.properties) {
-            *options.slot(&name) = value;
+            *slot(&mut options, class, &name) = value;
         }
         for (method, mut arguments) in self.methods {
-            let slot = options.slot(property_of(&method));
+            let slot = slot(&mut options, class, property_of(&method));
             match (arguments.pop(), &arguments[..]) {
                 (None, _) => *slot = true.into(),
                 (Some(value), []) => *slot = value,
@@ -134,7 +130,7 @@ impl Calls {
                 _ => bail!("method `{method}` takes a value, or else a key and a value"),
             }
         }
-        let options = Value::Object(options.by_folded_name.into_values().collect());
+        let options = Value::Object(options.into_values().collect());
         class.checks.iter().try_for_each(|check| check(&options))?;
         Ok(options)
     }
@@ -146,15 +142,9 @@ fn property_of(method: &str) -> &str {
     rest.filter(|rest| rest.starts_with(char::is_uppercase)).unwrap_or(method)
 }
 
-struct Settable<'a> {
-    class: &'a Class,
-    by_folded_name: HashMap<String, (String, Value)>,
-}
-
-impl Settable<'_> {
-    fn slot(&mut self, name: &str) -> &mut Value {
-        let renamed = self.class.properties.iter().find(|(property, _)| folded(property) == folded(name));
-        let name = renamed.map_or(name, |(_, option)| option);
-        &mut self.by_folded_name.entry(folded(name)).or_insert_with(|| (name.to_owned(), Value::Null)).1
-    }
+/// The value of the option that a property or argument sets. `options` are by their folded names.
+fn slot<'a>(options: &'a mut HashMap<String, (String, Value)>, class: &Class, name: &str) -> &'a mut Value {
+    let renamed = class.properties.iter().find(|(property, _)| folded(property) == folded(name));
+    let name = renamed.map_or(name, |(_, option)| option);
+    &mut options.entry(folded(name)).or_insert_with(|| (name.to_owned(), Value::Null)).1
 }

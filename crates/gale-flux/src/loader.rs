@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use gale_engine::TopologyBuilder;
 use gale_model::format::Versioned;
 use gale_model::yaml;
@@ -15,7 +15,7 @@ use crate::{Definition, Registry, preflight, properties, reader};
 
 const MAX_INCLUDES: usize = 256;
 /// What a file and its includes may come to, with their aliases and placeholders expanded.
-const MAX_DEFINITION_BYTES: usize = 16 << 20;
+const MAX_DEFINITION_MIB: usize = 16;
 
 /// Reads Flux files, with the values of their placeholders.
 pub struct Loader<'a> {
@@ -75,11 +75,7 @@ impl<'a> Loader<'a> {
         let mut bytes = 0;
         let mut count = |part: &Definition| {
             bytes += part.encode().len();
-            ensure!(
-                bytes <= MAX_DEFINITION_BYTES,
-                "it expands to more than {} MiB",
-                MAX_DEFINITION_BYTES >> 20
-            );
+            ensure!(bytes <= MAX_DEFINITION_MIB << 20, "it expands to more than {MAX_DEFINITION_MIB} MiB");
             Ok(())
         };
         let mut definition = self.parse(text)?;
@@ -120,18 +116,13 @@ impl<'a> Loader<'a> {
             let maven = beside.ancestors().find(|folder| folder.ends_with("resources")).map(Path::to_owned);
             let near = [beside.clone(), beside.join("resources")];
             let folders = self.class_path.iter().cloned().chain(maven).chain(near);
-            (
-                include.file.trim_start_matches('/'),
-                folders.collect(),
-                "beside the topology nor in its resources/",
-            )
+            let file = include.file.trim_start_matches('/');
+            (file, folders.collect(), "beside the topology nor in its resources/")
         } else {
             (&*include.file, vec![PathBuf::new(), beside], "in the working directory nor beside the topology")
         };
-        match folders.into_iter().map(|folder| folder.join(file)).find(|path| path.is_file()) {
-            Some(path) => Ok(path),
-            None => bail!("it is neither {places}"),
-        }
+        let found = folders.into_iter().map(|folder| folder.join(file)).find(|path| path.is_file());
+        found.with_context(|| format!("it is neither {places}"))
     }
 }
 

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use gale_model::yaml;
 use serde_json::Value;
 
@@ -13,7 +13,7 @@ use serde_json::Value;
 const OPEN: char = '\u{fdd0}';
 const CLOSE: char = '\u{fdd1}';
 const MAX_NAME_BYTES: usize = 256;
-const MAX_FILLED_BYTES: usize = 16 << 20;
+const MAX_FILLED_MIB: usize = 16;
 
 /// What placeholders stand for.
 #[derive(Default)]
@@ -145,20 +145,16 @@ impl Filler<'_> {
         let mut text = parts.next().unwrap_or_default().to_owned();
         for part in parts {
             let (number, after) = part.split_once(CLOSE).unwrap_or_default();
-            let Some(placeholder) =
-                number.parse().ok().and_then(|number: usize| self.placeholders.get(number))
-            else {
-                bail!("it holds U+FDD0, which is not a character");
-            };
+            let placeholder = number.parse().ok().and_then(|number: usize| self.placeholders.get(number));
+            let placeholder = placeholder.context("it holds U+FDD0, which is not a character")?;
             let value = self.variables.get(placeholder.name).unwrap_or_else(|| {
                 self.unset.insert(placeholder.name);
                 String::new()
             });
             self.bytes += value.len();
             ensure!(
-                self.bytes <= MAX_FILLED_BYTES,
-                "its placeholders stand for over {} MiB",
-                MAX_FILLED_BYTES >> 20
+                self.bytes <= MAX_FILLED_MIB << 20,
+                "its placeholders stand for over {MAX_FILLED_MIB} MiB"
             );
             text.extend([&value, after]);
         }

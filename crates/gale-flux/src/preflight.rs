@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use gale_model::validate::listed;
 
 use crate::definition::Object;
-use crate::refusal::UnknownClass;
+use crate::refusal::{UnknownClass, advice};
 use crate::{Definition, Refusal, Registry};
 
 /// Refuses a definition for all that is wrong with it, and for `problems` that are known already.
@@ -36,7 +36,8 @@ pub fn check(definition: &Definition, registry: &Registry, mut problems: Vec<Str
             None if class_name.is_empty() => problems.push(format!("{user} has no `className`")),
             None => {
                 let place = *places.entry(class_name).or_insert_with(|| {
-                    classes.push(UnknownClass::new(class_name, role, registry));
+                    let advice = advice(class_name, role, registry);
+                    classes.push(UnknownClass { name: class_name.clone(), users: Vec::new(), advice });
                     classes.len() - 1
                 });
                 classes[place].users.push(user);
@@ -63,12 +64,8 @@ fn outline_problems(definition: &Definition) -> Vec<String> {
         }
     }
     let bolt_ids: HashSet<_> = bolts.iter().map(|bolt| &bolt.id).collect();
-    if let Some(stream) = streams.iter().find(|stream| !bolt_ids.contains(&stream.to)) {
-        problems.push(format!(
-            "a stream goes to `{}`, which is no bolt (bolts: {})",
-            stream.to,
-            listed(bolt_ids)
-        ));
+    if let Some(to) = streams.iter().map(|stream| &stream.to).find(|to| !bolt_ids.contains(to)) {
+        problems.push(format!("a stream goes to `{to}`, which is no bolt (bolts: {})", listed(bolt_ids)));
     }
     let fed: HashSet<_> = streams.iter().map(|stream| &stream.to).collect();
     for Object { id, .. } in bolts.iter().filter(|bolt| !bolt.id.is_empty() && !fed.contains(&bolt.id)) {

@@ -43,18 +43,14 @@ pub struct Refusal {
 
 #[derive(Debug)]
 pub(crate) struct UnknownClass {
-    name: String,
+    pub name: String,
     pub users: Vec<String>,
-    advice: Option<String>,
+    pub advice: Option<String>,
 }
 
-impl UnknownClass {
-    pub fn new(name: &str, role: &str, registry: &Registry) -> Self {
-        Self { name: name.to_owned(), users: Vec::new(), advice: advice(&modern(name), role, registry) }
-    }
-}
-
-fn advice(name: &str, role: &str, registry: &Registry) -> Option<String> {
+/// What to do about a class that the registry lacks.
+pub fn advice(name: &str, role: &str, registry: &Registry) -> Option<String> {
+    let name = &*modern(name);
     let of_storm = REPLACEMENTS.iter().filter(|_| name.starts_with("org.apache.storm."));
     if let Some((_, built_in)) = of_storm.into_iter().find(|(end, _)| name.ends_with(end)) {
         return Some(format!("use the built-in `{built_in}`"));

@@ -1,6 +1,6 @@
 //! A child's `metrics` messages, as metrics of its task.
 
-use anyhow::{Context as _, Result, bail, ensure};
+use anyhow::{Context as _, Result, ensure};
 use foldhash::HashMap;
 use gale_engine::{Context, Counter, Gauge, Histogram};
 use gale_model::value::Value;
@@ -8,9 +8,10 @@ use gale_model::value::Value;
 use crate::protocol::Raw;
 
 const MAX_NAMES: usize = 100;
+const KINDS: [&str; 3] = ["counter", "gauge", "histogram"];
 
+#[derive(Default)]
 pub struct Metrics {
-    context: Context,
     by_name: HashMap<String, Metric>,
 }
 
@@ -21,19 +22,15 @@ enum Metric {
 }
 
 impl Metrics {
-    pub fn new(context: Context) -> Self {
-        Self { context, by_name: HashMap::default() }
-    }
-
     /// A name keeps the kind of its first report.
-    pub fn report(&mut self, name: &str, params: Option<Raw>) -> Result<()> {
+    pub fn report(&mut self, context: &Context, name: &str, params: Option<Raw>) -> Result<()> {
         let (kind, number) = read(params)?;
         if !self.by_name.contains_key(name) {
             ensure!(self.by_name.len() < MAX_NAMES, "a task may have at most {MAX_NAMES} metrics");
             let metric = match kind {
-                "counter" => Metric::Counter(self.context.counter(name)),
-                "gauge" => Metric::Gauge(self.context.gauge(name)),
-                _ => Metric::Histogram(self.context.histogram(name)),
+                "counter" => Metric::Counter(context.counter(name)),
+                "gauge" => Metric::Gauge(context.gauge(name)),
+                _ => Metric::Histogram(context.histogram(name)),
             };
             self.by_name.insert(name.to_owned(), metric);
         }
@@ -55,15 +52,10 @@ fn read(params: Option<Raw<'_>>) -> Result<(&'static str, Value<'_>)> {
         _ => None,
     };
     if params.is_map() {
-        params.each_entry(|key, number| {
-            found = ["counter", "gauge", "histogram"]
-                .into_iter()
-                .find(|&kind| kind.as_bytes() == key)
-                .zip(number.scalar());
-        })?;
+        let kind_of = |key: &[u8]| KINDS.into_iter().find(|kind| kind.as_bytes() == key);
+        params.each_entry(|key, number| found = kind_of(key).zip(number.scalar()))?;
     }
-    let Some(found) = found else {
-        bail!("{params} is neither a number nor a map from `counter`, `gauge` or `histogram` to one");
-    };
-    Ok(found)
+    found.with_context(|| {
+        format!("{params} is neither a number nor a map from `counter`, `gauge` or `histogram` to one")
+    })
 }

@@ -66,7 +66,7 @@ fn acquire(resources: &Path, path: &OsStr) -> Result<(PathBuf, File)> {
         tracing::info!("building a Python environment in {}", folder.display());
         build(python(), &folder, resources).inspect_err(|_| _ = fs::remove_dir_all(&folder))?;
     }
-    // Another thread's child may hold a copy of the descriptor.
+    // Closing the file may not unlock it, since another thread's child can hold a copy of the descriptor.
     build_lock.unlock()?;
     for other in fs::read_dir(&cache)?.flatten().map(|entry| entry.path()).filter(|path| path.is_dir()) {
         if let Err(error) = remove_if_unused(&other) {
@@ -102,11 +102,8 @@ fn name(resources: &Path, python: &str) -> Result<String> {
     let mut digest = Sha256::new_with_prefix(python);
     for path in files {
         let file = File::open(&path).with_context(|| format!("cannot read {}", path.display()))?;
-        digest.update(format!(
-            "\0{}\0{}\0",
-            path.file_name().unwrap_or_default().display(),
-            file.metadata()?.len()
-        ));
+        let (name, bytes) = (path.file_name().unwrap_or_default().display(), file.metadata()?.len());
+        digest.update(format!("\0{name}\0{bytes}\0"));
         let mut reader = BufReader::new(file);
         while let chunk @ [_, ..] = reader.fill_buf()? {
             let length = chunk.len();
@@ -138,15 +135,8 @@ fn requirement_files(resources: &Path) -> Vec<PathBuf> {
 fn build(mut python: Command, folder: &Path, resources: &Path) -> Result<()> {
     run(python.args(["-m", "venv", "--clear"]).arg(folder))?;
     let mut pip = Command::new(folder.join("bin/python"));
-    pip.current_dir(resources).args([
-        "-I",
-        "-m",
-        "pip",
-        "--isolated",
-        "--disable-pip-version-check",
-        "install",
-    ]);
-    pip.env("PIP_CONFIG_FILE", "/dev/null");
+    pip.current_dir(resources).env("PIP_CONFIG_FILE", "/dev/null");
+    pip.args(["-I", "-m", "pip", "--isolated", "--disable-pip-version-check", "install"]);
     pip.args(["--quiet", "--no-input", "--no-cache-dir", "--no-index", "--only-binary=:all:"]);
     run(pip.args(["--find-links", WHEELS, "--requirement", REQUIREMENTS]))?;
     rustix::fs::syncfs(File::open(folder)?)?;

@@ -5,8 +5,6 @@ use std::collections::BTreeMap;
 use gale_engine::Streams;
 use gale_model::graph::DEFAULT_STREAM;
 
-use crate::{ShellBolt, ShellSpout};
-
 /// A program that speaks the multilang protocol. Each task runs a child process of its own.
 #[derive(Clone)]
 #[must_use = "nothing runs until it is made a spout or bolt of a topology"]
@@ -45,16 +43,6 @@ impl Shell {
     pub fn in_resources(mut self, in_resources: bool) -> Self {
         self.in_resources = in_resources;
         self
-    }
-
-    /// A bolt, whose child starts when its task does.
-    pub fn bolt(&self) -> ShellBolt {
-        ShellBolt::new(self.clone())
-    }
-
-    /// A spout, whose child starts when its task does.
-    pub fn spout(&self) -> ShellSpout {
-        ShellSpout::new(self.clone())
     }
 
     pub(crate) fn declare(&self, streams: &mut Streams) {

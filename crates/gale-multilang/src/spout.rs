@@ -55,11 +55,14 @@ struct ChildState {
     waits_for_tasks: Option<bool>,
 }
 
-impl ShellSpout {
-    pub(crate) fn new(shell: Shell) -> Self {
-        Self { shell, running: None }
+impl Shell {
+    /// A spout, whose child starts when its task does.
+    pub fn spout(&self) -> ShellSpout {
+        ShellSpout { shell: self.clone(), running: None }
     }
+}
 
+impl ShellSpout {
     fn running(&mut self) -> &mut Running {
         self.running.as_mut().expect("open comes first")
     }
@@ -123,10 +126,10 @@ impl Spout for ShellSpout {
         let (started, before) = (Instant::now(), running.state.emits);
         running.exchange(out)?;
         let emits = running.state.emits - before;
-        let is_brisk = running.state.may_pipeline() && emits >= length && started.elapsed() < RUN_TIME;
+        let is_fast = running.state.may_pipeline() && emits >= length && started.elapsed() < RUN_TIME;
         // A child that emits many tuples for each `next` would overshoot the pending limit by a whole run of them.
         let is_dense = emits > 2 * length;
-        running.run_length = if is_brisk && !is_dense { LONGEST_RUN.min(2 * length) } else { 1 };
+        running.run_length = if is_fast && !is_dense { LONGEST_RUN.min(2 * length) } else { 1 };
         if running.state.is_finished && emits == 0 {
             running.state.owes_replay = false;
             out.finish();

@@ -21,10 +21,7 @@ struct ShellOptions {
 
 impl ShellOptions {
     fn check(&self) -> Result<()> {
-        ensure!(
-            self.command.first().is_some_and(|program| !program.is_empty()),
-            "`command` names no program"
-        );
+        ensure!(self.command.first().is_some_and(|first| !first.is_empty()), "`command` names no program");
         Ok(())
     }
 

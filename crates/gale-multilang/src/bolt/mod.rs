@@ -46,11 +46,14 @@ struct Running {
     last_output: Instant,
 }
 
-impl ShellBolt {
-    pub(crate) fn new(shell: Shell) -> Self {
-        Self { shell, running: None }
+impl Shell {
+    /// A bolt, whose child starts when its task does.
+    pub fn bolt(&self) -> ShellBolt {
+        ShellBolt { shell: self.clone(), running: None }
     }
+}
 
+impl ShellBolt {
     fn running(&mut self) -> &mut Running {
         self.running.as_mut().expect("prepare comes first")
     }

@@ -58,7 +58,7 @@ impl Child {
             inbox: Inbox::new(stdout, settings.codec)?,
             stderr: Stderr::follow(stderr, context.clone())?,
             process,
-            metrics: Metrics::new(context.clone()),
+            metrics: Metrics::default(),
             context: context.clone(),
             // Errors name only the program, since its arguments may hold secrets.
             program: shell.argv[0].clone(),
@@ -66,7 +66,7 @@ impl Child {
             silence_limit: settings.start_limit,
             last_visit: Instant::now(),
         };
-        child.outbox.push(&handshake(context, child.process.pid_dir()))?;
+        child.outbox.push(&handshake(context, child.process.group.scratch.path()))?;
         let mut has_answered = false;
         while !has_answered {
             child.wait();
@@ -122,8 +122,7 @@ impl Child {
             other => listener(other, outbox),
         };
         while !time_left().is_zero() {
-            // A descendant may keep the output open, so check for the child's exit as well as for the end of its
-            // output.
+            // A descendant may keep the output open, so the child's exit also ends the wait.
             let has_exited = self.process.exit_within(Duration::ZERO).is_some();
             match self.inbox.read() {
                 Some(0) if !has_exited => self.wait_at_most(EXIT_POLL),
@@ -142,11 +141,8 @@ impl Child {
                 None => bail!("closed its standard output{}", self.unfinished_message()),
             }
         };
-        ensure!(
-            !self.stderr.is_flooded(),
-            "flooded its standard error: {} MiB and no message",
-            FLOOD_BYTES >> 20
-        );
+        let flood_mib = FLOOD_BYTES >> 20;
+        ensure!(!self.stderr.is_flooded(), "flooded its standard error: {flood_mib} MiB and no message");
         if length > 0 && self.deliver(listener)? {
             self.outbox.write();
             self.stderr.note_message();
@@ -182,7 +178,7 @@ impl Child {
             match &message {
                 Message::Log { level, text } => log(context, *level, text),
                 Message::Metric { name, params } => {
-                    if let Err(error) = metrics.report(name, *params) {
+                    if let Err(error) = metrics.report(context, name, *params) {
                         listener(Message::Error(format!("metric `{name:.80}`: {error:#}").into()), outbox)?;
                     }
                 }

@@ -3,7 +3,6 @@
 use std::env;
 use std::ffi::OsString;
 use std::io::{self, ErrorKind};
-use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
@@ -56,10 +55,6 @@ impl Process {
         Ok(Self { child: child.map_err(|error| unstartable(program, &error))?, group })
     }
 
-    pub fn pid_dir(&self) -> &Path {
-        self.group.scratch.path()
-    }
-
     /// Asks the child to stop.
     pub fn terminate(&mut self) {
         if self.exit_within(Duration::ZERO).is_none() {
@@ -79,7 +74,7 @@ impl Process {
 
     pub fn kill(&mut self) {
         self.group.kill();
-        // It may have left its group.
+        // The child may have left its process group.
         _ = self.child.kill();
         _ = self.child.wait();
     }
