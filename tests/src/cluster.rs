@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::{
-    Outcome, Process, Signal, files_in, free_port, gale_command, processes_in, send, wait_for, wait_until,
+    Outcome, Process, Signal, files_in, free_port, gale_command, processes_in, send, sorted, wait_for,
+    wait_until,
 };
 
 /// A cluster's processes. Dropping it kills them and their workers.
@@ -158,8 +159,7 @@ impl Cluster {
 
     /// The same, through a command that runs its arguments.
     pub fn add_supervisor_under(&mut self, wrapper: &[&str], slots: usize, settings: &[&str]) -> Vec<u16> {
-        let mut ports: Vec<_> = (0..=slots).map(|_| free_port()).collect();
-        ports.sort();
+        let mut ports = sorted((0..=slots).map(|_| free_port()));
         let own = [
             format!("supervisor.thrift.port={}", ports[0]),
             format!("supervisor.slots.ports={:?}", &ports[1..]),
@@ -187,6 +187,19 @@ impl Cluster {
     /// A path in the cluster's folder, which is also where its commands run.
     pub fn path(&self, relative: impl AsRef<Path>) -> PathBuf {
         self.root.join(relative)
+    }
+
+    /// Writes a file in the cluster's folder, and makes the folders above it.
+    pub fn write(&self, relative: impl AsRef<Path>, contents: impl AsRef<[u8]>) {
+        let path = self.path(relative);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, contents).unwrap();
+    }
+
+    /// The text of a file in the cluster's folder.
+    #[track_caller]
+    pub fn read(&self, relative: impl AsRef<Path>) -> String {
+        fs::read_to_string(self.path(relative)).unwrap()
     }
 
     /// The folder of the daemon on this port.

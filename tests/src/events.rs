@@ -56,9 +56,7 @@ pub fn model(start_ms: i64, length: u64) -> Vec<String> {
         let end = start + WINDOW_MS as i64;
         format!("windows [{page}, {count}, {sum}, {start}, {end}, {}]", end - 1)
     });
-    let mut lines = Vec::from_iter(visits.chain(windows));
-    lines.sort();
-    lines
+    crate::sorted(visits.chain(windows))
 }
 
 /// Writes a file so that no reader sees a part of it.

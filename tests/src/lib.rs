@@ -79,9 +79,14 @@ pub fn assert_fails<T>(result: gale::Result<T>, cause: &str) {
 /// A folder's entries in order of name, or none if it is missing.
 pub fn files_in(folder: impl AsRef<Path>) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten();
-    let mut files = Vec::from_iter(entries.map(|entry| entry.unwrap().path()));
-    files.sort();
-    files
+    sorted(entries.map(|entry| entry.unwrap().path()))
+}
+
+/// The items in ascending order.
+pub fn sorted<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut items = Vec::from_iter(items);
+    items.sort();
+    items
 }
 
 /// A port that this process has not handed out, below those that the kernel gives to outgoing connections.

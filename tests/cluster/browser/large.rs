@@ -43,10 +43,8 @@ fn a_large_graph_can_be_searched_and_a_refresh_keeps_focus_scroll_and_selection(
     let state = "const { scrollLeft, scrollTop } = document.querySelector('.viewport');
         return [document.activeElement.ariaLabel, scrollLeft, scrollTop, scrollY, String(getSelection())]";
     browser.press(TAB);
-    browser.run(
-        "getSelection().selectAllChildren(document.querySelector('.facts span')); scrollTo(0, 90)",
-        json!([]),
-    );
+    let select = "getSelection().selectAllChildren(document.querySelector('.facts span')); scrollTo(0, 90)";
+    browser.run(select, json!([]));
     let before = browser.run(state, json!([]));
     assert!(before[0] == "Zoom out" && before[4].as_str().unwrap().starts_with("up "), "{before}");
     for _ in 0..2 {

@@ -26,7 +26,7 @@ fn an_operator_finds_the_slow_bolt_looks_into_it_rebalances_and_kills() {
     browser.click(".node.slow", "geocode");
     browser.see("h1", "geocode");
     browser.see(&card("Own metrics"), "cachedgauge42");
-    fs::write(cluster.path("hang"), "").unwrap();
+    cluster.write("hang", "");
     browser.see("[data-table=executors] .now .bad", "in execute for ");
     fs::remove_file(cluster.path("hang")).unwrap();
 
@@ -144,10 +144,8 @@ fn the_other_pages_and_actions_work_and_an_outage_is_explained() {
 #[test]
 fn a_long_log_pages_both_ways_from_a_match_without_losing_a_line() {
     let cluster = Cluster::start(&[1]);
-    let folder = cluster.path("logs/workers-artifacts/old-1-1/6700");
     let lines = String::from_iter((0..9000).map(|line| format!("línea {line} {}\n", "風".repeat(line % 13))));
-    fs::create_dir_all(&folder).unwrap();
-    fs::write(folder.join("worker.log"), &lines).unwrap();
+    cluster.write("logs/workers-artifacts/old-1-1/6700/worker.log", &lines);
     let browser = Browser::open(&cluster, "");
 
     browser.click("[data-table=supervisors] a", ":");

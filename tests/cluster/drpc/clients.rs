@@ -1,7 +1,5 @@
 //! What each interface answers.
 
-use std::fs;
-
 use gale_tests::{Cluster, Signal, assert_says, binary, free_port, occupy};
 use tonic::Code;
 
@@ -12,7 +10,7 @@ fn apaches_python_client_gets_an_answer_and_each_error() {
     let (cluster, [mut daemon]) = serve(Cluster::plan(1, 1), &[]);
     submit(&cluster, "hasty", &["topology.message.timeout.secs=0.2"]);
     wait_until_served(&daemon, "hasty");
-    fs::write(cluster.path("large"), "x".repeat(3 << 20)).unwrap();
+    cluster.write("large", "x".repeat(3 << 20));
     let calls = [
         ("f=héllo ✓", "héllo ✓!"),
         ("f=", "!"),

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use gale_tests::{Cluster, Signal, assert_says, is_alive, send, wait_until};
-use tokio::task::{JoinHandle, JoinSet};
+use tokio::task::JoinSet;
 use tonic::Code;
 
 use super::{Client, serve, submit, wait_until_held};
@@ -16,7 +16,7 @@ const LONG_WAIT: &str = "gale.drpc.wait.secs=1000";
 /// Callers that each make one call after another, and check every result.
 struct Load {
     should_stop: Arc<AtomicBool>,
-    callers: Vec<JoinHandle<()>>,
+    callers: JoinSet<()>,
 }
 
 impl Load {
@@ -24,12 +24,12 @@ impl Load {
         let should_stop = Arc::new(AtomicBool::new(false));
         let caller = |(caller, client): (usize, &Client)| {
             let (client, should_stop) = (client.clone(), Arc::clone(&should_stop));
-            tokio::spawn(async move {
+            async move {
                 for call in (0..).take_while(|&call| call < 50 || !should_stop.load(Relaxed)) {
                     let args = format!("{caller}-{call}");
                     assert_eq!(client.clone().call(&args).await.unwrap(), args + "!");
                 }
-            })
+            }
         };
         let callers = clients.iter().cycle().take(16).enumerate().map(caller).collect();
         Self { should_stop, callers }
@@ -37,9 +37,7 @@ impl Load {
 
     async fn finish(self) {
         self.should_stop.store(true, Relaxed);
-        for caller in self.callers {
-            caller.await.unwrap();
-        }
+        self.callers.join_all().await;
     }
 }
 

@@ -1,6 +1,5 @@
 //! Who may call a function, and who may serve one.
 
-use std::fs;
 use std::os::unix::process::CommandExt;
 
 use gale_cluster::authority::issue_worker;
@@ -41,8 +40,8 @@ async fn with_credentials_the_setting_decides_who_may_call() {
     let (cluster, [daemon]) = serve(Cluster::plan_secured("127.0.0.1", 1, 1), &[]);
     for role in ["admin", "reader"] {
         let identity = Credentials::read(&cluster.path("keys").join(role)).unwrap().identity;
-        fs::write(cluster.path("ca.pem"), identity.authority).unwrap();
-        fs::write(cluster.path(format!("{role}.pem")), identity.certificate + &identity.key).unwrap();
+        cluster.write("ca.pem", identity.authority);
+        cluster.write(format!("{role}.pem"), identity.certificate + &identity.key);
     }
     let https = |daemon: &Daemon, token: &str| {
         let options = ["--cacert", "ca.pem", "--oauth2-bearer", token];
@@ -71,7 +70,7 @@ async fn with_credentials_the_setting_decides_who_may_call() {
 
     let owner = cluster.id_of("f");
     let other = issue_worker(&Credentials::read(&cluster.path("keys/daemon")).unwrap(), "other-9-9").unwrap();
-    fs::write(cluster.path("other"), other.encode()).unwrap();
+    cluster.write("other", other.encode());
     command("other").refused("do not allow");
     for (file, id, code) in [
         ("other", &*owner, Code::PermissionDenied),

@@ -10,7 +10,7 @@ use gale::trident::{Fenced, Intent, MapEntry, MapStore, MapStoreFactory};
 use gale_clients::remote::Remote;
 use gale_stores::{self as state, StateStore};
 use gale_tests::stores::Server;
-use gale_tests::{wait_for, wait_until};
+use gale_tests::{sorted, wait_for, wait_until};
 
 /// A number that Redis's Lua would round, since it prints only 14 digits.
 const HUGE: u64 = (1 << 53) - 100;
@@ -95,14 +95,9 @@ pub fn check_store(place: &str) -> Result<()> {
     });
     assert_eq!(BTreeSet::from_iter(fences.concat()).len(), 40);
     keys_are_added_side_by_side_and_removed(place, &mut **old, &mut **new)?;
-    let expected = scopes.into_iter().chain(["race", "added"]).map(String::from).collect();
+    let expected = scopes.into_iter().chain(["race", "added"]).map(String::from);
     assert_eq!(sorted(new.scopes()?), sorted(expected));
     Ok(())
-}
-
-fn sorted(mut names: Vec<String>) -> Vec<String> {
-    names.sort();
-    names
 }
 
 fn keys_are_added_side_by_side_and_removed(
@@ -191,7 +186,7 @@ pub fn check_remote(remote: &Remote) -> Result<()> {
         }
     }
     let paths = |entries: Vec<gale_clients::remote::Entry>| {
-        sorted(entries.into_iter().map(|entry| entry.path + if entry.is_folder { "/" } else { "" }).collect())
+        sorted(entries.into_iter().map(|entry| entry.path + if entry.is_folder { "/" } else { "" }))
     };
     assert_eq!(paths(remote.list("")?), ["top/", "topic"]);
     assert_eq!(paths(remote.list("top/")?), ["top/empty", "top/large", "top/é +%41&?#/"]);

@@ -72,8 +72,8 @@ fn what_cannot_be_exact_or_written_is_refused() {
     let options = KafkaBoltOptions { key_field: Some("id".into()), ..topic.bolt() };
     assert!(refusal(Partitioned::transactional, options).contains("its stream has no field `id`"));
 
-    let ((trident, stream), folder) =
-        (reading(&topic, Partitioned::transactional), tempfile::tempdir().unwrap());
+    let (trident, stream) = reading(&topic, Partitioned::transactional);
+    let folder = tempfile::tempdir().unwrap();
     KafkaSink::new("absent", KafkaBoltOptions::new(&topic.brokers, "s-absent")).write(&stream).unwrap();
     topic.write(0..1);
     let cluster = LocalCluster::start(&storing_in(&folder, &trident)).unwrap();
@@ -83,8 +83,8 @@ fn what_cannot_be_exact_or_written_is_refused() {
 #[test]
 fn the_named_fields_make_the_record() {
     let [from, usual, other] = ["s-fields", "s-usual", "s-other"].map(|name| Topic::new(name, 1));
-    let ((trident, stream), folder) =
-        (reading(&from, Partitioned::transactional), tempfile::tempdir().unwrap());
+    let (trident, stream) = reading(&from, Partitioned::transactional);
+    let folder = tempfile::tempdir().unwrap();
     let shaped = stream.map(["to", "id", "body", "time", "tags"], |input| {
         let n: i64 = input.get("offset")?;
         let (to, body) = ((n == 1).then_some("s-other"), (n == 0).then_some(vec![1, 2]));

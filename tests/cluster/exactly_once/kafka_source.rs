@@ -10,7 +10,7 @@ use gale::prelude::*;
 use gale::trident::{Guarantee, Partitioned, State, StateFactory, Trident};
 use gale::{LocalCluster, Report};
 use gale_tests::kafka::Broker;
-use gale_tests::{PATIENCE, errors, wait_for_error, wait_until};
+use gale_tests::{PATIENCE, errors, sorted, wait_for_error, wait_until};
 use rdkafka::Message;
 use rdkafka::producer::{BaseProducer, Producer};
 use tempfile::TempDir;
@@ -84,9 +84,7 @@ impl Runs {
     /// The values that are numbers, sorted.
     fn numbers(&self) -> Vec<i64> {
         let number = |row: &String| row.trim_matches(['[', '"', ' ', ']']).parse().ok();
-        let mut numbers = Vec::from_iter(self.rows().iter().filter_map(number));
-        numbers.sort_unstable();
-        numbers
+        sorted(self.rows().iter().filter_map(number))
     }
 
     #[track_caller]
@@ -238,7 +236,6 @@ fn records_lost_to_retention_stop_the_batches_until_an_operator_moves_the_group(
     topic.write(50..60);
     runs.run(topic.backfill());
     let is_optional = |number: &i64| (40..50).contains(number);
-    let mut numbers = runs.numbers();
-    numbers.retain(|number| !is_optional(number));
+    let numbers = Vec::from_iter(runs.numbers().into_iter().filter(|number| !is_optional(number)));
     assert_eq!(numbers, Vec::from_iter((0..10).chain(20..30).chain(50..60)));
 }

@@ -4,13 +4,13 @@ use std::fs;
 
 use gale_tests::{Signal, assert_says, binary, processes_in, wait_for, wait_until};
 
-use super::{NAMES, assert_example_counts, folder, gale, write};
+use super::{NAMES, assert_example_counts, folder, gale};
 use crate::pipelines::copy_yaml;
 
 #[test]
 fn an_endless_topology_drains_when_its_time_is_up_or_on_a_signal() {
     let here = folder();
-    write(&here, "names.yaml", NAMES);
+    here.write("names.yaml", NAMES);
     for line in ["local names.yaml --local-ttl 0.3", "submit --local --no-splash --sleep 300 names.yaml"] {
         let outcome = gale(&here, line);
         assert!(outcome.stderr.contains("stopped and drained"), "{outcome:?}");
@@ -28,9 +28,9 @@ fn an_endless_topology_drains_when_its_time_is_up_or_on_a_signal() {
 #[test]
 fn a_job_that_is_failing_when_its_time_is_up_has_failed() {
     let here = folder();
-    write(&here, "in", "a\tb\n");
+    here.write("in", "a\tb\n");
     let yaml = copy_yaml("options: {paths: [in], fields: [offset, line]}", "options: {path: out}");
-    write(&here, "copy.yaml", &yaml);
+    here.write("copy.yaml", &yaml);
     // On a loaded machine the time can be up before the first line.
     let outcome = wait_for("a run that reads the line", || {
         Some(gale(&here, "local copy.yaml --local-ttl 1")).filter(|it| it.stderr.contains("delimiter"))
@@ -42,7 +42,7 @@ fn a_job_that_is_failing_when_its_time_is_up_has_failed() {
 #[test]
 fn an_executable_and_its_package_run_with_their_arguments_and_settings() {
     let here = folder();
-    write(&here, "text", "to be or not to be\n");
+    here.write("text", "to be or not to be\n");
     fs::copy(binary("word-count"), here.path("word-count")).unwrap();
     gale(&here, "package word-count -- text --out packed").ok();
     gale(&here, "local word-count.gale").ok();
@@ -86,7 +86,7 @@ fn scripts_are_found_in_a_package_a_jar_or_a_named_folder() {
 #[test]
 fn temporary_files_are_private_and_removed() {
     let here = folder();
-    write(&here, "names.yaml", NAMES);
+    here.write("names.yaml", NAMES);
     fs::create_dir(here.path("tmp")).unwrap();
     let mut command = here.command(["local", "names.yaml", "--local-ttl", "0"]);
     command.env("TMPDIR", here.path("tmp"));
@@ -105,17 +105,17 @@ fn a_local_run_has_the_keys_of_storm_yaml_except_gales_own() {
         r"sed -i /lines.file/d words/topology.yaml
           sed -i 's/^    with open/    assert not any(key.startswith(\x22gale.\x22) for key in settings)\n&/' words/resources/lines.py",
     );
-    write(&here, "storm.yaml", "lines.file: text.txt\ngale.state.store: /of/the/cluster\n");
+    here.write("storm.yaml", "lines.file: text.txt\ngale.state.store: /of/the/cluster\n");
     assert_example_counts(&gale(&here, "local words/topology.yaml --local-ttl 0").stderr);
 }
 
 #[test]
 fn ordinary_mistakes_are_refused_before_anything_runs() {
     let here = folder();
-    write(&here, "names.yaml", NAMES);
+    here.write("names.yaml", NAMES);
     let slow = NAMES.replace("id: log,", "id: log, config: {topology.subprocess.timeout.secs: x},");
-    write(&here, "slow.yaml", &slow);
-    write(&here, "split.py", "import storm\n");
+    here.write("slow.yaml", &slow);
+    here.write("split.py", "import storm\n");
     gale(&here, "submit split.py").refused("split.py is a script; give a YAML topology");
     gale(&here, "submit -d names.yaml -c topology.multilang.serializer=pickle")
         .refused("`json` or `msgpack`");

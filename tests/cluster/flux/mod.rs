@@ -8,7 +8,6 @@ mod samples;
 mod submit;
 
 use std::collections::BTreeMap;
-use std::fs;
 
 use gale_tests::Cluster;
 
@@ -30,10 +29,6 @@ fn folder() -> Cluster {
 #[track_caller]
 fn gale(cluster: &Cluster, line: &str) -> gale_tests::Outcome {
     cluster.gale(line.split(' '))
-}
-
-fn write(cluster: &Cluster, path: &str, text: &str) {
-    fs::write(cluster.path(path), text).unwrap();
 }
 
 /// The highest count that the log bolt has logged for each word.

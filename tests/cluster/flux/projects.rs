@@ -1,12 +1,11 @@
 //! `gale new`, and the command as it is installed. The Rust project's program is a doc test of `gale`.
 
-use std::fs;
 use std::path::Path;
 
 use gale_tests::Cluster;
 use serde_json::Value;
 
-use super::{REPOSITORY, assert_example_counts, folder, gale, write};
+use super::{REPOSITORY, assert_example_counts, folder, gale};
 
 const GALE: &str = env!("CARGO_BIN_EXE_tested-gale");
 
@@ -37,7 +36,7 @@ fn a_rust_project_depends_on_gale_by_path_or_url() {
     let here = folder();
     gale(&here, "new near").ok();
     assert_eq!(dependency(&here, "near")["path"], real(&Path::new(REPOSITORY).join("crates/gale")));
-    assert!(fs::read_to_string(here.path("near/src/main.rs")).unwrap().contains("new(\"near\")"));
+    assert!(here.read("near/src/main.rs").contains("new(\"near\")"));
     gale(&here, "new far --gale https://example.com/gale.git").ok();
     assert_eq!(dependency(&here, "far")["source"], "git+https://example.com/gale.git");
     gale(&here, "new short --gale git@example.com:team/gale.git").ok();
@@ -49,7 +48,7 @@ fn a_rust_project_uses_the_source_that_the_command_was_installed_with() {
     let here = folder();
     here.shell(&format!("mkdir -p usr/bin; cp '{GALE}' usr/bin/gale"));
     let record = r#"{"installs": {"gale-cli 0.1.0 (git+file:///srv/gale#abc)": {"bins": ["gale"]}}}"#;
-    write(&here, "usr/.crates2.json", record);
+    here.write("usr/.crates2.json", record);
     here.shell("usr/bin/gale new by-cargo");
     assert_eq!(dependency(&here, "by-cargo")["source"], "git+file:///srv/gale?rev=abc");
     for (name, tree) in [("by-package", "usr/share/gale"), ("by-archive", "usr")] {

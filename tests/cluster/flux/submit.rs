@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use gale_tests::{Cluster, wait_until};
 
-use super::{NAMES, gale, write};
+use super::{NAMES, gale};
 
 #[test]
 fn a_packaged_file_needs_neither_its_includes_nor_its_filter_and_shows_no_secret() {
@@ -16,9 +16,9 @@ bolts:
   - {id: guarded, className: shell-bolt, options: {command: [sh, -c, 'echo $1 > $OUT', sh, ${secret}], env: {OUT: ${ENV-OUT}}}}
 streams: [{from: words, to: guarded, grouping: {type: ALL}}]
 ";
-    write(&cluster, "names.yaml", &format!("{NAMES}includes: [{{file: more.yaml}}]"));
-    write(&cluster, "more.yaml", guarded);
-    write(&cluster, "site.properties", "workers=2\nsecret=hunter2 #x\n");
+    cluster.write("names.yaml", format!("{NAMES}includes: [{{file: more.yaml}}]"));
+    cluster.write("more.yaml", guarded);
+    cluster.write("site.properties", "workers=2\nsecret=hunter2 #x\n");
     let mut package = cluster.command(["package", "names.yaml", "-f", "site.properties", "-e"]);
     package.env("OUT", cluster.path("received"));
     cluster.spawn(package).finish().ok();
@@ -44,7 +44,7 @@ streams: [{from: words, to: guarded, grouping: {type: ALL}}]
 #[test]
 fn a_file_is_submitted_inactive_and_later_activated_rebalanced_and_killed() {
     let cluster = Cluster::start(&[2]);
-    write(&cluster, "names.yaml", NAMES);
+    cluster.write("names.yaml", NAMES);
     gale(&cluster, "submit names.yaml -c topology.workers=0").refused("`topology.workers` must be");
     gale(&cluster, "submit names.yaml more").refused("takes no arguments");
     gale(&cluster, "jar names.yaml --remote --no-splash --inactive").ok();

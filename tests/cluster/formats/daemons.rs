@@ -1,7 +1,6 @@
 //! etcd's records, the daemons' folders, packages and credentials.
 
 use std::fs;
-use std::io::Write as _;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::SystemTime;
@@ -15,8 +14,8 @@ use gale_tests::{Cluster, Process, Signal, binary, free_port, wait_until};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
-use super::job::read;
-use super::sample::{Sample, StandIn, entries, files_below, samples};
+use super::sample::{Sample, StandIn, entries, files_below, sample_folders, samples};
+use crate::pipelines::append;
 use crate::store::connect;
 
 const ROOT: &str = "/gale";
@@ -29,16 +28,13 @@ spouts: [{id: lines, className: file-spout, options: {paths: [resources/text], f
 bolts: [{id: log, className: log-bolt, parallelism: 2}]
 streams: [{from: lines, to: log, grouping: {type: FIELDS, args: [line]}}]
 ";
-    fs::create_dir_all(cluster.path("resources")).unwrap();
-    fs::write(cluster.path("resources/text"), format!("{line}\n")).unwrap();
-    fs::write(cluster.path("sample.yaml"), yaml).unwrap();
+    cluster.write("resources/text", format!("{line}\n"));
+    cluster.write("sample.yaml", yaml);
 }
 
-fn start_with_one_slot(mut cluster: Cluster) -> Cluster {
+fn start_with_one_slot(cluster: Cluster) -> Cluster {
     cluster.configure("gale.state.store", json!(cluster.path("state")));
-    cluster.start_daemons();
-    cluster.add_supervisor(1, &[]);
-    cluster
+    cluster.started(&[1])
 }
 
 fn has_logged(cluster: &Cluster, line: &str) -> bool {
@@ -111,9 +107,7 @@ fn write_cluster(sample: &Sample) {
     cluster.running_workers("sample", 1);
     let read = async { connect(&cluster, ROOT).await.snapshot().await.unwrap() };
     for (key, stored) in Runtime::new().unwrap().block_on(read).entries {
-        let path = cluster.path("etcd").join(key);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, stored.value).unwrap();
+        cluster.write(format!("etcd/{key}"), stored.value);
     }
     let ports = cluster.supervisor_ports[0][..].try_into().unwrap();
     sample.save(&cluster, &["etcd", "storm-local", "state"], &stand_ins(&cluster, ports));
@@ -143,9 +137,8 @@ fn daemons_run_the_topology_in_their_records_and_folders() {
         sample.unpack_into(&cluster, &stand_ins);
         assert_read_whole::<TopologyRecord>(&cluster.path("etcd/topologies/sample"));
         assert_read_whole::<DrainedHosts>(&cluster.path("etcd/drained"));
-        assert_read_whole::<Launch>(
-            &cluster.home("supervisor", ports[0]).join(format!("slots/{}/launch", ports[1])),
-        );
+        let home = cluster.home("supervisor", ports[0]);
+        assert_read_whole::<Launch>(&home.join(format!("slots/{}/launch", ports[1])));
 
         cluster.configure("gale.state.store", json!(cluster.path("state")));
         cluster.etcd.iter_mut().for_each(Process::start);
@@ -157,9 +150,8 @@ fn daemons_run_the_topology_in_their_records_and_folders() {
         cluster.start_daemons();
         // The stored position is at the end of the package's text, so only a line that is added comes out.
         cluster.running_workers("sample", 1);
-        let texts = files_below(&cluster.home("supervisor", ports[0])).into_iter();
-        for path in texts.filter(|path| path.ends_with("resources/text")) {
-            writeln!(fs::File::options().append(true).open(path).unwrap(), "added").unwrap();
+        for path in files_below(&home).into_iter().filter(|path| path.ends_with("resources/text")) {
+            append(path, "added\n");
         }
         wait_for_log(&cluster, "added");
         assert!(!has_logged(&cluster, "second release"));
@@ -210,19 +202,17 @@ fn a_drpc_daemon_knows_its_functions() {
 
 #[test]
 fn a_package_runs_and_a_programs_manifest_is_read() {
-    for sample in samples("package", |sample| {
-        let (folder, program) = (Cluster::plan(0, 0), binary("word-count"));
-        gale(&folder, &format!("package -o program.gale {} -- text --out counts", program.display()));
+    for folder in sample_folders("package", &["sample.gale", "gale-manifest", "description"], |folder| {
+        let program = binary("word-count");
+        gale(folder, &format!("package -o program.gale {} -- text --out counts", program.display()));
         let (name, manifest) = entries(&folder.path("program.gale")).remove(0);
-        fs::write(folder.path(name), manifest).unwrap();
+        folder.write(name, manifest);
         let mut describe = Command::new(program);
         describe.args(["text", "--out", "counts"]).env(DESCRIBE_VARIABLE, "description");
         folder.spawn(describe).finish().ok();
-        write_topology(&folder, "packed");
-        gale(&folder, "package -o sample.gale sample.yaml");
-        sample.save(&folder, &["sample.gale", "gale-manifest", "description"], &[]);
+        write_topology(folder, "packed");
+        gale(folder, "package -o sample.gale sample.yaml");
     }) {
-        let folder = sample.unpack();
         assert_read_whole::<Manifest>(&folder.path("gale-manifest"));
         assert_read_whole::<Description>(&folder.path("description"));
         let mut run = folder.spawn(folder.command(["local", "--local-ttl", "0", "sample.gale"]));
@@ -247,8 +237,7 @@ fn credentials_are_accepted_and_renewed() {
         wait_for_log(&cluster, "secured");
 
         // Only the admin's are renewed, and the daemons still have the sample's.
-        fs::create_dir(cluster.path("renewed")).unwrap();
-        fs::write(cluster.path("renewed/authority"), read(&cluster, "keys/authority")).unwrap();
+        cluster.write("renewed/authority", cluster.read("keys/authority"));
         gale(&cluster, "init renewed");
         assert!(gale(&cluster, "list -c gale.credentials.file=keys/reader").contains("sample"));
         gale(&cluster, "kill sample -c gale.credentials.file=renewed/admin");

@@ -1,17 +1,13 @@
 //! Trident's maps and windows as HBase holds them, and a scan's position in a checkpoint.
 
-use std::fs;
-use std::sync::mpsc;
-
-use gale::LocalCluster;
 use gale::connectors::hbase::{HBaseMap, HBaseScan};
 use gale::prelude::*;
 use gale::state::Checkpoint;
 use gale_tests::hbase::HBase;
-use gale_tests::{Cluster, PATIENCE, wait_for};
+use gale_tests::{Cluster, PATIENCE, sorted, wait_for};
 
-use super::job::{Lines, read};
-use super::sample::samples;
+use super::job::start_spout;
+use super::sample::sample_folders;
 use super::stores::{CUT, END, count_up_to};
 use crate::exactly_once::contract::open_map;
 
@@ -25,17 +21,14 @@ fn what_hbase_holds_is_resumed() {
     let server = hbase.server();
     let map = |name: &str| HBaseMap::new(server.clone(), name);
     let store = |folder: &Cluster| folder.path("state").display().to_string();
-    for sample in samples("hbase", |sample| {
-        let folder = Cluster::plan(0, 0);
+    for folder in sample_folders("hbase", &["dump", "state"], |folder| {
         MAPS.iter().for_each(|name| drop(wait_for("the tables", || open_map(&map(name)).ok())));
-        count_up_to(CUT, &store(&folder), map);
+        count_up_to(CUT, &store(folder), map);
         let tables = MAPS.iter().flat_map(|name| [format!("dump {name}"), format!("dump {name}_intents")]);
         let dump = Vec::from_iter(tables.flat_map(|command| hbase.run(&command)));
-        fs::write(folder.path("dump"), dump.join("\n")).unwrap();
-        sample.save(&folder, &["dump", "state"], &[]);
+        folder.write("dump", dump.join("\n"));
     }) {
-        let folder = sample.unpack();
-        read(&folder, "dump").lines().for_each(|command| drop(hbase.run(command)));
+        folder.read("dump").lines().for_each(|command| drop(hbase.run(command)));
         count_up_to(END, &store(&folder), map);
     }
 }
@@ -76,12 +69,8 @@ impl<S: Spout> Spout for Limited<S> {
 fn scan(hbase: &HBase, folder: &Cluster, is_whole: bool) -> Vec<String> {
     let splits = vec!["10".to_owned(), "20".to_owned(), "30".to_owned()];
     let scan = HBaseScan { splits, page_rows: 3, ..HBaseScan::new(hbase.server(), "rows", "f", ["n"]) };
-    let (mut topology, (sender, lines)) = (TopologyBuilder::new("sample"), mpsc::channel());
-    topology.config("gale.checkpoints", true).config("gale.state.store", "state");
     let most = if is_whole { usize::MAX } else { 5 };
-    topology.spout("rows", move || Limited(scan.spout(), most)).parallelism(2);
-    topology.bolt("lines", move || Lines(sender.clone())).shuffle_grouping("rows");
-    let cluster = LocalCluster::start_from(&topology, 1, &folder.path("")).unwrap();
+    let (cluster, lines) = start_spout(folder, "rows", move || Limited(scan.spout(), most));
     let mut seen = Vec::new();
     if is_whole {
         cluster.wait(PATIENCE).unwrap();
@@ -99,15 +88,11 @@ fn a_scan_reads_on_from_its_checkpoint() {
     let mut hbase = HBase::start();
     hbase.run("create rows f");
     (0..ROWS).for_each(|row| drop(hbase.run(&format!("put rows {row:02} f:n:text:x"))));
-    for sample in samples("scan", |sample| {
-        let folder = Cluster::plan(0, 0);
-        fs::write(folder.path("seen"), scan(&hbase, &folder, false).join("\n")).unwrap();
-        sample.save(&folder, &["state", "seen"], &[]);
+    for folder in sample_folders("scan", &["state", "seen"], |folder| {
+        folder.write("seen", scan(&hbase, folder, false).join("\n"));
     }) {
-        let folder = sample.unpack();
         let mut lines = scan(&hbase, &folder, true);
-        lines.extend(read(&folder, "seen").lines().map(str::to_owned));
-        lines.sort();
-        assert_eq!(lines, Vec::from_iter((0..ROWS).map(|row| format!(r#"rows ["{row:02}","x"]"#))));
+        lines.extend(folder.read("seen").lines().map(str::to_owned));
+        assert_eq!(sorted(lines), Vec::from_iter((0..ROWS).map(|row| format!(r#"rows ["{row:02}","x"]"#))));
     }
 }

@@ -1,17 +1,17 @@
 //! A checkpointed job that one build starts and another finishes, with the results of an unbroken run.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::ops::Range;
-use std::sync::mpsc::{self, Sender};
+use std::sync::mpsc::{self, Receiver, Sender};
 
 use gale::LocalCluster;
 use gale::prelude::*;
 use gale::state::Checkpoint;
-use gale_tests::{Cluster, PATIENCE, wait_until};
+use gale::trident::{BatchSpout, Trident};
+use gale_tests::{Cluster, PATIENCE, sorted, wait_until};
 use serde_json::{Value, json};
 
-use super::sample::samples;
+use super::sample::sample_folders;
 
 /// The first run takes a checkpoint here, so that its last one holds changes to a whole snapshot.
 const PAUSE: i64 = 104;
@@ -76,7 +76,7 @@ impl Spout for Events {
 }
 
 /// Sends each tuple as a line that starts with its source.
-pub struct Lines(pub Sender<String>);
+struct Lines(Sender<String>);
 
 impl Bolt for Lines {
     fn execute(&mut self, input: &Tuple, _: &mut Collector) -> Result<()> {
@@ -90,6 +90,36 @@ impl Bolt for Lines {
     }
 }
 
+/// Starts a topology whose state store is the folder's `state`.
+pub fn start_in(folder: &Cluster, mut topology: TopologyBuilder) -> LocalCluster {
+    LocalCluster::start_from(topology.config("gale.state.store", "state"), 1, &folder.path("")).unwrap()
+}
+
+/// Starts two tasks of a spout, with checkpoints. Its tuples come out as [`Lines`].
+pub fn start_spout<S: Spout>(
+    folder: &Cluster,
+    id: &str,
+    make: impl Fn() -> S + Send + Sync + 'static,
+) -> (LocalCluster, Receiver<String>) {
+    let (mut topology, (sender, lines)) = (TopologyBuilder::new("sample"), mpsc::channel());
+    topology.config("gale.checkpoints", true).spout(id, make).parallelism(2);
+    topology.bolt("lines", move || Lines(sender.clone())).shuffle_grouping(id);
+    (start_in(folder, topology), lines)
+}
+
+/// Reads a spout's batches to their end, and returns the values of one field, sorted.
+pub fn read_batches<S: BatchSpout>(
+    folder: &Cluster,
+    id: &str,
+    field: &'static str,
+    make: impl Fn() -> S + Send + Sync + 'static,
+) -> Vec<String> {
+    let (trident, (sender, values)) = (Trident::new("sample"), mpsc::channel());
+    trident.stream(id, make).peek(move |input| Ok(sender.send(input.get::<String>(field)?)?));
+    start_in(folder, trident.build().unwrap()).wait(PATIENCE).unwrap();
+    sorted(values.try_iter())
+}
+
 /// The last value of a window that slides by count may be raised to the watermark, whose pace differs between runs.
 fn without_watermark(line: &str) -> String {
     let has_it = line.contains("-by-count-sums ") || line.contains("-by-count-whole ");
@@ -97,7 +127,7 @@ fn without_watermark(line: &str) -> String {
 }
 
 impl Job {
-    /// Returns its results, sorted. Unless the ids reach the end, it is killed.
+    /// Runs the job, and returns its results, sorted. A run whose ids stop before `END` is killed.
     fn run(&self, store: &str, ids: Range<i64>, tasks: u32) -> Vec<String> {
         let (mut topology, (sender, results)) = (TopologyBuilder::new("sample"), mpsc::channel());
         topology.config("gale.state.store", store).config("topology.state.checkpoint.interval.ms", 100);
@@ -119,9 +149,7 @@ impl Job {
             }
             cluster.kill(PATIENCE).unwrap();
         }
-        let mut results = Vec::from_iter(results.try_iter().map(|line| without_watermark(&line)));
-        results.sort();
-        results
+        sorted(results.try_iter().map(|line| without_watermark(&line)))
     }
 
     /// Leaves a checkpoint in the store, and the results that are still to come in the folder's `expected`.
@@ -134,14 +162,13 @@ impl Job {
         let source = |line: &String| line.split(' ').next().unwrap().to_owned();
         let need_state = expected.iter().filter(|line| !forgetful.contains(line)).map(source);
         assert_eq!(BTreeSet::from_iter(need_state), BTreeSet::from_iter(expected.iter().map(source)));
-        fs::write(folder.path("expected"), expected.join("\n")).unwrap();
+        folder.write("expected", expected.join("\n"));
     }
 
     /// Resumes with so many tasks, and checks the results.
     pub fn finish(&self, folder: &Cluster, store: &str, tasks: u32) {
         let results = self.run(store, 0..END, tasks);
-        let mut expected = Vec::from_iter(read(folder, "expected").lines().map(without_watermark));
-        expected.sort();
+        let expected = sorted(folder.read("expected").lines().map(without_watermark));
         let missing = Vec::from_iter(expected.iter().filter(|line| results.binary_search(line).is_err()));
         let extra = Vec::from_iter(results.iter().filter(|line| expected.binary_search(line).is_err()));
         assert!(missing.is_empty() && extra.is_empty(), "missing: {missing:#?}\nunexpected: {extra:#?}");
@@ -151,20 +178,13 @@ impl Job {
     /// Finishes each sample from its directory, and with more tasks from the file of `gale state save`.
     pub fn check_samples(&self, name: &str) {
         let store = |folder: &Cluster, name| folder.path(name).display().to_string();
-        for sample in samples(name, |sample| {
-            let folder = Cluster::plan(0, 0);
-            self.start(&folder, &store(&folder, "state"));
+        for folder in sample_folders(name, &["state", "saved", "expected"], |folder| {
+            self.start(folder, &store(folder, "state"));
             folder.gale("state save sample saved -c gale.state.store=state".split(' ')).ok();
-            sample.save(&folder, &["state", "saved", "expected"], &[]);
         }) {
-            let folder = sample.unpack();
             self.finish(&folder, &store(&folder, "state"), 2);
             folder.gale("state restore sample saved --offline -c gale.state.store=copy".split(' ')).ok();
             self.finish(&folder, &store(&folder, "copy"), 3);
         }
     }
-}
-
-pub fn read(folder: &Cluster, path: &str) -> String {
-    fs::read_to_string(folder.path(path)).unwrap()
 }

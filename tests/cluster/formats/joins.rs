@@ -32,12 +32,8 @@ fn add_joins(topology: &mut TopologyBuilder, tasks: u32) -> Vec<String> {
             ("interval", join.interval(secs(1), secs(5)), "join_time as time"),
             ("clock", century, "window_end"),
         ] {
-            add(
-                &format!("{kind}-{reach}"),
-                join,
-                &format!("key, a:id as a, b:id as b, {fields}"),
-                ["a", "b"],
-            );
+            let fields = format!("key, a:id as a, b:id as b, {fields}");
+            add(&format!("{kind}-{reach}"), join, &fields, ["a", "b"]);
         }
     }
     let third = |first| Join::new(first, ["key"]).outer_join("c", ["key"]).event_time(time(400));

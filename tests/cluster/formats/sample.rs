@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use gale_engine::checkpoint::stored::{RECORD, Record};
-use gale_tests::Cluster;
+use gale_tests::{Cluster, files_in};
 
 const SAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/cluster/formats/samples");
 
@@ -27,6 +27,24 @@ pub fn samples(name: &str, write: impl FnOnce(&Sample)) -> Vec<Sample> {
     let found = Vec::from_iter(files_below(Path::new(SAMPLES)).into_iter().filter(has_name).map(Sample));
     assert!(!found.is_empty(), "there is no sample of `{name}`");
     found
+}
+
+/// Each sample of this name, unpacked into a new folder. A new sample has these paths of the folder that `write` fills.
+pub fn sample_folders(
+    name: &str,
+    paths: &[&str],
+    write: impl FnOnce(&Cluster),
+) -> Box<dyn Iterator<Item = Cluster>> {
+    let samples = samples(name, |sample| {
+        let folder = Cluster::plan(0, 0);
+        write(&folder);
+        sample.save(&folder, paths, &[]);
+    });
+    Box::new(samples.into_iter().map(|sample| {
+        let folder = Cluster::plan(0, 0);
+        sample.unpack_into(&folder, &[]);
+        folder
+    }))
 }
 
 impl Sample {
@@ -54,16 +72,8 @@ impl Sample {
         let swaps = Vec::from_iter([&root].into_iter().chain(stand_ins).map(|(real, word)| (*word, &**real)));
         for (name, bytes) in entries(&self.0) {
             let path = folder.path(swap(&name, &swaps));
-            fs::create_dir_all(path.parent().unwrap()).unwrap();
-            fs::write(&path, swap_in_file(&path, bytes, &swaps)).unwrap();
+            folder.write(&path, swap_in_file(&path, bytes, &swaps));
         }
-    }
-
-    /// Unpacks it into a new folder.
-    pub fn unpack(&self) -> Cluster {
-        let folder = Cluster::plan(0, 0);
-        self.unpack_into(&folder, &[]);
-        folder
     }
 }
 
@@ -83,10 +93,7 @@ pub fn files_below(path: &Path) -> Vec<PathBuf> {
     if path.is_file() {
         return vec![path.to_owned()];
     }
-    let entries = fs::read_dir(path).into_iter().flatten();
-    let mut files = Vec::from_iter(entries.flat_map(|entry| files_below(&entry.unwrap().path())));
-    files.sort();
-    files
+    files_in(path).iter().flat_map(|entry| files_below(entry)).collect()
 }
 
 fn root_of(folder: &Cluster) -> StandIn {
@@ -100,7 +107,7 @@ fn swap(text: &str, swaps: &[(&str, &str)]) -> String {
 fn swap_in_file(path: &Path, bytes: Vec<u8>, swaps: &[(&str, &str)]) -> Vec<u8> {
     match str::from_utf8(&bytes) {
         Ok(text) if swap(text, swaps) == text => bytes,
-        // It has a checksum.
+        // A checkpoint's record has a checksum, so it is encoded again.
         Ok(_) if path.ends_with(RECORD) => {
             let text = serde_json::to_string(&Record::decode(&bytes).unwrap()).unwrap();
             serde_json::from_str::<Record>(&swap(&text, swaps)).unwrap().encode()

@@ -3,12 +3,12 @@
 use std::ops::Range;
 use std::sync::mpsc;
 
-use gale::LocalCluster;
 use gale::prelude::*;
 use gale::source::{Listing, Partitions, Read, Source, Tuples};
-use gale_tests::{Cluster, PATIENCE};
+use gale_tests::{Cluster, PATIENCE, sorted};
 
-use super::sample::samples;
+use super::job::start_in;
+use super::sample::sample_folders;
 
 /// The numbers below its own, in three partitions.
 struct Numbers(u64);
@@ -37,27 +37,21 @@ impl Source for Numbers {
 fn assert_runs_read(folder: &Cluster, numbers: Range<u64>, tasks: u32) {
     for (name, checkpoints) in [("acks", false), ("checkpoints", true)] {
         let (mut topology, (sender, read)) = (TopologyBuilder::new(name), mpsc::channel());
-        topology.config("gale.state.store", "state").config("gale.checkpoints", checkpoints);
+        topology.config("gale.checkpoints", checkpoints);
         topology.spout("numbers", move || Numbers(numbers.end).spout()).parallelism(tasks);
-        topology
-            .bolt_fn("keep", [], move |input, _| Ok(sender.send(input.get::<u64>("n")?)?))
-            .shuffle_grouping("numbers");
-        let cluster = LocalCluster::start_from(&topology, 1, &folder.path("")).unwrap();
+        let keep = move |input: &Tuple, _: &mut Collector| Ok(sender.send(input.get::<u64>("n")?)?);
+        topology.bolt_fn("keep", [], keep).shuffle_grouping("numbers");
+        let cluster = start_in(folder, topology);
         let mut seen = Vec::from_iter(numbers.clone().map(|_| read.recv_timeout(PATIENCE).unwrap()));
         cluster.kill(PATIENCE).unwrap();
         seen.extend(read.try_iter());
-        seen.sort();
-        assert_eq!(seen, Vec::from_iter(numbers.clone()), "{name}");
+        assert_eq!(sorted(seen), Vec::from_iter(numbers.clone()), "{name}");
     }
 }
 
 #[test]
 fn a_source_reads_on_from_its_positions() {
-    for sample in samples("source", |sample| {
-        let folder = Cluster::plan(0, 0);
-        assert_runs_read(&folder, 0..30, 2);
-        sample.save(&folder, &["state"], &[]);
-    }) {
-        assert_runs_read(&sample.unpack(), 30..60, 3);
+    for folder in sample_folders("source", &["state"], |folder| assert_runs_read(folder, 0..30, 2)) {
+        assert_runs_read(&folder, 30..60, 3);
     }
 }

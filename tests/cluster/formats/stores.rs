@@ -18,8 +18,7 @@ use gale_tests::stores::{Database, Dialect, Redis};
 use gale_tests::{Cluster, PATIENCE, wait_until};
 
 use super::checkpoints::KEYED;
-use super::job::read;
-use super::sample::{files_below, samples};
+use super::sample::{files_below, sample_folders};
 
 pub const CUT: u64 = 36;
 pub const END: u64 = 75;
@@ -62,14 +61,11 @@ pub fn count_up_to<M: MapStoreFactory>(limit: u64, store: &str, map: impl Fn(&st
     let (trident, latest) = (Trident::new("sample"), Arc::new(Mutex::new(BTreeMap::new())));
     let numbers = trident.stream("numbers", move || Numbers(limit)).group_by(["key"]);
     let sum = || Sum::<u64>::of("n");
+    let window = Window::sliding(2 * WINDOW as u64, WINDOW as u64);
     let results = [
         numbers.persistent_aggregate(Map::opaque(map("sums")), sum(), "value").new_values(),
         numbers.persistent_aggregate(Map::transactional(map("counts")), Count, "value").new_values(),
-        numbers.window(
-            Window::sliding(2 * WINDOW as u64, WINDOW as u64),
-            map("windows"),
-            sum().named("value"),
-        ),
+        numbers.window(window, map("windows"), sum().named("value")),
     ];
     for (index, stream) in results.into_iter().enumerate() {
         let latest = Arc::clone(&latest);
@@ -108,15 +104,12 @@ fn check_server<M: MapStoreFactory>(
     dump: impl FnOnce(&Cluster) -> String,
     load: impl Fn(&str),
 ) {
-    for sample in samples(name, |sample| {
-        let folder = Cluster::plan(0, 0);
-        KEYED.start(&folder, store);
+    for folder in sample_folders(name, &["dump", "expected"], |folder| {
+        KEYED.start(folder, store);
         count_up_to(CUT, store, &map);
-        fs::write(folder.path("dump"), dump(&folder)).unwrap();
-        sample.save(&folder, &["dump", "expected"], &[]);
+        folder.write("dump", dump(folder));
     }) {
-        let folder = sample.unpack();
-        load(&read(&folder, "dump"));
+        load(&folder.read("dump"));
         KEYED.finish(&folder, store, 3);
         count_up_to(END, store, &map);
     }
@@ -126,30 +119,19 @@ fn check_server<M: MapStoreFactory>(
 fn what_redis_holds_is_resumed() {
     type Hashes = BTreeMap<String, Vec<Vec<u8>>>;
     let server = Redis::start("");
-    let run = |command: &mut redis::Cmd| -> Vec<Vec<u8>> {
-        command.query(&mut redis::Client::open(server.url()).unwrap()).unwrap()
-    };
+    let client = || redis::Client::open(server.url()).unwrap();
     let dump = |_: &Cluster| {
-        let read = |key: String| (key.clone(), run(redis::cmd("HGETALL").arg(key)));
+        let read = |key: String| (key.clone(), redis::cmd("HGETALL").arg(key).query(&mut client()).unwrap());
         serde_json::to_string(&Hashes::from_iter(server.run("KEYS *").into_iter().map(read))).unwrap()
     };
     let load = |dump: &str| {
         server.run("FLUSHALL");
         for (key, fields) in serde_json::from_str::<Hashes>(dump).unwrap() {
-            redis::cmd("HSET")
-                .arg(key)
-                .arg(fields)
-                .exec(&mut redis::Client::open(server.url()).unwrap())
-                .unwrap();
+            redis::cmd("HSET").arg(key).arg(fields).exec(&mut client()).unwrap();
         }
     };
-    check_server(
-        "redis",
-        &server.url(),
-        |name| RedisMap::new(RedisServer::new(server.url()), name),
-        dump,
-        load,
-    );
+    let map = |name: &str| RedisMap::new(RedisServer::new(server.url()), name);
+    check_server("redis", &server.url(), map, dump, load);
 }
 
 /// The dumping command gets the server's port, and must write statements that drop each table before they make it.
@@ -183,18 +165,13 @@ fn what_mysql_holds_is_resumed() {
 fn what_s3_holds_is_resumed() {
     let server = Seaweed::start();
     let bucket = server.remote();
-    let samples = samples("s3", |sample| {
-        let folder = Cluster::plan(0, 0);
-        KEYED.start(&folder, &server.store_url("objects"));
+    let folders = sample_folders("s3", &["objects", "expected"], |folder| {
+        KEYED.start(folder, &server.store_url("objects"));
         for object in bucket.walk("objects").unwrap() {
-            let (path, bytes) = (folder.path(&object.path), object.bytes as usize);
-            fs::create_dir_all(path.parent().unwrap()).unwrap();
-            fs::write(path, bucket.read(&object.path, 0, bytes).unwrap().unwrap()).unwrap();
+            folder.write(&object.path, bucket.read(&object.path, 0, object.bytes as usize).unwrap().unwrap());
         }
-        sample.save(&folder, &["objects", "expected"], &[]);
     });
-    for (index, sample) in samples.iter().enumerate() {
-        let folder = sample.unpack();
+    for (index, folder) in folders.enumerate() {
         for path in files_below(&folder.path("objects")) {
             let name = path.strip_prefix(folder.path("objects")).unwrap().display();
             let mut upload = bucket.create(&format!("{index}/{name}")).unwrap();

@@ -5,6 +5,7 @@ use std::time::Duration;
 use gale::prelude::*;
 use gale::state::EventTime;
 use gale::windows::{Count, Firing, Max, Mean, Min, Sum, TopN, Window, WindowedBolt};
+use gale_tests::sorted;
 
 use super::job::Job;
 
@@ -23,9 +24,7 @@ impl WindowedBolt for Ids {
 }
 
 fn ids<'a>(tuples: impl Iterator<Item = Tuple<'a>>) -> Result<Vec<i64>> {
-    let mut ids = tuples.map(|tuple| tuple.get("id")).collect::<Result<Vec<i64>>>()?;
-    ids.sort_unstable();
-    Ok(ids)
+    tuples.map(|tuple| tuple.get("id")).collect::<Result<Vec<i64>>>().map(sorted)
 }
 
 fn add_windows(topology: &mut TopologyBuilder, tasks: u32) -> Vec<String> {

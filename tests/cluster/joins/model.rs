@@ -6,6 +6,7 @@ use fastrand::Rng;
 use gale::state::EventTime;
 use gale::testkit::BoltKit;
 use gale::windows::{Join, JoinBolt, LATE_STREAM};
+use gale_tests::sorted;
 
 const SOURCES: [&str; 2] = ["a", "b"];
 
@@ -73,7 +74,7 @@ impl Case {
 
     /// All that should have been emitted by this watermark.
     fn expected(self, events: &[Event], watermark: i64) -> Vec<Joined> {
-        let mut results = match self.reach {
+        sorted(match self.reach {
             Reach::Windows { length, slide } => (-100..=watermark.min(200))
                 .filter(|end| end % slide == 0)
                 .flat_map(|end| {
@@ -87,9 +88,7 @@ impl Case {
                 |gap| (-before..=after).contains(&gap),
                 |event| event.time + [after, before][event.side] < watermark,
             ),
-        };
-        results.sort_unstable();
-        results
+        })
     }
 
     fn pairs(

@@ -11,11 +11,12 @@ use gale::prelude::*;
 use gale::state::EventTime;
 use gale::windows::Join;
 use gale::{LocalCluster, Report};
-use gale_tests::{PATIENCE, assert_fails, wait_until};
+use gale_tests::{PATIENCE, assert_fails, sorted, wait_until};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::pipelines::lines_in;
+
 const ORDERS: i64 = 3000;
 const MINUTE: i64 = 60_000;
 
@@ -157,8 +158,7 @@ fn nothing_that_one_join_emits_is_late_for_the_next() {
         bolt.parallelism(2).fields_grouping("first", ["id"]).fields_grouping("5", ["id"]);
         collect(&mut topology, "second", sender);
         run_in(&TempDir::new().unwrap(), topology).unwrap();
-        let mut results = Vec::from_iter(results.try_iter());
-        results.sort_unstable();
+        let results = sorted(results.try_iter());
         assert_eq!(results, Vec::from_iter((0..30_000).step_by(2).map(|id| (id, id % 3 == 0, id % 5 == 0))));
     }
 }
@@ -193,7 +193,6 @@ fn waiting_tuples_outlive_a_kill_and_a_rescale_and_are_never_read_as_other_field
         assert_fails(start(false, 2, key, select).and_then(|run| run.wait(PATIENCE)), expected);
     }
     start(false, 5, "id", "id, 3:id as three, 1:time as five").unwrap().wait(PATIENCE).unwrap();
-    let mut results = Vec::from_iter(results.try_iter());
-    results.sort_unstable();
+    let results = sorted(results.try_iter());
     assert_eq!(results, Vec::from_iter((0..300).map(|id| (id, id % 3 == 0, true))));
 }

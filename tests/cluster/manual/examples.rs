@@ -32,7 +32,7 @@ fn each_rust_example_is_a_doc_test_or_part_of_a_program_that_its_page_links_to()
 fn each_yaml_example_is_a_sound_topology_or_has_only_keys_that_gale_uses() {
     let here = Cluster::plan(0, 0);
     for code in manual().flat_map(|page| page.code("yaml")) {
-        fs::write(here.path("example.yaml"), &code).unwrap();
+        here.write("example.yaml", &code);
         if code.starts_with("name: ") {
             here.gale(["submit", "--dry-run", "example.yaml"]).ok();
         } else {
@@ -47,7 +47,7 @@ fn each_yaml_example_is_a_sound_topology_or_has_only_keys_that_gale_uses() {
 fn the_flux_example_runs_the_scripts_of_a_new_project() {
     let here = Cluster::plan(0, 0);
     here.gale(["new", "words", "--lang", "python"]).ok();
-    fs::write(here.path("words/topology.yaml"), &Page::read("docs/flux.md").code("yaml")[0]).unwrap();
+    here.write("words/topology.yaml", &Page::read("docs/flux.md").code("yaml")[0]);
     let outcome = here.gale("local words/topology.yaml".split(' '));
     assert!(outcome.stderr.contains("split: executed 3 emitted 10"), "{outcome:?}");
     outcome.ok();

@@ -31,11 +31,8 @@ fn script(blocks: &[Block]) -> String {
 
 #[test]
 fn the_tutorial_does_what_it_says() {
-    let (here, blocks) = (Cluster::plan(0, 1), Page::read("docs/tutorial.md").blocks());
-    here.configure("nimbus.thrift.port", here.nimbus_ports[0].into());
-    for key in ["supervisor.thrift.port", "ui.port", "drpc.port", "drpc.http.port", "drpc.invocations.port"] {
-        here.configure(key, free_port().into());
-    }
+    let here = Cluster::plan_dev(&["ui.port", "drpc.port", "drpc.http.port", "drpc.invocations.port"]);
+    let blocks = Page::read("docs/tutorial.md").blocks();
     here.configure("supervisor.slots.ports", json!([(); 4].map(|()| free_port())));
     fs::create_dir(here.path("bin")).unwrap();
     symlink(gale_command(), here.path("bin/gale")).unwrap();

@@ -1,14 +1,15 @@
 //! Children that misbehave.
 
 use std::fs;
-use std::path::Path;
 
 use gale_tests::{assert_says, is_alive, wait_until};
 
 use super::*;
 
 /// Runs a topology whose child commits one fault, and returns the errors.
-fn run_with_fault(topology: &mut TopologyBuilder, pids: &Path) -> String {
+fn run_with_fault(topology: &mut TopologyBuilder) -> String {
+    let folder = tempfile::tempdir().unwrap();
+    let pids = folder.path().join("pids");
     let cluster = LocalCluster::start(topology.config("pids", pids.to_str())).unwrap();
     assert!(cluster.ends_within(PATIENCE), "{}", errors(&cluster.report()));
     for pid in fs::read_to_string(pids).unwrap().split(' ') {
@@ -20,14 +21,13 @@ fn run_with_fault(topology: &mut TopologyBuilder, pids: &Path) -> String {
 }
 
 fn bolt_is_restarted_after(fault: &str, causes: &[&str]) {
-    let folder = tempfile::tempdir().unwrap();
     let (mut topology, sink) = through(pystorm("Faulty", "json"), 0..100, true);
     // Replays must not depend on the message timeout.
     topology.config("fault", fault).config("topology.enable.message.timeouts", false);
     if fault == "hang" {
         topology.config("topology.subprocess.timeout.secs", 3);
     }
-    let errors = run_with_fault(&mut topology, &folder.path().join("pids"));
+    let errors = run_with_fault(&mut topology);
     assert!(causes.iter().chain(&["last words"]).all(|cause| errors.contains(cause)), "{errors}");
     assert_eq!(BTreeSet::from_iter(sink.sorted_numbers()), BTreeSet::from_iter(doubles(100)));
 }
@@ -69,10 +69,9 @@ fn an_oversized_message() {
 
 #[test]
 fn a_spout_that_hangs() {
-    let folder = tempfile::tempdir().unwrap();
     let (mut topology, sink) = from(pystorm("Stuck", "json"));
     topology.config("count", 10).config("topology.subprocess.timeout.secs", 3);
-    assert!(run_with_fault(&mut topology, &folder.path().join("pids")).contains("did not answer for 3s"));
+    assert!(run_with_fault(&mut topology).contains("did not answer for 3s"));
     assert_eq!(BTreeSet::from_iter(sink.sorted_numbers()), BTreeSet::from_iter(0..10));
 }
 

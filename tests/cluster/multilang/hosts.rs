@@ -18,8 +18,7 @@ fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
 
 /// Makes resources/ and out/, and returns the setting that names the latter.
 fn lay_out(cluster: &Cluster) -> String {
-    fs::create_dir(cluster.path("resources")).unwrap();
-    fs::copy(format!("{CHILDREN}/components.py"), cluster.path("resources/components.py")).unwrap();
+    cluster.write("resources/components.py", include_str!("children/components.py"));
     fs::create_dir(cluster.path("out")).unwrap();
     format!("out={}", cluster.path("out").display())
 }
@@ -29,7 +28,7 @@ fn add_wheels(cluster: &Cluster, requirements: &str) {
     for wheel in files(&Path::new(TOOLS).join("wheels"), "whl") {
         fs::copy(&wheel, cluster.path("resources/wheels").join(wheel.file_name().unwrap())).unwrap();
     }
-    fs::write(cluster.path("resources/requirements.txt"), requirements).unwrap();
+    cluster.write("resources/requirements.txt", requirements);
 }
 
 /// The distinct lines of the children's files of one kind.
@@ -62,7 +61,7 @@ fn two_workers_share_one_environment_and_a_killed_child_loses_nothing() {
     let cluster = Cluster::start(&[2]);
     let out = lay_out(&cluster);
     add_wheels(&cluster, "pystorm\n");
-    File::create(cluster.path("out/stall")).unwrap();
+    cluster.write("out/stall", "");
     let settings = ["-c", "topology.workers=2", "-c", r#"topology.environment={"FLAVOUR": "plain"}"#];
     submit(&cluster, &settings, &[&out, "count=2000"]);
     let child = stalled_child(&cluster);
@@ -95,7 +94,7 @@ fn a_local_run_reuses_its_environment_removes_old_ones_and_explains_a_missing_wh
     let (_idle, busy) = (last_used_long_ago("idle"), last_used_long_ago("busy"));
     busy.lock_shared().unwrap();
     add_wheels(&cluster, "-r base.txt\n");
-    fs::write(cluster.path("resources/base.txt"), "pystorm\n").unwrap();
+    cluster.write("resources/base.txt", "pystorm\n");
     for is_built in [true, false] {
         let mut run = run_by_hand(&cluster, &[&out, "count=10"]);
         run.finish().ok();
@@ -104,7 +103,7 @@ fn a_local_run_reuses_its_environment_removes_old_ones_and_explains_a_missing_wh
     assert_eq!(recorded(&cluster, "numbers").len(), 10);
     assert!(cache.join("busy").exists() && !cache.join("idle").exists());
 
-    fs::write(cluster.path("resources/base.txt"), "pystorm\nmsgpack\n").unwrap();
+    cluster.write("resources/base.txt", "pystorm\nmsgpack\n");
     let outcome = run_by_hand(&cluster, &[&out, "count=10"]).finish();
     assert!(!outcome.status.success() && outcome.stderr.contains("found for msgpack"), "{outcome:#?}");
     assert_eq!(files(&cache, "").len(), 2);
@@ -114,7 +113,7 @@ fn a_local_run_reuses_its_environment_removes_old_ones_and_explains_a_missing_wh
 fn nothing_outlives_a_process_that_is_killed() {
     let cluster = Cluster::plan(0, 0);
     let out = lay_out(&cluster);
-    File::create(cluster.path("out/stall")).unwrap();
+    cluster.write("out/stall", "");
     let mut run = run_by_hand(&cluster, &[&out, "count=100", &with_pystorm()]);
     stalled_child(&cluster);
     assert!(processes_in(&cluster.path("resources")).len() >= 3);
@@ -139,7 +138,7 @@ fn python_means_python3_where_there_is_no_other() {
 fn a_childs_memory_counts_towards_its_workers_limit() {
     let cluster = Cluster::start(&[1]);
     let out = lay_out(&cluster);
-    File::create(cluster.path("out/stall")).unwrap();
+    cluster.write("out/stall", "");
     let settings = ["-c", "gale.worker.memory.limit.mb=200", "-c", &with_pystorm()];
     submit(&cluster, &settings, &[&out, "count=100", "ballast=150000000"]);
     cluster.wait_for_problem("shells", "over its 200 MB");

@@ -15,7 +15,7 @@ use std::sync::{Arc, Mutex};
 use gale::multilang::Shell;
 use gale::prelude::*;
 use gale::{LocalCluster, Report};
-use gale_tests::PATIENCE;
+use gale_tests::{PATIENCE, sorted};
 use serde_json::Value;
 
 const CHILDREN: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/cluster/multilang/children");
@@ -94,9 +94,7 @@ impl Sink {
     }
 
     fn sorted_numbers(&self) -> Vec<i64> {
-        let mut numbers: Vec<_> = self.values().iter().map(|value| value.as_i64().unwrap()).collect();
-        numbers.sort();
-        numbers
+        sorted(self.values().iter().map(|value| value.as_i64().unwrap()))
     }
 }
 

@@ -1,6 +1,5 @@
 //! Who is let in over HTTP.
 
-use std::fs;
 use std::os::unix::process::CommandExt;
 
 use gale_tests::web::{Web, announced_url, token};
@@ -112,7 +111,7 @@ fn with_credentials_each_token_allows_its_own_part_until_it_expires() {
     let anyone = Client::at(&open.url).with(["--cacert", cluster.path("cert.pem").to_str().unwrap()]);
     assert_eq!(statuses(&anyone), ([200, 200, 403, 403], 403));
     assert_eq!(statuses(&anyone.with_token(&cluster, true)), ([200; 4], 403));
-    assert!(!fs::read_to_string(cluster.path("logs/ui.log")).unwrap().contains("gale1."));
+    assert!(!cluster.read("logs/ui.log").contains("gale1."));
 }
 
 #[test]

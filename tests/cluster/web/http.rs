@@ -1,6 +1,5 @@
 //! Calls a web server as a script would, with curl.
 
-use std::fs;
 use std::process::Command;
 
 use gale_rpc::credentials::Credentials;
@@ -30,8 +29,8 @@ impl Client {
     /// A client that checks the server against the cluster's authority, which it saves as docs/prometheus.md does.
     pub fn secured(cluster: &Cluster, server: &Web) -> Self {
         let authority = cluster.path("gale-authority.pem");
-        fs::write(&authority, Credentials::read(&cluster.path("keys/reader")).unwrap().identity.authority)
-            .unwrap();
+        cluster
+            .write(&authority, Credentials::read(&cluster.path("keys/reader")).unwrap().identity.authority);
         let client = Self::at(&format!("https://daemon.gale.invalid:{}", server.port));
         client.with(["--connect-to", "::127.0.0.1:", "--cacert", authority.to_str().unwrap()])
     }

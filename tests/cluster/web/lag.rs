@@ -1,7 +1,5 @@
 //! Kafka lag, in clusters that have no supervisor and so no worker.
 
-use std::fs;
-
 use gale::kafka::{KafkaSpoutOptions, Properties};
 use gale_tests::kafka::{Broker, PASSWORD, USER};
 use gale_tests::web::Web;
@@ -28,7 +26,7 @@ fn submit(cluster: &Cluster, name: &str, brokers: &str, properties: Properties) 
 fn lag_stays_current_without_workers_and_a_network_ui_reads_only_its_own_secrets() {
     let (broker, topic, cluster) = (Broker::shared(), Topic::new("watched", 1), secured(1, 1, &[]));
     topic.write(0..20);
-    fs::write(cluster.path("password"), PASSWORD).unwrap();
+    cluster.write("password", PASSWORD);
     let properties = json!({
         "security.protocol": "SASL_SSL", "ssl.ca.location": broker.certificate(), "sasl.mechanism": "PLAIN",
         "sasl.username": USER, "sasl.password": {"file": cluster.path("password")},

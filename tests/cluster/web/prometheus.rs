@@ -28,9 +28,9 @@ fn deployed(file: &str) -> String {
 fn start_prometheus(cluster: &Cluster, ui: &Web) -> (Process, Client) {
     let settings =
         deployed("prometheus/prometheus.yml").replace("localhost:8080", &format!("127.0.0.1:{}", ui.port));
-    fs::write(cluster.path("prometheus.yml"), settings.replace("15s", "1s")).unwrap();
-    fs::write(cluster.path("alerts.yml"), deployed("prometheus/alerts.yml")).unwrap();
-    fs::write(cluster.path("gale-token"), token(cluster, false) + "\n").unwrap();
+    cluster.write("prometheus.yml", settings.replace("15s", "1s"));
+    cluster.write("alerts.yml", deployed("prometheus/alerts.yml"));
+    cluster.write("gale-token", token(cluster, false) + "\n");
     let (mut command, address) = (tool("prometheus"), format!("127.0.0.1:{}", free_port()));
     command.args(["--config.file=prometheus.yml", "--storage.tsdb.path=tsdb"]);
     command.args(["--web.listen-address", &address]);
@@ -106,7 +106,7 @@ fn its_counts_equal_the_true_ones_and_every_panel_has_data() {
     holds.into_iter().for_each(|condition| wait_until(condition, || value(condition).is_some()));
 
     let (text, dashboard) = (scraper.get("/metrics").ok(), deployed("grafana/gale.json"));
-    fs::write(cluster.path("metrics"), &text).unwrap();
+    cluster.write("metrics", &text);
     let metrics = fs::File::open(cluster.path("metrics")).unwrap();
     let lint = tool("promtool").args(["check", "metrics"]).stdin(metrics).output().unwrap();
     assert!(lint.status.success(), "{lint:?}");

@@ -32,7 +32,6 @@ pub struct Broker {
     pub sasl_address: String,
     /// That of the listener with TLS, which wants [`keystore`](Self::keystore) as the client's certificate.
     pub tls_address: String,
-    jvm_flags: Vec<String>,
     guard: Option<Child>,
     folder: TempDir,
 }
@@ -46,16 +45,10 @@ impl Broker {
 
     /// Starts a new broker.
     pub fn launch() -> Self {
-        Self::launch_with(&QUICK_JVM, &[])
-    }
-
-    /// Starts a new broker with these flags for its JVM, and `key=value` settings over the usual ones.
-    pub fn launch_with(jvm_flags: &[&str], settings: &[&str]) -> Self {
         let [address, sasl_address, tls_address] = [(); 3].map(|()| format!("127.0.0.1:{}", free_port()));
         let folder = tempfile::Builder::new().prefix("gale-kafka-").tempdir().unwrap();
-        let jvm_flags = jvm_flags.iter().map(|&flag| flag.to_owned()).collect();
-        let mut broker = Self { address, sasl_address, tls_address, jvm_flags, guard: None, folder };
-        fs::write(broker.path("server.properties"), broker.settings() + &settings.join("\n")).unwrap();
+        let mut broker = Self { address, sasl_address, tls_address, guard: None, folder };
+        fs::write(broker.path("server.properties"), broker.settings()).unwrap();
         let certify = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=kafka \
                        -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem";
         broker.run(certify.split_whitespace().map(str::to_owned));
@@ -128,7 +121,7 @@ impl Broker {
         // Compression libraries are unpacked there, and a crash would leave them behind.
         words.push(format!("-Djava.io.tmpdir={}", self.folder.path().display()));
         words.extend(logging.map(|setting| format!("-Dorg.slf4j.simpleLogger.{setting}")));
-        words.extend(self.jvm_flags.iter().cloned().chain(arguments.split_whitespace().map(str::to_owned)));
+        words.extend(QUICK_JVM.into_iter().chain(arguments.split_whitespace()).map(str::to_owned));
         words
     }
 

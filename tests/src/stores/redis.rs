@@ -96,15 +96,7 @@ impl RedisCluster {
                 node.run(&format!("CLUSTER MEET 127.0.0.1 {} {bus}", earlier.server.port));
             }
         }
-        let cluster = Self { nodes };
-        cluster.wait_until_whole();
-        cluster
-    }
-
-    /// Waits until every node serves.
-    pub fn wait_until_whole(&self) {
-        wait_until("the cluster", || {
-            self.nodes.iter().all(|node| node.says("CLUSTER INFO", "cluster_state:ok"))
-        });
+        wait_until("the cluster", || nodes.iter().all(|node| node.says("CLUSTER INFO", "cluster_state:ok")));
+        Self { nodes }
     }
 }
