@@ -12,7 +12,7 @@ use rdkafka::types::RDKafkaErrorCode as Code;
 use rdkafka::{ClientContext, Offset, TopicPartitionList};
 
 use crate::client_error::ClientError;
-use crate::commit::{Commit, Note};
+use crate::commit::{Commit, Commits, Note};
 use crate::properties::Role;
 use crate::subscription::Subscription;
 use crate::topics::{Partition, Topics};
@@ -67,9 +67,8 @@ struct LastClientError(Mutex<Option<ClientError>>);
 
 impl ClientContext for LastClientError {
     fn error(&self, error: KafkaError, reason: &str) {
-        if let Some(client_error) = error.rdkafka_error_code().and_then(|code| ClientError::new(code, reason))
-        {
-            *self.0.lock() = Some(client_error);
+        if let Some(error) = error.rdkafka_error_code().and_then(|code| ClientError::new(code, reason)) {
+            *self.0.lock() = Some(error);
         }
     }
 }
@@ -142,7 +141,7 @@ impl Brokers {
         self.offsets_at(partitions, Offset::Offset(unix_ms.max(0)))
     }
 
-    pub fn committed(&self, partitions: &[&Partition]) -> Result<BTreeMap<Partition, Commit>> {
+    pub fn committed(&self, partitions: &[&Partition]) -> Result<Commits> {
         let what = format!("read the offsets of the group `{}`", self.group);
         self.ask(&what, partitions, Offset::Invalid, |list| {
             self.consumer.committed_offsets(list, self.timeout)
@@ -182,7 +181,7 @@ impl Brokers {
         partitions: &[&Partition],
         offset: Offset,
         request: impl FnOnce(TopicPartitionList) -> KafkaResult<TopicPartitionList>,
-    ) -> Result<BTreeMap<Partition, Commit>> {
+    ) -> Result<Commits> {
         let mut found = BTreeMap::new();
         if partitions.is_empty() {
             return Ok(found);
@@ -210,8 +209,7 @@ impl Brokers {
 
     fn failure(&self, what: &str, error: &KafkaError) -> Error {
         let code = error.rdkafka_error_code().map_or_else(|| error.to_string(), |code| code.to_string());
-        let reason =
-            self.consumer.context().0.lock().take().map_or(code, |client_error| client_error.to_string());
+        let reason = self.consumer.context().0.lock().take().map_or(code, |error| error.reason);
         anyhow!("cannot {what} at {}: {reason}", self.addresses)
     }
 }

@@ -1,12 +1,10 @@
 //! Errors of a client as a whole, such as a broker that is away or refuses it.
 
-use std::fmt;
-
 use rdkafka::types::RDKafkaErrorCode as Code;
 
 pub struct ClientError {
     code: Code,
-    reason: String,
+    pub reason: String,
 }
 
 impl ClientError {
@@ -25,11 +23,5 @@ impl ClientError {
     /// Whether only a new client can succeed. That one also reads the secrets again.
     pub fn needs_new_client(&self) -> bool {
         self.code == Code::Fatal || self.is_setup()
-    }
-}
-
-impl fmt::Display for ClientError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.reason)
     }
 }

@@ -1,8 +1,14 @@
 //! An offset as a group stores it, with Gale's note in its metadata.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
+use crate::topics::Partition;
+
 const VERSION: u32 = 1;
+
+pub type Commits = BTreeMap<Partition, Commit>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Commit {

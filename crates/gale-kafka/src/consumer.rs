@@ -80,7 +80,7 @@ pub enum Event {
     Records(Records),
     /// There is no other record before this offset, and none yet after it.
     End(i64),
-    /// The partition has no such offset.
+    /// The partition has no such offset, and fetching it has stopped.
     OutOfRange(i64),
     /// Records may have been skipped, so the partition must be started again.
     Error(String),
@@ -110,7 +110,7 @@ pub struct Connection {
     /// Client properties, beneath the user's.
     pub defaults: &'static [(&'static str, &'static str)],
     pub reads_headers: bool,
-    /// It is told of records and of errors.
+    /// Woken when records or errors arrive.
     pub waker: Waker,
 }
 
@@ -182,13 +182,12 @@ impl Consumer {
     /// The next thing that has been fetched, and its partition's index. It never waits.
     pub fn poll(&mut self) -> Option<(usize, Event)> {
         let mut run = self.ahead.take();
-        while run
-            .as_ref()
-            .is_none_or(|(_, event)| matches!(event, Event::Records(it) if it.bytes() < RUN_BYTES))
-            && let Some(fetched) = self.fetcher.next()
+        let has_room = |event: &Event| matches!(event, Event::Records(it) if it.bytes() < RUN_BYTES);
+        while run.as_ref().is_none_or(|(_, event)| has_room(event))
+            && let Some((tag, fetched)) = self.fetcher.next()
         {
             let event = match fetched {
-                Fetched::Record { tag, offset, content } => {
+                Fetched::Record(offset, content) => {
                     let Fetch { partition, next } = &mut self.partitions[tag];
                     let Some(next) = next.as_mut().filter(|next| offset >= **next) else { continue };
                     *next = offset + 1;
@@ -202,9 +201,7 @@ impl Consumer {
                     records.push(offset, &content);
                     (tag, Event::Records(records))
                 }
-                Fetched::End { tag, offset } => (tag, Event::End(offset)),
-                Fetched::OutOfRange { tag, offset } => (tag, Event::OutOfRange(offset)),
-                Fetched::Error { tag, reason } => (tag, Event::Error(reason)),
+                Fetched::Other(event) => (tag, event),
             };
             if run.is_some() {
                 self.ahead = Some(event);

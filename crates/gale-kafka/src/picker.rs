@@ -8,7 +8,7 @@ use crate::{Format, KafkaSpoutOptions, Record, RecordField};
 
 pub struct Picker {
     pub fields: Vec<RecordField>,
-    /// Those of the key and the value, as set and as needed. What the tuple leaves out need not be text.
+    /// The formats of the key and the value, as set and as needed: a part that the tuple leaves out need not be text.
     formats: [Format; 2],
     needed: [Format; 2],
 }

@@ -9,7 +9,7 @@ use gale_engine::{Bolt, Collector, Context, Ending, Receipt, Streams, Tuple};
 
 use super::background::Background;
 use super::connector::{CONNECT_TIMEOUT, Done, Driver, Job};
-use super::{Backpressure, Batch, BatchOptions, Connector, Metrics};
+use super::{Backpressure, Batch, BatchOptions, Connector, Metrics, prepared};
 
 /// One batch is with the service and one is ready to follow at once, while a third fills.
 const MAX_UNDER_WAY: usize = 2;
@@ -41,12 +41,6 @@ struct Running {
 impl<C: Connector> From<C> for Batched<C> {
     fn from(connector: C) -> Self {
         Self { connector: Some(connector), running: None }
-    }
-}
-
-impl<C> Batched<C> {
-    fn running(&mut self) -> Result<&mut Running> {
-        self.running.as_mut().context("the bolt has not been prepared")
     }
 }
 
@@ -86,15 +80,15 @@ impl<C: Connector> Bolt for Batched<C> {
 
     #[inline]
     fn execute(&mut self, input: &Tuple, out: &mut Collector) -> Result<()> {
-        if input.is_tick() { Ok(()) } else { self.running()?.take_in(input, out) }
+        if input.is_tick() { Ok(()) } else { prepared(&mut self.running)?.take_in(input, out) }
     }
 
     fn wake(&mut self, out: &mut Collector) -> Result<()> {
-        self.running()?.advance(out, None)
+        prepared(&mut self.running)?.advance(out, None)
     }
 
     fn flush(&mut self, out: &mut Collector) -> Result<()> {
-        let running = self.running()?;
+        let running = prepared(&mut self.running)?;
         running.open_due = Instant::now();
         running.advance(out, None)?;
         // If the input has ended, wait out any outage. On a kill, the engine enforces the time limit.

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, anyhow, ensure};
 use serde::Deserialize;
-use serde::de::{self, Deserializer, MapAccess, Visitor};
+use serde::de::{self, Deserializer};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const FORMS: &str = "a secret is quoted text, `{env: NAME}` or `{file: PATH}`";
@@ -18,11 +18,13 @@ const FORMS: &str = "a secret is quoted text, `{env: NAME}` or `{file: PATH}`";
 #[derive(Clone, PartialEq, Eq)]
 pub struct Secret(Source);
 
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
 enum Source {
-    Text(String),
     Env(String),
     File(PathBuf),
+    #[serde(untagged)]
+    Text(String),
 }
 
 impl Secret {
@@ -55,11 +57,8 @@ impl Secret {
                 File::open(path)
                     .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_string(&mut text))
                     .with_context(|| format!("cannot read the secret in {}", path.display()))?;
-                ensure!(
-                    text.len() as u64 <= MAX_FILE_BYTES,
-                    "the secret in {} is over 1 MiB",
-                    path.display()
-                );
+                let fits = text.len() as u64 <= MAX_FILE_BYTES;
+                ensure!(fits, "the secret in {} is over 1 MiB", path.display());
                 Ok(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned())
             }
         }
@@ -102,28 +101,6 @@ impl fmt::Debug for Secret {
 impl<'de> Deserialize<'de> for Secret {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         // Serde's own errors quote what they found.
-        deserializer.deserialize_any(Forms).map_err(|_| de::Error::custom(FORMS))
-    }
-}
-
-struct Forms;
-
-impl<'de> Visitor<'de> for Forms {
-    type Value = Secret;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(FORMS)
-    }
-
-    fn visit_str<E: de::Error>(self, text: &str) -> Result<Secret, E> {
-        Ok(text.into())
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Secret, A::Error> {
-        match (map.next_entry::<String, String>()?, map.next_key::<String>()?) {
-            (Some((key, name)), None) if key == "env" => Ok(Secret::env(name)),
-            (Some((key, path)), None) if key == "file" => Ok(Secret::file(path)),
-            _ => Err(de::Error::custom(FORMS)),
-        }
+        Source::deserialize(deserializer).map(Self).map_err(|_| de::Error::custom(FORMS))
     }
 }

@@ -12,26 +12,26 @@ const TIME_PER_KEY: Duration = Duration::from_millis(1);
 pub trait Server {
     type Session;
 
-    /// Names the system and what is kept there, for errors.
-    fn describe(&self) -> String;
-
     /// Connects, creates what is missing, and checks the layout of the rest.
     async fn connect(&self) -> Result<Self::Session>;
 }
 
 pub struct BlockingClient<S: Server> {
     server: S,
+    /// Names the system and what is kept there, for errors.
+    description: String,
     session: Option<S::Session>,
     runtime: Runtime,
     last_serial: u64,
 }
 
 impl<S: Server> BlockingClient<S> {
-    pub fn open(server: S) -> Result<Self> {
+    pub fn open(server: S, description: impl Into<String>) -> Result<Box<Self>> {
         let runtime = Builder::new_current_thread().enable_all().build()?;
-        let mut link = Self { server, session: None, runtime, last_serial: 0 };
-        link.call(0, async |_, _| Ok(()))?;
-        Ok(link)
+        let mut client =
+            Self { server, description: description.into(), session: None, runtime, last_serial: 0 };
+        client.call(0, async |_, _| Ok(()))?;
+        Ok(Box::new(client))
     }
 
     /// Does work that concerns about this many keys.
@@ -53,7 +53,7 @@ impl<S: Server> BlockingClient<S> {
         };
         let result = runtime.block_on(async { tokio::time::timeout(limit, attempt).await });
         let result = result.unwrap_or_else(|_| Err(anyhow!("no answer within {} s", limit.as_secs())));
-        result.with_context(|| format!("cannot use {}", server.describe()))
+        result.with_context(|| format!("cannot use {}", self.description))
     }
 
     /// Numbers the next write, since one that timed out may still arrive and must not replace a later one. The

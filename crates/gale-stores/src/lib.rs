@@ -49,17 +49,14 @@ enum Kind<'a> {
 impl<'a> Kind<'a> {
     fn of(place: &'a str) -> Result<Self> {
         remote::check_slashes(place).context(STATE_STORE)?;
-        Ok(match place.split_once("://") {
-            None => Self::Directory(place),
-            Some(("file", path)) => Self::Directory(path),
-            Some((
-                "redis" | "rediss" | "redis+cluster" | "rediss+cluster" | "redis+sentinel"
-                | "rediss+sentinel",
-                _,
-            )) => Self::Redis,
-            Some(("postgres" | "postgresql" | "mysql" | "mariadb", _)) => Self::Sql,
-            Some(_) if remote::is_url(place) => Self::Remote,
-            Some(_) => bail!("{STATE_STORE} must be {FORMS}"),
+        let Some((scheme, rest)) = place.split_once("://") else { return Ok(Self::Directory(place)) };
+        Ok(match scheme {
+            "file" => Self::Directory(rest),
+            "redis" | "redis+cluster" | "redis+sentinel" => Self::Redis,
+            "rediss" | "rediss+cluster" | "rediss+sentinel" => Self::Redis,
+            "postgres" | "postgresql" | "mysql" | "mariadb" => Self::Sql,
+            _ if remote::is_url(place) => Self::Remote,
+            _ => bail!("{STATE_STORE} must be {FORMS}"),
         })
     }
 }

@@ -28,7 +28,7 @@ impl Head {
             for line in block.lines() {
                 if to_skip == 0 {
                     let start = block.mark_at(line.start);
-                    return Ok(Some(Self { start, key: key_of(&block.bytes()[line]) }));
+                    return Ok(Some(Self { start, key: key_of(&block.bytes[line]) }));
                 }
                 to_skip -= 1;
             }
@@ -45,7 +45,7 @@ pub(super) fn key_of(text: &[u8]) -> u32 {
 
 /// Refuses a file whose lines end with CR alone, which would be read as one line. If it has an LF, a CR may be data.
 fn check_line_ends(first: &Block) -> io::Result<()> {
-    let (units, bytes) = (first.start().units, first.bytes());
+    let (units, bytes) = (first.from.units, &first.bytes);
     if units.first_end(bytes).is_none() && units.has_return(units.trim(bytes)) {
         return refuse("its lines end with CR alone; save it with LF or CRLF");
     }

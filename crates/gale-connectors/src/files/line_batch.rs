@@ -63,7 +63,7 @@ pub struct LineBatch {
     /// Where each line is in the block, without its end.
     lines: Vec<Range<usize>>,
     path: Rc<str>,
-    /// That of the lines before the block, if one is kept.
+    /// The checksum of the lines before the block, if one is kept.
     checksum: Option<u32>,
     format: Rc<LineFormat>,
 }
@@ -75,7 +75,12 @@ impl LineBatch {
 
     /// Where a line starts in the block, or where the last one ends.
     fn start_of(&self, index: usize) -> usize {
-        self.lines.get(index).map_or(self.block.body().end, |line| line.start)
+        self.lines.get(index).map_or(self.block.body.end, |line| line.start)
+    }
+
+    #[inline]
+    fn line(&self, index: usize) -> &[u8] {
+        &self.block.bytes[self.lines[index].clone()]
     }
 
     fn offset_of(&self, index: usize) -> u64 {
@@ -93,7 +98,7 @@ impl Batch for LineBatch {
     }
 
     fn bytes(&self) -> usize {
-        self.block.body().len()
+        self.block.body.len()
     }
 
     fn position(&self, index: usize) -> FilePosition {
@@ -112,15 +117,15 @@ impl Batch for LineBatch {
     fn emit(&self, index: usize, out: Emitter) -> Result<()> {
         let LineFormat { fields, encoding, scratch } = &*self.format;
         let scratch = &mut *scratch.borrow_mut();
-        let value = self.block.decode(self.lines[index].clone(), *encoding, scratch)?;
+        let value = self.block.from.units.decode(self.line(index), *encoding, scratch)?;
         out.emit(Line { fields, value, path: &self.path, offset: self.offset_of(index) });
         Ok(())
     }
 
     fn emit_dead_letter(&self, index: usize, _: &dyn Display, error: &str, out: Emitter) {
-        let (line, mut scratch) = (self.lines[index].clone(), String::new());
-        let value = self.block.decode(line.clone(), self.format.encoding, &mut scratch);
-        let value = value.unwrap_or(Value::Bytes(&self.block.bytes()[line]));
+        let (line, mut scratch) = (self.line(index), String::new());
+        let value = self.block.from.units.decode(line, self.format.encoding, &mut scratch);
+        let value = value.unwrap_or(Value::Bytes(line));
         out.emit((&*self.path, self.offset_of(index), value, error));
     }
 

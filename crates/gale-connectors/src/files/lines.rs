@@ -3,11 +3,9 @@
 use std::io;
 use std::ops::Range;
 
-use anyhow::Result;
-use gale_model::value::Value;
 use serde::{Deserialize, Serialize};
 
-use super::encoding::{Encoding, MAX_LINE_BYTES, Units};
+use super::encoding::{MAX_LINE_BYTES, Units};
 use super::input::Input;
 
 const BLOCK_BYTES: usize = 64 << 10;
@@ -64,10 +62,11 @@ impl Mark {
 
 /// Some whole lines in memory.
 pub struct Block {
-    bytes: Vec<u8>,
-    from: Mark,
+    pub bytes: Vec<u8>,
+    /// The mark that it was read from.
+    pub from: Mark,
     /// Where its lines are. The bytes before them are those that the first mark checks.
-    body: Range<usize>,
+    pub body: Range<usize>,
     after_last: After,
 }
 
@@ -121,10 +120,6 @@ impl Block {
         })
     }
 
-    pub fn body(&self) -> Range<usize> {
-        self.body.clone()
-    }
-
     /// A copy of the lines from one's start to another's.
     pub fn slice(&self, body: Range<usize>) -> Self {
         let (from, after_last) = (self.mark_at(body.start), self.after(body.end));
@@ -169,26 +164,5 @@ impl Block {
     #[inline]
     pub fn offset(&self, at: usize) -> u64 {
         self.from.offset + at as u64 - u64::from(self.from.tail_bytes)
-    }
-
-    /// A line's value. It is an error if the line is too long, or not in this encoding.
-    #[inline]
-    pub fn decode<'a>(
-        &'a self,
-        line: Range<usize>,
-        encoding: Encoding,
-        scratch: &'a mut String,
-    ) -> Result<Value<'a>> {
-        self.from.units.decode(&self.bytes[line], encoding, scratch)
-    }
-
-    #[inline]
-    pub(super) fn bytes(&self) -> &[u8] {
-        &self.bytes
-    }
-
-    /// The mark that it was read from.
-    pub(super) fn start(&self) -> &Mark {
-        &self.from
     }
 }

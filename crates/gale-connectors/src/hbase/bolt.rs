@@ -58,18 +58,6 @@ impl Encoded {
     }
 }
 
-impl HBaseConnector {
-    fn record_fields(&self) -> Vec<String> {
-        let mut fields = vec![self.mapping.row_field.clone()];
-        match &self.action {
-            Action::Put | Action::Add { has_amounts: true } => fields.extend(self.mapping.fields().cloned()),
-            Action::Add { has_amounts: false } => {}
-            Action::Lookup { keep, .. } => fields.extend_from_slice(keep),
-        }
-        fields
-    }
-}
-
 impl Connector for HBaseConnector {
     type Session = HBaseClient;
 
@@ -139,6 +127,16 @@ impl HBaseConnector {
         self.batch.check()
     }
 
+    fn record_fields(&self) -> Vec<String> {
+        let mut fields = vec![self.mapping.row_field.clone()];
+        match &self.action {
+            Action::Put | Action::Add { has_amounts: true } => fields.extend(self.mapping.fields().cloned()),
+            Action::Add { has_amounts: false } => {}
+            Action::Lookup { keep, .. } => fields.extend_from_slice(keep),
+        }
+        fields
+    }
+
     fn takes_all_fields(&self) -> bool {
         matches!(self.action, Action::Put) && self.mapping.columns.is_empty()
     }
@@ -172,11 +170,8 @@ impl HBaseConnector {
         records
     }
 
-    fn encode_record(
-        &self,
-        mut values: Row,
-        Encoded { bytes, bounds, width, .. }: &mut Encoded,
-    ) -> Result<()> {
+    fn encode_record(&self, mut values: Row, records: &mut Encoded) -> Result<()> {
+        let Encoded { bytes, bounds, width, .. } = records;
         self.mapping.write_key(values.next().context("a record starts with its key")?, bytes)?;
         bounds.push(bytes.len());
         for column in &self.mapping.columns[..*width - 1] {

@@ -23,22 +23,14 @@ impl Mapping {
 
     /// Fails if an input lacks a field.
     pub fn check(options: &KafkaBoltOptions, wiring: &Wiring) -> Result<()> {
-        let KafkaBoltOptions {
-            key_field,
-            value_field,
-            timestamp_field,
-            headers_field,
-            topic_field,
-            topic,
-            ..
-        } = options;
-        let topic_field = topic_field.as_ref().filter(|_| topic.is_none());
+        let topic_field = options.topic_field.as_ref().filter(|_| options.topic.is_none());
         let named =
-            [key_field, value_field, timestamp_field, headers_field].into_iter().flatten().chain(topic_field);
+            [&options.key_field, &options.value_field, &options.timestamp_field, &options.headers_field];
+        let named = named.into_iter().flatten().chain(topic_field);
         wiring.require(&Vec::from_iter(named.cloned()))?;
         for (Input { component, stream, .. }, fields) in wiring.inputs() {
             ensure!(
-                value_field.is_some() || fields.is_empty() || default_value(fields).is_some(),
+                options.value_field.is_some() || fields.is_empty() || default_value(fields).is_some(),
                 "stream `{stream}` of `{component}` has no field `message` or `value`; set `value_field`"
             );
         }

@@ -10,8 +10,9 @@ mod slots;
 
 use std::time::Instant;
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 use gale_engine::{Bolt, Collector, Context, Ending, Streams, Tuple};
+use gale_kit::prepared;
 
 use self::mapping::Mapping;
 pub use self::options::KafkaBoltOptions;
@@ -30,11 +31,6 @@ impl KafkaBolt {
     /// A bolt that has yet to connect.
     pub fn new(options: KafkaBoltOptions) -> Self {
         Self { options, running: None }
-    }
-
-    #[inline]
-    fn running(&mut self) -> Result<&mut (Mapping, Outbox)> {
-        self.running.as_mut().context("the bolt has not been prepared")
     }
 }
 
@@ -57,21 +53,21 @@ impl Bolt for KafkaBolt {
         if input.is_tick() {
             return Ok(());
         }
-        let (mapping, outbox) = self.running()?;
+        let (mapping, outbox) = prepared(&mut self.running)?;
         let (topic, content) = mapping.record(input).inspect_err(|_| outbox.count_bad_record())?;
         outbox.take_in(topic, &content, out);
         Ok(())
     }
 
     fn wake(&mut self, out: &mut Collector) -> Result<()> {
-        self.running()?.1.advance(out, Instant::now());
+        prepared(&mut self.running)?.1.advance(out, Instant::now());
         Ok(())
     }
 
     fn flush(&mut self, out: &mut Collector) -> Result<()> {
         // If the input has ended, wait out any outage. On a kill, the engine enforces the time limit.
         let is_patient = out.ending() == Some(Ending::InputEnded);
-        self.running()?.1.flush(out, is_patient);
+        prepared(&mut self.running)?.1.flush(out, is_patient);
         Ok(())
     }
 }

@@ -58,8 +58,7 @@ fn connect(options: &KafkaBoltOptions, out: &mut Collector) -> Result<(Producer,
 impl Outbox {
     pub fn open(options: KafkaBoltOptions, context: &Context, out: &mut Collector) -> Result<Self> {
         let ((producer, config), metrics) = (connect(&options, out)?, Metrics::new(context));
-        let client_error =
-            producer.probe(options.topic.as_deref())?.map(|client_error| client_error.to_string());
+        let client_error = producer.probe(options.topic.as_deref())?.map(|error| error.reason);
         let linger_ms = config.create_native_config()?.get("linger.ms")?.parse()?;
         let is_as_java = config.get("partitioner").is_some_and(|name| name.starts_with("murmur2"));
         let may_group = is_as_java && options.topic_field.is_none() && client_error.is_none();
@@ -185,9 +184,8 @@ impl Outbox {
         };
         // A record that does not fit into an empty queue never will.
         let is_oversized = code == Code::QueueFull && self.pending.sent() == 1;
-        if is_oversized
-            || ErrorScope::of(code, true, self.options.topic.as_deref() == Some(topic)) == ErrorScope::Record
-        {
+        let is_own_topic = self.options.topic.as_deref() == Some(topic);
+        if is_oversized || ErrorScope::of(code, true, is_own_topic) == ErrorScope::Record {
             self.pending.fail(slot, refusal(topic, code), out);
             return true;
         }
@@ -215,7 +213,7 @@ impl Outbox {
     fn take_reports(&mut self, patience: Duration, out: &mut Collector) {
         let (mut suspects, mut breakage) = (0, None);
         self.producer.take_reports(patience, |report| match report {
-            Report::Delivered { number } => self.pending.ack(number, out),
+            Report::Delivered(number) => self.pending.ack(number, out),
             Report::Placed { key, partition } => self.groups.compare(key, partition),
             Report::Undelivered { number, code, was_alone, topic, content } => {
                 match ErrorScope::of(code, was_alone, self.options.topic.as_deref() == Some(topic)) {
@@ -227,10 +225,8 @@ impl Outbox {
                 }
                 self.pending.keep(number, topic, &content);
             }
-            Report::ClientError(client_error) if client_error.needs_new_client() => {
-                breakage = Some(client_error.to_string())
-            }
-            Report::ClientError(client_error) => self.client_error = Some(client_error.to_string()),
+            Report::ClientError(error) if error.needs_new_client() => breakage = Some(error.reason),
+            Report::ClientError(error) => self.client_error = Some(error.reason),
         });
         if suspects > 0 {
             self.retry_size = Some((self.retry_size.unwrap_or(usize::MAX).min(suspects) / 4).max(1));

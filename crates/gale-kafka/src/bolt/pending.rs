@@ -11,6 +11,16 @@ use super::send_buffer::SendBuffer;
 use super::slots::Slots;
 use crate::record::Content;
 
+const BAD_RECORD: [Code; 5] = [
+    Code::MessageSizeTooLarge,
+    Code::MessageBatchTooLarge,
+    Code::InvalidRecord,
+    Code::InvalidDifferentRecord,
+    Code::InvalidTimestamp,
+];
+const BAD_TOPIC: [Code; 4] =
+    [Code::UnknownTopic, Code::UnknownTopicOrPartition, Code::InvalidTopic, Code::TopicAuthorizationFailed];
+
 #[derive(Debug, PartialEq)]
 pub enum ErrorScope {
     /// This record is bad, so its tuple fails.
@@ -25,25 +35,9 @@ impl ErrorScope {
     /// `is_own_topic` says that the topic came from the options, and not from the tuple.
     pub fn of(code: Code, was_alone: bool, is_own_topic: bool) -> Self {
         match code {
-            Code::MessageSizeTooLarge
-            | Code::MessageBatchTooLarge
-            | Code::InvalidRecord
-            | Code::InvalidDifferentRecord
-            | Code::InvalidTimestamp => {
-                if was_alone {
-                    Self::Record
-                } else {
-                    Self::Batch
-                }
-            }
-            Code::UnknownTopic
-            | Code::UnknownTopicOrPartition
-            | Code::InvalidTopic
-            | Code::TopicAuthorizationFailed
-                if !is_own_topic =>
-            {
-                Self::Record
-            }
+            _ if BAD_RECORD.contains(&code) && was_alone => Self::Record,
+            _ if BAD_RECORD.contains(&code) => Self::Batch,
+            _ if BAD_TOPIC.contains(&code) && !is_own_topic => Self::Record,
             _ => Self::Service,
         }
     }

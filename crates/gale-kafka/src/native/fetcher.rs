@@ -12,6 +12,7 @@ use rdkafka::bindings as c;
 use rdkafka::types::{RDKafkaErrorCode as Code, RDKafkaType};
 
 use super::{Client, ClientError, Queue, Topic, connect, content, succeeded, text};
+use crate::consumer::Event;
 use crate::record::{Content, HeaderBuffer};
 use crate::topics::Partition;
 
@@ -34,28 +35,10 @@ pub struct Fetcher {
     client: Client,
 }
 
-/// What came for the partition with a tag.
+/// What came for a partition: a record with its offset, or anything else.
 pub enum Fetched<'a> {
-    Record {
-        tag: usize,
-        offset: i64,
-        content: Content<'a>,
-    },
-    /// There is no other record before this offset, and none yet after it.
-    End {
-        tag: usize,
-        offset: i64,
-    },
-    /// The partition has no such offset, and reading it has stopped.
-    OutOfRange {
-        tag: usize,
-        offset: i64,
-    },
-    /// Records may have been skipped, so the partition must be started again.
-    Error {
-        tag: usize,
-        reason: String,
-    },
+    Record(i64, Content<'a>),
+    Other(Event),
 }
 
 struct Message(NonNull<c::rd_kafka_message_t>);
@@ -119,9 +102,9 @@ impl Fetcher {
         }
     }
 
-    /// The next thing that has been fetched. It never waits.
+    /// The next thing that has been fetched, and its partition's tag. It never waits.
     #[inline]
-    pub fn next(&mut self) -> Option<Fetched<'_>> {
+    pub fn next(&mut self) -> Option<(usize, Fetched<'_>)> {
         let (message, tag) = loop {
             let message = self.batch.pop_front().or_else(|| self.refill())?;
             if let Some(tag) = self.tag_of(message.address()) {
@@ -133,17 +116,15 @@ impl Fetcher {
         if succeeded(message.err) {
             // SAFETY: librdkafka has handed the message to this thread.
             let content = unsafe { content(message, self.headers.as_mut()) };
-            return Some(Fetched::Record { tag, offset, content });
+            return Some((tag, Fetched::Record(offset, content)));
         }
-        Some(match message.err.into() {
-            Code::PartitionEOF => Fetched::End { tag, offset },
-            Code::AutoOffsetReset => Fetched::OutOfRange { tag, offset },
-            _ => {
-                // SAFETY: a message that is an error has a string.
-                let reason = unsafe { text(c::rd_kafka_message_errstr(message)) };
-                Fetched::Error { tag, reason: reason.into_owned() }
-            }
-        })
+        let event = match message.err.into() {
+            Code::PartitionEOF => Event::End(offset),
+            Code::AutoOffsetReset => Event::OutOfRange(offset),
+            // SAFETY: a message that is an error has a string.
+            _ => Event::Error(unsafe { text(c::rd_kafka_message_errstr(message)) }.into_owned()),
+        };
+        Some((tag, Fetched::Other(event)))
     }
 
     pub fn next_client_error(&self) -> Option<ClientError> {

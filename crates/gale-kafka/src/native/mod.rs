@@ -87,7 +87,7 @@ impl Queue {
                 // The request may have triggered the topic's creation, so wait and ask again.
                 std::thread::sleep(patience);
             } else if let Some(client_error) = self.next_client_error() {
-                ensure!(!client_error.is_setup(), "{client_error}");
+                ensure!(!client_error.is_setup(), "{}", client_error.reason);
                 return Ok(Some(client_error));
             }
             patience = (patience * 2).min(Duration::from_secs(2));

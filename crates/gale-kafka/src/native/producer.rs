@@ -39,9 +39,8 @@ pub struct Outgoing<'a> {
 }
 
 pub enum Report<'a> {
-    Delivered {
-        number: usize,
-    },
+    /// The number of a record that Kafka has confirmed.
+    Delivered(usize),
     /// Where one record of a delivered batch went.
     Placed {
         key: &'a [u8],
@@ -90,13 +89,8 @@ impl Producer {
                     headers = c::rd_kafka_headers_new(4);
                 }
                 let (value, size) = span(value);
-                c::rd_kafka_header_add(
-                    headers,
-                    name.as_ptr().cast(),
-                    name.len() as isize,
-                    value,
-                    size as isize,
-                );
+                let (name, name_size) = (name.as_ptr().cast(), name.len() as isize);
+                c::rd_kafka_header_add(headers, name, name_size, value, size as isize);
             }
             #[rustfmt::skip]
             let result = c::rd_kafka_producev(
@@ -166,7 +160,7 @@ impl Producer {
                 while let Some(message) = c::rd_kafka_event_message_next(event.0.as_ptr()).as_ref() {
                     let number = message._private.addr();
                     if succeeded(message.err) {
-                        take(Report::Delivered { number });
+                        take(Report::Delivered(number));
                         if !is_placed && let Some(key) = bytes(message.key, message.key_len) {
                             is_placed = true;
                             take(Report::Placed { key, partition: message.partition });
@@ -184,13 +178,9 @@ impl Producer {
 
     /// Gives up on every queued record. Each is reported as undelivered.
     pub fn purge(&self) {
+        let flags = c::RD_KAFKA_PURGE_F_QUEUE | c::RD_KAFKA_PURGE_F_INFLIGHT;
         // SAFETY: the client is live.
-        unsafe {
-            c::rd_kafka_purge(
-                self.client.native_ptr(),
-                c::RD_KAFKA_PURGE_F_QUEUE | c::RD_KAFKA_PURGE_F_INFLIGHT,
-            )
-        };
+        unsafe { c::rd_kafka_purge(self.client.native_ptr(), flags) };
     }
 
     #[inline]

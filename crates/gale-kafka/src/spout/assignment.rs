@@ -18,7 +18,7 @@ pub struct Assignment {
     pub consumer: Consumer,
     assigned: Vec<Assigned>,
     max_uncommitted: i64,
-    /// The indexes of those that have been paused.
+    /// The indexes of the partitions that have been paused.
     paused: Vec<usize>,
     /// Whether this client has been started on any partition.
     has_fetched: bool,
@@ -177,10 +177,9 @@ impl Assignment {
     pub fn reconnect(&mut self) -> Result<()> {
         self.consumer.reconnect()?;
         self.has_fetched = false;
-        self.assigned
-            .iter_mut()
-            .filter(|it| it.state == State::Fetching)
-            .for_each(|it| it.state = State::Waiting);
+        for assigned in self.assigned.iter_mut().filter(|it| it.state == State::Fetching) {
+            assigned.state = State::Waiting;
+        }
         Ok(())
     }
 

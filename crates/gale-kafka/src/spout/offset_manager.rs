@@ -14,7 +14,7 @@ use super::checkpoints::Checkpoints;
 use super::positions::{Progress, Start, StartRules};
 use crate::Subscription;
 use crate::brokers::{Bounds, Brokers, CLOSING_TIME, Listing};
-use crate::commit::Commit;
+use crate::commit::{Commit, Commits};
 use crate::topics::{Partition, Topics};
 
 /// The stored offsets are read again before a commit if they are older than this, so as not to overwrite an operator's
@@ -55,7 +55,8 @@ pub struct RoundResult {
 pub struct OffsetManager {
     requests: Sender<Request>,
     answers: Receiver<Result<RoundResult>>,
-    is_busy: bool,
+    /// Whether a round is under way.
+    pub is_busy: bool,
 }
 
 impl OffsetManager {
@@ -84,10 +85,6 @@ impl OffsetManager {
             }
         })?;
         Ok(Self { requests, answers, is_busy: false })
-    }
-
-    pub fn is_busy(&self) -> bool {
-        self.is_busy
     }
 
     pub fn begin_round(&mut self, progress: Progresses, checkpoints: Option<Checkpoints>) -> Result<()> {
@@ -237,11 +234,7 @@ impl Rounds {
         self.rules.start(position, stored, bounds, is_new)
     }
 
-    fn foreign_commit_warning(
-        &self,
-        progress: &Progresses,
-        stored: &BTreeMap<Partition, Commit>,
-    ) -> Option<String> {
+    fn foreign_commit_warning(&self, progress: &Progresses, stored: &Commits) -> Option<String> {
         let is_foreign = |commit: &Commit| !self.rules.is_own(commit) && commit.note.pending_move().is_none();
         // A position that was restored from a checkpoint may find an earlier run's commit, which is no conflict.
         let is_conflict = |progress: &Progress, commit: &Commit| {

@@ -152,12 +152,7 @@ impl KafkaSpoutOptions {
         group: impl Into<String>,
         pattern: impl Into<String>,
     ) -> Self {
-        Self {
-            brokers: brokers.into(),
-            group: group.into(),
-            pattern: Some(pattern.into()),
-            ..Self::default()
-        }
+        Self { pattern: Some(pattern.into()), ..Self::new(brokers, group, Vec::<String>::new()) }
     }
 
     /// Finds what is wrong, without reading a secret or reaching a broker.
@@ -195,7 +190,7 @@ impl KafkaSpoutOptions {
         }
     }
 
-    /// Those of the key and the value.
+    /// The formats of the key and the value.
     pub(crate) fn formats(&self) -> [Format; 2] {
         [(self.key_format, "key.deserializer"), (self.value_format, "value.deserializer")]
             .map(|(format, class)| format.or_else(|| self.properties.format(class)).unwrap_or(Format::Text))

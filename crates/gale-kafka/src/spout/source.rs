@@ -5,10 +5,10 @@ use std::mem::take;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context as _, Result, anyhow};
+use anyhow::{Result, anyhow};
 use gale_engine::{Checkpoint, Clock, Context, Gauge, Restart, Streams};
 use gale_kit::source::{DEAD_LETTER_STREAM, Listing, Partitions, Read, Source, SourceOptions};
-use gale_kit::{Metrics, Outage};
+use gale_kit::{Metrics, Outage, opened};
 
 use super::assignment::Assignment;
 use super::batch::{Output, RecordBatch, Translator};
@@ -75,13 +75,8 @@ impl Source for KafkaSource {
             || context.graph().has_reader(context.component_id(), DEAD_LETTER_STREAM);
         let (subscription, waker) = (options.subscription(), partitions.waker());
         let (topics, task) = (subscription.check()?, (context.task_index(), context.task_count()));
-        let connection = Connection {
-            subscription,
-            prefetch_bytes: prefetch_bytes(context),
-            defaults: &[],
-            reads_headers,
-            waker,
-        };
+        let prefetch_bytes = prefetch_bytes(context);
+        let connection = Connection { subscription, prefetch_bytes, defaults: &[], reads_headers, waker };
         let mut assignment = Assignment::new(Consumer::new(connection)?, options.max_uncommitted_offsets);
         let restore = || Checkpoints::restore(context.restored()?, context.topology_id(), &topics, task);
         let checkpoints = context.is_checkpointed().then(restore).transpose()?;
@@ -89,18 +84,15 @@ impl Source for KafkaSource {
             assignment.restore(partition, progress.clone(), partitions);
         }
         let mut outage = Outage::new(&Metrics::new(context));
-        if let Some(client_error) =
-            assignment.consumer.fetcher.probe(options.topics.first().map(String::as_str))?
-        {
-            outage.failed(client_error, |error| partitions.report_error(error));
+        let first_topic = options.topics.first().map(String::as_str);
+        if let Some(client_error) = assignment.consumer.fetcher.probe(first_topic)? {
+            outage.failed(client_error.reason, |error| partitions.report_error(error));
         }
+        let translator = self.translator.take().map(RefCell::new);
         self.task = Some(Task {
             assignment,
             fetched: None,
-            output: Rc::new(Output {
-                picker: Picker::new(options),
-                translator: self.translator.take().map(RefCell::new),
-            }),
+            output: Rc::new(Output { picker: Picker::new(options), translator }),
             checkpoints,
             offset_manager: OffsetManager::start(options, context, partitions.waker())?,
             next_round: Instant::now(),
@@ -117,7 +109,7 @@ impl Source for KafkaSource {
         let task = opened(&mut self.task)?;
         while let Some(client_error) = task.assignment.consumer.fetcher.next_client_error() {
             task.needs_new_client |= client_error.needs_new_client();
-            task.outage.failed(client_error, |error| partitions.report_error(error));
+            task.outage.failed(client_error.reason, |error| partitions.report_error(error));
         }
         match task.offset_manager.take_answer() {
             Some(Ok(answer)) => {
@@ -132,7 +124,7 @@ impl Source for KafkaSource {
             }
             None => {}
         }
-        if !task.offset_manager.is_busy() && Instant::now() >= task.next_round {
+        if !task.offset_manager.is_busy && Instant::now() >= task.next_round {
             // A round waits for a listing, so one that is nearly due counts as due.
             task.next_round = Instant::now() + self.options.round_interval().mul_f32(0.9);
             let progress = task.assignment.progress(partitions);
@@ -178,10 +170,6 @@ impl Source for KafkaSource {
         }
         Ok(())
     }
-}
-
-fn opened(task: &mut Option<Task>) -> Result<&mut Task> {
-    task.as_mut().context("the spout has not been opened")
 }
 
 impl Task {

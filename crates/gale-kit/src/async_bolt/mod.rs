@@ -9,7 +9,7 @@ use gale_engine::{Bolt, Collector, Context, Ending, Held, Streams, Tuple};
 use gale_model::value::{Rows, Values};
 
 use crate::background::Background;
-use crate::{Backpressure, Metrics};
+use crate::{Backpressure, Metrics, prepared};
 use calls::{Calls, Done};
 
 const MAX_CONCURRENCY: usize = 1_000_000;
@@ -123,10 +123,6 @@ impl<B: AsyncBolt> Async<B> {
         self.limits.is_ordered = true;
         self
     }
-
-    fn running(&mut self) -> Result<&mut Running> {
-        self.running.as_mut().context("the bolt has not been prepared")
-    }
 }
 
 impl<B: AsyncBolt> Bolt for Async<B> {
@@ -136,17 +132,14 @@ impl<B: AsyncBolt> Bolt for Async<B> {
 
     fn prepare(&mut self, context: &Context, out: &mut Collector) -> Result<()> {
         let (limits, mut bolt) = (self.limits, self.bolt.take().context("the bolt was prepared before")?);
-        ensure!(
-            (1..=MAX_CONCURRENCY).contains(&limits.concurrency),
-            "the concurrency must be 1 to 1,000,000"
-        );
+        let concurrency = limits.concurrency;
+        ensure!((1..=MAX_CONCURRENCY).contains(&concurrency), "the concurrency must be 1 to 1,000,000");
         let (own_context, backpressure) = (context.clone(), Backpressure::new(context)?);
         let background = Background::start(context, out, async move |inputs, results| {
             bolt.prepare(&own_context).await?;
             results.deliver(Done::Prepared);
-            Calls::new(&bolt, limits, &own_context, results)
-                .run(inputs, Backpressure::new(&own_context)?)
-                .await;
+            let calls = Calls::new(&bolt, limits, &own_context, results);
+            calls.run(inputs, Backpressure::new(&own_context)?).await;
             Ok(())
         })?;
         while background.receive(out, Some(backpressure.deadline()))?.is_none() {}
@@ -158,7 +151,7 @@ impl<B: AsyncBolt> Bolt for Async<B> {
     fn execute(&mut self, input: &Tuple, out: &mut Collector) -> Result<()> {
         // Queue as many inputs as there are calls, so that a call starts as soon as another ends.
         let room = 2 * self.limits.concurrency;
-        let running = self.running()?;
+        let running = prepared(&mut self.running)?;
         running.background.submit(out.hold(input));
         running.under_way += 1;
         while running.under_way > room {
@@ -172,11 +165,11 @@ impl<B: AsyncBolt> Bolt for Async<B> {
     }
 
     fn wake(&mut self, out: &mut Collector) -> Result<()> {
-        self.running()?.settle(out, None).map(drop)
+        prepared(&mut self.running)?.settle(out, None).map(drop)
     }
 
     fn flush(&mut self, out: &mut Collector) -> Result<()> {
-        let running = self.running()?;
+        let running = prepared(&mut self.running)?;
         let (is_patient, deadline) =
             (out.ending() == Some(Ending::InputEnded), running.backpressure.deadline());
         while running.under_way > 0 && (is_patient || Instant::now() < deadline) {

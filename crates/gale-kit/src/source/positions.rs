@@ -43,10 +43,10 @@ enum Saved {
 }
 
 pub struct Positions<S: Source> {
-    /// Those of partitions that have not been listed yet. They are kept, in case the partition comes back.
+    /// The positions of partitions that are not listed. They are kept, in case the partition comes back.
     unlisted: BTreeMap<String, Position<S>>,
     revision: u64,
-    /// With checkpoints there is none.
+    /// `None` with checkpoints, which hold the positions instead.
     store: Option<PositionStore<Stored>>,
 }
 
@@ -68,7 +68,7 @@ impl<S: Source> Positions<S> {
         Ok(positions)
     }
 
-    /// Call it after each listing.
+    /// Moves newly listed partitions to their stored positions. Call it after each listing.
     pub fn apply(&mut self, partitions: &mut Partitions<S>) {
         self.unlisted.retain(|name, position| {
             let listed = name.parse().ok().filter(|partition| partitions.contains(partition));
@@ -81,12 +81,8 @@ impl<S: Source> Positions<S> {
     }
 
     pub fn save(&mut self, partitions: &Partitions<S>) -> Result<()> {
-        let due = self
-            .store
-            .as_ref()
-            .filter(|store| store.is_due())
-            .map(|_| self.stored(partitions))
-            .transpose()?;
+        let is_due = self.store.as_ref().is_some_and(PositionStore::is_due);
+        let due = is_due.then(|| self.stored(partitions)).transpose()?;
         self.store.as_mut().zip(due).map_or(Ok(()), |(store, stored)| store.save(stored))
     }
 

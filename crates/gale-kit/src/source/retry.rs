@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use gale_engine::{Backoff, Failure};
 
-use super::SourceOptions;
+use super::{RecordId, SourceOptions};
 
 /// With a dead-letter stream and no limit from the user, a record has this many retries.
 const RETRIES_BEFORE_DEAD_LETTER: u32 = 10;
@@ -24,17 +24,11 @@ pub struct History {
     /// The failures that count against the record's retries.
     strikes: u32,
     /// How many acks the task had had at the latest replay.
-    acks_at_replay: Option<u64>,
+    pub acks_at_replay: Option<u64>,
     /// Whether its latest failure was that no tuple could be made of it.
     pub is_unreadable: bool,
     /// Set once the record is a dead letter.
     pub dead_letter_cause: Option<String>,
-}
-
-impl History {
-    pub fn note_replay(&mut self, acks: u64) {
-        self.acks_at_replay = Some(acks);
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -82,26 +76,21 @@ impl Policy {
 }
 
 /// The records that wait to be emitted again.
-pub struct Schedule<T> {
-    later: BTreeSet<(Instant, T)>,
+#[derive(Default)]
+pub struct Schedule {
+    later: BTreeSet<(Instant, RecordId)>,
     /// Kept apart, so that the tuple path needs no clock.
-    due: VecDeque<T>,
+    due: VecDeque<RecordId>,
 }
 
-impl<T> Default for Schedule<T> {
-    fn default() -> Self {
-        Self { later: BTreeSet::new(), due: VecDeque::new() }
-    }
-}
-
-impl<T: Ord> Schedule<T> {
+impl Schedule {
     /// How many records wait, due or not.
     #[inline]
     pub fn waiting(&self) -> usize {
         self.later.len() + self.due.len()
     }
 
-    pub fn add(&mut self, record: T, time: Instant) {
+    pub fn add(&mut self, record: RecordId, time: Instant) {
         self.later.insert((time, record));
     }
 
@@ -120,7 +109,7 @@ impl<T: Ord> Schedule<T> {
     }
 
     #[inline]
-    pub fn pop_due(&mut self) -> Option<T> {
+    pub fn pop_due(&mut self) -> Option<RecordId> {
         self.due.pop_front()
     }
 }
@@ -165,7 +154,7 @@ mod tests {
                     );
                     delay = next;
                 }
-                history.note_replay(acks);
+                history.acks_at_replay = Some(acks);
             }
         }
     }
@@ -184,11 +173,11 @@ mod tests {
     fn each_record_comes_due_once_and_never_early() {
         let (mut random, start) = (fastrand::Rng::with_seed(1), Instant::now());
         let times = Vec::from_iter((0..500).map(|_| start + Duration::from_millis(random.u64(..100))));
-        let mut schedule = Schedule::<u64>::default();
-        (0..).zip(&times).for_each(|(number, &time)| schedule.add(number, time));
+        let mut schedule = Schedule::default();
+        (0..).zip(&times).for_each(|(number, &time)| schedule.add(RecordId { number, slot: 0 }, time));
         for now in (0..100).map(|millis| start + Duration::from_millis(millis)) {
             schedule.advance(now);
-            let due = std::iter::from_fn(|| schedule.pop_due()).map(|number| number as usize);
+            let due = std::iter::from_fn(|| schedule.pop_due()).map(|id| id.number as usize);
             assert!(due.eq((0..500).filter(|&number| times[number] == now)));
         }
         assert_eq!(schedule.waiting(), 0);

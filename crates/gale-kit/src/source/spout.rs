@@ -6,20 +6,21 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::task::{Wake, Waker};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context as _, Error, Result};
+use anyhow::{Error, Result};
 use gale_engine::{Checkpoint, Context, Partition as Status, Restart, Spout, SpoutCollector, Streams};
 
-use super::delivery::{Delivery, Outcome};
+use super::delivery::Outcome;
 use super::positions::Positions;
+use super::retry::{Policy, Schedule};
 use super::{Batch, DEAD_LETTER_STREAM, Listing, Partitions, Read, RecordId, Source};
-use crate::{Metrics, Outage};
+use crate::{Metrics, Outage, opened};
 
 /// How many records that give no tuple one call may go through.
 const MAX_SKIPPED: usize = 1000;
 /// Stands, in event time, for the partitions that a [`Listing::Partial`] lacks. No partition has this id.
 const UNLISTED: u64 = 0;
 
-type Out = SpoutCollector<RecordId>;
+pub(super) type Out = SpoutCollector<RecordId>;
 
 /// Emits each record of a [`Source`] at least once. In a checkpointed topology its positions are in the checkpoint,
 /// so each record reaches the state exactly once.
@@ -28,9 +29,14 @@ pub struct SourceSpout<S: Source> {
     task: Option<Task<S>>,
 }
 
-struct Task<S: Source> {
-    partitions: Partitions<S>,
-    delivery: Delivery,
+/// An open spout. This file lists and reads its partitions, and `delivery.rs` emits and retries their records.
+pub(super) struct Task<S: Source> {
+    pub partitions: Partitions<S>,
+    pub is_checkpointed: bool,
+    pub policy: Policy,
+    pub retries: Schedule,
+    pub acks: u64,
+    pub has_read_all: bool,
     /// `None` if the source stores them itself.
     positions: Option<Positions<S>>,
     /// The slot whose records are being emitted.
@@ -40,11 +46,11 @@ struct Task<S: Source> {
     unblocked: Vec<usize>,
     listing: Listing,
     is_listing_failing: bool,
-    poll_interval: Duration,
+
     next_listing: Instant,
     listing_request: Arc<ListingRequest>,
     outage: Outage,
-    metrics: Metrics,
+    pub metrics: Metrics,
 }
 
 /// Tells the source's own wake-ups from those of retries, which should not each cost a listing.
@@ -69,11 +75,6 @@ impl<S: Source> SourceSpout<S> {
     pub fn source_mut(&mut self) -> &mut S {
         &mut self.source
     }
-
-    #[inline]
-    fn parts(&mut self) -> Result<(&mut S, &mut Task<S>)> {
-        Ok((&mut self.source, self.task.as_mut().context("the spout has not been opened")?))
-    }
 }
 
 impl<S: Source> Spout for SourceSpout<S> {
@@ -94,14 +95,14 @@ impl<S: Source> Spout for SourceSpout<S> {
 
     #[inline]
     fn next_tuple(&mut self, out: &mut Out) -> Result<()> {
-        let (source, task) = self.parts()?;
+        let task = opened(&mut self.task)?;
         for _ in 0..MAX_SKIPPED {
-            let outcome = match (task.delivery.replay_next(&mut task.partitions, out), task.current) {
-                (Some(outcome), _) => outcome,
+            let outcome = match (task.retries.pop_due(), task.current) {
+                (Some(id), _) => task.replay(id, out),
                 (None, Some(slot)) if !task.partitions.entries[slot].unemitted.is_empty() => {
-                    task.delivery.emit_next(&mut task.partitions, slot, out)
+                    task.emit_next(slot, out)
                 }
-                _ if task.read(source, out)? => continue,
+                _ if task.read(&mut self.source, out)? => continue,
                 _ => return Ok(()),
             };
             match outcome {
@@ -117,28 +118,29 @@ impl<S: Source> Spout for SourceSpout<S> {
 
     #[inline]
     fn ack(&mut self, id: RecordId, _: &mut Out) -> Result<()> {
-        self.parts().map(|(_, task)| task.delivery.ack(&mut task.partitions, id))
+        opened(&mut self.task).map(|task| task.ack(id))
     }
 
     fn fail(&mut self, id: RecordId, out: &mut Out) -> Result<()> {
-        self.parts().and_then(|(_, task)| task.delivery.fail(&mut task.partitions, id, out))
+        opened(&mut self.task)?.fail(id, out)
     }
 
     /// Listing happens here, so that it goes on while the spout is held back or inactive.
     fn wake(&mut self, out: &mut Out) -> Result<()> {
-        let ((source, task), now) = (self.parts()?, Instant::now());
-        task.delivery.advance(now).into_iter().for_each(|time| out.wake_at(time));
+        let (task, now) = (opened(&mut self.task)?, Instant::now());
+        task.retries.advance(now);
+        task.retries.next_time().into_iter().for_each(|time| out.wake_at(time));
         let is_due = task.listing_request.is_made.swap(false, SeqCst) || now >= task.next_listing;
-        let listed = if is_due { task.list(source, now, out) } else { Ok(()) };
+        let listed = if is_due { task.list(&mut self.source, now, out) } else { Ok(()) };
         out.wake_at(task.next_listing);
         listed
     }
 
     fn checkpoint(&mut self, checkpoint: &mut Checkpoint, _: &mut Out) -> Result<()> {
-        let (source, task) = self.parts()?;
+        let task = opened(&mut self.task)?;
         match &task.positions {
             Some(positions) => positions.checkpoint(&task.partitions, checkpoint),
-            None => source.checkpoint(&task.partitions, checkpoint),
+            None => self.source.checkpoint(&task.partitions, checkpoint),
         }
     }
 
@@ -165,16 +167,21 @@ impl<S: Source> Task<S> {
         let listing = source.list(&mut partitions)?;
         // Input that ends is read whole by each run.
         let restore = || Positions::restore(context, listing != Listing::Final, &mut partitions);
+        let has_dead_letters = context.graph().has_reader(context.component_id(), DEAD_LETTER_STREAM);
         let mut task = Self {
             positions: (!options.stores_positions).then(restore).transpose()?,
             partitions,
-            delivery: Delivery::new(options, context, metrics.bad_records.clone()),
+            is_checkpointed: context.is_checkpointed(),
+            policy: Policy { options, has_dead_letters },
+            retries: Schedule::default(),
+            acks: 0,
+            has_read_all: false,
             current: None,
             blocked: Vec::new(),
             unblocked: Vec::new(),
             listing: Listing::Current,
             is_listing_failing: false,
-            poll_interval: options.poll_interval,
+
             next_listing: Instant::now() + options.poll_interval,
             listing_request,
             outage,
@@ -189,23 +196,17 @@ impl<S: Source> Task<S> {
         let listing = source.list(&mut self.partitions);
         self.positions.iter_mut().for_each(|positions| positions.apply(&mut self.partitions));
         self.note_listing(listing.as_ref().map_or(self.listing, |&listing| listing), out);
-        let pause = match listing {
-            Ok(_) if std::mem::take(&mut self.is_listing_failing) => {
-                self.outage.recovered();
-                Duration::ZERO
-            }
-            Ok(_) => Duration::ZERO,
-            Err(error) => {
-                self.is_listing_failing = true;
-                self.note_outage(error, out)?
-            }
-        };
+        let was_failing = std::mem::replace(&mut self.is_listing_failing, listing.is_err());
+        if was_failing && listing.is_ok() {
+            self.outage.recovered();
+        }
+        let pause = listing.err().map_or(Ok(Duration::ZERO), |error| self.note_outage(error, out))?;
         self.unblocked.append(&mut self.blocked);
         if now < self.next_listing {
             return Ok(());
         }
         // However many partitions there are, listing them takes only a tenth of the time.
-        self.next_listing = now + self.poll_interval.max(pause).max(now.elapsed() * 10);
+        self.next_listing = now + self.policy.options.poll_interval.max(pause).max(now.elapsed() * 10);
         self.partitions.compact();
         self.metrics.pending.set(self.partitions.totals.records as f64);
         self.positions.as_mut().map_or(Ok(()), |positions| positions.save(&self.partitions))
@@ -234,9 +235,9 @@ impl<S: Source> Task<S> {
     #[cold]
     fn read(&mut self, source: &mut S, out: &mut Out) -> Result<bool> {
         self.current = self.unblocked.pop();
-        let mut pending = Vec::new();
+        let (mut pending, poll_interval) = (Vec::new(), self.policy.options.poll_interval);
         while self.current.is_none()
-            && self.delivery.has_room(self.partitions.totals.bytes)
+            && self.has_room()
             && let Some(slot) =
                 source.next_partition(&mut self.partitions).and_then(|it| self.partitions.slot(&it))
             && !pending.contains(&slot)
@@ -254,9 +255,7 @@ impl<S: Source> Task<S> {
                     self.current = Some(slot);
                 }
                 Ok(Read::Pending) => pending.push(slot),
-                Ok(Read::Records(_) | Read::CaughtUp) => {
-                    self.rest(slot, Status::CaughtUp, self.poll_interval)
-                }
+                Ok(Read::Records(_) | Read::CaughtUp) => self.rest(slot, Status::CaughtUp, poll_interval),
                 Ok(Read::Ended) => self.partitions.set_status_of(slot, Status::Ended),
                 Err(error) => {
                     entry.is_failing = true;
@@ -271,15 +270,10 @@ impl<S: Source> Task<S> {
             }
         }
         self.partitions.publish(out);
-        match self.current {
-            Some(slot) => out.partition(self.partitions.entries[slot].id, Status::Reading),
-            None if self.listing == Listing::Final
-                && self.partitions.have_ended()
-                && self.blocked.is_empty() =>
-            {
-                self.delivery.finish(out);
-            }
-            None => {}
+        if let Some(slot) = self.current {
+            out.partition(self.partitions.entries[slot].id, Status::Reading);
+        } else if self.listing == Listing::Final && self.partitions.have_ended() && self.blocked.is_empty() {
+            self.finish(out);
         }
         Ok(self.current.is_some())
     }

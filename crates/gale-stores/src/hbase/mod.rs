@@ -41,16 +41,14 @@ impl HBaseMap {
 
 impl MapStoreFactory for HBaseMap {
     fn open(&self, _: &Context) -> Result<Box<dyn MapStore>> {
-        Ok(Box::new(BlockingClient::open(self.clone())?))
+        let description =
+            format!("the map in the table `{}` of HBase at {}", self.table, self.server.address);
+        Ok(BlockingClient::open(self.clone(), description)?)
     }
 }
 
 impl Server for HBaseMap {
     type Session = (HBaseClient, Intents);
-
-    fn describe(&self) -> String {
-        format!("the map in the table `{}` of HBase at {}", self.table, self.server.address)
-    }
 
     async fn connect(&self) -> Result<Self::Session> {
         let Self { server, table } = self;

@@ -9,7 +9,7 @@ use gale_engine::Context;
 use gale_engine::state::{Fenced, Intent, MapEntry, MapStore, MapStoreFactory};
 use redis::cmd;
 
-use super::{KEY_OF_COMMAND, KEY_OF_SCRIPT, claim, run, run_one, script};
+use super::{claim, run, run_one, script};
 use crate::blocking::{BlockingClient, Server, runs, value_bytes};
 use gale_clients::redis::{RedisConnection, RedisServer};
 
@@ -29,47 +29,40 @@ impl RedisMap {
     pub fn new(server: RedisServer, name: impl Into<String>) -> Self {
         Self { server, name: name.into() }
     }
+
+    /// The name of the hash of `records` or of `intents`.
+    fn hash(&self, part: &str) -> String {
+        format!("{{{}}}:{part}", self.name)
+    }
 }
 
 impl MapStoreFactory for RedisMap {
     fn open(&self, _: &Context) -> Result<Box<dyn MapStore>> {
-        let Self { server, name } = self.clone();
+        let name = &self.name;
         ensure!(
             !name.is_empty() && !name.contains(['{', '}']),
             "a map in Redis needs a name without braces, and has `{name}`"
         );
-        let [records, intents] = ["records", "intents"].map(|part| format!("{{{name}}}:{part}"));
-        Ok(Box::new(BlockingClient::open(Hashes { server, values: name, records, intents })?))
+        Ok(BlockingClient::open(self.clone(), format!("the map `{name}` in Redis"))?)
     }
 }
 
-struct Hashes {
-    server: RedisServer,
-    values: String,
-    records: String,
-    intents: String,
-}
-
-impl Server for Hashes {
+impl Server for RedisMap {
     type Session = RedisConnection;
-
-    fn describe(&self) -> String {
-        format!("the map `{}` in Redis", self.values)
-    }
 
     async fn connect(&self) -> Result<RedisConnection> {
         let mut connection = RedisConnection::connect(&self.server).await?;
-        claim(&mut connection, &[&self.intents, &self.records, &self.values], LAYOUT).await?;
+        claim(&mut connection, &[&self.hash("intents"), &self.hash("records"), &self.name], LAYOUT).await?;
         Ok(connection)
     }
 }
 
-impl MapStore for BlockingClient<Hashes> {
+impl MapStore for BlockingClient<RedisMap> {
     fn get(&mut self, keys: &[String]) -> Result<Vec<Option<MapEntry>>> {
-        self.call(keys.len(), async |hashes, connection| {
-            let get = |keys| cmd("HMGET").arg(&hashes.records).arg(keys).take();
+        self.call(keys.len(), async |map, connection| {
+            let get = |keys| cmd("HMGET").arg(map.hash("records")).arg(keys).take();
             let gets = runs(keys, COMMAND_LIMITS, String::len).map(get);
-            let records = run::<Vec<Option<String>>>(connection, gets.collect(), KEY_OF_COMMAND).await?;
+            let records = run::<Vec<Option<String>>>(connection, gets.collect()).await?;
             let read = |(record, key): (Option<String>, &String)| {
                 let damaged = || format!("the record of `{key}` is damaged");
                 record.map(|record| decode(&record).with_context(damaged)).transpose()
@@ -79,28 +72,26 @@ impl MapStore for BlockingClient<Hashes> {
     }
 
     fn put(&mut self, entries: &[(String, MapEntry)]) -> Result<bool> {
-        self.call(entries.len(), async |hashes, connection| {
-            let puts =
-                runs(entries, COMMAND_LIMITS, |(key, entry)| key.len() + value_bytes(entry)).map(|entries| {
-                    let mut put = script(include_str!("put.lua"), &[&hashes.records, &hashes.values]);
-                    entries.iter().for_each(|(key, _)| _ = put.arg(key));
-                    entries.iter().for_each(|(_, entry)| _ = put.arg(encode(entry)));
-                    entries
-                        .iter()
-                        .for_each(|(_, entry)| _ = put.arg(entry.value.as_deref().unwrap_or_default()));
-                    put
-                });
-            let refusals = run::<u64>(connection, puts.collect(), KEY_OF_SCRIPT).await?;
+        self.call(entries.len(), async |map, connection| {
+            let put = |entries: &[(String, MapEntry)]| {
+                let mut put = script(include_str!("put.lua"), &[&map.hash("records"), &map.name]);
+                entries.iter().for_each(|(key, _)| _ = put.arg(key));
+                entries.iter().for_each(|(_, entry)| _ = put.arg(encode(entry)));
+                entries.iter().for_each(|(_, entry)| _ = put.arg(entry.value.as_deref().unwrap_or("")));
+                put
+            };
+            let puts = runs(entries, COMMAND_LIMITS, |(key, entry)| key.len() + value_bytes(entry)).map(put);
+            let refusals = run::<u64>(connection, puts.collect()).await?;
             Ok(refusals.iter().all(|&refused| refused == 0))
         })
     }
 
     fn announce(&mut self, intent: &Intent) -> Result<Vec<Intent>> {
-        let earlier: Option<Vec<_>> = self.call(intent.keys.len() >> 10, async |hashes, connection| {
-            let mut announce = script(include_str!("announce.lua"), &[&hashes.intents]);
+        let earlier: Option<Vec<_>> = self.call(intent.keys.len() >> 10, async |map, connection| {
+            let mut announce = script(include_str!("announce.lua"), &[&map.hash("intents")]);
             announce.arg(intent.txid).arg(intent.attempt).arg(intent.task).arg(fastrand::u64(..));
             announce.arg(&intent.keys[..]);
-            run_one(connection, announce, KEY_OF_SCRIPT).await
+            run_one(connection, announce).await
         })?;
         let earlier = earlier.ok_or(Fenced)?.into_iter();
         Ok(earlier.map(|(txid, attempt, task, keys)| Intent { txid, attempt, task, keys }).collect())

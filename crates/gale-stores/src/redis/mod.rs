@@ -8,15 +8,11 @@ mod store;
 mod url;
 
 use anyhow::Result;
-use redis::{Cmd, FromRedisValue, cmd};
+use redis::{Arg, Cmd, FromRedisValue, cmd};
 
 pub use self::map::RedisMap;
 pub use self::store::open;
 use gale_clients::redis::RedisConnection;
-
-/// Where a command's key is among its words.
-const KEY_OF_COMMAND: usize = 1;
-const KEY_OF_SCRIPT: usize = 3;
 
 /// The scripts are short, and sending them whole spares a round trip to each server that has not seen them.
 fn script(source: &str, keys: &[&str]) -> Cmd {
@@ -25,20 +21,20 @@ fn script(source: &str, keys: &[&str]) -> Cmd {
     command
 }
 
-async fn run<T: FromRedisValue>(
-    connection: &mut RedisConnection,
-    commands: Vec<Cmd>,
-    key_position: usize,
-) -> Result<Vec<T>> {
+/// Runs commands that are all scripts, or all plain commands.
+async fn run<T: FromRedisValue>(connection: &mut RedisConnection, commands: Vec<Cmd>) -> Result<Vec<T>> {
+    let name = commands.first().and_then(|command| command.args_iter().next());
+    // A script's first key follows its source and its number of keys.
+    let key_position = if matches!(name, Some(Arg::Simple(b"EVAL"))) { 3 } else { 1 };
     let replies = connection.run(commands, key_position).await.into_iter();
     replies.map(|reply| Ok(T::from_redis_value(reply.map_err(|error| connection.fault(&error))?)?)).collect()
 }
 
-async fn run_one<T: FromRedisValue>(connection: &mut RedisConnection, command: Cmd, key: usize) -> Result<T> {
-    Ok(run(connection, vec![command], key).await?.remove(0))
+async fn run_one<T: FromRedisValue>(connection: &mut RedisConnection, command: Cmd) -> Result<T> {
+    Ok(run(connection, vec![command]).await?.remove(0))
 }
 
 /// Marks the first key with its layout, unless it has another or one of the keys holds something else.
 async fn claim(connection: &mut RedisConnection, keys: &[&str], layout: &str) -> Result<()> {
-    run_one(connection, script(include_str!("claim.lua"), keys).arg(layout).take(), KEY_OF_SCRIPT).await
+    run_one(connection, script(include_str!("claim.lua"), keys).arg(layout).take()).await
 }

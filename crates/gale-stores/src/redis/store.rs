@@ -8,7 +8,7 @@ use gale_engine::state::{Fenced, StateStore};
 use redis::cluster_routing::Slot;
 use redis::{Cmd, FromRedisValue, Value, cmd};
 
-use super::{KEY_OF_COMMAND, KEY_OF_SCRIPT, claim, run_one, script, url};
+use super::{claim, run_one, script, url};
 use crate::blocking::{BlockingClient, Server};
 use gale_clients::redis::{RedisConnection, RedisServer};
 
@@ -30,21 +30,15 @@ const SCAN: &str = "return redis.call('SCAN', ARGV[1], 'MATCH', ARGV[2], 'COUNT'
 /// Lua unpacks 8,000 values at most.
 const KEYS_PER_REMOVAL: usize = 1000;
 
-struct Scopes(RedisServer);
-
 pub fn open(url: &str) -> Result<Box<dyn StateStore>> {
-    Ok(Box::new(BlockingClient::open(Scopes(url::parse(url)?))?))
+    Ok(BlockingClient::open(url::parse(url)?, "the state store in Redis")?)
 }
 
-impl Server for Scopes {
+impl Server for RedisServer {
     type Session = RedisConnection;
 
-    fn describe(&self) -> String {
-        "the state store in Redis".to_owned()
-    }
-
     async fn connect(&self) -> Result<RedisConnection> {
-        Ok(RedisConnection::connect(&self.0).await?)
+        Ok(RedisConnection::connect(self).await?)
     }
 }
 
@@ -56,16 +50,16 @@ fn field(key: &str) -> String {
     format!("value:{key}")
 }
 
-impl StateStore for BlockingClient<Scopes> {
+impl StateStore for BlockingClient<RedisServer> {
     fn take_over(&mut self, scope: &str) -> Result<u64> {
         self.call(0, async |_, connection| {
             claim(connection, &[&hash(scope)], LAYOUT).await?;
-            run_one(connection, script(TAKE_OVER, &[&hash(scope)]), KEY_OF_SCRIPT).await
+            run_one(connection, script(TAKE_OVER, &[&hash(scope)])).await
         })
     }
 
     fn read(&mut self, scope: &str, key: &str) -> Result<Option<Vec<u8>>> {
-        self.ask(cmd("HGET").arg(hash(scope)).arg(field(key)).take(), KEY_OF_COMMAND)
+        self.ask(cmd("HGET").arg(hash(scope)).arg(field(key)).take())
     }
 
     fn write(&mut self, scope: &str, fence: u64, key: &str, value: &[u8]) -> Result<()> {
@@ -81,7 +75,7 @@ impl StateStore for BlockingClient<Scopes> {
     }
 
     fn keys(&mut self, scope: &str) -> Result<Vec<String>> {
-        let fields: Vec<String> = self.ask(cmd("HKEYS").arg(hash(scope)).take(), KEY_OF_COMMAND)?;
+        let fields: Vec<String> = self.ask(cmd("HKEYS").arg(hash(scope)).take())?;
         Ok(after(&field(""), &fields))
     }
 
@@ -95,12 +89,12 @@ impl StateStore for BlockingClient<Scopes> {
 
     fn scopes(&mut self) -> Result<Vec<String>> {
         let mut hashes = BTreeSet::new();
-        for route in self.call(0, async |scopes, connection| key_of_each_node(&scopes.0, connection).await)? {
+        for route in self.call(0, async |server, connection| key_of_each_node(server, connection).await)? {
             let mut cursor = 0;
             loop {
                 let mut scan = script(SCAN, &[&route]);
                 scan.arg(cursor).arg(hash("*"));
-                let (next, found): (u64, Vec<String>) = self.ask(scan, KEY_OF_SCRIPT)?;
+                let (next, found): (u64, Vec<String>) = self.ask(scan)?;
                 hashes.extend(found);
                 cursor = next;
                 if cursor == 0 {
@@ -112,14 +106,14 @@ impl StateStore for BlockingClient<Scopes> {
     }
 }
 
-impl BlockingClient<Scopes> {
-    fn ask<T: FromRedisValue>(&mut self, command: Cmd, key_position: usize) -> Result<T> {
-        self.call(0, async |_, connection| run_one(connection, command, key_position).await)
+impl BlockingClient<RedisServer> {
+    fn ask<T: FromRedisValue>(&mut self, command: Cmd) -> Result<T> {
+        self.call(0, async |_, connection| run_one(connection, command).await)
     }
 
     /// Runs a script that says whether its fence held.
     fn change(&mut self, script: Cmd) -> Result<()> {
-        ensure!(self.ask::<bool>(script, KEY_OF_SCRIPT)?, Fenced);
+        ensure!(self.ask::<bool>(script)?, Fenced);
         Ok(())
     }
 }
@@ -135,7 +129,7 @@ async fn key_of_each_node(server: &RedisServer, connection: &mut RedisConnection
         return Ok(vec![hash("")]);
     }
     let slots = cmd("CLUSTER").arg("SLOTS").take();
-    let ranges: Vec<Vec<Value>> = run_one(connection, slots, KEY_OF_COMMAND).await?;
+    let ranges: Vec<Vec<Value>> = run_one(connection, slots).await?;
     let key_in = |range: &Vec<Value>| {
         let slot = Slot::new(u16::from_redis_value_ref(range.first()?).ok()?)?;
         (0u32..).map(|number| hash(&number.to_string())).find(|key| Slot::for_key(key.as_bytes()) == slot)

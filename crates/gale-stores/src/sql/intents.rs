@@ -44,9 +44,8 @@ impl Intents {
         let (insert, count) =
             (format!("INSERT INTO {table} VALUES (?, ?, ?, ?, ?, ?, ?)"), parts.len() as u64);
         for (left, part) in (0..count).rev().zip(parts) {
-            session
-                .change(&insert, &[attempt, id, Number(left), Number(count), txid, task, Bytes(part)])
-                .await?;
+            let row = [attempt, id, Number(left), Number(count), txid, task, Bytes(part)];
+            session.change(&insert, &row).await?;
         }
 
         let select = format!(
@@ -55,16 +54,14 @@ impl Intents {
         );
         let others: Vec<Part> = session.ask(&select, &[attempt, attempt, txid]).await?;
         if others.last().is_some_and(|highest| highest.0 as u64 > intent.attempt) {
-            session
-                .change(&format!("DELETE FROM {table} WHERE attempt = ? AND id = ?"), &[attempt, id])
-                .await?;
+            let withdraw = format!("DELETE FROM {table} WHERE attempt = ? AND id = ?");
+            session.change(&withdraw, &[attempt, id]).await?;
             bail!(Fenced);
         }
         self.unswept_bytes += ROW_BYTES + keys.len();
         if self.unswept_bytes >= SWEEP_BYTES {
-            session
-                .change(&format!("DELETE FROM {table} WHERE attempt < ? AND txid < ?"), &[attempt, txid])
-                .await?;
+            let sweep = format!("DELETE FROM {table} WHERE attempt < ? AND txid < ?");
+            session.change(&sweep, &[attempt, txid]).await?;
             self.unswept_bytes = 0;
         }
         Ok(others.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)).filter_map(assemble).collect())

@@ -28,16 +28,12 @@ impl SqlMap {
 
 impl MapStoreFactory for SqlMap {
     fn open(&self, _: &Context) -> Result<Box<dyn MapStore>> {
-        Ok(Box::new(BlockingClient::open(self.clone())?))
+        Ok(BlockingClient::open(self.clone(), format!("the map in the table `{}`", self.table))?)
     }
 }
 
 impl Server for SqlMap {
     type Session = (Session, Records, Intents);
-
-    fn describe(&self) -> String {
-        format!("the map in the table `{}`", self.table)
-    }
 
     async fn connect(&self) -> Result<Self::Session> {
         let Self { server, table } = self;

@@ -45,28 +45,22 @@ const MYSQL_WRITE: &str = "
 const OWNER: &str = "SELECT fence FROM gale_fences WHERE scope = ? AND fence = ?";
 const KEYS_PER_REMOVAL: usize = 500;
 
-struct Scopes(SqlServer);
-
 pub fn open(url: &str) -> Result<Box<dyn StateStore>> {
-    Ok(Box::new(BlockingClient::open(Scopes(SqlServer::new(url)))?))
+    Ok(BlockingClient::open(SqlServer::new(url), "the state store in the database")?)
 }
 
-impl Server for Scopes {
+impl Server for SqlServer {
     type Session = Session;
 
-    fn describe(&self) -> String {
-        "the state store in the database".to_owned()
-    }
-
     async fn connect(&self) -> Result<Session> {
-        let mut session = Session::open(&self.0).await?;
+        let mut session = Session::open(self).await?;
         session.provide("gale_fences", &FENCES).await?;
         session.provide("gale_state", &VALUES).await?;
         Ok(session)
     }
 }
 
-impl StateStore for BlockingClient<Scopes> {
+impl StateStore for BlockingClient<SqlServer> {
     fn take_over(&mut self, scope: &str) -> Result<u64> {
         self.call(0, async |_, session| {
             let raised: Vec<(i64,)> = if session.is_postgres() {
@@ -122,7 +116,7 @@ impl StateStore for BlockingClient<Scopes> {
     }
 }
 
-impl BlockingClient<Scopes> {
+impl BlockingClient<SqlServer> {
     /// A column that is text in PostgreSQL, and bytes in MySQL.
     fn names(&mut self, column: &str, rows: &str, parameters: &[Parameter]) -> Result<Vec<String>> {
         self.call(0, async |_, session| {

@@ -72,7 +72,7 @@ impl FileConnector {
             }
         };
         let buckets = Buckets::new(&options, context)?;
-        let rules = Rules::new(&options, context, buckets.header(), draft_path);
+        let rules = Rules::new(&options, context, &buckets.formatter.header, draft_path);
         Ok(Self { folder: options.folder(context), options, own, rules, buckets: Mutex::new(buckets) })
     }
 

@@ -15,14 +15,14 @@ const BUCKET_OVERHEAD_BYTES: usize = 256;
 
 #[derive(Default)]
 pub struct Buckets {
-    /// Those that make up a record: the partition's, and then the ones to write.
+    /// The fields that make up a record: the partition's, and then the ones to write.
     pub fields: Vec<String>,
     partitioner: Partitioner,
-    formatter: Formatter,
+    pub formatter: Formatter,
     buckets: Vec<Bucket>,
     by_folder: HashMap<String, usize>,
     folder: String,
-    memory_bytes: usize,
+    pub memory_bytes: usize,
 }
 
 #[derive(Default)]
@@ -47,15 +47,6 @@ impl Buckets {
             formatter: Formatter::new(options, &written),
             ..Self::default()
         })
-    }
-
-    /// What each file starts with.
-    pub fn header(&self) -> &[u8] {
-        self.formatter.header()
-    }
-
-    pub fn memory_bytes(&self) -> usize {
-        self.memory_bytes
     }
 
     /// A bad record is an error, and leaves nothing of itself.

@@ -83,7 +83,8 @@ impl Committer {
         let buckets = Buckets::new(options, context)?;
         context.wiring().require(&buckets.fields)?;
         let naming = staging.clone();
-        let rules = Rules::new(options, context, buckets.header(), Arc::new(move |_| naming.new_draft()));
+        let rules =
+            Rules::new(options, context, &buckets.formatter.header, Arc::new(move |_| naming.new_draft()));
         let store =
             store::open(&folder, &options.remote, true).map_err(|error| store::fault(&folder, error))?;
         let restored = saved.into_iter().skip(context.task_index()).step_by(context.task_count()).collect();
@@ -158,10 +159,10 @@ impl Committer {
 
     fn sweep(&mut self) -> io::Result<()> {
         let store = &*self.roller.store;
-        let mut leftovers = store.walk(self.staging.folder())?;
+        let mut leftovers = store.walk(&self.staging.folder)?;
         leftovers.retain(|path| self.staging.is_leftover(path));
         each_at_once(&mut leftovers, |path| store.remove(path))?;
-        store.remove_folder(self.staging.folder());
+        store.remove_folder(&self.staging.folder);
         self.has_swept = true;
         Ok(())
     }
@@ -186,7 +187,7 @@ impl Bolt for Committer {
         self.buckets.push(record, 0).inspect_err(|_| self.metrics.bad_records.add(1))?;
         self.uncounted_records += 1;
         self.uncounted_bytes += record.as_bytes().len() as u64;
-        if self.buckets.memory_bytes() < MAX_WAITING_BYTES { Ok(()) } else { self.write(out) }
+        if self.buckets.memory_bytes < MAX_WAITING_BYTES { Ok(()) } else { self.write(out) }
     }
 
     fn flush(&mut self, out: &mut Collector) -> Result<()> {

@@ -64,7 +64,8 @@ pub struct Formatter {
     delimiter: u8,
     fields: Vec<String>,
     object: ObjectWriter,
-    header: Vec<u8>,
+    /// What each file starts with.
+    pub header: Vec<u8>,
 }
 
 impl Formatter {
@@ -79,11 +80,6 @@ impl Formatter {
             header.push(if index + 1 == fields.len() { b'\n' } else { delimiter });
         }
         Self { format, delimiter, fields: fields.to_vec(), object: ObjectWriter::new(fields), header }
-    }
-
-    /// What each file starts with.
-    pub fn header(&self) -> &[u8] {
-        &self.header
     }
 
     /// After an error, part of the record may have been written.

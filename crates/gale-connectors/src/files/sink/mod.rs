@@ -21,7 +21,7 @@ pub use self::format::FileFormat;
 use self::partition::Partitioner;
 use super::patterns::check_path;
 use gale_clients::remote::{RemoteOptions, is_url};
-use gale_kit::{BatchOptions, Batched, check_distinct};
+use gale_kit::{BatchOptions, Batched, check_distinct, prepared};
 
 /// Where a [`FileBolt`] writes, and what.
 #[derive(Clone, Debug, Deserialize)]
@@ -129,13 +129,6 @@ pub struct FileBolt {
     running: Option<Box<dyn Bolt + Send>>,
 }
 
-impl FileBolt {
-    #[inline]
-    fn running(&mut self) -> Result<&mut Box<dyn Bolt + Send>> {
-        self.running.as_mut().context("the bolt has not been prepared")
-    }
-}
-
 impl Bolt for FileBolt {
     fn declare(&self, streams: &mut Streams) {
         let partitioning = self.options.partitioner().into_iter().flat_map(|partitioner| partitioner.fields);
@@ -149,31 +142,31 @@ impl Bolt for FileBolt {
         } else {
             Box::new(Batched::from(FileConnector::new(&self.options, context)?))
         });
-        self.running()?.prepare(context, out)
+        prepared(&mut self.running)?.prepare(context, out)
     }
 
     #[inline]
     fn execute(&mut self, input: &Tuple, out: &mut Collector) -> Result<()> {
-        self.running()?.execute(input, out)
+        prepared(&mut self.running)?.execute(input, out)
     }
 
     fn wake(&mut self, out: &mut Collector) -> Result<()> {
-        self.running()?.wake(out)
+        prepared(&mut self.running)?.wake(out)
     }
 
     fn flush(&mut self, out: &mut Collector) -> Result<()> {
-        self.running()?.flush(out)
+        prepared(&mut self.running)?.flush(out)
     }
 
     fn checkpoint(&mut self, checkpoint: &mut Checkpoint, out: &mut Collector) -> Result<()> {
-        self.running()?.checkpoint(checkpoint, out)
+        prepared(&mut self.running)?.checkpoint(checkpoint, out)
     }
 
     fn committed(&mut self, out: &mut Collector) -> Result<()> {
-        self.running()?.committed(out)
+        prepared(&mut self.running)?.committed(out)
     }
 
     fn cleanup(&mut self, out: &mut Collector) -> Result<()> {
-        self.running()?.cleanup(out)
+        prepared(&mut self.running)?.cleanup(out)
     }
 }

@@ -8,7 +8,7 @@ use crate::files::lasting_hash;
 #[derive(Clone)]
 pub struct Staging {
     /// Only runs that go on from each other's checkpoints share one.
-    folder: String,
+    pub folder: String,
     task_index: u64,
     task_count: u64,
     /// It is higher in a task that starts from a checkpoint of this one.
@@ -27,10 +27,6 @@ impl Staging {
             generation,
             attempt: fastrand::u64(..),
         }
-    }
-
-    pub fn folder(&self) -> &str {
-        &self.folder
     }
 
     pub fn new_draft(&self) -> String {

@@ -16,7 +16,7 @@ pub struct TrackedFile {
     /// Its mark is where reading goes on.
     pub at: Position,
     pub file: Option<Input>,
-    /// The file's when it was last checked.
+    /// The file's stamp when it was last checked.
     pub stamp: Option<Stamp>,
     pub changed: Instant,
     /// Whether the patterns still name it.
@@ -27,7 +27,7 @@ pub struct TrackedFile {
     pub exhausted: Option<(u64, bool)>,
     /// The length at which its last line was said to have no end.
     pub warned_at: u64,
-    /// Those of the latest blocks, the newest first.
+    /// The marks of the latest blocks, the newest first.
     earlier: VecDeque<Mark>,
 }
 

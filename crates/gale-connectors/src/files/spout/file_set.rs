@@ -29,9 +29,9 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// What the task has yet to report.
 #[derive(Default)]
 pub struct Problems {
-    /// These last until someone puts them right, and are met again.
+    /// Errors that recur at each scan until someone puts them right.
     pub outages: Vec<Error>,
-    /// These are met once.
+    /// Errors that occur only once.
     pub errors: Vec<Error>,
     pub losses: Vec<String>,
 }
@@ -114,20 +114,20 @@ impl FileSet {
             if self.passed.get(&id) == Some(&stamp) {
                 continue;
             }
-            match self.consider(&file, awaits_rotation) {
-                Err(error) if error.kind() == ErrorKind::InvalidData => {
+            let Err(error) = self.consider(&file, awaits_rotation) else { continue };
+            match error.kind() {
+                ErrorKind::InvalidData => {
                     self.passed.insert(id, stamp);
                     self.problems.errors.push(unreadable(&file.path, error));
                 }
-                Err(error) if error.kind() == ErrorKind::WouldBlock && self.options.follow => {}
-                Err(error) => {
-                    let is_away = is_store_away(&file.path, &error);
+                ErrorKind::WouldBlock if self.options.follow => {}
+                kind => {
                     self.problems.outages.push(unreadable(&file.path, error));
-                    if is_away {
+                    // The remote store is away, so every other file would take as long to fail.
+                    if is_url(&file.path) && kind == ErrorKind::Other {
                         break;
                     }
                 }
-                Ok(()) => {}
             }
         }
         if self.turns.is_empty() {
@@ -327,11 +327,6 @@ impl FileSet {
             return None;
         }
     }
-}
-
-/// Every other file would then take as long to fail.
-fn is_store_away(path: &str, error: &io::Error) -> bool {
-    is_url(path) && error.kind() == ErrorKind::Other
 }
 
 fn warn_of_open_line(path: &str) {

@@ -73,7 +73,7 @@ impl FileSource {
 
     /// A spout with these options.
     pub fn spout(&self) -> FileSpout {
-        Files::new(self.clone()).spout()
+        Files { options: self.clone(), task: None }.spout()
     }
 }
 

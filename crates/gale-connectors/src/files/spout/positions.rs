@@ -12,7 +12,7 @@ use crate::files::lines::Mark;
 pub struct Position {
     pub path: String,
     pub id: FileId,
-    /// That of the file's head, which chooses its task.
+    /// The hash of the file's first line, which chooses its task.
     pub key: u32,
     pub mark: Mark,
     /// As last seen, which tells whether lines went with the file.

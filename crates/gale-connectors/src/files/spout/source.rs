@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context as _, Result, anyhow, ensure};
 use gale_engine::{Checkpoint, Context, Partition as Status, Streams};
 use gale_kit::source::{Listing, Partitions, PositionStore, Read, Source, SourceOptions};
-use gale_kit::{Metrics, Outage};
+use gale_kit::{Metrics, Outage, opened};
 
 use super::FileSource;
 use super::file_set::{FileSet, Problems};
@@ -23,11 +23,12 @@ const SHORTEST_REMOTE_POLL_MS: u32 = 1000;
 const LONGEST_LISTING_INTERVAL_MS: u32 = 1000;
 
 pub struct Files {
-    options: FileSource,
-    task: Option<Task>,
+    pub(super) options: FileSource,
+    pub(super) task: Option<Task>,
 }
 
-struct Task {
+pub(super) struct Task {
+    follows: bool,
     files: FileSet,
     format: Rc<LineFormat>,
     store: Option<PositionStore<Position>>,
@@ -39,12 +40,6 @@ struct Task {
     outage: Outage,
 }
 
-impl Files {
-    pub(super) fn new(options: FileSource) -> Self {
-        Self { options, task: None }
-    }
-}
-
 impl Source for Files {
     type Partition = u64;
     type Batch = LineBatch;
@@ -54,10 +49,9 @@ impl Source for Files {
     }
 
     fn options(&self) -> SourceOptions {
+        let poll_ms = self.options.poll_ms.min(LONGEST_LISTING_INTERVAL_MS);
         SourceOptions {
-            poll_interval: Duration::from_millis(
-                self.options.poll_ms.min(LONGEST_LISTING_INTERVAL_MS).into(),
-            ),
+            poll_interval: Duration::from_millis(poll_ms.into()),
             max_retries: self.options.max_retries,
             drops_bad_records: true,
             stores_positions: true,
@@ -85,10 +79,10 @@ impl Source for Files {
         if !options.follow || errors.first().and_then(|error| error.downcast_ref()).is_some_and(is_refusal) {
             errors.drain(..).chain(outages.drain(..)).next().map_or(Ok(()), Err)?;
         }
-        let poll = Duration::from_millis(
-            options.poll_ms.max(if has_remote { SHORTEST_REMOTE_POLL_MS } else { 0 }).into(),
-        );
+        let shortest_ms = if has_remote { SHORTEST_REMOTE_POLL_MS } else { 0 };
+        let poll = Duration::from_millis(options.poll_ms.max(shortest_ms).into());
         let task = self.task.insert(Task {
+            follows: options.follow,
             files,
             format: LineFormat::new(&options.fields, options.encoding),
             store,
@@ -99,32 +93,32 @@ impl Source for Files {
             next_read: Instant::now(),
             outage: Outage::new(&Metrics::new(context)),
         });
-        task.update_all(partitions, options.follow);
+        task.update_all(partitions);
         Ok(())
     }
 
     fn list(&mut self, partitions: &mut Partitions<Self>) -> Result<Listing> {
-        let (task, follows, now) = (opened(&mut self.task)?, self.options.follow, Instant::now());
-        if follows && now >= task.next_scan {
+        let (task, now) = (opened(&mut self.task)?, Instant::now());
+        if task.follows && now >= task.next_scan {
             task.files.scan(&|number| partitions.is_settled(&number));
-            task.update_all(partitions, follows);
-            task.report_problems(partitions, follows);
+            task.update_all(partitions);
+            task.report_problems(partitions);
             // With very many files, scans still take only a tenth of the time.
             task.next_scan = now + task.scan_interval.max(now.elapsed() * 9);
         }
         if let Some(store) = task.store.as_mut().filter(|store| store.is_due()) {
             store.save(positions(&task.files, partitions))?;
         }
-        Ok(if follows { Listing::Current } else { Listing::Final })
+        Ok(if task.follows { Listing::Current } else { Listing::Final })
     }
 
     /// Files are read one after another, so that a rotated file's lines come before its successor's.
     fn next_partition(&mut self, partitions: &mut Partitions<Self>) -> Option<u64> {
-        let (task, follows) = (self.task.as_mut()?, self.options.follow);
+        let task = self.task.as_mut()?;
         if let Some(number) = task.last_read.take() {
-            task.update(number, partitions, follows);
-            if !follows {
-                task.report_problems(partitions, follows);
+            task.update(number, partitions);
+            if !task.follows {
+                task.report_problems(partitions);
             }
         }
         task.files.next_turn().filter(|_| Instant::now() >= task.next_read)
@@ -148,10 +142,6 @@ impl Source for Files {
     }
 }
 
-fn opened(task: &mut Option<Task>) -> Result<&mut Task> {
-    task.as_mut().context("the spout has not been opened")
-}
-
 fn positions(files: &FileSet, partitions: &Partitions<Files>) -> Vec<Position> {
     let unsettled =
         |number| (!partitions.is_settled(number)).then(|| partitions.safe_position(number).mark)?;
@@ -159,24 +149,24 @@ fn positions(files: &FileSet, partitions: &Partitions<Files>) -> Vec<Position> {
 }
 
 impl Task {
-    fn update_all(&mut self, partitions: &mut Partitions<Files>, follows: bool) {
+    fn update_all(&mut self, partitions: &mut Partitions<Files>) {
         for number in Vec::from_iter(partitions.names().chain(self.files.tracked.keys()).copied()) {
-            self.update(number, partitions, follows);
+            self.update(number, partitions);
         }
     }
 
-    fn update(&self, number: u64, partitions: &mut Partitions<Files>, follows: bool) {
+    fn update(&self, number: u64, partitions: &mut Partitions<Files>) {
         if !self.files.tracked.contains_key(&number) {
             return partitions.remove(&number);
         }
         if !partitions.contains(&number) {
             partitions.seek(number, FilePosition::default());
         }
-        let when_read = if follows { Status::CaughtUp } else { Status::Ended };
+        let when_read = if self.follows { Status::CaughtUp } else { Status::Ended };
         partitions.set_status(&number, if self.files.is_behind(number) { Status::Behind } else { when_read });
     }
 
-    fn report_problems(&mut self, partitions: &mut Partitions<Files>, follows: bool) {
+    fn report_problems(&mut self, partitions: &mut Partitions<Files>) {
         let Problems { outages, errors, losses } = take(&mut self.files.problems);
         errors.into_iter().for_each(|error| partitions.report_error(error));
         for loss in losses {
@@ -187,7 +177,7 @@ impl Task {
             None => self.outage.recovered(),
             Some(cause) => {
                 let pause = self.outage.failed(cause, |error| partitions.report_error(error));
-                self.next_read = Instant::now() + if follows { Duration::ZERO } else { pause };
+                self.next_read = Instant::now() + if self.follows { Duration::ZERO } else { pause };
             }
         }
     }

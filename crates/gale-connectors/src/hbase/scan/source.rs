@@ -1,9 +1,9 @@
 //! A scan as a source, with each of its ranges as a partition.
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use gale_engine::{Checkpoint, Context, Streams};
-use gale_kit::Metrics;
 use gale_kit::source::{Listing, Partitions, Read, Source, SourceOptions};
+use gale_kit::{Metrics, opened};
 use tokio::sync::mpsc::Receiver;
 use tokio::sync::mpsc::error::TryRecvError;
 
@@ -38,9 +38,8 @@ impl Source for Scanner {
 
     /// Without checkpoints no position is stored, and a restarted task scans its ranges again.
     fn options(&self) -> SourceOptions {
-        let max_retries = self.options.max_retries;
         SourceOptions {
-            max_retries,
+            max_retries: self.options.max_retries,
             drops_bad_records: true,
             stores_positions: true,
             ..SourceOptions::default()
@@ -50,9 +49,8 @@ impl Source for Scanner {
     fn open(&mut self, context: &Context, partitions: &mut Partitions<Self>) -> Result<()> {
         self.options.check()?;
         let all = Saved::resume(context.restored()?, &self.options.table, self.options.ranges()?)?;
-        for KeyRange { start, stop } in
-            all.into_iter().skip(context.task_index()).step_by(context.task_count())
-        {
+        let own = all.into_iter().skip(context.task_index()).step_by(context.task_count());
+        for KeyRange { start, stop } in own {
             partitions.seek(self.stops.len(), start);
             self.stops.push(stop);
         }
@@ -69,11 +67,10 @@ impl Source for Scanner {
     }
 
     fn read(&mut self, &range: &usize, from: &Vec<u8>) -> Result<Read<Page>> {
-        let pages = match (&mut self.pages, &self.prefetcher) {
-            (Some(pages), _) => pages,
-            (none, Some(prefetcher)) => none
-                .insert(prefetcher.start(KeyRange { start: from.clone(), stop: self.stops[range].clone() })?),
-            (_, None) => bail!("the spout has not been opened"),
+        let unread = || KeyRange { start: from.clone(), stop: self.stops[range].clone() };
+        let pages = match &mut self.pages {
+            Some(pages) => pages,
+            none => none.insert(opened(&mut self.prefetcher)?.start(unread())?),
         };
         let last = match pages.try_recv() {
             Ok(Ok(Some(page))) => return Ok(Read::Records(page)),

@@ -57,11 +57,11 @@ impl Layout {
         let headers = match value_at(self.headers)? {
             Value::Null => None,
             Value::Map(entries) => {
-                Some(entries.pairs().try_fold(OwnedHeaders::new(), |headers, (name, value)| {
-                    anyhow::Ok(
-                        headers.insert(Header { key: name.read()?, value: bytes_of(value, key_room)? }),
-                    )
-                })?)
+                let mut headers = OwnedHeaders::new();
+                for (name, value) in entries.pairs() {
+                    headers = headers.insert(Header { key: name.read()?, value: bytes_of(value, key_room)? });
+                }
+                Some(headers)
             }
             _ => bail!("headers must be a map"),
         };

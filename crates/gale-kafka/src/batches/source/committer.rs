@@ -1,6 +1,5 @@
 //! The planner's second thread, which lists partitions and keeps the group's offsets, so that no batch waits for that.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::time::{Duration, Instant};
@@ -9,11 +8,9 @@ use anyhow::Result;
 use parking_lot::Mutex;
 
 use crate::brokers::{Brokers, CLOSING_TIME, Listing};
-use crate::commit::Commit;
+use crate::commit::{Commit, Commits};
 use crate::topics::{Partition, Topics};
 use crate::{KafkaSpoutOptions, Subscription};
-
-pub type Commits = BTreeMap<Partition, Commit>;
 
 /// What one round has found.
 #[derive(Default)]

@@ -7,6 +7,7 @@ mod reader;
 
 use anyhow::{Context as _, Result, ensure};
 use gale_engine::{Context, Streams};
+use gale_kit::opened;
 use gale_trident::{Emitter, Next, PartitionedSpout};
 use serde::{Deserialize, Serialize};
 
@@ -81,7 +82,7 @@ impl KafkaBatchSpout {
     fn planner(&mut self) -> Result<&mut Planner> {
         Ok(match &mut self.planner {
             Some(planner) => planner,
-            none => none.insert(Planner::start(&self.options, opened(&self.context)?)?),
+            none => none.insert(Planner::start(&self.options, opened(&mut self.context)?)?),
         })
     }
 
@@ -89,7 +90,7 @@ impl KafkaBatchSpout {
     fn read(&mut self, partition: &Partition, from: i64, to: i64, out: &mut Emitter) -> Result<Option<i64>> {
         let mut reader = match self.reader.take() {
             Some(reader) => reader,
-            None => Reader::connect(&self.options, opened(&self.context)?, self.reads_headers)?,
+            None => Reader::connect(&self.options, opened(&mut self.context)?, self.reads_headers)?,
         };
         let result = reader.read(partition, from..to, |record| {
             (self.translator)(record, out)
@@ -121,10 +122,6 @@ impl KafkaPosition {
         let id = stored.note.pending_move().filter(|&id| Some(id) != self.moved.as_deref())?;
         Some(Self { next: stored.next, moved: Some(id.to_owned()) })
     }
-}
-
-fn opened(context: &Option<Context>) -> Result<&Context> {
-    context.as_ref().context("the spout has not been opened")
 }
 
 /// As it is stored. No topic has a colon in its name.

@@ -128,15 +128,13 @@ impl Reader {
                     bail!("cannot read {}: {reason}", self.consumer.partition(wanted))
                 }
                 None => {
-                    client_error = std::iter::from_fn(|| self.consumer.fetcher.next_client_error())
-                        .last()
-                        .or(client_error);
-                    if since.elapsed() > self.timeout
-                        || client_error.as_ref().is_some_and(|it| it.needs_new_client())
-                    {
+                    while let Some(error) = self.consumer.fetcher.next_client_error() {
+                        client_error = Some(error);
+                    }
+                    let is_fatal = client_error.as_ref().is_some_and(|it| it.needs_new_client());
+                    if is_fatal || since.elapsed() > self.timeout {
                         self.is_broken = true;
-                        let reason =
-                            client_error.map_or("Kafka sends nothing".to_owned(), |it| it.to_string());
+                        let reason = client_error.map_or("Kafka sends nothing".to_owned(), |it| it.reason);
                         bail!("cannot read {} from offset {from}: {reason}", self.consumer.partition(wanted));
                     }
                     thread::park_timeout(LONGEST_WAIT);

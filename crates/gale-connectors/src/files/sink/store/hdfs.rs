@@ -23,7 +23,7 @@ const RECOVERY_TIME: Duration = Duration::from_secs(15);
 const RECOVERY_POLL: Duration = Duration::from_millis(250);
 const COPY_BYTES: u64 = 8 << 20;
 
-pub struct HdfsFolder {
+pub(super) struct HdfsFolder {
     folder: RemoteFolder,
     hdfs: Arc<Hdfs>,
     closing: Closing,
@@ -127,11 +127,7 @@ impl Store for HdfsFolder {
 }
 
 impl HdfsFolder {
-    pub(super) fn open(
-        folder: RemoteFolder,
-        location: &Location,
-        options: &RemoteOptions,
-    ) -> io::Result<Self> {
+    pub fn open(folder: RemoteFolder, location: &Location, options: &RemoteOptions) -> io::Result<Self> {
         let hdfs = Hdfs::open(location, options).map_err(|error| io_error(Fault::setup(error)))?;
         Ok(Self { folder, hdfs: Arc::new(hdfs), closing: Closing::default() })
     }
