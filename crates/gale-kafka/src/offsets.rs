@@ -79,11 +79,8 @@ impl Subscription {
         let brokers = self.connect(timeout)?;
         let mut chosen = self.lag_through(&brokers)?;
         chosen.partitions.retain(is_chosen);
-        ensure!(
-            !chosen.partitions.is_empty(),
-            "no such partition is read{}",
-            chosen.problems.iter().map(|it| format!("; {it}")).collect::<String>()
-        );
+        let problems = String::from_iter(chosen.problems.iter().map(|it| format!("; {it}")));
+        ensure!(!chosen.partitions.is_empty(), "no such partition is read{problems}");
         if let (Target::Offset(_), count @ 2..) = (target, chosen.partitions.len()) {
             bail!("an offset belongs to one partition, but {count} are chosen");
         }

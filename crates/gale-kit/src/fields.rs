@@ -7,10 +7,8 @@ use gale_engine::Context;
 pub fn input_fields(context: &Context) -> Result<Vec<String>> {
     let wiring = context.wiring();
     let (_, first) = wiring.inputs().next().context("there is no input to take field names from")?;
-    ensure!(
-        wiring.inputs().all(|(_, other)| other.len() == first.len()),
-        "the inputs have different fields, so name those to use"
-    );
+    let are_alike = wiring.inputs().all(|(_, other)| other.len() == first.len());
+    ensure!(are_alike, "the inputs have different fields, so name those to use");
     wiring.require(first).map(|()| first.to_vec())
 }
 

@@ -7,7 +7,6 @@ use std::io::{self, ErrorKind};
 
 use anyhow::{Context, Result, bail};
 use gale_engine::state::{Fenced, StateStore};
-
 use gale_kit::unless_missing;
 
 const DRAFT: &str = ".draft";

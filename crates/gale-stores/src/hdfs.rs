@@ -3,13 +3,13 @@
 use std::io::{self, ErrorKind};
 
 use anyhow::{Result, ensure};
+use gale_clients::remote::hdfs::{Hdfs, absolute};
+use gale_clients::remote::{Location, RemoteOptions, Storage};
 use gale_engine::state::StateStore;
+use gale_kit::Fault;
 use hdfs_native::WriteOptions;
 
 use super::folders::{FileSystem, Folders};
-use gale_clients::remote::hdfs::{Hdfs, absolute};
-use gale_clients::remote::{Location, RemoteOptions, Storage};
-use gale_kit::Fault;
 
 struct Tree {
     hdfs: Hdfs,

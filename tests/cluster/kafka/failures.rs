@@ -28,13 +28,10 @@ fn with_a_dead_letter_stream_failing_and_unreadable_records_go_there() {
     assert_eq!((seen.times(1), topic.commits()), (11, vec![4]));
     let mut letters = seen.rows(DEAD_LETTER_STREAM);
     letters.sort();
-    assert_eq!(
-        letters[0],
-        r#"["dead", 0, 1, null, "1", 1001, {}, "a bolt failed it; it has failed 11 times"]"#
-    );
+    let failing = r#"["dead", 0, 1, null, "1", 1001, {}, "a bolt failed it; it has failed 11 times"]"#;
     let unreadable =
         r#"["dead", 0, 3, null, b"\xff", 9, {}, "its value is not UTF-8; set `value_format: bytes`"]"#;
-    assert_eq!(letters[1..], [unreadable]);
+    assert_eq!(letters, [failing, unreadable]);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use gale_tests::{Cluster, Outcome, PATIENCE, binary, wait_until};
 use serde_json::{Value, json};
 
 use super::client::Topic;
-use super::reader::Plan;
+use super::reader::{Plan, Verdict};
 use super::security::scram;
 
 /// Runs the verb on a topic's group, which needs no cluster.
@@ -66,12 +66,11 @@ fn a_spout_that_commits_all_the_time_follows_every_move() {
     let source = options.subscription();
     // A slow bolt keeps the offset changing, so that each round commits.
     let plan = Plan::new("contested", options).config("topology.max.spout.pending", 1);
-    let reader = plan
-        .script(|_, _| {
-            std::thread::sleep(std::time::Duration::from_millis(2));
-            super::reader::Verdict::Ack
-        })
-        .start();
+    let slow = |_, _: &_| {
+        std::thread::sleep(std::time::Duration::from_millis(2));
+        Verdict::Ack
+    };
+    let reader = plan.script(slow).start();
     reader.wait_for_acks(0..1);
     for times in 2..10 {
         source.plan_move(Target::Earliest, |_| true, PATIENCE).unwrap().make().unwrap();

@@ -43,12 +43,11 @@ fn a_backfill_leaves_later_records_and_flushes_what_bolts_hold() {
     let (release, gate) = std::sync::mpsc::channel::<()>();
     let gate = std::sync::Mutex::new(gate);
     let plan = Plan::new("backfill", options).config("topology.max.spout.pending", 5);
-    let reader = plan
-        .script(move |number, _| {
-            let _ = gate.lock().unwrap().recv();
-            if number < 7 { Verdict::Ack } else { Verdict::Hold }
-        })
-        .start();
+    let gated = move |number, _: &_| {
+        let _ = gate.lock().unwrap().recv();
+        if number < 7 { Verdict::Ack } else { Verdict::Hold }
+    };
+    let reader = plan.script(gated).start();
     topic.wait_for_commits(&[0]);
     topic.write(10..20);
     drop(release);
@@ -68,25 +67,19 @@ fn fields_formats_and_translators_shape_the_tuples() {
         topic.record().payload(b"").timestamp(7),
     ]);
     let options = KafkaSpoutOptions { first_offset: FirstOffset::Earliest, ..topic.backfill() };
-    assert_eq!(
-        Plan::new("plain", options.clone()).run().rows("default"),
-        [
-            r#"["shapes", 0, 0, "k", "é"]"#,
-            r#"["shapes", 0, 1, "gone", null]"#,
-            r#"["shapes", 0, 2, null, ""]"#
-        ]
-    );
+    let plain = [
+        r#"["shapes", 0, 0, "k", "é"]"#,
+        r#"["shapes", 0, 1, "gone", null]"#,
+        r#"["shapes", 0, 2, null, ""]"#,
+    ];
+    assert_eq!(Plan::new("plain", options.clone()).run().rows("default"), plain);
 
     let fields = vec![RecordField::Timestamp, RecordField::Headers, RecordField::Key, RecordField::Value];
     let mut chosen = KafkaSpoutOptions { fields, value_format: Some(Format::Bytes), ..options.clone() };
     chosen.properties.set("key.deserializer", "org.apache.kafka.common.serialization.ByteArrayDeserializer");
-    assert_eq!(
-        Plan::new("chosen", chosen).run().rows("default")[..2],
-        [
-            r#"[5, {"trace": "t1", "raw": b"\xff", "none": null}, b"k", b"\xc3\xa9"]"#,
-            r#"[6, {}, b"gone", null]"#
-        ]
-    );
+    let rows = Plan::new("chosen", chosen).run().rows("default");
+    assert_eq!(rows[0], r#"[5, {"trace": "t1", "raw": b"\xff", "none": null}, b"k", b"\xc3\xa9"]"#);
+    assert_eq!(rows[1], r#"[6, {}, b"gone", null]"#);
 
     let translated = move || {
         let spout = KafkaSpout::new(options.clone()).declare_stream("deleted", ["key"]);
@@ -265,8 +258,7 @@ fn records_lost_to_retention_are_reported_and_the_rest_is_read() {
 
 #[test]
 fn a_backfill_that_loses_a_topic_ends_as_incomplete() {
-    let (doomed, other) = (Topic::new("pair.doomed", 1), Topic::new("pair.other", 1));
-    doomed.write(0..10);
+    let (doomed, other) = (Topic::holding("pair.doomed", 1, 0..10), Topic::new("pair.other", 1));
     let options = KafkaSpoutOptions {
         topics: Vec::new(),
         pattern: Some(r"pair\..*".into()),
@@ -288,18 +280,16 @@ fn a_commit_past_the_end_means_a_new_topic() {
 
 #[test]
 fn wrong_options_are_named() {
+    let good_but = |key: &str, value: serde_json::Value| json!({"brokers": "a:1", "group": "g", "topics": "t", key: value});
     let cases = [
         (json!({"brokers": ["a:1", "b:1"], "topics": "t"}), "set `group`"),
         (json!({"group": "g", "topics": ["t"]}), "set `brokers`"),
         (json!({"brokers": "a:1", "group": "g"}), "set `topics` or `pattern`"),
         (json!({"brokers": "a:1", "group": "g", "topics": "t, u v"}), "\"u v\" is no topic name"),
         (json!({"brokers": "a:1", "group": "g", "pattern": "*"}), "no regular expression"),
-        (json!({"brokers": "a:1", "group": "g", "topics": "t", "fields": ["key", "key"]}), "named twice"),
-        (
-            json!({"brokers": "a:1", "group": "g", "topics": "t", "commit_interval_ms": 0}),
-            "`commit_interval_ms`",
-        ),
-        (json!({"brokers": "a:1", "group": "g", "topics": "t", "properties": {"acs": 1}}), "`acs`"),
+        (good_but("fields", json!(["key", "key"])), "named twice"),
+        (good_but("commit_interval_ms", json!(0)), "`commit_interval_ms`"),
+        (good_but("properties", json!({"acs": 1})), "`acs`"),
         (json!({"topic": "t"}), "unknown field `topic`"),
     ];
     for (options, cause) in cases {

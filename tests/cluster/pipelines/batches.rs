@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use gale::LocalCluster;
 use gale::prelude::*;
 use gale::trident::{Count, FileLines, Map, Memory, Partitioned, Trident};
-use gale_tests::{PATIENCE, wait_until};
+use gale_tests::{PATIENCE, wait_for_error, wait_until};
 
 use super::{append, numbered};
 
@@ -65,8 +65,6 @@ fn a_replay_of_lines_that_have_changed_is_an_error() {
         Ok(())
     };
     let (running, counts) = count(folder.path(), || FileLines::new(["a.txt"]).follow(), rewrite);
-    wait_until("the cause", || {
-        format!("{:?}", running.report()).contains("a.txt: it has been cut or rewritten")
-    });
+    wait_for_error(&running, "a.txt: it has been cut or rewritten");
     assert!(counts.entries().is_empty());
 }

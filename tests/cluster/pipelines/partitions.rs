@@ -114,6 +114,5 @@ fn a_url_that_would_be_misread_is_refused_without_being_quoted() {
         assert!(error.contains(cause) && !error.contains("sesame"), "{error}");
     }
     let local = serde_json::json!({"path": "gale/lake", "remote": {"region": "eu-west-1"}});
-    let error = serde_json::from_value::<FileSink>(local).unwrap().check().unwrap_err();
-    assert!(error.to_string().contains("`path` is local"), "{error}");
+    assert_fails(serde_json::from_value::<FileSink>(local).unwrap().check(), "`path` is local");
 }

@@ -79,6 +79,7 @@ where
 #[test]
 fn each_data_type_is_stored_found_and_filtered() {
     let redis = Redis::start("");
+    let near = |place: &str| format!("GEOSEARCH c FROMLONLAT {place} BYRADIUS 1 m");
     for (data_type, collection, value, read, stored, found, missing) in [
         ("string", None, json!({"a": [1]}), "GET k", r#"{"a":[1]}"#, r#""{\"a\":[1]}""#, "null"),
         ("hash", Some("c"), json!(7), "HGET c k", "7", r#""7""#, "null"),
@@ -86,16 +87,8 @@ fn each_data_type_is_stored_found_and_filtered() {
         ("set", None, json!(true), "SMEMBERS k", "true", "1", "0"),
         ("sorted_set", Some("c"), json!(1.5), "ZSCORE c k", "1.5", "1.5", "null"),
         ("hyper_log_log", None, json!("v"), "PFCOUNT k", "1", "1", "0"),
-        (
-            "geo",
-            Some("c"),
-            json!("13.5:38.25"),
-            "GEOSEARCH c FROMLONLAT 13.5 38.25 BYRADIUS 1 m",
-            "k",
-            "[13.",
-            "null",
-        ),
-        ("geo", Some("c"), json!([-2, 50]), "GEOSEARCH c FROMLONLAT -2 50 BYRADIUS 1 m", "k", "[-", "null"),
+        ("geo", Some("c"), json!("13.5:38.25"), &near("13.5 38.25"), "k", "[13.", "null"),
+        ("geo", Some("c"), json!([-2, 50]), &near("-2 50"), "k", "[-", "null"),
     ] {
         redis.run("FLUSHALL");
         let given = json!({"data_type": data_type, "additional_key": collection});
@@ -148,17 +141,14 @@ fn bytes_come_back_as_they_went_in() {
 #[test]
 fn increments_add_up_and_a_refused_one_changes_nothing() {
     let redis = Redis::start("");
+    let in_collection =
+        |kind: &str| json!({"amount_field": "value", "data_type": kind, "additional_key": "c"});
     for (given, read, sum, failed) in [
         (json!({}), "GET k", "3", &[][..]),
         (json!({"amount_field": "value"}), "GET k", "1", &[1]),
         (json!({"amount_field": "value", "float": true}), "GET k", "1.5", &[]),
-        (json!({"amount_field": "value", "data_type": "hash", "additional_key": "c"}), "HGET c k", "1", &[1]),
-        (
-            json!({"amount_field": "value", "data_type": "sorted_set", "additional_key": "c"}),
-            "ZSCORE c k",
-            "1.5",
-            &[],
-        ),
+        (in_collection("hash"), "HGET c k", "1", &[1]),
+        (in_collection("sorted_set"), "ZSCORE c k", "1.5", &[]),
     ] {
         redis.run("FLUSHALL");
         let feed = feed(&redis, RedisIncrement::bolt, given);

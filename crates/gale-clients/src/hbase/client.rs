@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::anyhow;
+use gale_kit::Fault;
 use gale_model::thrift::Writer;
 use gale_model::thrift::kind::{BOOL, MAP, STRING, STRUCT};
 
@@ -11,7 +12,6 @@ use super::errors::{Unexplained, malformed, outcome};
 use super::server::{check_table, split_table};
 use super::structs::{LAYOUT_KEY, read_families, write_get};
 use super::{ColumnName, Found, HBaseServer, Puts, Scan};
-use gale_kit::Fault;
 
 /// The values in one request, which then fits in a frame of the usual 2 MiB.
 pub const REQUEST_BYTES: usize = 1 << 20;

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, anyhow};
+use gale_kit::Fault;
 use gale_model::thrift::kind::{CALL, STRUCT};
 use gale_model::thrift::{Extent, Header, Reader, VERSION, Walk, Writer};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -14,7 +15,6 @@ use tokio::time::{sleep, timeout};
 
 use super::HBaseServer;
 use super::errors::{OLDER_GATEWAY, foreign, malformed, outcome};
-use gale_kit::Fault;
 
 /// The gateway closes idle connections, by default after a minute. A new one costs less than that error.
 const MAX_IDLE: Duration = Duration::from_secs(10);

@@ -1,10 +1,9 @@
 //! What the gateway's refusals mean, and whose fault they are.
 
 use anyhow::anyhow;
+use gale_kit::{Fault, FaultKind};
 use gale_model::thrift::Reader;
 use gale_model::thrift::kind::{BOOL, EXCEPTION, I32, STRING, STRUCT};
-
-use gale_kit::{Fault, FaultKind};
 
 /// The gateway passes on only the text of an exception, which often names its class.
 const BAD_RECORD: [&str; 6] = [

@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::anyhow;
 use foldhash::HashMap;
 use futures_util::future::join_all;
+use gale_kit::{Fault, FaultKind};
 use redis::aio::MultiplexedConnection;
 use redis::cluster_routing::Slot;
 use redis::{
@@ -16,7 +17,6 @@ use redis::{
 };
 
 use super::RedisServer;
-use gale_kit::{Fault, FaultKind};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_REDIRECTS: usize = 5;
@@ -176,10 +176,8 @@ impl RedisConnection {
         for (&index, command) in commands.take(if self.owners.is_some() { usize::MAX } else { 0 }) {
             let Some(Err(error)) = index.map(|index| &replies[index]) else { continue };
             let Some((address, slot)) = error.redirect_node() else { continue };
-            let Some((host, Ok(port))) = address.rsplit_once(':').map(|(host, port)| (host, port.parse()))
-            else {
-                continue;
-            };
+            let Some((host, port)) = address.rsplit_once(':') else { continue };
+            let Ok(port) = port.parse() else { continue };
             let Ok(node) = self.node_at(host, port).await else { break };
             next.resize_with(self.nodes.len(), NodePipeline::default);
             if error.code() == Some("ASK") {

@@ -3,11 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, anyhow, ensure};
+use gale_kit::{Secret, check_url};
 use redis::io::tcp::TcpSettings;
 use redis::{Client, ClientTlsConfig, ConnectionAddr, ConnectionInfo, IntoConnectionInfo, TlsCertificates};
 use serde::Deserialize;
-
-use gale_kit::{Secret, check_url};
 
 /// One of `url`, `cluster` and `sentinel`, with credentials. A URL is `redis://[user:password@]host[:port][/db]`,
 /// or `rediss://` for TLS.
@@ -72,19 +71,13 @@ impl RedisServer {
     /// Checks what can be checked without I/O.
     pub fn check(&self) -> Result<()> {
         let given = [self.url.is_some(), !self.cluster.is_empty(), self.sentinel.is_some()];
-        ensure!(
-            given.iter().filter(|&&is_given| is_given).count() == 1,
-            "`server` needs exactly one of `url`, `cluster` and `sentinel`"
-        );
+        let count = given.iter().filter(|&&is_given| is_given).count();
+        ensure!(count == 1, "`server` needs exactly one of `url`, `cluster` and `sentinel`");
         ensure!(self.urls().next().is_some(), "`server.sentinel.urls` is empty");
-        ensure!(
-            self.cluster.is_empty() || self.database.unwrap_or(0) == 0,
-            "a Redis Cluster has only database 0"
-        );
-        ensure!(
-            self.tls.cert_file.is_some() == self.tls.key_file.is_some(),
-            "`server.tls` needs both `cert_file` and `key_file`, or neither"
-        );
+        let database = self.database.unwrap_or(0);
+        ensure!(self.cluster.is_empty() || database == 0, "a Redis Cluster has only database 0");
+        let is_paired = self.tls.cert_file.is_some() == self.tls.key_file.is_some();
+        ensure!(is_paired, "`server.tls` needs both `cert_file` and `key_file`, or neither");
         self.urls().filter_map(Secret::as_literal).try_for_each(|url| self.parse(url).map(drop))
     }
 

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, ensure};
+use gale_kit::Fault;
 use hdfs_native::client::FileStatus;
 use hdfs_native::file::FileWriter;
 use hdfs_native::{Client, ClientBuilder, HdfsError, WriteOptions};
@@ -14,7 +15,6 @@ use tokio::task::JoinHandle;
 
 use super::limit::{RUNTIME, behind, gist, within};
 use super::{Entry, Location, NewFile, RemoteOptions, Storage};
-use gale_kit::Fault;
 
 const DEFAULT_PORT: u16 = 8020;
 /// What the client may have taken and not yet sent.
@@ -37,13 +37,12 @@ static CLIENTS: Mutex<BTreeMap<String, Arc<Mutex<Client>>>> = Mutex::new(BTreeMa
 impl Hdfs {
     /// It connects at the first call.
     pub fn open(location: &Location, options: &RemoteOptions) -> Result<Self> {
-        let client = match CLIENTS.lock().entry(format!("{} {options:?}", location.with_path(""))) {
-            btree_map::Entry::Occupied(known) => known.get().clone(),
-            btree_map::Entry::Vacant(new) => {
-                new.insert(Arc::new(Mutex::new(connect(location, options)?))).clone()
-            }
+        let mut clients = CLIENTS.lock();
+        let client = match clients.entry(format!("{} {options:?}", location.with_path(""))) {
+            btree_map::Entry::Occupied(known) => known.into_mut(),
+            btree_map::Entry::Vacant(new) => new.insert(Arc::new(Mutex::new(connect(location, options)?))),
         };
-        Ok(Self { location: location.clone(), options: options.clone(), client })
+        Ok(Self { location: location.clone(), options: options.clone(), client: Arc::clone(client) })
     }
 
     /// Does work that moves about this many bytes. `None` says that a file or folder is missing.

@@ -4,10 +4,9 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::anyhow;
+use gale_kit::Fault;
 use tokio::runtime::{Builder, Runtime};
 use tokio::task::JoinHandle;
-
-use gale_kit::Fault;
 
 const BASE_TIME: Duration = Duration::from_secs(15);
 const SLOWEST_BYTES_PER_SEC: u64 = 256 << 10;

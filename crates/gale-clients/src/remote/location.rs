@@ -62,10 +62,8 @@ impl Location {
                  the option `user`"
             );
         }
-        ensure!(
-            !path.split('/').any(|part| part == "." || part == ".."),
-            "the URL's path may not have `.` or `..`"
-        );
+        let has_dots = path.split('/').any(|part| part == "." || part == "..");
+        ensure!(!has_dots, "the URL's path may not have `.` or `..`");
         Ok(location.with_path(path))
     }
 

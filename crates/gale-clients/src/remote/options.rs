@@ -1,12 +1,12 @@
 //! How to reach S3 or HDFS, and as whom.
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use gale_kit::Secret;
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::Location;
-use gale_kit::Secret;
 
 const QUERY_FORM: &str = "after `?` come `name=value` pairs joined by `&`, each name once: endpoint, region, access_key, \
     secret_key, session_token, profile, instance_metadata (true or false), virtual_host (true or false), user, \
@@ -59,14 +59,9 @@ impl RemoteOptions {
         if let Some((name, _)) = foreign.iter().find(|(_, is_set)| *is_set) {
             bail!("the option `{name}` is not for {}://", location.scheme);
         }
-        ensure!(
-            self.access_key.is_some() == self.secret_key.is_some(),
-            "give both `access_key` and `secret_key`"
-        );
-        ensure!(
-            self.session_token.is_none() || self.access_key.is_some(),
-            "`session_token` needs `access_key`"
-        );
+        let has_key = self.access_key.is_some();
+        ensure!(has_key == self.secret_key.is_some(), "give both `access_key` and `secret_key`");
+        ensure!(self.session_token.is_none() || has_key, "`session_token` needs `access_key`");
         ensure!(self.keytab.is_none() || self.principal.is_some(), "`keytab` needs `principal`");
         let is_server = |url: &String| {
             url.split_once("://").is_some_and(|(scheme, rest)| {

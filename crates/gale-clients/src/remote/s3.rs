@@ -4,13 +4,13 @@ use std::error::Error as _;
 
 use anyhow::{Context as _, Result, anyhow};
 use futures_util::TryStreamExt;
+use gale_kit::{Fault, FaultKind};
 use opendal::services::S3;
 use opendal::{Buffer, Error, ErrorKind, HttpTransporter, Metadata, OperationContext, Operator, Writer};
 use opendal_http_transport_reqwest::ReqwestTransport;
 
 use super::limit::{behind, gist, within};
 use super::{Entry, Location, NewFile, RemoteOptions, Storage};
-use gale_kit::{Fault, FaultKind};
 
 /// An object has 10,000 parts at most.
 const PART_BYTES: usize = 8 << 20;

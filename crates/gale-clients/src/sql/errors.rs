@@ -1,11 +1,10 @@
 //! What is to blame for each error of MySQL and PostgreSQL.
 
 use anyhow::anyhow;
-use sqlx::Error;
-use sqlx::mysql::MySqlDatabaseError;
-
 use gale_kit::FaultKind::{Outage, Record, Setup};
 use gale_kit::{Fault, FaultKind};
+use sqlx::Error;
+use sqlx::mysql::MySqlDatabaseError;
 
 /// Says what is to blame for an error of the database. An unknown one is an outage, which loses nothing.
 pub fn classify(error: Error) -> Fault {

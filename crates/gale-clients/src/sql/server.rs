@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
+use gale_kit::{Fault, Secret, check_url};
 use serde::Deserialize;
 use sqlx::mysql::MySqlConnectOptions;
 use sqlx::postgres::PgConnectOptions;
 use sqlx::{AssertSqlSafe, ConnectOptions, Executor, MySqlConnection, PgConnection};
 
 use super::classify;
-use gale_kit::{Fault, Secret, check_url};
 
 const POSTGRES_PARAMETERS: &str = "sslmode ssl-mode sslrootcert ssl-root-cert ssl-ca sslcert ssl-cert sslkey ssl-key host \
     hostaddr port dbname user password application_name options statement-cache-capacity";

@@ -5,10 +5,10 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use gale_clients::remote::Entry;
 use serde::{Deserialize, Serialize};
 
 use super::remote_pattern::RemoteFile;
-use gale_clients::remote::Entry;
 
 /// A file's identity, which a rename keeps. It has no device number, since those differ between hosts and boots.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

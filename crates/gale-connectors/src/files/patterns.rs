@@ -8,12 +8,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Error, Result, anyhow, ensure};
+use gale_clients::remote::{Location, RemoteOptions, check_slashes, is_url};
 use glob::Pattern;
 
 use super::input::{FileMetadata, Input};
 use super::remote_pattern::RemotePattern;
 use super::unless_missing;
-use gale_clients::remote::{Location, RemoteOptions, check_slashes, is_url};
 
 /// Paths and URLs of files and folders, and globs.
 pub struct Patterns {
@@ -46,10 +46,8 @@ pub(super) fn check_path(path: &str, remote: &RemoteOptions) -> Result<Option<Lo
             ensure!(is_url(path), "a path must be local, or start with hdfs:// or s3://, not {scheme}://");
             // A `?` alone is a glob's. The error does not quote the URL, which may hold a key.
             let option = path.split_once('?').and_then(|(_, query)| query.split_once('='));
-            ensure!(
-                option.is_none_or(|(name, _)| name.contains('/')),
-                "a file's URL takes no options after `?`; give them in `remote`"
-            );
+            let has_options = option.is_some_and(|(name, _)| !name.contains('/'));
+            ensure!(!has_options, "a file's URL takes no options after `?`; give them in `remote`");
             let location = Location::parse(path)?;
             remote.check(&location).map(|()| Some(location))
         }

@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use foldhash::HashMap;
+use gale_clients::remote::{Entry, Location, Remote, RemoteOptions};
 use glob::{MatchOptions, Pattern};
 use parking_lot::Mutex;
 
 use super::input::{FileMetadata, Input, Stamp};
 use super::io_error;
 use super::patterns::Listed;
-use gale_clients::remote::{Entry, Location, Remote, RemoteOptions};
 
 /// Enough for a file's head. Reads that follow on grow to the largest.
 const SMALLEST_READ: usize = 128 << 10;
@@ -64,10 +64,8 @@ impl RemotePattern {
         if must_match && is_plain && known.is_empty() && !folders.is_empty() {
             tracing::warn!("{}", super::patterns::only_folders(format_args!("{root}{base}")));
         }
-        ensure!(
-            !must_match || named.is_some() || !known.is_empty(),
-            "no file matches `{glob}` in {root}{base}"
-        );
+        let has_matched = named.is_some() || !known.is_empty();
+        ensure!(has_matched || !must_match, "no file matches `{glob}` in {root}{base}");
         let listed =
             |url: &String, entry| Listed { path: url.clone(), metadata: FileMetadata::remote(url, entry) };
         let files = known.iter().map(|(url, entry)| listed(url, Some(entry))).collect();

@@ -4,13 +4,13 @@ use std::time::Instant;
 
 use anyhow::{Context as _, Result, anyhow, ensure};
 use foldhash::{HashMap, HashSet};
+use gale_clients::hbase::REQUEST_BYTES;
 use gale_engine::{Context, Streams};
+use gale_kit::{Batch, BatchOptions, Batched, Connector, Fault, FaultKind, check_distinct, input_fields};
 use gale_model::value::{Row, RowWriter};
 
 use super::columns::Mapping;
 use super::{CellType, HBaseClient, Puts, cells};
-use gale_clients::hbase::REQUEST_BYTES;
-use gale_kit::{Batch, BatchOptions, Batched, Connector, Fault, FaultKind, check_distinct, input_fields};
 
 /// The increments that are sent before their replies are read. A broken connection can double so many.
 const INCREMENT_WINDOW: usize = 32;

@@ -1,10 +1,9 @@
 //! Values as the bytes that HBase's class `Bytes` makes of them.
 
 use anyhow::{Context as _, Result, anyhow, bail};
+use gale_kit::write_text;
 use gale_model::value::Value;
 use serde::Deserialize;
-
-use gale_kit::write_text;
 
 /// The Java type of a cell or row key. Numbers have their highest byte first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]

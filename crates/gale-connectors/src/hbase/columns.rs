@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context as _, Result, bail, ensure};
+use gale_clients::hbase::check_table;
+use gale_kit::{Fault, check_distinct};
 use gale_model::value::{RowWriter, Value};
 
 use super::{Cell, CellType, ColumnName, HBaseClient, HBaseServer, cells};
-use gale_clients::hbase::check_table;
-use gale_kit::{Fault, check_distinct};
 
 /// HBase's limit is 32,767, less the table's name when it looks for a row's region.
 const MAX_KEY_BYTES: usize = 32_000;

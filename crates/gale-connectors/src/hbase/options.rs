@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use gale_kit::BatchOptions;
 use serde::Deserialize;
 
 use super::bolt::Action;
 use super::columns::Mapping;
 use super::{CellType, HBaseBolt, HBaseConnector, HBaseServer};
-use gale_kit::BatchOptions;
 
 /// Defines an options struct with the fields that all three share. Serde's `flatten` would accept unknown ones.
 macro_rules! options {

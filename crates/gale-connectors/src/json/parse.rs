@@ -5,12 +5,12 @@ use std::ops::Range;
 
 use anyhow::{Context as _, Result, bail, ensure};
 use gale_engine::{Bolt, Collector, Context, Streams, Tuple};
+use gale_kit::{check_distinct, input_fields};
 use gale_model::value::{Row, Value};
 use serde::Deserialize;
 
 use super::Rejects;
 use super::select::{Parsed, Selection, steps};
-use gale_kit::{check_distinct, input_fields};
 
 /// Where Gale's spouts put a record.
 const USUAL_INPUTS: [&str; 2] = ["value", "line"];

@@ -145,21 +145,15 @@ impl Serialize for Parsed<'_> {
             }
             Some(b't' | b'f') => out.serialize_bool(text == "true"),
             Some(b'n') | None => out.serialize_unit(),
-            // A number that no type can hold stays text, with every digit.
-            Some(_) => {
-                if let Ok(number) = text.parse() {
-                    out.serialize_i64(number)
-                } else if let Ok(number) = text.parse() {
-                    out.serialize_u64(number)
-                } else {
-                    match text.parse::<f64>() {
-                        Ok(number) if text.contains(['.', 'e', 'E']) && keeps_digits(number, text) => {
-                            out.serialize_f64(number)
-                        }
-                        _ => out.serialize_str(text),
-                    }
+            _ if let Ok(number) = text.parse() => out.serialize_i64(number),
+            _ if let Ok(number) = text.parse() => out.serialize_u64(number),
+            _ => match text.parse::<f64>() {
+                Ok(number) if text.contains(['.', 'e', 'E']) && keeps_digits(number, text) => {
+                    out.serialize_f64(number)
                 }
-            }
+                // A number that no type can hold stays text, with every digit.
+                _ => out.serialize_str(text),
+            },
         }
     }
 }

@@ -2,12 +2,12 @@
 
 use anyhow::{Context as _, Result};
 use gale_engine::{Bolt, Collector, Context, Streams, Tuple};
+use gale_kit::{check_distinct, input_fields};
 use gale_model::value::{Row, Value};
 use serde::ser::Error as _;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::Rejects;
-use gale_kit::{check_distinct, input_fields};
 
 /// What a [`JsonWriteBolt`] puts into each object.
 #[derive(Clone, Debug, Deserialize)]

@@ -5,13 +5,13 @@ use std::cell::RefCell;
 use anyhow::Result;
 use foldhash::HashSet;
 use gale_engine::{Context, Streams};
+use gale_kit::{Batch, BatchOptions, Batched, Connector, Fault, FaultKind};
 use gale_model::value::Value;
 use redis::{FromRedisValue, RedisResult, Value as Reply, cmd};
 
 use super::commands::{Action, Commands};
 use super::requests::{Merge, Requests};
 use super::{DataType, RedisConnection, RedisServer};
-use gale_kit::{Batch, BatchOptions, Batched, Connector, Fault, FaultKind};
 
 /// Redis keeps a pipeline's replies in memory.
 const MAX_PIPELINE: usize = 10_000;

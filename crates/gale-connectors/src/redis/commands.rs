@@ -1,12 +1,12 @@
 //! Which command a record becomes. No I/O.
 
 use anyhow::{Context as _, Result, bail, ensure};
+use gale_kit::{check_distinct, write_text};
 use gale_model::value::{Row, Value};
 use redis::{Cmd, RedisWrite};
 
 use super::DataType;
 use super::requests::Merge;
-use gale_kit::{check_distinct, write_text};
 
 pub enum Action {
     Store { value_field: String, expire_secs: Option<u32> },

@@ -1,11 +1,11 @@
 //! The options of the four Redis bolts.
 
 use anyhow::Result;
+use gale_kit::BatchOptions;
 use serde::Deserialize;
 
 use super::commands::{Action, Commands};
 use super::{RedisBolt, RedisConnector, RedisServer};
-use gale_kit::BatchOptions;
 
 /// What a key holds. The commands are those of Storm's Redis bolts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]

@@ -2,13 +2,13 @@
 
 use anyhow::{Result, bail};
 use gale_engine::{Context, Streams};
+use gale_kit::{Batch, BatchOptions, Batched, Connector, Fault, input_fields};
 
 use super::cells::Cells;
 use super::fold::fold;
 use super::kinds::{Found, Match};
 use super::plan::{Insert, Plan};
 use super::{SqlConnection, SqlLookup, SqlServer, mysql, postgres};
-use gale_kit::{Batch, BatchOptions, Batched, Connector, Fault, input_fields};
 
 /// Lookups that are marked as done together, so that a slow query still gets through its batch.
 const LOOKUPS_AT_ONCE: usize = 512;

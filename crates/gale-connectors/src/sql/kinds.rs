@@ -3,12 +3,11 @@
 use std::io::Write;
 
 use anyhow::{Context as _, Result, bail};
+use gale_kit::write_text;
 use gale_model::value::Value;
 use jiff::Timestamp;
 use jiff::tz::Offset;
 use serde::{Serialize, Serializer};
-
-use gale_kit::write_text;
 
 /// What Gale must know of a column's type. The server parses the text, so most types are `Other`.
 #[derive(Clone, Debug, PartialEq)]

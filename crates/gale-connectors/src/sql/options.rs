@@ -1,11 +1,11 @@
 //! The options of the four SQL bolts.
 
 use anyhow::Result;
+use gale_kit::BatchOptions;
 use serde::Deserialize;
 
 use super::plan::{Insert, Plan, Upsert};
 use super::{SqlBolt, SqlConnector, SqlServer};
-use gale_kit::BatchOptions;
 
 /// Inserts a row for each tuple.
 #[derive(Clone, Debug, Deserialize)]

@@ -1,11 +1,11 @@
 //! What a SQL bolt does, whichever server it meets.
 
 use anyhow::{Result, anyhow, bail, ensure};
+use gale_clients::sql::{join, quoted};
+use gale_kit::{Fault, check_distinct};
 use gale_model::validate::listed;
 
 use super::SqlLookup;
-use gale_clients::sql::{join, quoted};
-use gale_kit::{Fault, check_distinct};
 
 pub enum Plan {
     Insert(Insert),
@@ -28,19 +28,13 @@ pub struct Upsert {
 
 impl Plan {
     pub fn check(&self) -> Result<()> {
-        match self {
-            Self::Insert(insert) => insert.check(),
-            Self::Execute { parameters, .. } | Self::Lookup(SqlLookup { parameters, .. })
-                if parameters.is_empty() =>
-            {
-                bail!("`parameters` must name at least one field")
-            }
-            Self::Execute { .. } => Ok(()),
-            Self::Lookup(lookup) => {
-                ensure!(!lookup.output_fields.is_empty(), "`output_fields` must name the query's columns");
-                check_distinct("`keep` and `output_fields`", lookup.keep.iter().chain(&lookup.output_fields))
-            }
+        if let Self::Insert(insert) = self {
+            return insert.check();
         }
+        ensure!(!self.parameters().is_empty(), "`parameters` must name at least one field");
+        let Self::Lookup(lookup) = self else { return Ok(()) };
+        ensure!(!lookup.output_fields.is_empty(), "`output_fields` must name the query's columns");
+        check_distinct("`keep` and `output_fields`", lookup.keep.iter().chain(&lookup.output_fields))
     }
 
     /// The input fields whose values are sent to the server.
@@ -70,14 +64,10 @@ impl Plan {
 
 impl Insert {
     fn check(&self) -> Result<()> {
-        ensure!(
-            matches!(self.table.split('.').count(), 1 | 2) && !self.table.split('.').any(str::is_empty),
-            "`table` must be a name, or `schema.name`"
-        );
-        ensure!(
-            self.fields.is_empty() || self.fields.len() == self.columns.len(),
-            "`fields` must name one field for each of `columns`"
-        );
+        let parts = Vec::from_iter(self.table.split('.'));
+        ensure!(parts.len() <= 2 && !parts.contains(&""), "`table` must be a name, or `schema.name`");
+        let fields_fit = self.fields.is_empty() || self.fields.len() == self.columns.len();
+        ensure!(fields_fit, "`fields` must name one field for each of `columns`");
         check_distinct("`columns`", &self.columns)?;
         let Some(Upsert { key, add, .. }) = &self.upsert else { return Ok(()) };
         ensure!(!key.is_empty(), "`key` must name at least one column");

@@ -6,6 +6,8 @@
 use std::str::FromStr;
 
 use anyhow::anyhow;
+use gale_clients::sql::{classify, join, placeholders};
+use gale_kit::Fault;
 use sqlx::postgres::types::Oid;
 use sqlx::postgres::{PgArguments, PgRow, PgTypeInfo};
 use sqlx::query::Query;
@@ -17,8 +19,6 @@ use super::SqlLookup;
 use super::cells::Cells;
 use super::kinds::{Kind, Match, read_columns};
 use super::plan::{Insert, Plan, embedded, quoted_list};
-use gale_clients::sql::{classify, join, placeholders};
-use gale_kit::Fault;
 
 /// A message may have 1 GiB.
 const MAX_STATEMENT_BYTES: usize = 512 << 20;

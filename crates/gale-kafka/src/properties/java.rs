@@ -85,10 +85,8 @@ pub fn translate(role: Role, given: &Plain) -> Result<Plain> {
             translate_one(role, name, value, given).with_context(|| format!("the property `{name}`"))?;
         for (native, value) in pairs {
             let earlier = translated.insert(native.to_owned(), value.clone());
-            ensure!(
-                earlier.is_none_or(|earlier| earlier == value),
-                "two properties set `{native}` differently"
-            );
+            let agrees = earlier.is_none_or(|earlier| earlier == value);
+            ensure!(agrees, "two properties set `{native}` differently");
         }
     }
     if role == Role::Producer && rules_out_idempotence(&translated) {
@@ -122,10 +120,8 @@ fn translate_one<'a>(
         return translate_one(role, native, value, given);
     }
     if let Some((_, harmless, advice)) = FIXED.iter().find(|(known, ..)| *known == name) {
-        ensure!(
-            harmless.iter().any(|it| it.eq_ignore_ascii_case(value.trim())),
-            "it cannot be set: {advice}"
-        );
+        let is_harmless = harmless.iter().any(|it| it.eq_ignore_ascii_case(value.trim()));
+        ensure!(is_harmless, "it cannot be set: {advice}");
         return Ok(Vec::new());
     }
     match name {

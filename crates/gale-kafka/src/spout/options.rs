@@ -167,10 +167,8 @@ impl KafkaSpoutOptions {
             ("partition_refresh_ms", self.partition_refresh_ms, 10),
         ];
         for (name, time, least) in times {
-            ensure!(
-                (least..=LONGEST_MS).contains(&time),
-                "`{name}` must be from {least} to {LONGEST_MS}, but is {time}"
-            );
+            let is_in_range = (least..=LONGEST_MS).contains(&time);
+            ensure!(is_in_range, "`{name}` must be from {least} to {LONGEST_MS}, but is {time}");
         }
         ensure!(self.max_uncommitted_offsets > 0, "`max_uncommitted_offsets` must be at least 1");
         Ok(())

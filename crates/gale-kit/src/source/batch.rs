@@ -108,7 +108,7 @@ impl<'a> Emitter<'a> {
 /// The usual [`Batch`]: tuples, each with its position.
 pub struct Tuples<P> {
     rows: Rows,
-    /// That before each tuple, and that after the last.
+    /// The position before each tuple, and the one after the last.
     positions: Vec<P>,
     scratch: Vec<u8>,
 }

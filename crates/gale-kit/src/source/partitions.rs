@@ -24,7 +24,8 @@ pub struct Partitions<S: Source> {
     turn: usize,
     next_id: u64,
     next_number: u64,
-    unended: usize,
+    /// How many partitions have not ended.
+    pub(super) unended: usize,
     /// The slots whose status the engine has yet to hear.
     changed: Vec<usize>,
     pub(super) totals: Totals,
@@ -35,7 +36,7 @@ pub struct Partitions<S: Source> {
 
 pub(super) struct Entry<S: Source> {
     pub name: S::Partition,
-    /// What the engine knows it by.
+    /// The partition's id in the engine.
     pub id: u64,
     /// Where the next read starts.
     pub position: Position<S>,
@@ -43,7 +44,7 @@ pub(super) struct Entry<S: Source> {
     /// The numbers of the newest batch's records that have yet to be emitted.
     pub unemitted: Range<u64>,
     pub unacked: Unacked<S::Batch>,
-    /// It is not read before this.
+    /// The partition is not read before this time.
     pub rests_until: Option<Instant>,
     pub is_failing: bool,
     is_removed: bool,
@@ -166,10 +167,6 @@ impl<S: Source> Partitions<S> {
 
     pub(super) fn slot(&self, partition: &S::Partition) -> Option<usize> {
         self.slots.get(partition).copied()
-    }
-
-    pub(super) fn have_ended(&self) -> bool {
-        self.unended == 0
     }
 
     /// Takes in a batch that was read, whose records are then to be emitted.

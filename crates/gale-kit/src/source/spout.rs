@@ -37,7 +37,7 @@ pub(super) struct Task<S: Source> {
     pub retries: Schedule,
     pub acks: u64,
     pub has_read_all: bool,
-    /// `None` if the source stores them itself.
+    /// `None` if the source stores its positions itself.
     positions: Option<Positions<S>>,
     /// The slot whose records are being emitted.
     current: Option<usize>,
@@ -46,7 +46,6 @@ pub(super) struct Task<S: Source> {
     unblocked: Vec<usize>,
     listing: Listing,
     is_listing_failing: bool,
-
     next_listing: Instant,
     listing_request: Arc<ListingRequest>,
     outage: Outage,
@@ -181,7 +180,6 @@ impl<S: Source> Task<S> {
             unblocked: Vec::new(),
             listing: Listing::Current,
             is_listing_failing: false,
-
             next_listing: Instant::now() + options.poll_interval,
             listing_request,
             outage,
@@ -272,7 +270,7 @@ impl<S: Source> Task<S> {
         self.partitions.publish(out);
         if let Some(slot) = self.current {
             out.partition(self.partitions.entries[slot].id, Status::Reading);
-        } else if self.listing == Listing::Final && self.partitions.have_ended() && self.blocked.is_empty() {
+        } else if self.listing == Listing::Final && self.partitions.unended == 0 && self.blocked.is_empty() {
             self.finish(out);
         }
         Ok(self.current.is_some())

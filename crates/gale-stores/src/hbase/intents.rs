@@ -5,9 +5,8 @@
 //! its keys. Rows start with the txid, so a scan passes none of those that were deleted.
 
 use anyhow::{Context as _, Result, bail};
-use gale_engine::state::{Fenced, Intent};
-
 use gale_clients::hbase::{ColumnName, HBaseClient, Puts, REQUEST_BYTES, Scan};
+use gale_engine::state::{Fenced, Intent};
 
 const LAYOUT: &str = "gale-intents 1";
 const KEYS: ColumnName = ("i", "keys");

@@ -8,13 +8,13 @@ mod intents;
 use std::borrow::Cow;
 
 use anyhow::{Context as _, Result, ensure};
+use gale_clients::hbase::{Cell, ColumnName, HBaseClient, HBaseServer, Puts, REQUEST_BYTES};
 use gale_engine::Context;
 use gale_engine::state::{Intent, MapEntry, MapStore, MapStoreFactory};
 use sha2::{Digest, Sha256};
 
 use self::intents::Intents;
 use crate::blocking::{BlockingClient, Server, runs, value_bytes};
-use gale_clients::hbase::{Cell, ColumnName, HBaseClient, HBaseServer, Puts, REQUEST_BYTES};
 
 const LAYOUT: &str = "gale-map 1";
 const FAMILY: &str = "m";

@@ -5,13 +5,13 @@
 //! - `{<name>}:intents` has the `layout`, the highest `attempt`, and the intents.
 
 use anyhow::{Context as _, Result, ensure};
+use gale_clients::redis::{RedisConnection, RedisServer};
 use gale_engine::Context;
 use gale_engine::state::{Fenced, Intent, MapEntry, MapStore, MapStoreFactory};
 use redis::cmd;
 
 use super::{claim, run, run_one, script};
 use crate::blocking::{BlockingClient, Server, runs, value_bytes};
-use gale_clients::redis::{RedisConnection, RedisServer};
 
 const LAYOUT: &str = "gale-map 1";
 /// The keys and bytes in one command. Lua unpacks 8,000 values at most, and other clients wait for a script.
@@ -39,10 +39,8 @@ impl RedisMap {
 impl MapStoreFactory for RedisMap {
     fn open(&self, _: &Context) -> Result<Box<dyn MapStore>> {
         let name = &self.name;
-        ensure!(
-            !name.is_empty() && !name.contains(['{', '}']),
-            "a map in Redis needs a name without braces, and has `{name}`"
-        );
+        let is_valid = !name.is_empty() && !name.contains(['{', '}']);
+        ensure!(is_valid, "a map in Redis needs a name without braces, and has `{name}`");
         Ok(BlockingClient::open(self.clone(), format!("the map `{name}` in Redis"))?)
     }
 }

@@ -8,11 +8,11 @@ mod store;
 mod url;
 
 use anyhow::Result;
+use gale_clients::redis::RedisConnection;
 use redis::{Arg, Cmd, FromRedisValue, cmd};
 
 pub use self::map::RedisMap;
 pub use self::store::open;
-use gale_clients::redis::RedisConnection;
 
 /// The scripts are short, and sending them whole spares a round trip to each server that has not seen them.
 fn script(source: &str, keys: &[&str]) -> Cmd {

@@ -4,13 +4,13 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context as _, Result, ensure};
+use gale_clients::redis::{RedisConnection, RedisServer};
 use gale_engine::state::{Fenced, StateStore};
 use redis::cluster_routing::Slot;
 use redis::{Cmd, FromRedisValue, Value, cmd};
 
 use super::{claim, run_one, script, url};
 use crate::blocking::{BlockingClient, Server};
-use gale_clients::redis::{RedisConnection, RedisServer};
 
 const LAYOUT: &str = "gale-state 1";
 const TAKE_OVER: &str =

@@ -7,10 +7,9 @@
 //! ```
 
 use anyhow::{Context as _, Result};
-use redis::IntoConnectionInfo;
-
 use gale_clients::redis::RedisServer;
 use gale_kit::check_url;
+use redis::IntoConnectionInfo;
 
 const SENTINEL_FORM: &str = "a Sentinel URL is like redis+sentinel://:password@host:26379,host:26379/master/0?sentinel_password=other";
 

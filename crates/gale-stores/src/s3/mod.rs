@@ -9,11 +9,11 @@
 mod table;
 
 use anyhow::{Context as _, Result, bail, ensure};
+use gale_clients::remote::s3::{Bucket, Version};
+use gale_clients::remote::{Location, RemoteOptions, Storage};
 use gale_engine::state::{Fenced, StateStore};
 
 use self::table::Table;
-use gale_clients::remote::s3::{Bucket, Version};
-use gale_clients::remote::{Location, RemoteOptions, Storage};
 
 const FENCE: &str = "fence";
 const VALUES: &str = "values";

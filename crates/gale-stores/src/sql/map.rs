@@ -1,6 +1,7 @@
 //! Map state in two tables: the records in `<table>`, and the intents in `<table>_intents`.
 
 use anyhow::Result;
+use gale_clients::sql::SqlServer;
 use gale_engine::Context;
 use gale_engine::state::{Intent, MapEntry, MapStore, MapStoreFactory};
 
@@ -8,7 +9,6 @@ use super::intents::Intents;
 use super::records::Records;
 use super::session::Session;
 use crate::blocking::{BlockingClient, Server};
-use gale_clients::sql::SqlServer;
 
 /// Keeps a Trident map state in PostgreSQL or MySQL, where `SELECT name, value FROM <table>` gives each key, and its
 /// value as JSON.

@@ -8,13 +8,13 @@ use std::fmt::Write as _;
 
 use anyhow::Result;
 use foldhash::HashMap;
+use gale_clients::sql::{SqlConnection, classify};
 use gale_engine::state::MapEntry;
 use sha2::{Digest, Sha256};
 use sqlx::{AssertSqlSafe, ColumnIndex, Decode, MySqlConnection, PgConnection, Row};
 
 use super::session::{Session, Table};
 use crate::blocking::{runs, value_bytes};
-use gale_clients::sql::{SqlConnection, classify};
 
 const RECORDS: Table = Table {
     layout: "gale-map 1",

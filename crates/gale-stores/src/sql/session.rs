@@ -1,13 +1,13 @@
 //! A connection to either kind of database, and the tables that Gale makes there.
 
 use anyhow::{Context as _, Result, ensure};
+use gale_clients::sql::{SqlConnection, SqlServer, classify, join, placeholders, quoted};
+use gale_kit::Fault;
 use sqlx::mysql::MySqlRow;
 use sqlx::postgres::PgRow;
 use sqlx::{AssertSqlSafe, FromRow};
 
 use crate::blocking::TIMEOUT;
-use gale_clients::sql::{SqlConnection, SqlServer, classify, join, placeholders, quoted};
-use gale_kit::Fault;
 
 /// PostgreSQL's limit for a message is 1 GiB.
 const POSTGRES_ROOM: usize = 1000 << 20;
@@ -119,10 +119,8 @@ impl Session {
 
     /// Creates a table unless it exists, checks its layout, and returns its name as SQL.
     pub async fn provide(&mut self, name: &str, table: &Table) -> Result<String> {
-        ensure!(
-            name.split('.').all(|part| (1..=MAX_NAME_BYTES).contains(&part.len())),
-            "a table's name has 1 to {MAX_NAME_BYTES} bytes, unlike `{name}`"
-        );
+        let fits = name.split('.').all(|part| (1..=MAX_NAME_BYTES).contains(&part.len()));
+        ensure!(fits, "a table's name has 1 to {MAX_NAME_BYTES} bytes, unlike `{name}`");
         let (quote, Table { layout, postgres, mysql }) = (self.pick('"', '`'), table);
         let sql_name = join(name.split('.').map(|part| quoted(part, quote)), ".");
         // Only a user who finds no table needs the right to create one.

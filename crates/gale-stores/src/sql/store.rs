@@ -1,12 +1,12 @@
 //! The state store: each scope's fence in `gale_fences`, and its values in `gale_state`.
 
 use anyhow::{Context as _, Result, ensure};
+use gale_clients::sql::SqlServer;
 use gale_engine::state::{Fenced, StateStore};
 
 use super::session::Parameter::{self, Bytes, Number, Text};
 use super::session::{Session, Table};
 use crate::blocking::{BlockingClient, Server};
-use gale_clients::sql::SqlServer;
 
 const FENCES: Table = Table {
     layout: "gale-fences 1",

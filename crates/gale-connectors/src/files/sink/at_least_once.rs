@@ -6,7 +6,9 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use gale_clients::remote::{Location, is_url};
 use gale_engine::Context;
+use gale_kit::{Batch, BatchOptions, Connector, Fault};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::task::AbortHandle;
@@ -16,8 +18,6 @@ use super::buckets::Buckets;
 use super::roller::{DraftPath, Roller, Rules};
 use super::store::{self, OPEN_FOLDER, OPEN_SUFFIX};
 use crate::files::lasting_hash;
-use gale_clients::remote::{Location, is_url};
-use gale_kit::{Batch, BatchOptions, Connector, Fault};
 
 /// In S3 each batch is an object, so the usual ones would be far too small.
 const S3_BATCH: BatchOptions =

@@ -3,12 +3,12 @@
 use anyhow::Result;
 use foldhash::HashMap;
 use gale_engine::Context;
+use gale_kit::input_fields;
 use gale_model::value::Row;
 
 use super::FileSink;
 use super::format::Formatter;
 use super::partition::{Partitioner, check_folder};
-use gale_kit::input_fields;
 
 /// Roughly what a bucket takes besides its name and records.
 const BUCKET_OVERHEAD_BYTES: usize = 256;
@@ -33,7 +33,7 @@ pub struct Bucket {
     /// Where each record ends, and the caller's number for it.
     records: Vec<(usize, usize)>,
     /// How many of them have been written.
-    written: usize,
+    pub written: usize,
 }
 
 impl Buckets {
@@ -108,9 +108,5 @@ impl Bucket {
         let fitting = self.records[self.written..].partition_point(|&(end, _)| (end - start) as u64 <= room);
         let count = fitting.max(fewest);
         (count, &self.bytes[start..end_of(self.written + count)])
-    }
-
-    pub fn note_written(&mut self, count: usize) {
-        self.written += count;
     }
 }

@@ -11,6 +11,7 @@ use std::time::Instant;
 
 use anyhow::{Context as _, Result, anyhow};
 use gale_engine::{Bolt, Checkpoint, Collector, Context, Ending, Restart, Tuple};
+use gale_kit::{FaultKind, Metrics, Outage};
 use serde::{Deserialize, Serialize};
 
 use super::FileSink;
@@ -19,7 +20,6 @@ use super::buckets::Buckets;
 use super::roller::{Roller, Rules};
 use super::staging::Staging;
 use super::store::{self, Written, each_at_once};
-use gale_kit::{FaultKind, Metrics, Outage};
 
 /// Records wait for the next checkpoint until they take this much.
 const MAX_WAITING_BYTES: usize = 16 << 20;

@@ -3,12 +3,12 @@
 use std::io;
 
 use anyhow::{Result, bail};
+use gale_kit::write_text;
 use gale_model::value::{Row, Value};
 use serde::Deserialize;
 
 use super::FileSink;
 use crate::json::ObjectWriter;
-use gale_kit::write_text;
 
 const SCAN_BYTES: u64 = 4 << 20;
 

@@ -12,7 +12,9 @@ mod store;
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, ensure};
+use gale_clients::remote::{RemoteOptions, is_url};
 use gale_engine::{Bolt, Checkpoint, Collector, Context, Streams, Tuple};
+use gale_kit::{BatchOptions, Batched, check_distinct, prepared};
 use serde::Deserialize;
 
 use self::at_least_once::FileConnector;
@@ -20,8 +22,6 @@ use self::exactly_once::Committer;
 pub use self::format::FileFormat;
 use self::partition::Partitioner;
 use super::patterns::check_path;
-use gale_clients::remote::{RemoteOptions, is_url};
-use gale_kit::{BatchOptions, Batched, check_distinct, prepared};
 
 /// Where a [`FileBolt`] writes, and what.
 #[derive(Clone, Debug, Deserialize)]
@@ -91,10 +91,8 @@ impl FileSink {
         self.partitioner()?;
         let is_name = |prefix: &String| (1..=128).contains(&prefix.len()) && !prefix.contains(['/', '\0']);
         ensure!(self.prefix.iter().all(is_name), "`prefix` must have 1 to 128 bytes, and no `/`");
-        ensure!(
-            !is_hdfs || self.prefix.iter().all(|it| !it.contains(':')),
-            "in HDFS, `prefix` may have no `:`"
-        );
+        let has_colon = self.prefix.iter().any(|it| it.contains(':'));
+        ensure!(!(is_hdfs && has_colon), "in HDFS, `prefix` may have no `:`");
         ensure!(self.fields.iter().all(|fields| !fields.is_empty()), "`fields` is empty");
         check_distinct("`fields`", self.fields.iter().flatten())?;
         if let Some(delimiter) = self.delimiter {

@@ -3,10 +3,9 @@
 use std::fmt::Write;
 
 use anyhow::{Context as _, Result, ensure};
+use gale_kit::write_text;
 use gale_model::value::{Row, RowWriter, Value};
 use jiff::Timestamp;
-
-use gale_kit::write_text;
 
 /// Hive and Spark read this as null.
 const NO_VALUE: &str = "__HIVE_DEFAULT_PARTITION__";

@@ -19,11 +19,9 @@ pub type DraftPath = Arc<dyn Fn(&str) -> String + Send + Sync>;
 pub struct Rules {
     prefix: String,
     task_index: usize,
-    extension: &'static str,
+    options: FileSink,
     header: Vec<u8>,
-    roll_bytes: u64,
     roll_time: Duration,
-    max_open_files: usize,
     draft_path: DraftPath,
 }
 
@@ -34,18 +32,16 @@ impl Rules {
         Self {
             prefix: options.prefix.clone().unwrap_or_else(|| id.collect()),
             task_index: context.task_index(),
-            extension: options.format.extension(),
+            options: options.clone(),
             header: header.to_vec(),
-            roll_bytes: options.roll_bytes,
             roll_time: Duration::from_secs_f64(options.roll_secs),
-            max_open_files: options.max_open_files,
             draft_path,
         }
     }
 
     fn start(&self, store: &dyn Store, folder: &str) -> io::Result<Part> {
         let time = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%.6fZ");
-        let Self { prefix, task_index, extension, .. } = self;
+        let (Self { prefix, task_index, .. }, extension) = (self, self.options.format.extension());
         // The random part keeps hosts and topologies that share a folder apart.
         let name = format!("{folder}{prefix}-{time}-{task_index}-{:08x}.{extension}", fastrand::u32(..));
         let (file, now) = (Written { draft: (self.draft_path)(&name), name, length: 0 }, Instant::now());
@@ -86,13 +82,13 @@ impl Roller {
         let mut waiting = Vec::from_iter(buckets.unwritten());
         // Write to the open files first, since opening others may close them.
         waiting.sort_by_key(|bucket| !self.open.contains_key(&bucket.folder));
-        for group in waiting.chunks_mut(MAX_AT_ONCE.min(self.rules.max_open_files)) {
+        for group in waiting.chunks_mut(MAX_AT_ONCE.min(self.rules.options.max_open_files)) {
             let mut jobs = Vec::from_iter(group.iter_mut().map(|bucket| Job {
                 part: self.open.remove(&bucket.folder),
                 bucket,
                 closed: Vec::new(),
             }));
-            while self.open.len() + jobs.len() > self.rules.max_open_files {
+            while self.open.len() + jobs.len() > self.rules.options.max_open_files {
                 let stalest = self.open.iter().min_by_key(|(_, part)| part.used).map(|(it, _)| it.clone());
                 self.closed.extend(stalest.and_then(|folder| self.open.remove(&folder)).map(Part::close));
             }
@@ -138,15 +134,15 @@ impl Job<'_> {
             let mut part = self.part.take().map_or_else(|| rules.start(store, &self.bucket.folder), Ok)?;
             let (length, is_new) = (part.file.length, part.file.length == 0);
             let header = if is_new { &rules.header[..] } else { &[] };
-            let room = rules.roll_bytes.saturating_sub(length + header.len() as u64);
+            let room = rules.options.roll_bytes.saturating_sub(length + header.len() as u64);
             let (count, records) = self.bucket.next(room, is_new.into());
             let outcome = if count > 0 { part.draft.append([header, records], length) } else { Ok(()) };
             if outcome.is_ok() {
                 part.file.length += (header.len() + records.len()) as u64;
                 part.used = Instant::now();
-                self.bucket.note_written(count);
+                self.bucket.written += count;
             }
-            let has_room = self.bucket.is_written() && part.file.length < rules.roll_bytes;
+            let has_room = self.bucket.is_written() && part.file.length < rules.options.roll_bytes;
             if outcome.is_ok() && has_room && store.can_append() {
                 self.part = Some(part);
             } else {

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Error, anyhow};
 use foldhash::{HashMap, HashSet};
+use gale_clients::remote::is_url;
 
 use super::FileSource;
 use super::file::TrackedFile;
@@ -15,7 +16,6 @@ use crate::files::head::Head;
 use crate::files::input::{FileId, FileMetadata, Stamp};
 use crate::files::lines::Block;
 use crate::files::patterns::{Listed, Patterns};
-use gale_clients::remote::is_url;
 
 /// The newest files stay open, so that they can be read out after a deletion or a move to another folder.
 const MAX_OPEN_FILES: usize = 64;

@@ -7,14 +7,14 @@ mod source;
 use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
+use gale_kit::check_distinct;
+use gale_kit::source::{Source as _, SourceSpout};
 use serde::Deserialize;
 
 use self::ranges::KeyRange;
 use self::source::Scanner;
 use super::columns::Mapping;
 use super::{CellType, HBaseServer};
-use gale_kit::check_distinct;
-use gale_kit::source::{Source as _, SourceSpout};
 
 /// Which rows an [`HBaseSpout`] reads. A key here is text, with `\xNN` for any byte, as HBase's shell shows it.
 #[derive(Clone, Debug, Deserialize)]

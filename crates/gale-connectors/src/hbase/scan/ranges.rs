@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 const VERSION: u32 = 1;
 
-/// An empty `stop` is no limit.
+/// The keys from `start` up to `stop`. An empty `stop` is no limit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct KeyRange {
     pub start: Vec<u8>,

@@ -9,6 +9,8 @@ use std::iter::repeat_n;
 use std::sync::Arc;
 
 use anyhow::{anyhow, ensure};
+use gale_clients::sql::{classify, join, quoted};
+use gale_kit::Fault;
 use sqlx::mysql::{MySqlArguments, MySqlRow, MySqlTypeInfo};
 use sqlx::query::Query;
 use sqlx::{
@@ -20,8 +22,6 @@ use super::SqlLookup;
 use super::cells::Cells;
 use super::kinds::{Kind, Match, read_columns};
 use super::plan::{Insert, Plan, embedded};
-use gale_clients::sql::{classify, join, quoted};
-use gale_kit::Fault;
 
 const MAX_PARAMETERS: usize = 65_535;
 const MAX_INSERTED_ROWS: usize = 8192;
@@ -72,9 +72,8 @@ impl Session {
             }
         };
         let fitting = texts.into_iter().take_while(|(rows, sql)| *rows == 1 || sql.len() <= room);
-        let by_size = Vec::from_iter(
-            fitting.map(|(rows, sql)| (rows, AssertSqlSafe(Arc::<str>::from(sql)).into_sql_str())),
-        );
+        let by_size = fitting.map(|(rows, sql)| (rows, AssertSqlSafe(Arc::<str>::from(sql)).into_sql_str()));
+        let by_size = Vec::from_iter(by_size);
         // This finds a missing right before the first tuple does.
         let single = connection.prepare(by_size[0].1.clone()).await.map_err(classify)?;
         plan.check_shape(placeholders(&single), result_kinds.len())?;
@@ -147,10 +146,9 @@ impl Statements {
                         query.bind(number)
                     }
                     (Kind::Bit, Ok(text)) => {
-                        let bits = text.map(|text| text.parse::<u64>()).transpose();
-                        query.bind(
-                            bits.map_err(|_| Fault::record(anyhow!("the number does not fit a BIT column")))?,
-                        )
+                        let bits = text.map(str::parse::<u64>).transpose();
+                        let too_wide = |_| Fault::record(anyhow!("the number does not fit a BIT column"));
+                        query.bind(bits.map_err(too_wide)?)
                     }
                     // A number would make MySQL compare a text column as numbers too, where "abc" is 0.
                     (_, Ok(text)) => query.bind(text),

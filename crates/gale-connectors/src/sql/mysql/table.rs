@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail, ensure};
+use gale_clients::sql::classify;
+use gale_kit::Fault;
 use sqlx::{AssertSqlSafe, MySqlConnection, Row};
 
 use super::kind_named;
 use crate::sql::kinds::Kind;
 use crate::sql::plan::{Insert, Upsert};
-use gale_clients::sql::classify;
-use gale_kit::Fault;
 
 const ENGINE_WITHOUT_TRANSACTIONS: &str = "
     SELECT CAST(t.engine AS CHAR) FROM information_schema.tables t JOIN information_schema.engines e USING (engine)
@@ -78,10 +78,8 @@ fn check_key(
 ) -> Result<()> {
     let lowered = |names: &[String]| BTreeSet::from_iter(names.iter().map(|name| name.to_lowercase()));
     let (table, key, written) = (&insert.table, lowered(&upsert.key), lowered(&insert.columns));
-    ensure!(
-        unique.values().any(|index| *index == key),
-        "table `{table}` has no unique index on exactly `key`"
-    );
+    let has_index = unique.values().any(|index| *index == key);
+    ensure!(has_index, "table `{table}` has no unique index on exactly `key`");
     let generated = present.iter().find(|column| column.is_auto_increment && !written.contains(&column.name));
     let cannot_clash = |index: &BTreeSet<_>| generated.is_some_and(|column| index.contains(&column.name));
     if let Some((name, _)) = unique.iter().find(|(_, index)| !index.is_superset(&key) && !cannot_clash(index))

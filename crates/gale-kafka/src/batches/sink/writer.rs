@@ -101,10 +101,8 @@ impl Writer {
                 let cause = fatal.map_or(anyhow!(error), |(_, reason)| anyhow!(reason));
                 bail!("a record for `{}` is refused: {cause}", refused.topic);
             }
-            ensure!(
-                full_since.get_or_insert_with(Instant::now).elapsed() < TIMEOUT,
-                "Kafka takes no records"
-            );
+            let waited = full_since.get_or_insert_with(Instant::now).elapsed();
+            ensure!(waited < TIMEOUT, "Kafka takes no records");
             std::thread::sleep(LOOK_INTERVAL);
             record = refused;
         }

@@ -85,10 +85,11 @@ impl Rounds {
 
     fn try_run(&mut self) -> Result<()> {
         let brokers = Brokers::take_or_connect(&mut self.brokers, &self.source)?;
-        let fresh = self.listing.take().filter(|(_, listed)| listed.elapsed() < self.refresh);
-        let fresh =
-            fresh.map_or_else(|| brokers.list(&self.topics).map(|listing| (listing, Instant::now())), Ok)?;
-        let (listing, _) = &*self.listing.insert(fresh);
+        self.listing.take_if(|(_, listed)| listed.elapsed() >= self.refresh);
+        let (listing, _) = match &mut self.listing {
+            Some(fresh) => fresh,
+            none => none.insert((brokers.list(&self.topics)?, Instant::now())),
+        };
         let stored = brokers.committed(&Vec::from_iter(listing.partitions.keys()))?;
 
         let wanted = self.shared.lock().wanted.clone();

@@ -88,10 +88,8 @@ impl KafkaBatchSpout {
 
     /// Returns the offset at which Kafka had no more to give, if it lacks one.
     fn read(&mut self, partition: &Partition, from: i64, to: i64, out: &mut Emitter) -> Result<Option<i64>> {
-        let mut reader = match self.reader.take() {
-            Some(reader) => reader,
-            None => Reader::connect(&self.options, opened(&mut self.context)?, self.reads_headers)?,
-        };
+        let connect = || Reader::connect(&self.options, opened(&mut self.context)?, self.reads_headers);
+        let mut reader = self.reader.take().map_or_else(connect, Ok)?;
         let result = reader.read(partition, from..to, |record| {
             (self.translator)(record, out)
                 .with_context(|| format!("offset {} of {partition}", record.offset()))
@@ -105,10 +103,8 @@ impl KafkaBatchSpout {
     fn first_left(&self, partition: &Partition, missing: i64, to: &KafkaPosition) -> Result<i64> {
         let brokers = Brokers::connect(&self.options.subscription(), REQUEST_TIMEOUT)?;
         let stored = brokers.committed(&[partition])?.remove(partition);
-        ensure!(
-            stored.is_some_and(|stored| to.move_to_follow(&stored).is_some()),
-            "{partition} has lost offset {missing}, which a batch needs; {ADVICE}"
-        );
+        let is_moved = stored.is_some_and(|stored| to.move_to_follow(&stored).is_some());
+        ensure!(is_moved, "{partition} has lost offset {missing}, which a batch needs; {ADVICE}");
         let earliest = brokers.bounds(&[partition])?[partition].earliest;
         let left = if missing < earliest { earliest.min(to.next) } else { to.next };
         tracing::warn!("{partition} has lost the offsets {missing} to {}, which are skipped", left - 1);

@@ -27,14 +27,8 @@ pub struct Planner {
     is_running: bool,
     bounds: BTreeMap<Partition, Bounds>,
     /// Each partition's start and end, as decided when it was first seen.
-    origins: BTreeMap<Partition, Origin>,
+    origins: BTreeMap<Partition, Progress>,
     reported: Option<(String, Instant)>,
-}
-
-struct Origin {
-    first: KafkaPosition,
-    /// Where a backfill stops.
-    end: Option<i64>,
 }
 
 impl Planner {
@@ -73,9 +67,8 @@ impl Planner {
 
     fn report_problems(&mut self) -> Result<()> {
         let shared = self.committer.shared.lock();
-        let problems =
-            Vec::from_iter(self.snapshot.unreadable.iter().chain(&shared.problem).map(String::as_str))
-                .join("; ");
+        let problems = self.snapshot.unreadable.iter().chain(&shared.problem);
+        let problems = Vec::from_iter(problems.map(String::as_str)).join("; ");
         let is_known =
             self.reported.as_ref().is_some_and(|(text, time)| *text == problems && time.elapsed() < REMINDER);
         if !problems.is_empty() && !is_known {
@@ -85,19 +78,19 @@ impl Planner {
         Ok(())
     }
 
-    fn origin(&self, partition: &Partition, bounds: Bounds) -> Origin {
+    fn origin(&self, partition: &Partition, bounds: Bounds) -> Progress {
         let stored = self.snapshot.stored.get(partition);
         // A partition that was created after the topology began is read from its beginning.
         let has_run = || self.snapshot.stored.values().any(|commit| commit.note.topology_id.is_some());
         let is_new = self.is_running || stored.is_none() && has_run();
-        let Start { progress: Progress { next, moved, end, .. }, missed, .. } =
-            self.rules.start(None, stored, bounds, is_new);
+        let Start { progress, missed, .. } = self.rules.start(None, stored, bounds, is_new);
         // Planning refuses an offset that the partition lacks, until an operator moves the group.
-        Origin { first: KafkaPosition { next: missed.unwrap_or(next), moved }, end }
+        Progress { next: missed.unwrap_or(progress.next), ..progress }
     }
 
     pub fn first(&self, partition: &Partition) -> Result<KafkaPosition> {
-        Ok(self.origins.get(partition).with_context(|| format!("{partition} is not known"))?.first.clone())
+        let origin = self.origins.get(partition).with_context(|| format!("{partition} is not known"))?;
+        Ok(KafkaPosition { next: origin.next, moved: origin.moved.clone() })
     }
 
     pub fn plan(
@@ -106,19 +99,14 @@ impl Planner {
         from: &KafkaPosition,
         size: usize,
     ) -> Result<Next<KafkaPosition>> {
-        if let Some(moved) =
-            self.snapshot.stored.get(partition).and_then(|stored| from.move_to_follow(stored))
-        {
+        let stored = self.snapshot.stored.get(partition);
+        if let Some(moved) = stored.and_then(|stored| from.move_to_follow(stored)) {
             return Ok(Next::Ready { plan: moved, tuples: 0 });
         }
         let known = self.bounds.get(partition).zip(self.origins.get(partition));
         let Some((&Bounds { earliest, end }, origin)) = known else { return Ok(Next::NotYet) };
-        let next = from.next;
-        ensure!(
-            next >= earliest,
-            "{partition} has lost the offsets {next} to {} unread; {ADVICE}",
-            earliest - 1
-        );
+        let (next, last_lost) = (from.next, earliest - 1);
+        ensure!(next >= earliest, "{partition} has lost the offsets {next} to {last_lost} unread; {ADVICE}");
         ensure!(
             next <= end,
             "{partition} ends at {end}, before offset {next}, as if it was made anew; {ADVICE}"

@@ -5,6 +5,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
+use gale_clients::remote::hdfs::{Hdfs, absolute, close_behind, wait_for};
+use gale_clients::remote::{Location, RemoteOptions};
+use gale_kit::Fault;
 use hdfs_native::WriteOptions;
 use hdfs_native::file::FileWriter;
 use parking_lot::Mutex;
@@ -14,9 +17,6 @@ use super::{
     Draft, OPEN_FOLDER, RemoteFolder, Store, Written, abandoned, copy_path, each_at_once, prune, too_short,
 };
 use crate::files::io_error;
-use gale_clients::remote::hdfs::{Hdfs, absolute, close_behind, wait_for};
-use gale_clients::remote::{Location, RemoteOptions};
-use gale_kit::Fault;
 
 /// The NameNode needs a few of the DataNodes' heartbeats to close a dead writer's file.
 const RECOVERY_TIME: Duration = Duration::from_secs(15);

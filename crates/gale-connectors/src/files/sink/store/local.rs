@@ -31,10 +31,8 @@ impl Draft for LockedFile {
 impl Store for Disk {
     fn check(&self) -> io::Result<()> {
         if self.0.is_file() {
-            return Err(io::Error::new(
-                ErrorKind::NotADirectory,
-                "`path` must be a folder, but this is a file",
-            ));
+            let why = "`path` must be a folder, but this is a file";
+            return Err(io::Error::new(ErrorKind::NotADirectory, why));
         }
         make_folder(&self.0)?;
         Ok(rustix::fs::access(&self.0, rustix::fs::Access::WRITE_OK)?)

@@ -11,12 +11,12 @@ use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::thread;
 
+use gale_clients::remote::{Location, Remote, RemoteOptions, Upload, is_url};
+use gale_kit::{Fault, FaultKind};
 use serde::{Deserialize, Serialize};
 
 use super::FileFormat;
 use crate::files::io_error;
-use gale_clients::remote::{Location, Remote, RemoteOptions, Upload, is_url};
-use gale_kit::{Fault, FaultKind};
 
 /// Without checkpoints, a draft's name ends with this.
 pub const OPEN_SUFFIX: &str = ".gale-open";
@@ -93,11 +93,9 @@ pub fn open(folder: &Path, options: &RemoteOptions, is_checkpointed: bool) -> io
 
 /// Says whose fault an error of the store at this folder is.
 pub fn fault(folder: &Path, error: io::Error) -> Fault {
+    use ErrorKind::{InvalidFilename, InvalidInput, NotADirectory, PermissionDenied};
     let kind = match error.kind() {
-        ErrorKind::PermissionDenied
-        | ErrorKind::NotADirectory
-        | ErrorKind::InvalidFilename
-        | ErrorKind::InvalidInput => FaultKind::Setup,
+        PermissionDenied | NotADirectory | InvalidFilename | InvalidInput => FaultKind::Setup,
         _ => FaultKind::Outage,
     };
     Fault::new(kind, error).context(format_args!("cannot write in {}", folder.display()))
