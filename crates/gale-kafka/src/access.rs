@@ -85,10 +85,8 @@ mod tests {
             let refusal = network.vet(source("c:1", properties.clone()), &[]).unwrap_err();
             assert!(refusal.to_string().contains(CLUSTERS));
             assert!(loopback.vet(source("c:1", properties.clone()), &[]).is_ok());
-            assert_eq!(
-                network.vet(source("c:1,b:1", properties), &[]).unwrap(),
-                source("a:1, b:1", own.clone())
-            );
+            let vetted = network.vet(source("c:1,b:1", properties), &[]).unwrap();
+            assert_eq!(vetted, source("a:1, b:1", own.clone()));
         }
         assert!(network.vet(source("c:1", json!({"security.protocol": "SSL"})), &[]).is_ok());
     }

@@ -66,7 +66,7 @@ pub struct PartitionMove {
 impl Subscription {
     /// Asks the brokers for each partition's lag. It blocks, for up to `timeout` on each request.
     pub fn lag(&self, timeout: Duration) -> Result<Lag> {
-        self.lag_through(&self.connect(timeout)?)
+        self.connect_and_read_lag(timeout).map(|(_, lag)| lag)
     }
 
     /// Works out a move of the partitions that `is_chosen` accepts. It blocks as [`lag`](Self::lag) does.
@@ -76,8 +76,7 @@ impl Subscription {
         is_chosen: impl Fn(&PartitionLag) -> bool,
         timeout: Duration,
     ) -> Result<Move> {
-        let brokers = self.connect(timeout)?;
-        let mut chosen = self.lag_through(&brokers)?;
+        let (brokers, mut chosen) = self.connect_and_read_lag(timeout)?;
         chosen.partitions.retain(is_chosen);
         let problems = String::from_iter(chosen.problems.iter().map(|it| format!("; {it}")));
         ensure!(!chosen.partitions.is_empty(), "no such partition is read{problems}");
@@ -95,18 +94,15 @@ impl Subscription {
         Ok(Move { partitions: moves.collect::<Result<_>>()?, brokers })
     }
 
-    fn connect(&self, timeout: Duration) -> Result<Brokers> {
-        self.check()?;
-        Brokers::connect(self, timeout)
-    }
-
-    fn lag_through(&self, brokers: &Brokers) -> Result<Lag> {
-        let listing = brokers.list(&self.check()?)?;
+    fn connect_and_read_lag(&self, timeout: Duration) -> Result<(Brokers, Lag)> {
+        let (topics, brokers) = (self.check()?, Brokers::connect(self, timeout)?);
+        let listing = brokers.list(&topics)?;
         let led = Vec::from_iter(listing.readable());
         // In this order, so that no commit is newer than its end.
         let (committed, bounds) = (brokers.committed(&led)?, brokers.bounds(&led)?);
         let lag = |(id, &bounds)| lag_of(id, committed.get(id).map(|commit| commit.next), bounds);
-        Ok(Lag { partitions: bounds.iter().map(lag).collect(), problems: listing.problems().collect() })
+        let (partitions, problems) = (bounds.iter().map(lag).collect(), listing.problems().collect());
+        Ok((brokers, Lag { partitions, problems }))
     }
 }
 

@@ -100,13 +100,10 @@ mod tests {
             let (partitions, tasks) = (random.i32(1..30), random.usize(1..20));
             let named = Topics::new(&names, None).unwrap();
             let matching = Topics::new(&[], Some("t.*")).unwrap();
-            for loads in
-                [loads(&named, &names, partitions, tasks), loads(&matching, &names[..1], partitions, tasks)]
-            {
-                assert!(
-                    loads.iter().max().unwrap() - loads.iter().min().unwrap() <= 1,
-                    "seed {seed}: {loads:?}"
-                );
+            for (topics, names) in [(named, &names[..]), (matching, &names[..1])] {
+                let loads = loads(&topics, names, partitions, tasks);
+                let spread = loads.iter().max().unwrap() - loads.iter().min().unwrap();
+                assert!(spread <= 1, "seed {seed}: {loads:?}");
             }
         }
     }

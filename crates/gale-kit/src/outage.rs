@@ -38,8 +38,8 @@ impl Outage {
         let (now, cause) = (Instant::now(), format!("{cause:#}"));
         self.metrics.retries.add(1);
         self.metrics.outage.set(1.0);
-        if self.current.as_ref().is_none_or(|known| known.cause != cause || now - known.reported >= REMINDER)
-        {
+        let is_news = |known: &Current| known.cause != cause || now - known.reported >= REMINDER;
+        if self.current.as_ref().is_none_or(is_news) {
             let since = self.current.as_ref().map_or(now, |known| known.since);
             report(match (now - since).as_secs() {
                 0 => anyhow!("will try again: {cause}"),

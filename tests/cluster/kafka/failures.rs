@@ -24,7 +24,7 @@ fn a_record_that_keeps_failing_is_kept_reported_and_read_again_after_a_restart()
 fn with_a_dead_letter_stream_failing_and_unreadable_records_go_there() {
     let topic = Topic::holding("dead", 1, 0..3);
     topic.write_records([topic.record().payload(b"\xff").timestamp(9)]);
-    let seen = Plan::new("dead", topic.backfill()).failing(1).with_dead_letters().run();
+    let seen = Plan::new("dead", topic.backfill()).failing(1).also(DEAD_LETTER_STREAM).run();
     assert_eq!((seen.times(1), topic.commits()), (11, vec![4]));
     let mut letters = seen.rows(DEAD_LETTER_STREAM);
     letters.sort();

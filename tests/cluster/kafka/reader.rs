@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use gale::kafka::{DEAD_LETTER_STREAM, KafkaSpout, KafkaSpoutOptions};
+use gale::kafka::{KafkaSpout, KafkaSpoutOptions};
 use gale::prelude::*;
 use gale::{LocalCluster, OwnedRow, Report, TaskId};
 use gale_tests::{PATIENCE, wait_until};
@@ -68,10 +68,6 @@ impl Plan {
     pub fn also(mut self, stream: &'static str) -> Self {
         self.streams.push(stream);
         self
-    }
-
-    pub fn with_dead_letters(self) -> Self {
-        self.also(DEAD_LETTER_STREAM)
     }
 
     pub fn config(mut self, key: &str, value: impl Into<serde_json::Value>) -> Self {

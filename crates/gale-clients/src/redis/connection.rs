@@ -190,7 +190,7 @@ impl RedisConnection {
         next
     }
 
-    /// As [`classify`], for a reply on this connection.
+    /// Says what is to blame for an error in a reply on this connection.
     pub fn fault(&self, error: &RedisError) -> Fault {
         classify(error).context(match &self.nodes[..] {
             [(address, _)] => format!("Redis at {address}"),
@@ -227,7 +227,7 @@ async fn ask<T: FromRedisValue>(connection: &mut MultiplexedConnection, question
 }
 
 /// Says what is to blame for an error of Redis.
-pub fn classify(error: &RedisError) -> Fault {
+fn classify(error: &RedisError) -> Fault {
     let text = match (error.code(), error.detail()) {
         // Redis quotes the arguments of a command that it does not know, which may be AUTH or HELLO.
         (Some(code), Some(detail)) => {

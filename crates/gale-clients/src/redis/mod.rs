@@ -3,5 +3,5 @@
 mod connection;
 mod server;
 
-pub use connection::{RedisConnection, classify};
+pub use connection::RedisConnection;
 pub use server::{RedisServer, RedisTls, Sentinel};

@@ -142,10 +142,8 @@ mod tests {
         for (first_offset, expected) in cases {
             let first =
                 |stored, is_new| rules(first_offset).start(None, stored, BOUNDS, is_new).progress.next;
-            assert_eq!(
-                [None, Some(&other), Some(&own), Some(&moved)].map(|stored| first(stored, false)),
-                expected
-            );
+            let commits = [None, Some(&other), Some(&own), Some(&moved)];
+            assert_eq!(commits.map(|stored| first(stored, false)), expected);
             assert_eq!(first(None, true), 10);
         }
     }
@@ -172,10 +170,8 @@ mod tests {
         for (refused, next, lost) in [(3, 10, Some(3..10)), (40, 40, None), (95, 10, None)] {
             let progress = Progress { next: 1, refused: Some(refused), ..Progress::default() };
             let start = rules(Latest).start(Some(&progress), None, BOUNDS, false);
-            assert_eq!(
-                (start.progress.next, start.keeps_unacked, start.lost()),
-                (next, lost.is_some(), lost)
-            );
+            assert_eq!((start.progress.next, start.keeps_unacked), (next, lost.is_some()));
+            assert_eq!(start.lost(), lost);
         }
     }
 }

@@ -106,12 +106,12 @@ impl<S: Source> Positions<S> {
 mod tests {
     #[test]
     fn numbered_partitions_are_spread_evenly() {
-        for (stem, tasks) in
-            ["", "shard-"].into_iter().flat_map(|stem| (1..9).map(move |tasks| (stem, tasks)))
-        {
-            let mut loads = vec![0; tasks];
-            (0..3 * tasks).for_each(|number| loads[super::task_of(&format!("{stem}{number}"), tasks)] += 1);
-            assert_eq!(loads, vec![3; tasks]);
+        for stem in ["", "shard-"] {
+            for tasks in 1..9 {
+                let mut loads = vec![0; tasks];
+                (0..3 * tasks).for_each(|n| loads[super::task_of(&format!("{stem}{n}"), tasks)] += 1);
+                assert_eq!(loads, vec![3; tasks]);
+            }
         }
     }
 }

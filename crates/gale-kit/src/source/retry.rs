@@ -138,21 +138,15 @@ mod tests {
                 own += u32::from(failure == Failure::Failed || is_suspect);
                 let decision = policy.after_failure(&mut history, failure, acks);
                 let Decision::Retry(next) = decision else {
-                    assert_eq!(
-                        (own, decision == Decision::DeadLetter),
-                        (limit + 1, policy.has_dead_letters),
-                        "seed {seed}"
-                    );
+                    assert_eq!(own, limit + 1, "seed {seed}");
+                    assert_eq!(decision == Decision::DeadLetter, policy.has_dead_letters, "seed {seed}");
                     break;
                 };
                 assert!(own <= limit, "seed {seed}");
                 if failure != Failure::Lost {
-                    assert_eq!(
-                        next,
-                        (delay * 2).clamp(policy.options.retry_delay, policy.options.max_retry_delay),
-                        "seed {seed}"
-                    );
-                    delay = next;
+                    let SourceOptions { retry_delay, max_retry_delay, .. } = policy.options;
+                    delay = (delay * 2).clamp(retry_delay, max_retry_delay);
+                    assert_eq!(next, delay, "seed {seed}");
                 }
                 history.acks_at_replay = Some(acks);
             }

@@ -184,10 +184,8 @@ mod tests {
                     }
                     96..99 => {
                         unacked.compact(&mut totals);
-                        assert!(
-                            totals.bytes <= (SPARSE * positions.len() + 30) * 2 * RECORD.len(),
-                            "seed {seed}"
-                        );
+                        let most_bytes = (SPARSE * positions.len() + 30) * 2 * RECORD.len();
+                        assert!(totals.bytes <= most_bytes, "seed {seed}");
                     }
                     _ => {
                         unacked.clear(&mut totals);

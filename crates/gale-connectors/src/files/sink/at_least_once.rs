@@ -49,6 +49,7 @@ impl OwnFolders {
 pub struct FileConnector {
     options: FileSink,
     folder: PathBuf,
+    is_remote: bool,
     own: OwnFolders,
     rules: Rules,
     buckets: Mutex<Buckets>,
@@ -73,15 +74,12 @@ impl FileConnector {
         };
         let buckets = Buckets::new(&options, context)?;
         let rules = Rules::new(&options, context, &buckets.formatter.header, draft_path);
-        Ok(Self { folder: options.folder(context), options, own, rules, buckets: Mutex::new(buckets) })
-    }
-
-    fn is_remote(&self) -> bool {
-        is_url(&self.options.path)
+        let (folder, is_remote) = (options.folder(context), is_url(&options.path));
+        Ok(Self { folder, is_remote, options, own, rules, buckets: Mutex::new(buckets) })
     }
 
     fn run<T: Send>(&self, work: impl FnOnce() -> io::Result<T> + Send) -> Result<T, Fault> {
-        outside_runtime(self.is_remote(), work).map_err(|error| store::fault(&self.folder, error))
+        outside_runtime(self.is_remote, work).map_err(|error| store::fault(&self.folder, error))
     }
 }
 
@@ -121,9 +119,8 @@ impl Connector for FileConnector {
             store.check()?;
             store.finish_abandoned(&|folder| self.own.has(folder)).map(|()| store)
         })?;
-        let (roller, is_remote) =
-            (Arc::new(Mutex::new(Roller::new(store, self.rules.clone()))), self.is_remote());
-        let has_closed = Arc::new(Notify::new());
+        let roller = Arc::new(Mutex::new(Roller::new(store, self.rules.clone())));
+        let (has_closed, is_remote) = (Arc::new(Notify::new()), self.is_remote);
         let timer = tokio::spawn(roll_by_time(Arc::downgrade(&roller), Arc::clone(&has_closed), is_remote));
         Ok(Writer { roller, timer: timer.abort_handle(), has_closed, is_remote })
     }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use anyhow::{anyhow, ensure};
 use gale_clients::sql::{classify, join, quoted};
 use gale_kit::Fault;
-use sqlx::mysql::{MySqlArguments, MySqlRow, MySqlTypeInfo};
+use sqlx::mysql::{MySqlArguments, MySqlTypeInfo};
 use sqlx::query::Query;
 use sqlx::{
     AssertSqlSafe, Column, Connection, Executor, MySql, MySqlConnection, Row, SqlSafeStr, SqlStr, Statement,
@@ -112,16 +112,12 @@ impl Session {
             let first = rows.len() - rest.len();
             let query = self.statements.take(cells, &mut rest, &self.kinds)?;
             for row in query.fetch_all(&mut self.connection).await.map_err(classify)? {
-                let (index, values) = self.read(&row).map_err(classify)?;
-                found.push((first + index, values));
+                let index = row.try_get_unchecked::<i64, _>(0).map_err(classify)? as usize;
+                let values = read_columns(&self.result_kinds, |column| row.try_get_unchecked(column));
+                found.push((first + index, values.map_err(classify)?));
             }
         }
         Ok(found)
-    }
-
-    fn read(&self, row: &MySqlRow) -> sqlx::Result<Match> {
-        let index = row.try_get_unchecked::<i64, _>(0)? as usize;
-        Ok((index, read_columns(&self.result_kinds, |column| row.try_get_unchecked(column))?))
     }
 }
 
