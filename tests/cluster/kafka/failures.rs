@@ -24,17 +24,14 @@ fn a_record_that_keeps_failing_is_kept_reported_and_read_again_after_a_restart()
 fn with_a_dead_letter_stream_failing_and_unreadable_records_go_there() {
     let topic = Topic::holding("dead", 1, 0..3);
     topic.write_records([topic.record().payload(b"\xff").timestamp(9)]);
-    let seen = Plan::new("dead", topic.backfill()).failing(1).with_dead_letters().run();
+    let seen = Plan::new("dead", topic.backfill()).failing(1).also(DEAD_LETTER_STREAM).run();
     assert_eq!((seen.times(1), topic.commits()), (11, vec![4]));
     let mut letters = seen.rows(DEAD_LETTER_STREAM);
     letters.sort();
-    assert_eq!(
-        letters[0],
-        r#"["dead", 0, 1, null, "1", 1001, {}, "a bolt failed it; it has failed 11 times"]"#
-    );
+    let failing = r#"["dead", 0, 1, null, "1", 1001, {}, "a bolt failed it; it has failed 11 times"]"#;
     let unreadable =
         r#"["dead", 0, 3, null, b"\xff", 9, {}, "its value is not UTF-8; set `value_format: bytes`"]"#;
-    assert_eq!(letters[1..], [unreadable]);
+    assert_eq!(letters, [failing, unreadable]);
 }
 
 #[test]

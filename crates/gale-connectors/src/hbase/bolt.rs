@@ -4,13 +4,13 @@ use std::time::Instant;
 
 use anyhow::{Context as _, Result, anyhow, ensure};
 use foldhash::{HashMap, HashSet};
+use gale_clients::hbase::REQUEST_BYTES;
 use gale_engine::{Context, Streams};
+use gale_kit::{Batch, BatchOptions, Batched, Connector, Fault, FaultKind, check_distinct, input_fields};
 use gale_model::value::{Row, RowWriter};
 
 use super::columns::Mapping;
 use super::{CellType, HBaseClient, Puts, cells};
-use gale_clients::hbase::REQUEST_BYTES;
-use gale_kit::{Batch, BatchOptions, Batched, Connector, Fault, FaultKind, check_distinct, input_fields};
 
 /// The increments that are sent before their replies are read. A broken connection can double so many.
 const INCREMENT_WINDOW: usize = 32;
@@ -55,18 +55,6 @@ impl Encoded {
 
     fn keys(&self) -> impl DoubleEndedIterator<Item = &[u8]> + ExactSizeIterator {
         (0..self.indexes.len()).map(|record| self.part(record, 0))
-    }
-}
-
-impl HBaseConnector {
-    fn record_fields(&self) -> Vec<String> {
-        let mut fields = vec![self.mapping.row_field.clone()];
-        match &self.action {
-            Action::Put | Action::Add { has_amounts: true } => fields.extend(self.mapping.fields().cloned()),
-            Action::Add { has_amounts: false } => {}
-            Action::Lookup { keep, .. } => fields.extend_from_slice(keep),
-        }
-        fields
     }
 }
 
@@ -139,6 +127,16 @@ impl HBaseConnector {
         self.batch.check()
     }
 
+    fn record_fields(&self) -> Vec<String> {
+        let mut fields = vec![self.mapping.row_field.clone()];
+        match &self.action {
+            Action::Put | Action::Add { has_amounts: true } => fields.extend(self.mapping.fields().cloned()),
+            Action::Add { has_amounts: false } => {}
+            Action::Lookup { keep, .. } => fields.extend_from_slice(keep),
+        }
+        fields
+    }
+
     fn takes_all_fields(&self) -> bool {
         matches!(self.action, Action::Put) && self.mapping.columns.is_empty()
     }
@@ -172,11 +170,8 @@ impl HBaseConnector {
         records
     }
 
-    fn encode_record(
-        &self,
-        mut values: Row,
-        Encoded { bytes, bounds, width, .. }: &mut Encoded,
-    ) -> Result<()> {
+    fn encode_record(&self, mut values: Row, records: &mut Encoded) -> Result<()> {
+        let Encoded { bytes, bounds, width, .. } = records;
         self.mapping.write_key(values.next().context("a record starts with its key")?, bytes)?;
         bounds.push(bytes.len());
         for column in &self.mapping.columns[..*width - 1] {

@@ -152,12 +152,7 @@ impl KafkaSpoutOptions {
         group: impl Into<String>,
         pattern: impl Into<String>,
     ) -> Self {
-        Self {
-            brokers: brokers.into(),
-            group: group.into(),
-            pattern: Some(pattern.into()),
-            ..Self::default()
-        }
+        Self { pattern: Some(pattern.into()), ..Self::new(brokers, group, Vec::<String>::new()) }
     }
 
     /// Finds what is wrong, without reading a secret or reaching a broker.
@@ -172,10 +167,8 @@ impl KafkaSpoutOptions {
             ("partition_refresh_ms", self.partition_refresh_ms, 10),
         ];
         for (name, time, least) in times {
-            ensure!(
-                (least..=LONGEST_MS).contains(&time),
-                "`{name}` must be from {least} to {LONGEST_MS}, but is {time}"
-            );
+            let is_in_range = (least..=LONGEST_MS).contains(&time);
+            ensure!(is_in_range, "`{name}` must be from {least} to {LONGEST_MS}, but is {time}");
         }
         ensure!(self.max_uncommitted_offsets > 0, "`max_uncommitted_offsets` must be at least 1");
         Ok(())
@@ -195,7 +188,7 @@ impl KafkaSpoutOptions {
         }
     }
 
-    /// Those of the key and the value.
+    /// The formats of the key and the value.
     pub(crate) fn formats(&self) -> [Format; 2] {
         [(self.key_format, "key.deserializer"), (self.value_format, "value.deserializer")]
             .map(|(format, class)| format.or_else(|| self.properties.format(class)).unwrap_or(Format::Text))

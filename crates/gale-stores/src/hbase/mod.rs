@@ -8,13 +8,13 @@ mod intents;
 use std::borrow::Cow;
 
 use anyhow::{Context as _, Result, ensure};
+use gale_clients::hbase::{Cell, ColumnName, HBaseClient, HBaseServer, Puts, REQUEST_BYTES};
 use gale_engine::Context;
 use gale_engine::state::{Intent, MapEntry, MapStore, MapStoreFactory};
 use sha2::{Digest, Sha256};
 
 use self::intents::Intents;
 use crate::blocking::{BlockingClient, Server, runs, value_bytes};
-use gale_clients::hbase::{Cell, ColumnName, HBaseClient, HBaseServer, Puts, REQUEST_BYTES};
 
 const LAYOUT: &str = "gale-map 1";
 const FAMILY: &str = "m";
@@ -41,16 +41,14 @@ impl HBaseMap {
 
 impl MapStoreFactory for HBaseMap {
     fn open(&self, _: &Context) -> Result<Box<dyn MapStore>> {
-        Ok(Box::new(BlockingClient::open(self.clone())?))
+        let description =
+            format!("the map in the table `{}` of HBase at {}", self.table, self.server.address);
+        Ok(BlockingClient::open(self.clone(), description)?)
     }
 }
 
 impl Server for HBaseMap {
     type Session = (HBaseClient, Intents);
-
-    fn describe(&self) -> String {
-        format!("the map in the table `{}` of HBase at {}", self.table, self.server.address)
-    }
 
     async fn connect(&self) -> Result<Self::Session> {
         let Self { server, table } = self;

@@ -1,6 +1,7 @@
 //! Map state in two tables: the records in `<table>`, and the intents in `<table>_intents`.
 
 use anyhow::Result;
+use gale_clients::sql::SqlServer;
 use gale_engine::Context;
 use gale_engine::state::{Intent, MapEntry, MapStore, MapStoreFactory};
 
@@ -8,7 +9,6 @@ use super::intents::Intents;
 use super::records::Records;
 use super::session::Session;
 use crate::blocking::{BlockingClient, Server};
-use gale_clients::sql::SqlServer;
 
 /// Keeps a Trident map state in PostgreSQL or MySQL, where `SELECT name, value FROM <table>` gives each key, and its
 /// value as JSON.
@@ -28,16 +28,12 @@ impl SqlMap {
 
 impl MapStoreFactory for SqlMap {
     fn open(&self, _: &Context) -> Result<Box<dyn MapStore>> {
-        Ok(Box::new(BlockingClient::open(self.clone())?))
+        Ok(BlockingClient::open(self.clone(), format!("the map in the table `{}`", self.table))?)
     }
 }
 
 impl Server for SqlMap {
     type Session = (Session, Records, Intents);
-
-    fn describe(&self) -> String {
-        format!("the map in the table `{}`", self.table)
-    }
 
     async fn connect(&self) -> Result<Self::Session> {
         let Self { server, table } = self;

@@ -6,7 +6,9 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use gale_clients::remote::{Location, is_url};
 use gale_engine::Context;
+use gale_kit::{Batch, BatchOptions, Connector, Fault};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::task::AbortHandle;
@@ -16,8 +18,6 @@ use super::buckets::Buckets;
 use super::roller::{DraftPath, Roller, Rules};
 use super::store::{self, OPEN_FOLDER, OPEN_SUFFIX};
 use crate::files::lasting_hash;
-use gale_clients::remote::{Location, is_url};
-use gale_kit::{Batch, BatchOptions, Connector, Fault};
 
 /// In S3 each batch is an object, so the usual ones would be far too small.
 const S3_BATCH: BatchOptions =
@@ -49,6 +49,7 @@ impl OwnFolders {
 pub struct FileConnector {
     options: FileSink,
     folder: PathBuf,
+    is_remote: bool,
     own: OwnFolders,
     rules: Rules,
     buckets: Mutex<Buckets>,
@@ -72,16 +73,13 @@ impl FileConnector {
             }
         };
         let buckets = Buckets::new(&options, context)?;
-        let rules = Rules::new(&options, context, buckets.header(), draft_path);
-        Ok(Self { folder: options.folder(context), options, own, rules, buckets: Mutex::new(buckets) })
-    }
-
-    fn is_remote(&self) -> bool {
-        is_url(&self.options.path)
+        let rules = Rules::new(&options, context, &buckets.formatter.header, draft_path);
+        let (folder, is_remote) = (options.folder(context), is_url(&options.path));
+        Ok(Self { folder, is_remote, options, own, rules, buckets: Mutex::new(buckets) })
     }
 
     fn run<T: Send>(&self, work: impl FnOnce() -> io::Result<T> + Send) -> Result<T, Fault> {
-        outside_runtime(self.is_remote(), work).map_err(|error| store::fault(&self.folder, error))
+        outside_runtime(self.is_remote, work).map_err(|error| store::fault(&self.folder, error))
     }
 }
 
@@ -121,9 +119,8 @@ impl Connector for FileConnector {
             store.check()?;
             store.finish_abandoned(&|folder| self.own.has(folder)).map(|()| store)
         })?;
-        let (roller, is_remote) =
-            (Arc::new(Mutex::new(Roller::new(store, self.rules.clone()))), self.is_remote());
-        let has_closed = Arc::new(Notify::new());
+        let roller = Arc::new(Mutex::new(Roller::new(store, self.rules.clone())));
+        let (has_closed, is_remote) = (Arc::new(Notify::new()), self.is_remote);
         let timer = tokio::spawn(roll_by_time(Arc::downgrade(&roller), Arc::clone(&has_closed), is_remote));
         Ok(Writer { roller, timer: timer.abort_handle(), has_closed, is_remote })
     }

@@ -12,7 +12,9 @@ mod store;
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, ensure};
+use gale_clients::remote::{RemoteOptions, is_url};
 use gale_engine::{Bolt, Checkpoint, Collector, Context, Streams, Tuple};
+use gale_kit::{BatchOptions, Batched, check_distinct, prepared};
 use serde::Deserialize;
 
 use self::at_least_once::FileConnector;
@@ -20,8 +22,6 @@ use self::exactly_once::Committer;
 pub use self::format::FileFormat;
 use self::partition::Partitioner;
 use super::patterns::check_path;
-use gale_clients::remote::{RemoteOptions, is_url};
-use gale_kit::{BatchOptions, Batched, check_distinct};
 
 /// Where a [`FileBolt`] writes, and what.
 #[derive(Clone, Debug, Deserialize)]
@@ -91,10 +91,8 @@ impl FileSink {
         self.partitioner()?;
         let is_name = |prefix: &String| (1..=128).contains(&prefix.len()) && !prefix.contains(['/', '\0']);
         ensure!(self.prefix.iter().all(is_name), "`prefix` must have 1 to 128 bytes, and no `/`");
-        ensure!(
-            !is_hdfs || self.prefix.iter().all(|it| !it.contains(':')),
-            "in HDFS, `prefix` may have no `:`"
-        );
+        let has_colon = self.prefix.iter().any(|it| it.contains(':'));
+        ensure!(!(is_hdfs && has_colon), "in HDFS, `prefix` may have no `:`");
         ensure!(self.fields.iter().all(|fields| !fields.is_empty()), "`fields` is empty");
         check_distinct("`fields`", self.fields.iter().flatten())?;
         if let Some(delimiter) = self.delimiter {
@@ -129,13 +127,6 @@ pub struct FileBolt {
     running: Option<Box<dyn Bolt + Send>>,
 }
 
-impl FileBolt {
-    #[inline]
-    fn running(&mut self) -> Result<&mut Box<dyn Bolt + Send>> {
-        self.running.as_mut().context("the bolt has not been prepared")
-    }
-}
-
 impl Bolt for FileBolt {
     fn declare(&self, streams: &mut Streams) {
         let partitioning = self.options.partitioner().into_iter().flat_map(|partitioner| partitioner.fields);
@@ -149,31 +140,31 @@ impl Bolt for FileBolt {
         } else {
             Box::new(Batched::from(FileConnector::new(&self.options, context)?))
         });
-        self.running()?.prepare(context, out)
+        prepared(&mut self.running)?.prepare(context, out)
     }
 
     #[inline]
     fn execute(&mut self, input: &Tuple, out: &mut Collector) -> Result<()> {
-        self.running()?.execute(input, out)
+        prepared(&mut self.running)?.execute(input, out)
     }
 
     fn wake(&mut self, out: &mut Collector) -> Result<()> {
-        self.running()?.wake(out)
+        prepared(&mut self.running)?.wake(out)
     }
 
     fn flush(&mut self, out: &mut Collector) -> Result<()> {
-        self.running()?.flush(out)
+        prepared(&mut self.running)?.flush(out)
     }
 
     fn checkpoint(&mut self, checkpoint: &mut Checkpoint, out: &mut Collector) -> Result<()> {
-        self.running()?.checkpoint(checkpoint, out)
+        prepared(&mut self.running)?.checkpoint(checkpoint, out)
     }
 
     fn committed(&mut self, out: &mut Collector) -> Result<()> {
-        self.running()?.committed(out)
+        prepared(&mut self.running)?.committed(out)
     }
 
     fn cleanup(&mut self, out: &mut Collector) -> Result<()> {
-        self.running()?.cleanup(out)
+        prepared(&mut self.running)?.cleanup(out)
     }
 }

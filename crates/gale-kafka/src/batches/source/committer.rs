@@ -1,6 +1,5 @@
 //! The planner's second thread, which lists partitions and keeps the group's offsets, so that no batch waits for that.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::time::{Duration, Instant};
@@ -9,11 +8,9 @@ use anyhow::Result;
 use parking_lot::Mutex;
 
 use crate::brokers::{Brokers, CLOSING_TIME, Listing};
-use crate::commit::Commit;
+use crate::commit::{Commit, Commits};
 use crate::topics::{Partition, Topics};
 use crate::{KafkaSpoutOptions, Subscription};
-
-pub type Commits = BTreeMap<Partition, Commit>;
 
 /// What one round has found.
 #[derive(Default)]
@@ -88,10 +85,11 @@ impl Rounds {
 
     fn try_run(&mut self) -> Result<()> {
         let brokers = Brokers::take_or_connect(&mut self.brokers, &self.source)?;
-        let fresh = self.listing.take().filter(|(_, listed)| listed.elapsed() < self.refresh);
-        let fresh =
-            fresh.map_or_else(|| brokers.list(&self.topics).map(|listing| (listing, Instant::now())), Ok)?;
-        let (listing, _) = &*self.listing.insert(fresh);
+        self.listing.take_if(|(_, listed)| listed.elapsed() >= self.refresh);
+        let (listing, _) = match &mut self.listing {
+            Some(fresh) => fresh,
+            none => none.insert((brokers.list(&self.topics)?, Instant::now())),
+        };
         let stored = brokers.committed(&Vec::from_iter(listing.partitions.keys()))?;
 
         let wanted = self.shared.lock().wanted.clone();

@@ -5,6 +5,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
+use gale_clients::remote::hdfs::{Hdfs, absolute, close_behind, wait_for};
+use gale_clients::remote::{Location, RemoteOptions};
+use gale_kit::Fault;
 use hdfs_native::WriteOptions;
 use hdfs_native::file::FileWriter;
 use parking_lot::Mutex;
@@ -14,16 +17,13 @@ use super::{
     Draft, OPEN_FOLDER, RemoteFolder, Store, Written, abandoned, copy_path, each_at_once, prune, too_short,
 };
 use crate::files::io_error;
-use gale_clients::remote::hdfs::{Hdfs, absolute, close_behind, wait_for};
-use gale_clients::remote::{Location, RemoteOptions};
-use gale_kit::Fault;
 
 /// The NameNode needs a few of the DataNodes' heartbeats to close a dead writer's file.
 const RECOVERY_TIME: Duration = Duration::from_secs(15);
 const RECOVERY_POLL: Duration = Duration::from_millis(250);
 const COPY_BYTES: u64 = 8 << 20;
 
-pub struct HdfsFolder {
+pub(super) struct HdfsFolder {
     folder: RemoteFolder,
     hdfs: Arc<Hdfs>,
     closing: Closing,
@@ -127,11 +127,7 @@ impl Store for HdfsFolder {
 }
 
 impl HdfsFolder {
-    pub(super) fn open(
-        folder: RemoteFolder,
-        location: &Location,
-        options: &RemoteOptions,
-    ) -> io::Result<Self> {
+    pub fn open(folder: RemoteFolder, location: &Location, options: &RemoteOptions) -> io::Result<Self> {
         let hdfs = Hdfs::open(location, options).map_err(|error| io_error(Fault::setup(error)))?;
         Ok(Self { folder, hdfs: Arc::new(hdfs), closing: Closing::default() })
     }
