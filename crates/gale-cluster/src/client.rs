@@ -53,15 +53,18 @@ pub fn answer<T>(reply: Result<Response<T>, Status>) -> Result<T> {
 }
 
 /// Why one nimbus did not lead to the leader.
-enum Miss {
+enum LeaderLookupError {
     Unreachable(String),
     NoLeader(String),
     /// It will not serve this caller, and nor would any other.
     Refused(String),
 }
 
-async fn greet(address: &str, credentials: Option<&Path>) -> Result<(Nimbus, GetLeaderResponse), Miss> {
-    let unreachable = |cause: String| Miss::Unreachable(format!("{address}: {cause}"));
+async fn greet(
+    address: &str,
+    credentials: Option<&Path>,
+) -> Result<(Nimbus, GetLeaderResponse), LeaderLookupError> {
+    let unreachable = |cause: String| LeaderLookupError::Unreachable(format!("{address}: {cause}"));
     let greeting = async {
         let mut nimbus =
             connect(address, credentials).await.map_err(|error| unreachable(error.to_string()))?;
@@ -70,10 +73,13 @@ async fn greet(address: &str, credentials: Option<&Path>) -> Result<(Nimbus, Get
             Err(status)
                 if status.code() == Code::Unavailable && std::error::Error::source(&status).is_none() =>
             {
-                Err(Miss::NoLeader(format!("nimbus at {address} cannot serve: {}", status.message())))
+                Err(LeaderLookupError::NoLeader(format!(
+                    "nimbus at {address} cannot serve: {}",
+                    status.message()
+                )))
             }
             Err(status) if status.code() == Code::PermissionDenied => {
-                Err(Miss::Refused(status.message().to_owned()))
+                Err(LeaderLookupError::Refused(status.message().to_owned()))
             }
             Err(_) if credentials.is_none() => Err(unreachable(format!(
                 "what listens there is no nimbus, or wants credentials, and {CREDENTIALS_FILE} is not set"
@@ -88,14 +94,17 @@ async fn greet(address: &str, credentials: Option<&Path>) -> Result<(Nimbus, Get
     tokio::time::timeout(GREETING_TIMEOUT, greeting).await.map_err(silent)?
 }
 
-async fn leader_through(seed: &str, credentials: Option<&Path>) -> Result<Nimbus, Miss> {
+async fn leader_through(seed: &str, credentials: Option<&Path>) -> Result<Nimbus, LeaderLookupError> {
     let (nimbus, reply) = greet(seed, credentials).await?;
     if reply.leading {
         return Ok(nimbus);
     }
     match greet(&reply.address, credentials).await {
         Ok((nimbus, reply)) if reply.leading => Ok(nimbus),
-        _ => Err(Miss::NoLeader(format!("the leading nimbus, {}, does not answer", reply.address))),
+        _ => Err(LeaderLookupError::NoLeader(format!(
+            "the leading nimbus, {}, does not answer",
+            reply.address
+        ))),
     }
 }
 
@@ -108,9 +117,9 @@ pub async fn find_leader(seeds: &[String], credentials: Option<&Path>) -> Result
         for seed in seeds {
             match leader_through(seed, credentials).await {
                 Ok(nimbus) => return Ok(nimbus),
-                Err(Miss::Unreachable(cause)) => unreachable.push(cause),
-                Err(Miss::Refused(cause)) => bail!(cause),
-                Err(Miss::NoLeader(cause)) => leaderless = Some(cause),
+                Err(LeaderLookupError::Unreachable(cause)) => unreachable.push(cause),
+                Err(LeaderLookupError::Refused(cause)) => bail!(cause),
+                Err(LeaderLookupError::NoLeader(cause)) => leaderless = Some(cause),
             }
         }
         match leaderless {

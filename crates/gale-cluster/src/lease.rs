@@ -13,14 +13,14 @@ use crate::server::Health;
 use crate::store::{ABSENT, Condition, Lease, Revision, Store, StoreError, Write};
 
 /// A daemon's one lease and the key under it.
-pub struct Presence {
+pub struct Registration {
     store: Arc<dyn Store>,
     ttl: Duration,
     /// The lease, and the time at which it was asked for.
     held: Mutex<Option<(Lease, Instant)>>,
 }
 
-impl Presence {
+impl Registration {
     /// A presence that has claimed nothing yet.
     pub fn new(store: Arc<dyn Store>, ttl: Duration) -> Self {
         Self { store, ttl, held: Mutex::new(None) }

@@ -17,16 +17,16 @@ use tokio_stream::Stream;
 use tonic::service::Routes;
 use tonic::{Code, Request, Response, Status, Streaming};
 
-use crate::switchboard::Switchboard;
+use crate::dispatcher::Dispatcher;
 
-pub fn routes(board: &Arc<Switchboard>) -> Routes {
+pub fn routes(board: &Arc<Dispatcher>) -> Routes {
     let calls = DrpcServiceServer::new(Service(Arc::clone(board)));
     let tasks = DrpcInvocationServiceServer::new(Service(Arc::clone(board)));
     Routes::new(calls.max_decoding_message_size(board.message_bytes()))
         .add_service(tasks.max_decoding_message_size(2 * MAX_TEXT_BYTES))
 }
 
-struct Service(Arc<Switchboard>);
+struct Service(Arc<Dispatcher>);
 
 #[tonic::async_trait]
 impl DrpcService for Service {
@@ -83,7 +83,7 @@ impl DrpcInvocationService for Service {
 /// One task's stream, in both directions. Only a report makes room in its window, and none is read while requests
 /// wait to leave, so those are bounded.
 struct Batches {
-    board: Arc<Switchboard>,
+    board: Arc<Dispatcher>,
     session: Session,
     reports: Streaming<DrpcReport>,
     pushed: mpsc::UnboundedReceiver<DrpcRequest>,

@@ -18,14 +18,14 @@ use percent_encoding::percent_decode_str;
 use serde_json::json;
 use tokio_stream::StreamExt;
 
+use crate::dispatcher::Dispatcher;
 use crate::settings::{Callers, Settings};
-use crate::switchboard::Switchboard;
 use crate::{MAX_CONNECTIONS, TRANSFER_TIMEOUT};
 
 const USAGE: &str =
     "use POST /drpc/FUNCTION, or GET /drpc/FUNCTION/ARGS with any slash in ARGS written as %2F";
 
-pub async fn serve(port: Port, board: &Arc<Switchboard>) -> Infallible {
+pub async fn serve(port: Port, board: &Arc<Dispatcher>) -> Infallible {
     let shared = Arc::clone(board);
     let speak = move |connection: Connection| async move {
         let client = Client { board: shared, peer: connection.peer, verified: Mutex::new(None) };
@@ -72,7 +72,7 @@ impl From<DrpcError> for Failure {
 
 /// One connection.
 struct Client {
-    board: Arc<Switchboard>,
+    board: Arc<Dispatcher>,
     peer: Peer,
     /// Its latest token, since checking one takes far longer than a call.
     verified: Mutex<Option<(String, Grant)>>,

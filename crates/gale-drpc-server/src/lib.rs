@@ -1,12 +1,12 @@
 //! The DRPC daemon. Clients call over HTTP, gRPC or Storm's Thrift, and topologies' tasks attach over gRPC. It
 //! runs on one thread, so that a request changes threads only inside its topology.
 
+mod dispatcher;
 mod grpc;
 mod http;
 mod owners;
+mod phases;
 mod settings;
-mod standings;
-mod switchboard;
 mod thrift;
 
 use std::convert::Infallible;
@@ -21,10 +21,10 @@ use gale_drpc::servers::{INVOCATIONS_PORT, invocations_port};
 use gale_model::config::Config;
 use gale_rpc::v1::drpc_service_server::SERVICE_NAME;
 
+use crate::dispatcher::Dispatcher;
 use crate::owners::Owners;
 pub use crate::settings::check_settings;
 use crate::settings::{HTTP_PORT, Settings, THRIFT_PORT, port};
-use crate::switchboard::Switchboard;
 
 /// On each of the Thrift and HTTP ports. It is more than a function's queue and window, so that overload is
 /// answered rather than left in the kernel's queue.
@@ -86,7 +86,7 @@ impl Drpc {
             shown(&self.thrift),
             shown(&self.http)
         );
-        let board = Arc::new(Switchboard::new(self.settings));
+        let board = Arc::new(Dispatcher::new(self.settings));
         self.owners.iter().for_each(|owners| owners.restore(&mut board.exchange.lock()));
         let farewell = async {
             stop.await;
@@ -101,7 +101,7 @@ impl Drpc {
             never = if_any(self.http, |port| http::serve(port, &board)) => match never {},
             never = if_any(self.owners, |owners| owners.keep_saved(&board.exchange)) => match never {},
             never = board.sweep() => match never {},
-            never = standings::follow(&board) => match never {},
+            never = phases::follow(&board) => match never {},
         }
     }
 }

@@ -7,7 +7,7 @@ use std::time::Instant;
 use gale_proto::v1::{DrpcHello, DrpcReport};
 use parking_lot::Mutex;
 
-use super::exchange::{Exchange, Limits, Push, Refusal, SWEEP_INTERVAL, Session, Standing};
+use super::exchange::{Exchange, Limits, Push, Refusal, SWEEP_INTERVAL, Session, TopologyPhase};
 use super::{DrpcError, Function};
 
 /// All tasks count as one topology's, so that a test can start the same one again at once.
@@ -71,11 +71,11 @@ impl LocalDrpc {
     /// There is no nimbus to ask, so a spout that pauses is deactivated, and one that leaves may be restarted.
     pub(super) fn hear(&self, session: Session, report: DrpcReport) {
         let (exchange, now) = (&mut self.0.lock().exchange, Instant::now());
-        let paused = (report.turn == Some(0)).then_some(Standing::Deactivated);
-        let standing = report.leaving.then_some(Standing::Starting).or(paused);
+        let paused = (report.turn == Some(0)).then_some(TopologyPhase::Deactivated);
+        let phase = report.leaving.then_some(TopologyPhase::Starting).or(paused);
         exchange.hear(session, report, now);
-        if let Some(standing) = standing {
-            exchange.learn(TOPOLOGY, standing, now);
+        if let Some(phase) = phase {
+            exchange.learn(TOPOLOGY, phase, now);
         }
     }
 

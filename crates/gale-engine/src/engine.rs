@@ -13,7 +13,7 @@ use gale_proto::v1::{ExecutorMetrics, TapOrder, TappedTuple};
 
 use crate::api::builder::Factory;
 use crate::checkpoint::coordinator;
-use crate::executor::{Station, bolt, never_preempt, panic_error, spout};
+use crate::executor::{TaskEnvironment, bolt, never_preempt, panic_error, spout};
 use crate::flow::mail::SenderId;
 use crate::plan::{ExecutorId, Plan};
 use crate::shared::Shared;
@@ -57,7 +57,7 @@ impl Engine {
             shared: Arc::new(Shared::new(plan, topology.code.clone(), open_failure, Some(open_store))),
         };
         let shared = Arc::clone(&engine.shared);
-        thread::Builder::new().name("flusher".into()).spawn(move || shared.flusher.run(&shared.post))?;
+        thread::Builder::new().name("flusher".into()).spawn(move || shared.flusher.run(&shared.router))?;
         for executor in engine.shared.plan.local_executors() {
             engine.spawn(executor).context("cannot start an executor's thread")?;
         }
@@ -75,22 +75,22 @@ impl Engine {
     }
 
     fn spawn(&self, executor: ExecutorId) -> std::io::Result<()> {
-        let station = Arc::new(Station::new(Arc::clone(&self.shared), executor));
-        let id = &station.component().id;
+        let env = Arc::new(TaskEnvironment::new(Arc::clone(&self.shared), executor));
+        let id = &env.component().id;
         let factory = self.shared.code.factories[id].clone();
-        let name = format!("{}-{}", id.escape_debug(), station.tasks().start);
+        let name = format!("{}-{}", id.escape_debug(), env.tasks().start);
         let run = move || {
             never_preempt();
             let execute = || match &factory {
-                Factory::Spout(make) => spout::run(Arc::clone(&station), &**make),
-                Factory::Bolt(make) => bolt::run(Arc::clone(&station), &**make),
+                Factory::Spout(make) => spout::run(Arc::clone(&env), &**make),
+                Factory::Bolt(make) => bolt::run(Arc::clone(&env), &**make),
             };
             // Tasks' panics are caught nearer to them. This is one in a grouping's factory, or in Gale.
             if let Err(payload) = catch_unwind(AssertUnwindSafe(execute)) {
-                let (id, error) = (&station.component().id, panic_error(&*payload));
-                station.shared.give_up(format!("an executor of `{id}` {error}"));
+                let (id, error) = (&env.component().id, panic_error(&*payload));
+                env.shared.give_up(format!("an executor of `{id}` {error}"));
             }
-            station.mark_ended();
+            env.mark_ended();
         };
         thread::Builder::new().name(name).spawn(run).map(drop)
     }
@@ -147,7 +147,7 @@ impl Engine {
 
     /// Notes a reason why results may be incomplete.
     pub fn record_loss(&self, reason: String) {
-        self.shared.journal.record_loss(reason);
+        self.shared.journal.record_possible_loss(reason);
     }
 
     /// What has happened so far.
@@ -157,13 +157,13 @@ impl Engine {
 
     /// Each executor's totals, and what it is doing.
     pub fn metrics(&self) -> Vec<ExecutorMetrics> {
-        let Shared { plan, post, meters, recovery, .. } = &*self.shared;
+        let Shared { plan, router, meters, recovery, .. } = &*self.shared;
         let read = |executor: ExecutorId| ExecutorMetrics {
             checkpoints: (executor == 0 && plan.is_checkpointed).then(|| recovery.figures.lock().clone()),
             ..meters[executor].read(
                 plan,
                 executor,
-                &post.sender(SenderId { executor, is_handle: false }).activity,
+                &router.sender(SenderId { executor, is_handle: false }).activity,
             )
         };
         plan.local_executors().map(read).collect()

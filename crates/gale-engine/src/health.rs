@@ -37,14 +37,14 @@ pub struct LongCall {
 
 impl Health {
     pub(crate) fn of(shared: &Shared, long: Duration) -> Self {
-        let long_calls = shared.post.senders().filter(|sender| !sender.id.is_handle).filter_map(|sender| {
+        let long_calls = shared.router.senders().filter(|sender| !sender.id.is_handle).filter_map(|sender| {
             let duration = sender.activity.busy_for().filter(|&busy| busy >= long)?;
             let (plan, executor) = (&shared.plan, sender.id.executor);
             let (component, task) =
                 (plan.component_of(executor).id.clone(), plan.executors[executor].tasks.start);
             Some(LongCall { component, task, duration })
         });
-        let Starts { unopened, failures } = &*shared.openings.0.lock();
+        let Starts { unopened, failures } = &*shared.task_starts.0.lock();
         Self {
             unopened_tasks: unopened.len(),
             open_failure: unopened.iter().find_map(|task| failures.get(task)).cloned(),
@@ -56,7 +56,7 @@ impl Health {
 }
 
 /// How the tasks fare with starting.
-pub struct Openings(Mutex<Starts>);
+pub struct TaskStarts(Mutex<Starts>);
 
 struct Starts {
     /// The tasks that have never opened.
@@ -65,7 +65,7 @@ struct Starts {
     failures: BTreeMap<TaskId, String>,
 }
 
-impl Openings {
+impl TaskStarts {
     pub fn new(plan: &Plan) -> Self {
         let tasks = plan.local_executors().flat_map(|executor| plan.executors[executor].tasks.clone());
         Self(Mutex::new(Starts { unopened: tasks.collect(), failures: BTreeMap::new() }))

@@ -131,13 +131,13 @@ impl fmt::Display for Report {
 
 pub(crate) struct Journal {
     /// By component.
-    pages: Vec<Mutex<Page>>,
+    error_logs: Vec<Mutex<ErrorLog>>,
     losses: Mutex<Vec<String>>,
     recovers_alone: bool,
 }
 
 #[derive(Default)]
-struct Page {
+struct ErrorLog {
     errors: VecDeque<RecordedError>,
     window_start: Option<Instant>,
     errors_in_window: u32,
@@ -146,7 +146,7 @@ struct Page {
 impl Journal {
     pub fn new(plan: &Plan) -> Self {
         Self {
-            pages: plan.components.iter().map(|_| Mutex::default()).collect(),
+            error_logs: plan.components.iter().map(|_| Mutex::default()).collect(),
             losses: Mutex::default(),
             recovers_alone: plan.graph.components.iter().all(|it| it.capabilities.recovers_alone)
                 || plan.is_checkpointed && at_least_once_spouts(&plan.graph).is_empty(),
@@ -154,25 +154,25 @@ impl Journal {
     }
 
     pub fn record_error(&self, plan: &Plan, component: usize, task: TaskId, error: &anyhow::Error) {
-        let mut page = self.pages[component].lock();
-        if page.window_start.is_none_or(|start| start.elapsed() >= ERROR_WINDOW) {
-            (page.window_start, page.errors_in_window) = (Some(Instant::now()), 0);
+        let mut log = self.error_logs[component].lock();
+        if log.window_start.is_none_or(|start| start.elapsed() >= ERROR_WINDOW) {
+            (log.window_start, log.errors_in_window) = (Some(Instant::now()), 0);
         }
-        if page.errors_in_window == ERRORS_PER_WINDOW {
+        if log.errors_in_window == ERRORS_PER_WINDOW {
             return;
         }
-        page.errors_in_window += 1;
+        log.errors_in_window += 1;
         let mut message = format!("{error:#}");
         message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));
         tracing::error!(component = plan.components[component].id, task, "{message}");
-        if page.errors.len() == KEPT_ERRORS {
-            page.errors.pop_front();
+        if log.errors.len() == KEPT_ERRORS {
+            log.errors.pop_front();
         }
-        page.errors.push_back(RecordedError { task, time: SystemTime::now(), message });
+        log.errors.push_back(RecordedError { task, time: SystemTime::now(), message });
     }
 
     /// For what the engine sees go wrong, which some topologies make good by themselves.
-    pub fn record_loss(&self, reason: String) {
+    pub fn record_possible_loss(&self, reason: String) {
         if !self.recovers_alone {
             self.record_certain_loss(reason);
         }
@@ -189,12 +189,12 @@ impl Journal {
 
     /// The components that have executors in this worker.
     pub fn report(&self, plan: &Plan, meters: &[Meter], running: Duration) -> Report {
-        let components = (plan.components.iter().zip(&self.pages))
+        let components = (plan.components.iter().zip(&self.error_logs))
             .filter(|(component, _)| component.executors.clone().any(|executor| plan.is_local(executor)))
-            .map(|(component, page)| {
+            .map(|(component, log)| {
                 let mut counts = Counts::default();
                 meters[component.executors.clone()].iter().for_each(|meter| counts += meter.counts());
-                let errors = page.lock().errors.iter().cloned().collect();
+                let errors = log.lock().errors.iter().cloned().collect();
                 ComponentReport { id: component.id.clone(), counts, errors }
             });
         Report { components: components.collect(), losses: self.losses.lock().clone(), running }

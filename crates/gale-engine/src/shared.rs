@@ -11,14 +11,14 @@ use gale_model::launch::Status;
 use parking_lot::{Condvar, Mutex};
 
 use crate::api::builder::Code;
-use crate::checkpoint::generation::Recovery;
+use crate::checkpoint::incarnation::Recovery;
 use crate::checkpoint::messages::Notice;
 use crate::flow::flusher::Flusher;
 use crate::flow::mail::Mail;
 use crate::flow::pool::{Pool, SMALLEST_BUFFER};
-use crate::flow::post::Post;
 use crate::flow::record::Ack;
-use crate::health::Openings;
+use crate::flow::router::MailRouter;
+use crate::health::TaskStarts;
 use crate::journal::Journal;
 use crate::metrics::Meter;
 use crate::metrics::taps::Taps;
@@ -33,14 +33,14 @@ const LARGEST_BUFFER: usize = 128 << 10;
 pub struct Shared {
     pub plan: Arc<Plan>,
     pub code: Code,
-    pub post: Post,
+    pub router: MailRouter,
     pub pool: Pool,
     pub flusher: Flusher,
     pub journal: Journal,
     /// By executor.
     pub meters: Vec<Meter>,
     pub taps: Taps,
-    pub openings: Openings,
+    pub task_starts: TaskStarts,
     /// By executor, the held tuples that are not yet settled.
     pub held: Vec<Arc<AtomicUsize>>,
     pub recovery: Recovery,
@@ -70,13 +70,13 @@ impl Shared {
         let buffer_share = (OPEN_BUFFER_BUDGET / outbound.max(1)).clamp(SMALLEST_BUFFER, LARGEST_BUFFER);
         Self {
             code,
-            post: Post::new(Arc::clone(&plan)),
+            router: MailRouter::new(Arc::clone(&plan)),
             pool: Pool::default(),
             flusher: Flusher::default(),
             journal: Journal::new(&plan),
             meters: (0..plan.executors.len()).map(|executor| Meter::new(&plan, executor)).collect(),
             taps: Taps::new(&plan),
-            openings: Openings::new(&plan),
+            task_starts: TaskStarts::new(&plan),
             held: plan.executors.iter().map(|_| Arc::default()).collect(),
             recovery: Recovery::new(plan.is_checkpointed, open_store),
             open_failure,
@@ -107,7 +107,7 @@ impl Shared {
 
     /// Sends one ack by itself, for callers that have no lane to batch it in.
     pub fn post_ack(&self, ack: Ack) {
-        self.post.send(self.plan.spouts[ack.root.spout()], Mail::Ack(ack));
+        self.router.send(self.plan.spouts[ack.root.spout()], Mail::Ack(ack));
     }
 
     /// Draining is final.
@@ -130,14 +130,14 @@ impl Shared {
 
     pub fn halt(&self) {
         self.halted.store(true, SeqCst);
-        self.recovery.generation().void();
+        self.recovery.incarnation().void();
         self.interrupt_executors();
     }
 
     /// Makes executors look around, even those that wait for credit or are in a long run of tuples.
     pub fn interrupt_executors(&self) {
         self.wake_executors();
-        for sender in self.post.senders() {
+        for sender in self.router.senders() {
             sender.alarm.ring();
             sender.notify();
         }
@@ -154,7 +154,7 @@ impl Shared {
     }
 
     fn wake_executors(&self) {
-        self.plan.local_executors().for_each(|executor| self.post.send(executor, Mail::Wake));
+        self.plan.local_executors().for_each(|executor| self.router.send(executor, Mail::Wake));
         if self.plan.is_checkpointed && self.plan.coordinator() == self.plan.worker {
             _ = self.recovery.notices.send(Notice::Wake);
         }

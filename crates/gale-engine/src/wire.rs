@@ -1,7 +1,7 @@
 //! Mail between workers, as frames on any byte stream.
 //!
 //! A frame is a 32-bit length and that many bytes: a kind (8 bits), the receiving executor (32), the
-//! sending executor or component (32), a lane (32), a generation and two numbers (64 each), and a payload. All
+//! sending executor or component (32), a lane (32), an incarnation and two numbers (64 each), and a payload. All
 //! numbers are little-endian. Everything that arrives is checked here, so executors can trust what they read.
 
 use std::collections::VecDeque;
@@ -19,7 +19,7 @@ use crate::flow::mail::{Batch, Envelope, Mail, Marker, SenderId, Signal};
 use crate::flow::record::{Ack, MAX_RECORD_BYTES, Record, Root};
 use crate::plan::{ExecutorId, Plan};
 use crate::shared::Shared;
-use crate::time::{News, Watermark};
+use crate::time::{PartitionStatus, Watermark};
 
 /// The version of this format and of the records inside it. Workers of one topology run one executable,
 /// so they need only agree.
@@ -33,7 +33,8 @@ const FRAMES_PER_WRITE: usize = 64;
 
 /// Each is sent as its position here.
 const LAST_BARRIERS: [Option<Ending>; 3] = [None, Some(Ending::InputEnded), Some(Ending::Drained)];
-const NEWS: [News; 4] = [News::Live, News::Reading, News::Idle, News::Ended];
+const PARTITION_STATUSES: [PartitionStatus; 4] =
+    [PartitionStatus::Live, PartitionStatus::Reading, PartitionStatus::Idle, PartitionStatus::Ended];
 
 mod kind {
     pub const HEARTBEAT: u8 = 0;
@@ -73,9 +74,9 @@ impl Peer {
 
     /// Call it for each new connection, before sending.
     pub fn connected(&self) {
-        let (plan, post) = (&self.shared.plan, &self.shared.post);
-        for sender in post.senders() {
-            sender.resume(|receiver| plan.executors[receiver].worker == self.worker, post);
+        let (plan, router) = (&self.shared.plan, &self.shared.router);
+        for sender in router.senders() {
+            sender.resume(|receiver| plan.executors[receiver].worker == self.worker, router);
         }
     }
 
@@ -89,25 +90,25 @@ impl Peer {
         }
         // The peer's own spouts hear of it from their end, or are gone.
         for &spout in plan.spouts.iter().filter(|&&spout| plan.executors[spout].worker != self.worker) {
-            self.shared.post.send(spout, Mail::Loss);
+            self.shared.router.send(spout, Mail::Loss);
         }
     }
 
     /// Makes a waiting [`send`](Self::send) return.
     pub fn interrupt(&self) {
-        self.shared.post.outbox(self.worker).post(Envelope { to: 0, mail: Mail::Wake });
+        self.shared.router.outbox(self.worker).post(Envelope { to: 0, mail: Mail::Wake });
     }
 
     /// Writes the mail that is waiting. If none comes within `quiet`, writes a heartbeat.
     pub fn send(&self, outgoing: &mut Outgoing, stream: &mut impl Write, quiet: Duration) -> io::Result<()> {
-        let (outbox, queue) = (self.shared.post.outbox(self.worker), &mut outgoing.0);
+        let (outbox, queue) = (self.shared.router.outbox(self.worker), &mut outgoing.0);
         if queue.is_empty() {
             outbox.wait(Some(Instant::now() + quiet));
         }
         outbox.collect(queue);
         if self.shared.plan.is_checkpointed {
-            // Earlier frames of a void generation may have been lost, so no later one may follow them.
-            let current = self.shared.recovery.generation();
+            // Earlier frames of a void incarnation may have been lost, so no later one may follow them.
+            let current = self.shared.recovery.incarnation();
             let first_live = current.number() + u64::from(current.is_void());
             queue.retain(|envelope| envelope.mail.origin().is_none_or(|(_, number)| number >= first_live));
         }
@@ -139,7 +140,7 @@ impl Peer {
         let size = size.filter(|&size| size <= 2 * MAX_RECORD_BYTES).ok_or_else(|| invalid("length"))?;
         let kind = fields.get_u8();
         let [to, from, lane] = [(); 3].map(|()| fields.get_u32_le() as usize);
-        let [generation, first, second] = [(); 3].map(|()| fields.get_u64_le());
+        let [incarnation, first, second] = [(); 3].map(|()| fields.get_u64_le());
         if size > 0 && !matches!(kind, kind::TUPLES | kind::HANDLE_TUPLES | kind::ACKS | kind::CONTROL) {
             return Err(invalid("length"));
         }
@@ -164,7 +165,7 @@ impl Peer {
                 let sender = SenderId { executor: from, is_handle: kind == kind::HANDLE_TUPLES };
                 Mail::Tuples(Batch {
                     sender,
-                    generation,
+                    incarnation,
                     lane,
                     end: first,
                     limit: second,
@@ -185,9 +186,9 @@ impl Peer {
             kind::DELAY => Mail::Delay { component: from, waited: Duration::from_micros(first) },
             kind::LOSS => Mail::Loss,
             kind::ABANDON => Mail::Abandon,
-            _ => Mail::Signal { from, generation, signal: decode_signal(kind, first, second)? },
+            _ => Mail::Signal { from, incarnation, signal: decode_signal(kind, first, second)? },
         };
-        self.shared.post.send(to, mail);
+        self.shared.router.send(to, mail);
         Ok(())
     }
 
@@ -238,7 +239,7 @@ fn encode<'a>(envelope: &'a Envelope, head: &mut [u8; HEAD_BYTES]) -> &'a [u8] {
     out.put_u32_le((HEAD_BYTES - LENGTH_BYTES + payload.len()) as u32);
     out.put_u8(kind);
     [envelope.to, from, lane].into_iter().for_each(|field| out.put_u32_le(field as u32));
-    out.put_u64_le(envelope.mail.origin().map_or(0, |(_, generation)| generation));
+    out.put_u64_le(envelope.mail.origin().map_or(0, |(_, incarnation)| incarnation));
     numbers.into_iter().for_each(|number| out.put_u64_le(number));
     payload
 }
@@ -249,7 +250,7 @@ fn encode_signal(signal: Signal) -> (u8, [u64; 2]) {
             (kind::BARRIER, [checkpoint, ending.map_or(0, |ending| ending as u64 + 1)])
         }
         Signal::Watermark(Watermark { time, is_idle }) => (kind::WATERMARK, [time as u64, is_idle.into()]),
-        Signal::Partition { id, news } => (kind::PARTITION, [id, news as u64]),
+        Signal::Partition { id, status } => (kind::PARTITION, [id, status as u64]),
     }
 }
 
@@ -259,7 +260,9 @@ fn decode_signal(kind: u8, first: u64, second: u64) -> io::Result<Signal> {
             .get(second as usize)
             .map(|&ending| Signal::Barrier(Barrier { checkpoint: first, ending })),
         kind::WATERMARK => Some(Signal::Watermark(Watermark { time: first as i64, is_idle: second == 1 })),
-        kind::PARTITION => NEWS.get(second as usize).map(|&news| Signal::Partition { id: first, news }),
+        kind::PARTITION => {
+            PARTITION_STATUSES.get(second as usize).map(|&status| Signal::Partition { id: first, status })
+        }
         _ => None,
     };
     signal.ok_or_else(|| invalid("kind"))

@@ -229,7 +229,7 @@ impl NimbusService for Api {
     async fn report_slots(&self, request: Request<SupervisorSlots>) -> Reply<Accepted> {
         self.0.term()?;
         self.0.observed.lock().hear_slots(request.into_inner());
-        self.0.news.notify_one();
+        self.0.observed_changed.notify_one();
         Ok(Response::new(Accepted {}))
     }
 }

@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use gale_cluster::lease::Presence;
+use gale_cluster::lease::Registration;
 use gale_cluster::outage::Outage;
 use gale_cluster::records::{ClusterState, LEADER_KEY};
 use gale_cluster::server::Health;
@@ -14,7 +14,7 @@ use crate::term::Term;
 use crate::{Shared, reconcile};
 
 /// Stands by, leads, and stands by again, for as long as the daemon runs.
-pub async fn run(shared: &Shared, leadership: &Presence, health: Health) -> Infallible {
+pub async fn run(shared: &Shared, leadership: &Registration, health: Health) -> Infallible {
     let mut outage = Outage::default();
     loop {
         match campaign(shared, leadership).await {
@@ -47,7 +47,7 @@ fn may_claim(state: &ClusterState, id: &str) -> bool {
 }
 
 /// Tries for the lead, or waits until the leader changes. On winning, returns the leader key's revision.
-async fn campaign(shared: &Shared, leadership: &Presence) -> Result<Option<Revision>, StoreError> {
+async fn campaign(shared: &Shared, leadership: &Registration) -> Result<Option<Revision>, StoreError> {
     let state = shared.mirror.refresh().await?;
     if !may_claim(&state, &shared.me.id) {
         let leader = state.leader.as_ref().map_or("another one", |leader| &leader.address);
@@ -63,7 +63,7 @@ async fn campaign(shared: &Shared, leadership: &Presence) -> Result<Option<Revis
     Ok(won)
 }
 
-async fn lead(shared: &Shared, leadership: &Presence, fence: Revision) {
+async fn lead(shared: &Shared, leadership: &Registration, fence: Revision) {
     tracing::info!("this nimbus leads");
     let term = Arc::new(Term::new(shared.store.clone(), shared.mirror.clone(), fence));
     shared.term.send_modify(|current| *current = Ok(term.clone()));

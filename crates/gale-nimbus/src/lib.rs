@@ -23,7 +23,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use gale_cluster::client::MAX_MESSAGE_BYTES;
 use gale_cluster::home::Home;
-use gale_cluster::lease::Presence;
+use gale_cluster::lease::Registration;
 use gale_cluster::mirror::Mirror;
 use gale_cluster::package::Library;
 use gale_cluster::records::{About, NimbusRecord, nimbus_key};
@@ -47,8 +47,8 @@ pub struct Nimbus {
     shared: Arc<Shared>,
     listener: Listener,
     follower: Pin<Box<dyn Future<Output = Infallible> + Send>>,
-    leadership: Presence,
-    membership: Presence,
+    leadership: Registration,
+    membership: Registration,
     _home: Home,
 }
 
@@ -67,7 +67,7 @@ struct Shared {
     term: watch::Sender<Result<Arc<Term>, String>>,
     observed: Mutex<Observed>,
     /// Wakes the reconciler when `observed` has changed in a way that may call for action.
-    news: Notify,
+    observed_changed: Notify,
     taps: taps::Taps,
     history_folder: PathBuf,
 }
@@ -108,9 +108,9 @@ impl Nimbus {
             masked_config: gale_model::keys::masked(config),
             taps: taps::Taps::default(),
             history_folder,
-            news: Notify::new(),
+            observed_changed: Notify::new(),
         };
-        let [leadership, membership] = [(); 2].map(|()| Presence::new(store.clone(), settings.lease));
+        let [leadership, membership] = [(); 2].map(|()| Registration::new(store.clone(), settings.lease));
         Ok(Self {
             shared: Arc::new(shared),
             listener,

@@ -46,7 +46,7 @@ pub async fn run(shared: &Shared, term: &Term) -> Infallible {
             }
             (Ok(_), None) => tokio::select! {
                 () = mirror.changed() => {}
-                () = shared.news.notified() => {}
+                () = shared.observed_changed.notified() => {}
                 () = sleep_until(wake_at) => {}
             },
         }

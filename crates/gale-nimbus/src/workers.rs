@@ -14,7 +14,7 @@ use tonic::{Request, Response, Status, Streaming};
 
 use crate::Shared;
 use crate::decide::Now;
-use crate::decide::directive::{Standing, standing};
+use crate::decide::directive::{Membership, membership};
 use crate::decide::observed::StreamId;
 
 type Directives = mpsc::Sender<Result<WorkerDirective, Status>>;
@@ -56,16 +56,16 @@ async fn converse(
         return Err(Status::permission_denied("these credentials are another topology's"));
     }
     let mut mirror = shared.mirror.clone();
-    if matches!(standing(&mirror.state(), &first), Standing::Dismissed) {
+    if matches!(membership(&mirror.state(), &first), Membership::Dismissed) {
         // Its supervisor may have seen the assignment before this nimbus's own watch did.
         mirror.refresh().await.map_err(|error| Status::unavailable(error.to_string()))?;
     }
     let (mut attachment, mut sent, mut taps) = (None, None, shared.taps.subscribe());
     loop {
-        let mut orders = match standing(&mirror.state(), &first) {
-            Standing::Assigned(orders) => orders,
-            Standing::Unknown => return Err(Status::unavailable("the topology's record cannot be read")),
-            Standing::Dismissed => {
+        let mut orders = match membership(&mirror.state(), &first) {
+            Membership::Assigned(orders) => orders,
+            Membership::Unknown => return Err(Status::unavailable("the topology's record cannot be read")),
+            Membership::Dismissed => {
                 let _ = directives.send(Ok(WorkerDirective { dismissed: true, ..Default::default() })).await;
                 return Ok(());
             }
@@ -106,13 +106,13 @@ impl<'a> Attachment<'a> {
         let record = state.topology_by_id(&first.topology_id);
         let spec = record.and_then(|record| record.workers().get(first.worker as usize)).cloned();
         let stream = shared.observed.lock().attach(located(first.clone(), spec.as_ref()));
-        shared.news.notify_one();
+        shared.observed_changed.notify_one();
         Self { shared, stream, spec }
     }
 
     fn hear(&self, report: WorkerReport) {
         if self.shared.observed.lock().hear(&self.stream, located(report, self.spec.as_ref())) {
-            self.shared.news.notify_one();
+            self.shared.observed_changed.notify_one();
         }
     }
 }
@@ -130,6 +130,6 @@ fn located(mut report: WorkerReport, spec: Option<&WorkerSpec>) -> WorkerReport 
 impl Drop for Attachment<'_> {
     fn drop(&mut self) {
         self.shared.observed.lock().detach(&self.stream);
-        self.shared.news.notify_one();
+        self.shared.observed_changed.notify_one();
     }
 }

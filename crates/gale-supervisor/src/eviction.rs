@@ -52,9 +52,9 @@ fn running_workers(local_dir: &Path) -> Result<Vec<(Evicted, Process)>> {
         }
         for port in ports_in(&slots) {
             let workspace = Workspace::new(&slots, port, home.join("tmp"));
-            let Some(tenant) = workspace.tenant()? else { continue };
-            if let Some(process) = Process::adopt(&tenant.process) {
-                let topology_id = tenant.job.record.id.clone();
+            let Some(slot_record) = workspace.slot_record()? else { continue };
+            if let Some(process) = Process::adopt(&slot_record.process) {
+                let topology_id = slot_record.job.record.id.clone();
                 workers.push((Evicted { port, topology_id, pid: process.pid() }, process));
             }
         }

@@ -3,7 +3,6 @@
 //! Each slot is a task that drives a pure state machine. Workers do not depend on their supervisor: they run
 //! on when it stops, and the next one adopts them.
 
-mod checkup;
 mod eviction;
 pub mod health;
 mod job;
@@ -12,6 +11,7 @@ mod machine;
 mod process;
 mod slot;
 mod status;
+mod watchdog;
 mod worker;
 mod workspace;
 
@@ -23,7 +23,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 use gale_cluster::home::Home;
-use gale_cluster::lease::Presence;
+use gale_cluster::lease::Registration;
 use gale_cluster::mirror::Mirror;
 use gale_cluster::package::{Library, this_platform};
 use gale_cluster::records::{About, SupervisorRecord, supervisor_key};
@@ -62,7 +62,7 @@ pub struct Supervisor {
     shared: Arc<Shared>,
     listener: Listener,
     follower: Pin<Box<dyn Future<Output = Infallible> + Send>>,
-    presence: Presence,
+    registration: Registration,
     workspaces: Vec<Workspace>,
 }
 
@@ -97,7 +97,7 @@ impl Supervisor {
             workspace::ports_in(&slots).chain(settings.slots.iter().copied()).collect();
         let workspaces = ports.into_iter().map(|port| Workspace::new(&slots, port, home.scratch())).collect();
         let (mirror, follower) = Mirror::new(store.clone());
-        let presence = Presence::new(store, daemon.lease);
+        let registration = Registration::new(store, daemon.lease);
         let shared = Shared {
             library: Library::new(&home, daemon.credentials.clone())?,
             logs: Logs::new(&settings.artifacts_dir, home.id(), settings.logs)?,
@@ -108,7 +108,13 @@ impl Supervisor {
             slots: watch::Sender::default(),
             closing: watch::Sender::new(false),
         };
-        Ok(Self { shared: Arc::new(shared), listener, follower: Box::pin(follower), presence, workspaces })
+        Ok(Self {
+            shared: Arc::new(shared),
+            listener,
+            follower: Box::pin(follower),
+            registration,
+            workspaces,
+        })
     }
 
     /// Serves until `stop`.
@@ -136,13 +142,13 @@ impl Supervisor {
             failed = self.listener.serve(routes) => failed,
             Some(Err(panic)) = slots.join_next() => Err(panic.into()),
             never = self.follower => match never {},
-            never = self.presence.maintain(&shared.mirror, &key, record.encode(), Some(health)) => match never {},
+            never = self.registration.maintain(&shared.mirror, &key, record.encode(), Some(health)) => match never {},
             never = status::report(shared) => match never {},
             never = sweep_packages(shared) => match never {},
             never = clean_logs(shared) => match never {},
             () = stop => Ok(()),
         };
-        self.presence.withdraw().await;
+        self.registration.withdraw().await;
         if on_stop == OnStop::StopWorkers {
             shared.closing.send_replace(true);
             slots.join_all().await;

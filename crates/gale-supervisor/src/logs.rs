@@ -124,12 +124,12 @@ impl WorkerLog {
         let start = if self.start <= length { self.start } else { 0 };
         file.seek(SeekFrom::Start(start.max(length.saturating_sub(TAIL_BYTES))))?;
         file.take(TAIL_BYTES).read_to_end(&mut bytes)?;
-        Ok(last_words(&String::from_utf8_lossy(&bytes)))
+        Ok(last_lines(&String::from_utf8_lossy(&bytes)))
     }
 }
 
 /// The last lines, without the frames of a backtrace, which would push its message out.
-fn last_words(text: &str) -> String {
+fn last_lines(text: &str) -> String {
     let mut in_backtrace = false;
     let lines = text.lines().filter(|line| {
         in_backtrace =
@@ -156,7 +156,7 @@ mod tests {
         let frames = "   0: frame\n             at file.rs:1\n".repeat(9);
         let log =
             format!("panicked:\nno cheese\nstack backtrace:\n{frames}note: run with `RUST_BACKTRACE=full`\n");
-        assert_eq!(last_words(&log), "panicked:\nno cheese");
+        assert_eq!(last_lines(&log), "panicked:\nno cheese");
     }
 
     #[test]

@@ -13,7 +13,7 @@ use crate::job::{Job, Wanted};
 use crate::machine::{Action, Failure, Machine};
 use crate::process::Process;
 use crate::worker::Worker;
-use crate::workspace::{Tenant, Workspace};
+use crate::workspace::{SlotRecord, Workspace};
 
 /// How long the restart of a worker that exited by itself waits for the latest records.
 const REFRESH_PATIENCE: Duration = Duration::from_millis(500);
@@ -33,11 +33,11 @@ impl Slot {
     /// The slot as an earlier supervisor left it, with its worker if that still runs.
     pub fn recover(shared: Arc<Shared>, workspace: Workspace) -> Self {
         let (port, mut machine) = (workspace.port, Machine::new(shared.settings.shutdown_grace));
-        let tenant = workspace.tenant().unwrap_or_else(|error| {
+        let slot_record = workspace.slot_record().unwrap_or_else(|error| {
             tracing::warn!(port, "{error:#}");
             None
         });
-        let worker = tenant.and_then(|Tenant { job, starts, process: fingerprint }| {
+        let worker = slot_record.and_then(|SlotRecord { job, starts, process: fingerprint }| {
             let log = shared.logs.of_worker(&job.record.id, port);
             let settings = WorkerSettings::read(&job.record.release.topology.config).ok()?;
             let process = Process::adopt(&fingerprint);

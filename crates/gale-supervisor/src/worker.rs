@@ -16,19 +16,19 @@ use tokio::process::Command;
 use tokio::time::{Instant, Interval, MissedTickBehavior, interval_at};
 
 use crate::Shared;
-use crate::checkup::{self, Checkup};
 use crate::job::Job;
 use crate::logs::WorkerLog;
 use crate::machine::Failure;
 use crate::process::Process;
-use crate::workspace::{Tenant, Workspace};
+use crate::watchdog::{self, Watchdog};
+use crate::workspace::{SlotRecord, Workspace};
 
 const TUNABLES: &str = "GLIBC_TUNABLES";
 
 pub struct Worker {
     pub process: Process,
     log: WorkerLog,
-    checkup: Checkup,
+    watchdog: Watchdog,
     checks: Interval,
     /// Why the supervisor has killed it.
     verdict: Option<String>,
@@ -38,9 +38,9 @@ pub struct Worker {
 
 impl Worker {
     pub fn new(process: Process, log: WorkerLog, settings: WorkerSettings) -> Self {
-        let mut checks = interval_at(Instant::now() + checkup::PERIOD, checkup::PERIOD);
+        let mut checks = interval_at(Instant::now() + watchdog::PERIOD, watchdog::PERIOD);
         checks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        Self { process, log, checkup: Checkup::new(settings), checks, verdict: None, issued_from: None }
+        Self { process, log, watchdog: Watchdog::new(settings), checks, verdict: None, issued_from: None }
     }
 
     /// Starts the process that follows `earlier_starts` others for this job, in a workspace that is unpacked.
@@ -97,10 +97,13 @@ impl Worker {
             .stderr(output);
         let process =
             Process::spawn(&mut command).with_context(|| format!("cannot run {}", program.display()))?;
-        let tenant =
-            Tenant { job: job.clone(), starts: earlier_starts + 1, process: process.fingerprint().clone() };
+        let slot_record = SlotRecord {
+            job: job.clone(),
+            starts: earlier_starts + 1,
+            process: process.fingerprint().clone(),
+        };
         // A worker that is not on record could never be adopted.
-        workspace.set_tenant(&tenant).inspect_err(|_| process.kill())?;
+        workspace.set_slot_record(&slot_record).inspect_err(|_| process.kill())?;
         Ok(Self::new(process, log, settings))
     }
 
@@ -115,7 +118,7 @@ impl Worker {
     /// Kills the worker if it is frozen or too large, and keeps its log within bounds.
     pub async fn check(&mut self, workspace: &Workspace) {
         if let Some(verdict) =
-            self.checkup.verdict(workspace.heartbeat(), || self.process.resident_bytes() >> 20)
+            self.watchdog.verdict(workspace.heartbeat(), || self.process.resident_bytes() >> 20)
         {
             self.verdict.get_or_insert(verdict);
             self.process.kill();

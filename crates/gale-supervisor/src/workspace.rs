@@ -20,13 +20,13 @@ use crate::process::Fingerprint;
 
 /// Who holds a slot.
 #[derive(Serialize, Deserialize)]
-pub struct Tenant {
+pub struct SlotRecord {
     pub job: Job,
     pub starts: u32,
     pub process: Fingerprint,
 }
 
-impl Versioned for Tenant {
+impl Versioned for SlotRecord {
     const KIND: &'static str = "gale-slot";
     const VERSION: u32 = 1;
 }
@@ -53,12 +53,12 @@ impl Workspace {
         self.folder.join("package")
     }
 
-    pub fn tenant(&self) -> Result<Option<Tenant>> {
+    pub fn slot_record(&self) -> Result<Option<SlotRecord>> {
         read_document(&self.folder.join("tenant"))
     }
 
-    pub fn set_tenant(&self, tenant: &Tenant) -> Result<()> {
-        write_document(&self.folder.join("tenant"), tenant).map(drop)
+    pub fn set_slot_record(&self, slot_record: &SlotRecord) -> Result<()> {
+        write_document(&self.folder.join("tenant"), slot_record).map(drop)
     }
 
     /// Writes the launch file, and returns its path.

@@ -37,12 +37,12 @@ pub struct SpoutLag {
 }
 
 /// The brokers' answer and its time, once there is one.
-type Inquiry = watch::Receiver<Option<(Result<Lag, String>, Instant)>>;
+type LagQuery = watch::Receiver<Option<(Result<Lag, String>, Instant)>>;
 
 pub struct Lags {
     /// `None` if lag is turned off.
     reader: Option<LagReader>,
-    inquiries: Mutex<HashMap<String, Inquiry>>,
+    inquiries: Mutex<HashMap<String, LagQuery>>,
     clients: Arc<Semaphore>,
 }
 
@@ -74,24 +74,24 @@ impl Lags {
     }
 
     async fn ask(&self, reader: &LagReader, source: Value) -> Result<Lag, String> {
-        let mut inquiry = {
+        let mut query = {
             let mut inquiries = self.inquiries.lock();
-            inquiries.retain(|_, inquiry| {
-                let is_under_way = inquiry.has_changed().is_ok();
-                inquiry.borrow().as_ref().map_or(is_under_way, |(_, time)| time.elapsed() < FRESH)
+            inquiries.retain(|_, query| {
+                let is_under_way = query.has_changed().is_ok();
+                query.borrow().as_ref().map_or(is_under_way, |(_, time)| time.elapsed() < FRESH)
             });
             inquiries
                 .entry(source.to_string())
                 .or_insert_with(|| self.inquire(reader.clone(), source))
                 .clone()
         };
-        let answer = tokio::time::timeout(PATIENCE, inquiry.wait_for(Option::is_some)).await;
+        let answer = tokio::time::timeout(PATIENCE, query.wait_for(Option::is_some)).await;
         let answer = answer.ok().and_then(|answer| answer.ok()?.clone());
         answer.map_or_else(|| Err(format!("the brokers have not answered in {PATIENCE:?}")), |(lag, _)| lag)
     }
 
-    fn inquire(&self, reader: LagReader, source: Value) -> Inquiry {
-        let ((answer, inquiry), clients) = (watch::channel(None), self.clients.clone());
+    fn inquire(&self, reader: LagReader, source: Value) -> LagQuery {
+        let ((answer, query), clients) = (watch::channel(None), self.clients.clone());
         tokio::spawn(async move {
             let turn = clients.acquire_owned().await;
             // Not one of the runtime's threads, which a stopping daemon would wait for.
@@ -101,6 +101,6 @@ impl Lags {
                 drop(turn);
             });
         });
-        inquiry
+        query
     }
 }

@@ -11,7 +11,7 @@ pub const TOO_LONG: Duration = Duration::from_secs(10);
 
 /// How far the tasks are with opening. A trial of new code waits for it.
 #[derive(Clone, Default, PartialEq)]
-pub struct Opening {
+pub struct OpenProgress {
     /// Tasks that are due to open and have not.
     pub unopened_tasks: usize,
     pub failure: Option<String>,

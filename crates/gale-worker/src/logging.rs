@@ -27,9 +27,9 @@ pub fn start_logging() {
 
 /// The levels that nimbus has ordered. They run out on this worker's clock, so nimbus need not be up for that.
 #[derive(Default)]
-pub struct Levels(Vec<Ordered>);
+pub struct Levels(Vec<LevelOverride>);
 
-struct Ordered {
+struct LevelOverride {
     logger: String,
     level: LevelFilter,
     until: Option<Instant>,
@@ -38,7 +38,7 @@ struct Ordered {
 impl Levels {
     pub fn follow(&mut self, orders: &[LogLevel]) {
         let before = targets(&self.0);
-        self.0 = Vec::from_iter(orders.iter().map(|LogLevel { logger, level, timeout_ms }| Ordered {
+        self.0 = Vec::from_iter(orders.iter().map(|LogLevel { logger, level, timeout_ms }| LevelOverride {
             logger: logger.replace('.', "::"),
             level: match level.as_str() {
                 "ALL" => LevelFilter::TRACE,
@@ -54,11 +54,11 @@ impl Levels {
 
     /// Waits until a level runs out, and resets it.
     pub async fn expire_next(&mut self) {
-        let Some(next) = self.0.iter().filter_map(|ordered| ordered.until).min() else {
+        let Some(next) = self.0.iter().filter_map(|entry| entry.until).min() else {
             return std::future::pending().await;
         };
         tokio::time::sleep_until(next.into()).await;
-        self.0.retain(|ordered| ordered.until.is_none_or(|until| until > next));
+        self.0.retain(|entry| entry.until.is_none_or(|until| until > next));
         self.apply();
     }
 
@@ -69,13 +69,12 @@ impl Levels {
             );
         };
         _ = filter.reload(targets(&self.0));
-        let levels =
-            Vec::from_iter(self.0.iter().map(|ordered| format!("{}={}", ordered.logger, ordered.level)));
+        let levels = Vec::from_iter(self.0.iter().map(|entry| format!("{}={}", entry.logger, entry.level)));
         tracing::info!("the log levels are now [{}]", levels.join(", "));
     }
 }
 
-fn targets(orders: &[Ordered]) -> Targets {
+fn targets(orders: &[LevelOverride]) -> Targets {
     let root =
         orders.iter().find(|order| order.logger == ROOT).map_or(LevelFilter::INFO, |order| order.level);
     let transport = TRANSPORT.map(|library| (library, root.min(LevelFilter::INFO)));

@@ -13,7 +13,7 @@ use gale_rpc::v1::worker_service_client::WorkerServiceClient;
 use tokio::sync::{mpsc, watch};
 use tokio_stream::wrappers::ReceiverStream;
 
-use crate::health::{self, Opening, TOO_LONG};
+use crate::health::{self, OpenProgress, TOO_LONG};
 use crate::node::Node;
 
 const REPORT_INTERVAL: Duration = Duration::from_secs(1);
@@ -34,7 +34,7 @@ pub async fn stay_attached(
         node,
         phases,
         directives,
-        reported: Opening::default(),
+        reported: OpenProgress::default(),
         was_answered: true,
         started: SystemTime::now(),
         taps: Vec::new(),
@@ -73,9 +73,9 @@ async fn try_seeds_in_turn(mut stream: Stream<'_>) -> Infallible {
 }
 
 /// Returns once tasks have opened or failed to, so that a command need not wait for the next report.
-async fn change_from(reported: &Opening, node: &Node) {
+async fn change_from(reported: &OpenProgress, node: &Node) {
     let mut polls = OPENING_POLLS;
-    while node.opening() == *reported {
+    while node.open_progress() == *reported {
         if reported.unopened_tasks == 0 {
             return std::future::pending().await;
         }
@@ -88,7 +88,7 @@ struct Stream<'a> {
     node: &'a Node,
     phases: watch::Receiver<WorkerPhase>,
     directives: mpsc::Sender<WorkerDirective>,
-    reported: Opening,
+    reported: OpenProgress,
     was_answered: bool,
     started: SystemTime,
     taps: Vec<TapOrder>,
@@ -132,7 +132,7 @@ impl Stream<'_> {
     fn report(&mut self) -> WorkerReport {
         let (launch, phase) = (self.launch, *self.phases.borrow_and_update());
         let (engine, unreachable) = (self.node.engine(), self.node.unreachable_peers());
-        self.reported = self.node.opening();
+        self.reported = self.node.open_progress();
         let report = engine.report();
         let counts = report.components.iter().map(|component| ComponentCounts {
             component: component.id.clone(),

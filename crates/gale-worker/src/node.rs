@@ -9,7 +9,7 @@ use gale_engine::{Engine, Placement};
 use gale_model::launch::Status;
 use parking_lot::Mutex;
 
-use crate::health::{Opening, TOO_LONG};
+use crate::health::{OpenProgress, TOO_LONG};
 use crate::transport::{Event, Network, PeerAddress, Transport, Unreachable};
 
 /// One worker: an engine and its connections. Dropping it cuts its connections and then halts its engine.
@@ -51,12 +51,12 @@ impl Node {
     }
 
     /// An inactive topology opens no task, so none is due. One that waits for its peers has them all to open.
-    pub(crate) fn opening(&self) -> Opening {
+    pub(crate) fn open_progress(&self) -> OpenProgress {
         if self.core.start.lock().wanted == Status::Inactive {
-            return Opening::default();
+            return OpenProgress::default();
         }
         let health = self.core.engine.health(TOO_LONG);
-        Opening { unopened_tasks: health.unopened_tasks, failure: health.open_failure }
+        OpenProgress { unopened_tasks: health.unopened_tasks, failure: health.open_failure }
     }
 
     pub(crate) fn unreachable_peers(&self) -> Vec<Unreachable> {

@@ -80,13 +80,13 @@ impl Verb {
     fn run_blocking(self, settings: &Settings) -> Result<()> {
         let config = with_store(&settings.all)?;
         let store = state::open(&config, &std::env::current_dir()?)?;
-        let mut place = Place { store, shown: shown(&config), settings };
+        let mut opened = OpenedStore { store, shown: shown(&config), settings };
         match self {
-            Self::List { json } => listing::list(&mut *place.store, &place.shown, json),
-            Self::Show { name, json } => place.latest(&name).map(|record| listing::show(&record, json)),
-            Self::Save { name, file, replace } => place.save(&name, &file, replace),
-            Self::Restore { name, file, replace, guard } => place.restore(&name, &file, replace, &guard),
-            Self::Discard { name, guard } => place.discard(&name, &guard),
+            Self::List { json } => listing::list(&mut *opened.store, &opened.shown, json),
+            Self::Show { name, json } => opened.latest(&name).map(|record| listing::show(&record, json)),
+            Self::Save { name, file, replace } => opened.save(&name, &file, replace),
+            Self::Restore { name, file, replace, guard } => opened.restore(&name, &file, replace, &guard),
+            Self::Discard { name, guard } => opened.discard(&name, &guard),
         }
     }
 }
@@ -114,13 +114,13 @@ fn shown(config: &Config) -> String {
     }
 }
 
-struct Place<'a> {
+struct OpenedStore<'a> {
     store: Box<dyn StateStore>,
     shown: String,
     settings: &'a Settings,
 }
 
-impl Place<'_> {
+impl OpenedStore<'_> {
     fn absent(&self, name: &str) -> String {
         format!("{name} has no checkpoint in {}; see `gale state list`, and check {STATE_STORE}", self.shown)
     }

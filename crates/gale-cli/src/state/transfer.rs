@@ -177,12 +177,12 @@ mod tests {
             );
         }
         let whole = fs::read(&path)?;
-        for place in 0..whole.len() {
+        for opened in 0..whole.len() {
             let mut changed = whole.clone();
-            changed[place] ^= 1 << (place % 8);
-            for damaged in [&whole[..place], &changed, &[&whole[..], &whole[place..]].concat()] {
+            changed[opened] ^= 1 << (opened % 8);
+            for damaged in [&whole[..opened], &changed, &[&whole[..], &whole[opened..]].concat()] {
                 fs::write(&path, damaged)?;
-                assert!(SavedFile::open(&path).is_err(), "at byte {place}");
+                assert!(SavedFile::open(&path).is_err(), "at byte {opened}");
             }
         }
         Ok(())

@@ -37,7 +37,7 @@ fn walk(mut package: impl Read, destination: Option<&Path>) -> Result<Manifest, 
     check_version(&mut package)?;
     let allowance = Cell::new(HEADER_ALLOWANCE);
     let decoder = zstd::Decoder::new(package).map_err(damaged)?;
-    let mut archive = Archive::new(Rationed { inner: decoder, allowance: &allowance });
+    let mut archive = Archive::new(LimitedReader { inner: decoder, allowance: &allowance });
     let (mut tally, mut paths) = (Tally::default(), Paths::default());
     let mut manifest: Option<Manifest> = None;
     for entry in archive.entries().map_err(damaged)? {
@@ -180,12 +180,12 @@ impl Paths {
 }
 
 /// A reader that fails once it has given what it was allowed.
-struct Rationed<'a, R> {
+struct LimitedReader<'a, R> {
     inner: R,
     allowance: &'a Cell<u64>,
 }
 
-impl<R: Read> Read for Rationed<'_, R> {
+impl<R: Read> Read for LimitedReader<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.inner.read(buffer)?;
         let left = self.allowance.get().checked_sub(length as u64);

@@ -16,8 +16,8 @@ use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWr
 use tokio::time::timeout;
 
 use self::wire::Fault;
+use crate::dispatcher::Dispatcher;
 use crate::settings::{Callers, Settings};
-use crate::switchboard::Switchboard;
 use crate::{MAX_CONNECTIONS, TRANSFER_TIMEOUT};
 
 /// What is kept of a frame that is refused, so that the reply can name its call.
@@ -26,7 +26,7 @@ const HEADER_BYTES: usize = 256;
 const STRANGER_TIMEOUT: Duration = Duration::from_secs(5);
 const TLS_ONLY: &str = "this port needs TLS and a certificate of the cluster; see gale.drpc.callers";
 
-pub async fn serve(port: Port, board: &Arc<Switchboard>) -> Infallible {
+pub async fn serve(port: Port, board: &Arc<Dispatcher>) -> Infallible {
     let shared = Arc::clone(board);
     port.serve(MAX_CONNECTIONS, || tls(&board.settings), move |connection| speak(connection, shared)).await
 }
@@ -41,7 +41,7 @@ fn tls(settings: &Settings) -> Result<Option<ServerConfig>> {
     }
 }
 
-async fn speak(Connection { stream, peer, role }: Connection, board: Arc<Switchboard>) -> Result<()> {
+async fn speak(Connection { stream, peer, role }: Connection, board: Arc<Dispatcher>) -> Result<()> {
     let admission = match (peer, board.settings.callers) {
         (Peer::OwnUser, _) | (_, Callers::Anyone) => Ok(()),
         (Peer::OtherUser, _) => Err(OWN_USER_ONLY),
@@ -61,7 +61,7 @@ async fn speak(Connection { stream, peer, role }: Connection, board: Arc<Switchb
 /// Serves one call. An error ends the connection.
 async fn answer(
     stream: &mut (impl AsyncBufRead + AsyncWrite + Unpin),
-    board: &Switchboard,
+    board: &Dispatcher,
     admission: Result<(), &'static str>,
 ) -> Result<()> {
     let length = timeout(TRANSFER_TIMEOUT, stream.read_u32()).await??;

@@ -12,7 +12,7 @@ const GIVEN_UP: Duration = Duration::from_secs(60);
 
 /// What nimbus says of a topology.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum TopologyPhase {
     /// It is active, and all its workers are up.
     Running,
     /// It is rebalancing or lacks a worker, so its spouts should come back.
@@ -42,25 +42,25 @@ pub(super) struct Absence {
     until: Instant,
     /// When another topology may take the function, if ever.
     free_at: Option<Instant>,
-    standing: Option<Standing>,
+    phase: Option<TopologyPhase>,
 }
 
 impl Absence {
     /// Without word from nimbus, the owner keeps the function for as long as requests wait.
     pub fn until(until: Instant) -> Self {
-        Self { until, free_at: Some(until), standing: None }
+        Self { until, free_at: Some(until), phase: None }
     }
 
-    pub fn learn(&mut self, standing: Standing, now: Instant, wait: Duration) {
-        match self.standing.replace(standing) {
-            Some(known) if known == standing => return,
-            Some(Standing::Deactivated) => self.until = now + wait,
+    pub fn learn(&mut self, phase: TopologyPhase, now: Instant, wait: Duration) {
+        match self.phase.replace(phase) {
+            Some(known) if known == phase => return,
+            Some(TopologyPhase::Deactivated) => self.until = now + wait,
             _ => {}
         }
-        self.free_at = match standing {
-            Standing::Running => Some(now + GIVEN_UP),
-            Standing::Starting | Standing::Deactivated => None,
-            Standing::Gone => Some(now),
+        self.free_at = match phase {
+            TopologyPhase::Running => Some(now + GIVEN_UP),
+            TopologyPhase::Starting | TopologyPhase::Deactivated => None,
+            TopologyPhase::Gone => Some(now),
         };
     }
 }
@@ -68,10 +68,10 @@ impl Absence {
 impl Function {
     /// Why a request should not wait.
     pub fn refusal(&self, name: &str, now: Instant) -> Option<DrpcError> {
-        let Absence { until, standing, .. } = self.absence?;
-        match standing {
-            Some(Standing::Deactivated) => Some(DrpcError::Deactivated),
-            Some(Standing::Gone) => Some(DrpcError::Killed),
+        let Absence { until, phase, .. } = self.absence?;
+        match phase {
+            Some(TopologyPhase::Deactivated) => Some(DrpcError::Deactivated),
+            Some(TopologyPhase::Gone) => Some(DrpcError::Killed),
             _ if now < until => None,
             _ if self.owner.is_none() => Some(DrpcError::UnknownFunction(name.to_owned())),
             _ => Some(DrpcError::NoWorker),
@@ -85,7 +85,7 @@ impl Function {
 
     /// Whether nothing is left to remember. An owner is kept until nimbus has had its say.
     pub fn is_forgotten(&self, now: Instant) -> bool {
-        let is_heard_of = self.absence.is_some_and(|absence| absence.standing.is_some());
+        let is_heard_of = self.absence.is_some_and(|absence| absence.phase.is_some());
         self.is_free(now) && self.weight == 0 && (self.owner.is_none() || is_heard_of)
     }
 }

@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub use self::function::Standing;
+pub use self::function::TopologyPhase;
 use self::function::{Absence, Function};
 use self::tasks::Task;
 pub use self::tasks::{Push, Refusal, Session};
@@ -62,11 +62,11 @@ struct Request {
     args: String,
     deadline: Instant,
     reply: Reply,
-    holder: Option<Holder>,
+    assignee: Option<Assignee>,
 }
 
 /// The spout that was handed a request.
-struct Holder {
+struct Assignee {
     session: Session,
     topology: Arc<str>,
 }
@@ -145,7 +145,7 @@ impl Exchange {
         }
         let deadline = now + self.limits.timeout;
         self.requests
-            .insert(id, Request { function: Arc::clone(&name), args, deadline, reply, holder: None });
+            .insert(id, Request { function: Arc::clone(&name), args, deadline, reply, assignee: None });
         self.next_id += 1;
         self.weight += weight;
         self.hand_out(&name);
@@ -180,11 +180,11 @@ impl Exchange {
     }
 
     /// Takes in why a topology is absent.
-    pub fn learn(&mut self, topology: &str, standing: Standing, now: Instant) {
+    pub fn learn(&mut self, topology: &str, phase: TopologyPhase, now: Instant) {
         let owned =
             self.functions.values_mut().filter(|function| function.owner.as_deref() == Some(topology));
         for absence in owned.filter_map(|function| function.absence.as_mut()) {
-            absence.learn(standing, now, self.limits.wait);
+            absence.learn(phase, now, self.limits.wait);
         }
         self.sweep(now);
     }
@@ -204,13 +204,13 @@ impl Exchange {
     }
 
     fn remove(&mut self, id: u64) -> Option<Reply> {
-        let Request { function, args, reply, holder, .. } = self.requests.remove(&id)?;
+        let Request { function, args, reply, assignee, .. } = self.requests.remove(&id)?;
         self.weight -= weight(&args);
         if let Some(function) = self.functions.get_mut(&function) {
             function.weight -= weight(&args);
             function.waiting.remove(&id);
         }
-        if let Some(task) = holder.and_then(|holder| self.tasks.get_mut(&holder.session)) {
+        if let Some(task) = assignee.and_then(|assignee| self.tasks.get_mut(&assignee.session)) {
             task.open -= 1;
         }
         Some(reply)

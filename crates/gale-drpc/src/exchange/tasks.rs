@@ -7,7 +7,7 @@ use std::time::Instant;
 use gale_proto::v1::{DrpcAnswer, DrpcHello, DrpcOutcome, DrpcReport, DrpcRequest};
 
 use super::function::Absence;
-use super::{Exchange, Holder, weight};
+use super::{Assignee, Exchange, weight};
 use crate::{DrpcError, MAX_NAME_BYTES};
 
 const MAX_WINDOW: usize = 4 << 20;
@@ -120,7 +120,7 @@ impl Exchange {
             };
             function.waiting.pop_first();
             if let Some((task, request)) = self.tasks.get_mut(&session).zip(self.requests.get_mut(&id)) {
-                request.holder = Some(Holder { session, topology: Arc::clone(&task.topology) });
+                request.assignee = Some(Assignee { session, topology: Arc::clone(&task.topology) });
                 task.open += 1;
                 task.untaken.push_back((id, weight(&request.args)));
                 task.untaken_weight += weight(&request.args);
@@ -130,8 +130,8 @@ impl Exchange {
     }
 
     fn answer(&mut self, topology: &Arc<str>, answer: DrpcAnswer) {
-        let holder = self.requests.get(&answer.id).and_then(|request| request.holder.as_ref());
-        if holder.is_some_and(|holder| holder.topology == *topology) {
+        let assignee = self.requests.get(&answer.id).and_then(|request| request.assignee.as_ref());
+        if assignee.is_some_and(|assignee| assignee.topology == *topology) {
             let outcome = match answer.outcome() {
                 DrpcOutcome::Result => Ok(answer.result),
                 DrpcOutcome::Failed | DrpcOutcome::Unspecified => Err(DrpcError::Failed),
@@ -149,7 +149,7 @@ impl Exchange {
         (task.turn, task.untaken_weight) = (turn, 0);
         for (id, _) in task.untaken.drain(..) {
             if let Some(request) = self.requests.get_mut(&id) {
-                request.holder = None;
+                request.assignee = None;
                 task.open -= 1;
                 function.waiting.insert(id);
             }
@@ -177,8 +177,8 @@ impl Exchange {
     }
 
     fn lose_requests_of(&mut self, topology: &Arc<str>) {
-        let is_held = |holder: &Holder| holder.topology == *topology;
-        let held = self.requests.iter().filter(|(_, request)| request.holder.as_ref().is_some_and(is_held));
+        let is_held = |assignee: &Assignee| assignee.topology == *topology;
+        let held = self.requests.iter().filter(|(_, request)| request.assignee.as_ref().is_some_and(is_held));
         for id in Vec::from_iter(held.map(|(&id, _)| id)) {
             self.finish(id, Err(DrpcError::Lost));
         }

@@ -68,11 +68,11 @@ fn another_topology_can_neither_take_a_function_nor_answer_for_it() {
 
     bench.exchange.detach(spout, bench.now);
     assert_eq!(bench.attach("b", "f").unwrap_err(), Refusal::Taken("a".into()));
-    bench.exchange.learn("a", Standing::Starting, bench.now);
+    bench.exchange.learn("a", TopologyPhase::Starting, bench.now);
     bench.pass(1000);
-    bench.exchange.learn("a", Standing::Running, bench.now);
+    bench.exchange.learn("a", TopologyPhase::Running, bench.now);
     assert!(bench.attach("b", "f").is_err());
-    bench.exchange.learn("a", Standing::Gone, bench.now);
+    bench.exchange.learn("a", TopologyPhase::Gone, bench.now);
     assert!(bench.attach("b", "f").is_ok());
 }
 
@@ -82,7 +82,7 @@ fn an_owner_outlasts_a_restart_but_not_the_loss_of_its_spout() {
     bench.exchange.restore("f", "a", bench.now);
     for _ in 0..60 {
         assert!(bench.attach("b", "f").is_err());
-        bench.exchange.learn("a", Standing::Running, bench.now);
+        bench.exchange.learn("a", TopologyPhase::Running, bench.now);
         bench.pass(1);
     }
     assert!(bench.attach("b", "f").is_ok());
@@ -154,9 +154,9 @@ fn whatever_happens_each_call_gets_one_reply_and_nothing_is_left() {
                 }
                 (9, ..) => bench.pass(random.u64(..8)),
                 (10, ..) => {
-                    let standing =
-                        [Standing::Running, Standing::Deactivated, Standing::Gone][random.usize(..3)];
-                    bench.exchange.learn(topology, standing, bench.now);
+                    let phase = [TopologyPhase::Running, TopologyPhase::Deactivated, TopologyPhase::Gone]
+                        [random.usize(..3)];
+                    bench.exchange.learn(topology, phase, bench.now);
                 }
                 _ => calls.extend(bench.call("x")),
             }

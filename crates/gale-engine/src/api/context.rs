@@ -10,7 +10,7 @@ use gale_model::config::Config;
 use gale_model::graph::Graph;
 use serde::de::DeserializeOwned;
 
-use crate::checkpoint::generation::Generation;
+use crate::checkpoint::incarnation::Incarnation;
 use crate::checkpoint::stored::TaskRecord;
 use crate::metrics::own::OwnMetrics;
 use crate::plan::{ComponentPlan, Plan};
@@ -24,7 +24,7 @@ pub struct Context {
     pub(crate) component: usize,
     pub(crate) task: TaskId,
     pub(crate) metrics: Arc<OwnMetrics>,
-    pub(crate) generation: Arc<Generation>,
+    pub(crate) incarnation: Arc<Incarnation>,
     pub(crate) known_keys: KnownKeys,
     pub(crate) open_store: Option<OpenStore>,
 }
@@ -119,7 +119,7 @@ impl Context {
     }
 
     pub(crate) fn restored_tasks(&self) -> &[TaskRecord] {
-        self.generation.start.record.components.get(self.component_id()).map_or(&[], Vec::as_slice)
+        self.incarnation.start.record.components.get(self.component_id()).map_or(&[], Vec::as_slice)
     }
 
     /// For a component that keeps progress of its own in the state store. A test kit has no store.

@@ -1,4 +1,4 @@
-//! The thread, in one of a topology's workers, that begins generations and completes checkpoints.
+//! The thread, in one of a topology's workers, that begins incarnations and completes checkpoints.
 
 use std::collections::HashSet;
 use std::sync::atomic::Ordering::SeqCst;
@@ -23,10 +23,10 @@ const PAUSES: Backoff = Backoff::new(Duration::from_millis(50), Duration::from_s
 const MOST_FAILURES: u32 = 8;
 /// From this many on, they are shown as a problem.
 const RECURRING_FAILURES: u32 = 3;
-/// A generation that has lasted so long has got over them, even with no new input.
+/// An incarnation that has lasted so long has got over them, even with no new input.
 const STABLE_AFTER: Duration = Duration::from_secs(60);
 
-/// Why a generation ends.
+/// Why an incarnation ends.
 enum Stop {
     RollBack(Cause),
     End(Ending),
@@ -37,7 +37,7 @@ struct Coordinator<'a> {
     notices: &'a Receiver<Notice>,
     store: Box<dyn StateStore>,
     scope: String,
-    /// What the next generation begins with.
+    /// What the next incarnation begins with.
     start: Start,
     /// Why the run ends, once its last checkpoint is complete.
     ending: Option<Ending>,
@@ -99,7 +99,7 @@ impl<'a> Coordinator<'a> {
                     Ok(coordinator) => return Ok(coordinator),
                     Err(error) => error,
                 };
-                shared.openings.failed(shared.plan.components[0].tasks.start, &format!("{error:#}"));
+                shared.task_starts.failed(shared.plan.components[0].tasks.start, &format!("{error:#}"));
                 match shared.open_failure {
                     OpenFailure::GiveUp => shared.give_up(format!("{error:#}")),
                     OpenFailure::Retry => record_error(shared, &error),
@@ -164,10 +164,10 @@ impl<'a> Coordinator<'a> {
         if let spouts @ [_, ..] = &at_least_once_spouts(&plan.graph)[..] {
             tracing::warn!("state is at least once, because no position is kept for {}", listed(spouts));
         }
-        // Generations start from the clock, so that a new coordinator's first is nearly always the highest yet.
-        let generation = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64;
+        // Incarnations start from the clock, so that a new coordinator's first is nearly always the highest yet.
+        let incarnation = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64;
         let ending = record.input_ended.then_some(Ending::InputEnded);
-        let start = Start { generation, fence, record, is_last: false };
+        let start = Start { incarnation, fence, record, is_last: false };
         let coordinator = Self { shared, notices, store, scope, start, ending, failures: 0, pauses: PAUSES };
         coordinator.publish_record();
         Ok(coordinator)
@@ -175,7 +175,7 @@ impl<'a> Coordinator<'a> {
 
     fn run(mut self) -> Ending {
         loop {
-            self.start.generation += 1;
+            self.start.incarnation += 1;
             self.start.is_last = self.ending.is_some();
             self.shared.order(&Order::Begin(self.start.clone()));
             match self.take_checkpoints() {
@@ -216,9 +216,9 @@ impl<'a> Coordinator<'a> {
         std::thread::sleep(self.pauses.step());
     }
 
-    /// Runs one generation.
+    /// Runs one incarnation.
     fn take_checkpoints(&mut self) -> Result<Ending, Stop> {
-        let (shared, generation, mut round) = (self.shared, self.start.generation, Round::default());
+        let (shared, incarnation, mut round) = (self.shared, self.start.incarnation, Round::default());
         let (plan, begun) = (&*shared.plan, Instant::now());
         let (mut started, mut is_first) = (begun, true);
         loop {
@@ -236,14 +236,14 @@ impl<'a> Coordinator<'a> {
             let barrier =
                 Barrier { checkpoint: self.start.record.checkpoint + 1, ending: round.ending(plan) };
             shared.recovery.figures.lock().pending_since_unix_ms = Clock::now() as u64;
-            shared.order(&Order::Trigger { generation, barrier });
+            shared.order(&Order::Trigger { incarnation, barrier });
             self.wait(&mut round, None, |round| round.is_stored(plan))?;
             let last = self.commit(&mut round, barrier, started)?;
             if begun.elapsed() >= STABLE_AFTER || is_further(&last, &self.start.record, &plan.graph) {
                 (self.failures, self.pauses) = (0, PAUSES);
                 *shared.recovery.recurring_failure.lock() = None;
             }
-            shared.order(&Order::Committed { generation, checkpoint: barrier.checkpoint });
+            shared.order(&Order::Committed { incarnation, checkpoint: barrier.checkpoint });
             // What is left now is found after the next rollback or start.
             if let Err(error) = self.remove_unneeded(&last, std::mem::take(&mut is_first)) {
                 record_error(shared, &error.context("cannot remove an old checkpoint"));
@@ -263,13 +263,14 @@ impl<'a> Coordinator<'a> {
                 deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()));
             match self.notices.recv_timeout(if is_ready(round) { Duration::ZERO } else { left }) {
                 Err(_) => return Ok(()),
-                Ok(Notice::Void { generation, cause }) if generation >= self.start.generation => {
-                    self.start.generation = generation;
+                Ok(Notice::Void { incarnation, cause }) if incarnation >= self.start.incarnation => {
+                    self.start.incarnation = incarnation;
                     return Err(Stop::RollBack(cause));
                 }
                 Ok(Notice::Finished(ending)) => return Err(Stop::End(ending)),
-                Ok(Notice::Progress { generation, executor, step })
-                    if generation == self.start.generation && executor < self.shared.plan.executors.len() =>
+                Ok(Notice::Progress { incarnation, executor, step })
+                    if incarnation == self.start.incarnation
+                        && executor < self.shared.plan.executors.len() =>
                 {
                     round.note(executor, step);
                 }
@@ -338,7 +339,7 @@ impl<'a> Coordinator<'a> {
         figures.stored_bytes = record.blobs().map(|blob| blob.bytes).sum();
     }
 
-    /// Earlier generations may have left the parts of checkpoints that were never completed.
+    /// Earlier incarnations may have left the parts of checkpoints that were never completed.
     fn remove_unneeded(&mut self, last: &Record, looks_for_strays: bool) -> Result<()> {
         let mut keys = if looks_for_strays {
             self.store.keys(&self.scope)?

@@ -1,4 +1,4 @@
-//! What the coordinator and the workers tell each other. A broken connection voids the generation, so no message
+//! What the coordinator and the workers tell each other. A broken connection voids the incarnation, so no message
 //! needs to be repeated within one.
 
 use serde::{Deserialize, Serialize};
@@ -24,14 +24,23 @@ pub enum Control {
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Order {
     Begin(Start),
-    Trigger { generation: u64, barrier: Barrier },
-    Committed { generation: u64, checkpoint: u64 },
+    Trigger {
+        #[serde(rename = "generation")]
+        incarnation: u64,
+        barrier: Barrier,
+    },
+    Committed {
+        #[serde(rename = "generation")]
+        incarnation: u64,
+        checkpoint: u64,
+    },
     Finish(Ending),
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Start {
-    pub generation: u64,
+    #[serde(rename = "generation")]
+    pub incarnation: u64,
     pub fence: u64,
     pub record: Record,
     /// Whether the record is the run's last, so that tasks are opened only to finish their commits.
@@ -41,15 +50,17 @@ pub struct Start {
 /// To the coordinator.
 #[derive(Serialize, Deserialize)]
 pub enum Notice {
-    /// A worker's generation is void.
+    /// A worker's incarnation is void.
     Void {
-        generation: u64,
+        #[serde(rename = "generation")]
+        incarnation: u64,
         cause: Cause,
     },
     /// A worker has had its order to finish.
     Finished(Ending),
     Progress {
-        generation: u64,
+        #[serde(rename = "generation")]
+        incarnation: u64,
         executor: ExecutorId,
         step: Step,
     },

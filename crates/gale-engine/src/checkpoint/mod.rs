@@ -1,13 +1,13 @@
 //! Checkpoints: barriers cut all channels at one point of the input, and any fault rolls everything back there.
 //!
-//! The time from one start or rollback to the next is a *generation*. Frames carry its number, and those of a void
-//! generation are never sent or executed. A worker voids its generation when a task fails or a connection breaks,
-//! before anything crosses the next connection. So a channel delivers a prefix of what was sent in a generation,
+//! The time from one start or rollback to the next is an *incarnation*. Frames carry its number, and those of a void
+//! incarnation are never sent or executed. A worker voids its incarnation when a task fails or a connection breaks,
+//! before anything crosses the next connection. So a channel delivers a prefix of what was sent in an incarnation,
 //! and a barrier that arrives has had all of its tuples before it.
 
 pub(crate) mod alignment;
 pub(crate) mod coordinator;
-pub(crate) mod generation;
+pub(crate) mod incarnation;
 pub(crate) mod messages;
 pub(crate) mod parts;
 mod round;

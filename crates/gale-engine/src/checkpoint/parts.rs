@@ -9,8 +9,8 @@ use parking_lot::Mutex;
 
 use super::messages::{Change, Step};
 use super::stored::{BLOB_BYTES, BLOB_PREFIX, Blob, RECORD, TaskRecord, scope_of};
-use crate::executor::Station;
-use crate::keyed::snapshot::{Holdings, Snapshot};
+use crate::executor::TaskEnvironment;
+use crate::keyed::snapshot::{Snapshot, TaskState};
 use crate::known_keys::Missing;
 use crate::plan::Plan;
 use crate::state::{Fenced, OpenStore, StateStore};
@@ -34,9 +34,12 @@ impl Stores {
     }
 }
 
-fn with_store<T>(station: &Station, work: impl FnOnce(&mut dyn StateStore, &str) -> Result<T>) -> Result<T> {
-    let (plan, stores) = (&station.shared.plan, &station.shared.recovery.stores);
-    let place = plan.local_executors().position(|executor| executor == station.executor).unwrap_or(0);
+fn with_store<T>(
+    env: &TaskEnvironment,
+    work: impl FnOnce(&mut dyn StateStore, &str) -> Result<T>,
+) -> Result<T> {
+    let (plan, stores) = (&env.shared.plan, &env.shared.recovery.stores);
+    let place = plan.local_executors().position(|executor| executor == env.executor).unwrap_or(0);
     let mut connection = stores.connections[place % stores.connections.len()].lock();
     let store = connection.take().map_or_else(|| stores.open(plan), Ok)?;
     work(&mut **connection.insert(store), &scope_of(&plan.name))
@@ -51,11 +54,11 @@ pub struct Part {
 }
 
 /// Stores the parts of an executor's tasks, and then tells the coordinator.
-pub fn store(station: &Arc<Station>, checkpoint: u64, parts: Vec<Part>) {
+pub fn store(env: &Arc<TaskEnvironment>, checkpoint: u64, parts: Vec<Part>) {
     let has_bytes = parts.iter().any(|part| !part.snapshot.bytes.is_empty());
-    let (own, generation) = (Arc::clone(station), station.generation());
+    let (own, incarnation) = (Arc::clone(env), env.incarnation());
     let work = move || {
-        let (fence, number) = (generation.start.fence, generation.number());
+        let (fence, number) = (incarnation.start.fence, incarnation.number());
         let changes = own.tasks().zip(parts).map(|(task, part)| {
             let Snapshot { bytes, is_whole, has_task_keys, keys } = part.snapshot;
             let blobs = bytes.chunks(BLOB_BYTES).enumerate().map(|(index, bytes)| {
@@ -70,31 +73,31 @@ pub fn store(station: &Arc<Station>, checkpoint: u64, parts: Vec<Part>) {
             Some(Change { record, is_whole })
         });
         if let Some(changes) = changes.collect() {
-            own.report(&generation, Step::Stored(changes));
+            own.report(&incarnation, Step::Stored(changes));
         }
     };
     if !has_bytes {
         work();
     } else if let Err(error) = std::thread::Builder::new().name("checkpoint".into()).spawn(work) {
-        station.record_loss(station.tasks().start, format_args!("cannot start a thread: {error}"));
+        env.record_loss_and_roll_back(env.tasks().start, format_args!("cannot start a thread: {error}"));
     }
 }
 
-/// Tries until it has succeeded, or the generation is void.
-fn add(station: &Station, blob: &Blob, bytes: &[u8]) -> bool {
-    let (generation, task, mut pauses) = (station.generation(), station.tasks().start, PAUSES);
-    while !generation.is_void() {
+/// Tries until it has succeeded, or the incarnation is void.
+fn add(env: &TaskEnvironment, blob: &Blob, bytes: &[u8]) -> bool {
+    let (incarnation, task, mut pauses) = (env.incarnation(), env.tasks().start, PAUSES);
+    while !incarnation.is_void() {
         let Err(error) =
-            with_store(station, |store, scope| store.add(scope, generation.start.fence, &blob.key, bytes))
+            with_store(env, |store, scope| store.add(scope, incarnation.start.fence, &blob.key, bytes))
         else {
             return true;
         };
         let error = error.context("cannot store a checkpoint");
         if error.is::<Fenced>() {
-            // The new owner may be this topology's own coordinator, restarted, which will begin a generation.
-            station.record_loss(task, format_args!("{error:#}"));
+            // The new owner may be this topology's own coordinator, restarted, which will begin an incarnation.
+            env.record_loss_and_roll_back(task, format_args!("{error:#}"));
         } else {
-            station.record_error(task, &error);
+            env.record_error(task, &error);
             std::thread::sleep(pauses.step());
         }
     }
@@ -109,7 +112,7 @@ fn read_blob(store: &mut dyn StateStore, scope: &str, blob: &Blob) -> Result<Vec
 }
 
 /// Gives a task the keys that are now its own, from every task that had any of them.
-pub fn restore(station: &Station, context: &Context, holdings: &mut Holdings) -> Result<()> {
+pub fn restore(env: &TaskEnvironment, context: &Context, task_state: &mut TaskState) -> Result<()> {
     let (old, index, tasks) = (context.restored_tasks(), context.task_index(), context.task_count());
     let share = (old.len() != tasks).then_some((index, tasks));
     let may_drop = context.config().flag(DROP_UNCLAIMED)? == Some(true);
@@ -122,15 +125,17 @@ pub fn restore(station: &Station, context: &Context, holdings: &mut Holdings) ->
         for blobs in &record.snapshots {
             let mut bytes = Vec::with_capacity(blobs.len().saturating_sub(1) * BLOB_BYTES);
             let mut read = |blob: &Blob| {
-                with_store(station, |store, scope| read_blob(store, scope, blob)).map(|it| bytes.extend(it))
+                with_store(env, |store, scope| read_blob(store, scope, blob)).map(|it| bytes.extend(it))
             };
-            let restored =
-                blobs.iter().try_for_each(&mut read).and_then(|()| holdings.restore(&bytes, share, may_drop));
+            let restored = blobs
+                .iter()
+                .try_for_each(&mut read)
+                .and_then(|()| task_state.restore(&bytes, share, may_drop));
             restored.with_context(|| {
-                format!("cannot restore checkpoint {}", context.generation.start.record.checkpoint)
+                format!("cannot restore checkpoint {}", context.incarnation.start.record.checkpoint)
             })?;
         }
     }
-    holdings.restored();
+    task_state.restored();
     Ok(())
 }

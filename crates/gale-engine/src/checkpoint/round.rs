@@ -1,4 +1,4 @@
-//! What the coordinator has heard in one generation, and the record that follows from it.
+//! What the coordinator has heard in one incarnation, and the record that follows from it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -42,7 +42,7 @@ impl Round {
         self.settled.len() == plan.executors.len()
     }
 
-    /// The components of the checkpoint that has been stored. In a generation's first, every snapshot is whole.
+    /// The components of the checkpoint that has been stored. In an incarnation's first, every snapshot is whole.
     pub fn take_components(&mut self, plan: &Plan, last: &Record) -> BTreeMap<String, Vec<TaskRecord>> {
         let mut components = BTreeMap::<String, Vec<TaskRecord>>::new();
         for (executor, changes) in std::mem::take(&mut self.stored) {

@@ -95,12 +95,12 @@ impl Blob {
 
 /// A changed digit would still be good JSON, so the record has a checksum.
 #[derive(Serialize, Deserialize)]
-struct Sealed {
+struct Checksummed {
     crc32: u32,
     record: Box<RawValue>,
 }
 
-impl Versioned for Sealed {
+impl Versioned for Checksummed {
     const KIND: &'static str = "gale-checkpoint";
     const VERSION: u32 = 1;
 }
@@ -110,13 +110,13 @@ impl Record {
     pub fn encode(&self) -> Vec<u8> {
         let record =
             serde_json::value::to_raw_value(self).expect("a record holds only what JSON can express");
-        Sealed { crc32: crc32fast::hash(record.get().as_bytes()), record }.encode()
+        Checksummed { crc32: crc32fast::hash(record.get().as_bytes()), record }.encode()
     }
 
     /// Reads and checks what [`encode`](Self::encode) wrote.
     pub fn decode(bytes: &[u8]) -> Result<Self> {
-        let Sealed { crc32, record } =
-            Sealed::decode(bytes).context("the checkpoint is damaged or unreadable")?;
+        let Checksummed { crc32, record } =
+            Checksummed::decode(bytes).context("the checkpoint is damaged or unreadable")?;
         let is_intact = crc32fast::hash(record.get().as_bytes()) == crc32;
         ensure!(is_intact, "the checkpoint is damaged: `{RECORD}` does not match its checksum");
         Ok(serde_json::from_str(record.get())?)

@@ -12,7 +12,7 @@ use gale_model::value::{Value, Values};
 use super::outlet::{Link, Outlet};
 use super::receipt::emit_anchored;
 use super::wakes::Wakes;
-use crate::executor::Station;
+use crate::executor::TaskEnvironment;
 use crate::flow::record::{ROOT_BYTES, Root, Verdict};
 use crate::keyed::timers::Timers;
 use crate::metrics::sampler::Sampler;
@@ -24,7 +24,7 @@ use crate::{BoltHandle, Emit, Ending, Error, Held, Receipt, Restart, Result, Tup
 /// blocks. One that does not match the declared streams fails the input and is recorded as an error.
 pub struct Collector {
     pub(crate) outlet: Outlet,
-    pub(super) station: Arc<Station>,
+    pub(super) env: Arc<TaskEnvironment>,
     /// The task being called.
     pub(crate) task: TaskId,
     /// The trees of the current input. Consecutive inputs of one tree share a link, and so one ack.
@@ -57,13 +57,13 @@ pub(crate) struct Outcomes {
 }
 
 impl Collector {
-    pub(crate) fn new(station: Arc<Station>) -> Self {
-        let (outlet, task) = (Outlet::new(&station, false, 0), station.tasks().start);
+    pub(crate) fn new(env: Arc<TaskEnvironment>) -> Self {
+        let (outlet, task) = (Outlet::new(&env, false, 0), env.tasks().start);
         Self {
             outlet,
             watermark: i64::MIN,
-            timers: station.tasks().map(|_| Default::default()).collect(),
-            station,
+            timers: env.tasks().map(|_| Default::default()).collect(),
+            env,
             task,
             links: Vec::new(),
             input_queued: Instant::now(),
@@ -88,7 +88,7 @@ impl Collector {
     #[cold]
     fn emit_failed(&mut self, error: Error, is_tracked: bool) {
         if !is_tracked {
-            self.station.record_refused_emit(self.task, &error);
+            self.env.record_refused_emit(self.task, &error);
         }
         self.emit_error.get_or_insert(error);
     }
@@ -139,7 +139,7 @@ impl Collector {
             self.input_queued,
             self.input,
             self.sampler.next_timer(),
-            Arc::clone(&self.station),
+            Arc::clone(&self.env),
         )
     }
 
@@ -156,7 +156,7 @@ impl Collector {
     fn settle(&mut self, mut receipt: Receipt, verdict: Verdict) {
         // A bolt that is woken for its results has a queue of its own, whose delay spouts must allow for.
         if verdict == Verdict::Progress && self.wakes.places() > 0 {
-            self.station.note_wait(receipt.queued, self.now);
+            self.env.note_wait(receipt.queued, self.now);
         }
         if let Some(input) =
             receipt.input.and_then(|input| self.outlet.tally().inputs.get_mut(input as usize))
@@ -174,11 +174,11 @@ impl Collector {
     /// What any thread can use to ask for a call of [`wake`](crate::Bolt::wake). Requests that come before
     /// the call begins share it.
     pub fn waker(&mut self) -> Waker {
-        self.wakes.waker(self.place(), &self.station)
+        self.wakes.waker(self.place(), &self.env)
     }
 
     pub(crate) fn place(&self) -> usize {
-        (self.task - self.station.tasks().start) as usize
+        (self.task - self.env.tasks().start) as usize
     }
 
     /// Starts the message timeout of the input's trees again.
@@ -188,12 +188,12 @@ impl Collector {
 
     /// Records an error of this component without failing anything.
     pub fn report_error(&self, error: impl Into<Error>) {
-        self.station.record_error(self.task, &error.into());
+        self.env.record_error(self.task, &error.into());
     }
 
     /// Records that data was given up, so that a finished job says its results may be incomplete.
     pub fn report_loss(&self, reason: impl std::fmt::Display) {
-        self.station.report_loss(self.task, reason);
+        self.env.record_loss_without_rollback(self.task, reason);
     }
 
     /// Why the task is ending, in its last `flush` and in `cleanup`; `None` before that.
@@ -203,7 +203,7 @@ impl Collector {
 
     /// A handle through which other threads emit for this task.
     pub fn handle(&self) -> BoltHandle {
-        BoltHandle::new(Arc::clone(&self.station), self.task)
+        BoltHandle::new(Arc::clone(&self.env), self.task)
     }
 
     /// Call it before each slice of work.
@@ -250,10 +250,10 @@ impl Collector {
     /// Makes a dead letter of an input that failed, if the bolt has those.
     #[cold]
     pub(crate) fn divert(&mut self, input: &Tuple, error: Error) -> Result<()> {
-        if !self.station.component().settings.has_dead_letters || error.is::<Restart>() {
+        if !self.env.component().settings.has_dead_letters || error.is::<Restart>() {
             return Err(error);
         }
-        self.station.record_error(self.task, &error);
+        self.env.record_error(self.task, &error);
         let letter = (
             input.source_component(),
             input.source_stream(),
@@ -275,7 +275,7 @@ impl Collector {
         counts.failed += u64::from(counts.last_held != Some(counts.executed));
         counts.executed += 1;
         if self.links.is_empty() {
-            self.station.record_untracked_failure();
+            self.env.record_untracked_failure();
         }
         self.report(Verdict::Fail);
         self.links.clear();

@@ -7,7 +7,7 @@ use gale_model::assignment::TaskId;
 use gale_model::value::Values;
 
 use super::receipt::emit_anchored;
-use crate::executor::Station;
+use crate::executor::TaskEnvironment;
 use crate::{Emit, Error, Receipt, Result};
 
 /// Emits for a bolt's task from any thread, even while the task is blocked in a call.
@@ -17,14 +17,14 @@ use crate::{Emit, Error, Receipt, Result};
 /// handle, so emit first and ack after.
 #[derive(Clone)]
 pub struct BoltHandle {
-    station: Arc<Station>,
+    env: Arc<TaskEnvironment>,
     task: TaskId,
 }
 
 impl BoltHandle {
-    pub(super) fn new(station: Arc<Station>, task: TaskId) -> Self {
-        station.has_handle.store(true, SeqCst);
-        Self { station, task }
+    pub(super) fn new(env: Arc<TaskEnvironment>, task: TaskId) -> Self {
+        env.has_handle.store(true, SeqCst);
+        Self { env, task }
     }
 
     /// Emits on the default stream, unanchored.
@@ -52,7 +52,7 @@ impl BoltHandle {
 
     /// Records an error of this component.
     pub fn report_error(&self, error: impl Into<Error>) {
-        self.station.record_error(self.task, &error.into());
+        self.env.record_error(self.task, &error.into());
     }
 }
 
@@ -65,9 +65,7 @@ impl<'a> Emit<'a, &'a BoltHandle> {
 
     /// Emits, and returns the tasks that get the tuple.
     pub fn emit(self, values: impl Values) -> Result<Vec<TaskId>> {
-        let BoltHandle { station, task } = self.emitter;
-        station.emit_for_handle(|outlet| {
-            emit_anchored(outlet, *task, self.address, (&[], &self.anchors), values)
-        })
+        let BoltHandle { env, task } = self.emitter;
+        env.emit_for_handle(|outlet| emit_anchored(outlet, *task, self.address, (&[], &self.anchors), values))
     }
 }

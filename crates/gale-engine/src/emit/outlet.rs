@@ -13,7 +13,7 @@ use gale_model::value::{Encoded, Row, Values};
 
 use super::route::{self, Choice, Route, Target};
 use crate::api::tuple::Schema;
-use crate::executor::Station;
+use crate::executor::TaskEnvironment;
 use crate::flow::mail::SenderId;
 use crate::flow::output::Output;
 use crate::flow::record::{self, Ack, Header, MAX_RECORD_BYTES, Root, Verdict, edge_at};
@@ -79,7 +79,7 @@ struct Router {
     first_task: TaskId,
     component: usize,
     tap: Option<Tap>,
-    copier: Copier,
+    writer: RecordWriter,
     /// The targets of the latest emit.
     chosen: Vec<TaskId>,
 }
@@ -95,17 +95,17 @@ struct StreamRoutes {
     routes: Vec<Route>,
 }
 
-struct Copier {
+struct RecordWriter {
     output: Output,
     /// Counts, from a random start, the edges that belong to no record.
     edges_made: u64,
 }
 
 impl Outlet {
-    pub fn new(station: &Station, is_handle: bool, overdraft: u64) -> Self {
-        let id = SenderId { executor: station.executor, is_handle };
-        let output = Output::new(Arc::clone(&station.shared), station.generation(), id, overdraft);
-        let component = station.component();
+    pub fn new(env: &TaskEnvironment, is_handle: bool, overdraft: u64) -> Self {
+        let id = SenderId { executor: env.executor, is_handle };
+        let output = Output::new(Arc::clone(&env.shared), env.incarnation(), id, overdraft);
+        let component = env.component();
         let mut streams: Vec<_> = (component.streams.iter().enumerate())
             .map(|(index, schema)| StreamRoutes {
                 schema: Arc::clone(schema),
@@ -129,9 +129,9 @@ impl Outlet {
             tally: Tally::new(component),
             latest_time: i64::MIN,
             first_task: component.tasks.start,
-            component: station.component_index(),
-            tap: station.tap.clone(),
-            copier: Copier { output, edges_made: random() },
+            component: env.component_index(),
+            tap: env.tap.clone(),
+            writer: RecordWriter { output, edges_made: random() },
             chosen: Vec::new(),
         };
         Self { scratch: Vec::new(), counts_due: Instant::now(), router }
@@ -171,9 +171,9 @@ impl Outlet {
     /// Notices taps. Call it before each slice of work.
     #[inline]
     pub fn start_slice(&mut self) {
-        let Router { tap, copier, component, default_stream, shortcut_stream, .. } = &mut self.router;
+        let Router { tap, writer, component, default_stream, shortcut_stream, .. } = &mut self.router;
         let is_unseen =
-            |&stream: &usize| tap.is_none() && !copier.output.shared.taps.is_watched(*component, stream);
+            |&stream: &usize| tap.is_none() && !writer.output.shared.taps.is_watched(*component, stream);
         *shortcut_stream = default_stream.filter(is_unseen).unwrap_or(NO_STREAM);
     }
 
@@ -196,12 +196,12 @@ impl Outlet {
 
     #[inline]
     pub fn new_edge(&mut self) -> u64 {
-        self.router.copier.new_edge()
+        self.router.writer.new_edge()
     }
 
     #[inline]
     pub fn output(&mut self) -> &mut Output {
-        &mut self.router.copier.output
+        &mut self.router.writer.output
     }
 
     #[inline]
@@ -217,7 +217,7 @@ impl Outlet {
     }
 
     fn publish_counts(&mut self) {
-        let Router { copier: Copier { output, .. }, streams, tally, .. } = &mut self.router;
+        let Router { writer: RecordWriter { output, .. }, streams, tally, .. } = &mut self.router;
         for (stream, figures) in streams.iter_mut().zip(&mut tally.outputs) {
             figures.emitted += stream.shortcuts;
             figures.transferred += take(&mut stream.shortcuts);
@@ -242,7 +242,7 @@ impl Outlet {
 
     /// After this long, a starved spout may be able to steer round the task that holds it up.
     pub fn patience_left(&self) -> Option<Duration> {
-        route::patience_left(&self.router.copier.output)
+        route::patience_left(&self.router.writer.output)
     }
 }
 
@@ -272,12 +272,12 @@ impl Router {
             return false;
         };
         let target = match choice {
-            Choice::Shuffle { next } => route::shuffle(targets, next, &mut self.copier.output),
+            Choice::Shuffle { next } => route::shuffle(targets, next, &mut self.writer.output),
             Choice::Fields { key } => route::by_key(targets, key, row),
             _ => return false,
         };
         let header = Header::new(self.shortcut_stream, (from - self.first_task) as usize, LINKS, row);
-        self.copier.copy(target, header, links, row);
+        self.writer.copy(target, header, links, row);
         stamp(&mut self.latest_time, stream.time, row);
         stream.shortcuts += 1;
         true
@@ -296,7 +296,7 @@ impl Router {
         if let Some(tap) = &self.tap {
             tap(&tuple, to.task, links);
         }
-        if let taps = &self.copier.output.shared.taps
+        if let taps = &self.writer.output.shared.taps
             && taps.is_watched(self.component, index)
         {
             taps.offer(self.component, index, &tuple);
@@ -304,10 +304,10 @@ impl Router {
         let header = Header::new(index, (from - self.first_task) as usize, links.len(), row);
         for route in &mut stream.routes {
             let first = self.chosen.len();
-            route.choose(&tuple, to.task, &mut self.copier.output, &mut self.chosen)?;
+            route.choose(&tuple, to.task, &mut self.writer.output, &mut self.chosen)?;
             for &task in &self.chosen[first..] {
                 let stray = || anyhow!("a custom grouping chose task {task}, which is not among its targets");
-                self.copier.copy(route.find(task).ok_or_else(stray)?, header, links, row);
+                self.writer.copy(route.find(task).ok_or_else(stray)?, header, links, row);
                 self.tally.outputs[index].transferred += 1;
             }
         }
@@ -323,7 +323,7 @@ impl Router {
     }
 
     fn is_starved(&mut self) -> bool {
-        let output = &mut self.copier.output;
+        let output = &mut self.writer.output;
         output.may_be_exhausted = (0..output.sender.channels.len()).any(|lane| !output.has_credit(lane));
         output.may_be_exhausted
             && self.streams.iter().flat_map(|stream| &stream.routes).any(|route| route.is_starved(output))
@@ -358,7 +358,7 @@ impl StreamRoutes {
     }
 }
 
-impl Copier {
+impl RecordWriter {
     #[inline(always)]
     fn copy(&mut self, target: Target, header: Header, links: &[Link], row: impl Encoded) {
         let end = self.output.append(

@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 
 use super::outlet::{Address, Link, Outlet};
 use crate::Result;
-use crate::executor::Station;
+use crate::executor::TaskEnvironment;
 use crate::flow::record::{Ack, Verdict};
 use crate::metrics::sampler::Timer;
 
@@ -27,7 +27,7 @@ pub(super) type Anchors<'a> = SmallVec<[&'a Receipt; 1]>;
 #[must_use = "dropping a receipt fails its tuple"]
 pub struct Receipt {
     links: Links,
-    station: Arc<Station>,
+    env: Arc<TaskEnvironment>,
     pub(super) queued: Instant,
     /// Its stream's position among the bolt's inputs. A tick has none.
     pub(super) input: Option<u32>,
@@ -41,16 +41,16 @@ impl Receipt {
         queued: Instant,
         input: Option<u32>,
         timer: Timer,
-        station: Arc<Station>,
+        env: Arc<TaskEnvironment>,
     ) -> Self {
-        station.held().fetch_add(1, SeqCst);
-        Self { links, station, queued, input, timer, is_settled: false }
+        env.held().fetch_add(1, SeqCst);
+        Self { links, env, queued, input, timer, is_settled: false }
     }
 
     /// Acks the tuple, from any thread.
     pub fn ack(mut self) {
         // What a bolt has handed to other threads is a queue like any other.
-        self.station.note_wait(self.queued, Instant::now());
+        self.env.note_wait(self.queued, Instant::now());
         self.settle_now(Verdict::Progress);
     }
 
@@ -67,13 +67,13 @@ impl Receipt {
     }
 
     fn post(&self, verdict: Verdict) {
-        self.links.iter().for_each(|link| self.station.shared.post_ack(link.report(verdict)));
+        self.links.iter().for_each(|link| self.env.shared.post_ack(link.report(verdict)));
     }
 
     pub(super) fn settle(&mut self, verdict: Verdict, send: impl FnMut(Ack)) {
         self.is_settled = true;
         if verdict == Verdict::Fail && !self.is_tracked() {
-            self.station.record_untracked_failure();
+            self.env.record_untracked_failure();
         }
         self.links.iter().map(|link| link.report(verdict)).for_each(send);
     }
@@ -89,11 +89,11 @@ impl Receipt {
     }
 
     fn settle_now(&mut self, verdict: Verdict) {
-        let station = Arc::clone(&self.station);
+        let env = Arc::clone(&self.env);
         if let Some(input) = self.input {
-            station.meter().update_input(input as usize, |input| self.count(verdict, input));
+            env.meter().update_input(input as usize, |input| self.count(verdict, input));
         }
-        self.settle(verdict, |ack| station.shared.post_ack(ack));
+        self.settle(verdict, |ack| env.shared.post_ack(ack));
     }
 }
 
@@ -108,7 +108,7 @@ impl Drop for Receipt {
         if !self.is_settled {
             self.settle_now(Verdict::Fail);
         }
-        self.station.held().fetch_sub(1, SeqCst);
+        self.env.held().fetch_sub(1, SeqCst);
     }
 }
 

@@ -163,7 +163,7 @@ fn steer(targets: &[Target], turn: usize, output: &mut Output) -> usize {
         if !output.admits(lane(turn)) {
             output.wait_for_credit(Some(Instant::now() + left), |output| output.admits(lane(turn)));
         }
-        if output.admits(lane(turn)) || output.generation.is_void() {
+        if output.admits(lane(turn)) || output.incarnation.is_void() {
             return turn;
         }
     }

@@ -12,7 +12,7 @@ use gale_model::value::Values;
 use super::outlet::{Link, Outlet};
 use super::spout_handle::Gate;
 use super::spout_output::{Input, SpoutOutput};
-use crate::executor::Station;
+use crate::executor::TaskEnvironment;
 use crate::flow::record::Ack;
 use crate::ledger::{Ledger, Outcome, Tree};
 use crate::{Emit, Error, Failure, Partition, Result, SpoutHandle};
@@ -31,12 +31,12 @@ pub struct SpoutCollector<Id> {
 }
 
 impl<Id> SpoutCollector<Id> {
-    pub(crate) fn new(station: Arc<Station>) -> Self {
+    pub(crate) fn new(env: Arc<TaskEnvironment>) -> Self {
         Self {
-            ledger: Ledger::new(station.first_root(false)),
+            ledger: Ledger::new(env.first_root(false)),
             settled: VecDeque::new(),
-            gate: Arc::new(Gate::new(&station)),
-            output: SpoutOutput::new(station),
+            gate: Arc::new(Gate::new(&env)),
+            output: SpoutOutput::new(env),
         }
     }
 
@@ -114,22 +114,22 @@ impl<Id> SpoutCollector<Id> {
     /// What any thread can use to ask for a call of [`wake`](crate::Spout::wake), which also ends the spout's
     /// pause between polls. Requests that come before the call begins share it.
     pub fn waker(&mut self) -> Waker {
-        self.output.wakes.waker(self.output.caller.place.into(), &self.output.station)
+        self.output.wakes.waker(self.output.caller.place.into(), &self.output.env)
     }
 
     /// Records an error of this component.
     pub fn report_error(&self, error: impl Into<Error>) {
-        self.output.station.record_error(self.output.caller.task, &error.into());
+        self.output.env.record_error(self.output.caller.task, &error.into());
     }
 
     /// Records that data was given up, so that a finished job says its results may be incomplete.
     pub fn report_loss(&self, reason: impl std::fmt::Display) {
-        self.output.station.report_loss(self.output.caller.task, reason);
+        self.output.env.record_loss_without_rollback(self.output.caller.task, reason);
     }
 
     /// A handle through which other threads emit for this task.
     pub fn handle(&self) -> SpoutHandle<Id> {
-        SpoutHandle::new(Arc::clone(&self.output.station), Arc::clone(&self.gate), self.output.caller)
+        SpoutHandle::new(Arc::clone(&self.output.env), Arc::clone(&self.gate), self.output.caller)
     }
 
     /// Applies a report to the ledger that has its tree, and returns the tree if that settles it.
@@ -145,9 +145,9 @@ impl<Id> SpoutCollector<Id> {
     #[inline(always)]
     fn emit_untracked(&mut self, emit: impl FnOnce(&mut Outlet, TaskId) -> Result<usize>) {
         self.output.attempts += 1;
-        self.output.station.has_untracked.store(true, Relaxed);
+        self.output.env.has_untracked.store(true, Relaxed);
         if let Err(error) = emit(&mut self.output.outlet, self.output.caller.task) {
-            self.output.station.record_refused_emit(self.output.caller.task, &error);
+            self.output.env.record_refused_emit(self.output.caller.task, &error);
             self.report_error(error);
         }
     }

@@ -12,7 +12,7 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::outlet::Link;
 use super::spout_output::Caller;
-use crate::executor::Station;
+use crate::executor::TaskEnvironment;
 use crate::flow::mail::Mail;
 use crate::flow::record::Verdict;
 use crate::ledger::{Ledger, PendingLimit, Tree};
@@ -26,7 +26,7 @@ use crate::{Emit, Error, Result};
 /// An emit waits while the topology is inactive, a subscriber is behind, or too many trees are open. It is
 /// an error once the topology is stopping or the task has restarted; its id then gets no `ack` or `fail`.
 pub struct SpoutHandle<Id> {
-    station: Arc<Station>,
+    env: Arc<TaskEnvironment>,
     gate: Arc<Gate<Id>>,
     caller: Caller,
 }
@@ -53,14 +53,11 @@ pub(crate) struct HandleTasks {
 }
 
 impl<Id> Gate<Id> {
-    pub fn new(station: &Station) -> Self {
-        let tasks = HandleTasks {
-            status: Status::Inactive,
-            lives: vec![0; station.tasks().len()],
-            finished: Vec::new(),
-        };
-        let state = GateState { ledger: Ledger::new(station.first_root(true)), tasks };
-        Self { state: Mutex::new(state), change: Condvar::new(), limit: station.pending_limit() }
+    pub fn new(env: &TaskEnvironment) -> Self {
+        let tasks =
+            HandleTasks { status: Status::Inactive, lives: vec![0; env.tasks().len()], finished: Vec::new() };
+        let state = GateState { ledger: Ledger::new(env.first_root(true)), tasks };
+        Self { state: Mutex::new(state), change: Condvar::new(), limit: env.pending_limit() }
     }
 
     /// Changes the state, and lets waiting handles look at it again.
@@ -88,14 +85,14 @@ impl<Id> Gate<Id> {
 
 impl<Id> Clone for SpoutHandle<Id> {
     fn clone(&self) -> Self {
-        Self::new(Arc::clone(&self.station), Arc::clone(&self.gate), self.caller)
+        Self::new(Arc::clone(&self.env), Arc::clone(&self.gate), self.caller)
     }
 }
 
 impl<Id> SpoutHandle<Id> {
-    pub(super) fn new(station: Arc<Station>, gate: Arc<Gate<Id>>, caller: Caller) -> Self {
-        station.has_handle.store(true, SeqCst);
-        Self { station, gate, caller }
+    pub(super) fn new(env: Arc<TaskEnvironment>, gate: Arc<Gate<Id>>, caller: Caller) -> Self {
+        env.has_handle.store(true, SeqCst);
+        Self { env, gate, caller }
     }
 
     /// Emits an untracked tuple on the default stream.
@@ -121,31 +118,31 @@ impl<Id> SpoutHandle<Id> {
     /// Says that the task's input has ended, as [`SpoutCollector::finish`](crate::SpoutCollector::finish).
     pub fn finish(&self) {
         self.gate.update(|state| state.tasks.finished.push(self.caller));
-        self.station.shared.post.send(self.station.executor, Mail::Wake);
+        self.env.shared.router.send(self.env.executor, Mail::Wake);
     }
 
     /// Records an error of this component.
     pub fn report_error(&self, error: impl Into<Error>) {
-        self.station.record_error(self.caller.task, &error.into());
+        self.env.record_error(self.caller.task, &error.into());
     }
 }
 
 impl<Id> Emit<'_, &SpoutHandle<Id>> {
     /// Emits an untracked tuple, and returns the tasks that get it.
     pub fn emit(self, values: impl Values) -> Result<Vec<TaskId>> {
-        let SpoutHandle { station, gate, caller } = self.emitter;
+        let SpoutHandle { env, gate, caller } = self.emitter;
         drop(gate.enter(*caller)?);
-        station.has_untracked.store(true, SeqCst);
-        station.emit_for_handle(|outlet| outlet.emit(caller.task, self.address, &[], values).map(drop))
+        env.has_untracked.store(true, SeqCst);
+        env.emit_for_handle(|outlet| outlet.emit(caller.task, self.address, &[], values).map(drop))
     }
 
     /// Emits a tracked tuple, and returns the tasks that get it.
     pub fn emit_with_id(self, values: impl Values, id: Id) -> Result<Vec<TaskId>> {
-        let SpoutHandle { station, gate, caller } = self.emitter;
+        let SpoutHandle { env, gate, caller } = self.emitter;
         let mut scratch = Vec::new();
         let row = values.to_row(&mut scratch)?;
         // The tree is opened before any ack can come, on an edge of its own that is acked after the emit.
-        let stream = station.component().stream_index(self.address.stream.unwrap_or(DEFAULT_STREAM));
+        let stream = env.component().stream_index(self.address.stream.unwrap_or(DEFAULT_STREAM));
         let tree = caller.tree(id, stream.map_or(u16::MAX, |position| position as u16), row.as_bytes().len());
         let mut state = gate.enter(*caller)?;
         let link = [Link::new(state.ledger.reserve(), random() | 1)];
@@ -154,21 +151,21 @@ impl<Id> Emit<'_, &SpoutHandle<Id>> {
             link[0].edges.get(),
             Tree { timer: Sampler::default().next_timer(), ..tree },
         );
-        let awaits_checkpoint = station.acks_at_checkpoints();
+        let awaits_checkpoint = env.acks_at_checkpoints();
         if awaits_checkpoint {
             state.ledger.postpone(link[0].root);
         }
         drop(state);
 
-        let links = &link[..usize::from(station.shared.plan.settings.acking)];
+        let links = &link[..usize::from(env.shared.plan.settings.acking)];
         let result =
-            station.emit_for_handle(|outlet| outlet.emit(caller.task, self.address, links, row).map(drop));
+            env.emit_for_handle(|outlet| outlet.emit(caller.task, self.address, links, row).map(drop));
         if result.is_ok() {
             let verdict = if awaits_checkpoint { Verdict::ResetTimeout } else { Verdict::Progress };
-            station.shared.post_ack(link[0].report(verdict));
+            env.shared.post_ack(link[0].report(verdict));
         } else {
             gate.update(|state| state.ledger.apply(link[0].report(Verdict::Fail)));
-            station.shared.post.send(station.executor, Mail::Wake);
+            env.shared.router.send(env.executor, Mail::Wake);
         }
         result
     }

@@ -6,12 +6,12 @@ use gale_model::assignment::TaskId;
 
 use super::outlet::Outlet;
 use super::wakes::Wakes;
-use crate::executor::Station;
+use crate::executor::TaskEnvironment;
 use crate::flow::output::SPOUT_OVERDRAFT;
 use crate::ledger::Tree;
 use crate::metrics::sampler::Sampler;
 use crate::time::spout::Partitions;
-use crate::time::{News, Timekeeper, UNNAMED};
+use crate::time::{PartitionStatus, UNNAMED, WatermarkTracker};
 use crate::{Failure, Partition};
 
 pub struct SpoutOutput {
@@ -26,13 +26,13 @@ pub struct SpoutOutput {
     pub input: Option<Input>,
     /// Counts every emit, so that the executor sees whether a call made any.
     pub attempts: u64,
-    pub station: Arc<Station>,
+    pub env: Arc<TaskEnvironment>,
     pub acking: bool,
     /// Each tree starts with this edge. It is 1 if trees must stay open until a checkpoint, since no ack cancels that.
     pub checkpoint_edge: u64,
     partitions: Partitions,
     /// Only in a spout that feeds event time.
-    pub time: Option<Box<Timekeeper>>,
+    pub time: Option<Box<WatermarkTracker>>,
 }
 
 /// How a task's input stands.
@@ -61,20 +61,20 @@ impl Caller {
 }
 
 impl SpoutOutput {
-    pub fn new(station: Arc<Station>) -> Self {
+    pub fn new(env: Arc<TaskEnvironment>) -> Self {
         Self {
-            outlet: Outlet::new(&station, false, SPOUT_OVERDRAFT),
+            outlet: Outlet::new(&env, false, SPOUT_OVERDRAFT),
             failure: Failure::Failed,
             wakes: Wakes::default(),
             sampler: Sampler::default(),
-            caller: Caller { task: station.tasks().start, place: 0, life: 0 },
+            caller: Caller { task: env.tasks().start, place: 0, life: 0 },
             input: None,
             attempts: 0,
-            acking: station.shared.plan.settings.acking,
-            checkpoint_edge: station.acks_at_checkpoints().into(),
-            partitions: Partitions::new(station.shared.plan.settings.idle_after),
+            acking: env.shared.plan.settings.acking,
+            checkpoint_edge: env.acks_at_checkpoints().into(),
+            partitions: Partitions::new(env.shared.plan.settings.idle_after),
             time: None,
-            station,
+            env,
         }
     }
 
@@ -82,23 +82,26 @@ impl SpoutOutput {
         self.update_partitions(|partitions, tell| partitions.set(id.min(UNNAMED - 1), partition, tell));
     }
 
-    pub fn update_partitions(&mut self, update: impl FnOnce(&mut Partitions, &mut dyn FnMut(u64, News))) {
+    pub fn update_partitions(
+        &mut self,
+        update: impl FnOnce(&mut Partitions, &mut dyn FnMut(u64, PartitionStatus)),
+    ) {
         let Some(time) = &mut self.time else { return };
-        time.observe(self.station.take_latest_time(&mut self.outlet));
-        let (executor, output) = (self.station.executor, self.outlet.output());
-        update(&mut self.partitions, &mut |id, news| time.hear_partition(executor, id, news, output));
+        time.observe(self.env.take_latest_time(&mut self.outlet));
+        let (executor, output) = (self.env.executor, self.outlet.output());
+        update(&mut self.partitions, &mut |id, status| time.on_partition(executor, id, status, output));
     }
 
-    /// Starts writing for the station's new generation.
-    pub fn begin_generation(&mut self, is_new_instance: bool) {
-        let (station, plan) = (&self.station, &self.station.shared.plan);
+    /// Starts writing for the environment's new incarnation.
+    pub fn begin_incarnation(&mut self, is_new_instance: bool) {
+        let (env, plan) = (&self.env, &self.env.shared.plan);
         self.outlet.ship();
-        self.outlet = Outlet::new(station, false, SPOUT_OVERDRAFT);
+        self.outlet = Outlet::new(env, false, SPOUT_OVERDRAFT);
         if is_new_instance {
             self.partitions = Partitions::new(plan.settings.idle_after);
         }
-        let new = || Box::new(Timekeeper::new(station, self.outlet.output()));
-        self.time = station.component().time.hears_partitions().then(new);
+        let new = || Box::new(WatermarkTracker::new(env, self.outlet.output()));
+        self.time = env.component().time.hears_partitions().then(new);
         self.update_partitions(|partitions, tell| partitions.repeat(tell));
     }
 }

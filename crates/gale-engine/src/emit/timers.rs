@@ -19,7 +19,7 @@ impl Collector {
     /// At the end of input each timer fires early, and those that are set then never do.
     #[inline]
     pub fn set_timer(&mut self, key: &Key, clock: Clock, time: i64) {
-        if !self.station.shared.plan.is_checkpointed {
+        if !self.env.shared.plan.is_checkpointed {
             self.emit_error.get_or_insert_with(|| anyhow!("timers need state, or `streams.checkpointed()`"));
         } else if self.watermark < i64::MAX {
             let place = self.place();

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::task::{Wake, Waker};
 use std::time::Instant;
 
-use crate::executor::Station;
+use crate::executor::TaskEnvironment;
 use crate::flow::mail::Mail;
 
 /// Empty until a task asks for something, so that other executors pay nothing.
@@ -16,22 +16,22 @@ pub struct Wakes(Vec<Request>);
 #[derive(Default)]
 struct Request {
     at: Option<Instant>,
-    bell: Option<Arc<Bell>>,
+    waker: Option<Arc<TaskWaker>>,
 }
 
-struct Bell {
-    has_rung: AtomicBool,
-    station: Arc<Station>,
+struct TaskWaker {
+    is_woken: AtomicBool,
+    env: Arc<TaskEnvironment>,
 }
 
-impl Wake for Bell {
+impl Wake for TaskWaker {
     fn wake(self: Arc<Self>) {
         self.wake_by_ref();
     }
 
     fn wake_by_ref(self: &Arc<Self>) {
-        if !self.has_rung.swap(true, SeqCst) {
-            self.station.shared.post.send(self.station.executor, Mail::Wake);
+        if !self.is_woken.swap(true, SeqCst) {
+            self.env.shared.router.send(self.env.executor, Mail::Wake);
         }
     }
 }
@@ -47,9 +47,9 @@ impl Wakes {
         *at = Some(at.map_or(time, |earlier| earlier.min(time)));
     }
 
-    pub fn waker(&mut self, place: usize, station: &Arc<Station>) -> Waker {
-        let new = || Arc::new(Bell { has_rung: AtomicBool::new(false), station: Arc::clone(station) });
-        Arc::clone(self.of(place).bell.get_or_insert_with(new)).into()
+    pub fn waker(&mut self, place: usize, env: &Arc<TaskEnvironment>) -> Waker {
+        let new = || Arc::new(TaskWaker { is_woken: AtomicBool::new(false), env: Arc::clone(env) });
+        Arc::clone(self.of(place).waker.get_or_insert_with(new)).into()
     }
 
     /// The places of all tasks that have ever asked lie below this.
@@ -64,8 +64,8 @@ impl Wakes {
 
     /// Whether a task is due its call, which is then no longer owed.
     pub fn take_due(&mut self, place: usize) -> bool {
-        let Request { at, bell } = &mut self.0[place];
-        let has_rung = bell.as_ref().is_some_and(|bell| bell.has_rung.swap(false, SeqCst));
-        at.take_if(|at| *at <= Instant::now()).is_some() || has_rung
+        let Request { at, waker } = &mut self.0[place];
+        let is_woken = waker.as_ref().is_some_and(|waker| waker.is_woken.swap(false, SeqCst));
+        at.take_if(|at| *at <= Instant::now()).is_some() || is_woken
     }
 }

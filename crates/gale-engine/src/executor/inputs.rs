@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
-use super::Station;
+use super::TaskEnvironment;
 use crate::flow::mail::{Batch, Mail, SenderId};
 use crate::flow::window::{Allowance, Pace, Window};
 
 pub struct Inputs {
-    station: Arc<Station>,
+    env: Arc<TaskEnvironment>,
     windows: HashMap<SenderId, Window>,
     /// By source component.
     paces: HashMap<usize, Pace>,
@@ -20,11 +20,11 @@ pub struct Inputs {
 }
 
 impl Inputs {
-    pub fn new(station: Arc<Station>) -> Self {
-        let channels = station.shared.plan.senders(station.executor).count();
-        let allowance = Allowance::new(channels, station.shared.local_executors);
+    pub fn new(env: Arc<TaskEnvironment>) -> Self {
+        let channels = env.shared.plan.senders(env.executor).count();
+        let allowance = Allowance::new(channels, env.shared.local_executors);
         Self {
-            station,
+            env,
             windows: HashMap::default(),
             paces: HashMap::default(),
             allowance,
@@ -34,25 +34,25 @@ impl Inputs {
 
     /// Notes that `bytes` of a batch took this long and `unread` are left, and grants credit if it is due.
     pub fn consumed(&mut self, batch: &Batch, bytes: usize, unread: usize, took: Duration) {
-        let source = self.station.shared.plan.executors[batch.sender.executor].component;
+        let source = self.env.shared.plan.executors[batch.sender.executor].component;
         let pace = self.paces.entry(source).or_default();
         pace.record_work(bytes, took);
         self.held_up_a_sender |= batch.end >= batch.limit;
         let (offset, size) = (batch.end - unread as u64, pace.window_size(self.allowance));
         if let Some(limit) = self.windows.entry(batch.sender).or_default().grant(offset, batch.limit, size) {
             let grant = Mail::Grant { is_handle: batch.sender.is_handle, lane: batch.lane, limit };
-            self.station.shared.post.send(batch.sender.executor, grant);
+            self.env.shared.router.send(batch.sender.executor, grant);
         }
     }
 
     /// Answers tuples that came after the end, which only a restarted spout can cause.
-    pub fn turn_away(&mut self, batch: &Batch) {
-        let id = &self.station.component().id;
-        self.station
+    pub fn reject_late(&mut self, batch: &Batch) {
+        let id = &self.env.component().id;
+        self.env
             .shared
             .journal
-            .record_loss(format!("`{id}` had ended when a restarted task sent it more"));
+            .record_possible_loss(format!("`{id}` had ended when a restarted task sent it more"));
         self.consumed(batch, batch.chunk.bytes().len(), 0, Duration::ZERO);
-        self.station.tell_spouts(|| Mail::Abandon);
+        self.env.tell_spouts(|| Mail::Abandon);
     }
 }

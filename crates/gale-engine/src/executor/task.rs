@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::anyhow;
 use gale_model::assignment::TaskId;
 
-use super::Station;
+use super::TaskEnvironment;
 use crate::{Backoff, Context, Error, OpenFailure, Restart, Result};
 
 const RESTART_PAUSES: Backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(2));
@@ -25,10 +25,10 @@ pub struct Task<T> {
 }
 
 impl<T> Task<T> {
-    pub fn all_of(station: &Station) -> Vec<Self> {
+    pub fn all_of(env: &TaskEnvironment) -> Vec<Self> {
         let start_at = Instant::now();
         let new = |id| Self { id, instance: None, life: 0, start_at, pauses: RESTART_PAUSES };
-        station.tasks().map(new).collect()
+        env.tasks().map(new).collect()
     }
 
     #[inline]
@@ -37,24 +37,21 @@ impl<T> Task<T> {
     }
 
     /// Makes and opens an instance. If that fails, the task may be tried again at `start_at`.
-    pub fn start(&mut self, station: &Station, open: impl FnOnce(&Context) -> Result<T>) {
+    pub fn start(&mut self, env: &TaskEnvironment, open: impl FnOnce(&Context) -> Result<T>) {
         self.start_at = Instant::now();
-        let opened = catch_unwind(AssertUnwindSafe(|| open(&station.context(self.id))));
+        let opened = catch_unwind(AssertUnwindSafe(|| open(&env.context(self.id))));
         match opened.unwrap_or_else(|payload| Err(panic_error(&*payload))) {
             Ok(instance) => {
                 self.instance = Some(instance);
-                station.shared.openings.succeeded(self.id);
+                env.shared.task_starts.succeeded(self.id);
             }
             Err(error) => {
-                let (shared, component) = (&station.shared, &station.component().id);
+                let (shared, component) = (&env.shared, &env.component().id);
                 let reason = format!("`{component}` could not start: {error:#}");
-                if shared.openings.failed(self.id, &reason) && shared.open_failure == OpenFailure::GiveUp {
+                if shared.task_starts.failed(self.id, &reason) && shared.open_failure == OpenFailure::GiveUp {
                     shared.give_up(reason);
                 } else {
-                    self.give_up_instance(
-                        station,
-                        &error.context("could not start, and will be tried again"),
-                    );
+                    self.give_up_instance(env, &error.context("could not start, and will be tried again"));
                 }
             }
         }
@@ -63,25 +60,25 @@ impl<T> Task<T> {
     /// Calls the instance, if there is one, and says whether that succeeded. An error is recorded. A panic
     /// or a [`Restart`] also drops the instance.
     #[inline(always)]
-    pub fn call(&mut self, station: &Station, call: impl FnOnce(&mut T) -> Result<()>) -> bool {
+    pub fn call(&mut self, env: &TaskEnvironment, call: impl FnOnce(&mut T) -> Result<()>) -> bool {
         let Some(instance) = &mut self.instance else { return false };
         match catch_unwind(AssertUnwindSafe(|| call(instance))) {
             Ok(Ok(())) => return true,
-            Ok(Err(error)) => self.failed(station, &error),
-            Err(payload) => self.panicked(station, &*payload),
+            Ok(Err(error)) => self.failed(env, &error),
+            Err(payload) => self.panicked(env, &*payload),
         }
         false
     }
 
     /// As [`call`](Self::call), for a call whose failure no replay will make good.
-    pub fn last_call(&mut self, station: &Station, name: &str, call: impl FnOnce(&mut T) -> Result<()>) {
+    pub fn last_call(&mut self, env: &TaskEnvironment, name: &str, call: impl FnOnce(&mut T) -> Result<()>) {
         let id = self.id;
-        let note = |error: &Error| match station.shared.recovery.finished() {
+        let note = |error: &Error| match env.shared.recovery.finished() {
             // No rollback is left to make it good.
-            Some(_) => station.report_loss(id, format!("{name} failed: {error:#}")),
-            None => station.record_loss(id, format!("{name} failed: {error:#}")),
+            Some(_) => env.record_loss_without_rollback(id, format!("{name} failed: {error:#}")),
+            None => env.record_loss_and_roll_back(id, format!("{name} failed: {error:#}")),
         };
-        self.call(station, |instance| call(instance).inspect_err(note));
+        self.call(env, |instance| call(instance).inspect_err(note));
     }
 
     pub fn discard(&mut self) {
@@ -95,23 +92,23 @@ impl<T> Task<T> {
     }
 
     #[cold]
-    fn failed(&mut self, station: &Station, error: &Error) {
+    fn failed(&mut self, env: &TaskEnvironment, error: &Error) {
         if error.is::<Restart>() {
-            self.give_up_instance(station, error);
-            station.record_loss(self.id, "it was restarted and lost its memory");
+            self.give_up_instance(env, error);
+            env.record_loss_and_roll_back(self.id, "it was restarted and lost its memory");
         } else {
-            station.record_error(self.id, error);
+            env.record_error(self.id, error);
         }
     }
 
     #[cold]
-    fn panicked(&mut self, station: &Station, payload: &(dyn Any + Send)) {
-        self.give_up_instance(station, &panic_error(payload));
-        station.record_loss(self.id, "it panicked and lost its memory");
+    fn panicked(&mut self, env: &TaskEnvironment, payload: &(dyn Any + Send)) {
+        self.give_up_instance(env, &panic_error(payload));
+        env.record_loss_and_roll_back(self.id, "it panicked and lost its memory");
     }
 
-    fn give_up_instance(&mut self, station: &Station, error: &Error) {
-        station.record_error(self.id, error);
+    fn give_up_instance(&mut self, env: &TaskEnvironment, error: &Error) {
+        env.record_error(self.id, error);
         self.discard();
         self.life = self.life.wrapping_add(1);
         if self.start_at.elapsed() >= STABLE_AFTER {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
-use super::post::Post;
+use super::router::MailRouter;
 use super::sender::Sender;
 
 const TICK: Duration = Duration::from_millis(2);
@@ -71,7 +71,7 @@ impl Flusher {
     }
 
     /// The flusher's thread. It sleeps while no sender is armed.
-    pub fn run(&self, post: &Post) {
+    pub fn run(&self, router: &MailRouter) {
         let mut watched = Vec::new();
         loop {
             let mut state = self.state.lock();
@@ -84,7 +84,7 @@ impl Flusher {
             drop(state);
             std::thread::sleep(TICK);
             watched.append(&mut self.state.lock().enlisted);
-            watched.retain(|sender| visit(sender, post));
+            watched.retain(|sender| visit(sender, router));
         }
     }
 
@@ -95,10 +95,10 @@ impl Flusher {
 }
 
 /// Ships a sender, and says whether it needs another visit.
-fn visit(sender: &Sender, post: &Post) -> bool {
+fn visit(sender: &Sender, router: &MailRouter) -> bool {
     let state = &sender.alarm.state;
     let was_cooling = state.swap(COOLING, AcqRel) == COOLING;
     sender.alarm.ring();
-    let shipped = sender.try_ship(post);
+    let shipped = sender.try_ship(router);
     !(was_cooling && shipped && state.compare_exchange(COOLING, UNLISTED, AcqRel, Relaxed).is_ok())
 }

@@ -7,7 +7,7 @@ use super::record::Ack;
 use crate::Ending;
 use crate::checkpoint::messages::Barrier;
 use crate::plan::ExecutorId;
-use crate::time::{News, Watermark};
+use crate::time::{PartitionStatus, Watermark};
 
 /// An executor sends from its own thread, and separately through its tasks' handles.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -19,7 +19,7 @@ pub struct SenderId {
 /// Tuples on one channel.
 pub struct Batch {
     pub sender: SenderId,
-    pub generation: u64,
+    pub incarnation: u64,
     /// The channel's index at its sender.
     pub lane: usize,
     /// The channel's offset after these tuples.
@@ -44,7 +44,7 @@ pub enum Marker {
 pub enum Signal {
     Barrier(Barrier),
     Watermark(Watermark),
-    Partition { id: u64, news: News },
+    Partition { id: u64, status: PartitionStatus },
 }
 
 pub enum Mail {
@@ -55,7 +55,7 @@ pub enum Mail {
     },
     Signal {
         from: ExecutorId,
-        generation: u64,
+        incarnation: u64,
         signal: Signal,
     },
     /// A [`Control`](crate::checkpoint::messages::Control) as JSON. It is for a worker, not an executor.
@@ -82,11 +82,11 @@ pub enum Mail {
 }
 
 impl Mail {
-    /// The sender and the generation of what travels in a channel's order.
+    /// The sender and the incarnation of what travels in a channel's order.
     pub fn origin(&self) -> Option<(ExecutorId, u64)> {
         match self {
-            Self::Tuples(batch) => Some((batch.sender.executor, batch.generation)),
-            Self::Signal { from, generation, .. } => Some((*from, *generation)),
+            Self::Tuples(batch) => Some((batch.sender.executor, batch.incarnation)),
+            Self::Signal { from, incarnation, .. } => Some((*from, *incarnation)),
             _ => None,
         }
     }

@@ -13,7 +13,7 @@ mod memory;
 mod model_check;
 pub mod output;
 pub mod pool;
-pub mod post;
 pub mod record;
+pub mod router;
 pub mod sender;
 pub mod window;

@@ -11,7 +11,7 @@ use super::mail::{Marker, SenderId, Signal};
 use super::pool::SMALLEST_BUFFER;
 use super::record::{ACK_BYTES, Ack};
 use super::sender::Sender;
-use crate::checkpoint::generation::Generation;
+use crate::checkpoint::incarnation::Incarnation;
 use crate::shared::Shared;
 
 /// How far a spout's call may write past its credit before it blocks. Short of that it returns, and so can
@@ -21,7 +21,7 @@ pub const SPOUT_OVERDRAFT: u64 = 1 << 20;
 pub struct Output {
     pub shared: Arc<Shared>,
     pub sender: Arc<Sender>,
-    pub generation: Arc<Generation>,
+    pub incarnation: Arc<Incarnation>,
     writers: Vec<Writer>,
     dirty: Vec<usize>,
     /// By the spout's position, and the one that was used last.
@@ -55,14 +55,14 @@ impl Writer {
 }
 
 impl Output {
-    pub fn new(shared: Arc<Shared>, generation: Arc<Generation>, id: SenderId, overdraft: u64) -> Self {
-        let sender = Arc::clone(shared.post.sender(id));
-        sender.begin(generation.number());
+    pub fn new(shared: Arc<Shared>, incarnation: Arc<Incarnation>, id: SenderId, overdraft: u64) -> Self {
+        let sender = Arc::clone(shared.router.sender(id));
+        sender.begin(incarnation.number());
         Self {
             writers: sender.channels.iter().map(|channel| Writer::new(channel.shipped())).collect(),
             shared,
             sender,
-            generation,
+            incarnation,
             dirty: Vec::new(),
             ack_lanes: HashMap::default(),
             last_ack_lane: (usize::MAX, 0),
@@ -73,7 +73,7 @@ impl Output {
     }
 
     /// Appends a record, first waiting for credit, and returns the channel's offset after it. In a void
-    /// generation the record may be dropped instead.
+    /// incarnation the record may be dropped instead.
     #[inline(always)]
     pub fn append(&mut self, lane: usize, size: usize, fill: impl FnOnce(&mut [u8])) -> Option<u64> {
         self.append_if(true, lane, size, fill)
@@ -144,12 +144,12 @@ impl Output {
         self.credit(lane) + self.overdraft as i64 > 0
     }
 
-    /// Ships everything and blocks until `is_ready`, or the generation is void.
+    /// Ships everything and blocks until `is_ready`, or the incarnation is void.
     #[cold]
     pub fn wait_for_credit(&mut self, deadline: Option<Instant>, is_ready: impl Fn(&Self) -> bool) {
         self.ship();
         let since = Instant::now();
-        self.sender.wait_until(Blocked, deadline, || is_ready(self) || self.generation.is_void());
+        self.sender.wait_until(Blocked, deadline, || is_ready(self) || self.incarnation.is_void());
         self.waited += since.elapsed();
     }
 
@@ -185,7 +185,7 @@ impl Output {
     fn replace_buffer(&mut self, lane: usize, appender: Appender) {
         let writer = &mut self.writers[lane];
         writer.start = writer.offset();
-        self.sender.replace_buffer(lane, appender.cursor(), &self.shared.post);
+        self.sender.replace_buffer(lane, appender.cursor(), &self.shared.router);
         self.shared.pool.recycle(std::mem::replace(&mut writer.appender, appender).into_chunk());
     }
 
@@ -198,7 +198,7 @@ impl Output {
         if self.dirty.is_empty() {
             return;
         }
-        self.sender.ship_and_clean(&self.shared.post);
+        self.sender.ship_and_clean(&self.shared.router);
         while let Some(lane) = self.dirty.pop() {
             let writer = &mut self.writers[lane];
             (writer.is_dirty, writer.unchecked_until) = (false, 0);
@@ -210,10 +210,10 @@ impl Output {
     }
 
     pub fn signal(&self, signal: Signal) {
-        self.sender.signal(signal, &self.shared.post);
+        self.sender.signal(signal, &self.shared.router);
     }
 
     pub fn broadcast(&self, marker: Marker) {
-        self.sender.broadcast(marker, &self.shared.post);
+        self.sender.broadcast(marker, &self.shared.router);
     }
 }

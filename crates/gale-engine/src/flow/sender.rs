@@ -15,7 +15,7 @@ use parking_lot::{Condvar, Mutex};
 use super::buffer::Cursor;
 use super::flusher::Alarm;
 use super::mail::{Batch, Mail, Marker, SenderId, Signal};
-use super::post::Post;
+use super::router::MailRouter;
 use super::window::MAX_WINDOW;
 use crate::metrics::activity::Activity;
 use crate::plan::ExecutorId;
@@ -45,7 +45,7 @@ pub struct Channel {
 struct Open {
     lanes: Vec<Lane>,
     dirty: Vec<usize>,
-    generation: u64,
+    incarnation: u64,
     /// The end marker, once it has been sent.
     end: Option<Marker>,
 }
@@ -87,12 +87,12 @@ impl Sender {
         }
     }
 
-    /// For a new owner. What an earlier generation wrote is dropped, here or by receivers, who grant nothing for
+    /// For a new owner. What an earlier incarnation wrote is dropped, here or by receivers, who grant nothing for
     /// it. So each channel gets the credit of a new one.
-    pub fn begin(&self, generation: u64) {
+    pub fn begin(&self, incarnation: u64) {
         let mut open = self.open.lock();
         open.dirty.clear();
-        open.generation = generation;
+        open.incarnation = incarnation;
         open.lanes.iter_mut().for_each(|lane| lane.cursor = None);
         self.channels.iter().for_each(|channel| _ = channel.limit.fetch_max(channel.shipped() + 1, SeqCst));
     }
@@ -107,88 +107,88 @@ impl Sender {
     }
 
     /// Ships the rest of a lane's buffer and follows another.
-    pub fn replace_buffer(&self, lane: usize, cursor: Cursor, post: &Post) {
+    pub fn replace_buffer(&self, lane: usize, cursor: Cursor, router: &MailRouter) {
         let mut open = self.open.lock();
-        self.ship_lane(lane, open.generation, &mut open.lanes[lane], post);
+        self.ship_lane(lane, open.incarnation, &mut open.lanes[lane], router);
         open.lanes[lane].cursor = Some(cursor);
     }
 
     /// Ships what is written while the owner may go on writing.
-    pub fn ship(&self, post: &Post) {
-        self.ship_dirty(&mut self.open.lock(), post);
+    pub fn ship(&self, router: &MailRouter) {
+        self.ship_dirty(&mut self.open.lock(), router);
     }
 
     /// As [`ship`](Self::ship), unless that would mean waiting for another thread.
-    pub fn try_ship(&self, post: &Post) -> bool {
-        self.open.try_lock().map(|mut open| self.ship_dirty(&mut open, post)).is_some()
+    pub fn try_ship(&self, router: &MailRouter) -> bool {
+        self.open.try_lock().map(|mut open| self.ship_dirty(&mut open, router)).is_some()
     }
 
     /// For the owner: ships everything, after which no lane is dirty.
-    pub fn ship_and_clean(&self, post: &Post) {
+    pub fn ship_and_clean(&self, router: &MailRouter) {
         let mut open = self.open.lock();
-        self.ship_dirty(&mut open, post);
+        self.ship_dirty(&mut open, router);
         open.dirty.clear();
     }
 
-    fn ship_dirty(&self, open: &mut Open, post: &Post) {
+    fn ship_dirty(&self, open: &mut Open, router: &MailRouter) {
         for &lane in &open.dirty {
-            self.ship_lane(lane, open.generation, &mut open.lanes[lane], post);
+            self.ship_lane(lane, open.incarnation, &mut open.lanes[lane], router);
         }
     }
 
-    fn ship_lane(&self, index: usize, generation: u64, lane: &mut Lane, post: &Post) {
+    fn ship_lane(&self, index: usize, incarnation: u64, lane: &mut Lane, router: &MailRouter) {
         let Some(chunk) = lane.cursor.as_mut().and_then(Cursor::take) else { return };
-        let Some(channel) = self.channels.get(index) else { return post.send(lane.to, Mail::Acks(chunk)) };
+        let Some(channel) = self.channels.get(index) else { return router.send(lane.to, Mail::Acks(chunk)) };
         let end = channel.shipped() + chunk.bytes().len() as u64;
         channel.shipped.store(end, Relaxed);
         let (sender, limit, queued) = (self.id, channel.limit(), Instant::now());
-        post.send(
+        router.send(
             lane.to,
-            Mail::Tuples(Batch { sender, generation, lane: index, end, limit, chunk, queued }),
+            Mail::Tuples(Batch { sender, incarnation, lane: index, end, limit, chunk, queued }),
         );
     }
 
     /// Sends a marker to every receiver, after all that is written.
-    pub fn broadcast(&self, marker: Marker, post: &Post) {
+    pub fn broadcast(&self, marker: Marker, router: &MailRouter) {
         let mut open = self.open.lock();
-        self.ship_dirty(&mut open, post);
+        self.ship_dirty(&mut open, router);
         open.end = Some(marker).filter(|&marker| marker != Marker::Flush);
         for channel in &self.channels {
-            post.send(channel.to, Mail::Marker { from: self.id.executor, marker });
+            router.send(channel.to, Mail::Marker { from: self.id.executor, marker });
         }
     }
 
     /// As [`broadcast`](Self::broadcast).
-    pub fn signal(&self, signal: Signal, post: &Post) {
+    pub fn signal(&self, signal: Signal, router: &MailRouter) {
         let mut open = self.open.lock();
-        self.ship_dirty(&mut open, post);
+        self.ship_dirty(&mut open, router);
         for channel in &self.channels {
-            post.send(
+            router.send(
                 channel.to,
-                Mail::Signal { from: self.id.executor, generation: open.generation, signal },
+                Mail::Signal { from: self.id.executor, incarnation: open.incarnation, signal },
             );
         }
     }
 
-    pub fn grant(&self, lane: usize, limit: u64, post: &Post) {
+    pub fn grant(&self, lane: usize, limit: u64, router: &MailRouter) {
         let Some(channel) = self.channels.get(lane) else { return };
         if limit <= channel.shipped() + MAX_WINDOW && channel.limit.fetch_max(limit, SeqCst) < limit {
             self.notify();
             if self.wants_wake.swap(false, SeqCst) {
-                post.send(self.id.executor, Mail::Wake);
+                router.send(self.id.executor, Mail::Wake);
             }
         }
     }
 
     /// Makes good what a broken connection to these receivers may have swallowed: their grants, and the
     /// end marker.
-    pub fn resume(&self, was_cut_off: impl Fn(ExecutorId) -> bool, post: &Post) {
+    pub fn resume(&self, was_cut_off: impl Fn(ExecutorId) -> bool, router: &MailRouter) {
         let open = self.open.lock();
         for (lane, channel) in self.channels.iter().enumerate().filter(|(_, channel)| was_cut_off(channel.to))
         {
-            self.grant(lane, channel.shipped() + 1, post);
+            self.grant(lane, channel.shipped() + 1, router);
             if let Some(marker) = open.end {
-                post.send(channel.to, Mail::Marker { from: self.id.executor, marker });
+                router.send(channel.to, Mail::Marker { from: self.id.executor, marker });
             }
         }
     }

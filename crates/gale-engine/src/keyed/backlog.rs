@@ -9,7 +9,7 @@ use gale_model::value::Row;
 use super::encoding::{Reader, Writer};
 use super::key::Key;
 use super::prefetch::Keys;
-use super::table::{Table, Turn};
+use super::table::{LastSnapshot, Table};
 use crate::Result;
 
 const KIND: &str = "backlog";
@@ -22,7 +22,7 @@ pub struct Backlog {
     piles: BTreeMap<i64, Pile>,
     /// When the piles were due that were stored, and have been taken since.
     taken: Vec<i64>,
-    turn: Turn,
+    last_snapshot: LastSnapshot,
 }
 
 /// The rows that are due at one time.
@@ -123,8 +123,8 @@ impl Table for Backlog {
         !self.taken.is_empty() || self.piles().any(|pile| pile.count > pile.settled.1)
     }
 
-    fn turn(&mut self) -> &mut Turn {
-        &mut self.turn
+    fn last_snapshot(&mut self) -> &mut LastSnapshot {
+        &mut self.last_snapshot
     }
 
     fn write(&mut self, is_whole: bool, out: &mut Writer) -> Result<bool> {

@@ -8,7 +8,7 @@ use std::ops::RangeBounds;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::contents::{Contents, Place};
+use super::contents::{Contents, WriteTarget};
 use super::encoding::{Reader, Writer};
 use crate::Result;
 
@@ -84,8 +84,8 @@ impl<T> List<T> {
 impl<T: Serialize + DeserializeOwned + 'static> Contents for List<T> {
     const KIND: &'static str = "list";
 
-    fn write(&mut self, place: Place<impl FnOnce() -> u64>, out: &mut Writer) -> Result<()> {
-        let kept = if place.continues(&mut self.written_at) { self.stored } else { 0 };
+    fn write(&mut self, target: WriteTarget<impl FnOnce() -> u64>, out: &mut Writer) -> Result<()> {
+        let kept = if target.continues(&mut self.written_at) { self.stored } else { 0 };
         self.stored = self.items.len();
         out.number(kept as u64);
         out.number((self.stored - kept) as u64);
@@ -223,8 +223,8 @@ where
 {
     const KIND: &'static str = "map";
 
-    fn write(&mut self, place: Place<impl FnOnce() -> u64>, out: &mut Writer) -> Result<()> {
-        let (continues, changed) = (place.continues(&mut self.written_at), take(&mut self.changed));
+    fn write(&mut self, target: WriteTarget<impl FnOnce() -> u64>, out: &mut Writer) -> Result<()> {
+        let (continues, changed) = (target.continues(&mut self.written_at), take(&mut self.changed));
         out.number(continues.into());
         out.number(if continues { changed.len() } else { self.entries.len() } as u64);
         let mut write = |key: &K, slot: Option<&mut Slot<V>>| {

@@ -25,13 +25,13 @@ pub fn prefetch(bolt: &mut dyn Bolt, keys: &[Key], timers: &[Timers]) -> bool {
 }
 
 /// Guesses where a table will put new entries, from how hashbrown lays them out. A wrong guess costs only time.
-pub(super) struct Vacancies<'a, T> {
+pub(super) struct VacantBuckets<'a, T> {
     table: &'a HashTable<T>,
     /// The other buckets lie below it.
     first_bucket: *const T,
 }
 
-impl<'a, T> Vacancies<'a, T> {
+impl<'a, T> VacantBuckets<'a, T> {
     pub fn of(table: &'a HashTable<T>) -> Self {
         let any = table.iter_buckets().next().and_then(|index| Some((index, table.get_bucket(index)?)));
         let first_bucket =

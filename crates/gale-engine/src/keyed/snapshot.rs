@@ -59,7 +59,7 @@ pub fn declared(bolt: &mut dyn Bolt) -> KeptState {
 }
 
 /// A task's states, and its timers on each clock.
-pub struct Holdings<'a> {
+pub struct TaskState<'a> {
     pub states: &'a mut dyn FnMut(&mut States),
     pub timers: &'a mut [Timers; 2],
 }
@@ -79,7 +79,7 @@ pub struct Snapshot {
 pub struct Chain {
     /// Of the snapshots since the last whole one, which is the first.
     sizes: Vec<usize>,
-    turns: u64,
+    snapshots_taken: u64,
 }
 
 impl Chain {
@@ -101,7 +101,7 @@ impl Chain {
     }
 }
 
-impl Holdings<'_> {
+impl TaskState<'_> {
     fn try_each(&mut self, mut visit: impl FnMut(&str, &mut dyn Table) -> Result<()>) -> Result<()> {
         let mut result = Ok(());
         let mut visit = |name: &str, table: &mut dyn Table| {
@@ -117,9 +117,9 @@ impl Holdings<'_> {
 
     pub fn snapshot(&mut self, chain: &mut Chain) -> Result<Snapshot> {
         let (mut snapshot, mut has_changes, mut is_empty) = (Snapshot::default(), false, true);
-        chain.turns += 1;
+        chain.snapshots_taken += 1;
         self.try_each(|name, table| {
-            snapshot.is_whole |= !table.turn().continues(name, chain.turns);
+            snapshot.is_whole |= !table.last_snapshot().continues(name, chain.snapshots_taken);
             has_changes |= table.prepare_to_write();
             is_empty &= table.keys() == 0;
             snapshot.keys += if name.starts_with("__") { 0 } else { table.keys() };

@@ -8,10 +8,10 @@ use anyhow::{Context as _, ensure};
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
-use super::contents::{Contents, Place};
+use super::contents::{Contents, WriteTarget};
 use super::encoding::{Reader, Writer};
 use super::key::{Key, Packed};
-use super::prefetch::{Keys, LARGE_BYTES, Vacancies, request};
+use super::prefetch::{Keys, LARGE_BYTES, VacantBuckets, request};
 use super::timers::Clock;
 use crate::Result;
 
@@ -41,7 +41,7 @@ pub struct Keyed<T> {
     removed: Vec<Packed>,
     lifetime_secs: Option<u32>,
     next_sweep: usize,
-    turn: Turn,
+    last_snapshot: LastSnapshot,
 }
 
 struct Entry<T> {
@@ -62,7 +62,7 @@ impl<T> Default for Keyed<T> {
             removed: Vec::new(),
             lifetime_secs: None,
             next_sweep: 0,
-            turn: Turn::default(),
+            last_snapshot: LastSnapshot::default(),
         }
     }
 }
@@ -228,12 +228,12 @@ impl<T> Keyed<T> {
 
 /// A state's name and turn at the last snapshot. Its changes mean nothing if it has been moved or replaced since.
 #[derive(Default)]
-pub(super) struct Turn(Option<(String, u64)>);
+pub(super) struct LastSnapshot(Option<(String, u64)>);
 
-impl Turn {
+impl LastSnapshot {
     /// Notes a turn at taking a snapshot, and says whether the state had the one before under the same name.
-    pub fn continues(&mut self, name: &str, turn: u64) -> bool {
-        self.0.replace((name.to_owned(), turn)).is_some_and(|last| last.0 == name && last.1 + 1 == turn)
+    pub fn continues(&mut self, name: &str, number: u64) -> bool {
+        self.0.replace((name.to_owned(), number)).is_some_and(|last| last.0 == name && last.1 + 1 == number)
     }
 }
 
@@ -248,7 +248,7 @@ pub(super) trait Table {
     /// Whether writing its changes would write anything.
     fn prepare_to_write(&mut self) -> bool;
 
-    fn turn(&mut self) -> &mut Turn;
+    fn last_snapshot(&mut self) -> &mut LastSnapshot;
 
     /// Writes its kind, its size, the removed keys, and then all keys or the changed ones. It says whether any of
     /// those is a task's.
@@ -265,13 +265,13 @@ impl<T: Contents> Table for Keyed<T> {
 
     fn prefetch<'k>(&self, keys: &'k [Key], new: &mut Keys<'k>) -> bool {
         let is_large = self.table.allocation_size() >= LARGE_BYTES;
-        let mut vacancies = None;
+        let mut vacant_buckets = None;
         for key in keys.iter().filter(|_| is_large) {
             let hash = hash(&self.hasher, key.bytes());
             if let Some(entry) = self.table.iter_hash(hash).next() {
                 request(entry);
             } else {
-                vacancies.get_or_insert_with(|| Vacancies::of(&self.table)).request(hash);
+                vacant_buckets.get_or_insert_with(|| VacantBuckets::of(&self.table)).request(hash);
                 new.push(Key::borrowed(key.bytes()));
             }
         }
@@ -283,8 +283,8 @@ impl<T: Contents> Table for Keyed<T> {
         !self.removed.is_empty() || self.changed.as_ref().is_none_or(|changed| !changed.is_empty())
     }
 
-    fn turn(&mut self) -> &mut Turn {
-        &mut self.turn
+    fn last_snapshot(&mut self) -> &mut LastSnapshot {
+        &mut self.last_snapshot
     }
 
     fn write(&mut self, is_whole: bool, out: &mut Writer) -> Result<bool> {
@@ -303,8 +303,8 @@ impl<T: Contents> Table for Keyed<T> {
             has_task_keys |= key.key().is_task();
             out.number(step::PUT + u64::from(entry.changed_at));
             out.encoded(key.bytes());
-            let place = Place { is_stored, id: || hash(&self.hasher, key.bytes()) };
-            entry.contents.write(place, out).with_context(|| format!("key {:?}", key.key()))
+            let target = WriteTarget { is_stored, id: || hash(&self.hasher, key.bytes()) };
+            entry.contents.write(target, out).with_context(|| format!("key {:?}", key.key()))
         };
         match self.changed.replace(Vec::new()).filter(|_| !is_whole) {
             None => self.table.iter_mut().try_for_each(write)?,

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use gale_model::value::Values;
 
 use super::encoding::{Reader, Writer};
-use super::snapshot::{Chain, Holdings};
+use super::snapshot::{Chain, TaskState};
 use super::timers::Timers;
 use super::*;
 
@@ -42,16 +42,16 @@ fn number(key: &Key) -> u64 {
 }
 
 impl Task {
-    fn with_holdings<R>(&mut self, work: impl FnOnce(&mut Holdings, &mut Chain) -> R) -> R {
+    fn with_holdings<R>(&mut self, work: impl FnOnce(&mut TaskState, &mut Chain) -> R) -> R {
         let Self { values, lists, maps, backlog, timers, chain, .. } = self;
         let states = &mut |states: &mut States| {
             states.keep("v", values).keep("l", lists).keep("m", maps).keep_backlog("b", backlog);
         };
-        work(&mut Holdings { states, timers }, chain)
+        work(&mut TaskState { states, timers }, chain)
     }
 
     fn checkpoint(&mut self) -> usize {
-        let snapshot = self.with_holdings(|holdings, chain| holdings.snapshot(chain)).unwrap();
+        let snapshot = self.with_holdings(|task_state, chain| task_state.snapshot(chain)).unwrap();
         if snapshot.is_whole {
             self.stored.clear();
         }
@@ -64,11 +64,11 @@ impl Task {
 fn restore(old: &[Task], tasks: usize) -> Vec<Task> {
     let restore_one = |index| {
         let mut task = Task::default();
-        task.with_holdings(|holdings, _| {
+        task.with_holdings(|task_state, _| {
             for bytes in old.iter().flat_map(|old| &old.stored) {
-                holdings.restore(bytes, Some((index, tasks)), false).unwrap();
+                task_state.restore(bytes, Some((index, tasks)), false).unwrap();
             }
-            holdings.restored();
+            task_state.restored();
         });
         task
     };
@@ -250,6 +250,6 @@ fn a_snapshot_that_is_cut_off_or_of_another_kind_is_refused() {
     assert!(cut_off.is_err());
     let mut list = Keyed::<List<u64>>::default();
     let states = &mut |states: &mut States| _ = states.keep("v", &mut list);
-    let error = Holdings { states, timers: &mut task.timers }.restore(&bytes, None, true).unwrap_err();
+    let error = TaskState { states, timers: &mut task.timers }.restore(&bytes, None, true).unwrap_err();
     assert_eq!(format!("{error:#}"), "state `v`: it was stored as a value, and is now a list");
 }

@@ -4,7 +4,7 @@ use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::SystemTime;
 
-use super::contents::{Contents, Place};
+use super::contents::{Contents, WriteTarget};
 use super::encoding::{Reader, Writer};
 use super::key::{Key, Packed};
 use super::prefetch::{KEYS_AHEAD, Keys};
@@ -68,7 +68,7 @@ impl Times {
 impl Contents for Times {
     const KIND: &'static str = "timers";
 
-    fn write(&mut self, _: Place<impl FnOnce() -> u64>, out: &mut Writer) -> Result<()> {
+    fn write(&mut self, _: WriteTarget<impl FnOnce() -> u64>, out: &mut Writer) -> Result<()> {
         out.number(self.iter().count() as u64);
         self.iter().for_each(|time| out.number(time as u64));
         Ok(())

@@ -31,11 +31,11 @@ impl Call {
 /// A working executor comes up from its calls every few milliseconds, unless one of them is long.
 pub struct Activity {
     call: AtomicU8,
-    spell: Mutex<Spell>,
+    period: Mutex<StatePeriod>,
     started: Instant,
 }
 
-struct Spell {
+struct StatePeriod {
     state: ExecutorState,
     since: Instant,
     /// The earlier spells.
@@ -43,7 +43,7 @@ struct Spell {
     blocked: Duration,
 }
 
-impl Spell {
+impl StatePeriod {
     /// The busy and the blocked time up to `now`.
     fn totals(&self, now: Instant) -> (Duration, Duration) {
         let length_if = |state| if self.state == state { now - self.since } else { Duration::ZERO };
@@ -54,13 +54,13 @@ impl Spell {
 impl Default for Activity {
     fn default() -> Self {
         let started = Instant::now();
-        let spell = Spell {
+        let period = StatePeriod {
             state: ExecutorState::Idle,
             since: started,
             busy: Duration::ZERO,
             blocked: Duration::ZERO,
         };
-        Self { call: AtomicU8::new(Call::None as u8), spell: Mutex::new(spell), started }
+        Self { call: AtomicU8::new(Call::None as u8), period: Mutex::new(period), started }
     }
 }
 
@@ -87,25 +87,25 @@ impl Activity {
     }
 
     fn switch(&self, state: ExecutorState, now: Instant) {
-        let mut spell = self.spell.lock();
-        let (busy, blocked) = spell.totals(now);
-        *spell = Spell { state, since: now.max(spell.since), busy, blocked };
+        let mut period = self.period.lock();
+        let (busy, blocked) = period.totals(now);
+        *period = StatePeriod { state, since: now.max(period.since), busy, blocked };
     }
 
     /// For how long it has not come up, if it is working.
     pub fn busy_for(&self) -> Option<Duration> {
-        let spell = self.spell.lock();
-        (spell.state == ExecutorState::Busy).then(|| spell.since.elapsed())
+        let period = self.period.lock();
+        (period.state == ExecutorState::Busy).then(|| period.since.elapsed())
     }
 
     pub fn describe(&self, metrics: &mut ExecutorMetrics) {
-        let (spell, now) = (self.spell.lock(), Instant::now());
-        let ((busy, blocked), figures) = (spell.totals(now), metrics.figures.get_or_insert_default());
+        let (period, now) = (self.period.lock(), Instant::now());
+        let ((busy, blocked), figures) = (period.totals(now), metrics.figures.get_or_insert_default());
         [figures.elapsed_ns, figures.busy_ns, figures.blocked_ns] =
             [now - self.started, busy, blocked].map(|time| time.as_nanos() as u64);
-        metrics.set_state(spell.state);
-        metrics.state_ms = (now - spell.since).as_millis() as u64;
-        if spell.state != ExecutorState::Idle {
+        metrics.set_state(period.state);
+        metrics.state_ms = (now - period.since).as_millis() as u64;
+        if period.state != ExecutorState::Idle {
             metrics.call = CALL_NAMES[usize::from(self.call.load(Relaxed))].to_owned();
         }
     }

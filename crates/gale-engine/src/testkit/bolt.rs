@@ -8,13 +8,13 @@ use gale_model::config::Config;
 use gale_model::graph::{Grouping, Kind};
 use gale_model::value::Values;
 
-use super::{Emitted, Outcome, Rig, SOURCE, TESTED, TreeId};
+use super::{Emitted, Outcome, SOURCE, TESTED, TestHarness, TreeId};
 use crate::api::tuple::{SYSTEM_TASK, Schema, TICK};
-use crate::checkpoint::generation::Generation;
+use crate::checkpoint::incarnation::Incarnation;
 use crate::checkpoint::messages::Start;
 use crate::checkpoint::stored::TaskRecord;
 use crate::flow::record::Root;
-use crate::keyed::snapshot::{Chain, Holdings};
+use crate::keyed::snapshot::{Chain, TaskState};
 use crate::ledger::{Ledger, Tree};
 use crate::{Bolt, Checkpoint, Clock, Collector, Ending, RecordedError, Result, StreamId, Streams, Tuple};
 
@@ -23,7 +23,7 @@ pub struct BoltKit<B> {
     /// The bolt under test.
     pub bolt: B,
     out: Collector,
-    rig: Rig,
+    harness: TestHarness,
     fields: Vec<String>,
     grouping: Grouping,
     ledger: Ledger<TreeId>,
@@ -42,14 +42,14 @@ impl<B: Bolt> BoltKit<B> {
         fields: impl IntoIterator<Item: Into<String>>,
         config: Config,
     ) -> Result<Self> {
-        let rig = Rig::new(Kind::Bolt, Streams::of_bolt(&mut bolt), config)?;
-        let mut out = Collector::new(Arc::clone(&rig.station));
-        out.call(|out| bolt.prepare(&rig.station.context(out.task), out))?;
+        let harness = TestHarness::new(Kind::Bolt, Streams::of_bolt(&mut bolt), config)?;
+        let mut out = Collector::new(Arc::clone(&harness.env));
+        out.call(|out| bolt.prepare(&harness.env.context(out.task), out))?;
         let fields = fields.into_iter().map(Into::into).collect();
         Ok(Self {
             bolt,
             out,
-            rig,
+            harness,
             fields,
             grouping: Grouping::Global,
             ledger: Ledger::new(Root(0)),
@@ -143,17 +143,17 @@ impl<B: Bolt> BoltKit<B> {
         self.call(|bolt, out| bolt.checkpoint(&mut checkpoint, out))?;
         let task = TaskRecord { saved: checkpoint.saved, ..TaskRecord::default() };
         start.record.components.insert(TESTED.to_owned(), vec![task]);
-        self.rig.station.enter(Generation::new(start, false));
+        self.harness.env.enter(Incarnation::new(start, false));
         let (mut old, timers) = (std::mem::replace(&mut self.bolt, bolt), &mut self.out.timers[0]);
         let snapshot =
-            Holdings { states: &mut |states| old.state(states), timers }.snapshot(&mut Chain::default())?;
+            TaskState { states: &mut |states| old.state(states), timers }.snapshot(&mut Chain::default())?;
         *timers = Default::default();
-        let mut holdings = Holdings { states: &mut |states| self.bolt.state(states), timers };
+        let mut task_state = TaskState { states: &mut |states| self.bolt.state(states), timers };
         if !snapshot.bytes.is_empty() {
-            holdings.restore(&snapshot.bytes, None, false)?;
+            task_state.restore(&snapshot.bytes, None, false)?;
         }
-        holdings.restored();
-        let context = self.rig.station.context(self.out.task);
+        task_state.restored();
+        let context = self.harness.env.context(self.out.task);
         self.call(|bolt, out| bolt.prepare(&context, out))
     }
 
@@ -174,20 +174,20 @@ impl<B: Bolt> BoltKit<B> {
 
     /// Takes what the bolt and its handles have emitted since the last time.
     pub fn emitted(&mut self) -> Vec<Emitted> {
-        self.rig.take_emitted()
+        self.harness.take_emitted()
     }
 
     /// Whether an input has been acked or failed; `None` while the bolt holds it.
     pub fn outcome(&mut self, input: TreeId) -> Option<Outcome> {
         self.out.outlet.ship();
-        let settled = self.rig.take_acks().into_iter().filter_map(|ack| self.ledger.apply(ack));
+        let settled = self.harness.take_acks().into_iter().filter_map(|ack| self.ledger.apply(ack));
         self.outcomes.extend(settled.map(|(tree, outcome)| (tree.id, outcome)));
         self.outcomes.get(&input).copied()
     }
 
     /// What the bolt has passed to `report_error`.
     pub fn errors(&self) -> Vec<RecordedError> {
-        self.rig.errors()
+        self.harness.errors()
     }
 
     fn call(&mut self, call: impl FnOnce(&mut B, &mut Collector) -> Result<()>) -> Result<()> {

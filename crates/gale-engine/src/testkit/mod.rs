@@ -42,7 +42,7 @@ pub use self::bolt::BoltKit;
 pub use self::spout::SpoutKit;
 use crate::api::tuple::Schema;
 use crate::emit::outlet::Link;
-use crate::executor::Station;
+use crate::executor::TaskEnvironment;
 use crate::flow::mail::Mail;
 use crate::flow::record::{Ack, Root};
 pub use crate::ledger::Outcome;
@@ -86,12 +86,12 @@ impl Emitted {
 const OPEN_EDGE: u64 = 1;
 
 /// An engine with no threads, around one executor whose emits are captured.
-struct Rig {
-    station: Arc<Station>,
+struct TestHarness {
+    env: Arc<TaskEnvironment>,
     emitted: Arc<Mutex<Vec<Emitted>>>,
 }
 
-impl Rig {
+impl TestHarness {
     fn new(kind: Kind, mut streams: Streams, config: Config) -> Result<Self> {
         let component = |id: &str, kind, Streams { streams, config, capabilities, .. }, inputs| Component {
             id: id.to_owned(),
@@ -120,9 +120,9 @@ impl Rig {
         let tested = plan.executors.len() - 1;
         plan.components[tested].time.wanted = event_time;
         let shared = Arc::new(Shared::new(plan, Default::default(), OpenFailure::GiveUp, None));
-        let (mut station, emitted) = (Station::new(shared, tested), Arc::<Mutex<Vec<_>>>::default());
+        let (mut env, emitted) = (TaskEnvironment::new(shared, tested), Arc::<Mutex<Vec<_>>>::default());
         let captured = Arc::clone(&emitted);
-        station.tap = Some(Arc::new(move |tuple: &Tuple, direct_task, links: &[Link]| {
+        env.tap = Some(Arc::new(move |tuple: &Tuple, direct_task, links: &[Link]| {
             links.iter().filter(|_| kind == Kind::Spout).for_each(|link| link.add(OPEN_EDGE));
             captured.lock().push(Emitted {
                 direct_task,
@@ -132,7 +132,7 @@ impl Rig {
                 source_task: tuple.source_task,
             });
         }));
-        Ok(Self { station: Arc::new(station), emitted })
+        Ok(Self { env: Arc::new(env), emitted })
     }
 
     fn take_emitted(&self) -> Vec<Emitted> {
@@ -142,7 +142,7 @@ impl Rig {
     /// The acks that have reached the one spout's inbox.
     fn take_acks(&self) -> Vec<Ack> {
         let mut queue = VecDeque::new();
-        self.station.shared.post.inbox(0).collect(&mut queue);
+        self.env.shared.router.inbox(0).collect(&mut queue);
         let acks = queue.into_iter().flat_map(|envelope| match envelope.mail {
             Mail::Acks(chunk) => chunk.bytes().as_chunks().0.iter().map(Ack::from_bytes).collect(),
             Mail::Ack(ack) => vec![ack],
@@ -152,7 +152,7 @@ impl Rig {
     }
 
     fn errors(&self) -> Vec<RecordedError> {
-        let components = self.station.shared.report().components;
+        let components = self.env.shared.report().components;
         components.into_iter().flat_map(|component| component.errors).collect()
     }
 }

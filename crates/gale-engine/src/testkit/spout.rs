@@ -7,7 +7,7 @@ use gale_model::config::Config;
 use gale_model::graph::Kind;
 use gale_model::launch::Status;
 
-use super::{Emitted, OPEN_EDGE, Rig, TreeId};
+use super::{Emitted, OPEN_EDGE, TestHarness, TreeId};
 use crate::emit::spout_output::Input;
 use crate::flow::record::{Ack, Verdict};
 use crate::{Failure, RecordedError, Result, Spout, SpoutCollector, Streams};
@@ -17,7 +17,7 @@ pub struct SpoutKit<S: Spout> {
     /// The spout under test.
     pub spout: S,
     out: SpoutCollector<S::Id>,
-    rig: Rig,
+    harness: TestHarness,
 }
 
 impl<S: Spout> SpoutKit<S> {
@@ -30,12 +30,12 @@ impl<S: Spout> SpoutKit<S> {
     pub fn with_config(mut spout: S, config: Config) -> Result<Self> {
         let mut streams = Streams::default();
         spout.declare(&mut streams);
-        let rig = Rig::new(Kind::Spout, streams, config)?;
-        let mut out = SpoutCollector::new(Arc::clone(&rig.station));
+        let harness = TestHarness::new(Kind::Spout, streams, config)?;
+        let mut out = SpoutCollector::new(Arc::clone(&harness.env));
         out.gate.update(|gate| gate.tasks.status = Status::Active);
-        spout.open(&rig.station.context(out.output.caller.task), &mut out)?;
+        spout.open(&harness.env.context(out.output.caller.task), &mut out)?;
         spout.activate()?;
-        Ok(Self { spout, out, rig })
+        Ok(Self { spout, out, harness })
     }
 
     /// Polls once, and takes what has been emitted.
@@ -50,7 +50,7 @@ impl<S: Spout> SpoutKit<S> {
 
     /// Takes what the spout and its handles have emitted since the last time.
     pub fn emitted(&mut self) -> Vec<Emitted> {
-        self.rig.take_emitted()
+        self.harness.take_emitted()
     }
 
     /// Acks a tracked emit.
@@ -81,7 +81,7 @@ impl<S: Spout> SpoutKit<S> {
 
     /// What the spout has passed to `report_error`, and its emits that did not match their stream.
     pub fn errors(&self) -> Vec<RecordedError> {
-        self.rig.errors()
+        self.harness.errors()
     }
 
     fn settle(&mut self, emitted: &Emitted, failure: Option<Failure>) -> Result<()> {

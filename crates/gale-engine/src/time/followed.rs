@@ -5,13 +5,13 @@ use foldhash::HashMap;
 use super::Watermark;
 use crate::plan::ExecutorId;
 
-pub struct Followed {
+pub struct InputWatermarks {
     senders: HashMap<ExecutorId, Watermark>,
     lag: i64,
     own: Watermark,
 }
 
-impl Followed {
+impl InputWatermarks {
     pub fn new(senders: impl Iterator<Item = ExecutorId>, lag: i64, restored: Option<i64>) -> Self {
         let own = Watermark { time: restored.unwrap_or(i64::MIN), is_idle: false };
         Self { senders: senders.map(|sender| (sender, Watermark::NONE)).collect(), lag, own }
@@ -39,7 +39,7 @@ mod tests {
 
     #[test]
     fn the_slowest_sender_that_is_not_idle_decides() {
-        let mut followed = Followed::new(0..2, 5, None);
+        let mut followed = InputWatermarks::new(0..2, 5, None);
         let steps =
             [(0, 100, false), (1, 20, false), (1, 20, true), (1, 30, false), (1, 200, true), (0, 100, true)];
         let times = steps.map(|(from, time, is_idle)| {

@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 
 use gale_model::time::TimeRole;
 
-use self::followed::Followed;
+use self::followed::InputWatermarks;
 use self::sources::Sources;
-use crate::executor::Station;
+use crate::executor::TaskEnvironment;
 use crate::flow::mail::Signal;
 use crate::flow::output::Output;
 use crate::flow::record::edge_at;
@@ -43,7 +43,7 @@ impl Watermark {
 
 /// What a sender says about one of its partitions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum News {
+pub enum PartitionStatus {
     /// Tuples of it may come.
     Live,
     /// The tuples that follow are of it.
@@ -52,25 +52,25 @@ pub enum News {
     Ended,
 }
 
-/// One executor's event time, for one generation.
-pub struct Timekeeper {
+/// One executor's event time, for one incarnation.
+pub struct WatermarkTracker {
     role: TimeRole,
     sources: Sources,
-    followed: Followed,
+    followed: InputWatermarks,
     /// The partition that receivers believe to be current.
     told: Option<u64>,
     sent: Watermark,
     /// Whether the watermark may differ from the one that was sent.
-    has_news: bool,
+    may_have_changed: bool,
     next_send: Instant,
     interval: Duration,
 }
 
-impl Timekeeper {
+impl WatermarkTracker {
     /// A spout is its own sender.
-    pub fn new(station: &Station, output: &Output) -> Self {
-        let (plan, executor) = (&station.shared.plan, station.executor);
-        let context = station.context(station.tasks().start);
+    pub fn new(env: &TaskEnvironment, output: &Output) -> Self {
+        let (plan, executor) = (&env.shared.plan, env.executor);
+        let context = env.context(env.tasks().start);
         let restored = context.restored_tasks().iter().filter_map(|task| task.watermark).max();
         let role = plan.component_of(executor).time.clone();
         let senders = Vec::from_iter(plan.senders(executor));
@@ -78,13 +78,13 @@ impl Timekeeper {
         let is_followed = |&sender: &ExecutorId| role.follows.contains(&plan.component_of(sender).id);
         let lag = role.wanted.as_ref().map_or(0, |wanted| wanted.lag_ms);
         if role.tells_partitions {
-            let tell = |id, news| output.signal(Signal::Partition { id, news });
-            senders.iter().for_each(|&sender| tell(passed_on(sender, UNNAMED), News::Live));
-            tell(UNNAMED, News::Ended);
+            let tell = |id, status| output.signal(Signal::Partition { id, status });
+            senders.iter().for_each(|&sender| tell(passed_on(sender, UNNAMED), PartitionStatus::Live));
+            tell(UNNAMED, PartitionStatus::Ended);
         }
         Self {
             sources: Sources::new(senders.iter().copied(), plan.settings.idle_after, restored),
-            followed: Followed::new(
+            followed: InputWatermarks::new(
                 senders.into_iter().filter(is_followed),
                 lag,
                 restored.filter(|_| !role.follows.is_empty()),
@@ -92,7 +92,7 @@ impl Timekeeper {
             role,
             told: None,
             sent: Watermark::NONE,
-            has_news: restored.is_some(),
+            may_have_changed: restored.is_some(),
             next_send: Instant::now(),
             interval: SHORTEST_INTERVAL.max(INTERVAL_PER_RECEIVER * output.sender.channels.len() as u32),
         }
@@ -123,44 +123,44 @@ impl Timekeeper {
     pub fn switch_to(&mut self, from: ExecutorId, output: &Output) {
         let id = passed_on(from, self.sources.select(from));
         if self.role.tells_partitions && self.told.replace(id) != Some(id) {
-            output.signal(Signal::Partition { id, news: News::Reading });
+            output.signal(Signal::Partition { id, status: PartitionStatus::Reading });
         }
     }
 
-    pub fn hear_partition(&mut self, from: ExecutorId, id: u64, news: News, output: &Output) {
-        self.sources.hear(from, id, news, Instant::now());
-        self.has_news = true;
-        if news == News::Reading {
+    pub fn on_partition(&mut self, from: ExecutorId, id: u64, status: PartitionStatus, output: &Output) {
+        self.sources.hear(from, id, status, Instant::now());
+        self.may_have_changed = true;
+        if status == PartitionStatus::Reading {
             self.told = None;
             self.switch_to(from, output);
         } else if self.role.tells_partitions {
-            output.signal(Signal::Partition { id: passed_on(from, id), news });
+            output.signal(Signal::Partition { id: passed_on(from, id), status });
         }
     }
 
     /// A sender that names no partitions is one, and its watermarks stand for news of that. This returns the news.
-    pub fn hear_watermark(&mut self, from: ExecutorId, watermark: Watermark) -> Option<Signal> {
-        self.has_news |= self.followed.hear(from, watermark);
-        let news = if watermark.is_idle { News::Idle } else { News::Reading };
-        self.sources.has(from, UNNAMED).then_some(Signal::Partition { id: UNNAMED, news })
+    pub fn on_watermark(&mut self, from: ExecutorId, watermark: Watermark) -> Option<Signal> {
+        self.may_have_changed |= self.followed.hear(from, watermark);
+        let status = if watermark.is_idle { PartitionStatus::Idle } else { PartitionStatus::Reading };
+        self.sources.has(from, UNNAMED).then_some(Signal::Partition { id: UNNAMED, status })
     }
 
     /// Notes the latest time that was emitted since the last call.
     pub fn observe(&mut self, time: Option<i64>) {
         if let Some(time) = time {
             self.sources.observe(time);
-            self.has_news = true;
+            self.may_have_changed = true;
         }
     }
 
     /// When [`send`](Self::send) should next be called.
     pub fn send_time(&self) -> Option<Instant> {
-        (self.has_news && self.role.sends_watermarks).then_some(self.next_send)
+        (self.may_have_changed && self.role.sends_watermarks).then_some(self.next_send)
     }
 
     /// Sends the watermark, if it has changed.
     pub fn send(&mut self, now: Instant, output: &Output) {
-        if !std::mem::take(&mut self.has_news) || !self.role.sends_watermarks {
+        if !std::mem::take(&mut self.may_have_changed) || !self.role.sends_watermarks {
             return;
         }
         let delay = self.role.wanted.as_ref().map_or(0, |wanted| wanted.output_delay_ms);

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 
-use super::{News, UNNAMED, Watermark};
+use super::{PartitionStatus, UNNAMED, Watermark};
 use crate::plan::ExecutorId;
 
 /// A long wait for credit between two runs must not pass for starvation, so it counts as this share at most.
@@ -50,15 +50,15 @@ impl Sources {
         self.partitions.contains_key(&(from, id))
     }
 
-    pub fn hear(&mut self, from: ExecutorId, id: u64, news: News, now: Instant) {
-        if news == News::Ended {
+    pub fn hear(&mut self, from: ExecutorId, id: u64, status: PartitionStatus, now: Instant) {
+        if status == PartitionStatus::Ended {
             self.partitions.remove(&(from, id));
             return;
         }
         let Progress { watermark, starved } = self.partitions.entry((from, id)).or_insert(UNSEEN);
-        watermark.is_idle = news == News::Idle;
+        watermark.is_idle = status == PartitionStatus::Idle;
         let (so_far, last_run) = starved.take().unwrap_or((Duration::ZERO, now));
-        if news == News::Reading {
+        if status == PartitionStatus::Reading {
             self.reading.insert(from, id);
             *starved = Some((so_far + (now - last_run).min(self.idle_after / LONGEST_GAP_SHARE), now));
         }
@@ -87,22 +87,22 @@ mod tests {
     #[test]
     fn a_partition_holds_time_back_until_it_is_idle_starved_or_ended() {
         let (mut sources, start) = (Sources::new(0..1, Duration::from_secs(5), None), Instant::now());
-        let mut step = |id, news, secs, emitted: Option<i64>| {
-            sources.hear(0, id, news, start + Duration::from_secs(secs));
+        let mut step = |id, status, secs, emitted: Option<i64>| {
+            sources.hear(0, id, status, start + Duration::from_secs(secs));
             sources.select(0);
             emitted.into_iter().for_each(|time| sources.observe(time));
             sources.watermark().time
         };
-        step(2, News::Live, 0, None);
-        step(UNNAMED, News::Ended, 0, None);
-        assert_eq!(step(1, News::Reading, 0, Some(100)), i64::MIN);
-        assert_eq!(step(2, News::Reading, 0, Some(10)), 10);
+        step(2, PartitionStatus::Live, 0, None);
+        step(UNNAMED, PartitionStatus::Ended, 0, None);
+        assert_eq!(step(1, PartitionStatus::Reading, 0, Some(100)), i64::MIN);
+        assert_eq!(step(2, PartitionStatus::Reading, 0, Some(10)), 10);
         // What a tick emits does not revive it.
-        assert_eq!(step(2, News::Idle, 0, Some(15)), 100);
-        assert_eq!(step(2, News::Reading, 0, Some(20)), 20);
-        let runs = [1, 1, 60, 61, 62, 63, 64].map(|secs| step(2, News::Reading, secs, None));
+        assert_eq!(step(2, PartitionStatus::Idle, 0, Some(15)), 100);
+        assert_eq!(step(2, PartitionStatus::Reading, 0, Some(20)), 20);
+        let runs = [1, 1, 60, 61, 62, 63, 64].map(|secs| step(2, PartitionStatus::Reading, secs, None));
         assert_eq!(runs, [20, 20, 20, 20, 20, 20, 100]);
-        assert_eq!(step(2, News::Reading, 64, Some(300)), 100);
-        assert_eq!(step(1, News::Ended, 64, None), 300);
+        assert_eq!(step(2, PartitionStatus::Reading, 64, Some(300)), 100);
+        assert_eq!(step(1, PartitionStatus::Ended, 64, None), 300);
     }
 }

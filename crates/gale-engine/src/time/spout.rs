@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 
-use super::{News, UNNAMED};
+use super::{PartitionStatus, UNNAMED};
 
 /// A partition is idle after this many looks at which it was caught up.
 const LOOKS: u32 = 10;
@@ -44,7 +44,7 @@ impl Partitions {
         }
     }
 
-    pub fn set(&mut self, id: u64, partition: Partition, mut tell: impl FnMut(u64, News)) {
+    pub fn set(&mut self, id: u64, partition: Partition, mut tell: impl FnMut(u64, PartitionStatus)) {
         let before = self.known.get(&id).copied();
         let is_live = before.is_some_and(|looks| looks.is_none_or(|looks| looks <= LOOKS));
         match partition {
@@ -53,19 +53,21 @@ impl Partitions {
             Partition::Ended => _ = self.known.remove(&id),
         }
         match partition {
-            Partition::Reading if self.reading.replace(id) != Some(id) || !is_live => tell(id, News::Reading),
-            Partition::Behind if !is_live => tell(id, News::Live),
-            Partition::CaughtUp if before.is_none() => tell(id, News::Live),
-            Partition::Ended if before.is_some() => tell(id, News::Ended),
+            Partition::Reading if self.reading.replace(id) != Some(id) || !is_live => {
+                tell(id, PartitionStatus::Reading)
+            }
+            Partition::Behind if !is_live => tell(id, PartitionStatus::Live),
+            Partition::CaughtUp if before.is_none() => tell(id, PartitionStatus::Live),
+            Partition::Ended if before.is_some() => tell(id, PartitionStatus::Ended),
             _ => {}
         }
         if id != UNNAMED && self.known.remove(&UNNAMED).is_some() {
-            tell(UNNAMED, News::Ended);
+            tell(UNNAMED, PartitionStatus::Ended);
         }
     }
 
     /// Call it after polling. `attempts` counts the spout's emits.
-    pub fn look(&mut self, now: Instant, attempts: u64, mut tell: impl FnMut(u64, News)) {
+    pub fn look(&mut self, now: Instant, attempts: u64, mut tell: impl FnMut(u64, PartitionStatus)) {
         if now < self.next_look {
             return;
         }
@@ -76,36 +78,36 @@ impl Partitions {
         }
         // This is how a receiver that gets none of the tuples learns not to wait for them.
         if let Some(id) = self.reading.filter(|id| has_emitted && self.known.contains_key(id)) {
-            tell(id, News::Reading);
+            tell(id, PartitionStatus::Reading);
         }
         for (&id, looks) in &mut self.known {
             *looks = looks.map(|looks| looks.saturating_add(1));
             if *looks == Some(LOOKS + 1) {
-                tell(id, News::Idle);
+                tell(id, PartitionStatus::Idle);
             }
         }
     }
 
-    /// Says everything again, for the receivers of a new generation.
-    pub fn repeat(&mut self, mut tell: impl FnMut(u64, News)) {
+    /// Says everything again, for the receivers of a new incarnation.
+    pub fn repeat(&mut self, mut tell: impl FnMut(u64, PartitionStatus)) {
         for (&id, looks) in &mut self.known {
             *looks = looks.map(|_| 0);
-            tell(id, News::Live);
+            tell(id, PartitionStatus::Live);
         }
         if !self.known.contains_key(&UNNAMED) {
-            tell(UNNAMED, News::Ended);
+            tell(UNNAMED, PartitionStatus::Ended);
         }
         self.reading
             .into_iter()
             .filter(|id| self.known.contains_key(id))
-            .for_each(|id| tell(id, News::Reading));
+            .for_each(|id| tell(id, PartitionStatus::Reading));
     }
 
     /// The spout's input has ended, though it may yet replay some.
-    pub fn rest(&mut self, mut tell: impl FnMut(u64, News)) {
+    pub fn rest(&mut self, mut tell: impl FnMut(u64, PartitionStatus)) {
         for (&id, looks) in &mut self.known {
             *looks = Some(LOOKS + 1);
-            tell(id, News::Idle);
+            tell(id, PartitionStatus::Idle);
         }
     }
 }

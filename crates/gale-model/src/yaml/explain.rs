@@ -1,7 +1,7 @@
 //! The slips that people make in YAML, in words that say what to do.
 
 use super::YamlError;
-use super::node::Place;
+use super::node::ScalarPosition;
 use crate::config::CURLY_QUOTES;
 
 const STRAIGHTEN: &str = "type straight quotes (\") instead";
@@ -12,7 +12,7 @@ fn is_invisible(character: char) -> bool {
 }
 
 /// Why a scalar that YAML allows is not what its author meant.
-pub fn scalar(scalar: &str, plain: bool, place: Place) -> Option<String> {
+pub fn scalar(scalar: &str, plain: bool, place: ScalarPosition) -> Option<String> {
     let closes_nothing = scalar.ends_with('”') && !scalar.contains('“');
     if scalar.contains(char::REPLACEMENT_CHARACTER) {
         Some(format!("{place} is not UTF-8; save the file as UTF-8"))

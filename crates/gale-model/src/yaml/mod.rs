@@ -19,7 +19,7 @@ use std::fmt;
 use serde::de::DeserializeSeed;
 use serde_json::Value;
 
-use self::node::{Node, Reading};
+use self::node::{Node, ParseState};
 
 /// The largest file that is read. A caller need take no more than one byte beyond it from a file.
 pub const MAX_BYTES: usize = 4 << 20;
@@ -77,7 +77,7 @@ pub fn document(text: &str) -> Result<Document, YamlError> {
 fn read(text: &str) -> Result<Document, YamlError> {
     let mut found = Document::default();
     for part in yaml_serde::Deserializer::from_str(text) {
-        let reading = Reading::of(text);
+        let reading = ParseState::of(text);
         let read = Node::root(&reading).deserialize(part);
         let value = read.map_err(|error| explain::error(text, &error, reading.refusal()))?;
         if value.is_null() {

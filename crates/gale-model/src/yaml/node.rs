@@ -12,7 +12,7 @@ use super::explain;
 const MAX_EXPANDED_BYTES: usize = 128 << 20;
 
 /// The state of one document's reading.
-pub struct Reading<'a> {
+pub struct ParseState<'a> {
     text: &'a str,
     expanded_bytes: Cell<usize>,
     /// The outermost keys, each with its offset in the text.
@@ -20,7 +20,7 @@ pub struct Reading<'a> {
     refusal: Cell<Option<String>>,
 }
 
-impl<'a> Reading<'a> {
+impl<'a> ParseState<'a> {
     pub fn of(text: &'a str) -> Self {
         Self { text, expanded_bytes: Cell::new(0), keys: RefCell::default(), refusal: Cell::new(None) }
     }
@@ -57,7 +57,7 @@ impl<'a> Reading<'a> {
     }
 
     /// Checks the scalar, and says whether it stands without quotes.
-    fn is_plain<E: de::Error>(&self, scalar: &str, place: Place) -> Result<bool, E> {
+    fn is_plain<E: de::Error>(&self, scalar: &str, place: ScalarPosition) -> Result<bool, E> {
         self.spend(scalar.len())?;
         let plain = self.offset(scalar).map(|offset| &self.text[..offset]).is_some_and(|before| {
             !before.ends_with(['"', '\'']) && !before.trim_end_matches(' ').ends_with("!!str")
@@ -68,13 +68,13 @@ impl<'a> Reading<'a> {
 
 /// Where a scalar stands, for an error.
 #[derive(Clone, Copy)]
-pub enum Place<'a> {
+pub enum ScalarPosition<'a> {
     Root,
     Key,
     ValueOf(&'a str),
 }
 
-impl fmt::Display for Place<'_> {
+impl fmt::Display for ScalarPosition<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Root => formatter.write_str("the text"),
@@ -86,13 +86,13 @@ impl fmt::Display for Place<'_> {
 
 #[derive(Clone, Copy)]
 pub struct Node<'a> {
-    reading: &'a Reading<'a>,
-    place: Place<'a>,
+    reading: &'a ParseState<'a>,
+    place: ScalarPosition<'a>,
 }
 
 impl<'a> Node<'a> {
-    pub fn root(reading: &'a Reading<'a>) -> Self {
-        Self { reading, place: Place::Root }
+    pub fn root(reading: &'a ParseState<'a>) -> Self {
+        Self { reading, place: ScalarPosition::Root }
     }
 }
 
@@ -159,7 +159,7 @@ impl<'de> Visitor<'de> for Node<'_> {
         // A tree's first node has room for eleven entries.
         reading.spend(11 * size_of::<(String, Value)>())?;
         while let Some((key, offset)) = entries.next_key_seed(Key(reading))? {
-            let value = entries.next_value_seed(Node { reading, place: Place::ValueOf(&key) })?;
+            let value = entries.next_value_seed(Node { reading, place: ScalarPosition::ValueOf(&key) })?;
             if key == "<<" {
                 for source in if let Value::Array(sources) = value { sources } else { vec![value] } {
                     let Value::Object(source) = source else {
@@ -171,7 +171,7 @@ impl<'de> Visitor<'de> for Node<'_> {
                 }
                 continue;
             }
-            if let (Place::Root, Some(offset)) = (self.place, offset) {
+            if let (ScalarPosition::Root, Some(offset)) = (self.place, offset) {
                 reading.keys.borrow_mut().push((key.clone(), offset));
             }
             map.insert(key, value);
@@ -186,7 +186,7 @@ impl<'de> Visitor<'de> for Node<'_> {
 }
 
 /// A key is its text, whatever it would be as a value.
-struct Key<'a>(&'a Reading<'a>);
+struct Key<'a>(&'a ParseState<'a>);
 
 impl<'de> DeserializeSeed<'de> for Key<'_> {
     type Value = (String, Option<usize>);
@@ -204,7 +204,7 @@ impl Visitor<'_> for Key<'_> {
     }
 
     fn visit_str<E: de::Error>(self, key: &str) -> Result<Self::Value, E> {
-        self.0.is_plain(key, Place::Key)?;
+        self.0.is_plain(key, ScalarPosition::Key)?;
         Ok((key.to_owned(), self.0.offset(key)))
     }
 }

@@ -9,7 +9,7 @@ use gale_proto::v1::{TapOrder, WorkerDirective, WorkerPeer, WorkerReport, Worker
 use super::{Now, inspection};
 
 /// Whether a process is still one of its topology's workers.
-pub enum Standing {
+pub enum Membership {
     Assigned(Orders),
     /// Its topology is gone, or another process has taken its place.
     Dismissed,
@@ -27,11 +27,11 @@ pub struct Orders {
     pub taps: Vec<TapOrder>,
 }
 
-pub fn standing(state: &ClusterState, report: &WorkerReport) -> Standing {
+pub fn membership(state: &ClusterState, report: &WorkerReport) -> Membership {
     match state.topology_by_id(&report.topology_id) {
-        Some(record) if is_assigned(record, report) => Standing::Assigned(Orders::of(record)),
-        None if state.is_unreadable(&report.topology_id) => Standing::Unknown,
-        _ => Standing::Dismissed,
+        Some(record) if is_assigned(record, report) => Membership::Assigned(Orders::of(record)),
+        None if state.is_unreadable(&report.topology_id) => Membership::Unknown,
+        _ => Membership::Dismissed,
     }
 }
 

@@ -19,7 +19,7 @@ const MAX_LOSSES: usize = 32;
 #[derive(Default)]
 pub struct Observed {
     /// By topology id.
-    topologies: HashMap<String, Heard>,
+    topologies: HashMap<String, TopologyReports>,
     /// By topology id.
     pub histories: HashMap<String, History>,
     /// By supervisor id.
@@ -31,7 +31,7 @@ pub struct Observed {
 }
 
 #[derive(Default)]
-struct Heard {
+struct TopologyReports {
     /// The latest process at each worker index.
     processes: BTreeMap<u32, Process>,
     /// What the processes before those had reported.
@@ -86,14 +86,14 @@ impl Observed {
         self.take_figures(&report.topology_id.clone(), &mut report);
         self.streams_opened += 1;
         let (topology_id, worker, number) = (report.topology_id.clone(), report.worker, self.streams_opened);
-        let heard = self.topologies.entry(topology_id.clone()).or_default();
+        let reports = self.topologies.entry(topology_id.clone()).or_default();
         let process = |report: &WorkerReport| (report.generation, report.epoch, report.pid);
-        if let Some(earlier) = heard.processes.remove(&worker)
+        if let Some(earlier) = reports.processes.remove(&worker)
             && process(&earlier.report) != process(&report)
         {
-            heard.replaced.add(&earlier.report);
+            reports.replaced.add(&earlier.report);
         }
-        heard.processes.insert(worker, Process { report, stream: Some(number) });
+        reports.processes.insert(worker, Process { report, stream: Some(number) });
         StreamId { topology_id, worker, number }
     }
 
@@ -173,9 +173,9 @@ impl Observed {
 
     /// Every report about a topology, added up.
     pub fn totals(&self, record: &TopologyRecord) -> Totals {
-        let Some(heard) = self.topologies.get(&record.id) else { return Totals::default() };
-        let mut totals = heard.replaced.clone();
-        heard.processes.values().for_each(|process| totals.add(&process.report));
+        let Some(reports) = self.topologies.get(&record.id) else { return Totals::default() };
+        let mut totals = reports.replaced.clone();
+        reports.processes.values().for_each(|process| totals.add(&process.report));
         totals
     }
 

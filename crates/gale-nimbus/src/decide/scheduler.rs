@@ -40,7 +40,7 @@ pub fn request(release: &Release, executors: &[ExecutorSpec]) -> Resources {
 
 /// The room that the cluster has for workers of one release.
 #[derive(Clone)]
-pub struct Vacancies<'a> {
+pub struct FreeSlots<'a> {
     release: &'a Release,
     hosts: Vec<Host<'a>>,
 }
@@ -55,7 +55,7 @@ struct Host<'a> {
     siblings: usize,
 }
 
-impl<'a> Vacancies<'a> {
+impl<'a> FreeSlots<'a> {
     /// The room for `record`, once its workers at the indices that `leaves` picks have left.
     pub fn new(state: &'a ClusterState, record: &'a TopologyRecord, leaves: impl Fn(usize) -> bool) -> Self {
         let release = &record.release;
@@ -151,7 +151,7 @@ impl<'a> Vacancies<'a> {
 
 /// The workers that a topology would get if it gave up those that it has.
 pub fn place_anew(state: &ClusterState, record: &TopologyRecord) -> Option<Vec<WorkerSpec>> {
-    Vacancies::new(state, record, |_| true).place(&Demand::of(&record.release).ok()?)
+    FreeSlots::new(state, record, |_| true).place(&Demand::of(&record.release).ok()?)
 }
 
 /// Whether a worker is in a slot that its live supervisor no longer offers, or on a drained host.

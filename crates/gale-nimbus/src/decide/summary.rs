@@ -11,7 +11,7 @@ use gale_proto::v1::{SupervisorSummary, TopologyStatus, TopologySummary, WorkerR
 use super::Now;
 use super::metrics::history;
 use super::observed::Observed;
-use super::scheduler::{Demand, Vacancies, must_leave, place_anew, request};
+use super::scheduler::{Demand, FreeSlots, must_leave, place_anew, request};
 
 pub fn of(record: &TopologyRecord, state: &ClusterState, observed: &Observed, now: Now) -> TopologySummary {
     let status = match record.state {
@@ -108,7 +108,7 @@ fn shortage(record: &TopologyRecord, demand: &Demand, state: &ClusterState) -> O
     }
     let cause = if state.supervisors.is_empty() {
         "no supervisor is running; start `gale supervisor`".to_owned()
-    } else if Vacancies::new(state, record, |_| true).free_slots() >= wanted {
+    } else if FreeSlots::new(state, record, |_| true).free_slots() >= wanted {
         format!(
             "the supervisors have no room for the {} that it asks for; see `gale hosts`",
             demand.resources

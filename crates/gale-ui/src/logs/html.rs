@@ -52,9 +52,9 @@ pub async fn page(
     Query(wanted): Query<Parameters>,
 ) -> Result<Html<String>, WebError> {
     let Parameters { source, file, start, length, grep } = wanted;
-    let (place, length) =
-        (logs.place(&source, &file).await?, length.unwrap_or(PAGE_BYTES).min(MAX_PAGE_BYTES));
-    let LogChunk { file, size, .. } = place.read(ReadLogRequest { file, ..Default::default() }).await?;
+    let (location, length) =
+        (logs.location(&source, &file).await?, length.unwrap_or(PAGE_BYTES).min(MAX_PAGE_BYTES));
+    let LogChunk { file, size, .. } = location.read(ReadLogRequest { file, ..Default::default() }).await?;
     let start = start.unwrap_or(size.saturating_sub(length)).min(size);
     let (end, mut bytes) = (size.min(start + length), Vec::new());
     for from in (start..end).step_by(MAX_CHUNK_BYTES as usize) {
@@ -64,7 +64,7 @@ pub async fn page(
             length: end - from,
             ..Default::default()
         };
-        bytes.extend(place.read(part).await?.data);
+        bytes.extend(location.read(part).await?.data);
     }
     let text = String::from_utf8_lossy(&bytes);
     let text = String::from_iter(text.split_inclusive('\n').filter(|line| line.contains(&grep)));

@@ -48,9 +48,9 @@ async fn files(State(logs): State<Logs>, Query(wanted): Query<Parameters>) -> An
 
 async fn read(State(logs): State<Logs>, Query(wanted): Query<Parameters>) -> Answer {
     let Parameters { source, file, start, length, mark, .. } = wanted;
-    let (place, length, mark) =
-        (logs.place(&source, &file).await?, length.unwrap_or(PAGE_BYTES), mark.unwrap_or(0));
-    let chunk = place.read(ReadLogRequest { file, start, length, mark, as_text: true }).await?;
+    let (location, length, mark) =
+        (logs.location(&source, &file).await?, length.unwrap_or(PAGE_BYTES), mark.unwrap_or(0));
+    let chunk = location.read(ReadLogRequest { file, start, length, mark, as_text: true }).await?;
     Ok(Json(json!({
         "file": chunk.file, "start": chunk.start, "end": chunk.start + chunk.data.len() as u64, "size": chunk.size,
         "text": String::from_utf8_lossy(&chunk.data), "mark": chunk.mark, "rotated": chunk.rotated,
@@ -59,10 +59,10 @@ async fn read(State(logs): State<Logs>, Query(wanted): Query<Parameters>) -> Ans
 
 async fn search(State(logs): State<Logs>, Query(wanted): Query<Parameters>) -> Answer {
     let Parameters { source, file, text, start, limit, .. } = wanted;
-    let (place, start, limit) =
-        (logs.place(&source, &file).await?, start.unwrap_or(0), limit.unwrap_or(USUAL_MATCHES));
+    let (location, start, limit) =
+        (logs.location(&source, &file).await?, start.unwrap_or(0), limit.unwrap_or(USUAL_MATCHES));
     let LogMatches { matches, next } =
-        place.search(SearchLogRequest { file, text: text.clone(), start, limit }).await?;
+        location.search(SearchLogRequest { file, text: text.clone(), start, limit }).await?;
     let matches = matches.iter().map(|LogMatch { offset, before, after }| {
         json!({"offset": offset, "before": before.rsplit('\n').next(), "matched": text, "after": after.split('\n').next()})
     });
@@ -73,5 +73,5 @@ pub async fn download(
     State(logs): State<Logs>,
     Query(wanted): Query<Parameters>,
 ) -> Result<Response, WebError> {
-    logs.place(&wanted.source, &wanted.file).await?.download(wanted.file).await
+    logs.location(&wanted.source, &wanted.file).await?.download(wanted.file).await
 }

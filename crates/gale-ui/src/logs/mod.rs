@@ -38,7 +38,7 @@ pub struct Connections(Mutex<HashMap<String, LogClient>>);
 
 /// One host's logs.
 #[derive(Clone)]
-enum Place {
+enum LogLocation {
     Here(LogFolder),
     There { app: App, source: String, client: LogClient },
 }
@@ -73,9 +73,9 @@ impl Logs {
     }
 
     /// Without a source, the one host that has the file.
-    async fn place(&self, source: &str, file: &str) -> Result<Place, WebError> {
+    async fn location(&self, source: &str, file: &str) -> Result<LogLocation, WebError> {
         let app = match self {
-            Self::Host(folder) => return Ok(Place::Here(folder.clone())),
+            Self::Host(folder) => return Ok(LogLocation::Here(folder.clone())),
             Self::Cluster(app) => app.clone(),
         };
         let source = if source.is_empty() { self.holder(file).await? } else { source.to_owned() };
@@ -88,7 +88,7 @@ impl Logs {
                 client
             }
         };
-        Ok(Place::There { app, source, client })
+        Ok(LogLocation::There { app, source, client })
     }
 
     async fn holder(&self, file: &str) -> Result<String, WebError> {
@@ -120,7 +120,7 @@ async fn sources(app: &App, source: &str) -> Result<Vec<LogSource>, WebError> {
     Ok(sources)
 }
 
-impl Place {
+impl LogLocation {
     async fn read(&self, wanted: ReadLogRequest) -> Result<LogChunk, WebError> {
         self.outcome(match self {
             Self::Here(folder) => folder.read_log(request(wanted)).await,
@@ -152,18 +152,18 @@ impl Place {
         let saved_as = file.replace(|c: char| !c.is_ascii_alphanumeric() && !"._".contains(c), "-");
         let chunks = futures_util::stream::try_unfold(
             (self, file, 0, 0),
-            move |(place, file, start, mark)| async move {
+            move |(location, file, start, mark)| async move {
                 if start >= size {
                     return Ok(None);
                 }
                 let length = MAX_CHUNK_BYTES.min(size - start);
                 let wanted =
                     ReadLogRequest { file: file.clone(), start: Some(start), length, mark, as_text: false };
-                let chunk = place.read(wanted).await.map_err(|error| error.message)?;
+                let chunk = location.read(wanted).await.map_err(|error| error.message)?;
                 if chunk.rotated || chunk.data.is_empty() {
                     return Err("the log was rotated".to_owned());
                 }
-                let next = (place, file, start + chunk.data.len() as u64, chunk.mark);
+                let next = (location, file, start + chunk.data.len() as u64, chunk.mark);
                 Ok(Some((chunk.data, next)))
             },
         );

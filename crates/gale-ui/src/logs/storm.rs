@@ -8,7 +8,7 @@ use gale_proto::v1::{LogMatch, SearchLogRequest};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Logs, PAGE_BYTES, Place, html, json};
+use super::{LogLocation, Logs, PAGE_BYTES, html, json};
 use crate::links::Links;
 use crate::{Answer, WebError};
 
@@ -66,19 +66,23 @@ async fn list(State(logs): State<Logs>, Query(wanted): Query<Parameters>) -> Ans
 
 async fn search(State(logs): State<Logs>, links: Links, Query(wanted): Query<Parameters>) -> Answer {
     let (start, limit) = (wanted.start_byte_offset, wanted.matches_wanted(10)?);
-    let place = logs.place(&wanted.source, &wanted.file).await?;
+    let location = logs.location(&wanted.source, &wanted.file).await?;
     let request = SearchLogRequest { file: wanted.file, text: wanted.search_string, start, limit };
-    Ok(Json(search_file(&place, &links, request).await?))
+    Ok(Json(search_file(&location, &links, request).await?))
 }
 
-async fn search_file(place: &Place, links: &Links, request: SearchLogRequest) -> Result<Value, WebError> {
+async fn search_file(
+    location: &LogLocation,
+    links: &Links,
+    request: SearchLogRequest,
+) -> Result<Value, WebError> {
     let (mut matches, mut next) = (Vec::new(), Some(request.start));
     while let (Some(start), limit @ 1..) = (next, request.limit.saturating_sub(matches.len() as u32)) {
-        let found = place.search(SearchLogRequest { start, limit, ..request.clone() }).await?;
+        let found = location.search(SearchLogRequest { start, limit, ..request.clone() }).await?;
         matches.extend(found.matches);
         next = found.next;
     }
-    let source = if let Place::There { source, .. } = place { source } else { "" };
+    let source = if let LogLocation::There { source, .. } = location { source } else { "" };
     let matches = matches.iter().map(|LogMatch { offset, before, after }| {
         let link =
             format!("{}&start={}", links.log(source, &request.file), offset.saturating_sub(PAGE_BYTES / 2));
@@ -123,7 +127,8 @@ async fn deep_search(
                 start,
                 limit,
             };
-            let mut found = search_file(&logs.place(&source.id, &file.name).await?, &links, request).await?;
+            let mut found =
+                search_file(&logs.location(&source.id, &file.name).await?, &links, request).await?;
             let count = found["matches"].as_array().map_or(0, Vec::len) as u32;
             (limit, start) = (limit.saturating_sub(count), 0);
             file_offset += usize::from(limit > 0);

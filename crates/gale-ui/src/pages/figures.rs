@@ -15,7 +15,7 @@ use crate::{App, WebError};
 const PRESENT_SECS: u64 = 10;
 
 #[derive(Deserialize)]
-pub struct Wanted {
+pub struct FiguresQuery {
     name: String,
     window: u64,
     component: Option<String>,
@@ -26,7 +26,7 @@ pub struct Wanted {
     executors: bool,
 }
 
-impl Wanted {
+impl FiguresQuery {
     fn covers(&self, executor: &ExecutorMetrics) -> bool {
         self.component.as_ref().is_none_or(|id| *id == executor.component)
             && self.task.is_none_or(|task| (executor.first_task..=executor.last_task).contains(&task))
@@ -54,7 +54,10 @@ pub async fn present(nimbus: &Nimbus, name: &str) -> Result<TopologyMetrics, Web
     metrics(nimbus.clone(), GetMetricsRequest { name, window_secs: PRESENT_SECS, ..Default::default() }).await
 }
 
-pub async fn show(State(app): State<App>, Query(wanted): Query<Wanted>) -> Result<Json<Value>, WebError> {
+pub async fn show(
+    State(app): State<App>,
+    Query(wanted): Query<FiguresQuery>,
+) -> Result<Json<Value>, WebError> {
     let chosen = (WINDOWS.iter().position(|&window| window == wanted.window))
         .ok_or_else(|| WebError::bad_request(format!("the window must be one of {WINDOWS:?}")))?;
     let nimbus = app.nimbus().await?;

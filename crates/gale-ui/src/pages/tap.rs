@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use crate::{App, Caller, WebError};
 
 #[derive(Deserialize)]
-pub struct Wanted {
+pub struct TapQuery {
     name: String,
     component: String,
     #[serde(default)]
@@ -22,7 +22,7 @@ pub struct Wanted {
 pub async fn follow(
     State(app): State<App>,
     caller: Caller,
-    Query(Wanted { name, component, stream }): Query<Wanted>,
+    Query(TapQuery { name, component, stream }): Query<TapQuery>,
 ) -> Result<impl IntoResponse, WebError> {
     caller.require_admin()?;
     let tapped = app.nimbus().await?.tap(TapRequest { name, component, stream, per_second: 0 }).await?;

@@ -22,7 +22,7 @@ const RECENT_SECS: u64 = 10;
 const TOPOLOGIES_AT_ONCE: usize = 64;
 
 /// What is known of one topology.
-struct Reading {
+struct TopologyScrape {
     summary: TopologySummary,
     totals: TopologyMetrics,
     recent: TopologyMetrics,
@@ -49,7 +49,7 @@ pub async fn metrics(State(app): State<App>) -> Result<Response, WebError> {
 }
 
 /// `None` if the topology has ended meanwhile.
-async fn read(app: App, mut nimbus: Nimbus, name: String) -> Result<Option<Reading>, WebError> {
+async fn read(app: App, mut nimbus: Nimbus, name: String) -> Result<Option<TopologyScrape>, WebError> {
     let over = |window_secs| {
         request(GetMetricsRequest {
             name: name.clone(),
@@ -65,5 +65,5 @@ async fn read(app: App, mut nimbus: Nimbus, name: String) -> Result<Option<Readi
     let both = unless_ended(totals)?
         .zip(unless_ended(recent)?)
         .filter(|(totals, _)| totals.topology_id == summary.id);
-    Ok(both.map(|(totals, recent)| Reading { summary, totals, recent, lag }))
+    Ok(both.map(|(totals, recent)| TopologyScrape { summary, totals, recent, lag }))
 }

@@ -1,11 +1,11 @@
-//! Which series there are.
+//! SupervisorQuery series there are.
 
 use std::collections::HashMap;
 
 use gale_cluster::server::host_and_port;
 use gale_proto::v1::{ExecutorState, Figures, NimbusSummary, SupervisorSummary, TopologyStatus, WorkerPhase};
 
-use super::Reading;
+use super::TopologyScrape;
 use super::exposition::{Exposition, Labels};
 use crate::{SpoutLag, StateFigures};
 
@@ -56,8 +56,8 @@ pub fn cluster(out: &mut Exposition, nimbuses: &[NimbusSummary], supervisors: &[
     }
 }
 
-pub fn topology(out: &mut Exposition, reading: &Reading) {
-    let Reading { summary, totals, recent, lag } = reading;
+pub fn topology(out: &mut Exposition, reading: &TopologyScrape) {
+    let TopologyScrape { summary, totals, recent, lag } = reading;
     let state = StateFigures::of(&recent.executors);
     out.scope.clone_from(&summary.id);
     let labels = Labels::default().with("topology", &summary.name);
@@ -178,7 +178,11 @@ fn counts(out: &mut Exposition, labels: &Labels, figures: &Figures, tracks_trees
     }
 }
 
-fn present_state(out: &mut Exposition, labels: &Labels, Reading { summary, recent, .. }: &Reading) {
+fn present_state(
+    out: &mut Exposition,
+    labels: &Labels,
+    TopologyScrape { summary, recent, .. }: &TopologyScrape,
+) {
     let mut longest_call_ms = HashMap::new();
     for executor in recent.executors.iter().filter(|executor| executor.state() == ExecutorState::Busy) {
         let longest = longest_call_ms.entry(&executor.component).or_default();

@@ -90,14 +90,14 @@ pub async fn supervisors(State(app): State<App>, links: Links) -> Answer {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Which {
+pub struct SupervisorQuery {
     id: String,
     host: String,
 }
 
 pub async fn supervisor(
     State(app): State<App>,
-    Query(Which { id, host }): Query<Which>,
+    Query(SupervisorQuery { id, host }): Query<SupervisorQuery>,
     links: Links,
 ) -> Answer {
     if id.is_empty() && host.is_empty() {

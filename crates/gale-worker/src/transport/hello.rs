@@ -12,14 +12,14 @@ const MAX_HELLO_BYTES: u32 = 4096;
 pub struct Hello {
     pub topology_id: String,
     pub generation: u64,
-    pub from: Seat,
+    pub from: WorkerIdentity,
     /// Whom the speaker takes the other for.
-    pub to: Seat,
+    pub to: WorkerIdentity,
 }
 
 /// A worker's index, and which of the processes that have had that index it is.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Seat {
+pub struct WorkerIdentity {
     pub worker: usize,
     pub epoch: u64,
 }
@@ -30,7 +30,7 @@ impl Versioned for Hello {
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Standing {
+pub enum PeerVerdict {
     Peer,
     /// The other end is not the worker that this one wants, for this reason.
     Stranger(&'static str),
@@ -55,19 +55,19 @@ impl Hello {
     }
 
     /// What the sender of this hello makes of the other's. Both ends agree on whether to go on.
-    pub fn judge(&self, theirs: &Hello) -> Standing {
+    pub fn judge(&self, theirs: &Hello) -> PeerVerdict {
         if theirs.topology_id != self.topology_id {
-            Standing::Stranger("it belongs to another topology")
+            PeerVerdict::Stranger("it belongs to another topology")
         } else if theirs.generation != self.generation {
-            Standing::Stranger("it belongs to another assignment of this topology")
+            PeerVerdict::Stranger("it belongs to another assignment of this topology")
         } else if (theirs.from.worker, theirs.to.worker) != (self.to.worker, self.from.worker) {
-            Standing::Stranger("it is not the worker that was expected")
+            PeerVerdict::Stranger("it is not the worker that was expected")
         } else if theirs.to.epoch > self.from.epoch {
-            Standing::Replaced
+            PeerVerdict::Replaced
         } else if theirs.from.epoch < self.to.epoch {
-            Standing::Stranger("it has been replaced")
+            PeerVerdict::Stranger("it has been replaced")
         } else {
-            Standing::Peer
+            PeerVerdict::Peer
         }
     }
 }
@@ -77,21 +77,24 @@ mod tests {
     use super::*;
 
     fn hello(from: (usize, u64), to: (usize, u64)) -> Hello {
-        let seat = |(worker, epoch)| Seat { worker, epoch };
-        Hello { topology_id: "t-1-0".into(), generation: 1, from: seat(from), to: seat(to) }
+        let identity = |(worker, epoch)| WorkerIdentity { worker, epoch };
+        Hello { topology_id: "t-1-0".into(), generation: 1, from: identity(from), to: identity(to) }
     }
 
     #[test]
     fn a_replaced_worker_is_refused_and_learns_of_it() {
         let (stale, informed) = (hello((0, 1), (1, 1)), hello((1, 1), (0, 2)));
-        assert_eq!(stale.judge(&informed), Standing::Replaced);
-        assert_eq!(informed.judge(&stale), Standing::Stranger("it has been replaced"));
+        assert_eq!(stale.judge(&informed), PeerVerdict::Replaced);
+        assert_eq!(informed.judge(&stale), PeerVerdict::Stranger("it has been replaced"));
     }
 
     #[test]
     fn a_newer_worker_is_accepted_before_nimbus_has_announced_it() {
         let (newer, uninformed) = (hello((0, 2), (1, 1)), hello((1, 1), (0, 1)));
-        assert_eq!([newer.judge(&uninformed), uninformed.judge(&newer)], [Standing::Peer, Standing::Peer]);
+        assert_eq!(
+            [newer.judge(&uninformed), uninformed.judge(&newer)],
+            [PeerVerdict::Peer, PeerVerdict::Peer]
+        );
     }
 
     #[test]
@@ -112,7 +115,7 @@ mod tests {
             }
             match Hello::read(&mut &bytes[..]) {
                 Err(_) => unreadable += 1,
-                Ok(theirs) if ours.judge(&theirs) != Standing::Peer => refused += 1,
+                Ok(theirs) if ours.judge(&theirs) != PeerVerdict::Peer => refused += 1,
                 Ok(Hello { topology_id, generation, from, to }) => {
                     assert_eq!((&*topology_id, generation, from.worker, to.worker), ("t-1-0", 1, 1, 0));
                     assert!(from.epoch >= 1 && to.epoch <= 1);
@@ -126,7 +129,10 @@ mod tests {
     #[test]
     fn other_topologies_and_junk_are_refused() {
         let other = Hello { topology_id: "u-2-0".into(), ..hello((1, 1), (0, 1)) };
-        assert_eq!(hello((0, 1), (1, 1)).judge(&other), Standing::Stranger("it belongs to another topology"));
+        assert_eq!(
+            hello((0, 1), (1, 1)).judge(&other),
+            PeerVerdict::Stranger("it belongs to another topology")
+        );
         let error = Hello::read(&mut &b"GET / HTTP/1.1\r\n\r\n"[..]).unwrap_err();
         assert_eq!(error.to_string(), "it does not speak the protocol of Gale's workers");
     }

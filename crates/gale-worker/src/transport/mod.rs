@@ -22,7 +22,7 @@ use gale_engine::{Engine, Placement};
 use gale_rpc::credentials::Role;
 
 use self::connection::Connection;
-use self::hello::{Hello, Seat, Standing};
+use self::hello::{Hello, PeerVerdict, WorkerIdentity};
 use self::link::Link;
 use self::trust::Trust;
 
@@ -212,16 +212,16 @@ impl Mesh {
         Hello {
             topology_id: self.topology_id.clone(),
             generation: self.generation,
-            from: Seat { worker: self.worker, epoch: self.epoch },
-            to: Seat { worker, epoch: self.link(worker).map_or(0, Link::epoch) },
+            from: WorkerIdentity { worker: self.worker, epoch: self.epoch },
+            to: WorkerIdentity { worker, epoch: self.link(worker).map_or(0, Link::epoch) },
         }
     }
 
     fn require_peer(&self, ours: &Hello, theirs: &Hello) -> Result<()> {
         match ours.judge(theirs) {
-            Standing::Peer => Ok(()),
-            Standing::Stranger(reason) => bail!(reason),
-            Standing::Replaced => {
+            PeerVerdict::Peer => Ok(()),
+            PeerVerdict::Stranger(reason) => bail!(reason),
+            PeerVerdict::Replaced => {
                 (self.on_event)(Event::Replaced);
                 bail!("this worker has been replaced")
             }

@@ -1,4 +1,4 @@
-//! What a bolt's executor does besides, in a topology with checkpoints: it lives once for each generation, aligns
+//! What a bolt's executor does besides, in a topology with checkpoints: it lives once for each incarnation, aligns
 //! barriers, and keeps event time.
 
 use std::collections::VecDeque;
@@ -11,28 +11,28 @@ use gale_model::graph::Kind;
 use super::stopping::HELD_POLL;
 use super::{Executor, MakeBolt};
 use crate::checkpoint::alignment::Alignment;
-use crate::checkpoint::generation::Generation;
+use crate::checkpoint::incarnation::Incarnation;
 use crate::checkpoint::messages::{Barrier, Cause, Step};
 use crate::checkpoint::parts::{self, Part};
-use crate::executor::Station;
+use crate::executor::TaskEnvironment;
 use crate::flow::mail::{Envelope, Mail, Signal};
-use crate::keyed::snapshot::{Chain, Holdings};
+use crate::keyed::snapshot::{Chain, TaskState};
 use crate::metrics::activity::Call;
 use crate::plan::{ComponentPlan, ExecutorId};
-use crate::time::Timekeeper;
+use crate::time::WatermarkTracker;
 use crate::{Bolt, Clock, Collector, Context, Ending, Result};
 
 /// The time of day can jump, so a distant timer is looked at again after this long.
 const LONGEST_TIMER_WAIT_MS: i64 = 1000;
 
-pub fn run(first: &Station, make: &MakeBolt) {
+pub fn run(first: &TaskEnvironment, make: &MakeBolt) {
     let mut queue = VecDeque::new();
-    while let Some(generation) = next_generation(first, &mut queue) {
-        let station = Arc::new(first.renewed(generation));
-        let mut executor = Executor::new(&station, make, queue);
+    while let Some(incarnation) = next_incarnation(first, &mut queue) {
+        let env = Arc::new(first.renewed(incarnation));
+        let mut executor = Executor::new(&env, make, queue);
         executor.start();
         if executor.checkpoints.is_past_last && !executor.is_halted() {
-            station.report(&executor.generation, Step::Settled);
+            env.report(&executor.incarnation, Step::Settled);
         }
         while !executor.is_halted() {
             executor.step(None);
@@ -43,33 +43,38 @@ pub fn run(first: &Station, make: &MakeBolt) {
     first.inbox().close();
 }
 
-/// Waits for a generation that is not void, and keeps only the mail that is not older. `None` is the end.
-fn next_generation(station: &Station, queue: &mut VecDeque<Envelope>) -> Option<Arc<Generation>> {
+/// Waits for an incarnation that is not void, and keeps only the mail that is not older. `None` is the end.
+fn next_incarnation(env: &TaskEnvironment, queue: &mut VecDeque<Envelope>) -> Option<Arc<Incarnation>> {
     loop {
-        station.inbox().collect(queue);
-        let generation = station.shared.recovery.generation();
-        if !generation.is_void() {
-            return Some(generation);
+        env.inbox().collect(queue);
+        let incarnation = env.shared.recovery.incarnation();
+        if !incarnation.is_void() {
+            return Some(incarnation);
         }
-        if station.shared.ending().is_some() {
+        if env.shared.ending().is_some() {
             return None;
         }
         queue.retain(|envelope| {
-            envelope.mail.origin().is_some_and(|(_, number)| number > generation.number())
+            envelope.mail.origin().is_some_and(|(_, number)| number > incarnation.number())
         });
-        station.inbox().wait(None);
+        env.inbox().wait(None);
     }
 }
 
-pub fn restore(station: &Station, context: &Context, bolt: &mut dyn Bolt, out: &mut Collector) -> Result<()> {
-    let timers = &mut out.timers[(context.task_id() - station.tasks().start) as usize];
+pub fn restore(
+    env: &TaskEnvironment,
+    context: &Context,
+    bolt: &mut dyn Bolt,
+    out: &mut Collector,
+) -> Result<()> {
+    let timers = &mut out.timers[(context.task_id() - env.tasks().start) as usize];
     *timers = Default::default();
-    parts::restore(station, context, &mut Holdings { states: &mut |states| bolt.state(states), timers })
+    parts::restore(env, context, &mut TaskState { states: &mut |states| bolt.state(states), timers })
 }
 
 pub struct Checkpointing {
     alignment: Alignment,
-    time: Timekeeper,
+    time: WatermarkTracker,
     /// By the task's place.
     chains: Vec<Chain>,
     /// The checkpoint that the tasks have yet to hear is complete.
@@ -79,32 +84,32 @@ pub struct Checkpointing {
 }
 
 impl Checkpointing {
-    pub fn new(station: &Station, out: &mut Collector) -> Self {
-        let time = Timekeeper::new(station, out.outlet.output());
+    pub fn new(env: &TaskEnvironment, out: &mut Collector) -> Self {
+        let time = WatermarkTracker::new(env, out.outlet.output());
         out.watermark = time.watermark();
         Self {
-            alignment: Alignment::new(station.shared.plan.senders(station.executor).count()),
+            alignment: Alignment::new(env.shared.plan.senders(env.executor).count()),
             time,
-            chains: station.tasks().map(|_| Chain::default()).collect(),
+            chains: env.tasks().map(|_| Chain::default()).collect(),
             pending: None,
-            is_past_last: station.generation().start.is_last,
+            is_past_last: env.incarnation().start.is_last,
         }
     }
 }
 
 impl Executor<'_> {
-    /// Returns the mail, unless it is of another generation or behind a barrier.
+    /// Returns the mail, unless it is of another incarnation or behind a barrier.
     pub(super) fn admit(&mut self, envelope: Envelope) -> Option<Mail> {
-        let (shared, own) = (&self.station.shared, self.generation.number());
+        let (shared, own) = (&self.env.shared, self.incarnation.number());
         match envelope.mail.origin().filter(|_| shared.plan.is_checkpointed) {
             None => Some(envelope.mail),
-            Some((_, generation)) if generation > own => {
+            Some((_, incarnation)) if incarnation > own => {
                 self.queue.push_front(envelope);
                 let cause = Cause { text: "another worker has rolled back".to_owned(), may_recur: false };
-                shared.roll_back(&self.generation, cause);
+                shared.roll_back(&self.incarnation, cause);
                 None
             }
-            Some((_, generation)) if generation < own => None,
+            Some((_, incarnation)) if incarnation < own => None,
             Some((from, _)) if self.checkpoints.is_past_last => {
                 if let Mail::Tuples(batch) = envelope.mail {
                     self.inputs.consumed(&batch, batch.chunk.bytes().len(), 0, Duration::ZERO);
@@ -127,14 +132,14 @@ impl Executor<'_> {
                 }
             }
             Signal::Watermark(watermark) => {
-                if let Some(signal) = self.checkpoints.time.hear_watermark(from, watermark) {
+                if let Some(signal) = self.checkpoints.time.on_watermark(from, watermark) {
                     self.hear(from, signal);
                 }
                 self.raise_watermark(self.checkpoints.time.watermark());
             }
-            Signal::Partition { id, news } if self.checkpoints.time.hears_partitions() => {
+            Signal::Partition { id, status } if self.checkpoints.time.hears_partitions() => {
                 self.finish_partition();
-                self.checkpoints.time.hear_partition(from, id, news, self.out.outlet.output());
+                self.checkpoints.time.on_partition(from, id, status, self.out.outlet.output());
             }
             Signal::Partition { .. } => {}
         }
@@ -149,10 +154,10 @@ impl Executor<'_> {
 
     /// What comes of held tuples must be emitted while theirs is the current partition.
     fn finish_partition(&mut self) {
-        if self.station.held().load(SeqCst) > 0 {
+        if self.env.held().load(SeqCst) > 0 {
             self.settle_held();
         }
-        self.checkpoints.time.observe(self.station.take_latest_time(&mut self.out.outlet));
+        self.checkpoints.time.observe(self.env.take_latest_time(&mut self.out.outlet));
     }
 
     /// Flushes, and waits until nothing is held. No input is taken meanwhile.
@@ -165,20 +170,20 @@ impl Executor<'_> {
             true
         };
         if let Some(held) = self.wait_while_held_falls(wait) {
-            let task = self.station.tasks().start;
+            let task = self.env.tasks().start;
             let error = anyhow::anyhow!(
                 "it has held {held} tuples for a whole message timeout, and a checkpoint cannot pass them; settle \
                  them in `flush`, or keep them in state"
             );
-            self.station.record_error(task, &error);
-            self.station.record_loss(task, error);
+            self.env.record_error(task, &error);
+            self.env.record_loss_and_roll_back(task, error);
         }
     }
 
     fn raise_watermark(&mut self, time: i64) {
         if time > self.out.watermark {
             self.out.watermark = time;
-            self.station.meter().state.lock().watermark = self.checkpoints.time.stored();
+            self.env.meter().state.lock().watermark = self.checkpoints.time.stored();
             self.fire_timers(Clock::Event, || time);
             if time == i64::MAX {
                 self.fire_timers(Clock::Wall, || time);
@@ -192,23 +197,23 @@ impl Executor<'_> {
             let Some(next) = self.out.timers[place][clock as usize].next_time() else { continue };
             let now = now();
             if next <= now {
-                let generation = Arc::clone(&self.generation);
+                let incarnation = Arc::clone(&self.incarnation);
                 self.call(place, Call::Timer, |bolt, out| {
-                    out.fire_timers(bolt, clock, now, || !generation.is_void())
+                    out.fire_timers(bolt, clock, now, || !incarnation.is_void())
                 });
             }
         }
     }
 
     /// Fires the timers that are due, and sends the watermark if that is.
-    pub(super) fn keep_time(&mut self) {
+    pub(super) fn advance_time(&mut self) {
         if self.checkpoints.is_past_last {
             return;
         }
         let watermark = self.out.watermark;
         self.fire_timers(Clock::Event, || watermark);
         self.fire_timers(Clock::Wall, Clock::now);
-        self.checkpoints.time.observe(self.station.take_latest_time(&mut self.out.outlet));
+        self.checkpoints.time.observe(self.env.take_latest_time(&mut self.out.outlet));
         if let Some(due) = self.watermark_due()
             && let now = Instant::now()
             && due <= now
@@ -219,7 +224,7 @@ impl Executor<'_> {
 
     /// It must not overtake what is held, so a bolt that always holds something sends it at checkpoints.
     fn watermark_due(&self) -> Option<Instant> {
-        self.checkpoints.time.send_time().filter(|_| self.station.held().load(SeqCst) == 0)
+        self.checkpoints.time.send_time().filter(|_| self.env.held().load(SeqCst) == 0)
     }
 
     pub(super) fn next_timer(&self) -> Option<Instant> {
@@ -239,14 +244,14 @@ impl Executor<'_> {
             self.raise_watermark(i64::MAX);
         }
         self.settle_held();
-        let mut parts = Vec::from_iter(self.station.tasks().map(|_| Part::default()));
+        let mut parts = Vec::from_iter(self.env.tasks().map(|_| Part::default()));
         for (place, part) in parts.iter_mut().enumerate() {
             self.call(place, Call::Checkpoint, |bolt, out| bolt.checkpoint(&mut part.checkpoint, out));
         }
         if self.is_halted() {
             return;
         }
-        self.checkpoints.time.observe(self.station.take_latest_time(&mut self.out.outlet));
+        self.checkpoints.time.observe(self.env.take_latest_time(&mut self.out.outlet));
         self.checkpoints.time.send(Instant::now(), self.out.outlet.output());
         parts.iter_mut().for_each(|part| part.watermark = self.checkpoints.time.stored());
         self.out.outlet.output().signal(Signal::Barrier(barrier));
@@ -254,7 +259,7 @@ impl Executor<'_> {
         (self.checkpoints.pending, self.checkpoints.is_past_last) =
             (Some(barrier.checkpoint), barrier.ending.is_some());
         if !self.is_halted() {
-            parts::store(self.station, barrier.checkpoint, parts);
+            parts::store(self.env, barrier.checkpoint, parts);
         }
     }
 
@@ -262,19 +267,19 @@ impl Executor<'_> {
         let mut chains = std::mem::take(&mut self.checkpoints.chains);
         for (place, (part, chain)) in parts.iter_mut().zip(&mut chains).enumerate() {
             self.call(place, Call::Checkpoint, |bolt, out| {
-                let mut holdings =
-                    Holdings { states: &mut |states| bolt.state(states), timers: &mut out.timers[place] };
-                holdings.snapshot(chain).map(|snapshot| part.snapshot = snapshot)
+                let mut task_state =
+                    TaskState { states: &mut |states| bolt.state(states), timers: &mut out.timers[place] };
+                task_state.snapshot(chain).map(|snapshot| part.snapshot = snapshot)
             });
         }
-        let mut figures = self.station.meter().state.lock();
+        let mut figures = self.env.meter().state.lock();
         figures.keys = parts.iter().map(|part| part.snapshot.keys as u64).sum();
         figures.bytes = chains.iter().map(|chain| chain.bytes() as u64).sum();
         self.checkpoints.chains = chains;
     }
 
     pub(super) fn confirm_if_committed(&mut self) {
-        if self.checkpoints.pending.is_some_and(|pending| pending <= self.generation.orders().committed) {
+        if self.checkpoints.pending.is_some_and(|pending| pending <= self.incarnation.orders().committed) {
             self.confirm();
         }
     }
@@ -283,7 +288,7 @@ impl Executor<'_> {
         if self.checkpoints.pending.take().is_some() {
             (0..self.tasks.len()).for_each(|place| self.call(place, Call::Committed, Bolt::committed));
             if self.checkpoints.is_past_last && !self.is_halted() {
-                self.station.report(&self.generation, Step::Settled);
+                self.env.report(&self.incarnation, Step::Settled);
             }
         }
     }
@@ -291,18 +296,15 @@ impl Executor<'_> {
     /// Ends the tasks, which are cleaned up unless a rollback replaces them.
     fn leave(&mut self) {
         self.out.outlet.ship();
-        let emitted = self.station.meter().counts().emitted;
-        if let Some(ending) = self.station.shared.ending() {
+        let emitted = self.env.meter().counts().emitted;
+        if let Some(ending) = self.env.shared.ending() {
             self.clean_up(ending);
-            if ending != Ending::Halted && self.station.meter().counts().emitted > emitted {
-                self.station
-                    .shared
-                    .journal
-                    .record_certain_loss(emitted_too_late(&self.station.component().id));
+            if ending != Ending::Halted && self.env.meter().counts().emitted > emitted {
+                self.env.shared.journal.record_certain_loss(emitted_too_late(&self.env.component().id));
             }
         }
         self.tasks.iter_mut().for_each(|task| task.discard());
-        self.station.close_handles();
+        self.env.close_handles();
         self.sender.activity.stop();
     }
 }

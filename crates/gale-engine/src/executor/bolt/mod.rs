@@ -15,14 +15,14 @@ use gale_proto::v1::ExecutorState::Idle;
 use self::checkpoints::Checkpointing;
 pub use self::run::BoltTask;
 use self::run::{Run, prefetch_start};
-use super::Station;
+use super::TaskEnvironment;
 use super::inputs::Inputs;
 use super::markers::Markers;
-use super::pacing::Naps;
+use super::pacing::Linger;
 use super::stopwatch::Stopwatch;
 use super::task::Task;
 use crate::api::tuple::{SYSTEM_TASK, TICK};
-use crate::checkpoint::generation::Generation;
+use crate::checkpoint::incarnation::Incarnation;
 use crate::flow::mail::{Batch, Envelope, Mail, Marker};
 use crate::flow::record::Record;
 use crate::flow::sender::Sender;
@@ -31,24 +31,24 @@ use crate::{Bolt, Collector, Result, Tuple};
 
 pub type MakeBolt = dyn Fn() -> Box<dyn BoltTask> + Send + Sync;
 
-pub fn run(station: Arc<Station>, make: &MakeBolt) {
-    if station.shared.plan.is_checkpointed {
-        return checkpoints::run(&station, make);
+pub fn run(env: Arc<TaskEnvironment>, make: &MakeBolt) {
+    if env.shared.plan.is_checkpointed {
+        return checkpoints::run(&env, make);
     }
-    let mut executor = Executor::new(&station, make, VecDeque::new());
+    let mut executor = Executor::new(&env, make, VecDeque::new());
     executor.wait_for_activation();
     while !executor.is_halted() && !executor.markers.all_ended() {
         executor.step(None);
     }
     executor.end();
     while !executor.is_halted() {
-        executor.turn_away_mail();
+        executor.reject_late_mail();
     }
 }
 
 struct Executor<'a> {
-    station: &'a Arc<Station>,
-    generation: Arc<Generation>,
+    env: &'a Arc<TaskEnvironment>,
+    incarnation: Arc<Incarnation>,
     sender: Arc<Sender>,
     make: &'a MakeBolt,
     tasks: Vec<Task<Box<dyn BoltTask>>>,
@@ -57,7 +57,7 @@ struct Executor<'a> {
     inputs: Inputs,
     markers: Markers,
     checkpoints: Checkpointing,
-    naps: Naps,
+    linger: Linger,
     stopwatch: Stopwatch,
     next_tick: Option<Instant>,
     fruitless_flushes: u64,
@@ -66,43 +66,43 @@ struct Executor<'a> {
 }
 
 impl<'a> Executor<'a> {
-    fn new(station: &'a Arc<Station>, make: &'a MakeBolt, queue: VecDeque<Envelope>) -> Self {
-        let (mut out, shared) = (Collector::new(Arc::clone(station)), &station.shared);
+    fn new(env: &'a Arc<TaskEnvironment>, make: &'a MakeBolt, queue: VecDeque<Envelope>) -> Self {
+        let (mut out, shared) = (Collector::new(Arc::clone(env)), &env.shared);
         Self {
-            station,
-            generation: station.generation(),
+            env,
+            incarnation: env.incarnation(),
             sender: Arc::clone(&out.outlet.output().sender),
             make,
-            tasks: Task::all_of(station),
-            checkpoints: Checkpointing::new(station, &mut out),
+            tasks: Task::all_of(env),
+            checkpoints: Checkpointing::new(env, &mut out),
             out,
             queue,
-            inputs: Inputs::new(Arc::clone(station)),
-            markers: Markers::new(shared.plan.senders(station.executor).count()),
-            naps: Naps::new(shared.local_executors, shared.cpus, shared.plan.settings.message_timeout),
-            stopwatch: Stopwatch::new(station.component().inputs.len()),
+            inputs: Inputs::new(Arc::clone(env)),
+            markers: Markers::new(shared.plan.senders(env.executor).count()),
+            linger: Linger::new(shared.local_executors, shared.cpus, shared.plan.settings.message_timeout),
+            stopwatch: Stopwatch::new(env.component().inputs.len()),
             next_tick: None,
             fruitless_flushes: 0,
             is_started: false,
-            debug: station.component().settings.debug,
+            debug: env.component().settings.debug,
         }
     }
 
     /// Whether the worker has halted, or is rolling back.
     fn is_halted(&self) -> bool {
-        self.generation.is_void()
+        self.incarnation.is_void()
     }
 
     /// Tuples also count as activation: another worker may have heard of it first.
     fn wait_for_activation(&mut self) {
-        let shared = &self.station.shared;
+        let shared = &self.env.shared;
         let has_tuples = |queue: &VecDeque<Envelope>| queue.iter().any(|e| matches!(e.mail, Mail::Tuples(_)));
         while shared.status() == Status::Inactive && !shared.was_activated() && !has_tuples(&self.queue) {
             if self.is_halted() {
                 return;
             }
-            self.station.inbox().wait(None);
-            self.station.inbox().collect(&mut self.queue);
+            self.env.inbox().wait(None);
+            self.env.inbox().collect(&mut self.queue);
         }
         if shared.was_activated() {
             self.start();
@@ -111,24 +111,24 @@ impl<'a> Executor<'a> {
 
     fn start(&mut self) {
         self.is_started = true;
-        (0..self.tasks.len()).for_each(|place| self.revive(place));
-        self.next_tick = self.station.component().settings.tick.map(|interval| Instant::now() + interval);
+        (0..self.tasks.len()).for_each(|place| self.ensure_running(place));
+        self.next_tick = self.env.component().settings.tick.map(|interval| Instant::now() + interval);
     }
 
     /// Returns when the task is running, or the worker has halted.
-    fn revive(&mut self, place: usize) {
-        let (station, task, out) = (self.station, &mut self.tasks[place], &mut self.out);
+    fn ensure_running(&mut self, place: usize) {
+        let (env, task, out) = (self.env, &mut self.tasks[place], &mut self.out);
         while !task.is_running() {
             out.outlet.ship();
-            self.sender.wait_until(Idle, Some(task.start_at), || self.generation.is_void());
-            if self.generation.is_void() {
+            self.sender.wait_until(Idle, Some(task.start_at), || self.incarnation.is_void());
+            if self.incarnation.is_void() {
                 return;
             }
             (out.task, out.emit_error) = (task.id, None);
             self.sender.activity.enter(Call::Prepare);
-            task.start(station, |context| {
+            task.start(env, |context| {
                 let mut bolt = (self.make)();
-                checkpoints::restore(station, context, &mut *bolt, out)?;
+                checkpoints::restore(env, context, &mut *bolt, out)?;
                 out.call(|out| bolt.prepare(context, out)).map(|()| bolt)
             });
         }
@@ -136,7 +136,7 @@ impl<'a> Executor<'a> {
 
     /// Handles one piece of mail, or waits for one.
     fn step(&mut self, deadline: Option<Instant>) {
-        self.station.inbox().collect(&mut self.queue);
+        self.env.inbox().collect(&mut self.queue);
         match self.queue.pop_front().map(|envelope| self.admit(envelope)) {
             Some(Some(Mail::Tuples(batch))) => self.execute_batch(batch),
             Some(Some(Mail::Marker { from, marker })) => {
@@ -164,8 +164,8 @@ impl<'a> Executor<'a> {
             self.wake_if_due();
             self.tick_if_due();
         }
-        if self.station.shared.plan.is_checkpointed {
-            self.keep_time();
+        if self.env.shared.plan.is_checkpointed {
+            self.advance_time();
             self.confirm_if_committed();
         }
     }
@@ -175,14 +175,14 @@ impl<'a> Executor<'a> {
         self.out.outlet.ship();
         let mut is_wanted_from = Instant::now();
         let held_up_a_sender = std::mem::take(&mut self.inputs.held_up_a_sender);
-        if let Some(nap) = self.naps.after_shipping(batches).filter(|_| !held_up_a_sender) {
-            is_wanted_from = deadline.into_iter().fold(is_wanted_from + nap, Instant::min);
+        if let Some(pause) = self.linger.after_shipping(batches).filter(|_| !held_up_a_sender) {
+            is_wanted_from = deadline.into_iter().fold(is_wanted_from + pause, Instant::min);
             self.sender.wait_until(Idle, Some(is_wanted_from), || self.is_halted());
         }
-        self.sender.activity.pausing(Idle, || self.station.inbox().wait(deadline));
-        self.station.inbox().collect(&mut self.queue);
+        self.sender.activity.pausing(Idle, || self.env.inbox().wait(deadline));
+        self.env.inbox().collect(&mut self.queue);
         if let Some(Envelope { mail: Mail::Tuples(batch), .. }) = self.queue.front() {
-            self.naps.woke_late_by(batch.queued.max(is_wanted_from).elapsed());
+            self.linger.woke_late_by(batch.queued.max(is_wanted_from).elapsed());
         }
     }
 
@@ -192,7 +192,7 @@ impl<'a> Executor<'a> {
         }
         self.markers.note_tuples(batch.sender.executor);
         self.switch_partition(batch.sender.executor);
-        let shared = &*self.station.shared;
+        let shared = &*self.env.shared;
         let source = shared.plan.executors[batch.sender.executor].component;
         self.out.input_queued = batch.queued;
         let mut unread = batch.chunk.bytes();
@@ -200,7 +200,7 @@ impl<'a> Executor<'a> {
             let started = Instant::now();
             let waited = self.out.outlet.output().waited;
             self.out.start_slice(started);
-            self.station.note_wait(batch.queued, started);
+            self.env.note_wait(batch.queued, started);
             self.sender.activity.work_from(started);
             shared.flusher.start_slice(&self.sender);
             let rest = self.execute_slice(source, unread, batch.end);
@@ -209,7 +209,7 @@ impl<'a> Executor<'a> {
             self.inputs.consumed(&batch, unread.len() - rest.len(), rest.len(), took);
             self.stopwatch.end_slice(took.saturating_sub(blocked), self.out.outlet.tally());
             self.out.outlet.publish_counts_if_stale(started + took);
-            self.revive(self.out.place());
+            self.ensure_running(self.out.place());
             self.make_due_calls();
             unread = rest;
         }
@@ -218,12 +218,12 @@ impl<'a> Executor<'a> {
 
     /// Runs until the bytes end or the alarm is due, and returns those left.
     fn execute_slice<'b>(&mut self, source: usize, mut bytes: &'b [u8], end: u64) -> &'b [u8] {
-        let (inputs, from) = (&self.station.component().inputs, &self.station.shared.plan.components[source]);
+        let (inputs, from) = (&self.env.component().inputs, &self.env.shared.plan.components[source]);
         while let Some((first, after_first)) = Record::split(bytes) {
             let input = inputs.partition_point(|&input| input < (source, first.stream)).min(inputs.len() - 1);
             let is_subscribed = inputs[input] == (source, first.stream);
             let schema = if is_subscribed {
-                &self.station.component().input_schemas[input]
+                &self.env.component().input_schemas[input]
             } else {
                 &from.streams[first.stream]
             };
@@ -233,8 +233,8 @@ impl<'a> Executor<'a> {
             let timed =
                 self.stopwatch.wants_call().then(|| (Instant::now(), self.out.outlet.output().waited));
             let mut left_out = if timed.is_some() { after_first.len() } else { 0 };
-            if timed.is_none() && self.station.shared.plan.is_checkpointed {
-                task.call(self.station, |bolt| {
+            if timed.is_none() && self.env.shared.plan.is_checkpointed {
+                task.call(self.env, |bolt| {
                     left_out = prefetch_start(&mut **bolt, &self.out.timers[first.target], schema, bytes)
                         .map_or(0, <[u8]>::len);
                     Ok(())
@@ -245,7 +245,7 @@ impl<'a> Executor<'a> {
             let alarm = &self.sender.alarm;
             self.sender.activity.enter(Call::Execute);
             let succeeded =
-                task.call(self.station, |bolt| bolt.execute_run(run, &mut self.out, &mut unread, alarm));
+                task.call(self.env, |bolt| bolt.execute_run(run, &mut self.out, &mut unread, alarm));
             bytes = &bytes[bytes.len() - left_out - unread.len()..];
             if let Some((started, waited)) = timed {
                 let blocked = self.out.outlet.output().waited - waited;
@@ -276,10 +276,10 @@ impl<'a> Executor<'a> {
         self.sender.activity.enter(name);
         let call = |bolt: &mut Box<dyn BoltTask>| out.call(|out| call(&mut **bolt, out));
         match name {
-            Call::Wake | Call::Tick if !self.station.shared.plan.is_checkpointed => {
-                task.call(self.station, call);
+            Call::Wake | Call::Tick if !self.env.shared.plan.is_checkpointed => {
+                task.call(self.env, call);
             }
-            _ => task.last_call(self.station, name.name(), call),
+            _ => task.last_call(self.env, name.name(), call),
         }
         self.out.outlet.publish_counts_if_stale(now);
     }
@@ -288,21 +288,21 @@ impl<'a> Executor<'a> {
         for place in 0..self.out.wakes.places() {
             if self.out.wakes.take_due(place) {
                 self.call(place, Call::Wake, Bolt::wake);
-                self.revive(place);
+                self.ensure_running(place);
             }
         }
     }
 
     fn tick_if_due(&mut self) {
         let Some(due) = self.next_tick.filter(|&due| due <= Instant::now()) else { return };
-        let interval = self.station.component().settings.tick.unwrap_or_default();
+        let interval = self.env.component().settings.tick.unwrap_or_default();
         let (secs, mut scratch) = (interval.as_secs_f64(), Vec::new());
         let rate = [if secs.fract() == 0.0 { serde_json::json!(interval.as_secs()) } else { secs.into() }];
         let row = rate.to_row(&mut scratch).expect("a number is a value");
         for place in 0..self.tasks.len() {
             let tick = Tuple { row, schema: &TICK, source_task: SYSTEM_TASK };
             self.call(place, Call::Tick, |bolt, out| bolt.execute(&tick, out));
-            self.revive(place);
+            self.ensure_running(place);
         }
         // Ticks that were missed are skipped, so that a slow tick handler cannot starve the tuples.
         let (next, now) = (due + interval, Instant::now());

@@ -16,22 +16,22 @@ impl Executor<'_> {
         for place in 0..self.tasks.len() {
             self.call(place, Call::Flush, Bolt::flush);
             if self.is_started && self.out.ending.is_none() {
-                self.revive(place);
+                self.ensure_running(place);
             }
         }
     }
 
     /// Whether anything but another input could make the bolt settle what it holds.
     fn may_settle_later(&self) -> bool {
-        self.station.has_handle.load(SeqCst) || self.next_tick.is_some() || self.out.wakes.places() > 0
+        self.env.has_handle.load(SeqCst) || self.next_tick.is_some() || self.out.wakes.places() > 0
     }
 
     pub(super) fn warn_if_holding(&mut self) {
-        let held = self.station.held().load(SeqCst);
+        let held = self.env.held().load(SeqCst);
         // Flushes come further and further apart, so this many have taken a few seconds.
         self.fruitless_flushes = if held > 0 { self.fruitless_flushes + 1 } else { 0 };
         if self.fruitless_flushes == 7 {
-            let id = &self.station.component().id;
+            let id = &self.env.component().id;
             tracing::warn!(
                 "waiting for {held} tuples that `{id}` holds, until its work on them or its `flush` settles them"
             );
@@ -50,7 +50,7 @@ impl Executor<'_> {
             self.out.outlet.output().broadcast(Marker::End(ending));
         }
         self.sender.activity.stop();
-        self.station.mark_ended();
+        self.env.mark_ended();
     }
 
     pub(super) fn clean_up(&mut self, ending: Ending) {
@@ -59,7 +59,7 @@ impl Executor<'_> {
             self.call(place, Call::Cleanup, Bolt::cleanup);
             self.tasks[place].discard();
         }
-        self.station.close_handles();
+        self.env.close_handles();
         self.out.outlet.ship();
     }
 
@@ -72,17 +72,17 @@ impl Executor<'_> {
         if self.may_settle_later()
             && let Some(held) = self.wait_while_held_falls(wait)
         {
-            let id = &self.station.component().id;
-            self.station.shared.journal.record_loss(format!("`{id}` ended with {held} tuples held"));
+            let id = &self.env.component().id;
+            self.env.shared.journal.record_possible_loss(format!("`{id}` ended with {held} tuples held"));
         }
     }
 
     /// Returns how many tuples are still held, if that has not fallen for a whole message timeout.
     pub(super) fn wait_while_held_falls(&mut self, wait: impl Fn(&mut Self) -> bool) -> Option<usize> {
-        let patience = self.station.shared.plan.settings.message_timeout;
+        let patience = self.env.shared.plan.settings.message_timeout;
         let (mut fewest, mut since) = (usize::MAX, Instant::now());
         while !self.is_halted() {
-            match self.station.held().load(SeqCst) {
+            match self.env.held().load(SeqCst) {
                 0 => break,
                 held if held < fewest => (fewest, since) = (held, Instant::now()),
                 held if since.elapsed() > patience => return Some(held),
@@ -94,15 +94,15 @@ impl Executor<'_> {
     }
 
     /// An ended bolt still answers, so that a sender that was restarted meanwhile does not wait for ever.
-    pub(super) fn turn_away_mail(&mut self) {
+    pub(super) fn reject_late_mail(&mut self) {
         for envelope in self.queue.drain(..) {
             if let Mail::Tuples(batch) = envelope.mail {
-                self.inputs.turn_away(&batch);
+                self.inputs.reject_late(&batch);
             }
         }
         if !self.is_halted() {
-            self.station.inbox().wait(None);
-            self.station.inbox().collect(&mut self.queue);
+            self.env.inbox().wait(None);
+            self.env.inbox().collect(&mut self.queue);
         }
     }
 }

@@ -9,15 +9,15 @@ use gale_model::launch::Status;
 
 use super::{Executor, Pause, Settlement, Slot, SpoutCall};
 use crate::Ending;
-use crate::checkpoint::generation::Generation;
+use crate::checkpoint::incarnation::Incarnation;
 use crate::checkpoint::messages::{Barrier, Step};
 use crate::checkpoint::parts::{self, Part};
 use crate::emit::spout_output::SpoutOutput;
 use crate::flow::mail::Signal;
 
-/// What has happened in one generation.
+/// What has happened in one incarnation.
 pub struct Checkpointing {
-    generation: Arc<Generation>,
+    incarnation: Arc<Incarnation>,
     /// The latest barrier that was sent.
     sent: Option<Barrier>,
     /// Whether that one has yet to be committed, and whether tuples without ids came before it.
@@ -29,9 +29,9 @@ pub struct Checkpointing {
 }
 
 impl Checkpointing {
-    pub fn new(generation: Arc<Generation>) -> Self {
+    pub fn new(incarnation: Arc<Incarnation>) -> Self {
         Self {
-            generation,
+            incarnation,
             sent: None,
             is_pending: false,
             had_untracked: false,
@@ -42,7 +42,7 @@ impl Checkpointing {
     }
 
     fn is_past_last(&self) -> bool {
-        self.generation.start.is_last || self.sent.is_some_and(|barrier| barrier.ending.is_some())
+        self.incarnation.start.is_last || self.sent.is_some_and(|barrier| barrier.ending.is_some())
     }
 
     fn is_pending_up_to(&self, committed: u64) -> bool {
@@ -53,19 +53,19 @@ impl Checkpointing {
 impl Executor<'_> {
     /// The rest of a round. It returns whether there should be another.
     pub(super) fn round_with_checkpoints(&mut self, state: &mut Checkpointing, now: Instant) -> bool {
-        if state.generation.is_void() {
-            if self.station.shared.ending().is_some() {
+        if state.incarnation.is_void() {
+            if self.env.shared.ending().is_some() {
                 return false;
             }
             self.roll_back(state);
         }
-        self.must_open = !state.generation.is_void();
+        self.must_open = !state.incarnation.is_void();
         self.align_tasks(now);
         self.wake_if_due(now);
-        if !state.generation.is_void() && self.tasks.slots.iter().all(|slot| slot.task.is_running()) {
+        if !state.incarnation.is_void() && self.tasks.slots.iter().all(|slot| slot.task.is_running()) {
             self.follow_orders(state);
         }
-        if state.generation.is_void() || state.is_past_last() {
+        if state.incarnation.is_void() || state.is_past_last() {
             self.end_round(Pause::NotWanted, now, None);
             return true;
         }
@@ -73,17 +73,17 @@ impl Executor<'_> {
         let pause = self.poll(now);
         if matches!(pause, Pause::TooManyTrees) && !state.is_pending && !replace(&mut state.is_waiting, true)
         {
-            self.station.report(&state.generation, Step::Waiting);
+            self.env.report(&state.incarnation, Step::Waiting);
         }
         let has_input = self.tasks.slots.iter().any(Slot::may_emit);
         let was_polled = matches!(pause, Pause::NothingToEmit) || self.output().attempts != attempts;
-        self.keep_time(now, was_polled);
+        self.advance_time(now, was_polled);
         if (self.status == Status::Draining || !has_input) && !replace(&mut state.has_stopped, true) {
             if !has_input {
                 self.output().update_partitions(|partitions, tell| partitions.rest(tell));
             }
             let ending = if has_input { Ending::Drained } else { Ending::InputEnded };
-            self.station.report(&state.generation, Step::Stopped(ending));
+            self.env.report(&state.incarnation, Step::Stopped(ending));
         }
         let deadline = self.output().time.as_ref().and_then(|time| time.send_time());
         self.end_round(pause, now, deadline);
@@ -92,7 +92,7 @@ impl Executor<'_> {
 
     /// A replayable spout starts again from the checkpoint. Any other lives on, and hears which ids to replay.
     fn roll_back(&mut self, state: &mut Checkpointing) {
-        let is_replayable = !self.station.acks_at_checkpoints();
+        let is_replayable = !self.env.acks_at_checkpoints();
         for place in 0..self.tasks.slots.len() {
             if is_replayable && self.tasks.slots[place].task.is_running() {
                 self.tasks.slots[place].task.retire();
@@ -100,30 +100,30 @@ impl Executor<'_> {
                 self.tasks.after_call(place, &mut *self.spouts);
             }
         }
-        let generation = self.station.shared.recovery.generation();
-        if generation.is_void() {
+        let incarnation = self.env.shared.recovery.incarnation();
+        if incarnation.is_void() {
             return;
         }
-        if state.is_pending_up_to(generation.start.record.checkpoint) {
+        if state.is_pending_up_to(incarnation.start.record.checkpoint) {
             self.settle(Settlement::Committed);
             state.had_untracked = false;
         }
-        if (self.station.has_untracked.swap(false, SeqCst) || state.had_untracked) && !is_replayable {
-            self.station.report_loss(
-                self.station.tasks().start,
+        if (self.env.has_untracked.swap(false, SeqCst) || state.had_untracked) && !is_replayable {
+            self.env.record_loss_without_rollback(
+                self.env.tasks().start,
                 "a rollback lost tuples that it emitted without ids",
             );
         }
-        self.station.enter(Arc::clone(&generation));
-        self.output().begin_generation(is_replayable);
+        self.env.enter(Arc::clone(&incarnation));
+        self.output().begin_incarnation(is_replayable);
         self.output().outlet.start_slice();
         self.settle(Settlement::Lost);
         self.deliver_settled();
-        *state = Checkpointing::new(generation);
+        *state = Checkpointing::new(incarnation);
     }
 
     fn follow_orders(&mut self, state: &mut Checkpointing) {
-        let orders = state.generation.orders();
+        let orders = state.incarnation.orders();
         if state.is_pending_up_to(orders.committed) {
             (state.is_pending, state.had_untracked, state.is_waiting) = (false, false, false);
             self.settle(Settlement::Committed);
@@ -135,10 +135,10 @@ impl Executor<'_> {
         }
         if state.is_past_last()
             && !state.is_pending
-            && !state.generation.is_void()
+            && !state.incarnation.is_void()
             && !replace(&mut state.is_settled, true)
         {
-            self.station.report(&state.generation, Step::Settled);
+            self.env.report(&state.incarnation, Step::Settled);
         }
     }
 
@@ -150,18 +150,18 @@ impl Executor<'_> {
                 (true, self.output().time.as_ref().and_then(|time| time.stored()));
             self.call(place, SpoutCall::Checkpoint(&mut part.checkpoint));
         }
-        if state.generation.is_void() {
+        if state.incarnation.is_void() {
             return;
         }
         self.spouts.trees().seal();
         (state.sent, state.is_pending, state.had_untracked) =
-            (Some(barrier), true, self.station.has_untracked.swap(false, SeqCst));
+            (Some(barrier), true, self.env.has_untracked.swap(false, SeqCst));
         self.output().outlet.output().signal(Signal::Barrier(barrier));
-        parts::store(self.station, barrier.checkpoint, parts);
+        parts::store(self.env, barrier.checkpoint, parts);
     }
 
-    fn keep_time(&mut self, now: Instant, is_polled: bool) {
-        let (attempts, handle_steps) = (self.output().attempts, self.station.handle_steps.load(SeqCst));
+    fn advance_time(&mut self, now: Instant, is_polled: bool) {
+        let (attempts, handle_steps) = (self.output().attempts, self.env.handle_steps.load(SeqCst));
         self.output().update_partitions(|partitions, tell| {
             // A handle in the middle of an emit may be waiting for credit.
             if is_polled && handle_steps.is_multiple_of(2) {

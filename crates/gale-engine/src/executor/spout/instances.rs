@@ -6,14 +6,14 @@ use std::time::Instant;
 use super::Pause;
 use super::tasks::Tasks;
 use super::trees::Trees;
-use crate::executor::Station;
+use crate::executor::TaskEnvironment;
 use crate::executor::task::discard;
 use crate::flow::record::{ACK_BYTES, Ack};
 use crate::ledger::{Outcome, Tree};
 use crate::metrics::activity::Call;
 use crate::{Checkpoint, Context, Failure, Result, Spout, SpoutCollector};
 
-pub type MakeSpouts = dyn Fn(&Arc<Station>) -> Box<dyn Spouts> + Send + Sync;
+pub type MakeSpouts = dyn Fn(&Arc<TaskEnvironment>) -> Box<dyn Spouts> + Send + Sync;
 
 /// The instances of one executor's tasks, with the collector that they share. Each loop costs one virtual call, inside
 /// which the spout's own calls are inlined.
@@ -67,9 +67,9 @@ struct Instances<S: Spout> {
 }
 
 pub fn spouts_of<S: Spout>(make: Arc<dyn Fn() -> S + Send + Sync>) -> Arc<MakeSpouts> {
-    Arc::new(move |station| {
-        let spouts = station.tasks().map(|_| None).collect();
-        Box::new(Instances { make: Arc::clone(&make), spouts, out: SpoutCollector::new(Arc::clone(station)) })
+    Arc::new(move |env| {
+        let spouts = env.tasks().map(|_| None).collect();
+        Box::new(Instances { make: Arc::clone(&make), spouts, out: SpoutCollector::new(Arc::clone(env)) })
     })
 }
 
@@ -84,7 +84,7 @@ impl<S: Spout> Instances<S> {
     ) {
         let (Some(spout), out) = (&mut self.spouts[place], &mut self.out) else { return };
         tasks.enter(place, name, &mut out.output);
-        let succeeded = tasks.slots[place].task.call(&tasks.station, |()| call(spout, out));
+        let succeeded = tasks.slots[place].task.call(&tasks.env, |()| call(spout, out));
         if out.output.input.is_some() || !succeeded {
             tasks.after_call(place, self);
         }
@@ -109,8 +109,8 @@ impl<S: Spout> Instances<S> {
 
 impl<S: Spout> Spouts for Instances<S> {
     fn poll(&mut self, tasks: &mut Tasks, now: Instant) -> Pause {
-        let station = Arc::clone(&tasks.station);
-        let (inbox, mut is_first) = (station.inbox(), true);
+        let env = Arc::clone(&tasks.env);
+        let (inbox, mut is_first) = (env.inbox(), true);
         loop {
             if !tasks.limit.allows(&self.out.ledger) {
                 return Pause::TooManyTrees;
@@ -132,7 +132,7 @@ impl<S: Spout> Spouts for Instances<S> {
             }
             if std::mem::take(&mut is_first) {
                 tasks.last_emit = now;
-                station.shared.flusher.start_slice(&tasks.sender);
+                env.shared.flusher.start_slice(&tasks.sender);
             }
             self.deliver_settled(tasks);
             if tasks.sender.alarm.is_due() || inbox.has_mail() {

@@ -18,7 +18,7 @@ pub use self::instances::{MakeSpouts, spouts_of};
 use self::instances::{SpoutCall, Spouts};
 use self::tasks::{Slot, Tasks};
 use self::trees::Settlement;
-use super::Station;
+use super::TaskEnvironment;
 use super::timeouts::Timeouts;
 use crate::Ending;
 use crate::emit::spout_output::{Input, SpoutOutput};
@@ -31,18 +31,18 @@ const LONGEST_REST: Duration = Duration::from_millis(20);
 /// Tuples already queue while a spout has no credit, so acks may gather for this long before they wake it.
 const ACK_DELAY: Duration = Duration::from_millis(1);
 
-pub fn run(station: Arc<Station>, make: &MakeSpouts) {
-    let (mut spouts, now) = (make(&station), Instant::now());
+pub fn run(env: Arc<TaskEnvironment>, make: &MakeSpouts) {
+    let (mut spouts, now) = (make(&env), Instant::now());
     let mut executor = Executor {
-        station: &station,
-        checkpoints: station.shared.plan.is_checkpointed.then(|| Checkpointing::new(station.generation())),
-        tasks: Tasks::new(&station, spouts.trees().output()),
+        env: &env,
+        checkpoints: env.shared.plan.is_checkpointed.then(|| Checkpointing::new(env.incarnation())),
+        tasks: Tasks::new(&env, spouts.trees().output()),
         spouts,
         queue: VecDeque::new(),
         status: Status::Inactive,
         must_open: false,
         is_abandoned: false,
-        timeouts: Timeouts::new(&station.shared.plan.settings, now),
+        timeouts: Timeouts::new(&env.shared.plan.settings, now),
         next_poll: now,
     };
     while executor.round() {}
@@ -50,7 +50,7 @@ pub fn run(station: Arc<Station>, make: &MakeSpouts) {
 }
 
 struct Executor<'a> {
-    station: &'a Arc<Station>,
+    env: &'a Arc<TaskEnvironment>,
     checkpoints: Option<Checkpointing>,
     tasks: Tasks,
     spouts: Box<dyn Spouts>,
@@ -88,7 +88,7 @@ impl Executor<'_> {
             self.settle(Settlement::TimedOut { epoch, grace });
         }
         self.deliver_settled();
-        if self.station.shared.is_halted() || self.is_abandoned {
+        if self.env.shared.is_halted() || self.is_abandoned {
             return false;
         }
         if let Some(mut checkpoints) = self.checkpoints.take() {
@@ -120,18 +120,18 @@ impl Executor<'_> {
     }
 
     fn read_mail(&mut self, now: Instant) {
-        self.station.inbox().collect(&mut self.queue);
+        self.env.inbox().collect(&mut self.queue);
         while let Some(Envelope { mail, .. }) = self.queue.pop_front() {
             match mail {
                 Mail::Acks(chunk) => {
                     self.spouts.apply(&mut self.tasks, chunk.bytes().as_chunks().0);
-                    self.station.shared.pool.recycle(chunk);
+                    self.env.shared.pool.recycle(chunk);
                 }
                 Mail::Ack(ack) => self.spouts.apply(&mut self.tasks, &[ack.to_bytes()]),
                 Mail::Delay { component, waited } => self.timeouts.note_delay(component, waited, now),
                 Mail::Loss => self.settle(Settlement::Lost),
                 Mail::Abandon => self.is_abandoned = true,
-                Mail::Wake => self.look_around(),
+                Mail::Wake => self.refresh_status(),
                 Mail::Tuples(_)
                 | Mail::Marker { .. }
                 | Mail::Signal { .. }
@@ -142,9 +142,9 @@ impl Executor<'_> {
     }
 
     /// Takes in the topology's status and what handles have said.
-    fn look_around(&mut self) {
-        self.status = self.station.shared.status();
-        self.must_open = self.station.shared.was_activated();
+    fn refresh_status(&mut self) {
+        self.status = self.env.shared.status();
+        self.must_open = self.env.shared.was_activated();
         self.spouts.trees().update_handles(&mut |handles| {
             handles.status = self.status;
             for caller in handles.finished.drain(..) {
@@ -155,15 +155,15 @@ impl Executor<'_> {
     }
 
     fn call(&mut self, place: usize, call: SpoutCall) {
-        let (name, station) = (call.name(), self.station);
+        let (name, env) = (call.name(), self.env);
         self.tasks.enter(place, name, self.spouts.trees().output());
         let task = &mut self.tasks.slots[place].task;
         match call {
             // No replay makes good a failure of these.
             SpoutCall::Checkpoint(_) | SpoutCall::Committed | SpoutCall::Close => {
-                task.last_call(station, name.name(), |()| self.spouts.call(place, call));
+                task.last_call(env, name.name(), |()| self.spouts.call(place, call));
             }
-            _ => _ = task.call(station, |()| self.spouts.call(place, call)),
+            _ => _ = task.call(env, |()| self.spouts.call(place, call)),
         }
         self.tasks.after_call(place, &mut *self.spouts);
     }
@@ -188,9 +188,9 @@ impl Executor<'_> {
         let is_active = self.status == Status::Active;
         for place in 0..self.tasks.slots.len() {
             let task = &self.tasks.slots[place].task;
-            if !task.is_running() && task.start_at <= now && !self.station.shared.is_halted() {
+            if !task.is_running() && task.start_at <= now && !self.env.shared.is_halted() {
                 self.tasks.enter(place, Call::Open, self.spouts.trees().output());
-                self.tasks.slots[place].task.start(self.station, |context| self.spouts.open(place, context));
+                self.tasks.slots[place].task.start(self.env, |context| self.spouts.open(place, context));
                 self.tasks.after_call(place, &mut *self.spouts);
             }
             let slot = &mut self.tasks.slots[place];
@@ -234,7 +234,7 @@ impl Executor<'_> {
             Pause::NoCredit => {
                 let outlet = &mut self.spouts.trees().output().outlet;
                 self.tasks.sender.wait_until(Blocked, Some(now + ACK_DELAY), || {
-                    !outlet.is_starved() || outlet.output().generation.is_void()
+                    !outlet.is_starved() || outlet.output().incarnation.is_void()
                 });
                 self.tasks.sender.wants_wake.store(true, SeqCst);
                 if self.output().outlet.is_starved() {
@@ -245,11 +245,11 @@ impl Executor<'_> {
             }
             Pause::TooManyTrees | Pause::NotWanted | Pause::Interrupted => None,
         };
-        let may_time_out = self.spouts.trees().has_open() || self.station.has_handle.load(SeqCst);
+        let may_time_out = self.spouts.trees().has_open() || self.env.has_handle.load(SeqCst);
         let epoch = self.timeouts.next_epoch().filter(|_| may_time_out);
         let deadline = [deadline, epoch, longest.map(|rest| now + rest)].into_iter().flatten().min();
         let state = if matches!(pause, Pause::NoCredit | Pause::TooManyTrees) { Blocked } else { Idle };
-        self.tasks.sender.activity.pausing(state, || self.station.inbox().wait(deadline));
+        self.tasks.sender.activity.pausing(state, || self.env.inbox().wait(deadline));
         if matches!(pause, Pause::NoCredit) {
             self.output().outlet.output().waited += now.elapsed();
         }
@@ -259,7 +259,7 @@ impl Executor<'_> {
         let is_finished = !self.is_abandoned && !self.tasks.slots.iter().any(Slot::may_emit);
         let ending = if is_finished { Ending::InputEnded } else { Ending::Drained };
         self.spouts.trees().update_handles(&mut |handles| handles.status = Status::Draining);
-        self.station.close_handles();
+        self.env.close_handles();
         self.settle(Settlement::Lost);
         self.deliver_settled();
         for place in 0..self.tasks.slots.len() {
@@ -270,11 +270,11 @@ impl Executor<'_> {
             self.spouts.discard(place);
         }
         self.output().outlet.ship();
-        if self.station.shared.ending().is_none() {
+        if self.env.shared.ending().is_none() {
             self.output().outlet.output().broadcast(Marker::End(ending));
         }
-        self.station.inbox().close();
+        self.env.inbox().close();
         self.tasks.sender.activity.stop();
-        self.station.mark_ended();
+        self.env.mark_ended();
     }
 }

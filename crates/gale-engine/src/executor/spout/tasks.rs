@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::instances::Spouts;
 use crate::emit::spout_output::{Caller, Input, SpoutOutput};
-use crate::executor::Station;
+use crate::executor::TaskEnvironment;
 use crate::executor::task::Task;
 use crate::flow::sender::Sender;
 use crate::ledger::PendingLimit;
@@ -15,7 +15,7 @@ use crate::{Backoff, Failure};
 const FLUSH_PAUSES: Backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(2));
 
 pub struct Tasks {
-    pub station: Arc<Station>,
+    pub env: Arc<TaskEnvironment>,
     pub sender: Arc<Sender>,
     pub slots: Vec<Slot>,
     pub limit: PendingLimit,
@@ -47,17 +47,17 @@ impl Slot {
 }
 
 impl Tasks {
-    pub fn new(station: &Arc<Station>, output: &mut SpoutOutput) -> Self {
+    pub fn new(env: &Arc<TaskEnvironment>, output: &mut SpoutOutput) -> Self {
         let slot = |task| Slot { task, is_active: false, input: Input::Open, may_replay: false };
         Self {
-            station: Arc::clone(station),
+            env: Arc::clone(env),
             sender: Arc::clone(&output.outlet.output().sender),
-            slots: Task::all_of(station).into_iter().map(slot).collect(),
-            limit: station.pending_limit(),
+            slots: Task::all_of(env).into_iter().map(slot).collect(),
+            limit: env.pending_limit(),
             last_emit: Instant::now(),
             next_flush: Instant::now(),
             flush_pauses: FLUSH_PAUSES,
-            debug: station.component().settings.debug,
+            debug: env.component().settings.debug,
         }
     }
 

@@ -15,7 +15,7 @@ const SUSPECT: f64 = 0.5;
 const SKEWED: f64 = 1.5;
 const STUCK_MS: u64 = 5000;
 
-struct Seen<'a> {
+struct ComponentLoad<'a> {
     id: &'a str,
     is_bolt: bool,
     metrics: &'a ComponentMetrics,
@@ -26,7 +26,7 @@ pub fn find(graph: &Graph, present: &TopologyMetrics) -> Bottleneck {
     let is_bolt = |id: &str| graph.component(id).is_some_and(|component| component.kind == Kind::Bolt);
     let mut all = Vec::from_iter(present.components.iter().filter_map(|metrics| {
         let (id, figures) = (&*metrics.component, metrics.figures.as_ref()?);
-        (figures.elapsed_ns > 0).then(|| Seen { id, is_bolt: is_bolt(id), metrics, figures })
+        (figures.elapsed_ns > 0).then(|| ComponentLoad { id, is_bolt: is_bolt(id), metrics, figures })
     }));
     all.sort_by(|a, b| b.metrics.capacity.total_cmp(&a.metrics.capacity));
     let verdict = |component: &str, text| Bottleneck { component: component.to_owned(), text };
@@ -44,9 +44,9 @@ pub fn find(graph: &Graph, present: &TopologyMetrics) -> Bottleneck {
             ),
         );
     }
-    let held_back = Vec::from_iter(all.iter().filter(|seen| seen.figures.blocked() >= HELD_BACK));
+    let held_back = Vec::from_iter(all.iter().filter(|load| load.figures.blocked() >= HELD_BACK));
     let enough = if held_back.is_empty() { SATURATED } else { SUSPECT };
-    if let Some(bolt) = all.iter().find(|seen| seen.is_bolt && seen.metrics.capacity >= enough) {
+    if let Some(bolt) = all.iter().find(|load| load.is_bolt && load.metrics.capacity >= enough) {
         return verdict(bolt.id, slow_bolt(bolt, &held_back));
     }
     if let Some(waiting) = held_back.first() {
@@ -58,9 +58,9 @@ pub fn find(graph: &Graph, present: &TopologyMetrics) -> Bottleneck {
             );
             return verdict("", text);
         }
-        let holding = all.iter().filter_map(|seen| Some((seen.id, seen.figures.input().process?.get()?)));
+        let holding = all.iter().filter_map(|load| Some((load.id, load.figures.input().process?.get()?)));
         let longest =
-            holding.max_by(|a, b| a.1.total_cmp(&b.1)).filter(|_| held_back.iter().all(|seen| !seen.is_bolt));
+            holding.max_by(|a, b| a.1.total_cmp(&b.1)).filter(|_| held_back.iter().all(|load| !load.is_bolt));
         return match longest {
             Some((bolt, seconds)) => verdict(
                 bolt,
@@ -96,7 +96,7 @@ pub fn find(graph: &Graph, present: &TopologyMetrics) -> Bottleneck {
     )
 }
 
-fn slow_bolt(bolt: &Seen, held_back: &[&Seen]) -> String {
+fn slow_bolt(bolt: &ComponentLoad, held_back: &[&ComponentLoad]) -> String {
     let ComponentMetrics { capacity, skew, .. } = *bolt.metrics;
     // Executors with equal counts of tuples may still have unequal work.
     let imbalance = capacity / bolt.figures.busy();
@@ -106,7 +106,7 @@ fn slow_bolt(bolt: &Seen, held_back: &[&Seen]) -> String {
     if let Some(seconds) = bolt.figures.input().execute.and_then(|mean| mean.get()) {
         text += &format!(", at {} a tuple", duration_text(seconds));
     }
-    match Vec::from_iter(held_back.iter().map(|seen| seen.id).filter(|&id| id != bolt.id))[..] {
+    match Vec::from_iter(held_back.iter().map(|load| load.id).filter(|&id| id != bolt.id))[..] {
         [] => {}
         [only] => text += &format!(", and holds back `{only}`"),
         [first, second] => text += &format!(", and holds back `{first}` and `{second}`"),

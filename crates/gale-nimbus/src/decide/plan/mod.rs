@@ -56,7 +56,7 @@ impl Step {
 }
 
 /// One topology and all that bears on it.
-struct Case<'a> {
+struct Planner<'a> {
     record: &'a TopologyRecord,
     state: &'a ClusterState,
     observed: &'a Observed,
@@ -70,14 +70,14 @@ pub fn next(state: &ClusterState, observed: &Observed, timers: &mut Timers, now:
     let mut records: Vec<_> = state.topologies.values().collect();
     records.sort_by_key(|record| record.submitted_unix_ms);
     timers.start_pass(now.instant);
-    let rounds: [fn(&mut Case) -> Option<Step>; 3] = [
-        |case| case.advance(),
-        |case| case.assign(),
-        |case| case.note_known_keys().or_else(|| case.improve()),
+    let rounds: [fn(&mut Planner) -> Option<Step>; 3] = [
+        |planner| planner.advance(),
+        |planner| planner.assign(),
+        |planner| planner.note_known_keys().or_else(|| planner.improve()),
     ];
     for round in rounds {
         for record in &records {
-            if let Some(step) = round(&mut Case { record, state, observed, timers, now }) {
+            if let Some(step) = round(&mut Planner { record, state, observed, timers, now }) {
                 return Plan::Take(step);
             }
         }
@@ -85,7 +85,7 @@ pub fn next(state: &ClusterState, observed: &Observed, timers: &mut Timers, now:
     Plan::Wait(timers.end_pass())
 }
 
-impl Case<'_> {
+impl Planner<'_> {
     fn advance(&mut self) -> Option<Step> {
         let record = self.record;
         match (record.state, &record.transition) {
@@ -94,7 +94,7 @@ impl Case<'_> {
                 self.drain_is_over(deadline_unix_ms).then(|| Step::end(record.clone(), ending))
             }
             (_, Some(Transition::Draining { deadline_unix_ms, next })) => {
-                self.drain_is_over(*deadline_unix_ms).then(|| self.turn_over(next.clone()))
+                self.drain_is_over(*deadline_unix_ms).then(|| self.start_next_generation(next.clone()))
             }
             (_, Some(Transition::Proving { deadline_unix_ms, fallback })) => {
                 self.judge(*deadline_unix_ms, fallback).or_else(|| self.repair())

@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use super::Case;
-use super::timers::Worry;
+use super::Planner;
+use super::timers::Condition;
 
 /// On top of the 10 s before workers report it. A move costs a worker its memory, and networks often heal.
 pub const CUT_OFF_AFTER: Duration = Duration::from_secs(20);
 /// If a move did not help, the fault is not the slot's, and trying slot after slot would only do harm.
 pub const CUT_OFF_REST: Duration = Duration::from_secs(3600);
 
-impl Case<'_> {
+impl Planner<'_> {
     /// The workers that have long lacked the most connections, of which one should move. Among equals a higher
     /// index comes first: that worker is the one dialled, so a closed port would be its own.
     pub(super) fn cut_off_workers(&mut self) -> Vec<usize> {
@@ -31,7 +31,7 @@ impl Case<'_> {
 
     fn has_waited(&mut self, worker: usize) -> bool {
         let last_move = self.record.cut_off_unix_ms.get(&worker);
-        self.has_lasted(Worry::CutOff(worker, self.record.workers()[worker].epoch), CUT_OFF_AFTER)
+        self.has_lasted(Condition::CutOff(worker, self.record.workers()[worker].epoch), CUT_OFF_AFTER)
             && last_move.is_none_or(|moved| self.has_passed(moved + CUT_OFF_REST.as_millis() as u64))
     }
 }

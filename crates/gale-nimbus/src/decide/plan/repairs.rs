@@ -6,11 +6,11 @@ use gale_cluster::records::{FIRST, TopologyRecord, Transition};
 use gale_cluster::server::host_and_port;
 use gale_model::assignment::WorkerSpec;
 
-use super::timers::Worry;
+use super::timers::Condition;
 use super::transitions::{CRASH_LOOP, with_workers};
-use super::{Case, Step};
+use super::{Planner, Step};
 use crate::decide::commands::drain_deadline;
-use crate::decide::scheduler::{Demand, Vacancies, must_leave, place_anew};
+use crate::decide::scheduler::{Demand, FreeSlots, must_leave, place_anew};
 
 /// How long workers get to find a new leader, and supervisors to register again after etcd was down.
 pub const RECONNECT_GRACE: Duration = Duration::from_secs(5);
@@ -23,16 +23,16 @@ pub const GROW_AFTER: Duration = Duration::from_secs(2);
 
 /// Why a worker should be in another slot.
 #[derive(Clone, Copy, PartialEq)]
-enum Trouble {
+enum MoveReason {
     Lost,
     CannotStart,
     CrashesAlone,
     CutOff,
 }
 
-impl Case<'_> {
-    pub(super) fn has_lasted(&mut self, worry: Worry, duration: Duration) -> bool {
-        self.timers.has_lasted(&self.record.id, self.record.generation(), worry, duration)
+impl Planner<'_> {
+    pub(super) fn has_lasted(&mut self, condition: Condition, duration: Duration) -> bool {
+        self.timers.has_lasted(&self.record.id, self.record.generation(), condition, duration)
     }
 
     pub(super) fn streams_have_had_time(&mut self) -> bool {
@@ -44,17 +44,17 @@ impl Case<'_> {
         let spec = &self.record.workers()[worker];
         !self.state.supervisors.contains_key(&spec.supervisor)
             && self.observed.attached(self.record, worker).is_none()
-            && self.has_lasted(Worry::Lost(worker, spec.epoch), LOST_AFTER)
+            && self.has_lasted(Condition::Lost(worker, spec.epoch), LOST_AFTER)
             && self.streams_have_had_time()
     }
 
-    fn trouble(&mut self, worker: usize) -> Option<Trouble> {
+    fn move_reason(&mut self, worker: usize) -> Option<MoveReason> {
         if self.is_lost(worker) {
-            return Some(Trouble::Lost);
+            return Some(MoveReason::Lost);
         }
         let (workers, slot) = (self.record.workers(), self.observed.slot(self.record, worker)?);
         if slot.host_at_fault && slot.pid == 0 && slot.failures_in_a_row >= CRASH_LOOP {
-            return Some(Trouble::CannotStart);
+            return Some(MoveReason::CannotStart);
         }
         let elsewhere =
             || self.workers().filter(|&other| workers[other].supervisor != workers[worker].supervisor);
@@ -63,24 +63,24 @@ impl Case<'_> {
             && workers[worker].epoch == FIRST
             && elsewhere().count() > 0
             && elsewhere().all(|other| self.failures_in_a_row(other) == 0);
-        alone.then_some(Trouble::CrashesAlone)
+        alone.then_some(MoveReason::CrashesAlone)
     }
 
     /// Moves one worker, leaving the others as they are; or at last does without its slot.
     pub(super) fn repair(&mut self) -> Option<Step> {
         let failing =
-            Vec::from_iter(self.workers().filter_map(|worker| Some((worker, self.trouble(worker)?))));
-        let cut_off = self.cut_off_workers().into_iter().map(|worker| (worker, Trouble::CutOff));
-        failing.into_iter().chain(cut_off).find_map(|(worker, trouble)| {
+            Vec::from_iter(self.workers().filter_map(|worker| Some((worker, self.move_reason(worker)?))));
+        let cut_off = self.cut_off_workers().into_iter().map(|worker| (worker, MoveReason::CutOff));
+        failing.into_iter().chain(cut_off).find_map(|(worker, cause)| {
             let (mut record, old) = (self.record.clone(), &self.record.workers()[worker]);
-            if trouble == Trouble::CannotStart {
+            if cause == MoveReason::CannotStart {
                 record.shunned.insert((old.supervisor.clone(), old.port));
             }
-            match self.other_slot(&record, worker, trouble) {
-                Some(new) => Some(self.moved(record, worker, new, trouble)),
-                None if matches!(trouble, Trouble::CrashesAlone | Trouble::CutOff) => None,
+            match self.other_slot(&record, worker, cause) {
+                Some(new) => Some(self.moved(record, worker, new, cause)),
+                None if matches!(cause, MoveReason::CrashesAlone | MoveReason::CutOff) => None,
                 None => {
-                    let given_up = self.has_lasted(Worry::Stranded(worker, old.epoch), SHRINK_AFTER);
+                    let given_up = self.has_lasted(Condition::Stranded(worker, old.epoch), SHRINK_AFTER);
                     let workers = given_up.then(|| place_anew(self.state, &record))??;
                     let reason =
                         format!("dealt anew to {} workers, for want of a slot to move to", workers.len());
@@ -90,29 +90,29 @@ impl Case<'_> {
         })
     }
 
-    fn other_slot(&self, record: &TopologyRecord, worker: usize, trouble: Trouble) -> Option<WorkerSpec> {
+    fn other_slot(&self, record: &TopologyRecord, worker: usize, cause: MoveReason) -> Option<WorkerSpec> {
         let old = &record.workers()[worker];
-        let mut vacancies = Vacancies::new(self.state, record, |index| index == worker);
-        let elsewhere = vacancies.clone().without_supervisor(&old.supervisor).take(old.executors.clone());
+        let mut free_slots = FreeSlots::new(self.state, record, |index| index == worker);
+        let elsewhere = free_slots.clone().without_supervisor(&old.supervisor).take(old.executors.clone());
         elsewhere
-            .or_else(|| (trouble == Trouble::CannotStart).then(|| vacancies.take(old.executors.clone()))?)
+            .or_else(|| (cause == MoveReason::CannotStart).then(|| free_slots.take(old.executors.clone()))?)
     }
 
-    fn moved(&self, mut record: TopologyRecord, worker: usize, new: WorkerSpec, trouble: Trouble) -> Step {
-        let never_ran = trouble == Trouble::CannotStart
+    fn moved(&self, mut record: TopologyRecord, worker: usize, new: WorkerSpec, cause: MoveReason) -> Step {
+        let never_ran = cause == MoveReason::CannotStart
             && self.observed.slot(self.record, worker).is_some_and(|slot| !slot.started);
         if !never_ran {
             record.successors.insert(worker);
         }
-        if trouble == Trouble::CutOff {
+        if cause == MoveReason::CutOff {
             record.cut_off_unix_ms.insert(worker, self.now.unix_ms);
         }
         let spec = &mut record.assignment.workers[worker];
-        let why = match trouble {
-            Trouble::Lost => "its host is lost",
-            Trouble::CannotStart => "it cannot start there",
-            Trouble::CrashesAlone => "it keeps failing there",
-            Trouble::CutOff => "its peers cannot reach it there",
+        let why = match cause {
+            MoveReason::Lost => "its host is lost",
+            MoveReason::CannotStart => "it cannot start there",
+            MoveReason::CrashesAlone => "it keeps failing there",
+            MoveReason::CutOff => "its peers cannot reach it there",
         };
         let (from, to) = (host_and_port(&spec.host, spec.port), host_and_port(&new.host, new.port));
         *spec = WorkerSpec { epoch: spec.epoch + 1, ..new };
@@ -130,7 +130,7 @@ impl Case<'_> {
         } else {
             let short = held < Demand::of(&record.release).ok()?.workers;
             let possible = short.then(|| place_anew(self.state, record))??.len();
-            let grows = possible > held && self.has_lasted(Worry::CouldGrow(possible), GROW_AFTER);
+            let grows = possible > held && self.has_lasted(Condition::CouldGrow(possible), GROW_AFTER);
             grows.then_some("draining, to take up slots that have become free")?
         };
         let deadline_unix_ms = drain_deadline(record, None, self.now);

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 /// Something about a topology that calls for action if it lasts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Worry {
+pub enum Condition {
     /// The worker with this index and epoch has neither a stream nor a supervisor.
     Lost(usize, u64),
     /// It runs, but lacks more of its connections than any other worker does.
@@ -21,29 +21,35 @@ pub struct Timers {
     term_start: Instant,
     now: Instant,
     /// By topology id and generation: when each was first raised, and whether this pass has raised it.
-    worries: HashMap<(String, u64, Worry), (Instant, bool)>,
+    conditions: HashMap<(String, u64, Condition), (Instant, bool)>,
     wake_at: Option<Instant>,
 }
 
 impl Timers {
     pub fn new(term_start: Instant) -> Self {
-        Self { term_start, now: term_start, worries: HashMap::new(), wake_at: None }
+        Self { term_start, now: term_start, conditions: HashMap::new(), wake_at: None }
     }
 
     pub(super) fn start_pass(&mut self, now: Instant) {
         (self.now, self.wake_at) = (now, None);
-        self.worries.values_mut().for_each(|(_, raised)| *raised = false);
+        self.conditions.values_mut().for_each(|(_, raised)| *raised = false);
     }
 
     /// Returns the earliest time that was asked about and has not come.
     pub(super) fn end_pass(&mut self) -> Option<Instant> {
-        self.worries.retain(|_, (_, raised)| *raised);
+        self.conditions.retain(|_, (_, raised)| *raised);
         self.wake_at
     }
 
-    pub(super) fn has_lasted(&mut self, id: &str, generation: u64, worry: Worry, duration: Duration) -> bool {
+    pub(super) fn has_lasted(
+        &mut self,
+        id: &str,
+        generation: u64,
+        condition: Condition,
+        duration: Duration,
+    ) -> bool {
         let (since, raised) =
-            self.worries.entry((id.to_owned(), generation, worry)).or_insert((self.now, true));
+            self.conditions.entry((id.to_owned(), generation, condition)).or_insert((self.now, true));
         *raised = true;
         let due = *since + duration;
         self.has_come(due)

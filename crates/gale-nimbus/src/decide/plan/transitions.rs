@@ -5,7 +5,7 @@ use gale_model::assignment::{Assignment, WorkerSpec};
 use gale_model::launch::CLEANUP_TIME;
 use gale_proto::v1::{Ending, WorkerPhase};
 
-use super::{Case, Step};
+use super::{Planner, Step};
 use crate::decide::commands::opening_deadline;
 use crate::decide::scheduler::place_anew;
 
@@ -27,7 +27,7 @@ pub fn with_workers(record: &TopologyRecord, workers: Vec<WorkerSpec>) -> Topolo
     }
 }
 
-impl Case<'_> {
+impl Planner<'_> {
     /// Gives a topology that has no workers its first.
     pub(super) fn assign(&mut self) -> Option<Step> {
         let waits = self.record.workers().is_empty();
@@ -52,7 +52,7 @@ impl Case<'_> {
     }
 
     /// Ends a drain with new workers, which are on trial if an operator gave them another release.
-    pub(super) fn turn_over(&self, next: Option<(Release, Purpose)>) -> Step {
+    pub(super) fn start_next_generation(&self, next: Option<(Release, Purpose)>) -> Step {
         let mut record = TopologyRecord { transition: None, ..self.record.clone() };
         if let Some((release, purpose)) = next {
             let deadline_unix_ms = opening_deadline(&release, self.now);

@@ -7,7 +7,7 @@ use super::mailbox::Mailbox;
 use super::sender::Sender;
 use crate::plan::{ExecutorId, Plan};
 
-pub struct Post {
+pub struct MailRouter {
     plan: Arc<Plan>,
     /// By executor; only those of this worker are used.
     inboxes: Vec<Mailbox>,
@@ -17,7 +17,7 @@ pub struct Post {
     senders: Vec<[OnceLock<Arc<Sender>>; 2]>,
 }
 
-impl Post {
+impl MailRouter {
     pub fn new(plan: Arc<Plan>) -> Self {
         Self {
             inboxes: plan.executors.iter().map(|_| Mailbox::default()).collect(),

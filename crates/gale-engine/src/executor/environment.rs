@@ -11,7 +11,7 @@ use gale_model::assignment::TaskId;
 use gale_model::graph::Kind;
 use parking_lot::Mutex;
 
-use crate::checkpoint::generation::Generation;
+use crate::checkpoint::incarnation::Incarnation;
 use crate::checkpoint::messages::{Cause, Notice, Step};
 use crate::emit::outlet::{Link, Outlet, Tap};
 use crate::flow::mail::{Mail, SenderId};
@@ -26,12 +26,12 @@ use crate::{Context, Error, Result, Tuple};
 /// What the open trees of a worker's spouts may cost when `topology.max.spout.pending` is unset.
 const PENDING_BUDGET: usize = 256 << 20;
 
-pub struct Station {
+pub struct TaskEnvironment {
     pub shared: Arc<Shared>,
     pub executor: ExecutorId,
     pub tap: Option<Tap>,
     pub has_handle: AtomicBool,
-    generation: Mutex<Arc<Generation>>,
+    incarnation: Mutex<Arc<Incarnation>>,
     held: Arc<AtomicUsize>,
     handles: Mutex<Handles>,
     /// The latest event time that a handle has sent.
@@ -52,12 +52,12 @@ struct Handles {
     closed: bool,
 }
 
-impl Station {
+impl TaskEnvironment {
     pub fn new(shared: Arc<Shared>, executor: ExecutorId) -> Self {
         let log_emit = |tuple: &Tuple, _, _: &[Link]| tracing::info!("emit {tuple:?}");
         Self {
             tap: shared.plan.component_of(executor).settings.debug.then(|| Arc::new(log_emit) as Tap),
-            generation: Mutex::new(shared.recovery.generation()),
+            incarnation: Mutex::new(shared.recovery.incarnation()),
             held: Arc::clone(&shared.held[executor]),
             handles_time: i64::MIN.into(),
             handle_steps: 0.into(),
@@ -72,27 +72,27 @@ impl Station {
         }
     }
 
-    /// A bolt's station for another generation. Old handles and held tuples keep the old one, and so do no harm.
-    pub fn renewed(&self, generation: Arc<Generation>) -> Self {
-        let (generation, held) = (Mutex::new(generation), Arc::default());
-        Self { generation, held, ..Self::new(Arc::clone(&self.shared), self.executor) }
+    /// A bolt's environment for another incarnation. Old handles and held tuples keep the old one, and so do no harm.
+    pub fn renewed(&self, incarnation: Arc<Incarnation>) -> Self {
+        let (incarnation, held) = (Mutex::new(incarnation), Arc::default());
+        Self { incarnation, held, ..Self::new(Arc::clone(&self.shared), self.executor) }
     }
 
-    /// Moves a spout's station to another generation, with its handles.
-    pub fn enter(&self, generation: Arc<Generation>) {
+    /// Moves a spout's environment to another incarnation, with its handles.
+    pub fn enter(&self, incarnation: Arc<Incarnation>) {
         let mut handles = self.handles.lock();
-        (handles.outlet, *self.generation.lock()) = (None, generation);
+        (handles.outlet, *self.incarnation.lock()) = (None, incarnation);
         self.handles_time.store(i64::MIN, SeqCst);
     }
 
-    pub fn generation(&self) -> Arc<Generation> {
-        Arc::clone(&self.generation.lock())
+    pub fn incarnation(&self) -> Arc<Incarnation> {
+        Arc::clone(&self.incarnation.lock())
     }
 
     /// Tells the coordinator of checkpoints.
-    pub fn report(&self, generation: &Generation, step: Step) {
+    pub fn report(&self, incarnation: &Incarnation, step: Step) {
         self.shared.notify(Notice::Progress {
-            generation: generation.number(),
+            incarnation: incarnation.number(),
             executor: self.executor,
             step,
         });
@@ -124,7 +124,7 @@ impl Station {
     }
 
     pub fn inbox(&self) -> &Mailbox {
-        self.shared.post.inbox(self.executor)
+        self.shared.router.inbox(self.executor)
     }
 
     pub fn meter(&self) -> &Meter {
@@ -137,7 +137,7 @@ impl Station {
             component: self.component_index(),
             task,
             metrics: Arc::clone(&self.meter().own),
-            generation: self.generation(),
+            incarnation: self.incarnation(),
             open_store: self.shared.recovery.stores.open,
             known_keys: self.shared.recovery.known_keys.clone(),
         }
@@ -150,36 +150,36 @@ impl Station {
         }
     }
 
-    pub fn record_loss(&self, task: TaskId, reason: impl std::fmt::Display) {
-        self.lose(format!("`{}` task {task}: {reason}", self.component().id));
+    pub fn record_loss_and_roll_back(&self, task: TaskId, reason: impl std::fmt::Display) {
+        self.roll_back_for(format!("`{}` task {task}: {reason}", self.component().id));
     }
 
     /// With checkpoints, a rollback makes good what was lost.
-    fn lose(&self, reason: String) {
+    fn roll_back_for(&self, reason: String) {
         let shared = &self.shared;
         if !shared.plan.is_checkpointed || self.acks_at_checkpoints() {
-            shared.journal.record_loss(reason.clone());
+            shared.journal.record_possible_loss(reason.clone());
         }
         if shared.plan.is_checkpointed {
             let error = self.latest_error.lock().take().filter(|error| !reason.contains(error));
             let text =
                 error.map_or_else(|| reason.clone(), |error| format!("{reason} (latest error: {error})"));
-            shared.roll_back(&self.generation(), Cause { text, may_recur: true });
+            shared.roll_back(&self.incarnation(), Cause { text, may_recur: true });
         }
     }
 
     /// For what a component itself has given up.
-    pub fn report_loss(&self, task: TaskId, reason: impl std::fmt::Display) {
+    pub fn record_loss_without_rollback(&self, task: TaskId, reason: impl std::fmt::Display) {
         self.shared.journal.record_certain_loss(format!("`{}` task {task}: {reason}", self.component().id));
     }
 
     pub fn record_refused_emit(&self, task: TaskId, error: &Error) {
-        self.record_loss(task, format_args!("an untracked tuple was not sent: {error:#}"));
+        self.record_loss_and_roll_back(task, format_args!("an untracked tuple was not sent: {error:#}"));
     }
 
     pub fn record_untracked_failure(&self) {
         let id = &self.component().id;
-        self.lose(match self.shared.plan.is_checkpointed {
+        self.roll_back_for(match self.shared.plan.is_checkpointed {
             true => format!("`{id}` failed a tuple"),
             false => format!("`{id}` failed or dropped an untracked tuple, which nothing replays"),
         });
@@ -201,7 +201,7 @@ impl Station {
 
     pub fn tell_spouts(&self, mail: impl Fn() -> Mail) {
         for spout in self.shared.plan.upstream_spouts(self.executor) {
-            self.shared.post.send(spout, mail());
+            self.shared.router.send(spout, mail());
         }
     }
 
@@ -230,8 +230,8 @@ impl Station {
         let mut handles = self.handles.lock();
         ensure!(!handles.closed, "`{}` has ended, so its handles can emit no more", self.component().id);
         // What the task emitted before it handed work to this thread must arrive first.
-        let post = &self.shared.post;
-        post.sender(SenderId { executor: self.executor, is_handle: false }).ship(post);
+        let router = &self.shared.router;
+        router.sender(SenderId { executor: self.executor, is_handle: false }).ship(router);
         let outlet = handles.outlet.get_or_insert_with(|| Outlet::new(self, true, 0));
         self.handle_steps.fetch_add(1, SeqCst);
         let result = emit(outlet);

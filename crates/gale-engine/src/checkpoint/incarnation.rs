@@ -1,4 +1,4 @@
-//! A worker's side of checkpoints: the generation that its executors run in, and how that changes.
+//! A worker's side of checkpoints: the incarnation that its executors run in, and how that changes.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
@@ -14,27 +14,27 @@ use crate::flow::mail::{Envelope, Mail};
 use crate::shared::Shared;
 use crate::state::{KnownKeys, OpenStore};
 
-/// A topology without checkpoints has one generation, which becomes void when its worker halts.
-pub struct Generation {
+/// A topology without checkpoints has one incarnation, which becomes void when its worker halts.
+pub struct Incarnation {
     pub start: Start,
     is_void: AtomicBool,
     orders: Mutex<Orders>,
 }
 
-/// The latest that the coordinator has said in a generation.
+/// The latest that the coordinator has said in an incarnation.
 #[derive(Clone, Copy, Default)]
 pub struct Orders {
     pub trigger: Option<Barrier>,
     pub committed: u64,
 }
 
-impl Generation {
+impl Incarnation {
     pub fn new(start: Start, is_void: bool) -> Arc<Self> {
         Arc::new(Self { start, is_void: is_void.into(), orders: Mutex::default() })
     }
 
     pub fn number(&self) -> u64 {
-        self.start.generation
+        self.start.incarnation
     }
 
     #[inline]
@@ -67,17 +67,17 @@ pub struct Recovery {
 }
 
 struct State {
-    generation: Arc<Generation>,
+    incarnation: Arc<Incarnation>,
     finished: Option<Ending>,
 }
 
 impl Recovery {
-    /// With checkpoints, nothing runs until the coordinator begins a generation.
+    /// With checkpoints, nothing runs until the coordinator begins an incarnation.
     pub fn new(is_checkpointed: bool, open_store: Option<OpenStore>) -> Self {
-        let generation = Generation::new(Start::default(), is_checkpointed);
+        let incarnation = Incarnation::new(Start::default(), is_checkpointed);
         let (notices, inbox) = mpsc::channel();
         Self {
-            state: Mutex::new(State { generation, finished: None }),
+            state: Mutex::new(State { incarnation, finished: None }),
             notices,
             coordinator_inbox: Mutex::new(is_checkpointed.then_some(inbox)),
             stores: Stores::new(open_store),
@@ -88,8 +88,8 @@ impl Recovery {
         }
     }
 
-    pub fn generation(&self) -> Arc<Generation> {
-        Arc::clone(&self.state.lock().generation)
+    pub fn incarnation(&self) -> Arc<Incarnation> {
+        Arc::clone(&self.state.lock().incarnation)
     }
 
     /// Why the run has ended, once the coordinator has said that it has.
@@ -104,21 +104,21 @@ impl Shared {
         self.recovery.finished().or(self.is_halted().then_some(Ending::Halted))
     }
 
-    /// Voids a generation, unless it is void already, and asks for another.
-    pub fn roll_back(&self, generation: &Generation, cause: Cause) {
-        if generation.void() {
+    /// Voids an incarnation, unless it is void already, and asks for another.
+    pub fn roll_back(&self, incarnation: &Incarnation, cause: Cause) {
+        if incarnation.void() {
             self.interrupt_executors();
-            self.notify(Notice::Void { generation: generation.number(), cause });
+            self.notify(Notice::Void { incarnation: incarnation.number(), cause });
         }
     }
 
     /// As [`roll_back`](Self::roll_back), but it always asks: the last request may have been lost.
     pub fn roll_back_after_loss(&self, text: String) {
-        let generation = self.recovery.generation();
-        generation.void();
+        let incarnation = self.recovery.incarnation();
+        incarnation.void();
         self.interrupt_executors();
         self.notify(Notice::Void {
-            generation: generation.number(),
+            incarnation: incarnation.number(),
             cause: Cause { text, may_recur: false },
         });
     }
@@ -140,7 +140,7 @@ impl Shared {
             return self.hear(control);
         }
         let bytes = serde_json::to_vec(&control).expect("messages hold only what JSON can express");
-        self.post.outbox(worker).post(Envelope { to: 0, mail: Mail::Control(bytes) });
+        self.router.outbox(worker).post(Envelope { to: 0, mail: Mail::Control(bytes) });
     }
 
     /// It acts at once, on the caller's thread, which keeps it in order with the loss of a connection.
@@ -153,21 +153,21 @@ impl Shared {
 
     fn obey(&self, order: Order) {
         let mut state = self.recovery.state.lock();
-        let current = Arc::clone(&state.generation);
+        let current = Arc::clone(&state.incarnation);
         match (order, state.finished) {
             (Order::Begin(_), Some(ending)) => return self.notify(Notice::Finished(ending)),
-            (Order::Begin(start), None) if start.generation <= current.number() => {
+            (Order::Begin(start), None) if start.incarnation <= current.number() => {
                 drop(state);
                 return self.roll_back_after_loss("the coordinator's clock is behind".to_owned());
             }
             (Order::Begin(start), None) => {
                 current.void();
-                state.generation = Generation::new(start, self.is_halted());
+                state.incarnation = Incarnation::new(start, self.is_halted());
             }
-            (Order::Trigger { generation, barrier }, _) if generation == current.number() => {
+            (Order::Trigger { incarnation, barrier }, _) if incarnation == current.number() => {
                 current.orders.lock().trigger = Some(barrier);
             }
-            (Order::Committed { generation, checkpoint }, _) if generation == current.number() => {
+            (Order::Committed { incarnation, checkpoint }, _) if incarnation == current.number() => {
                 current.orders.lock().committed = checkpoint;
             }
             (Order::Finish(ending), _) => {

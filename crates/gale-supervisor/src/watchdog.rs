@@ -6,14 +6,14 @@ use gale_cluster::settings::WorkerSettings;
 
 pub const PERIOD: Duration = Duration::from_secs(1);
 
-pub struct Checkup {
+pub struct Watchdog {
     settings: WorkerSettings,
     last_heartbeat: Option<SystemTime>,
     /// Counted in checks and not on a clock, so that a pause of the whole host condemns nobody.
     silence: Duration,
 }
 
-impl Checkup {
+impl Watchdog {
     pub fn new(settings: WorkerSettings) -> Self {
         Self { settings, last_heartbeat: None, silence: Duration::ZERO }
     }
@@ -52,9 +52,9 @@ mod tests {
     use super::*;
 
     fn checks_until_verdict(heartbeat: impl Fn(u64) -> Option<u64>) -> Option<u64> {
-        let mut checkup = Checkup::new(WorkerSettings::read(&Config::new()).unwrap());
+        let mut watchdog = Watchdog::new(WorkerSettings::read(&Config::new()).unwrap());
         let time = |seconds| SystemTime::UNIX_EPOCH + Duration::from_secs(seconds);
-        (1..1000).find(|&check| checkup.verdict(heartbeat(check).map(time), || u64::MAX).is_some())
+        (1..1000).find(|&check| watchdog.verdict(heartbeat(check).map(time), || u64::MAX).is_some())
     }
 
     #[test]

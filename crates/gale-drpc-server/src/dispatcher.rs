@@ -15,7 +15,7 @@ const WARM_UP: Duration = Duration::from_secs(2);
 /// For all requests that are still arriving.
 const ARRIVING_BYTES: usize = 256 << 20;
 
-pub struct Switchboard {
+pub struct Dispatcher {
     pub settings: Settings,
     pub exchange: Mutex<Exchange>,
     warm_at: Instant,
@@ -31,7 +31,7 @@ impl Drop for Waiting<'_> {
     }
 }
 
-impl Switchboard {
+impl Dispatcher {
     pub fn new(settings: Settings) -> Self {
         let exchange = Mutex::new(Exchange::new(settings.limits));
         Self {

@@ -8,14 +8,14 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use gale_cluster::client::{self, Nimbus};
 use gale_cluster::outage::Outage;
-use gale_drpc::exchange::{SWEEP_INTERVAL, Standing};
+use gale_drpc::exchange::{SWEEP_INTERVAL, TopologyPhase};
 use gale_proto::v1::{ListTopologiesResponse, TopologyStatus, WorkerPhase};
 
-use crate::switchboard::Switchboard;
+use crate::dispatcher::Dispatcher;
 
 const REFRESH: Duration = Duration::from_secs(1);
 
-pub async fn follow(board: &Switchboard) -> Infallible {
+pub async fn follow(board: &Dispatcher) -> Infallible {
     let (mut nimbus, mut outage) = (None, Outage::default());
     let (mut known, mut refresh_at) = (BTreeSet::new(), Instant::now());
     loop {
@@ -26,7 +26,7 @@ pub async fn follow(board: &Switchboard) -> Infallible {
                 Ok(list) => {
                     outage.end();
                     let mut exchange = board.exchange.lock();
-                    absent.iter().for_each(|id| exchange.learn(id, standing(&list, id), Instant::now()));
+                    absent.iter().for_each(|id| exchange.learn(id, phase(&list, id), Instant::now()));
                 }
                 Err(error) => {
                     outage.failed(format!("cannot ask nimbus why a function is away: {error:#}")).await
@@ -38,7 +38,7 @@ pub async fn follow(board: &Switchboard) -> Infallible {
     }
 }
 
-async fn list(board: &Switchboard, kept: &mut Option<Nimbus>) -> Result<ListTopologiesResponse> {
+async fn list(board: &Dispatcher, kept: &mut Option<Nimbus>) -> Result<ListTopologiesResponse> {
     let credentials = board.settings.daemon.credentials.as_deref();
     let mut nimbus = match kept.take() {
         Some(nimbus) => nimbus,
@@ -49,16 +49,16 @@ async fn list(board: &Switchboard, kept: &mut Option<Nimbus>) -> Result<ListTopo
     Ok(list)
 }
 
-fn standing(list: &ListTopologiesResponse, id: &str) -> Standing {
+fn phase(list: &ListTopologiesResponse, id: &str) -> TopologyPhase {
     let Some(topology) = list.topologies.iter().find(|topology| topology.id == id) else {
-        return Standing::Gone;
+        return TopologyPhase::Gone;
     };
     let workers = &topology.workers;
     let are_up = !workers.is_empty() && workers.iter().all(|worker| worker.phase() == WorkerPhase::Running);
     match topology.status() {
-        TopologyStatus::Killed => Standing::Gone,
-        TopologyStatus::Inactive => Standing::Deactivated,
-        TopologyStatus::Active if are_up && topology.problems.is_empty() => Standing::Running,
-        _ => Standing::Starting,
+        TopologyStatus::Killed => TopologyPhase::Gone,
+        TopologyStatus::Inactive => TopologyPhase::Deactivated,
+        TopologyStatus::Active if are_up && topology.problems.is_empty() => TopologyPhase::Running,
+        _ => TopologyPhase::Starting,
     }
 }
