@@ -14,7 +14,7 @@ use crate::shared::Shared;
 pub struct Health {
     /// Tasks that have never opened.
     pub unopened_tasks: usize,
-    /// Why one of those failed to, with its component.
+    /// Why one of the unopened tasks failed to open, with its component.
     pub open_failure: Option<String>,
     /// Why a task cannot start, whether or not it has run before.
     pub start_failure: Option<String>,
@@ -55,7 +55,7 @@ impl Health {
     }
 }
 
-/// How the tasks fare with starting.
+/// Which tasks have yet to open, and why their attempts failed.
 pub struct TaskStarts(Mutex<Starts>);
 
 struct Starts {

@@ -171,7 +171,7 @@ impl Journal {
         log.errors.push_back(RecordedError { task, time: SystemTime::now(), message });
     }
 
-    /// For what the engine sees go wrong, which some topologies make good by themselves.
+    /// Records a loss, unless the topology recovers from such faults by itself.
     pub fn record_possible_loss(&self, reason: String) {
         if !self.recovers_alone {
             self.record_certain_loss(reason);

@@ -29,7 +29,7 @@ pub struct Tree<Id> {
 }
 
 impl<Id> Tree<Id> {
-    /// One of a first task's first life, on no stream.
+    /// A tree of an executor's first task, before any restart, on no stream.
     #[inline(always)]
     pub fn new(id: Id, bytes: usize) -> Self {
         Self { id, task: 0, life: 0, bytes: bytes as u32, stream: u16::MAX, timer: Timer::default() }
@@ -168,7 +168,7 @@ impl<Id> Ledger<Id> {
         self.slot(root).iter_mut().for_each(|entry| entry.epoch = BEING_EMITTED);
     }
 
-    /// A barrier follows the trees that are open now.
+    /// Marks the open trees as coming before the barrier that is about to be sent.
     pub fn seal(&mut self) {
         self.slots.iter_mut().flatten().for_each(|entry| entry.epoch = entry.epoch.or(BEFORE_BARRIER));
     }

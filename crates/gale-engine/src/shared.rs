@@ -96,7 +96,7 @@ impl Shared {
         }
     }
 
-    /// Executors get mail when it changes, so they need not ask often.
+    /// Executors get mail when the status changes, so they need not poll it.
     pub fn status(&self) -> Status {
         self.progress.lock().status
     }
@@ -134,7 +134,7 @@ impl Shared {
         self.interrupt_executors();
     }
 
-    /// Makes executors look around, even those that wait for credit or are in a long run of tuples.
+    /// Makes executors check the status and orders, even those that wait for credit or are in a long run of tuples.
     pub fn interrupt_executors(&self) {
         self.wake_executors();
         for sender in self.router.senders() {

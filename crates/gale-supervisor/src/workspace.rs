@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use crate::job::Job;
 use crate::process::Fingerprint;
 
-/// Who holds a slot.
+/// The job and process in a slot, stored so that the next supervisor can adopt the worker.
 #[derive(Serialize, Deserialize)]
 pub struct SlotRecord {
     pub job: Job,

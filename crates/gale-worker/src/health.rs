@@ -17,7 +17,7 @@ pub struct OpenProgress {
     pub failure: Option<String>,
 }
 
-/// Each completes "the worker ...". None has a running time in it, since the CLI prints every new wording.
+/// Each problem completes "the worker ...". None includes a duration, since the CLI prints every new wording.
 pub fn problems(health: &Health, unreachable: &[Unreachable]) -> Vec<String> {
     let secs = TOO_LONG.as_secs();
     let calls = health.long_calls.chunk_by(|a, b| a.component == b.component).map(|calls| {

@@ -10,7 +10,8 @@ use tracing_subscriber::prelude::*;
 use tracing_subscriber::{Registry, reload};
 
 const ROOT: &str = "ROOT";
-/// These carry the worker's own reports, so below INFO they would bury all else. They can still be named.
+/// These libraries carry the worker's reports, so below INFO they would flood the log. An operator can still set
+/// their levels by name.
 const TRANSPORT: [&str; 6] = ["h2", "hyper", "hyper_util", "rustls", "tonic", "tower"];
 
 static FILTER: OnceLock<reload::Handle<Targets, Registry>> = OnceLock::new();
@@ -79,7 +80,7 @@ fn targets(orders: &[LevelOverride]) -> Targets {
         orders.iter().find(|order| order.logger == ROOT).map_or(LevelFilter::INFO, |order| order.level);
     let transport = TRANSPORT.map(|library| (library, root.min(LevelFilter::INFO)));
     let named = orders.iter().filter(|order| order.logger != ROOT).map(|order| (&order.logger, order.level));
-    // It warns of each retry, where Gale reports the outage.
+    // The HDFS client warns of each retry, and Gale already reports the outage.
     let hdfs = ("hdfs_native", root.min(LevelFilter::ERROR));
     Targets::new().with_default(root).with_targets(transport).with_targets([hdfs]).with_targets(named)
 }

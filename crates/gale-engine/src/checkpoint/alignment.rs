@@ -10,7 +10,8 @@ use crate::plan::ExecutorId;
 pub struct Alignment {
     senders: usize,
     arrived: HashSet<ExecutorId>,
-    /// It earns its senders no credit, so their windows bound it.
+    /// Mail that came after its sender's barrier. No credit is granted for it, so the senders' windows bound its
+    /// size.
     held_back: VecDeque<Envelope>,
 }
 

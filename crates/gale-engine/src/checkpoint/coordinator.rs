@@ -19,11 +19,11 @@ use crate::state::{Fenced, StateStore};
 use crate::{Backoff, Clock, Ending, Error, OpenFailure, Result};
 
 const PAUSES: Backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(5));
-/// A run that someone watches ends after tasks have failed this often without getting further.
+/// With [`OpenFailure::GiveUp`], the run ends after this many task failures without progress.
 const MOST_FAILURES: u32 = 8;
-/// From this many on, they are shown as a problem.
+/// From this many task failures on, the worker's health reports them.
 const RECURRING_FAILURES: u32 = 3;
-/// An incarnation that has lasted so long has got over them, even with no new input.
+/// An incarnation that lasts this long resets the count of failures, even with no new input.
 const STABLE_AFTER: Duration = Duration::from_secs(60);
 
 /// Why an incarnation ends.
@@ -41,7 +41,7 @@ struct Coordinator<'a> {
     start: Start,
     /// Why the run ends, once its last checkpoint is complete.
     ending: Option<Ending>,
-    /// Rollbacks that tasks have caused since it last got further.
+    /// Rollbacks that task failures have caused since the topology last made progress.
     failures: u32,
     pauses: Backoff,
 }
@@ -51,7 +51,7 @@ pub fn run(shared: &Shared, notices: &Receiver<Notice>) {
         Ok(coordinator) => coordinator.run(),
         Err(ending) => ending,
     };
-    // A worker that is restarted from now on must hear it too.
+    // A worker that restarts after the end asks for a rollback, and must be told to finish instead.
     while !shared.is_halted() {
         shared.order(&Order::Finish(ending));
         while !shared.is_halted() && !matches!(notices.recv(), Ok(Notice::Void { .. })) {}
@@ -84,7 +84,7 @@ impl<'a> Coordinator<'a> {
                 let resumed = open_store().and_then(|store| Self::resume_drain(shared, notices, store));
                 match resumed.with_context(unusable) {
                     Ok(coordinator) => return coordinator.ok_or(Ending::Drained),
-                    // A start that never succeeded has been reported as that.
+                    // The failure to open the store was already reported when the run tried to start.
                     Err(error) if has_failed && !error.is::<Missing>() => {}
                     Err(error) => {
                         record_error(shared, &error);
@@ -113,8 +113,8 @@ impl<'a> Coordinator<'a> {
 
     /// A worker that was restarted in a drain may have commits to finish, if its run has stored a checkpoint.
     ///
-    /// This look comes before the fence, so that a run that never began shuts out no other. The record that counts
-    /// is read after it, when no earlier coordinator can write.
+    /// The record is read before the store is fenced, so that a run that never began does not fence out another. It
+    /// is read again afterwards, when no earlier coordinator can write.
     fn resume_drain(
         shared: &'a Shared,
         notices: &'a Receiver<Notice>,
@@ -131,7 +131,7 @@ impl<'a> Coordinator<'a> {
         mut store: Box<dyn StateStore>,
     ) -> Result<Self> {
         let (plan, scope) = (&shared.plan, stored::scope_of(&shared.plan.name));
-        // Taking over would write to a store that is missing.
+        // Check first that the store is not missing, because taking over writes to it.
         load(shared, &mut *store)?;
         let fence = store.take_over(&scope)?;
         let empty = Record {
@@ -244,7 +244,7 @@ impl<'a> Coordinator<'a> {
                 *shared.recovery.recurring_failure.lock() = None;
             }
             shared.order(&Order::Committed { incarnation, checkpoint: barrier.checkpoint });
-            // What is left now is found after the next rollback or start.
+            // Blobs that cannot be removed now are found by the scan after the next rollback or start.
             if let Err(error) = self.remove_unneeded(&last, std::mem::take(&mut is_first)) {
                 record_error(shared, &error.context("cannot remove an old checkpoint"));
             }

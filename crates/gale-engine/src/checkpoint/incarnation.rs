@@ -21,7 +21,7 @@ pub struct Incarnation {
     orders: Mutex<Orders>,
 }
 
-/// The latest that the coordinator has said in an incarnation.
+/// The coordinator's latest orders in one incarnation.
 #[derive(Clone, Copy, Default)]
 pub struct Orders {
     pub trigger: Option<Barrier>,
@@ -42,7 +42,7 @@ impl Incarnation {
         self.is_void.load(SeqCst)
     }
 
-    /// Says whether it was not void before.
+    /// Voids the incarnation, and says whether it was live until now.
     pub fn void(&self) -> bool {
         !self.is_void.swap(true, SeqCst)
     }
@@ -55,11 +55,11 @@ impl Incarnation {
 pub struct Recovery {
     state: Mutex<State>,
     pub notices: mpsc::Sender<Notice>,
-    /// Until the coordinator takes it.
+    /// The receiver of `notices`, until the coordinator's thread takes it.
     pub coordinator_inbox: Mutex<Option<mpsc::Receiver<Notice>>>,
     pub stores: Stores,
     pub figures: Mutex<CheckpointFigures>,
-    /// The cause of the last rollback, while they keep it from getting further.
+    /// The cause of the last rollback, while repeated rollbacks keep the topology from making progress.
     pub recurring_failure: Mutex<Option<String>>,
     /// Whether an earlier process of this run has stored a checkpoint.
     pub expects_checkpoint: AtomicBool,
@@ -127,7 +127,8 @@ impl Shared {
         self.tell(self.plan.coordinator(), Control::Notice(notice));
     }
 
-    /// This worker hears first, so that a connection that loses the order voids what it began.
+    /// Sends an order to every worker, this one first. If a connection then breaks and loses the order, this worker
+    /// voids the incarnation that the order began.
     pub fn order(&self, order: &Order) {
         let others = (0..self.plan.workers).filter(|&worker| worker != self.plan.worker);
         for worker in [self.plan.worker].into_iter().chain(others) {
@@ -143,7 +144,7 @@ impl Shared {
         self.router.outbox(worker).post(Envelope { to: 0, mail: Mail::Control(bytes) });
     }
 
-    /// It acts at once, on the caller's thread, which keeps it in order with the loss of a connection.
+    /// Handles a message on the caller's thread, which keeps it in order with the loss of a connection.
     pub fn hear(&self, control: Control) {
         match control {
             Control::Notice(notice) => _ = self.recovery.notices.send(notice),

@@ -10,7 +10,7 @@ use crate::plan::ExecutorId;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Barrier {
     pub checkpoint: u64,
-    /// Why it is the last one, if it is.
+    /// Why the run ends, if this is its last barrier.
     pub ending: Option<Ending>,
 }
 
@@ -81,9 +81,9 @@ pub enum Step {
     Stopped(Ending),
     /// A spout can emit no more until a checkpoint acks its tuples.
     Waiting,
-    /// Its tasks' parts of the checkpoint are in the store.
+    /// An executor's parts of the checkpoint are in the store.
     Stored(Vec<Change>),
-    /// Its tasks have heard that the last checkpoint is complete.
+    /// An executor's tasks have been told that the last checkpoint is complete.
     Settled,
 }
 

@@ -83,7 +83,7 @@ pub fn store(env: &Arc<TaskEnvironment>, checkpoint: u64, parts: Vec<Part>) {
     }
 }
 
-/// Tries until it has succeeded, or the incarnation is void.
+/// Stores a blob, retrying until that succeeds or the incarnation is void. Says whether it is stored.
 fn add(env: &TaskEnvironment, blob: &Blob, bytes: &[u8]) -> bool {
     let (incarnation, task, mut pauses) = (env.incarnation(), env.tasks().start, PAUSES);
     while !incarnation.is_void() {
@@ -104,7 +104,7 @@ fn add(env: &TaskEnvironment, blob: &Blob, bytes: &[u8]) -> bool {
     false
 }
 
-/// A store that has gone altogether is not damaged.
+/// Reports [`Missing`] instead of a damaged checkpoint if the record is gone as well as the blob.
 fn read_blob(store: &mut dyn StateStore, scope: &str, blob: &Blob) -> Result<Vec<u8>> {
     let bytes = blob.read(store, scope);
     ensure!(bytes.is_ok() || store.read(scope, RECORD)?.is_some(), Missing);

@@ -63,8 +63,9 @@ impl Round {
     }
 }
 
-/// Whether work may have been done between two checkpoints. A failure that waits for a timer comes after several in
-/// which none was. Snapshots and what sinks save say nothing, since a rollback renews them.
+/// Whether the topology may have made progress between two checkpoints. A completed checkpoint is no proof: a timer
+/// that always fails can follow several idle ones. Snapshots and sinks' saved values are ignored, since they change
+/// after every rollback.
 pub fn is_further(last: &Record, next: &Record, graph: &Graph) -> bool {
     let has_moved = |component: &Component| {
         let is_spout = component.kind == Kind::Spout;

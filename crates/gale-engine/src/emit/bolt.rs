@@ -49,7 +49,7 @@ pub struct Collector {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Outcomes {
     pub executed: u64,
-    /// An input that is held counts as that alone, whatever its call returns. All others were acked.
+    /// Inputs that were held, whatever their call returned. Those neither held nor failed were acked.
     pub held: u64,
     pub failed: u64,
     /// What `executed` was when an input was last held, which spares a flag to clear for each input.

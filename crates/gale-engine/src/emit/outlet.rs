@@ -68,7 +68,7 @@ pub struct Outlet {
 
 struct Router {
     streams: Vec<StreamRoutes>,
-    /// The default stream's index, or [`NO_STREAM`] while its tuples must be looked at.
+    /// The default stream's index, or [`NO_STREAM`] while a tap needs its tuples to take the full route.
     shortcut_stream: usize,
     default_stream: Option<usize>,
     /// The stream of the latest emit that did not take the shortcut.
@@ -90,7 +90,8 @@ struct StreamRoutes {
     is_direct: bool,
     /// The position of the event time, if this stream is stamped.
     time: Option<usize>,
-    /// Emits that are not yet in the tally. They lie here because an emit has this at hand, and each made one copy.
+    /// Shortcut emits that are not yet in the tally, each of which made one copy. They are counted here because the
+    /// shortcut has this struct in the cache already.
     shortcuts: u64,
     routes: Vec<Route>,
 }
@@ -168,7 +169,7 @@ impl Outlet {
         Ok(row.size())
     }
 
-    /// Notices taps. Call it before each slice of work.
+    /// Turns the shortcut off while the default stream is tapped. Call it before each slice of work.
     #[inline]
     pub fn start_slice(&mut self) {
         let Router { tap, writer, component, default_stream, shortcut_stream, .. } = &mut self.router;
@@ -330,7 +331,8 @@ impl Router {
     }
 }
 
-/// A value that is no time is for the bolt that wants it to complain of.
+/// Raises `latest` to the row's event time. An invalid time is skipped here, and reported by the bolt that reads
+/// it.
 #[inline(always)]
 fn stamp(latest: &mut i64, position: Option<usize>, row: impl Encoded) {
     if let Some(time) = position.and_then(|position| row.time_at(position)) {

@@ -31,7 +31,7 @@ pub struct SpoutHandle<Id> {
     caller: Caller,
 }
 
-/// Holds handles to the rules by which their spout is polled, and keeps the trees that they open.
+/// Makes handles wait whenever their spout would not be polled, and keeps the trees that they open.
 pub(crate) struct Gate<Id> {
     state: Mutex<GateState<Id>>,
     change: Condvar,
@@ -46,7 +46,7 @@ pub(crate) struct GateState<Id> {
 /// What handles and their executor tell each other of its tasks.
 pub(crate) struct HandleTasks {
     pub status: Status,
-    /// Each task's current life.
+    /// Each task's restart count, by which a handle of an earlier instance is refused.
     pub lives: Vec<u16>,
     /// Tasks that a handle has finished since the executor last looked.
     pub finished: Vec<Caller>,

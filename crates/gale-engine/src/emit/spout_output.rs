@@ -22,13 +22,14 @@ pub struct SpoutOutput {
     pub sampler: Sampler,
     /// The task being called.
     pub caller: Caller,
-    /// What it has said of its input in this call.
+    /// What the task has said of its input in this call.
     pub input: Option<Input>,
     /// Counts every emit, so that the executor sees whether a call made any.
     pub attempts: u64,
     pub env: Arc<TaskEnvironment>,
     pub acking: bool,
-    /// Each tree starts with this edge. It is 1 if trees must stay open until a checkpoint, since no ack cancels that.
+    /// The edge with which each tree starts: normally 0, or 1 if trees are acked by checkpoints. No ack cancels the
+    /// 1, so the tree stays open until its checkpoint completes.
     pub checkpoint_edge: u64,
     partitions: Partitions,
     /// Only in a spout that feeds event time.

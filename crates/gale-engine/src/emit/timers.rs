@@ -33,7 +33,7 @@ impl Collector {
         self.timers[place][clock as usize].cancel(key, time);
     }
 
-    /// Fires the current task's timers up to a time, for as long as there is a point in it.
+    /// Fires the current task's timers up to `now`, for as long as `goes_on` returns true.
     pub(crate) fn fire_timers(
         &mut self,
         bolt: &mut dyn Bolt,

@@ -62,7 +62,7 @@ impl Wakes {
         self.0.iter().filter_map(|request| request.at).min()
     }
 
-    /// Whether a task is due its call, which is then no longer owed.
+    /// Whether a task's `wake` should be called now. This clears the request.
     pub fn take_due(&mut self, place: usize) -> bool {
         let Request { at, waker } = &mut self.0[place];
         let is_woken = waker.as_ref().is_some_and(|waker| waker.is_woken.swap(false, SeqCst));

@@ -1,4 +1,4 @@
-//! One executor's identity, and the little of it that its handles and held tuples share.
+//! What an executor's tasks run in: its identity, and the state that it shares with handles and held tuples.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -40,7 +40,7 @@ pub struct TaskEnvironment {
     pub handle_steps: AtomicU64,
     /// Whether a spout has emitted without an id since this was last cleared.
     pub has_untracked: AtomicBool,
-    /// For the cause of a rollback.
+    /// The latest recorded error, which is quoted in the cause of the next rollback.
     latest_error: Mutex<Option<String>>,
     next_delay_notice: Mutex<Instant>,
     has_ended: AtomicBool,
@@ -154,7 +154,8 @@ impl TaskEnvironment {
         self.roll_back_for(format!("`{}` task {task}: {reason}", self.component().id));
     }
 
-    /// With checkpoints, a rollback makes good what was lost.
+    /// With checkpoints, rolls the topology back to recover what was lost. The loss is recorded only where a
+    /// rollback cannot recover it.
     fn roll_back_for(&self, reason: String) {
         let shared = &self.shared;
         if !shared.plan.is_checkpointed || self.acks_at_checkpoints() {
@@ -168,7 +169,7 @@ impl TaskEnvironment {
         }
     }
 
-    /// For what a component itself has given up.
+    /// For data that a component gave up on purpose, or that no rollback is left to recover.
     pub fn record_loss_without_rollback(&self, task: TaskId, reason: impl std::fmt::Display) {
         self.shared.journal.record_certain_loss(format!("`{}` task {task}: {reason}", self.component().id));
     }

@@ -2,19 +2,19 @@
 //!
 //! A bolt that wakes for every batch, and ships a sliver to each of its targets, wakes them in turn. On a
 //! saturated machine that overhead crowds out the spouts, so batches stay tiny. Two things break the circle:
-//! executors do not preempt each other, and a bolt that had to queue for a CPU naps while input gathers.
+//! executors do not preempt each other, and a bolt that had to queue for a CPU lingers while input gathers.
 //! Neither has any effect while a CPU is free.
 
 use std::num::NonZero;
 use std::time::Duration;
 
-/// The overhead of one wake-up and of one batch sent, each many times over: naps are long enough that a
-/// worker spends only a small share of its time on them.
+/// Many times the real cost of one wake-up, and of one batch sent. A bolt lingers for their sum, so that the worker
+/// spends only a small share of its time on this overhead.
 const WAKE_COST: Duration = Duration::from_micros(120);
 const BATCH_COST: Duration = Duration::from_micros(12);
 /// Waking takes up to this long even on an idle machine.
 const UNCONTENDED: Duration = Duration::from_micros(150);
-/// Linger grow to their full length as the wait for a CPU grows by this much more.
+/// The linger time reaches its full length when the wait for a CPU is this much longer still.
 const CONTENDED: Duration = Duration::from_micros(250);
 const SHORTEST_LINGER: Duration = Duration::from_millis(1);
 const LONGEST_LINGER: Duration = Duration::from_millis(50);

@@ -74,7 +74,7 @@ impl<T> Task<T> {
     pub fn last_call(&mut self, env: &TaskEnvironment, name: &str, call: impl FnOnce(&mut T) -> Result<()>) {
         let id = self.id;
         let note = |error: &Error| match env.shared.recovery.finished() {
-            // No rollback is left to make it good.
+            // The run has finished, so no rollback can repeat the call.
             Some(_) => env.record_loss_without_rollback(id, format!("{name} failed: {error:#}")),
             None => env.record_loss_and_roll_back(id, format!("{name} failed: {error:#}")),
         };

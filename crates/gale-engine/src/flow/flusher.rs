@@ -1,4 +1,4 @@
-//! Sends what executors have written and then sat on, and tells busy ones to look up from their work.
+//! Sends buffered records that executors have not sent themselves, and tells busy executors to end their slice.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
@@ -18,7 +18,7 @@ const ARMED: u8 = 1;
 /// disarmed just as the flusher misses its last record; the second visit finds that record.
 const COOLING: u8 = 2;
 
-/// A sender's standing with the flusher.
+/// Whether the flusher watches a sender, and whether the sender's slice of work is over.
 #[derive(Default)]
 pub struct Alarm {
     state: AtomicU8,

@@ -24,7 +24,7 @@ pub struct Output {
     pub incarnation: Arc<Incarnation>,
     writers: Vec<Writer>,
     dirty: Vec<usize>,
-    /// By the spout's position, and the one that was used last.
+    /// The ack lane of each spout executor, by the spout's position, and the pair that was used last.
     ack_lanes: HashMap<usize, usize>,
     last_ack_lane: (usize, usize),
     overdraft: u64,

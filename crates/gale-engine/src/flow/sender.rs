@@ -87,8 +87,8 @@ impl Sender {
         }
     }
 
-    /// For a new owner. What an earlier incarnation wrote is dropped, here or by receivers, who grant nothing for
-    /// it. So each channel gets the credit of a new one.
+    /// Resets the sender for a new incarnation. What the last one wrote is dropped, here or by receivers, who grant
+    /// no credit for it. So each channel gets the credit of a new one.
     pub fn begin(&self, incarnation: u64) {
         let mut open = self.open.lock();
         open.dirty.clear();
@@ -180,8 +180,7 @@ impl Sender {
         }
     }
 
-    /// Makes good what a broken connection to these receivers may have swallowed: their grants, and the
-    /// end marker.
+    /// Repeats what a broken connection to these receivers may have lost: their grants, and the end marker.
     pub fn resume(&self, was_cut_off: impl Fn(ExecutorId) -> bool, router: &MailRouter) {
         let open = self.open.lock();
         for (lane, channel) in self.channels.iter().enumerate().filter(|(_, channel)| was_cut_off(channel.to))

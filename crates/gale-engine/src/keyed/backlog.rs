@@ -20,7 +20,7 @@ const KIND: &str = "backlog";
 #[derive(Default)]
 pub struct Backlog {
     piles: BTreeMap<i64, Pile>,
-    /// When the piles were due that were stored, and have been taken since.
+    /// The due times of stored piles that have been taken since the last snapshot.
     taken: Vec<i64>,
     last_snapshot: LastSnapshot,
 }

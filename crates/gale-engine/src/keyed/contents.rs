@@ -22,14 +22,14 @@ pub trait Contents: Sized + 'static {
 
 /// Where contents are being written.
 pub struct WriteTarget<F> {
-    /// Whether the snapshots so far have something there.
+    /// Whether earlier snapshots have contents under this key.
     pub is_stored: bool,
-    /// Names the state and the key. Changes mean nothing to another key that a collection was moved to.
+    /// Identifies the state and the key. A collection that was moved to another key must be written whole.
     pub id: F,
 }
 
 impl<F: FnOnce() -> u64> WriteTarget<F> {
-    /// Whether changes are enough for contents that were last written at `last`, which this then becomes.
+    /// Whether only changes need writing, because `last` names this same target. It then sets `last` to this one.
     pub fn continues(self, last: &mut Option<u64>) -> bool {
         let id = (self.id)();
         last.replace(id) == Some(id) && self.is_stored

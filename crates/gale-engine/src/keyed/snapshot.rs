@@ -44,7 +44,7 @@ impl States<'_> {
     }
 }
 
-/// Returns whether they are by task.
+/// Visits each of a bolt's states, and returns whether it declared them [`by_task`](States::by_task).
 pub(super) fn for_each_state(bolt: &mut dyn Bolt, visit: &mut dyn FnMut(&str, &mut dyn Table)) -> bool {
     let mut states = States { visit, is_by_task: false };
     bolt.state(&mut states);
@@ -90,7 +90,8 @@ impl Chain {
         self.sizes.len() == LONGEST_CHAIN || changes.iter().chain(changes.last()).sum::<usize>() >= *whole
     }
 
-    /// A buffer that grows is copied to pages that are new, whereas room that stays unused is never touched.
+    /// The capacity for the next snapshot's buffer. It errs high: growing copies the buffer, while unused pages
+    /// cost nothing.
     fn room_for(&self, is_whole: bool) -> usize {
         let last = if is_whole { self.sizes.first() } else { self.sizes.last() };
         last.map_or(0, |size| size + size / 8)

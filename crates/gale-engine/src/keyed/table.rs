@@ -19,7 +19,7 @@ use crate::Result;
 const SPARSE: usize = 8;
 /// Expired keys are looked for in this share of the table at each checkpoint.
 const SWEEP_SHARE: usize = 16;
-/// Keys that a smaller table would save too little on.
+/// A table with no more buckets than this is not worth shrinking.
 const SMALL: usize = 1 << 16;
 
 mod step {
@@ -81,7 +81,7 @@ impl<T> Keyed<T> {
         Self { lifetime_secs: Some(lifetime.as_secs_f64().ceil() as u32), ..self }
     }
 
-    /// The time, if it matters.
+    /// Seconds since 1970 if keys expire, and otherwise 0, which spares a clock read.
     #[inline(always)]
     fn now(&self) -> u32 {
         if self.lifetime_secs.is_some() { (Clock::now() / 1000) as u32 } else { 0 }
@@ -191,7 +191,8 @@ impl<T> Keyed<T> {
     fn change(&mut self, bucket: usize, now: u32) -> &mut T {
         let buckets = self.table.num_buckets();
         let entry = self.table.get_bucket_mut(bucket).expect("the key was just found there");
-        // A list that is in use comes first, so that a busy table's test does not wait for the entry's memory.
+        // `changed` is tested first: in a busy table it is `None`, so the branch need not wait for the entry to
+        // load.
         if let Some(changed) = &mut self.changed
             && !entry.is_changed
         {
@@ -226,12 +227,13 @@ impl<T> Keyed<T> {
     }
 }
 
-/// A state's name and turn at the last snapshot. Its changes mean nothing if it has been moved or replaced since.
+/// A state's name at the last snapshot, and that snapshot's number. A state that was moved or replaced since must
+/// be written whole.
 #[derive(Default)]
 pub(super) struct LastSnapshot(Option<(String, u64)>);
 
 impl LastSnapshot {
-    /// Notes a turn at taking a snapshot, and says whether the state had the one before under the same name.
+    /// Notes a snapshot, and says whether the state was in the one before under the same name.
     pub fn continues(&mut self, name: &str, number: u64) -> bool {
         self.0.replace((name.to_owned(), number)).is_some_and(|last| last.0 == name && last.1 + 1 == number)
     }

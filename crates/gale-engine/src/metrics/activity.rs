@@ -28,7 +28,8 @@ impl Call {
     }
 }
 
-/// A working executor comes up from its calls every few milliseconds, unless one of them is long.
+/// An executor's state and current call. A busy one renews its state every few milliseconds, so an old one means a
+/// long call.
 pub struct Activity {
     call: AtomicU8,
     period: Mutex<StatePeriod>,
@@ -38,7 +39,7 @@ pub struct Activity {
 struct StatePeriod {
     state: ExecutorState,
     since: Instant,
-    /// The earlier spells.
+    /// Totals of the earlier periods.
     busy: Duration,
     blocked: Duration,
 }
@@ -92,7 +93,7 @@ impl Activity {
         *period = StatePeriod { state, since: now.max(period.since), busy, blocked };
     }
 
-    /// For how long it has not come up, if it is working.
+    /// For how long a busy executor has been in its current slice of work.
     pub fn busy_for(&self) -> Option<Duration> {
         let period = self.period.lock();
         (period.state == ExecutorState::Busy).then(|| period.since.elapsed())

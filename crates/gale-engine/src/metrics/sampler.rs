@@ -11,7 +11,7 @@ const LONGEST_GAP: u16 = 251;
 
 static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
 
-/// It wraps after 71 minutes, and so keeps each open tree small.
+/// A 32-bit clock, which keeps each open tree small. It wraps after 71 minutes.
 fn microseconds() -> u32 {
     ORIGIN.elapsed().as_micros() as u32
 }

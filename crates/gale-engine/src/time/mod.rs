@@ -67,7 +67,7 @@ pub struct WatermarkTracker {
 }
 
 impl WatermarkTracker {
-    /// A spout is its own sender.
+    /// A spout has no upstream executor, so it counts as its own sender.
     pub fn new(env: &TaskEnvironment, output: &Output) -> Self {
         let (plan, executor) = (&env.shared.plan, env.executor);
         let context = env.context(env.tasks().start);
@@ -138,7 +138,8 @@ impl WatermarkTracker {
         }
     }
 
-    /// A sender that names no partitions is one, and its watermarks stand for news of that. This returns the news.
+    /// A sender that names no partitions counts as one partition. For such a sender, this returns the status that
+    /// its watermark implies.
     pub fn on_watermark(&mut self, from: ExecutorId, watermark: Watermark) -> Option<Signal> {
         self.may_have_changed |= self.followed.hear(from, watermark);
         let status = if watermark.is_idle { PartitionStatus::Idle } else { PartitionStatus::Reading };

@@ -15,13 +15,13 @@ pub struct Sources {
     reading: HashMap<ExecutorId, u64>,
     partitions: HashMap<(ExecutorId, u64), Progress>,
     current: Option<(ExecutorId, u64)>,
-    /// Of all partitions, those that have ended too.
+    /// The latest event time of any partition, including those that have ended.
     pub latest: i64,
     idle_after: Duration,
 }
 
 struct Progress {
-    /// It is idle as its sender says.
+    /// The partition's latest time, and whether its sender has declared it idle.
     watermark: Watermark,
     /// For how long it has been read without anything being emitted here, up to its latest run. A grouping or a
     /// filter can starve an executor of a partition that is far from idle.

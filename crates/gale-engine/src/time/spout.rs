@@ -1,5 +1,5 @@
-//! Turns what a spout says of its partitions into news. Only the spout can tell an idle partition from one that
-//! is held back, so idleness is counted here, and only while the spout is being polled.
+//! Turns what a spout says of its partitions into status signals. Only the spout can tell an idle partition from
+//! one that is held back, so idleness is counted here, and only while the spout is being polled.
 
 use std::time::{Duration, Instant};
 
@@ -24,7 +24,7 @@ pub enum Partition {
 }
 
 pub struct Partitions {
-    /// For each that is caught up, the looks since then.
+    /// Each partition, and if it is caught up, the calls of `look` since then.
     known: HashMap<u64, Option<u32>>,
     reading: Option<u64>,
     attempts: u64,

@@ -1,5 +1,5 @@
-//! What a bolt's executor does besides, in a topology with checkpoints: it lives once for each incarnation, aligns
-//! barriers, and keeps event time.
+//! A bolt's executor in a topology with checkpoints: it is made anew for each incarnation, aligns barriers, and
+//! tracks watermarks.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -152,7 +152,7 @@ impl Executor<'_> {
         }
     }
 
-    /// What comes of held tuples must be emitted while theirs is the current partition.
+    /// Settles held tuples before the source partition changes, so that their emits count towards the right one.
     fn finish_partition(&mut self) {
         if self.env.held().load(SeqCst) > 0 {
             self.settle_held();
@@ -222,7 +222,8 @@ impl Executor<'_> {
         }
     }
 
-    /// It must not overtake what is held, so a bolt that always holds something sends it at checkpoints.
+    /// When the watermark should next be sent. It must not overtake held tuples, so a bolt that always holds some
+    /// sends it only at checkpoints.
     fn watermark_due(&self) -> Option<Instant> {
         self.checkpoints.time.send_time().filter(|_| self.env.held().load(SeqCst) == 0)
     }
@@ -237,7 +238,7 @@ impl Executor<'_> {
     }
 
     fn take_checkpoint(&mut self, barrier: Barrier) {
-        // This barrier is proof of the last one's commit, which may have come by a slower way.
+        // A new barrier proves that the previous checkpoint is complete, even if that order has yet to arrive.
         self.confirm();
         self.out.ending = barrier.ending;
         if barrier.ending == Some(Ending::InputEnded) {

@@ -93,7 +93,7 @@ impl Executor<'_> {
         None
     }
 
-    /// An ended bolt still answers, so that a sender that was restarted meanwhile does not wait for ever.
+    /// An ended bolt still answers its senders, so that one that was restarted does not wait for credit for ever.
     pub(super) fn reject_late_mail(&mut self) {
         for envelope in self.queue.drain(..) {
             if let Mail::Tuples(batch) = envelope.mail {

@@ -20,7 +20,7 @@ pub struct Checkpointing {
     incarnation: Arc<Incarnation>,
     /// The latest barrier that was sent.
     sent: Option<Barrier>,
-    /// Whether that one has yet to be committed, and whether tuples without ids came before it.
+    /// Whether that barrier has yet to be committed, and whether tuples without ids came before it.
     is_pending: bool,
     had_untracked: bool,
     has_stopped: bool,

@@ -159,7 +159,7 @@ impl Executor<'_> {
         self.tasks.enter(place, name, self.spouts.trees().output());
         let task = &mut self.tasks.slots[place].task;
         match call {
-            // No replay makes good a failure of these.
+            // No replay repairs a failure of these calls, so it counts as a loss.
             SpoutCall::Checkpoint(_) | SpoutCall::Committed | SpoutCall::Close => {
                 task.last_call(env, name.name(), |()| self.spouts.call(place, call));
             }

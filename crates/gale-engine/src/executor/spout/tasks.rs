@@ -20,7 +20,7 @@ pub struct Tasks {
     pub slots: Vec<Slot>,
     pub limit: PendingLimit,
     pub last_emit: Instant,
-    /// While it stops, when it next asks the bolts to flush.
+    /// When a stopping spout next asks the bolts to flush.
     pub next_flush: Instant,
     pub flush_pauses: Backoff,
     debug: bool,

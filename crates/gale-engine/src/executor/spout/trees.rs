@@ -24,13 +24,13 @@ pub trait Trees {
     /// Queues trees for their spouts to hear of.
     fn settle(&mut self, settlement: Settlement);
 
-    /// Whether any wait for that.
+    /// Whether any settled trees are still queued for their spouts.
     fn has_settled(&self) -> bool;
 
-    /// Whether any that the spouts have emitted themselves are open.
+    /// Whether any trees are open, not counting those that handles emitted.
     fn has_open(&self) -> bool;
 
-    /// A barrier follows the trees that are open now.
+    /// Marks the open trees as coming before the barrier that is about to be sent.
     fn seal(&mut self);
 
     /// Whether every tree is settled, in which case handles can open no more.

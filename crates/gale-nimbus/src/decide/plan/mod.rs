@@ -55,7 +55,7 @@ impl Step {
     }
 }
 
-/// One topology and all that bears on it.
+/// Plans the next step of one topology.
 struct Planner<'a> {
     record: &'a TopologyRecord,
     state: &'a ClusterState,

@@ -5,7 +5,8 @@ use std::time::Duration;
 use super::Planner;
 use super::timers::Condition;
 
-/// On top of the 10 s before workers report it. A move costs a worker its memory, and networks often heal.
+/// How long a worker stays cut off before it is moved, on top of the 10 s before it reports that. A move costs a
+/// worker its memory, and networks often heal.
 pub const CUT_OFF_AFTER: Duration = Duration::from_secs(20);
 /// If a move did not help, the fault is not the slot's, and trying slot after slot would only do harm.
 pub const CUT_OFF_REST: Duration = Duration::from_secs(3600);
@@ -20,7 +21,8 @@ impl Planner<'_> {
         worst.filter(|&worker| self.has_waited(worker)).collect()
     }
 
-    /// Both ends must say so. A peer that is down says nothing, and is dealt with for what it is.
+    /// Counts the worker's broken connections that both ends report. A peer that is down reports nothing, and is
+    /// handled as lost instead.
     fn cuts(&self, worker: usize) -> usize {
         let unreachable = |from: usize| {
             self.observed.attached(self.record, from).map_or(&[][..], |report| &report.unreachable_peers)

@@ -58,7 +58,7 @@ impl Planner<'_> {
         }
         let elsewhere =
             || self.workers().filter(|&other| workers[other].supervisor != workers[worker].supervisor);
-        // Its own tasks may as well be the cause, so a worker gets one such move.
+        // The worker's own tasks may be the cause rather than its host, so it is moved for this only once.
         let alone = slot.failures_in_a_row >= 2 * CRASH_LOOP
             && workers[worker].epoch == FIRST
             && elsewhere().count() > 0

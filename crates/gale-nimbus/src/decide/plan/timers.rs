@@ -1,4 +1,4 @@
-//! How long each worry has lasted, so that nimbus does not act on what passes by itself.
+//! How long each condition has lasted, so that nimbus does not act on one that passes by itself.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
@@ -16,7 +16,7 @@ pub enum Condition {
     CouldGrow(usize),
 }
 
-/// A leader's timers. A worry that a whole pass over the topologies does not raise is forgotten.
+/// A leader's timers. A condition that a whole pass over the topologies does not raise is forgotten.
 pub struct Timers {
     term_start: Instant,
     now: Instant,
