@@ -181,13 +181,10 @@ impl Shared {
     }
 
     pub fn report(&self) -> Report {
-        self.journal.report(&self.plan, &self.meters, self.running_time())
-    }
-
-    fn running_time(&self) -> Duration {
-        let progress = self.progress.lock();
-        let end = progress.ended.unwrap_or_else(Instant::now);
-        progress.activated.map(|start| end.saturating_duration_since(start)).unwrap_or_default()
+        let Progress { activated, ended, .. } = *self.progress.lock();
+        let running =
+            activated.map(|start| ended.unwrap_or_else(Instant::now).saturating_duration_since(start));
+        self.journal.report(&self.plan, &self.meters, running.unwrap_or_default())
     }
 }
 

@@ -15,6 +15,7 @@ use crate::shared::Shared;
 use crate::state::{KnownKeys, OpenStore};
 
 /// A topology without checkpoints has one incarnation, which becomes void when its worker halts.
+#[derive(Default)]
 pub struct Incarnation {
     pub start: Start,
     is_void: AtomicBool,

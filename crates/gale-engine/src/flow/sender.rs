@@ -162,11 +162,9 @@ impl Sender {
     pub fn signal(&self, signal: Signal, router: &MailRouter) {
         let mut open = self.open.lock();
         self.ship_dirty(&mut open, router);
+        let (from, incarnation) = (self.id.executor, open.incarnation);
         for channel in &self.channels {
-            router.send(
-                channel.to,
-                Mail::Signal { from: self.id.executor, incarnation: open.incarnation, signal },
-            );
+            router.send(channel.to, Mail::Signal { from, incarnation, signal });
         }
     }
 

@@ -8,7 +8,6 @@ use gale_model::value::Row;
 
 use super::encoding::{Reader, Writer};
 use super::key::Key;
-use super::prefetch::Keys;
 use super::table::{LastSnapshot, Table};
 use crate::Result;
 
@@ -113,10 +112,6 @@ fn read_row<'a>(from: &mut Reader<'a>) -> Result<Row<'a>> {
 impl Table for Backlog {
     fn keys(&self) -> usize {
         self.piles().map(Pile::len).sum()
-    }
-
-    fn prefetch<'k>(&self, _: &'k [Key], _: &mut Keys<'k>) -> bool {
-        false
     }
 
     fn prepare_to_write(&mut self) -> bool {

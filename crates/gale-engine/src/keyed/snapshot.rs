@@ -169,7 +169,7 @@ impl TaskState<'_> {
         Ok(())
     }
 
-    /// Call it after the last snapshot has been applied.
+    /// Indexes the timers. Call it after the last snapshot has been applied.
     pub fn restored(&mut self) {
         self.timers.iter_mut().for_each(Timers::index);
     }

@@ -245,7 +245,9 @@ pub(super) trait Table {
 
     /// Starts to load the entries of these keys if the table is large, and says whether it is. It adds to
     /// `new` the keys that have none.
-    fn prefetch<'k>(&self, keys: &'k [Key], new: &mut Keys<'k>) -> bool;
+    fn prefetch<'k>(&self, _keys: &'k [Key], _new: &mut Keys<'k>) -> bool {
+        false
+    }
 
     /// Whether writing its changes would write anything.
     fn prepare_to_write(&mut self) -> bool;

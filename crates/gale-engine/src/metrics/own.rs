@@ -72,15 +72,15 @@ struct OfTask {
 
 impl OwnMetrics {
     pub fn counter(&self, task: TaskId, name: &str) -> Counter {
-        self.find(task, name, |metrics| (&mut metrics.counters, &mut metrics.names))
+        self.find(task, name, |metrics| &mut metrics.counters)
     }
 
     pub fn gauge(&self, task: TaskId, name: &str) -> Gauge {
-        self.find(task, name, |metrics| (&mut metrics.gauges, &mut metrics.names))
+        self.find(task, name, |metrics| &mut metrics.gauges)
     }
 
     pub fn histogram(&self, task: TaskId, name: &str) -> Histogram {
-        self.find(task, name, |metrics| (&mut metrics.histograms, &mut metrics.names))
+        self.find(task, name, |metrics| &mut metrics.histograms)
     }
 
     pub fn add_to(&self, figures: &mut Figures) {
@@ -101,18 +101,18 @@ impl OwnMetrics {
         &self,
         task: TaskId,
         name: &str,
-        of_kind: fn(&mut OfTask) -> (&mut BTreeMap<String, M>, &mut usize),
+        of_kind: fn(&mut OfTask) -> &mut BTreeMap<String, M>,
     ) -> M {
         let (mut tasks, name) = (self.0.lock(), &name[..name.floor_char_boundary(MAX_NAME_BYTES)]);
-        let (metrics, names) = of_kind(tasks.entry(task).or_default());
-        if let Some(metric) = metrics.get(name) {
+        let own = tasks.entry(task).or_default();
+        if let Some(metric) = of_kind(own).get(name) {
             return metric.clone();
         }
-        *names += 1;
-        if *names <= MAX_PER_TASK {
-            return metrics.entry(name.to_owned()).or_default().clone();
+        own.names += 1;
+        if own.names <= MAX_PER_TASK {
+            return of_kind(own).entry(name.to_owned()).or_default().clone();
         }
-        if *names == MAX_PER_TASK + 1 {
+        if own.names == MAX_PER_TASK + 1 {
             tracing::warn!(task, "over {MAX_PER_TASK} metrics, so `{name}` and later ones are not shown");
         }
         M::default()

@@ -115,16 +115,11 @@ mod tests {
             let refusal = rebalance(&state, &request, Now::read()).unwrap_err();
             assert!(refusal.message().contains(expected), "{refusal}");
         }
-        assert!(
-            rollback(&state, "t", None, Now::read()).unwrap_err().message().contains("never been replaced")
-        );
+        let refusal = rollback(&state, "t", None, Now::read()).unwrap_err();
+        assert!(refusal.message().contains("never been replaced"));
         let accepted = rebalance(&state, &request("c0", 8, ""), Now::read()).unwrap();
         apply(&mut state, accepted);
-        assert!(
-            rebalance(&state, &request("c0", 8, ""), Now::read())
-                .unwrap_err()
-                .message()
-                .contains("try again")
-        );
+        let refusal = rebalance(&state, &request("c0", 8, ""), Now::read()).unwrap_err();
+        assert!(refusal.message().contains("try again"));
     }
 }

@@ -2,9 +2,9 @@
 //! have a free slot and the CPU and memory that they ask for.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
-use gale_cluster::records::{ClusterState, FIRST, Release, Slot, SupervisorRecord, TopologyRecord};
+use gale_cluster::records::{ClusterState, FIRST, Release, SupervisorRecord, TopologyRecord};
 use gale_cluster::resources::Resources;
 use gale_model::assignment::{ExecutorSpec, WorkerSpec, deal, plan_executors};
 use gale_model::settings::{MAX_WORKERS, TopologySettings};
@@ -88,18 +88,11 @@ impl<'a> FreeSlots<'a> {
         }
         let mut hosts: Vec<_> = state.supervisors.keys().filter_map(|id| by_id.remove(id)).collect();
         for Host { supervisor, free_ports, .. } in &mut hosts {
+            let untaken = supervisor.slots.iter().filter(|&&port| taken.insert((&supervisor.host, port)));
             free_ports
-                .extend(supervisor.slots.iter().filter(|&&port| taken.insert((&supervisor.host, port))));
+                .extend(untaken.filter(|&&port| !record.shunned.contains(&(supervisor.id.clone(), port))));
         }
-        Self { release, hosts }.without(&record.shunned)
-    }
-
-    pub fn without(mut self, slots: &BTreeSet<Slot>) -> Self {
-        for (supervisor, port) in slots {
-            let hosts = self.hosts.iter_mut().filter(|host| host.supervisor.id == *supervisor);
-            hosts.for_each(|host| host.free_ports.retain(|free| free != port));
-        }
-        self
+        Self { release, hosts }
     }
 
     pub fn without_supervisor(mut self, id: &str) -> Self {

@@ -16,6 +16,7 @@ use crate::emit::spout_output::SpoutOutput;
 use crate::flow::mail::Signal;
 
 /// What has happened in one incarnation.
+#[derive(Default)]
 pub struct Checkpointing {
     incarnation: Arc<Incarnation>,
     /// The latest barrier that was sent.
@@ -30,15 +31,7 @@ pub struct Checkpointing {
 
 impl Checkpointing {
     pub fn new(incarnation: Arc<Incarnation>) -> Self {
-        Self {
-            incarnation,
-            sent: None,
-            is_pending: false,
-            had_untracked: false,
-            has_stopped: false,
-            is_waiting: false,
-            is_settled: false,
-        }
+        Self { incarnation, ..Self::default() }
     }
 
     fn is_past_last(&self) -> bool {

@@ -37,12 +37,10 @@ pub fn find(graph: &Graph, present: &TopologyMetrics) -> Bottleneck {
     let stuck = working.filter(|executor| is_bolt(&executor.component) && executor.state_ms >= STUCK_MS);
     if let Some(stuck) = stuck.max_by_key(|executor| executor.state_ms) {
         let (id, task, call, secs) = (&stuck.component, stuck.first_task, &stuck.call, stuck.state_ms / 1000);
-        return verdict(
-            id,
-            format!(
-                "`{id}` is the bottleneck: task {task} has been inside one call of `{call}` for {secs} s."
-            ),
+        let text = format!(
+            "`{id}` is the bottleneck: task {task} has been inside one call of `{call}` for {secs} s."
         );
+        return verdict(id, text);
     }
     let held_back = Vec::from_iter(all.iter().filter(|load| load.figures.blocked() >= HELD_BACK));
     let enough = if held_back.is_empty() { SATURATED } else { SUSPECT };
@@ -80,20 +78,16 @@ pub fn find(graph: &Graph, present: &TopologyMetrics) -> Bottleneck {
         };
     }
     let (id, share) = (busiest.id, percent(busiest.metrics.capacity));
-    if busiest.metrics.capacity >= SATURATED {
-        return verdict(
-            "",
-            format!(
-                "The bolts keep up. `{id}` sets the pace: it spends {share} of its time reading or waiting for input."
-            ),
-        );
-    }
-    verdict(
-        "",
+    let text = if busiest.metrics.capacity >= SATURATED {
+        format!(
+            "The bolts keep up. `{id}` sets the pace: it spends {share} of its time reading or waiting for input."
+        )
+    } else {
         format!(
             "Nothing holds the topology back. The busiest component, `{id}`, is busy {share} of the time."
-        ),
-    )
+        )
+    };
+    verdict("", text)
 }
 
 fn slow_bolt(bolt: &ComponentLoad, held_back: &[&ComponentLoad]) -> String {
