@@ -206,7 +206,8 @@ fn run(matches: &ArgMatches) -> Result<()> {
     let settings = match &verb {
         Verb::Completions { .. } | Verb::Version => Settings::default(),
         Verb::Config(check) => Settings::load(arguments, check.file(), owner)?,
-        _ => Settings::load(arguments, None, owner).inspect(|settings| settings.warn_of_slips(owner))?,
+        _ => Settings::load(arguments, None, owner)
+            .inspect(|settings| settings.warn_of_misspelt_keys(owner))?,
     };
     // The control plane mostly waits, so one thread does, and keeps an idle daemon small.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;

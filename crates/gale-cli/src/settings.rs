@@ -49,7 +49,7 @@ impl Settings {
     }
 
     /// A user's commands keep to `-c`, since a key of their own in the file would be warned of every time.
-    pub fn warn_of_slips(&self, owner: Owner) {
+    pub fn warn_of_misspelt_keys(&self, owner: Owner) {
         let config = if owner == Owner::Cluster { &self.all } else { &self.overrides };
         keys::misspelt(config).iter().for_each(show::warn);
     }

@@ -53,7 +53,7 @@ pub fn answer<T>(reply: Result<Response<T>, Status>) -> Result<T> {
 }
 
 /// Why one nimbus did not lead to the leader.
-enum LeaderLookupError {
+enum LookupError {
     Unreachable(String),
     NoLeader(String),
     /// It will not serve this caller, and nor would any other.
@@ -63,8 +63,8 @@ enum LeaderLookupError {
 async fn greet(
     address: &str,
     credentials: Option<&Path>,
-) -> Result<(Nimbus, GetLeaderResponse), LeaderLookupError> {
-    let unreachable = |cause: String| LeaderLookupError::Unreachable(format!("{address}: {cause}"));
+) -> Result<(Nimbus, GetLeaderResponse), LookupError> {
+    let unreachable = |cause: String| LookupError::Unreachable(format!("{address}: {cause}"));
     let greeting = async {
         let mut nimbus =
             connect(address, credentials).await.map_err(|error| unreachable(error.to_string()))?;
@@ -73,13 +73,10 @@ async fn greet(
             Err(status)
                 if status.code() == Code::Unavailable && std::error::Error::source(&status).is_none() =>
             {
-                Err(LeaderLookupError::NoLeader(format!(
-                    "nimbus at {address} cannot serve: {}",
-                    status.message()
-                )))
+                Err(LookupError::NoLeader(format!("nimbus at {address} cannot serve: {}", status.message())))
             }
             Err(status) if status.code() == Code::PermissionDenied => {
-                Err(LeaderLookupError::Refused(status.message().to_owned()))
+                Err(LookupError::Refused(status.message().to_owned()))
             }
             Err(_) if credentials.is_none() => Err(unreachable(format!(
                 "what listens there is no nimbus, or wants credentials, and {CREDENTIALS_FILE} is not set"
@@ -94,17 +91,14 @@ async fn greet(
     tokio::time::timeout(GREETING_TIMEOUT, greeting).await.map_err(silent)?
 }
 
-async fn leader_through(seed: &str, credentials: Option<&Path>) -> Result<Nimbus, LeaderLookupError> {
+async fn leader_through(seed: &str, credentials: Option<&Path>) -> Result<Nimbus, LookupError> {
     let (nimbus, reply) = greet(seed, credentials).await?;
     if reply.leading {
         return Ok(nimbus);
     }
     match greet(&reply.address, credentials).await {
         Ok((nimbus, reply)) if reply.leading => Ok(nimbus),
-        _ => Err(LeaderLookupError::NoLeader(format!(
-            "the leading nimbus, {}, does not answer",
-            reply.address
-        ))),
+        _ => Err(LookupError::NoLeader(format!("the leading nimbus, {}, does not answer", reply.address))),
     }
 }
 
@@ -117,9 +111,9 @@ pub async fn find_leader(seeds: &[String], credentials: Option<&Path>) -> Result
         for seed in seeds {
             match leader_through(seed, credentials).await {
                 Ok(nimbus) => return Ok(nimbus),
-                Err(LeaderLookupError::Unreachable(cause)) => unreachable.push(cause),
-                Err(LeaderLookupError::Refused(cause)) => bail!(cause),
-                Err(LeaderLookupError::NoLeader(cause)) => leaderless = Some(cause),
+                Err(LookupError::Unreachable(cause)) => unreachable.push(cause),
+                Err(LookupError::Refused(cause)) => bail!(cause),
+                Err(LookupError::NoLeader(cause)) => leaderless = Some(cause),
             }
         }
         match leaderless {

@@ -21,7 +21,7 @@ pub struct Registration {
 }
 
 impl Registration {
-    /// A presence that has claimed nothing yet.
+    /// A registration that has claimed nothing yet.
     pub fn new(store: Arc<dyn Store>, ttl: Duration) -> Self {
         Self { store, ttl, held: Mutex::new(None) }
     }

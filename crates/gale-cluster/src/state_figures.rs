@@ -14,7 +14,7 @@ pub struct StateFigures {
     /// Missing also while the worker that coordinates them does not report.
     pub checkpoints: Option<Checkpoints>,
     /// The components that keep state or follow event time.
-    pub components: BTreeMap<String, Kept>,
+    pub components: BTreeMap<String, ComponentState>,
 }
 
 /// A topology's checkpoints.
@@ -44,7 +44,7 @@ pub struct Checkpoints {
 /// The state and event time of a component or an executor.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Kept {
+pub struct ComponentState {
     /// Keys as of the latest checkpoint. It is missing, as is all else, while an executor does not report.
     pub state_keys: Option<u64>,
     /// The bytes that are stored for them.
@@ -89,7 +89,9 @@ impl StateFigures {
             checkpoints: coordinator
                 .filter(|(executor, _)| is_reporting(executor))
                 .map(|(executor, figures)| Checkpoints::at(figures, executor.uptime_secs, unix_ms)),
-            components: components.map(|own| (own[0].component.clone(), Kept::at(own, unix_ms))).collect(),
+            components: components
+                .map(|own| (own[0].component.clone(), ComponentState::at(own, unix_ms)))
+                .collect(),
         }
     }
 }
@@ -111,7 +113,7 @@ impl Checkpoints {
     }
 }
 
-impl Kept {
+impl ComponentState {
     /// One executor's, as it is now.
     pub fn of(executor: &ExecutorMetrics) -> Self {
         Self::at(std::slice::from_ref(executor), crate::unix_ms())
@@ -168,7 +170,7 @@ mod tests {
     #[test]
     fn what_a_silent_worker_holds_is_not_taken_for_nothing() {
         let silent = ExecutorMetrics { checkpoints: Some(Default::default()), ..Default::default() };
-        let components = [(String::new(), Kept::default())].into();
+        let components = [(String::new(), ComponentState::default())].into();
         assert_eq!(
             StateFigures::at(&[silent, executor(Some(5))], 1000),
             StateFigures { checkpointed: true, checkpoints: None, components }

@@ -19,10 +19,10 @@ use tonic::{Code, Request, Response, Status, Streaming};
 
 use crate::dispatcher::Dispatcher;
 
-pub fn routes(board: &Arc<Dispatcher>) -> Routes {
-    let calls = DrpcServiceServer::new(Service(Arc::clone(board)));
-    let tasks = DrpcInvocationServiceServer::new(Service(Arc::clone(board)));
-    Routes::new(calls.max_decoding_message_size(board.message_bytes()))
+pub fn routes(dispatcher: &Arc<Dispatcher>) -> Routes {
+    let calls = DrpcServiceServer::new(Service(Arc::clone(dispatcher)));
+    let tasks = DrpcInvocationServiceServer::new(Service(Arc::clone(dispatcher)));
+    Routes::new(calls.max_decoding_message_size(dispatcher.message_bytes()))
         .add_service(tasks.max_decoding_message_size(2 * MAX_TEXT_BYTES))
 }
 
@@ -76,14 +76,14 @@ impl DrpcInvocationService for Service {
         if !hello.function.is_empty() {
             tracing::info!("a spout of {:?} serves {:?}", hello.topology_id, hello.function);
         }
-        Ok(Response::new(Batches { board: Arc::clone(&self.0), session, reports, pushed }))
+        Ok(Response::new(Batches { dispatcher: Arc::clone(&self.0), session, reports, pushed }))
     }
 }
 
 /// One task's stream, in both directions. Only a report makes room in its window, and none is read while requests
 /// wait to leave, so those are bounded.
 struct Batches {
-    board: Arc<Dispatcher>,
+    dispatcher: Arc<Dispatcher>,
     session: Session,
     reports: Streaming<DrpcReport>,
     pushed: mpsc::UnboundedReceiver<DrpcRequest>,
@@ -98,7 +98,7 @@ impl Stream for Batches {
             && let Poll::Ready(report) = Pin::new(&mut self.reports).poll_next(context)
         {
             let Some(Ok(report)) = report else { return Poll::Ready(None) };
-            self.board.exchange.lock().hear(self.session, report, Instant::now());
+            self.dispatcher.exchange.lock().hear(self.session, report, Instant::now());
         }
         let mut requests = Vec::new();
         let count = self.pushed.poll_recv_many(context, &mut requests, usize::MAX);
@@ -108,6 +108,6 @@ impl Stream for Batches {
 
 impl Drop for Batches {
     fn drop(&mut self) {
-        self.board.exchange.lock().detach(self.session, Instant::now());
+        self.dispatcher.exchange.lock().detach(self.session, Instant::now());
     }
 }

@@ -25,13 +25,13 @@ use crate::{MAX_CONNECTIONS, TRANSFER_TIMEOUT};
 const USAGE: &str =
     "use POST /drpc/FUNCTION, or GET /drpc/FUNCTION/ARGS with any slash in ARGS written as %2F";
 
-pub async fn serve(port: Port, board: &Arc<Dispatcher>) -> Infallible {
-    let shared = Arc::clone(board);
+pub async fn serve(port: Port, dispatcher: &Arc<Dispatcher>) -> Infallible {
+    let shared = Arc::clone(dispatcher);
     let speak = move |connection: Connection| async move {
-        let client = Client { board: shared, peer: connection.peer, verified: Mutex::new(None) };
+        let client = Client { dispatcher: shared, peer: connection.peer, verified: Mutex::new(None) };
         http::speak(connection, |request| client.answer(request)).await
     };
-    port.serve(MAX_CONNECTIONS, || board.settings.tls.config(), speak).await
+    port.serve(MAX_CONNECTIONS, || dispatcher.settings.tls.config(), speak).await
 }
 
 /// A status, a name for programs and a message for people.
@@ -72,7 +72,7 @@ impl From<DrpcError> for Failure {
 
 /// One connection.
 struct Client {
-    board: Arc<Dispatcher>,
+    dispatcher: Arc<Dispatcher>,
     peer: Peer,
     /// Its latest token, since checking one takes far longer than a call.
     verified: Mutex<Option<(String, Grant)>>,
@@ -115,11 +115,11 @@ impl Client {
             Method::POST if args.is_empty() => self.receive(body).await?,
             _ => return Err(Failure(StatusCode::METHOD_NOT_ALLOWED, "METHOD_NOT_ALLOWED", USAGE.to_owned())),
         };
-        Ok(self.board.execute(&decode(function)?, args).await?)
+        Ok(self.dispatcher.execute(&decode(function)?, args).await?)
     }
 
     fn admit(&self, headers: &HeaderMap) -> Result<(), Failure> {
-        let callers = self.board.settings.callers;
+        let callers = self.dispatcher.settings.callers;
         // Even a GET runs the function, so another site may not link here.
         http::check_site(false, headers).map_err(Failure::forbidden)?;
         match (self.peer, callers) {
@@ -146,8 +146,8 @@ impl Client {
         {
             return Ok(*grant);
         }
-        let grant =
-            token::verify(&token, &authority(&self.board.settings)?, now).map_err(Failure::unauthorized)?;
+        let grant = token::verify(&token, &authority(&self.dispatcher.settings)?, now)
+            .map_err(Failure::unauthorized)?;
         // A token also ends with its credentials, so it is checked again each minute.
         *verified =
             Some((token, Grant { expires_unix_secs: grant.expires_unix_secs.min(now + 60), ..grant }));
@@ -155,14 +155,14 @@ impl Client {
     }
 
     async fn receive(&self, body: Incoming) -> Result<String, Failure> {
-        let most = body.size_hint().exact().map_or(self.board.message_bytes(), |bytes| bytes as usize);
-        let _room = self.board.make_room(most)?;
+        let most = body.size_hint().exact().map_or(self.dispatcher.message_bytes(), |bytes| bytes as usize);
+        let _room = self.dispatcher.make_room(most)?;
         let gather = async {
             let (mut chunks, mut bytes) = (Body::new(body).into_data_stream(), Vec::with_capacity(most));
             while let Some(chunk) = chunks.next().await {
                 let chunk = chunk.map_err(|_| Failure::bad_request("the body breaks off"))?;
                 if bytes.len() + chunk.len() > most {
-                    return Err(self.board.too_large().into());
+                    return Err(self.dispatcher.too_large().into());
                 }
                 bytes.extend_from_slice(&chunk);
             }
@@ -178,10 +178,8 @@ impl Client {
 fn authority(settings: &Settings) -> Result<String, Failure> {
     let credentials = settings.daemon.credentials.as_deref().and_then(|file| Credentials::read(file).ok());
     let unreadable = "the daemon cannot read its credentials".to_owned();
-    Ok(credentials
-        .ok_or(Failure(StatusCode::INTERNAL_SERVER_ERROR, "INTERNAL_ERROR", unreadable))?
-        .identity
-        .authority)
+    let failure = Failure(StatusCode::INTERNAL_SERVER_ERROR, "INTERNAL_ERROR", unreadable);
+    credentials.map(|credentials| credentials.identity.authority).ok_or(failure)
 }
 
 /// The function and its arguments, still encoded.

@@ -32,7 +32,7 @@ const MAX_CONNECTIONS: usize = 4096;
 /// How long a request may take to arrive once it has begun, and a Thrift reply to leave.
 const TRANSFER_TIMEOUT: Duration = Duration::from_secs(30);
 /// Lets the last errors reach their callers.
-const FAREWELL: Duration = Duration::from_millis(200);
+const SHUTDOWN_GRACE: Duration = Duration::from_millis(200);
 
 /// The daemon, holding its ports.
 pub struct Drpc {
@@ -86,22 +86,22 @@ impl Drpc {
             shown(&self.thrift),
             shown(&self.http)
         );
-        let board = Arc::new(Dispatcher::new(self.settings));
-        self.owners.iter().for_each(|owners| owners.restore(&mut board.exchange.lock()));
-        let farewell = async {
+        let dispatcher = Arc::new(Dispatcher::new(self.settings));
+        self.owners.iter().for_each(|owners| owners.restore(&mut dispatcher.exchange.lock()));
+        let shutdown = async {
             stop.await;
-            board.exchange.lock().close();
-            tokio::time::sleep(FAREWELL).await;
+            dispatcher.exchange.lock().close();
+            tokio::time::sleep(SHUTDOWN_GRACE).await;
         };
         self.grpc.health().set(true).await;
         tokio::select! {
-            () = farewell => Ok(()),
-            failed = self.grpc.serve(grpc::routes(&board)) => failed,
-            never = if_any(self.thrift, |port| thrift::serve(port, &board)) => match never {},
-            never = if_any(self.http, |port| http::serve(port, &board)) => match never {},
-            never = if_any(self.owners, |owners| owners.keep_saved(&board.exchange)) => match never {},
-            never = board.sweep() => match never {},
-            never = phases::follow(&board) => match never {},
+            () = shutdown => Ok(()),
+            failed = self.grpc.serve(grpc::routes(&dispatcher)) => failed,
+            never = if_any(self.thrift, |port| thrift::serve(port, &dispatcher)) => match never {},
+            never = if_any(self.http, |port| http::serve(port, &dispatcher)) => match never {},
+            never = if_any(self.owners, |owners| owners.keep_saved(&dispatcher.exchange)) => match never {},
+            never = dispatcher.sweep() => match never {},
+            never = phases::follow(&dispatcher) => match never {},
         }
     }
 }

@@ -15,17 +15,17 @@ use crate::dispatcher::Dispatcher;
 
 const REFRESH: Duration = Duration::from_secs(1);
 
-pub async fn follow(board: &Dispatcher) -> Infallible {
+pub async fn follow(dispatcher: &Dispatcher) -> Infallible {
     let (mut nimbus, mut outage) = (None, Outage::default());
     let (mut known, mut refresh_at) = (BTreeSet::new(), Instant::now());
     loop {
         tokio::time::sleep(SWEEP_INTERVAL).await;
-        let absent = board.exchange.lock().absent_topologies();
+        let absent = dispatcher.exchange.lock().absent_topologies();
         if !absent.is_empty() && (absent != known || Instant::now() >= refresh_at) {
-            match list(board, &mut nimbus).await {
+            match list(dispatcher, &mut nimbus).await {
                 Ok(list) => {
                     outage.end();
-                    let mut exchange = board.exchange.lock();
+                    let mut exchange = dispatcher.exchange.lock();
                     absent.iter().for_each(|id| exchange.learn(id, phase(&list, id), Instant::now()));
                 }
                 Err(error) => {
@@ -38,11 +38,11 @@ pub async fn follow(board: &Dispatcher) -> Infallible {
     }
 }
 
-async fn list(board: &Dispatcher, kept: &mut Option<Nimbus>) -> Result<ListTopologiesResponse> {
-    let credentials = board.settings.daemon.credentials.as_deref();
+async fn list(dispatcher: &Dispatcher, kept: &mut Option<Nimbus>) -> Result<ListTopologiesResponse> {
+    let credentials = dispatcher.settings.daemon.credentials.as_deref();
     let mut nimbus = match kept.take() {
         Some(nimbus) => nimbus,
-        None => client::find_leader(&board.settings.nimbus_seeds, credentials).await?,
+        None => client::find_leader(&dispatcher.settings.nimbus_seeds, credentials).await?,
     };
     let list = client::list_topologies(&mut nimbus).await?;
     *kept = Some(nimbus);

@@ -89,20 +89,15 @@ impl App {
         Err(WebError::not_found(format!("no topology `{id}` is running")))
     }
 
-    /// In order of name.
+    /// Every topology, in order of name.
     pub async fn topologies(&self) -> Result<Vec<TopologySummary>, WebError> {
         Ok(client::list_topologies(&mut self.nimbus().await?).await?.topologies)
     }
 
-    /// Those that hold a lease.
+    /// The supervisors that hold a lease.
     pub async fn supervisors(&self) -> Result<Vec<SupervisorSummary>, WebError> {
-        Ok(self
-            .nimbus()
-            .await?
-            .list_supervisors(request(ListSupervisorsRequest {}))
-            .await?
-            .into_inner()
-            .supervisors)
+        let reply = self.nimbus().await?.list_supervisors(request(ListSupervisorsRequest {})).await?;
+        Ok(reply.into_inner().supervisors)
     }
 
     /// The nimbuses, and the leader's settings.

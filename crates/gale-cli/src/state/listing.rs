@@ -46,7 +46,7 @@ fn as_json(record: &Record) -> Value {
 }
 
 /// A damaged checkpoint fails the command, once the others are listed.
-pub fn list(store: &mut dyn StateStore, opened: &str, json: bool) -> Result<()> {
+pub fn list(store: &mut dyn StateStore, location: &str, json: bool) -> Result<()> {
     let (mut records, mut failures) = (Vec::new(), Vec::new());
     for scope in store.scopes()?.iter().filter(|scope| scope.starts_with(SCOPE_PREFIX)) {
         match stored::load(store, scope) {
@@ -60,7 +60,7 @@ pub fn list(store: &mut dyn StateStore, opened: &str, json: bool) -> Result<()> 
     } else if !records.is_empty() {
         show::say(table(&records));
     } else if failures.is_empty() {
-        show::say(format!("No checkpoints in {opened}."));
+        show::say(format!("No checkpoints in {location}."));
     }
     ensure!(failures.is_empty(), "{}", failures.join("\nerror: "));
     Ok(())

@@ -131,7 +131,7 @@ impl OpenedStore<'_> {
     }
 
     /// What a change would destroy, even if it is damaged.
-    fn at_stake(&mut self, name: &str) -> Result<Option<String>> {
+    fn existing_state(&mut self, name: &str) -> Result<Option<String>> {
         if self.store.keys(&scope_of(name))?.is_empty() {
             return Ok(None);
         }
@@ -153,7 +153,7 @@ impl OpenedStore<'_> {
         let file =
             SavedFile::open(path).with_context(|| format!("cannot restore from {}", path.display()))?;
         guard.check_stopped(name, self.settings)?;
-        if let Some(state) = self.at_stake(name)? {
+        if let Some(state) = self.existing_state(name)? {
             ensure!(may_replace, "that would destroy {state}; --replace allows it");
             guard.confirm(&format!("Replace {state}?"), name, self.settings)?;
         }
@@ -163,7 +163,7 @@ impl OpenedStore<'_> {
     }
 
     fn discard(&mut self, name: &str, guard: &Guard) -> Result<()> {
-        let state = self.at_stake(name)?.with_context(|| self.absent(name))?;
+        let state = self.existing_state(name)?.with_context(|| self.absent(name))?;
         guard.check_stopped(name, self.settings)?;
         guard.confirm(&format!("Discard {state}?"), name, self.settings)?;
         transfer::discard(&mut *self.store, name)?;

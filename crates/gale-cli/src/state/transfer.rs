@@ -86,12 +86,8 @@ pub fn restore(store: &mut dyn StateStore, name: &str, file: &SavedFile) -> Resu
 pub fn discard(store: &mut dyn StateStore, name: &str) -> Result<()> {
     let scope = scope_of(name);
     let fence = store.take_over(&scope)?;
-    store.write(
-        &scope,
-        fence,
-        RECORD,
-        &Record { topology_name: name.into(), ..Record::default() }.encode(),
-    )?;
+    let empty = Record { topology_name: name.into(), ..Record::default() };
+    store.write(&scope, fence, RECORD, &empty.encode())?;
     let blobs = blob_keys(store, &scope)?;
     store.remove(&scope, fence, &blobs)?;
     store.remove(&scope, fence, &[RECORD.to_owned()])
@@ -177,12 +173,12 @@ mod tests {
             );
         }
         let whole = fs::read(&path)?;
-        for opened in 0..whole.len() {
+        for offset in 0..whole.len() {
             let mut changed = whole.clone();
-            changed[opened] ^= 1 << (opened % 8);
-            for damaged in [&whole[..opened], &changed, &[&whole[..], &whole[opened..]].concat()] {
+            changed[offset] ^= 1 << (offset % 8);
+            for damaged in [&whole[..offset], &changed, &[&whole[..], &whole[offset..]].concat()] {
                 fs::write(&path, damaged)?;
-                assert!(SavedFile::open(&path).is_err(), "at byte {opened}");
+                assert!(SavedFile::open(&path).is_err(), "at byte {offset}");
             }
         }
         Ok(())

@@ -37,11 +37,8 @@ impl Screen {
         lines.push(String::new());
         let heading =
             ["Component", "In/s", "Out/s", "Acked/s", "Failed/s", "p50", "p99", "Busy", "Blocked", "Skew"];
-        lines.extend(table_lines(
-            heading,
-            1..,
-            metrics.components.iter().map(|component| self.component_row(component)),
-        ));
+        let rows = metrics.components.iter().map(|component| self.component_row(component));
+        lines.extend(table_lines(heading, 1.., rows));
         lines.push(String::new());
         if !kept.components.is_empty() {
             lines.extend(table_lines(state::HEADING, 2.., kept.components.iter().map(state::row)));
@@ -54,11 +51,8 @@ impl Screen {
         executors.truncate(executors.len() - left_out);
         executors.sort_by_key(|executor| executor.first_task);
         let heading = ["Executor", "Worker", "Now", "For", "Tuples/s", "Busy", "Blocked"];
-        lines.extend(table_lines(
-            heading,
-            3..,
-            executors.into_iter().map(|executor| self.executor_row(executor)),
-        ));
+        let rows = executors.into_iter().map(|executor| self.executor_row(executor));
+        lines.extend(table_lines(heading, 3.., rows));
         lines.extend((left_out > 0).then(|| format!("and {left_out} more; see --all")));
         Vec::from_iter(lines.iter().map(|line| printable(line))).join("\n")
     }
@@ -114,7 +108,7 @@ impl Screen {
         let components = self.metrics.components.iter().map(|component| {
             let mut figures = figures_json(&component.figures);
             (figures["capacity"], figures["skew"]) = (component.capacity.into(), component.skew.into());
-            figures["state"] = self.state.components.get(&component.component).map(state::kept_json).into();
+            figures["state"] = self.state.components.get(&component.component).map(state::state_json).into();
             (&component.component, figures)
         });
         let executors = self.metrics.executors.iter().map(|executor| {

@@ -1,6 +1,6 @@
 //! Checkpoints, keyed state and watermarks as `gale top` shows them.
 
-use gale_cluster::state_figures::{Checkpoints, EventTime, Kept, StateFigures};
+use gale_cluster::state_figures::{Checkpoints, ComponentState, EventTime, StateFigures};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -40,7 +40,7 @@ pub fn checkpoint_lines(state: &StateFigures) -> Vec<String> {
     [Some(latest), pending, rollbacks].into_iter().flatten().collect()
 }
 
-pub fn row((component, it): (&String, &Kept)) -> [String; 5] {
+pub fn row((component, it): (&String, &ComponentState)) -> [String; 5] {
     let watermark = match (it.event_time, it.watermark_ms) {
         (_, Some(ms)) => {
             Some(Timestamp::from_millisecond(ms).map_or(ms.to_string(), |time| format!("{time:.0}")))
@@ -73,7 +73,7 @@ pub fn checkpoints_json(it: &Checkpoints) -> Value {
     })
 }
 
-pub fn kept_json(it: &Kept) -> Value {
+pub fn state_json(it: &ComponentState) -> Value {
     json!({
         "keys": it.state_keys,
         "bytes": it.state_bytes,

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use gale_cluster::client::{answer, list_topologies, request};
-use gale_cluster::logs::{LogClient, LogName, LogSource, MAX_CHUNK_BYTES, Survey};
+use gale_cluster::logs::{LogClient, LogListing, LogName, LogSource, MAX_CHUNK_BYTES};
 use gale_cluster::server::host_and_port;
 use gale_cluster::settings::credentials_file;
 use gale_cluster::status_cause;
@@ -75,7 +75,7 @@ impl Logs {
             session.survey(self.lines.or(self.follow.then_some(FOLLOWED_LINES))).await? && self.follow;
         let mut surveyed = Instant::now();
         loop {
-            match session.print_news().await {
+            match session.print_new_lines().await {
                 Err(error) if error.kind() == ErrorKind::BrokenPipe => return Ok(()),
                 printed => printed.context("cannot print")?,
             }
@@ -118,8 +118,8 @@ impl Session<'_> {
             ensure!(!sources.is_empty(), "no daemon runs at {} (daemons: {known})", self.name);
         }
         let topology = if is_daemon { "" } else { running.map_or(&self.name, |topology| &topology.id) };
-        let survey = Survey::take(&sources, self.credentials.as_deref(), topology).await;
-        let Survey { files, problems } = answer(survey.map(tonic::Response::new))?;
+        let survey = LogListing::take(&sources, self.credentials.as_deref(), topology).await;
+        let LogListing { files, problems } = answer(survey.map(tonic::Response::new))?;
         problems.into_iter().for_each(|problem| self.warn(problem));
         for worker in running.iter().flat_map(|topology| &topology.workers) {
             if sources.iter().all(|source| source.id != worker.supervisor_id) {
@@ -171,10 +171,13 @@ impl Session<'_> {
         Ok(is_daemon || running.is_some())
     }
 
-    async fn print_news(&mut self) -> io::Result<()> {
+    async fn print_new_lines(&mut self) -> io::Result<()> {
         let mut problems = Vec::new();
         for log in self.logs.values_mut() {
-            match log.print_news(&self.credentials, &mut self.printer).await.map_err(anyhow::Error::downcast)
+            match log
+                .print_new_lines(&self.credentials, &mut self.printer)
+                .await
+                .map_err(anyhow::Error::downcast)
             {
                 Ok(()) => {}
                 Err(Ok(unprintable)) => return Err(unprintable),
@@ -233,7 +236,7 @@ impl Log {
     }
 
     /// Stops at the end that the live file had on reaching it, so that a flood does not keep the others waiting.
-    async fn print_news(
+    async fn print_new_lines(
         &mut self,
         credentials: &Option<PathBuf>,
         printer: &mut Printer<BufWriter<Stdout>>,

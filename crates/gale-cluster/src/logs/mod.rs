@@ -13,7 +13,7 @@ use gale_proto::v1::{ListLogsRequest, LogChunk, LogFiles, LogMatches, ReadLogReq
 use gale_rpc::v1::log_service_server::LogService;
 pub use own::DaemonLog;
 pub use read::MAX_CHUNK_BYTES;
-pub use remote::{LogClient, LogSource, Survey};
+pub use remote::{LogClient, LogListing, LogSource};
 use tonic::{Request, Response, Status};
 
 type Reply<T> = Result<Response<T>, Status>;

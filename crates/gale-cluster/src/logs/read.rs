@@ -27,7 +27,7 @@ pub fn bytes_at(mut file: &File, start: u64, length: u64) -> io::Result<Vec<u8>>
     Ok(bytes)
 }
 
-/// A place is known by what comes before it, since a rotation may copy a file as well as rename it. Never 0.
+/// Identifies a position by a hash of the bytes before it, since a rotation may copy a file or rename it. Never 0.
 fn mark(before: &[u8]) -> u32 {
     let mut hasher = DefaultHasher::new();
     hasher.write(&before[before.len().saturating_sub(MARKED_BYTES as usize)..]);

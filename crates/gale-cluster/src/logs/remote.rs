@@ -33,7 +33,7 @@ pub struct LogSource {
 
 /// The logs that some daemons have.
 #[derive(Default)]
-pub struct Survey {
+pub struct LogListing {
     /// A worker's file is here once, even if several daemons share its folder.
     pub files: Vec<(LogSource, LogFile)>,
     /// Which daemons did not answer, and why.
@@ -73,7 +73,7 @@ impl LogSource {
     }
 }
 
-impl Survey {
+impl LogListing {
     /// Asks all at once for the logs of the topology with this id or name, or for every log if that is empty.
     pub async fn take(
         sources: &[LogSource],

@@ -26,9 +26,10 @@ const HEADER_BYTES: usize = 256;
 const STRANGER_TIMEOUT: Duration = Duration::from_secs(5);
 const TLS_ONLY: &str = "this port needs TLS and a certificate of the cluster; see gale.drpc.callers";
 
-pub async fn serve(port: Port, board: &Arc<Dispatcher>) -> Infallible {
-    let shared = Arc::clone(board);
-    port.serve(MAX_CONNECTIONS, || tls(&board.settings), move |connection| speak(connection, shared)).await
+pub async fn serve(port: Port, dispatcher: &Arc<Dispatcher>) -> Infallible {
+    let shared = Arc::clone(dispatcher);
+    port.serve(MAX_CONNECTIONS, || tls(&dispatcher.settings), move |connection| speak(connection, shared))
+        .await
 }
 
 /// Thrift has no place for a token, so a certificate proves who calls.
@@ -41,8 +42,8 @@ fn tls(settings: &Settings) -> Result<Option<ServerConfig>> {
     }
 }
 
-async fn speak(Connection { stream, peer, role }: Connection, board: Arc<Dispatcher>) -> Result<()> {
-    let admission = match (peer, board.settings.callers) {
+async fn speak(Connection { stream, peer, role }: Connection, dispatcher: Arc<Dispatcher>) -> Result<()> {
+    let admission = match (peer, dispatcher.settings.callers) {
         (Peer::OwnUser, _) | (_, Callers::Anyone) => Ok(()),
         (Peer::OtherUser, _) => Err(OWN_USER_ONLY),
         (Peer::WithoutTls, _) => Err(TLS_ONLY),
@@ -50,10 +51,10 @@ async fn speak(Connection { stream, peer, role }: Connection, board: Arc<Dispatc
     };
     let mut stream = BufReader::new(stream);
     if admission.is_err() {
-        return timeout(STRANGER_TIMEOUT, answer(&mut stream, &board, admission)).await?;
+        return timeout(STRANGER_TIMEOUT, answer(&mut stream, &dispatcher, admission)).await?;
     }
     while !stream.fill_buf().await?.is_empty() {
-        answer(&mut stream, &board, admission).await?;
+        answer(&mut stream, &dispatcher, admission).await?;
     }
     Ok(())
 }
@@ -61,7 +62,7 @@ async fn speak(Connection { stream, peer, role }: Connection, board: Arc<Dispatc
 /// Serves one call. An error ends the connection.
 async fn answer(
     stream: &mut (impl AsyncBufRead + AsyncWrite + Unpin),
-    board: &Dispatcher,
+    dispatcher: &Dispatcher,
     admission: Result<(), &'static str>,
 ) -> Result<()> {
     let length = timeout(TRANSFER_TIMEOUT, stream.read_u32()).await??;
@@ -71,7 +72,8 @@ async fn answer(
         bail!("the client sends no frames");
     }
     let length = length as usize;
-    let room = admission.map_err(Fault::Refused).and_then(|()| board.make_room(length).map_err(Fault::Drpc));
+    let room =
+        admission.map_err(Fault::Refused).and_then(|()| dispatcher.make_room(length).map_err(Fault::Drpc));
     let mut frame = vec![0; if room.is_ok() { length } else { length.min(HEADER_BYTES) }];
     timeout(TRANSFER_TIMEOUT, stream.read_exact(&mut frame)).await??;
     let mut reader = Reader(&frame);
@@ -84,7 +86,7 @@ async fn answer(
     let outcome = match room.and_then(|room| Ok((room, wire::arguments(&mut reader, header)?))) {
         Ok((_room, (function, args))) => tokio::select! {
             biased;
-            outcome = board.execute(function, args.to_owned()) => outcome.map_err(Fault::Drpc),
+            outcome = dispatcher.execute(function, args.to_owned()) => outcome.map_err(Fault::Drpc),
             () = hang_up(stream) => bail!("the client has gone"),
         },
         Err(fault) => Err(fault),

@@ -15,7 +15,7 @@ use serde::Serialize;
 use super::{WebSettings, session};
 use crate::WebError;
 
-/// Until an answer starts. A stream may then last as long as it likes.
+/// How long an answer may take to start. A stream may then last as long as it likes.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(90);
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; font-src 'self'; \
     connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
@@ -67,12 +67,10 @@ pub async fn guard(State(settings): State<Arc<WebSettings>>, request: Request, n
         }
         Err(refusal) => refusal.into_response(),
     };
-    if response.status() == StatusCode::UNAUTHORIZED {
-        response
-            .headers_mut()
-            .insert(header::WWW_AUTHENTICATE, HeaderValue::from_static(settings.challenge()));
+    let (status, headers) = (response.status(), response.headers_mut());
+    if status == StatusCode::UNAUTHORIZED {
+        headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static(settings.challenge()));
     }
-    let headers = response.headers_mut();
     for (name, value) in HEADERS {
         headers.insert(name, HeaderValue::from_static(value));
     }

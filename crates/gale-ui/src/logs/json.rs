@@ -4,7 +4,7 @@ use axum::extract::{Query, State};
 use axum::response::Response;
 use axum::routing::get;
 use axum::{Json, Router};
-use gale_cluster::logs::Survey;
+use gale_cluster::logs::LogListing;
 use gale_proto::v1::{LogMatch, LogMatches, ReadLogRequest, SearchLogRequest};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -36,7 +36,7 @@ pub struct Parameters {
 }
 
 async fn files(State(logs): State<Logs>, Query(wanted): Query<Parameters>) -> Answer {
-    let Survey { files, problems } = logs.survey(&wanted.source, &wanted.topology).await?;
+    let LogListing { files, problems } = logs.survey(&wanted.source, &wanted.topology).await?;
     let files = files.iter().map(|(source, file)| {
         json!({
             "source": source.id, "host": source.host(), "file": file.name, "bytes": file.bytes,

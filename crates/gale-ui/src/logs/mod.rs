@@ -14,7 +14,7 @@ use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use gale_cluster::client::request;
-use gale_cluster::logs::{LogClient, LogFolder, LogName, LogSource, MAX_CHUNK_BYTES, Survey};
+use gale_cluster::logs::{LogClient, LogFolder, LogListing, LogName, LogSource, MAX_CHUNK_BYTES};
 use gale_proto::v1::{ListLogsRequest, LogChunk, LogMatches, ReadLogRequest, SearchLogRequest};
 use gale_rpc::v1::log_service_server::LogService;
 use parking_lot::Mutex;
@@ -57,17 +57,17 @@ async fn for_admins(caller: Caller, request: Request, next: Next) -> Result<Resp
 
 impl Logs {
     /// The logs of one topology, or of all if that is empty, at one source or at all if that is empty.
-    pub async fn survey(&self, source: &str, topology: &str) -> Result<Survey, WebError> {
+    pub async fn survey(&self, source: &str, topology: &str) -> Result<LogListing, WebError> {
         match self {
             Self::Host(folder) => {
                 let listing =
                     folder.list_logs(request(ListLogsRequest { topology: topology.to_owned() })).await?;
                 let here = LogSource { id: String::new(), address: String::new() };
                 let files = listing.into_inner().files.into_iter().map(|file| (here.clone(), file));
-                Ok(Survey { files: files.collect(), problems: Vec::new() })
+                Ok(LogListing { files: files.collect(), problems: Vec::new() })
             }
             Self::Cluster(app) => {
-                Ok(Survey::take(&sources(app, source).await?, app.credentials(), topology).await?)
+                Ok(LogListing::take(&sources(app, source).await?, app.credentials(), topology).await?)
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use gale_cluster::state_figures::Kept;
+use gale_cluster::state_figures::ComponentState;
 use gale_proto::figures::sum;
 use gale_proto::v1::{
     ComponentMetrics, ExecutorMetrics, ExecutorState, Figures, Histogram, Mean, OutputFigures, Point,
@@ -92,7 +92,11 @@ pub fn executor(executor: &ExecutorMetrics) -> Value {
         "worker": executor.worker,
         "uptimeSecs": executor.uptime_secs,
     });
-    merged([stats(executor.figures.as_ref().unwrap_or(&Figures::default())), json!(Kept::of(executor)), own])
+    merged([
+        stats(executor.figures.as_ref().unwrap_or(&Figures::default())),
+        json!(ComponentState::of(executor)),
+        own,
+    ])
 }
 
 /// Never zero, since counts are divided by it.

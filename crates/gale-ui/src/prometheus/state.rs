@@ -1,7 +1,7 @@
 //! The series of checkpoints, keyed state and watermarks. What is not known is left out.
 
 use super::exposition::{Exposition, Labels};
-use gale_cluster::state_figures::{Checkpoints, Kept, StateFigures};
+use gale_cluster::state_figures::{Checkpoints, ComponentState, StateFigures};
 
 pub fn series(out: &mut Exposition, labels: &Labels, state: &StateFigures) {
     out.gauge(
@@ -45,7 +45,7 @@ fn checkpoints(out: &mut Exposition, labels: &Labels, it: &Checkpoints) {
     }
 }
 
-fn kept(out: &mut Exposition, labels: &Labels, it: &Kept) {
+fn kept(out: &mut Exposition, labels: &Labels, it: &ComponentState) {
     let (count, seconds) = (|count: u64| count as f64, |ms: i64| ms as f64 / 1000.0);
     for (name, help, value) in [
         ("gale_state_keys", "Keys in its state, as of the latest checkpoint.", it.state_keys.map(count)),
