@@ -1,12 +1,12 @@
 //! The DRPC daemon. Clients call over HTTP, gRPC or Storm's Thrift, and topologies' tasks attach over gRPC. It
 //! runs on one thread, so that a request changes threads only inside its topology.
 
+mod dispatcher;
 mod grpc;
 mod http;
 mod owners;
+mod phases;
 mod settings;
-mod standings;
-mod switchboard;
 mod thrift;
 
 use std::convert::Infallible;
@@ -21,10 +21,10 @@ use gale_drpc::servers::{INVOCATIONS_PORT, invocations_port};
 use gale_model::config::Config;
 use gale_rpc::v1::drpc_service_server::SERVICE_NAME;
 
+use crate::dispatcher::Dispatcher;
 use crate::owners::Owners;
 pub use crate::settings::check_settings;
 use crate::settings::{HTTP_PORT, Settings, THRIFT_PORT, port};
-use crate::switchboard::Switchboard;
 
 /// On each of the Thrift and HTTP ports. It is more than a function's queue and window, so that overload is
 /// answered rather than left in the kernel's queue.
@@ -32,7 +32,7 @@ const MAX_CONNECTIONS: usize = 4096;
 /// How long a request may take to arrive once it has begun, and a Thrift reply to leave.
 const TRANSFER_TIMEOUT: Duration = Duration::from_secs(30);
 /// Lets the last errors reach their callers.
-const FAREWELL: Duration = Duration::from_millis(200);
+const SHUTDOWN_GRACE: Duration = Duration::from_millis(200);
 
 /// The daemon, holding its ports.
 pub struct Drpc {
@@ -86,22 +86,22 @@ impl Drpc {
             shown(&self.thrift),
             shown(&self.http)
         );
-        let board = Arc::new(Switchboard::new(self.settings));
-        self.owners.iter().for_each(|owners| owners.restore(&mut board.exchange.lock()));
-        let farewell = async {
+        let dispatcher = Arc::new(Dispatcher::new(self.settings));
+        self.owners.iter().for_each(|owners| owners.restore(&mut dispatcher.exchange.lock()));
+        let shutdown = async {
             stop.await;
-            board.exchange.lock().close();
-            tokio::time::sleep(FAREWELL).await;
+            dispatcher.exchange.lock().close();
+            tokio::time::sleep(SHUTDOWN_GRACE).await;
         };
         self.grpc.health().set(true).await;
         tokio::select! {
-            () = farewell => Ok(()),
-            failed = self.grpc.serve(grpc::routes(&board)) => failed,
-            never = if_any(self.thrift, |port| thrift::serve(port, &board)) => match never {},
-            never = if_any(self.http, |port| http::serve(port, &board)) => match never {},
-            never = if_any(self.owners, |owners| owners.keep_saved(&board.exchange)) => match never {},
-            never = board.sweep() => match never {},
-            never = standings::follow(&board) => match never {},
+            () = shutdown => Ok(()),
+            failed = self.grpc.serve(grpc::routes(&dispatcher)) => failed,
+            never = if_any(self.thrift, |port| thrift::serve(port, &dispatcher)) => match never {},
+            never = if_any(self.http, |port| http::serve(port, &dispatcher)) => match never {},
+            never = if_any(self.owners, |owners| owners.keep_saved(&dispatcher.exchange)) => match never {},
+            never = dispatcher.sweep() => match never {},
+            never = phases::follow(&dispatcher) => match never {},
         }
     }
 }

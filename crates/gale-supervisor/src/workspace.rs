@@ -18,15 +18,15 @@ use serde::{Deserialize, Serialize};
 use crate::job::Job;
 use crate::process::Fingerprint;
 
-/// Who holds a slot.
+/// The job and process in a slot, stored so that the next supervisor can adopt the worker.
 #[derive(Serialize, Deserialize)]
-pub struct Tenant {
+pub struct SlotRecord {
     pub job: Job,
     pub starts: u32,
     pub process: Fingerprint,
 }
 
-impl Versioned for Tenant {
+impl Versioned for SlotRecord {
     const KIND: &'static str = "gale-slot";
     const VERSION: u32 = 1;
 }
@@ -53,12 +53,12 @@ impl Workspace {
         self.folder.join("package")
     }
 
-    pub fn tenant(&self) -> Result<Option<Tenant>> {
+    pub fn slot_record(&self) -> Result<Option<SlotRecord>> {
         read_document(&self.folder.join("tenant"))
     }
 
-    pub fn set_tenant(&self, tenant: &Tenant) -> Result<()> {
-        write_document(&self.folder.join("tenant"), tenant).map(drop)
+    pub fn set_slot_record(&self, slot_record: &SlotRecord) -> Result<()> {
+        write_document(&self.folder.join("tenant"), slot_record).map(drop)
     }
 
     /// Writes the launch file, and returns its path.

@@ -11,13 +11,13 @@ pub const TOO_LONG: Duration = Duration::from_secs(10);
 
 /// How far the tasks are with opening. A trial of new code waits for it.
 #[derive(Clone, Default, PartialEq)]
-pub struct Opening {
+pub struct OpenProgress {
     /// Tasks that are due to open and have not.
     pub unopened_tasks: usize,
     pub failure: Option<String>,
 }
 
-/// Each completes "the worker ...". None has a running time in it, since the CLI prints every new wording.
+/// Each problem completes "the worker ...". None includes a duration, since the CLI prints every new wording.
 pub fn problems(health: &Health, unreachable: &[Unreachable]) -> Vec<String> {
     let secs = TOO_LONG.as_secs();
     let calls = health.long_calls.chunk_by(|a, b| a.component == b.component).map(|calls| {

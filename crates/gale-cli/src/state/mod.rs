@@ -80,13 +80,13 @@ impl Verb {
     fn run_blocking(self, settings: &Settings) -> Result<()> {
         let config = with_store(&settings.all)?;
         let store = state::open(&config, &std::env::current_dir()?)?;
-        let mut place = Place { store, shown: shown(&config), settings };
+        let mut opened = OpenedStore { store, shown: shown(&config), settings };
         match self {
-            Self::List { json } => listing::list(&mut *place.store, &place.shown, json),
-            Self::Show { name, json } => place.latest(&name).map(|record| listing::show(&record, json)),
-            Self::Save { name, file, replace } => place.save(&name, &file, replace),
-            Self::Restore { name, file, replace, guard } => place.restore(&name, &file, replace, &guard),
-            Self::Discard { name, guard } => place.discard(&name, &guard),
+            Self::List { json } => listing::list(&mut *opened.store, &opened.shown, json),
+            Self::Show { name, json } => opened.latest(&name).map(|record| listing::show(&record, json)),
+            Self::Save { name, file, replace } => opened.save(&name, &file, replace),
+            Self::Restore { name, file, replace, guard } => opened.restore(&name, &file, replace, &guard),
+            Self::Discard { name, guard } => opened.discard(&name, &guard),
         }
     }
 }
@@ -114,13 +114,13 @@ fn shown(config: &Config) -> String {
     }
 }
 
-struct Place<'a> {
+struct OpenedStore<'a> {
     store: Box<dyn StateStore>,
     shown: String,
     settings: &'a Settings,
 }
 
-impl Place<'_> {
+impl OpenedStore<'_> {
     fn absent(&self, name: &str) -> String {
         format!("{name} has no checkpoint in {}; see `gale state list`, and check {STATE_STORE}", self.shown)
     }
@@ -131,7 +131,7 @@ impl Place<'_> {
     }
 
     /// What a change would destroy, even if it is damaged.
-    fn at_stake(&mut self, name: &str) -> Result<Option<String>> {
+    fn existing_state(&mut self, name: &str) -> Result<Option<String>> {
         if self.store.keys(&scope_of(name))?.is_empty() {
             return Ok(None);
         }
@@ -153,7 +153,7 @@ impl Place<'_> {
         let file =
             SavedFile::open(path).with_context(|| format!("cannot restore from {}", path.display()))?;
         guard.check_stopped(name, self.settings)?;
-        if let Some(state) = self.at_stake(name)? {
+        if let Some(state) = self.existing_state(name)? {
             ensure!(may_replace, "that would destroy {state}; --replace allows it");
             guard.confirm(&format!("Replace {state}?"), name, self.settings)?;
         }
@@ -163,7 +163,7 @@ impl Place<'_> {
     }
 
     fn discard(&mut self, name: &str, guard: &Guard) -> Result<()> {
-        let state = self.at_stake(name)?.with_context(|| self.absent(name))?;
+        let state = self.existing_state(name)?.with_context(|| self.absent(name))?;
         guard.check_stopped(name, self.settings)?;
         guard.confirm(&format!("Discard {state}?"), name, self.settings)?;
         transfer::discard(&mut *self.store, name)?;

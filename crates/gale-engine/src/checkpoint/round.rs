@@ -1,4 +1,4 @@
-//! What the coordinator has heard in one generation, and the record that follows from it.
+//! What the coordinator has heard in one incarnation, and the record that follows from it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -42,7 +42,7 @@ impl Round {
         self.settled.len() == plan.executors.len()
     }
 
-    /// The components of the checkpoint that has been stored. In a generation's first, every snapshot is whole.
+    /// The components of the checkpoint that has been stored. In an incarnation's first, every snapshot is whole.
     pub fn take_components(&mut self, plan: &Plan, last: &Record) -> BTreeMap<String, Vec<TaskRecord>> {
         let mut components = BTreeMap::<String, Vec<TaskRecord>>::new();
         for (executor, changes) in std::mem::take(&mut self.stored) {
@@ -63,8 +63,9 @@ impl Round {
     }
 }
 
-/// Whether work may have been done between two checkpoints. A failure that waits for a timer comes after several in
-/// which none was. Snapshots and what sinks save say nothing, since a rollback renews them.
+/// Whether the topology may have made progress between two checkpoints. A completed checkpoint is no proof: a timer
+/// that always fails can follow several idle ones. Snapshots and sinks' saved values are ignored, since they change
+/// after every rollback.
 pub fn is_further(last: &Record, next: &Record, graph: &Graph) -> bool {
     let has_moved = |component: &Component| {
         let is_spout = component.kind == Kind::Spout;

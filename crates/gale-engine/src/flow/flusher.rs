@@ -1,4 +1,4 @@
-//! Sends what executors have written and then sat on, and tells busy ones to look up from their work.
+//! Sends buffered records that executors have not sent themselves, and tells busy executors to end their slice.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
-use super::post::Post;
+use super::router::MailRouter;
 use super::sender::Sender;
 
 const TICK: Duration = Duration::from_millis(2);
@@ -18,7 +18,7 @@ const ARMED: u8 = 1;
 /// disarmed just as the flusher misses its last record; the second visit finds that record.
 const COOLING: u8 = 2;
 
-/// A sender's standing with the flusher.
+/// Whether the flusher watches a sender, and whether the sender's slice of work is over.
 #[derive(Default)]
 pub struct Alarm {
     state: AtomicU8,
@@ -71,7 +71,7 @@ impl Flusher {
     }
 
     /// The flusher's thread. It sleeps while no sender is armed.
-    pub fn run(&self, post: &Post) {
+    pub fn run(&self, router: &MailRouter) {
         let mut watched = Vec::new();
         loop {
             let mut state = self.state.lock();
@@ -84,7 +84,7 @@ impl Flusher {
             drop(state);
             std::thread::sleep(TICK);
             watched.append(&mut self.state.lock().enlisted);
-            watched.retain(|sender| visit(sender, post));
+            watched.retain(|sender| visit(sender, router));
         }
     }
 
@@ -95,10 +95,10 @@ impl Flusher {
 }
 
 /// Ships a sender, and says whether it needs another visit.
-fn visit(sender: &Sender, post: &Post) -> bool {
+fn visit(sender: &Sender, router: &MailRouter) -> bool {
     let state = &sender.alarm.state;
     let was_cooling = state.swap(COOLING, AcqRel) == COOLING;
     sender.alarm.ring();
-    let shipped = sender.try_ship(post);
+    let shipped = sender.try_ship(router);
     !(was_cooling && shipped && state.compare_exchange(COOLING, UNLISTED, AcqRel, Relaxed).is_ok())
 }

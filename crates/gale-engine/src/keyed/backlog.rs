@@ -8,8 +8,7 @@ use gale_model::value::Row;
 
 use super::encoding::{Reader, Writer};
 use super::key::Key;
-use super::prefetch::Keys;
-use super::table::{Table, Turn};
+use super::table::{LastSnapshot, Table};
 use crate::Result;
 
 const KIND: &str = "backlog";
@@ -20,9 +19,9 @@ const KIND: &str = "backlog";
 #[derive(Default)]
 pub struct Backlog {
     piles: BTreeMap<i64, Pile>,
-    /// When the piles were due that were stored, and have been taken since.
+    /// The due times of stored piles that have been taken since the last snapshot.
     taken: Vec<i64>,
-    turn: Turn,
+    last_snapshot: LastSnapshot,
 }
 
 /// The rows that are due at one time.
@@ -115,16 +114,12 @@ impl Table for Backlog {
         self.piles().map(Pile::len).sum()
     }
 
-    fn prefetch<'k>(&self, _: &'k [Key], _: &mut Keys<'k>) -> bool {
-        false
-    }
-
     fn prepare_to_write(&mut self) -> bool {
         !self.taken.is_empty() || self.piles().any(|pile| pile.count > pile.settled.1)
     }
 
-    fn turn(&mut self) -> &mut Turn {
-        &mut self.turn
+    fn last_snapshot(&mut self) -> &mut LastSnapshot {
+        &mut self.last_snapshot
     }
 
     fn write(&mut self, is_whole: bool, out: &mut Writer) -> Result<bool> {

@@ -44,7 +44,7 @@ impl States<'_> {
     }
 }
 
-/// Returns whether they are by task.
+/// Visits each of a bolt's states, and returns whether it declared them [`by_task`](States::by_task).
 pub(super) fn for_each_state(bolt: &mut dyn Bolt, visit: &mut dyn FnMut(&str, &mut dyn Table)) -> bool {
     let mut states = States { visit, is_by_task: false };
     bolt.state(&mut states);
@@ -59,7 +59,7 @@ pub fn declared(bolt: &mut dyn Bolt) -> KeptState {
 }
 
 /// A task's states, and its timers on each clock.
-pub struct Holdings<'a> {
+pub struct TaskState<'a> {
     pub states: &'a mut dyn FnMut(&mut States),
     pub timers: &'a mut [Timers; 2],
 }
@@ -79,7 +79,7 @@ pub struct Snapshot {
 pub struct Chain {
     /// Of the snapshots since the last whole one, which is the first.
     sizes: Vec<usize>,
-    turns: u64,
+    snapshots_taken: u64,
 }
 
 impl Chain {
@@ -90,7 +90,8 @@ impl Chain {
         self.sizes.len() == LONGEST_CHAIN || changes.iter().chain(changes.last()).sum::<usize>() >= *whole
     }
 
-    /// A buffer that grows is copied to pages that are new, whereas room that stays unused is never touched.
+    /// The capacity for the next snapshot's buffer. It errs high: growing copies the buffer, while unused pages
+    /// cost nothing.
     fn room_for(&self, is_whole: bool) -> usize {
         let last = if is_whole { self.sizes.first() } else { self.sizes.last() };
         last.map_or(0, |size| size + size / 8)
@@ -101,7 +102,7 @@ impl Chain {
     }
 }
 
-impl Holdings<'_> {
+impl TaskState<'_> {
     fn try_each(&mut self, mut visit: impl FnMut(&str, &mut dyn Table) -> Result<()>) -> Result<()> {
         let mut result = Ok(());
         let mut visit = |name: &str, table: &mut dyn Table| {
@@ -117,9 +118,9 @@ impl Holdings<'_> {
 
     pub fn snapshot(&mut self, chain: &mut Chain) -> Result<Snapshot> {
         let (mut snapshot, mut has_changes, mut is_empty) = (Snapshot::default(), false, true);
-        chain.turns += 1;
+        chain.snapshots_taken += 1;
         self.try_each(|name, table| {
-            snapshot.is_whole |= !table.turn().continues(name, chain.turns);
+            snapshot.is_whole |= !table.last_snapshot().continues(name, chain.snapshots_taken);
             has_changes |= table.prepare_to_write();
             is_empty &= table.keys() == 0;
             snapshot.keys += if name.starts_with("__") { 0 } else { table.keys() };
@@ -168,7 +169,7 @@ impl Holdings<'_> {
         Ok(())
     }
 
-    /// Call it after the last snapshot has been applied.
+    /// Indexes the timers. Call it after the last snapshot has been applied.
     pub fn restored(&mut self) {
         self.timers.iter_mut().for_each(Timers::index);
     }

@@ -2,9 +2,9 @@
 //! have a free slot and the CPU and memory that they ask for.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
-use gale_cluster::records::{ClusterState, FIRST, Release, Slot, SupervisorRecord, TopologyRecord};
+use gale_cluster::records::{ClusterState, FIRST, Release, SupervisorRecord, TopologyRecord};
 use gale_cluster::resources::Resources;
 use gale_model::assignment::{ExecutorSpec, WorkerSpec, deal, plan_executors};
 use gale_model::settings::{MAX_WORKERS, TopologySettings};
@@ -40,7 +40,7 @@ pub fn request(release: &Release, executors: &[ExecutorSpec]) -> Resources {
 
 /// The room that the cluster has for workers of one release.
 #[derive(Clone)]
-pub struct Vacancies<'a> {
+pub struct FreeSlots<'a> {
     release: &'a Release,
     hosts: Vec<Host<'a>>,
 }
@@ -55,7 +55,7 @@ struct Host<'a> {
     siblings: usize,
 }
 
-impl<'a> Vacancies<'a> {
+impl<'a> FreeSlots<'a> {
     /// The room for `record`, once its workers at the indices that `leaves` picks have left.
     pub fn new(state: &'a ClusterState, record: &'a TopologyRecord, leaves: impl Fn(usize) -> bool) -> Self {
         let release = &record.release;
@@ -88,18 +88,11 @@ impl<'a> Vacancies<'a> {
         }
         let mut hosts: Vec<_> = state.supervisors.keys().filter_map(|id| by_id.remove(id)).collect();
         for Host { supervisor, free_ports, .. } in &mut hosts {
+            let untaken = supervisor.slots.iter().filter(|&&port| taken.insert((&supervisor.host, port)));
             free_ports
-                .extend(supervisor.slots.iter().filter(|&&port| taken.insert((&supervisor.host, port))));
+                .extend(untaken.filter(|&&port| !record.shunned.contains(&(supervisor.id.clone(), port))));
         }
-        Self { release, hosts }.without(&record.shunned)
-    }
-
-    pub fn without(mut self, slots: &BTreeSet<Slot>) -> Self {
-        for (supervisor, port) in slots {
-            let hosts = self.hosts.iter_mut().filter(|host| host.supervisor.id == *supervisor);
-            hosts.for_each(|host| host.free_ports.retain(|free| free != port));
-        }
-        self
+        Self { release, hosts }
     }
 
     pub fn without_supervisor(mut self, id: &str) -> Self {
@@ -151,7 +144,7 @@ impl<'a> Vacancies<'a> {
 
 /// The workers that a topology would get if it gave up those that it has.
 pub fn place_anew(state: &ClusterState, record: &TopologyRecord) -> Option<Vec<WorkerSpec>> {
-    Vacancies::new(state, record, |_| true).place(&Demand::of(&record.release).ok()?)
+    FreeSlots::new(state, record, |_| true).place(&Demand::of(&record.release).ok()?)
 }
 
 /// Whether a worker is in a slot that its live supervisor no longer offers, or on a drained host.

@@ -14,7 +14,7 @@ use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use gale_cluster::client::request;
-use gale_cluster::logs::{LogClient, LogFolder, LogName, LogSource, MAX_CHUNK_BYTES, Survey};
+use gale_cluster::logs::{LogClient, LogFolder, LogListing, LogName, LogSource, MAX_CHUNK_BYTES};
 use gale_proto::v1::{ListLogsRequest, LogChunk, LogMatches, ReadLogRequest, SearchLogRequest};
 use gale_rpc::v1::log_service_server::LogService;
 use parking_lot::Mutex;
@@ -38,7 +38,7 @@ pub struct Connections(Mutex<HashMap<String, LogClient>>);
 
 /// One host's logs.
 #[derive(Clone)]
-enum Place {
+enum LogLocation {
     Here(LogFolder),
     There { app: App, source: String, client: LogClient },
 }
@@ -57,25 +57,25 @@ async fn for_admins(caller: Caller, request: Request, next: Next) -> Result<Resp
 
 impl Logs {
     /// The logs of one topology, or of all if that is empty, at one source or at all if that is empty.
-    pub async fn survey(&self, source: &str, topology: &str) -> Result<Survey, WebError> {
+    pub async fn survey(&self, source: &str, topology: &str) -> Result<LogListing, WebError> {
         match self {
             Self::Host(folder) => {
                 let listing =
                     folder.list_logs(request(ListLogsRequest { topology: topology.to_owned() })).await?;
                 let here = LogSource { id: String::new(), address: String::new() };
                 let files = listing.into_inner().files.into_iter().map(|file| (here.clone(), file));
-                Ok(Survey { files: files.collect(), problems: Vec::new() })
+                Ok(LogListing { files: files.collect(), problems: Vec::new() })
             }
             Self::Cluster(app) => {
-                Ok(Survey::take(&sources(app, source).await?, app.credentials(), topology).await?)
+                Ok(LogListing::take(&sources(app, source).await?, app.credentials(), topology).await?)
             }
         }
     }
 
     /// Without a source, the one host that has the file.
-    async fn place(&self, source: &str, file: &str) -> Result<Place, WebError> {
+    async fn location(&self, source: &str, file: &str) -> Result<LogLocation, WebError> {
         let app = match self {
-            Self::Host(folder) => return Ok(Place::Here(folder.clone())),
+            Self::Host(folder) => return Ok(LogLocation::Here(folder.clone())),
             Self::Cluster(app) => app.clone(),
         };
         let source = if source.is_empty() { self.holder(file).await? } else { source.to_owned() };
@@ -88,7 +88,7 @@ impl Logs {
                 client
             }
         };
-        Ok(Place::There { app, source, client })
+        Ok(LogLocation::There { app, source, client })
     }
 
     async fn holder(&self, file: &str) -> Result<String, WebError> {
@@ -120,7 +120,7 @@ async fn sources(app: &App, source: &str) -> Result<Vec<LogSource>, WebError> {
     Ok(sources)
 }
 
-impl Place {
+impl LogLocation {
     async fn read(&self, wanted: ReadLogRequest) -> Result<LogChunk, WebError> {
         self.outcome(match self {
             Self::Here(folder) => folder.read_log(request(wanted)).await,
@@ -152,18 +152,18 @@ impl Place {
         let saved_as = file.replace(|c: char| !c.is_ascii_alphanumeric() && !"._".contains(c), "-");
         let chunks = futures_util::stream::try_unfold(
             (self, file, 0, 0),
-            move |(place, file, start, mark)| async move {
+            move |(location, file, start, mark)| async move {
                 if start >= size {
                     return Ok(None);
                 }
                 let length = MAX_CHUNK_BYTES.min(size - start);
                 let wanted =
                     ReadLogRequest { file: file.clone(), start: Some(start), length, mark, as_text: false };
-                let chunk = place.read(wanted).await.map_err(|error| error.message)?;
+                let chunk = location.read(wanted).await.map_err(|error| error.message)?;
                 if chunk.rotated || chunk.data.is_empty() {
                     return Err("the log was rotated".to_owned());
                 }
-                let next = (place, file, start + chunk.data.len() as u64, chunk.mark);
+                let next = (location, file, start + chunk.data.len() as u64, chunk.mark);
                 Ok(Some((chunk.data, next)))
             },
         );

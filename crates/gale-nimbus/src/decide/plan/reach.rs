@@ -2,15 +2,16 @@
 
 use std::time::Duration;
 
-use super::Case;
-use super::timers::Worry;
+use super::Planner;
+use super::timers::Condition;
 
-/// On top of the 10 s before workers report it. A move costs a worker its memory, and networks often heal.
+/// How long a worker stays cut off before it is moved, on top of the 10 s before it reports that. A move costs a
+/// worker its memory, and networks often heal.
 pub const CUT_OFF_AFTER: Duration = Duration::from_secs(20);
 /// If a move did not help, the fault is not the slot's, and trying slot after slot would only do harm.
 pub const CUT_OFF_REST: Duration = Duration::from_secs(3600);
 
-impl Case<'_> {
+impl Planner<'_> {
     /// The workers that have long lacked the most connections, of which one should move. Among equals a higher
     /// index comes first: that worker is the one dialled, so a closed port would be its own.
     pub(super) fn cut_off_workers(&mut self) -> Vec<usize> {
@@ -20,7 +21,8 @@ impl Case<'_> {
         worst.filter(|&worker| self.has_waited(worker)).collect()
     }
 
-    /// Both ends must say so. A peer that is down says nothing, and is dealt with for what it is.
+    /// Counts the worker's broken connections that both ends report. A peer that is down reports nothing, and is
+    /// handled as lost instead.
     fn cuts(&self, worker: usize) -> usize {
         let unreachable = |from: usize| {
             self.observed.attached(self.record, from).map_or(&[][..], |report| &report.unreachable_peers)
@@ -31,7 +33,7 @@ impl Case<'_> {
 
     fn has_waited(&mut self, worker: usize) -> bool {
         let last_move = self.record.cut_off_unix_ms.get(&worker);
-        self.has_lasted(Worry::CutOff(worker, self.record.workers()[worker].epoch), CUT_OFF_AFTER)
+        self.has_lasted(Condition::CutOff(worker, self.record.workers()[worker].epoch), CUT_OFF_AFTER)
             && last_move.is_none_or(|moved| self.has_passed(moved + CUT_OFF_REST.as_millis() as u64))
     }
 }
