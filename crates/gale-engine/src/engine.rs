@@ -116,7 +116,7 @@ impl Engine {
         let busy = self.health(Duration::from_millis(500)).long_calls.into_iter();
         let busy = busy.map(|call| format!("; `{}` task {} was still in a call", call.component, call.task));
         let causes: String = holding.chain(busy).collect();
-        self.record_loss(format!("the topology was stopped before it had drained{causes}"));
+        self.record_possible_loss(format!("the topology was stopped before it had drained{causes}"));
         self.halt();
     }
 
@@ -146,7 +146,7 @@ impl Engine {
     }
 
     /// Notes a reason why results may be incomplete.
-    pub fn record_loss(&self, reason: String) {
+    pub fn record_possible_loss(&self, reason: String) {
         self.shared.journal.record_possible_loss(reason);
     }
 

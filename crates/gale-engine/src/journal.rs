@@ -84,7 +84,7 @@ impl Report {
     }
 
     /// In words, a component that has failed tuples, or that has had errors and done nothing else.
-    pub fn trouble(&self) -> Option<String> {
+    pub fn failure_summary(&self) -> Option<String> {
         // A bolt's error says more than the failed trees of its spout.
         let troubled = self.components.iter().filter(|ComponentReport { counts, errors, .. }| {
             counts.failed > 0 || !errors.is_empty() && counts.emitted + counts.acked == 0

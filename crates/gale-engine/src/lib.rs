@@ -41,7 +41,7 @@ pub use engine::{Engine, OpenFailure};
 pub use executor::with_prompt_threads;
 pub use health::{Health, LongCall};
 pub use journal::{ComponentReport, Counts, RecordedError, Report};
-pub use keyed::{Backlog, Clock, Contents, Filed, Key, Keyed, List, Map, Pile, States, Timer};
+pub use keyed::{Backlog, BacklogRow, Clock, Contents, Key, Keyed, List, Map, RowBucket, States, Timer};
 pub use metrics::own::{Counter, Gauge, Histogram};
 pub use plan::Placement;
 pub use time::spout::Partition;

@@ -102,7 +102,7 @@ impl Core {
                 self.update(|start| _ = start.unreached.remove(&worker));
             }
             Event::Disconnected(..) if self.has_ended() => {}
-            Event::Disconnected(worker, cause) => self.engine.record_loss(format!(
+            Event::Disconnected(worker, cause) => self.engine.record_possible_loss(format!(
                 "the connection to worker {worker} broke ({cause}), so tuples may be lost or doubled"
             )),
             Event::Replaced => self.engine.give_up("another worker has taken this one's place".to_owned()),

@@ -62,7 +62,7 @@ fn start(topology: &TopologyBuilder, launch: &Launch, open_store: OpenStore) -> 
     }
     engine.known_keys().extend(launch.known_keys.iter().cloned());
     if launch.restarted {
-        engine.record_loss(RESTARTED.to_owned());
+        engine.record_possible_loss(RESTARTED.to_owned());
     }
     let addresses = (workers.iter()).map(|worker| PeerAddress {
         host: worker.host.clone(),

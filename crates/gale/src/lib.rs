@@ -51,7 +51,7 @@ pub use gale_engine::{
     Bolt, BoltDeclarer, BoltHandle, Collector, ComponentReport, Context, Counter, Counts, CustomGrouping,
     Emit, Ending, Error, Failure, Field, Gauge, Held, Histogram, Receipt, RecordedError, Report, Restart,
     Result, Spout, SpoutCollector, SpoutDeclarer, SpoutHandle, StreamId, Streams, TopologyBuilder, Tuple,
-    Wiring, testkit,
+    Wiring,
 };
 pub use gale_model::assignment::TaskId;
 pub use gale_model::config::{Config, ConfigError};
@@ -172,6 +172,21 @@ pub mod state {
         Checkpoint, Clock, Contents, EventTime, Key, Keyed, List, Map, Partition, States, Timer,
     };
     pub use gale_model::time::millis;
+}
+
+/// Tests one bolt or spout on the calling thread, with no cluster.
+pub mod testkit {
+    pub use gale_engine::testkit::{BoltKit, Emitted, Outcome, TreeId};
+
+    /// An open and active spout, which a test polls, acks and fails.
+    pub type SpoutKit<S> = gale_engine::testkit::SpoutKit<S, AllStores>;
+
+    #[doc(hidden)]
+    pub struct AllStores;
+
+    impl gale_engine::testkit::Stores for AllStores {
+        const OPEN: gale_engine::state::OpenStore = gale_stores::open;
+    }
 }
 
 /// What nearly every topology needs.

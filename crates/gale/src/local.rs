@@ -51,8 +51,8 @@ impl LocalRun {
             };
             let report = cluster.kill(drain_time)?;
             tracing::info!("{cause} and drained: {report}");
-            if let Some(trouble) = report.trouble().filter(|_| !interrupts.has_come()) {
-                anyhow::bail!("the time was up before the input had ended, and {trouble}");
+            if let Some(failures) = report.failure_summary().filter(|_| !interrupts.has_come()) {
+                anyhow::bail!("the time was up before the input had ended, and {failures}");
             }
             return Ok(());
         }

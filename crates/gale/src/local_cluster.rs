@@ -175,7 +175,7 @@ impl LocalCluster {
     pub fn restart_worker(&self, worker: usize) -> Result<()> {
         self.stop_worker(worker);
         let node = self.node(worker)?;
-        node.engine().record_loss(RESTARTED.to_owned());
+        node.engine().record_possible_loss(RESTARTED.to_owned());
         let mut state = self.state.lock();
         node.set_status(state.status);
         state.nodes[worker] = Some(node);

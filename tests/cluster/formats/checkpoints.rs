@@ -21,14 +21,14 @@ struct Summary {
 }
 
 /// Emits all that it has of a key with each tuple, and each timer as it fires.
-struct Keeper {
+struct AllKinds {
     summaries: Keyed<Summary>,
     latest: Keyed<List<i64>>,
     times: Keyed<Map<String, i64>>,
     expiring: Keyed<u64>,
 }
 
-impl Bolt for Keeper {
+impl Bolt for AllKinds {
     fn declare(&self, streams: &mut Streams) {
         streams.declare(["what", "detail"]).event_time(EventTime::field("time").lag(Duration::from_secs(1)));
     }
@@ -96,14 +96,14 @@ impl Bolt for TaskSum {
 }
 
 fn add_keepers(topology: &mut TopologyBuilder, tasks: u32) -> Vec<String> {
-    let keeper = || Keeper {
+    let all_kinds = || AllKinds {
         summaries: Keyed::default(),
         latest: Keyed::default(),
         times: Keyed::default(),
         expiring: Keyed::default().expiring_after(CENTURY),
     };
-    topology.bolt("one-field", keeper).parallelism(tasks).fields_grouping("a", ["key"]);
-    topology.bolt("two-fields", keeper).parallelism(tasks).fields_grouping("b", ["group", "key"]);
+    topology.bolt("one-field", all_kinds).parallelism(tasks).fields_grouping("a", ["key"]);
+    topology.bolt("two-fields", all_kinds).parallelism(tasks).fields_grouping("b", ["group", "key"]);
     topology.bolt("by-task", TaskSum::default).shuffle_grouping("c");
     ["one-field", "two-fields", "by-task"].map(String::from).into()
 }

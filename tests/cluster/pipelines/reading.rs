@@ -251,6 +251,15 @@ fn a_restart_goes_back_to_an_unacked_line_and_repeats_none_after_a_drain() {
 }
 
 #[test]
+fn a_job_ends_though_its_file_has_grown() {
+    let log = tempfile::NamedTempFile::new().unwrap();
+    append(log.path(), "a\n");
+    let mut kit = SpoutKit::new(FileSource::new([log.path().display().to_string()]).spout()).unwrap();
+    append(log.path(), numbered(0..50_000));
+    wait_until("the end", || kit.next_tuple().is_ok() && kit.is_finished());
+}
+
+#[test]
 fn relative_paths_are_in_the_submit_directory_and_a_killed_worker_resumes() {
     let cluster = Cluster::start(&[1]);
     let yaml =

@@ -122,7 +122,7 @@ impl Context {
         self.incarnation.start.record.components.get(self.component_id()).map_or(&[], Vec::as_slice)
     }
 
-    /// For a component that keeps progress of its own in the state store. A test kit has no store.
+    /// For a component that keeps progress of its own in the state store. A bolt's test kit has no store.
     #[doc(hidden)]
     pub fn open_state_store(&self) -> Result<Option<Box<dyn StateStore>>> {
         self.open_store.map(|open| open(self.config(), self.submit_dir())).transpose()

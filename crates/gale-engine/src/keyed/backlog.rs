@@ -18,15 +18,15 @@ const KIND: &str = "backlog";
 /// It is a field of a bolt, which names it with [`States::keep_backlog`](crate::States::keep_backlog).
 #[derive(Default)]
 pub struct Backlog {
-    piles: BTreeMap<i64, Pile>,
-    /// The due times of stored piles that have been taken since the last snapshot.
+    buckets: BTreeMap<i64, RowBucket>,
+    /// The due times of stored buckets that have been taken since the last snapshot.
     taken: Vec<i64>,
     last_snapshot: LastSnapshot,
 }
 
 /// The rows that are due at one time.
 #[derive(Default)]
-pub struct Pile {
+pub struct RowBucket {
     due: i64,
     rows: Writer,
     count: usize,
@@ -36,7 +36,7 @@ pub struct Pile {
 
 /// A row in a [`Backlog`].
 #[derive(Clone, Copy)]
-pub struct Filed<'a> {
+pub struct BacklogRow<'a> {
     /// The [values](Key::values) of its key, which decide which task has it.
     pub key: Row<'a>,
     /// A time of its own, which takes least room if it is shortly before the row is due.
@@ -48,31 +48,31 @@ pub struct Filed<'a> {
 impl Backlog {
     /// Adds a row, and says whether it is the first that is due then.
     #[inline]
-    pub fn push(&mut self, due: i64, filed: &Filed) -> bool {
-        let pile = self.piles.entry(due).or_insert_with(|| Pile { due, ..Pile::default() });
-        pile.rows.number(due.wrapping_sub(filed.time) as u64);
-        for row in [filed.key, filed.row] {
-            pile.rows.number(row.len() as u64);
-            pile.rows.run(row.as_bytes());
+    pub fn push(&mut self, due: i64, entry: &BacklogRow) -> bool {
+        let bucket = self.buckets.entry(due).or_insert_with(|| RowBucket { due, ..RowBucket::default() });
+        bucket.rows.number(due.wrapping_sub(entry.time) as u64);
+        for row in [entry.key, entry.row] {
+            bucket.rows.number(row.len() as u64);
+            bucket.rows.run(row.as_bytes());
         }
-        pile.count += 1;
-        pile.count == 1
+        bucket.count += 1;
+        bucket.count == 1
     }
 
     /// Takes out the rows that are due at exactly this time.
-    pub fn take(&mut self, due: i64) -> Pile {
-        let pile = self.piles.remove(&due).unwrap_or_default();
-        self.taken.extend((pile.settled.1 > 0).then_some(due));
-        pile
+    pub fn take(&mut self, due: i64) -> RowBucket {
+        let bucket = self.buckets.remove(&due).unwrap_or_default();
+        self.taken.extend((bucket.settled.1 > 0).then_some(due));
+        bucket
     }
 
-    /// The piles, earliest first.
-    pub fn piles(&self) -> impl Iterator<Item = &Pile> {
-        self.piles.values()
+    /// The buckets, earliest first.
+    pub fn buckets(&self) -> impl Iterator<Item = &RowBucket> {
+        self.buckets.values()
     }
 }
 
-impl Pile {
+impl RowBucket {
     /// When its rows are due.
     pub fn due(&self) -> i64 {
         self.due
@@ -90,15 +90,19 @@ impl Pile {
 
     /// The rows, in the order in which they came.
     #[inline]
-    pub fn iter(&self) -> impl Iterator<Item = Filed<'_>> {
+    pub fn iter(&self) -> impl Iterator<Item = BacklogRow<'_>> {
         let mut from = Reader::new(&self.rows.bytes);
-        (0..self.count).map(move |_| read_filed(self.due, &mut from).expect("`push` wrote it"))
+        (0..self.count).map(move |_| read_entry(self.due, &mut from).expect("`push` wrote it"))
     }
 }
 
 #[inline(always)]
-fn read_filed<'a>(due: i64, from: &mut Reader<'a>) -> Result<Filed<'a>> {
-    Ok(Filed { time: due.wrapping_sub(from.number()? as i64), key: read_row(from)?, row: read_row(from)? })
+fn read_entry<'a>(due: i64, from: &mut Reader<'a>) -> Result<BacklogRow<'a>> {
+    Ok(BacklogRow {
+        time: due.wrapping_sub(from.number()? as i64),
+        key: read_row(from)?,
+        row: read_row(from)?,
+    })
 }
 
 #[inline(always)]
@@ -107,15 +111,15 @@ fn read_row<'a>(from: &mut Reader<'a>) -> Result<Row<'a>> {
     Ok(Row::parse(from.run()?, count)?)
 }
 
-/// Its kind; whether it is whole; the times of the piles that are gone; and for each pile that has grown, its
+/// Its kind; whether it is whole; the times of the buckets that are gone; and for each bucket that has grown, its
 /// time and its new rows.
 impl Table for Backlog {
     fn keys(&self) -> usize {
-        self.piles().map(Pile::len).sum()
+        self.buckets().map(RowBucket::len).sum()
     }
 
     fn prepare_to_write(&mut self) -> bool {
-        !self.taken.is_empty() || self.piles().any(|pile| pile.count > pile.settled.1)
+        !self.taken.is_empty() || self.buckets().any(|bucket| bucket.count > bucket.settled.1)
     }
 
     fn last_snapshot(&mut self) -> &mut LastSnapshot {
@@ -129,12 +133,12 @@ impl Table for Backlog {
         out.number(taken.len() as u64);
         taken.iter().for_each(|&due| out.number(due as u64));
         self.taken.clear();
-        for pile in self.piles.values_mut() {
-            let start = if is_whole { 0 } else { pile.settled.0 };
-            pile.settled = (pile.rows.bytes.len(), pile.count);
-            if start < pile.settled.0 {
-                out.number(pile.due as u64);
-                out.run(&pile.rows.bytes[start..]);
+        for bucket in self.buckets.values_mut() {
+            let start = if is_whole { 0 } else { bucket.settled.0 };
+            bucket.settled = (bucket.rows.bytes.len(), bucket.count);
+            if start < bucket.settled.0 {
+                out.number(bucket.due as u64);
+                out.run(&bucket.rows.bytes[start..]);
             }
         }
         Ok(false)
@@ -145,21 +149,23 @@ impl Table for Backlog {
         ensure!(kind == KIND, "it was stored as a {kind}, and is now a {KIND}");
         // A whole snapshot starts another task's chain, which must not take out what earlier ones have left.
         if from.number()? == 1 {
-            self.piles.values_mut().for_each(|pile| pile.settled = (pile.rows.bytes.len(), pile.count));
+            self.buckets
+                .values_mut()
+                .for_each(|bucket| bucket.settled = (bucket.rows.bytes.len(), bucket.count));
         }
         for _ in 0..from.number()? {
-            if let Some(pile) = self.piles.get_mut(&(from.number()? as i64)) {
-                pile.rows.bytes.truncate(pile.settled.0);
-                pile.count = pile.settled.1;
+            if let Some(bucket) = self.buckets.get_mut(&(from.number()? as i64)) {
+                bucket.rows.bytes.truncate(bucket.settled.0);
+                bucket.count = bucket.settled.1;
             }
         }
-        self.piles.retain(|_, pile| !pile.is_empty());
+        self.buckets.retain(|_, bucket| !bucket.is_empty());
         while !from.rest.is_empty() {
             let (due, mut rows) = (from.number()? as i64, Reader::new(from.run()?));
             while !rows.rest.is_empty() {
-                let filed = read_filed(due, &mut rows)?;
-                if wanted.is_none_or(|wanted| wanted(&Key::borrowed(filed.key.as_bytes()))) {
-                    self.push(due, &filed);
+                let entry = read_entry(due, &mut rows)?;
+                if wanted.is_none_or(|wanted| wanted(&Key::borrowed(entry.key.as_bytes()))) {
+                    self.push(due, &entry);
                 }
             }
         }

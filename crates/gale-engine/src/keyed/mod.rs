@@ -13,7 +13,7 @@ mod table;
 mod tests;
 pub(crate) mod timers;
 
-pub use self::backlog::{Backlog, Filed, Pile};
+pub use self::backlog::{Backlog, BacklogRow, RowBucket};
 pub use self::collections::{List, Map};
 pub use self::contents::Contents;
 pub use self::key::Key;

@@ -82,12 +82,12 @@ fn contents(tasks: Vec<Task>) -> Model {
         model.lists.extend(task.lists.iter().map(|(key, list)| (number(&key), list.as_deque().clone())));
         let entries = |map: &Map<u64, u64>| map.iter().map(|(&key, &value)| (key, value)).collect();
         model.maps.extend(task.maps.iter().map(|(key, map)| (number(&key), entries(map))));
-        for pile in task.backlog.piles() {
-            assert!(!pile.is_empty());
-            for Filed { key, time, row } in pile.iter() {
+        for bucket in task.backlog.buckets() {
+            assert!(!bucket.is_empty());
+            for BacklogRow { key, time, row } in bucket.iter() {
                 assert_eq!(row, key.after(1));
                 let id = key.get(0).unwrap().read().unwrap();
-                model.backlog.entry((id, pile.due())).or_default().push(time);
+                model.backlog.entry((id, bucket.due())).or_default().push(time);
             }
         }
         while let Some(due) = task.timers[0].pop_due(i64::MAX) {
@@ -140,12 +140,12 @@ fn change(random: &mut fastrand::Rng, keys: u64, tasks: &mut [Task], model: &mut
             model.timers.insert((time, id));
         }
         13..=16 => {
-            let filed = Filed { key: key.values(), time: random.i64(..), row: key.values().after(1) };
-            task.backlog.push(time, &filed);
-            model.backlog.entry((id, time)).or_default().push(filed.time);
+            let entry = BacklogRow { key: key.values(), time: random.i64(..), row: key.values().after(1) };
+            task.backlog.push(time, &entry);
+            model.backlog.entry((id, time)).or_default().push(entry.time);
         }
         17 => {
-            // Only this task's pile goes, so after a rescale one chain must not remove another's.
+            // Only this task's bucket goes, so after a rescale one chain must not remove another's.
             let is_taken =
                 |&(id, due): &(u64, i64)| due == time && self::key(id).owner(count) == key.owner(count);
             let taken = model.backlog.extract_if(.., |place, _| is_taken(place)).map(|(_, rows)| rows.len());
@@ -180,12 +180,12 @@ fn every_checkpoint_restores_exactly_on_any_number_of_tasks() {
 #[test]
 fn a_checkpoint_writes_only_what_changed() {
     let (mut task, first) = (Task::default(), key(0));
-    let filed = Filed { key: first.values(), time: 0, row: first.values() };
+    let entry = BacklogRow { key: first.values(), time: 0, row: first.values() };
     for number in 0..10_000 {
         task.values.insert(&key(number), number);
         task.lists.get_or_default(&key(0)).push(number);
         task.maps.get_or_default(&key(0)).insert(number, number);
-        task.backlog.push(0, &filed);
+        task.backlog.push(0, &entry);
     }
     assert!(task.checkpoint() > 400_000);
     assert_eq!(task.checkpoint(), 0);
@@ -193,7 +193,7 @@ fn a_checkpoint_writes_only_what_changed() {
         task.values.insert(&key(number), 0);
         task.lists.get_or_default(&key(0)).push(0);
         task.maps.get_or_default(&key(0)).remove(&number);
-        task.backlog.push(0, &filed);
+        task.backlog.push(0, &entry);
         assert!(task.checkpoint() < 300 || task.stored.len() == 1);
         assert!(task.stored.len() <= 64);
     }

@@ -42,7 +42,7 @@ impl<B: Bolt> BoltKit<B> {
         fields: impl IntoIterator<Item: Into<String>>,
         config: Config,
     ) -> Result<Self> {
-        let harness = TestHarness::new(Kind::Bolt, Streams::of_bolt(&mut bolt), config)?;
+        let harness = TestHarness::new(Kind::Bolt, Streams::of_bolt(&mut bolt), config, None)?;
         let mut out = Collector::new(Arc::clone(&harness.env));
         out.call(|out| bolt.prepare(&harness.env.context(out.task), out))?;
         let fields = fields.into_iter().map(Into::into).collect();

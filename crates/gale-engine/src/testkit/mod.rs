@@ -39,7 +39,7 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 
 pub use self::bolt::BoltKit;
-pub use self::spout::SpoutKit;
+pub use self::spout::{SpoutKit, Stores};
 use crate::api::tuple::Schema;
 use crate::emit::outlet::Link;
 use crate::executor::TaskEnvironment;
@@ -48,6 +48,7 @@ use crate::flow::record::{Ack, Root};
 pub use crate::ledger::Outcome;
 use crate::plan::Plan;
 use crate::shared::Shared;
+use crate::state::OpenStore;
 use crate::{Field, OpenFailure, Placement, RecordedError, Result, Streams, Tuple};
 
 /// The ids of the component under test, and of the source of a bolt's inputs.
@@ -92,7 +93,7 @@ struct TestHarness {
 }
 
 impl TestHarness {
-    fn new(kind: Kind, mut streams: Streams, config: Config) -> Result<Self> {
+    fn new(kind: Kind, mut streams: Streams, config: Config, open_store: Option<OpenStore>) -> Result<Self> {
         let component = |id: &str, kind, Streams { streams, config, capabilities, .. }, inputs| Component {
             id: id.to_owned(),
             kind,
@@ -119,7 +120,7 @@ impl TestHarness {
         let mut plan = Plan::new(&topology, &Placement::local(&topology, 1)?)?;
         let tested = plan.executors.len() - 1;
         plan.components[tested].time.wanted = event_time;
-        let shared = Arc::new(Shared::new(plan, Default::default(), OpenFailure::GiveUp, None));
+        let shared = Arc::new(Shared::new(plan, Default::default(), OpenFailure::GiveUp, open_store));
         let (mut env, emitted) = (TaskEnvironment::new(shared, tested), Arc::<Mutex<Vec<_>>>::default());
         let captured = Arc::clone(&emitted);
         env.tap = Some(Arc::new(move |tuple: &Tuple, direct_task, links: &[Link]| {

@@ -1,5 +1,6 @@
 //! The kit for one spout.
 
+use std::marker::PhantomData;
 use std::sync::Arc;
 
 use anyhow::{Context as _, bail};
@@ -10,17 +11,25 @@ use gale_model::launch::Status;
 use super::{Emitted, OPEN_EDGE, TestHarness, TreeId};
 use crate::emit::spout_output::Input;
 use crate::flow::record::{Ack, Verdict};
+use crate::state::OpenStore;
 use crate::{Failure, RecordedError, Result, Spout, SpoutCollector, Streams};
 
+/// Gives a kit the state stores, which are in a crate that depends on this one.
+pub trait Stores {
+    /// Opens the store that the kit's settings name.
+    const OPEN: OpenStore;
+}
+
 /// An open and active spout, which a test polls, acks and fails.
-pub struct SpoutKit<S: Spout> {
+pub struct SpoutKit<S: Spout, T> {
     /// The spout under test.
     pub spout: S,
     out: SpoutCollector<S::Id>,
     harness: TestHarness,
+    stores: PhantomData<T>,
 }
 
-impl<S: Spout> SpoutKit<S> {
+impl<S: Spout, T: Stores> SpoutKit<S, T> {
     /// Opens and activates a spout.
     pub fn new(spout: S) -> Result<Self> {
         Self::with_config(spout, Config::new())
@@ -30,12 +39,12 @@ impl<S: Spout> SpoutKit<S> {
     pub fn with_config(mut spout: S, config: Config) -> Result<Self> {
         let mut streams = Streams::default();
         spout.declare(&mut streams);
-        let harness = TestHarness::new(Kind::Spout, streams, config)?;
+        let harness = TestHarness::new(Kind::Spout, streams, config, Some(T::OPEN))?;
         let mut out = SpoutCollector::new(Arc::clone(&harness.env));
         out.gate.update(|gate| gate.tasks.status = Status::Active);
         spout.open(&harness.env.context(out.output.caller.task), &mut out)?;
         spout.activate()?;
-        Ok(Self { spout, out, harness })
+        Ok(Self { spout, out, harness, stores: PhantomData })
     }
 
     /// Polls once, and takes what has been emitted.

@@ -50,6 +50,13 @@ pub(super) struct Entry<S: Source> {
     is_removed: bool,
 }
 
+impl<S: Source> Entry<S> {
+    /// Whether the pause after a failed read is still running.
+    pub fn is_backing_off(&self) -> bool {
+        self.is_failing && self.rests_until.is_some_and(|time| Instant::now() < time)
+    }
+}
+
 impl<S: Source> Partitions<S> {
     /// An empty table for the task with this index, out of so many.
     #[doc(hidden)]

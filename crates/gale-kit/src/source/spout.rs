@@ -239,6 +239,7 @@ impl<S: Source> Task<S> {
             && let Some(slot) =
                 source.next_partition(&mut self.partitions).and_then(|it| self.partitions.slot(&it))
             && !pending.contains(&slot)
+            && !self.partitions.entries[slot].is_backing_off()
         {
             let entry = &mut self.partitions.entries[slot];
             let read = source.read(&entry.name, &entry.position);

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use foldhash::HashSet;
 use gale_engine::{
-    Bolt, Checkpoint, Clock, Collector, Context, Filed, Key, Pile, States, Streams, Timer, Tuple,
+    BacklogRow, Bolt, Checkpoint, Clock, Collector, Context, Key, RowBucket, States, Streams, Timer, Tuple,
 };
 
 use super::buffer::Buffers;
@@ -60,7 +60,7 @@ impl JoinBolt {
 
     /// How many keys have tuples waiting in this task.
     pub fn waiting_keys(&self) -> usize {
-        let buffered = self.window_buffers.all().flat_map(Pile::iter).map(|tuple| tuple.key.as_bytes());
+        let buffered = self.window_buffers.all().flat_map(RowBucket::iter).map(|tuple| tuple.key.as_bytes());
         self.buffers.keys() + HashSet::from_iter(buffered).len()
     }
 }
@@ -157,7 +157,7 @@ impl Bolt for JoinBolt {
         match task.range {
             JoinRange::Windows { slide, .. } => {
                 let end = next_multiple(time, slide);
-                if self.window_buffers.add(side, end, &Filed { key: values, time, row }) {
+                if self.window_buffers.add(side, end, &BacklogRow { key: values, time, row }) {
                     out.set_timer(&task.own_key, clock, end);
                 }
                 Ok(())

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use foldhash::{HashMap, HashMapExt};
-use gale_engine::{Backlog, Filed, Pile, States};
+use gale_engine::{Backlog, BacklogRow, RowBucket, States};
 use gale_model::value::Row;
 
 use super::select::Output;
@@ -18,27 +18,27 @@ impl WindowBuffers {
         states.keep_backlog("join-left", left).keep_backlog("join-right", right);
     }
 
-    pub fn all(&self) -> impl Iterator<Item = &Pile> {
-        self.0.iter().flat_map(Backlog::piles)
+    pub fn all(&self) -> impl Iterator<Item = &RowBucket> {
+        self.0.iter().flat_map(Backlog::buckets)
     }
 
     /// The end of the first window that has tuples waiting.
     pub fn next_end(&self) -> Option<i64> {
-        self.0.iter().filter_map(|side| side.piles().next()).map(Pile::due).min()
+        self.0.iter().filter_map(|side| side.buckets().next()).map(RowBucket::due).min()
     }
 
     /// Buffers a tuple, and says whether it is its side's first in the window that ends at `end`.
     #[inline]
-    pub fn add(&mut self, side: Side, end: i64, tuple: &Filed) -> bool {
+    pub fn add(&mut self, side: Side, end: i64, tuple: &BacklogRow) -> bool {
         self.0[side as usize].push(end, tuple)
     }
 
     /// Emits a window's results, and keeps the tuples that are also in a later one.
     pub fn close(&mut self, end: i64, (length, slide): (i64, i64), output: &mut Output) -> Result<()> {
-        let (piles, start) = (self.0.each_mut().map(|side| side.take(end)), end - length);
-        join(&piles, start, end, output)?;
-        for (side, pile) in self.0.iter_mut().zip(&piles).filter(|_| slide < length) {
-            for tuple in pile.iter().filter(|tuple| tuple.time >= start + slide) {
+        let (buckets, start) = (self.0.each_mut().map(|side| side.take(end)), end - length);
+        join(&buckets, start, end, output)?;
+        for (side, bucket) in self.0.iter_mut().zip(&buckets).filter(|_| slide < length) {
+            for tuple in bucket.iter().filter(|tuple| tuple.time >= start + slide) {
                 side.push(end + slide, &tuple);
             }
         }
@@ -54,12 +54,12 @@ struct BuildRow<'a> {
     is_paired: bool,
 }
 
-fn join(piles: &[Pile; 2], start: i64, end: i64, output: &mut Output) -> Result<()> {
+fn join(buckets: &[RowBucket; 2], start: i64, end: i64, output: &mut Output) -> Result<()> {
     let (times, keeps) = ([start, end, end - 1], output.keeps);
     // A slide that is longer than the windows leaves gaps between them.
-    let inside = |side: Side| piles[side as usize].iter().filter(|tuple| tuple.time >= start);
-    let smaller = Side::from(piles[1].len() <= piles[0].len());
-    let (larger, count) = (smaller.other(), piles[smaller as usize].len());
+    let inside = |side: Side| buckets[side as usize].iter().filter(|tuple| tuple.time >= start);
+    let smaller = Side::from(buckets[1].len() <= buckets[0].len());
+    let (larger, count) = (smaller.other(), buckets[smaller as usize].len());
 
     let mut build_rows = Vec::with_capacity(count);
     let mut latest = HashMap::<&[u8], u32>::with_capacity(count);

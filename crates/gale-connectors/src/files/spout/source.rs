@@ -119,6 +119,10 @@ impl Source for Files {
             task.update(number, partitions);
             if !task.follows {
                 task.report_problems(partitions);
+                // A file that has grown since it was listed gets no second turn.
+                if task.files.next_turn() != Some(number) && partitions.contains(&number) {
+                    partitions.set_status(&number, Status::Ended);
+                }
             }
         }
         task.files.next_turn().filter(|_| Instant::now() >= task.next_read)
