@@ -77,11 +77,9 @@ impl App {
     pub async fn topology(&self, id: &str) -> Result<TopologyInfo, WebError> {
         let mut nimbus = self.nimbus().await?;
         for name in topology_name(id).into_iter().chain([id]) {
-            let info = unless_ended(
-                nimbus.get_topology_info(request(TopologyName { name: name.to_owned() })).await,
-            )?;
-            if let Some(info) =
-                info.filter(|info| name == id || info.summary.as_ref().is_some_and(|own| own.id == id))
+            let reply = nimbus.get_topology_info(request(TopologyName { name: name.to_owned() })).await;
+            if let Some(info) = unless_ended(reply)?
+                && (name == id || info.summary.as_ref().is_some_and(|own| own.id == id))
             {
                 return Ok(info);
             }

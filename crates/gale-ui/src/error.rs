@@ -44,10 +44,8 @@ impl From<Status> for WebError {
     fn from(status: Status) -> Self {
         let cause = status_cause(&status);
         if status.code() == Code::Cancelled || std::error::Error::source(&status).is_some() {
-            return Self::new(
-                StatusCode::SERVICE_UNAVAILABLE,
-                format!("the cluster did not answer: {cause}"),
-            );
+            let message = format!("the cluster did not answer: {cause}");
+            return Self::new(StatusCode::SERVICE_UNAVAILABLE, message);
         }
         let status = match status.code() {
             Code::InvalidArgument | Code::OutOfRange => StatusCode::BAD_REQUEST,

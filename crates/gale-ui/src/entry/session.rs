@@ -70,10 +70,8 @@ fn describe(settings: &WebSettings, caller: Option<Caller>, signed_in: bool) -> 
 }
 
 fn cookie(token: &str, seconds: u64) -> [(header::HeaderName, String); 1] {
-    [(
-        header::SET_COOKIE,
-        format!("{COOKIE}={token}; Max-Age={seconds}; Path=/; Secure; HttpOnly; SameSite=Strict"),
-    )]
+    let value = format!("{COOKIE}={token}; Max-Age={seconds}; Path=/; Secure; HttpOnly; SameSite=Strict");
+    [(header::SET_COOKIE, value)]
 }
 
 async fn show(

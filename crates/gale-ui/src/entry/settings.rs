@@ -53,11 +53,8 @@ impl WebSettings {
     }
 
     fn listen_address(&self, host: &str) -> Result<IpAddr> {
-        let given = if host.eq_ignore_ascii_case("localhost") {
-            Some(Ipv4Addr::LOCALHOST.into())
-        } else {
-            host.parse().ok()
-        };
+        let is_localhost = host.eq_ignore_ascii_case("localhost");
+        let given = if is_localhost { Some(Ipv4Addr::LOCALHOST.into()) } else { host.parse().ok() };
         if let Some(loopback) = given.filter(IpAddr::is_loopback) {
             return Ok(loopback);
         }

@@ -58,24 +58,16 @@ pub async fn page(
     let start = start.unwrap_or(size.saturating_sub(length)).min(size);
     let (end, mut bytes) = (size.min(start + length), Vec::new());
     for from in (start..end).step_by(MAX_CHUNK_BYTES as usize) {
-        let part = ReadLogRequest {
-            file: file.clone(),
-            start: Some(from),
-            length: end - from,
-            ..Default::default()
-        };
+        let (file, length) = (file.clone(), end - from);
+        let part = ReadLogRequest { file, start: Some(from), length, ..Default::default() };
         bytes.extend(location.read(part).await?.data);
     }
     let text = String::from_utf8_lossy(&bytes);
     let text = String::from_iter(text.split_inclusive('\n').filter(|line| line.contains(&grep)));
 
     let query = log_query(&source, &file);
-    let steps = [
-        ("First", Some(0)),
-        ("Previous", Some(start.saturating_sub(length))),
-        ("Next", Some(end)),
-        ("Last", None),
-    ];
+    let previous = start.saturating_sub(length);
+    let steps = [("First", Some(0)), ("Previous", Some(previous)), ("Next", Some(end)), ("Last", None)];
     let steps = steps.map(|(text, start)| {
         let start = start.map(|start| format!("&start={start}")).unwrap_or_default();
         link(text, &format!("?{query}{start}&length={length}"))

@@ -101,10 +101,8 @@ impl Logs {
         if holders.iter().any(|other| other.host() != first.host()) {
             let all =
                 Vec::from_iter(holders.iter().map(|source| format!("{} ({})", source.id, source.host())));
-            return Err(WebError::bad_request(format!(
-                "several hosts have that log; give one as `source`: {}",
-                all.join(", ")
-            )));
+            let message = format!("several hosts have that log; give one as `source`: {}", all.join(", "));
+            return Err(WebError::bad_request(message));
         }
         Ok(first.id.clone())
     }

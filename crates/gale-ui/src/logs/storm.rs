@@ -121,12 +121,8 @@ async fn deep_search(
         let (mut by_file, mut limit, mut start) = (Vec::new(), limit, wanted.start_byte_offset);
         let mut file_offset = wanted.start_file_offset;
         while let (Some((source, (port, _), file)), 1..) = (of_worker.get(file_offset), limit) {
-            let request = SearchLogRequest {
-                file: file.name.clone(),
-                text: wanted.search_string.clone(),
-                start,
-                limit,
-            };
+            let text = wanted.search_string.clone();
+            let request = SearchLogRequest { file: file.name.clone(), text, start, limit };
             let mut found =
                 search_file(&logs.location(&source.id, &file.name).await?, &links, request).await?;
             let count = found["matches"].as_array().map_or(0, Vec::len) as u32;

@@ -9,11 +9,11 @@ use serde_json::{Value, json};
 
 use super::{figures, stats, topology};
 use crate::rest::shapes::merged;
-use crate::{App, StateFigures, WebError};
+use crate::{Answer, App, StateFigures};
 
 const CALLS_AT_ONCE: usize = 8;
 
-pub async fn show(State(app): State<App>) -> Result<Json<Value>, WebError> {
+pub async fn show(State(app): State<App>) -> Answer {
     let mut nimbus = app.nimbus().await?;
     let (info, supervisors) = (app.cluster().await?, app.supervisors().await?);
     let listed = list_topologies(&mut nimbus).await?;

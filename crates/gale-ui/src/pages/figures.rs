@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::stats;
 use crate::rest::shapes::{WINDOWS, merged};
-use crate::{App, WebError};
+use crate::{Answer, App, WebError};
 
 const PRESENT_SECS: u64 = 10;
 
@@ -54,20 +54,15 @@ pub async fn present(nimbus: &Nimbus, name: &str) -> Result<TopologyMetrics, Web
     metrics(nimbus.clone(), GetMetricsRequest { name, window_secs: PRESENT_SECS, ..Default::default() }).await
 }
 
-pub async fn show(
-    State(app): State<App>,
-    Query(wanted): Query<FiguresQuery>,
-) -> Result<Json<Value>, WebError> {
+pub async fn show(State(app): State<App>, Query(wanted): Query<FiguresQuery>) -> Answer {
     let chosen = (WINDOWS.iter().position(|&window| window == wanted.window))
         .ok_or_else(|| WebError::bad_request(format!("the window must be one of {WINDOWS:?}")))?;
     let nimbus = app.nimbus().await?;
     let all = try_join_all(WINDOWS.map(|window_secs| {
         let (name, is_chosen) = (wanted.name.clone(), window_secs == wanted.window);
         let components_only = !is_chosen && wanted.task.is_none();
-        metrics(
-            nimbus.clone(),
-            GetMetricsRequest { name, window_secs, components_only, with_points: is_chosen },
-        )
+        let query = GetMetricsRequest { name, window_secs, components_only, with_points: is_chosen };
+        metrics(nimbus.clone(), query)
     }))
     .await?;
     let subjects = all.iter().map(|metrics| wanted.subject(metrics)).collect::<Result<Vec<_>, _>>()?;

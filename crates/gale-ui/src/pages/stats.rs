@@ -92,11 +92,8 @@ pub fn executor(executor: &ExecutorMetrics) -> Value {
         "worker": executor.worker,
         "uptimeSecs": executor.uptime_secs,
     });
-    merged([
-        stats(executor.figures.as_ref().unwrap_or(&Figures::default())),
-        json!(ComponentState::of(executor)),
-        own,
-    ])
+    let figures = stats(executor.figures.as_ref().unwrap_or(&Figures::default()));
+    merged([figures, json!(ComponentState::of(executor)), own])
 }
 
 /// Never zero, since counts are divided by it.

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{figures, stats};
 use crate::rest::shapes;
-use crate::{App, SpoutLag, WebError};
+use crate::{Answer, App, SpoutLag, WebError};
 
 /// An error marks its component for this long. Workers record only a few in every ten seconds.
 const RECENT_MS: u64 = 30_000;
@@ -18,10 +18,7 @@ pub struct Named {
     name: String,
 }
 
-pub async fn show(
-    State(app): State<App>,
-    Query(Named { name }): Query<Named>,
-) -> Result<Json<Value>, WebError> {
+pub async fn show(State(app): State<App>, Query(Named { name }): Query<Named>) -> Answer {
     let info = app.topology(&name).await?;
     let own = info.summary.unwrap_or_default();
     let present = figures::present(&app.nimbus().await?, &own.name).await?;

@@ -41,6 +41,11 @@ impl Exposition {
         self.sample(metric, "gauge", "", labels, value);
     }
 
+    /// Writes several gauges with the same labels, each from its name, help text and value.
+    pub fn gauges(&mut self, labels: &Labels) -> impl FnMut(&'static str, &'static str, f64) {
+        move |name, help, value| self.gauge((name, help), labels, value)
+    }
+
     pub fn counter(&mut self, metric: Metric, labels: &Labels, value: f64) {
         self.count(metric, "counter", "", labels, value);
     }
@@ -83,18 +88,10 @@ impl Exposition {
         self.sample(metric, kind, suffix, labels, value);
     }
 
-    fn sample(
-        &mut self,
-        (name, help): Metric,
-        kind: &str,
-        suffix: &str,
-        Labels(labels): &Labels,
-        value: f64,
-    ) {
-        let text = self
-            .families
-            .entry(name)
-            .or_insert_with(|| format!("# HELP {name} {help}\n# TYPE {name} {kind}\n"));
+    fn sample(&mut self, metric: Metric, kind: &str, suffix: &str, Labels(labels): &Labels, value: f64) {
+        let (name, help) = metric;
+        let heading = || format!("# HELP {name} {help}\n# TYPE {name} {kind}\n");
+        let text = self.families.entry(name).or_insert_with(heading);
         let _ = match labels.is_empty() {
             true => writeln!(text, "{name}{suffix} {value}"),
             false => writeln!(text, "{name}{suffix}{{{labels}}} {value}"),

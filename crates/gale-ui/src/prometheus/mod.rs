@@ -51,12 +51,8 @@ pub async fn metrics(State(app): State<App>) -> Result<Response, WebError> {
 /// `None` if the topology has ended meanwhile.
 async fn read(app: App, mut nimbus: Nimbus, name: String) -> Result<Option<TopologyScrape>, WebError> {
     let over = |window_secs| {
-        request(GetMetricsRequest {
-            name: name.clone(),
-            window_secs,
-            components_only: window_secs == 0,
-            with_points: false,
-        })
+        let (name, components_only) = (name.clone(), window_secs == 0);
+        request(GetMetricsRequest { name, window_secs, components_only, with_points: false })
     };
     let info = unless_ended(nimbus.get_topology_info(request(TopologyName { name: name.clone() })).await)?;
     let Some(info) = info else { return Ok(None) };

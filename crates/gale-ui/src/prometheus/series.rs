@@ -1,4 +1,4 @@
-//! SupervisorQuery series there are.
+//! Which series there are.
 
 use std::collections::HashMap;
 
@@ -32,27 +32,17 @@ pub fn cluster(out: &mut Exposition, nimbuses: &[NimbusSummary], supervisors: &[
     }
     for it in supervisors {
         let labels = none.with("supervisor", &host_and_port(&it.host, it.port as u16));
-        let (cores, bytes) =
-            (|percent| percent as f64 / 100.0, |megabytes: u64| megabytes as f64 * 1_048_576.0);
-        for (name, help, value) in [
-            ("gale_supervisor_slots", "Slots that it offers.", it.slots.len() as f64),
-            ("gale_supervisor_workers", "Workers that are assigned to it.", it.workers.into()),
-            ("gale_supervisor_drained", "Whether it is to have no workers.", it.drained.into()),
-            ("gale_supervisor_cpu_cores", "CPU that it offers.", cores(it.cpu_percent)),
-            (
-                "gale_supervisor_requested_cpu_cores",
-                "CPU that its workers ask for.",
-                cores(it.cpu_percent_requested),
-            ),
-            ("gale_supervisor_memory_bytes", "Memory that it offers.", bytes(it.memory_mb)),
-            (
-                "gale_supervisor_requested_memory_bytes",
-                "Memory that its workers ask for.",
-                bytes(it.memory_mb_requested),
-            ),
-        ] {
-            out.gauge((name, help), &labels, value);
-        }
+        let cores = |percent: u64| percent as f64 / 100.0;
+        let bytes = |megabytes: u64| megabytes as f64 * 1_048_576.0;
+        let (cpu, memory) = (cores(it.cpu_percent_requested), bytes(it.memory_mb_requested));
+        let mut gauge = out.gauges(&labels);
+        gauge("gale_supervisor_slots", "Slots that it offers.", it.slots.len() as f64);
+        gauge("gale_supervisor_workers", "Workers that are assigned to it.", it.workers.into());
+        gauge("gale_supervisor_drained", "Whether it is to have no workers.", it.drained.into());
+        gauge("gale_supervisor_cpu_cores", "CPU that it offers.", cores(it.cpu_percent));
+        gauge("gale_supervisor_requested_cpu_cores", "CPU that its workers ask for.", cpu);
+        gauge("gale_supervisor_memory_bytes", "Memory that it offers.", bytes(it.memory_mb));
+        gauge("gale_supervisor_requested_memory_bytes", "Memory that its workers ask for.", memory);
     }
 }
 
@@ -63,18 +53,12 @@ pub fn topology(out: &mut Exposition, reading: &TopologyScrape) {
     let labels = Labels::default().with("topology", &summary.name);
     let about = labels.with("id", &summary.id).with("owner", &summary.owner);
     out.gauge(("gale_topology_info", "Always 1."), &about, 1.0);
+    let problems = summary.problems.len();
+    let is_active = summary.status() == TopologyStatus::Active;
     for (name, help, value) in [
-        (
-            "gale_topology_active",
-            "Whether its spouts are meant to run.",
-            (summary.status() == TopologyStatus::Active).into(),
-        ),
+        ("gale_topology_active", "Whether its spouts are meant to run.", is_active.into()),
         ("gale_topology_uptime_seconds", "Time since it was submitted.", summary.uptime_secs as f64),
-        (
-            "gale_topology_problems",
-            "Things that keep it from running as asked.",
-            summary.problems.len() as f64,
-        ),
+        ("gale_topology_problems", "Things that keep it from running as asked.", problems as f64),
         ("gale_topology_losses", "Reasons why its results may be incomplete.", summary.losses.len() as f64),
         ("gale_topology_workers", "Workers that are assigned to it.", summary.workers.len() as f64),
         ("gale_topology_executors", "Its executors.", summary.executors.into()),
@@ -84,16 +68,10 @@ pub fn topology(out: &mut Exposition, reading: &TopologyScrape) {
     for worker in &summary.workers {
         let labels = labels.with("worker", &host_and_port(&worker.host, worker.port as u16));
         let runs = worker.phase() == WorkerPhase::Running;
-        out.gauge(
-            ("gale_worker_running", "Whether it has opened its tasks, and reports."),
-            &labels,
-            runs.into(),
-        );
-        out.gauge(
-            ("gale_worker_restarts", "Restarts in this slot by its present supervisor."),
-            &labels,
-            worker.restarts.into(),
-        );
+        let restarts = worker.restarts.into();
+        let mut gauge = out.gauges(&labels);
+        gauge("gale_worker_running", "Whether it has opened its tasks, and reports.", runs.into());
+        gauge("gale_worker_restarts", "Restarts in this slot by its present supervisor.", restarts);
     }
     for component in &totals.components {
         let labels = labels.with("component", &component.component);
@@ -113,11 +91,8 @@ fn counts(out: &mut Exposition, labels: &Labels, figures: &Figures, tracks_trees
         out.counter(("gale_emitted_total", "Calls to emit."), &labels, output.emitted as f64);
         out.counter(("gale_transferred_total", "Copies sent to tasks."), &labels, output.transferred as f64);
         if is_spout && tracks_trees {
-            out.counter(
-                ("gale_spout_acked_total", "Trees that were completed."),
-                &labels,
-                output.acked as f64,
-            );
+            let acked = ("gale_spout_acked_total", "Trees that were completed.");
+            out.counter(acked, &labels, output.acked as f64);
         }
     }
     for input in &figures.inputs {
@@ -129,21 +104,15 @@ fn counts(out: &mut Exposition, labels: &Labels, figures: &Figures, tracks_trees
     if is_spout {
         let by_bolt = figures.failed().saturating_sub(figures.timed_out).saturating_sub(figures.lost);
         for (cause, count) in [("bolt", by_bolt), ("timeout", figures.timed_out), ("lost", figures.lost)] {
-            out.counter(
-                ("gale_spout_failed_total", "Trees that failed."),
-                &labels.with("cause", cause),
-                count as f64,
-            );
+            let failed = ("gale_spout_failed_total", "Trees that failed.");
+            out.counter(failed, &labels.with("cause", cause), count as f64);
         }
     }
+    let Figures { elapsed_ns, busy_ns, blocked_ns, .. } = *figures;
     for (name, help, nanoseconds) in [
-        ("gale_elapsed_seconds_total", "Time for which its executors have run, summed.", figures.elapsed_ns),
-        ("gale_busy_seconds_total", "Time inside the component's calls.", figures.busy_ns),
-        (
-            "gale_blocked_seconds_total",
-            "Time spent waiting for subscribers or open trees.",
-            figures.blocked_ns,
-        ),
+        ("gale_elapsed_seconds_total", "Time for which its executors have run, summed.", elapsed_ns),
+        ("gale_busy_seconds_total", "Time inside the component's calls.", busy_ns),
+        ("gale_blocked_seconds_total", "Time spent waiting for subscribers or open trees.", blocked_ns),
     ] {
         out.counter((name, help), labels, nanoseconds as f64 / 1e9);
     }
@@ -155,34 +124,21 @@ fn counts(out: &mut Exposition, labels: &Labels, figures: &Figures, tracks_trees
         out.histogram(latency, labels, &figures.latency.clone().unwrap_or_default(), latency_buckets());
     }
     for (name, &count) in &figures.counters {
-        out.counter(
-            ("gale_user_total", "A component's own counter."),
-            &labels.with("name", name),
-            count as f64,
-        );
+        let metric = ("gale_user_total", "A component's own counter.");
+        out.counter(metric, &labels.with("name", name), count as f64);
     }
     for (name, &value) in &figures.gauges {
-        out.gauge(
-            ("gale_user_value", "A component's own gauge, summed over its tasks."),
-            &labels.with("name", name),
-            value,
-        );
+        let metric = ("gale_user_value", "A component's own gauge, summed over its tasks.");
+        out.gauge(metric, &labels.with("name", name), value);
     }
     for (name, values) in &figures.histograms {
-        out.histogram(
-            ("gale_user_observations", "A component's own histogram."),
-            &labels.with("name", name),
-            values,
-            user_buckets(),
-        );
+        let metric = ("gale_user_observations", "A component's own histogram.");
+        out.histogram(metric, &labels.with("name", name), values, user_buckets());
     }
 }
 
-fn present_state(
-    out: &mut Exposition,
-    labels: &Labels,
-    TopologyScrape { summary, recent, .. }: &TopologyScrape,
-) {
+fn present_state(out: &mut Exposition, labels: &Labels, reading: &TopologyScrape) {
+    let TopologyScrape { summary, recent, .. } = reading;
     let mut longest_call_ms = HashMap::new();
     for executor in recent.executors.iter().filter(|executor| executor.state() == ExecutorState::Busy) {
         let longest = longest_call_ms.entry(&executor.component).or_default();
@@ -196,32 +152,19 @@ fn present_state(
         let limits =
             recent.bottleneck.as_ref().is_some_and(|bottleneck| bottleneck.component == it.component);
         let labels = labels.with("component", &it.component);
-        for (name, help, value) in [
-            ("gale_capacity_ratio", "The busy share of its busiest executor, over 10 s.", it.capacity),
-            ("gale_skew_ratio", "Its most loaded executor's tuples over the mean, over 10 s.", it.skew),
-            ("gale_bottleneck", "Whether it limits its topology.", limits.into()),
-            (
-                "gale_longest_call_seconds",
-                "The age of its oldest call that has not returned.",
-                seconds(&longest_call_ms),
-            ),
-            (
-                "gale_last_error_timestamp_seconds",
-                "When it last had an error, or 0.",
-                seconds(&last_error_ms),
-            ),
-        ] {
-            out.gauge((name, help), &labels, value);
-        }
+        let (longest_call, last_error) = (seconds(&longest_call_ms), seconds(&last_error_ms));
+        let mut gauge = out.gauges(&labels);
+        gauge("gale_capacity_ratio", "The busy share of its busiest executor, over 10 s.", it.capacity);
+        gauge("gale_skew_ratio", "Its most loaded executor's tuples over the mean, over 10 s.", it.skew);
+        gauge("gale_bottleneck", "Whether it limits its topology.", limits.into());
+        gauge("gale_longest_call_seconds", "The age of its oldest call that has not returned.", longest_call);
+        gauge("gale_last_error_timestamp_seconds", "When it last had an error, or 0.", last_error);
     }
 }
 
 fn kafka(out: &mut Exposition, labels: &Labels, spout: &SpoutLag) {
-    out.gauge(
-        ("gale_kafka_lag_known", "Whether the brokers gave the spout's lag."),
-        labels,
-        spout.error.is_none().into(),
-    );
+    let known = ("gale_kafka_lag_known", "Whether the brokers gave the spout's lag.");
+    out.gauge(known, labels, spout.error.is_none().into());
     for it in &spout.partitions {
         let labels = labels.with("topic", &it.topic).with("partition", &it.partition.to_string());
         out.gauge(("gale_kafka_lag_records", "Records after the committed offset."), &labels, it.lag as f64);

@@ -110,12 +110,11 @@ pub async fn supervisor(
     }
     let is_here = |id: &str| supervisors.iter().any(|supervisor| supervisor.id == id);
     let (mut nimbus, mut workers) = (app.nimbus().await?, Vec::new());
-    for topology in
-        app.topologies().await?.iter().filter(|it| it.workers.iter().any(|it| is_here(&it.supervisor_id)))
-    {
-        let metrics = nimbus
-            .get_metrics(request(GetMetricsRequest { name: topology.name.clone(), ..Default::default() }))
-            .await;
+    let runs_here =
+        |topology: &&TopologySummary| topology.workers.iter().any(|it| is_here(&it.supervisor_id));
+    for topology in app.topologies().await?.iter().filter(runs_here) {
+        let wanted = GetMetricsRequest { name: topology.name.clone(), ..Default::default() };
+        let metrics = nimbus.get_metrics(request(wanted)).await;
         let Some(metrics) = crate::app::unless_ended(metrics)? else { continue };
         let all = shapes::workers(topology, &metrics.executors, &links).into_iter().zip(&topology.workers);
         workers.extend(all.filter(|(_, worker)| is_here(&worker.supervisor_id)).map(|(fields, _)| fields));
@@ -152,9 +151,8 @@ fn owner_totals(owner: &str, all: &[TopologySummary]) -> Value {
 
 pub async fn owners(State(app): State<App>) -> Answer {
     let all = app.topologies().await?;
-    let owners = BTreeSet::from_iter(all.iter().map(|it| &it.owner))
-        .into_iter()
-        .map(|owner| owner_totals(owner, &all));
+    let names = BTreeSet::from_iter(all.iter().map(|it| &it.owner));
+    let owners = names.into_iter().map(|owner| owner_totals(owner, &all));
     Ok(Json(json!({"owners": Value::from_iter(owners), "schedulerDisplayResource": true})))
 }
 
@@ -162,8 +160,6 @@ pub async fn owner(State(app): State<App>, Path(owner): Path<String>) -> Answer 
     let (all, nimbuses) = (app.topologies().await?, app.cluster().await?.nimbuses.len());
     let own =
         Value::from_iter(all.iter().filter(|it| it.owner == owner).map(|it| shapes::topology(it, nimbuses)));
-    Ok(Json(merged([
-        owner_totals(&owner, &all),
-        json!({"topologies": own, "schedulerDisplayResource": true}),
-    ])))
+    let listed = json!({"topologies": own, "schedulerDisplayResource": true});
+    Ok(Json(merged([owner_totals(&owner, &all), listed])))
 }

@@ -70,13 +70,9 @@ pub fn topology(topology: &TopologySummary, nimbuses: usize) -> Value {
         "schedulerInfo": (!topology.problems.is_empty()).then(|| topology.problems.join("; ")),
     });
     let [requested, assigned] = ["requested", "assigned"].map(|kind| {
-        let amounts = [
-            ("MemOnHeap", json!(memory)),
-            ("MemOffHeap", json!(0.0)),
-            ("TotalMem", json!(memory)),
-            ("Cpu", json!(cpu)),
-        ];
-        let all = amounts.into_iter().chain([("GenericResources", json!(""))]);
+        let amounts = [("MemOnHeap", memory), ("MemOffHeap", 0.0), ("TotalMem", memory), ("Cpu", cpu)];
+        let all = amounts.map(|(name, amount)| (name, json!(amount))).into_iter();
+        let all = all.chain([("GenericResources", json!(""))]);
         all.map(|(name, amount)| (format!("{kind}{name}"), amount)).collect()
     });
     merged([own, uptime(topology.uptime_secs), requested, assigned])

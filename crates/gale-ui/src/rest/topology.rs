@@ -94,14 +94,8 @@ pub async fn visualization(
     links: Links,
 ) -> Answer {
     let view = View::load(&app, &id, wanted, links).await?;
-    Ok(Json(
-        view.description
-            .graph
-            .components
-            .iter()
-            .map(|component| (&component.id, node(&view, component)))
-            .collect(),
-    ))
+    let components = view.description.graph.components.iter();
+    Ok(Json(components.map(|component| (&component.id, node(&view, component))).collect()))
 }
 
 fn node(view: &View, Component { id, kind, inputs, .. }: &Component) -> Value {

@@ -49,23 +49,14 @@ impl View {
         let summary = info.summary.unwrap_or_default();
         for window_secs in WINDOWS.into_iter().chain((!WINDOWS.contains(&window)).then_some(window)) {
             let components_only = ![window, CAPACITY_WINDOW].contains(&window_secs);
-            let wanted = GetMetricsRequest {
-                name: summary.name.clone(),
-                window_secs,
-                components_only,
-                with_points: false,
-            };
+            let name = summary.name.clone();
+            let wanted = GetMetricsRequest { name, window_secs, components_only, with_points: false };
             let metrics = nimbus.get_metrics(request(wanted)).await?.into_inner();
             let components = metrics.components.into_iter().map(|it| (it.component.clone(), it)).collect();
             windows.insert(window_secs, Window { components, executors: metrics.executors });
         }
-        Ok(Self {
-            summary,
-            description: serde_json::from_str(&info.description_json)?,
-            window,
-            links,
-            windows,
-        })
+        let description = serde_json::from_str(&info.description_json)?;
+        Ok(Self { summary, description, window, links, windows })
     }
 
     pub fn figures(&self, component: &str, window: u64) -> Figures {
@@ -100,9 +91,8 @@ impl View {
     }
 
     pub fn log_link(&self, worker: Option<&WorkerSummary>) -> String {
-        worker
-            .map(|worker| self.links.worker_log(&worker.supervisor_id, &self.summary.id, worker.port))
-            .unwrap_or_default()
+        let Some(worker) = worker else { return String::new() };
+        self.links.worker_log(&worker.supervisor_id, &self.summary.id, worker.port)
     }
 
     /// Oldest first.
