@@ -15,10 +15,8 @@ fn main_class() -> Option<String> {
     words.array_windows().find_map(|[verb, jar, class]| {
         let runs_a_jar = ["jar", "submit", "local"].contains(&&**verb) && jar.ends_with(".jar");
         let is_own_class = !class.starts_with('-') && !class.ends_with(".Flux");
-        (runs_a_jar && is_own_class)
-            .then(|| flux_file(jar.as_ref(), &[]).err())
-            .flatten()
-            .map(|it| it.to_string())
+        let refusal = (runs_a_jar && is_own_class).then(|| flux_file(jar.as_ref(), &[]))?.err()?;
+        Some(refusal.to_string())
     })
 }
 

@@ -51,10 +51,8 @@ impl Verb {
         let path = settings.path.as_ref().map(|path| path.display().to_string());
         if json {
             let Review { keys, warnings, errors } = &review;
-            show::say(format!(
-                "{:#}",
-                json!({"file": path, "keys": keys, "warnings": warnings, "errors": errors})
-            ));
+            let all = json!({"file": path, "keys": keys, "warnings": warnings, "errors": errors});
+            show::say(format!("{all:#}"));
         } else {
             show::say(report(path.as_deref(), &review.keys));
             review.warnings.iter().for_each(show::warn);

@@ -33,24 +33,16 @@ pub struct Follower<'a> {
 
 impl<'a> Follower<'a> {
     pub fn new(settings: &'a Settings, nimbus: Nimbus, topology_id: &str) -> Self {
-        Self {
-            settings,
-            nimbus,
-            topology_id: topology_id.to_owned(),
-            told: HashSet::new(),
-            old_errors_until: None,
-        }
+        let topology_id = topology_id.to_owned();
+        Self { settings, nimbus, topology_id, told: HashSet::new(), old_errors_until: None }
     }
 
     /// Prints the problems, errors and losses that the last summary did not have.
     pub fn tell_news(&mut self, summary: &TopologySummary) {
         let old =
             *self.old_errors_until.get_or_insert(summary.errors.last().map_or(0, |error| error.unix_ms));
-        let errors = summary
-            .errors
-            .iter()
-            .filter(|error| error.unix_ms > old)
-            .map(|error| format!("error in `{}`: {}", error.component, error.message));
+        let recent = summary.errors.iter().filter(|error| error.unix_ms > old);
+        let errors = recent.map(|error| format!("error in `{}`: {}", error.component, error.message));
         let losses = summary.losses.iter().map(|loss| format!("results may be incomplete: {loss}"));
         let mut current = HashSet::new();
         for news in summary.problems.iter().cloned().chain(errors).chain(losses) {

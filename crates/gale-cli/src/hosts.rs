@@ -111,11 +111,8 @@ fn table(supervisors: &[SupervisorSummary]) -> String {
             &supervisor.version,
         ])
     });
-    show::table(
-        ["Supervisor", "Status", "Slots", "CPU_percent", "Memory_MB", "Platform", "Version"],
-        2..5,
-        rows,
-    )
+    let heading = ["Supervisor", "Status", "Slots", "CPU_percent", "Memory_MB", "Platform", "Version"];
+    show::table(heading, 2..5, rows)
 }
 
 fn json(supervisor: &SupervisorSummary) -> Value {

@@ -63,11 +63,8 @@ impl Init {
 
     fn found_cluster(&self) -> Result<Authority> {
         let is_empty = fs::read_dir(&self.folder).into_iter().flatten().next().is_none();
-        ensure!(
-            is_empty,
-            "{} holds other files and no `authority`; name a new folder",
-            self.folder.display()
-        );
+        let folder = self.folder.display();
+        ensure!(is_empty, "{folder} holds other files and no `authority`; name a new folder");
         let authority = Authority::generate()?;
         write_secret(&self.folder, "authority", &authority.encode()).map(|()| authority)
     }

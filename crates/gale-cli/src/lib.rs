@@ -174,17 +174,10 @@ pub fn main() -> ExitCode {
         _ => None,
     };
     let arguments = ["gale"].into_iter().chain(verb).map(OsString::from).chain(std::env::args_os().skip(1));
-    let outcome = match command().try_get_matches_from(arguments) {
+    show::exit_code(match command().try_get_matches_from(arguments) {
         Ok(matches) => run(&matches),
         Err(usage) => Err(anyhow!(absent::explain(&usage).unwrap_or_else(|| usage.exit()))),
-    };
-    match outcome {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            show::remark(format!("error: {error:#}"));
-            ExitCode::FAILURE
-        }
-    }
+    })
 }
 
 /// Every verb with its arguments.

@@ -28,10 +28,9 @@ impl List {
             show::say(show::topologies(&list.topologies));
             // Not among the rows, which scripts take apart.
             for topology in &list.topologies {
-                topology
-                    .problems
-                    .iter()
-                    .for_each(|problem| show::remark(show::problem(&topology.name, problem)));
+                for problem in &topology.problems {
+                    show::remark(show::problem(&topology.name, problem));
+                }
             }
         }
         list.problems.iter().for_each(show::remark);

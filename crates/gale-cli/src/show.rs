@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::io::Write;
 use std::ops::RangeBounds;
+use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use gale_proto::v1::{Ending, TopologySummary};
@@ -23,6 +24,13 @@ pub fn remark(text: impl Display) {
 
 pub fn warn(text: impl Display) {
     remark(format!("warning: {text}"));
+}
+
+/// Prints a command's error, if it has one.
+pub fn exit_code(outcome: Result<()>) -> ExitCode {
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    remark(format!("error: {error:#}"));
+    ExitCode::FAILURE
 }
 
 /// The word by which JSON names an enum's variant.
@@ -88,15 +96,9 @@ pub fn topologies(topologies: &[TopologySummary]) -> String {
     let row = |[name, status, tasks, workers, uptime, id, owner]: [&dyn Display; 7]| {
         format!("{name:<20} {status:<10} {tasks:<10} {workers:<12} {uptime:<12} {id:<20} {owner:<20}")
     };
-    let heading = row([
-        &"Topology_name",
-        &"Status",
-        &"Num_tasks",
-        &"Num_workers",
-        &"Uptime_secs",
-        &"Topology_Id",
-        &"Owner",
-    ]);
+    let titles =
+        ["Topology_name", "Status", "Num_tasks", "Num_workers", "Uptime_secs", "Topology_Id", "Owner"];
+    let heading = row(titles.each_ref().map(|title| title as &dyn Display));
     let rows = topologies.iter().map(|topology| {
         let TopologySummary { name, tasks, workers, uptime_secs, id, owner, .. } = topology;
         row([name, &word(topology.status().as_str_name()), tasks, &workers.len(), uptime_secs, id, owner])
@@ -149,10 +151,8 @@ pub fn json(topology: &TopologySummary) -> Value {
 
 /// Each component's totals.
 pub fn counts(topology: &TopologySummary) -> String {
-    let rows = topology
-        .components
-        .iter()
-        .map(|it| cells([&it.component, &it.emitted, &it.executed, &it.acked, &it.failed]));
+    let components = topology.components.iter();
+    let rows = components.map(|it| cells([&it.component, &it.emitted, &it.executed, &it.acked, &it.failed]));
     table(["Component", "Emitted", "Executed", "Acked", "Failed"], 1.., rows)
 }
 

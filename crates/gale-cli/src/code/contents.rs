@@ -67,13 +67,8 @@ impl Contents {
         topology.config = topology.config.merged(overrides);
         validate::check_name(&topology.name)?;
         // `-c` has had its warnings.
-        let own = Config::from_iter(
-            topology
-                .config
-                .iter()
-                .filter(|(key, _)| overrides.raw(key).is_none())
-                .map(|(key, value)| (key, value.clone())),
-        );
+        let own = topology.config.iter().filter(|(key, _)| overrides.raw(key).is_none());
+        let own = Config::from_iter(own.map(|(key, value)| (key, value.clone())));
         gale_model::keys::misspelt(&own).iter().for_each(crate::show::warn);
         validate::check(&topology.graph, &topology.config)?;
         gale_stores::check_settings(&topology.config)?;

@@ -22,13 +22,7 @@ struct Arguments {
 
 /// Runs the package in the working directory, as its launch file says.
 pub fn worker() -> ExitCode {
-    match run(&Arguments::parse()) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            show::remark(format!("error: {error:#}"));
-            ExitCode::FAILURE
-        }
-    }
+    show::exit_code(run(&Arguments::parse()))
 }
 
 fn run(arguments: &Arguments) -> Result<()> {

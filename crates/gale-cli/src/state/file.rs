@@ -94,11 +94,8 @@ impl SavedFile {
         };
         ensure!(reader.read(&mut [0])? == 0, "the file is damaged: it goes on after its end");
         for blob in record.blobs() {
-            ensure!(
-                blobs.get(&blob.key) == Some(blob),
-                "the file is damaged: {:?} does not match its checksum",
-                blob.key
-            );
+            let key = &blob.key;
+            ensure!(blobs.get(key) == Some(blob), "the file is damaged: {key:?} does not match its checksum");
         }
         Ok(Self { record, file: reader.into_inner(), offsets })
     }

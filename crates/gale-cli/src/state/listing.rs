@@ -82,12 +82,8 @@ pub fn show(record: &Record, json: bool) {
     if json {
         return show::say(format!("{:#}", as_json(record)));
     }
-    show::say(format!(
-        "Checkpoint {} was completed at {}. The next run {}.",
-        record.checkpoint,
-        completed(record),
-        next_run(record)
-    ));
+    let (number, time) = (record.checkpoint, completed(record));
+    show::say(format!("Checkpoint {number} was completed at {time}. The next run {}.", next_run(record)));
     let rows = record.components.iter().map(|(id, tasks)| {
         let (keys, bytes) = size(tasks);
         show::cells([id, &tasks.len(), &keys, &bytes])

@@ -118,13 +118,9 @@ mod tests {
         }
         let task = TaskRecord { snapshots: vec![blobs], watermark: Some(i64::MAX), ..Default::default() };
         let components = [("count".to_owned(), vec![task])].into();
-        let record = Record {
-            topology_name: "words".into(),
-            checkpoint,
-            input_ended: true,
-            components,
-            ..Default::default()
-        };
+        let topology_name = "words".into();
+        let record =
+            Record { topology_name, checkpoint, input_ended: true, components, ..Default::default() };
         store.write(&scope, fence, RECORD, &record.encode()).map(|()| record)
     }
 
@@ -158,19 +154,13 @@ mod tests {
         save(&mut store, record, &path)?.1.keep(false)?;
         for name in ["words", "words", "other"] {
             restore(&mut store, name, &SavedFile::open(&path)?)?;
-            let record = stored::load(&mut store, &scope_of(name))?.unwrap();
-            let blobs = record
-                .blobs()
-                .map(|blob| blob.read(&mut store, &scope_of(name)))
-                .collect::<Result<Vec<_>>>()?;
-            assert_eq!(
-                (&*record.topology_name, record.input_ended, blobs.concat()),
-                (name, false, b"ab".to_vec())
-            );
-            assert_eq!(
-                (record.components["count"][0].watermark, store.keys(&scope_of(name))?.len()),
-                (None, 3)
-            );
+            let scope = scope_of(name);
+            let record = stored::load(&mut store, &scope)?.unwrap();
+            let blobs =
+                record.blobs().map(|blob| blob.read(&mut store, &scope)).collect::<Result<Vec<_>>>()?;
+            assert_eq!((&*record.topology_name, record.input_ended), (name, false));
+            assert_eq!(blobs.concat(), b"ab");
+            assert_eq!((record.components["count"][0].watermark, store.keys(&scope)?.len()), (None, 3));
         }
         let whole = fs::read(&path)?;
         for offset in 0..whole.len() {

@@ -28,12 +28,9 @@ impl Screen {
         lines.extend(metrics.bottleneck.iter().map(|bottleneck| bottleneck.text.clone()));
         lines.extend(summary.problems.iter().cloned());
         lines.extend(state::checkpoint_lines(kept));
-        lines.extend(
-            summary
-                .errors
-                .last()
-                .map(|error| format!("Latest error, in `{}`: {}", error.component, error.message)),
-        );
+        if let Some(error) = summary.errors.last() {
+            lines.push(format!("Latest error, in `{}`: {}", error.component, error.message));
+        }
         lines.push(String::new());
         let heading =
             ["Component", "In/s", "Out/s", "Acked/s", "Failed/s", "p50", "p99", "Busy", "Blocked", "Skew"];

@@ -33,10 +33,8 @@ pub fn checkpoint_lines(state: &StateFigures) -> Vec<String> {
     });
     let pending = it.pending_ms.filter(|&ms| ms >= NOTABLE_MS);
     let pending = pending.map(|ms| format!("The next has been under way for {}.", seconds(ms as f64)));
-    let rollbacks = it
-        .last_rollback_cause
-        .as_ref()
-        .map(|cause| format!("Rollbacks: {}. The last: {cause}", it.rollbacks));
+    let cause = it.last_rollback_cause.as_ref();
+    let rollbacks = cause.map(|cause| format!("Rollbacks: {}. The last: {cause}", it.rollbacks));
     [Some(latest), pending, rollbacks].into_iter().flatten().collect()
 }
 
@@ -49,14 +47,9 @@ pub fn row((component, it): (&String, &ComponentState)) -> [String; 5] {
         (event_time, _) => event_time.map(|_| "none yet".to_owned()),
     };
     let lag = it.watermark_lag_ms.map(|ms| seconds(ms as f64));
-    [
-        Some(component.clone()),
-        watermark,
-        lag,
-        it.state_keys.map(|keys| keys.to_string()),
-        it.state_bytes.map(size),
-    ]
-    .map(|cell| cell.unwrap_or("-".to_owned()))
+    let keys = it.state_keys.map(|keys| keys.to_string());
+    [Some(component.clone()), watermark, lag, keys, it.state_bytes.map(size)]
+        .map(|cell| cell.unwrap_or("-".to_owned()))
 }
 
 pub fn checkpoints_json(it: &Checkpoints) -> Value {

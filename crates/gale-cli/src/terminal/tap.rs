@@ -34,20 +34,13 @@ pub struct Tap {
 impl Tap {
     pub async fn run(self, settings: &Settings) -> Result<()> {
         let Self { name, component, stream, rate, limit, json } = self;
-        let request = TapRequest {
-            name: name.clone(),
-            component,
-            stream: stream.unwrap_or_default(),
-            per_second: rate,
-        };
+        let stream = stream.unwrap_or_default();
+        let request = TapRequest { name: name.clone(), component, stream, per_second: rate };
         let mut messages = answer(settings.leader().await?.tap(request).await)?;
         let mut wanted = limit.unwrap_or(usize::MAX);
         while wanted > 0 {
-            let message = messages
-                .message()
-                .await
-                .map_err(|status| anyhow!("lost nimbus: {}", status_cause(&status)))?;
-            let Some(message) = message else {
+            let lost = |status| anyhow!("lost nimbus: {}", status_cause(&status));
+            let Some(message) = messages.message().await.map_err(lost)? else {
                 show::remark(format!("{name} has ended."));
                 break;
             };

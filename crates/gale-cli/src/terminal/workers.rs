@@ -33,20 +33,16 @@ impl SetLogLevel {
     pub async fn run(self, settings: &Settings) -> Result<()> {
         let (Self { name, set, reset }, mut nimbus) = (self, settings.leader().await?);
         if !set.is_empty() || !reset.is_empty() {
-            answer(
-                nimbus.set_log_levels(request(SetLogLevelsRequest { name: name.clone(), set, reset })).await,
-            )?;
+            let change = SetLogLevelsRequest { name: name.clone(), set, reset };
+            answer(nimbus.set_log_levels(request(change)).await)?;
         }
         let levels = answer(nimbus.get_topology_info(request(TopologyName { name })).await)?.log_levels;
         if levels.is_empty() {
             show::say("Every logger is at INFO.");
         }
         for LogLevel { logger, level, timeout_ms } in levels {
-            let until = if timeout_ms == 0 {
-                "until reset".to_owned()
-            } else {
-                format!("for {} s", timeout_ms.div_ceil(1000))
-            };
+            let seconds = timeout_ms.div_ceil(1000);
+            let until = if seconds == 0 { "until reset".to_owned() } else { format!("for {seconds} s") };
             show::say(format!("{logger} is at {level} {until}."));
         }
         Ok(())

@@ -123,10 +123,8 @@ impl Session<'_> {
         problems.into_iter().for_each(|problem| self.warn(problem));
         for worker in running.iter().flat_map(|topology| &topology.workers) {
             if sources.iter().all(|source| source.id != worker.supervisor_id) {
-                self.warn(format!(
-                    "the log of worker {}:{} is left out: its supervisor is down",
-                    worker.host, worker.port
-                ));
+                let (host, port) = (&worker.host, worker.port);
+                self.warn(format!("the log of worker {host}:{port} is left out: its supervisor is down"));
             }
         }
 
@@ -134,12 +132,8 @@ impl Session<'_> {
             files.iter().filter_map(|(source, file)| Some((source, LogName::parse(&file.name)?, file))),
         );
         if is_daemon {
-            let own = files
-                .first()
-                .filter(|(_, name, _)| name.worker.is_none())
-                .context("that daemon keeps no log")?
-                .1
-                .live;
+            let first = files.first().filter(|(_, name, _)| name.worker.is_none());
+            let own = first.context("that daemon keeps no log")?.1.live;
             files.retain(|(_, name, _)| name.live == own);
         } else {
             let latest =
@@ -153,19 +147,18 @@ impl Session<'_> {
         files.sort_by_key(|&(source, name, _)| (source.host(), name.live, name.age));
         for of_log in files.chunk_by(|a, b| (a.0.host(), a.1.live) == (b.0.host(), b.1.live)) {
             let (source, name, _) = of_log[0];
-            let log =
-                self.logs.entry((source.host().to_owned(), name.live.to_owned())).or_insert_with(|| Log {
-                    source: source.clone(),
-                    client: None,
-                    label: name
-                        .worker
-                        .map(|(_, port)| host_and_port(source.host(), port) + " | ")
-                        .unwrap_or_default(),
-                    files: Vec::from_iter(of_log.iter().map(|(_, _, file)| (file.name.clone(), file.bytes))),
-                    lines,
-                    start: 0,
-                    mark: 0,
-                });
+            let label =
+                name.worker.map(|(_, port)| host_and_port(source.host(), port) + " | ").unwrap_or_default();
+            let key = (source.host().to_owned(), name.live.to_owned());
+            let log = self.logs.entry(key).or_insert_with(|| Log {
+                source: source.clone(),
+                client: None,
+                label,
+                files: Vec::from_iter(of_log.iter().map(|(_, _, file)| (file.name.clone(), file.bytes))),
+                lines,
+                start: 0,
+                mark: 0,
+            });
             log.source = source.clone();
         }
         Ok(is_daemon || running.is_some())
@@ -174,11 +167,8 @@ impl Session<'_> {
     async fn print_new_lines(&mut self) -> io::Result<()> {
         let mut problems = Vec::new();
         for log in self.logs.values_mut() {
-            match log
-                .print_new_lines(&self.credentials, &mut self.printer)
-                .await
-                .map_err(anyhow::Error::downcast)
-            {
+            let printed = log.print_new_lines(&self.credentials, &mut self.printer).await;
+            match printed.map_err(anyhow::Error::downcast) {
                 Ok(()) => {}
                 Err(Ok(unprintable)) => return Err(unprintable),
                 Err(Err(error)) => problems.push(format!("{}{error:#}", log.label)),
@@ -213,12 +203,8 @@ impl Log {
             let mut end = size;
             while end > 0 {
                 let start = end.saturating_sub(BACKWARD_STEP_BYTES);
-                let part = ReadLogRequest {
-                    file: file.clone(),
-                    start: Some(start),
-                    length: end - start,
-                    ..Default::default()
-                };
+                let (file, length) = (file.clone(), end - start);
+                let part = ReadLogRequest { file, start: Some(start), length, ..Default::default() };
                 for (offset, &byte) in self.read(credentials, part).await?.data.iter().enumerate().rev() {
                     if std::mem::take(&mut is_at_end) || byte == b'\n' {
                         if lines == 0 {
@@ -247,13 +233,8 @@ impl Log {
         }
         let mut goal = None;
         while let Some((file, _)) = self.files.last().cloned() {
-            let wanted = ReadLogRequest {
-                file,
-                start: Some(self.start),
-                length: MAX_CHUNK_BYTES,
-                mark: self.mark,
-                as_text: true,
-            };
+            let (start, mark) = (Some(self.start), self.mark);
+            let wanted = ReadLogRequest { file, start, length: MAX_CHUNK_BYTES, mark, as_text: true };
             let chunk = self.read(credentials, wanted).await?;
             if chunk.gap {
                 show::warn(format!("{}some lines were rotated away before they could be read", self.label));
