@@ -91,10 +91,8 @@ impl LocalCallers {
 
     async fn is_own_user(&self, local: SocketAddr, peer: SocketAddr) -> bool {
         let verdict = Arc::clone(self.0.lock().entry(peer).or_default());
-        verdict
-            .get_or_try_init(|| blocking(move || is_own_user(local, peer).then_some(()).ok_or(())))
-            .await
-            .is_ok()
+        let ask = || blocking(move || is_own_user(local, peer).then_some(()).ok_or(()));
+        verdict.get_or_try_init(ask).await.is_ok()
     }
 }
 

@@ -64,13 +64,8 @@ impl Listener {
         let incoming = listen(SocketAddr::new(daemon.listen, port), key)?;
         let health = Health { reporter: HealthReporter::new(), service };
         health.set(false).await;
-        Ok(Self {
-            address: incoming.local_addr()?,
-            incoming,
-            health,
-            credentials: daemon.credentials.clone(),
-            logs: daemon.logs.clone(),
-        })
+        let (credentials, logs) = (daemon.credentials.clone(), daemon.logs.clone());
+        Ok(Self { address: incoming.local_addr()?, incoming, health, credentials, logs })
     }
 
     /// The address that was bound.

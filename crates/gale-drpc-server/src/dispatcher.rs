@@ -34,12 +34,8 @@ impl Drop for Waiting<'_> {
 impl Dispatcher {
     pub fn new(settings: Settings) -> Self {
         let exchange = Mutex::new(Exchange::new(settings.limits));
-        Self {
-            settings,
-            exchange,
-            warm_at: Instant::now() + WARM_UP,
-            arriving: Semaphore::new(ARRIVING_BYTES),
-        }
+        let warm_at = Instant::now() + WARM_UP;
+        Self { settings, exchange, warm_at, arriving: Semaphore::new(ARRIVING_BYTES) }
     }
 
     pub async fn execute(&self, function: &str, args: String) -> Result<String, DrpcError> {

@@ -78,12 +78,8 @@ impl State {
 
 impl Shared {
     fn new(task: &Waker) -> Arc<Self> {
-        Arc::new(Self {
-            state: Mutex::default(),
-            changed: Condvar::new(),
-            hurry: Notify::new(),
-            task: task.clone(),
-        })
+        let task = task.clone();
+        Arc::new(Self { state: Mutex::default(), changed: Condvar::new(), hurry: Notify::new(), task })
     }
 
     pub fn receive(&self, requests: impl IntoIterator<Item = DrpcRequest>) {

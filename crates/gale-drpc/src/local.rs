@@ -32,10 +32,8 @@ impl Default for LocalDrpc {
 impl LocalDrpc {
     /// One without functions.
     pub fn new() -> Self {
-        Self(Arc::new(Mutex::new(State {
-            exchange: Exchange::new(Limits::default()),
-            names: BTreeSet::new(),
-        })))
+        let exchange = Exchange::new(Limits::default());
+        Self(Arc::new(Mutex::new(State { exchange, names: BTreeSet::new() })))
     }
 
     /// The function to build a topology with.

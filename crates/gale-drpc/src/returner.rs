@@ -49,14 +49,11 @@ impl Bolt for ReturnResults {
         let result: &str = input.get(0).context("a DRPC result must be text")?;
         let call = self.find_call(input.get(1)?);
         let (link, id) = call.context("position 1 does not hold the `return-info` of a DRPC spout")?;
-        let (outcome, result) = if result.len() > MAX_TEXT_BYTES {
-            (DrpcOutcome::TooLarge, "")
-        } else {
-            (DrpcOutcome::Result, result)
-        };
-        link.answer(DrpcAnswer { id, outcome: outcome.into(), result: result.to_owned() }, || {
-            Some(out.defer())
-        });
+        let fits = result.len() <= MAX_TEXT_BYTES;
+        let (outcome, result) =
+            if fits { (DrpcOutcome::Result, result) } else { (DrpcOutcome::TooLarge, "") };
+        let answer = DrpcAnswer { id, outcome: outcome.into(), result: result.to_owned() };
+        link.answer(answer, || Some(out.defer()));
         Ok(())
     }
 

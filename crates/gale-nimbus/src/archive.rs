@@ -26,9 +26,8 @@ const BYTES_PER_SECOND: usize = 256 << 10;
 pub fn load(folder: &Path) -> HashMap<String, History> {
     let read = |path: &Path| {
         let bytes = std::fs::read(path)?;
-        anyhow::Ok(History::decode(
-            bytes.strip_prefix(FIRST_LINE).context("it is not a history that this Gale reads")?,
-        )?)
+        let message = bytes.strip_prefix(FIRST_LINE).context("it is not a history that this Gale reads")?;
+        anyhow::Ok(History::decode(message)?)
     };
     let paths = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     let whole = paths.filter(|path| path.extension().is_none_or(|extension| extension != "new"));
@@ -68,11 +67,8 @@ async fn copy_and_save(shared: &Shared) -> Infallible {
             copied = copy(shared, &leader.address).await.context("cannot copy the history of figures");
         }
         let state = shared.mirror.state();
-        shared
-            .observed
-            .lock()
-            .histories
-            .retain(|id, _| state.topology_by_id(id).is_some() || state.is_unreadable(id));
+        let is_kept = |id: &str| state.topology_by_id(id).is_some() || state.is_unreadable(id);
+        shared.observed.lock().histories.retain(|id, _| is_kept(id));
         let saved = save(shared).await;
         let pause = Duration::from_secs(saved.as_ref().map_or(0, |bytes| bytes / BYTES_PER_SECOND) as u64);
         let failure = copied.and(saved).err();
@@ -106,10 +102,8 @@ pub fn each(shared: impl std::ops::Deref<Target = Shared>) -> impl Iterator<Item
 pub async fn save(shared: &Shared) -> Result<usize> {
     let mut written = 0;
     for history in each(shared) {
-        let (path, bytes) = (
-            shared.history_folder.join(&history.topology_id),
-            [FIRST_LINE, &history.encode_to_vec()].concat(),
-        );
+        let path = shared.history_folder.join(&history.topology_id);
+        let bytes = [FIRST_LINE, &history.encode_to_vec()].concat();
         written += bytes.len();
         blocking(move || replace_file(&path, &bytes)).await?;
     }

@@ -111,14 +111,8 @@ impl Nimbus {
             observed_changed: Notify::new(),
         };
         let [leadership, membership] = [(); 2].map(|()| Registration::new(store.clone(), settings.lease));
-        Ok(Self {
-            shared: Arc::new(shared),
-            listener,
-            follower: Box::pin(follower),
-            leadership,
-            membership,
-            _home: home,
-        })
+        let (shared, follower) = (Arc::new(shared), Box::pin(follower));
+        Ok(Self { shared, listener, follower, leadership, membership, _home: home })
     }
 
     /// Its packages.
@@ -130,11 +124,9 @@ impl Nimbus {
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<()> {
         let shared = &self.shared;
         tracing::info!("nimbus listens on {}", self.listener.address());
+        let workers = WorkerServiceServer::new(workers::Workers(shared.clone()));
         let routes = Routes::new(NimbusServiceServer::new(api::Api(shared.clone())))
-            .add_service(
-                WorkerServiceServer::new(workers::Workers(shared.clone()))
-                    .max_decoding_message_size(MAX_MESSAGE_BYTES),
-            )
+            .add_service(workers.max_decoding_message_size(MAX_MESSAGE_BYTES))
             .add_service(shared.library.service());
         let (health, key) = (self.listener.health(), nimbus_key(&shared.me.id));
         let result = tokio::select! {

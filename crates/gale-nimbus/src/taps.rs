@@ -50,12 +50,8 @@ impl Taps {
     }
 
     pub fn orders(&self, topology_id: &str) -> Vec<TapOrder> {
-        self.0
-            .borrow()
-            .values()
-            .filter(|tap| tap.topology_id == topology_id)
-            .map(|tap| tap.order.clone())
-            .collect()
+        let taps = self.0.borrow();
+        taps.values().filter(|tap| tap.topology_id == topology_id).map(|tap| tap.order.clone()).collect()
     }
 
     pub fn deliver(&self, topology_id: &str, mut caught: Vec<TappedTuple>) {
@@ -74,10 +70,8 @@ pub fn open(shared: Arc<Shared>, request: &TapRequest) -> Result<mpsc::Receiver<
     let record = commands::find(&state, &request.name)?;
     let (order, per_second) = inspection::tap_order(record, request, id)?;
     if shared.taps.orders(&record.id).len() >= MAX_PER_TOPOLOGY {
-        return Err(Status::resource_exhausted(format!(
-            "`{}` has {MAX_PER_TOPOLOGY} taps open already",
-            request.name
-        )));
+        let name = &request.name;
+        return Err(Status::resource_exhausted(format!("`{name}` has {MAX_PER_TOPOLOGY} taps open already")));
     }
     let ((caller, messages), topology_id) = (mpsc::channel(QUEUED_MESSAGES), record.id.clone());
     _ = caller.try_send(Ok(TappedTuples::default()));

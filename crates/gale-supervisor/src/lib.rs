@@ -108,13 +108,8 @@ impl Supervisor {
             slots: watch::Sender::default(),
             closing: watch::Sender::new(false),
         };
-        Ok(Self {
-            shared: Arc::new(shared),
-            listener,
-            follower: Box::pin(follower),
-            registration,
-            workspaces,
-        })
+        let shared = Arc::new(shared);
+        Ok(Self { shared, listener, follower: Box::pin(follower), registration, workspaces })
     }
 
     /// Serves until `stop`.

@@ -28,13 +28,10 @@ impl Watchdog {
         let beat = heartbeat.is_some() && heartbeat != self.last_heartbeat;
         self.silence = if beat { Duration::ZERO } else { self.silence + PERIOD };
         self.last_heartbeat = heartbeat.or(self.last_heartbeat);
+        let WorkerSettings { silence_limit, start_limit, .. } = self.settings;
         let (limit, symptom, key) = match self.last_heartbeat {
-            Some(_) => (self.settings.silence_limit, "was frozen", "supervisor.worker.timeout.secs"),
-            None => (
-                self.settings.start_limit,
-                "did not reach `gale::run`",
-                "supervisor.worker.start.timeout.secs",
-            ),
+            Some(_) => (silence_limit, "was frozen", "supervisor.worker.timeout.secs"),
+            None => (start_limit, "did not reach `gale::run`", "supervisor.worker.start.timeout.secs"),
         };
         if self.silence >= limit {
             return Some(format!("{symptom} for {limit:?} ({key})"));

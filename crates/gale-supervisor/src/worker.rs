@@ -50,6 +50,7 @@ impl Worker {
             ErrorKind::AddrInUse => anyhow!("port {port} is already in use (see supervisor.slots.ports)"),
             _ => anyhow!("cannot listen on port {port}: {error}"),
         })?);
+        let issue = |own| workspace.issue_credentials(own, &record.id);
         let mut known_keys = record.known_keys();
         let launch = Launch {
             topology_id: record.id.clone(),
@@ -64,12 +65,7 @@ impl Worker {
             nimbus_seeds: shared.settings.nimbus_seeds.clone(),
             submit_dir: release.submit_dir.clone(),
             heartbeat_file: Some(workspace.reset_heartbeat()?),
-            credentials_file: shared
-                .daemon
-                .credentials
-                .as_ref()
-                .map(|own| workspace.issue_credentials(own, &record.id))
-                .transpose()?,
+            credentials_file: shared.daemon.credentials.as_deref().map(issue).transpose()?,
         };
         let (settings, log) =
             (WorkerSettings::read(&release.topology.config)?, shared.logs.of_worker(&record.id, port));
@@ -97,11 +93,8 @@ impl Worker {
             .stderr(output);
         let process =
             Process::spawn(&mut command).with_context(|| format!("cannot run {}", program.display()))?;
-        let slot_record = SlotRecord {
-            job: job.clone(),
-            starts: earlier_starts + 1,
-            process: process.fingerprint().clone(),
-        };
+        let starts = earlier_starts + 1;
+        let slot_record = SlotRecord { job: job.clone(), starts, process: process.fingerprint().clone() };
         // A worker that is not on record could never be adopted.
         workspace.set_slot_record(&slot_record).inspect_err(|_| process.kill())?;
         Ok(Self::new(process, log, settings))

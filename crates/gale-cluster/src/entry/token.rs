@@ -31,10 +31,8 @@ pub struct Grant {
 /// Signs a token. Only an admin's credentials can make an admin's.
 pub fn issue(identity: &Identity, Grant { is_admin, expires_unix_secs }: Grant) -> Result<String> {
     let certificate = CertificateDer::from_pem_slice(identity.certificate.as_bytes())?;
-    ensure!(
-        may_grant(&certificate, is_admin),
-        "these credentials cannot make that token; use the file `admin`"
-    );
+    let is_allowed = may_grant(&certificate, is_admin);
+    ensure!(is_allowed, "these credentials cannot make that token; use the file `admin`");
     let role = if is_admin { "admin" } else { "reader" };
     sign(identity, &format!("{VERSION}.{role}.{expires_unix_secs}.{}", BASE64.encode(certificate)))
 }
@@ -88,10 +86,8 @@ fn parse(claim: &str) -> Option<(Grant, CertificateDer<'static>)> {
         "reader" => false,
         _ => return None,
     };
-    Some((
-        Grant { is_admin, expires_unix_secs: expiry.parse().ok()? },
-        BASE64.decode(certificate).ok()?.into(),
-    ))
+    let grant = Grant { is_admin, expires_unix_secs: expiry.parse().ok()? };
+    Some((grant, BASE64.decode(certificate).ok()?.into()))
 }
 
 #[cfg(test)]

@@ -77,11 +77,8 @@ impl LogFolder {
 
     pub(super) fn open(&self, name: &str) -> Result<(File, Metadata), Status> {
         let missing = || Status::not_found(format!("there is no log {name:?}"));
-        let root = if LogName::parse(name).ok_or_else(missing)?.worker.is_some() {
-            &self.workers
-        } else {
-            &self.daemons
-        };
+        let is_workers = LogName::parse(name).ok_or_else(missing)?.worker.is_some();
+        let root = if is_workers { &self.workers } else { &self.daemons };
         match open_below(root, name).and_then(|file| Ok((file.metadata()?, file))) {
             // A second name may lie anywhere on the disk.
             Ok((metadata, file)) if metadata.is_file() && metadata.nlink() == 1 => Ok((file, metadata)),

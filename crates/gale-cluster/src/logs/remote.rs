@@ -50,9 +50,8 @@ impl LogSource {
         let supervisors = supervisors
             .into_iter()
             .map(|it| Self { address: host_and_port(&it.host, it.port as u16), id: it.id });
-        Ok(supervisors
-            .chain(nimbuses.into_iter().map(|it| Self { id: it.address.clone(), address: it.address }))
-            .collect())
+        let nimbuses = nimbuses.into_iter().map(|it| Self { id: it.address.clone(), address: it.address });
+        Ok(supervisors.chain(nimbuses).collect())
     }
 
     /// The name of its host.
@@ -63,11 +62,8 @@ impl LogSource {
     /// Opens a connection.
     pub async fn connect(&self, credentials: Option<&Path>) -> Result<LogClient, Status> {
         let channel = gale_rpc::connect(&self.address, credentials).await.map_err(|error| {
-            Status::unavailable(format!(
-                "cannot reach the daemon at {}: {}",
-                self.address,
-                root_cause(&error)
-            ))
+            let cause = root_cause(&error);
+            Status::unavailable(format!("cannot reach the daemon at {}: {cause}", self.address))
         })?;
         Ok(LogClient::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES))
     }
@@ -84,12 +80,9 @@ impl LogListing {
             let (credentials, topology) = (credentials.map(Path::to_owned), topology.to_owned());
             let mut request = Request::new(ListLogsRequest { topology });
             request.set_timeout(LISTING_TIMEOUT);
-            async move {
-                (
-                    index,
-                    async { source.connect(credentials.as_deref()).await?.list_logs(request).await }.await,
-                )
-            }
+            let listing =
+                async move { source.connect(credentials.as_deref()).await?.list_logs(request).await };
+            async move { (index, listing.await) }
         });
         let mut listings = JoinSet::from_iter(listings).join_all().await;
         listings.sort_by_key(|&(index, _)| index);
@@ -107,11 +100,8 @@ impl LogListing {
                 }
                 Err(status) if status.code() == Code::PermissionDenied => return Err(status),
                 Err(status) => {
-                    survey.problems.push(format!(
-                        "the logs at {} are left out: {}",
-                        source.address,
-                        status_cause(&status)
-                    ));
+                    let cause = status_cause(&status);
+                    survey.problems.push(format!("the logs at {} are left out: {cause}", source.address));
                 }
             }
         }

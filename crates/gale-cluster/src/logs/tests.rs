@@ -87,9 +87,8 @@ fn a_tail_starts_with_a_line_and_no_read_is_huge() {
     let (_root, folder) = folder();
     fs::write(folder.daemons.join("ui.log"), "x".repeat(3 << 20) + "\nlast\n").unwrap();
     let tail = |start, length| {
-        read(&folder, &ReadLogRequest { file: "ui.log".into(), start, length, mark: 0, as_text: true })
-            .unwrap()
-            .data
+        let request = ReadLogRequest { file: "ui.log".into(), start, length, mark: 0, as_text: true };
+        read(&folder, &request).unwrap().data
     };
     assert_eq!([tail(None, 5), tail(None, 100), tail(Some(u64::MAX), 100)], ["last\n", "last\n", ""]);
     assert_eq!(tail(Some(0), u64::MAX).len() as u64, MAX_CHUNK_BYTES);
@@ -106,11 +105,8 @@ fn a_search_finds_each_match_once_wherever_chunks_end() {
     for limit in [1, 3, 100] {
         let (mut found, mut next) = (Vec::new(), Some(0));
         while let Some(start) = next {
-            let page = search(
-                &folder,
-                &SearchLogRequest { file: "ui.log".into(), text: "aaa".into(), start, limit },
-            )
-            .unwrap();
+            let request = SearchLogRequest { file: "ui.log".into(), text: "aaa".into(), start, limit };
+            let page = search(&folder, &request).unwrap();
             found.extend(page.matches.iter().map(|found| found.offset as usize));
             next = page.next;
         }

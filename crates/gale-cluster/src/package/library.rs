@@ -20,6 +20,7 @@ use tokio_stream::StreamExt;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status};
 
+use super::transfer::cannot_store;
 use super::{Digest, PackageError, Receiver, chunks};
 use crate::client::CALL_TIMEOUT;
 use crate::home::{self, Home};
@@ -97,9 +98,7 @@ impl Library {
             file.persist(path)?;
             File::open(folder)?.sync_all()
         };
-        blocking(store)
-            .await
-            .map_err(|error| PackageError::Local("cannot store the package".to_owned(), error))
+        blocking(store).await.map_err(cannot_store)
     }
 
     /// Makes sure that there is a copy here, asking each `host:port` in turn if there is none.

@@ -74,7 +74,7 @@ pub struct Receiver {
     bytes: u64,
 }
 
-fn cannot_store(error: io::Error) -> PackageError {
+pub(super) fn cannot_store(error: io::Error) -> PackageError {
     PackageError::Local("cannot store the package".to_owned(), error)
 }
 

@@ -34,13 +34,8 @@ pub fn write(
     let mut packer = Packer { tar: Builder::new(encoder), tally: Tally::default() };
 
     let encoded = manifest.encode();
-    packer.append(
-        Path::new(MANIFEST_ENTRY),
-        EntryType::Regular,
-        0o644,
-        encoded.len() as u64,
-        &encoded[..],
-    )?;
+    let size = encoded.len() as u64;
+    packer.append(Path::new(MANIFEST_ENTRY), EntryType::Regular, 0o644, size, &encoded[..])?;
     if let Some(code) = code {
         let entry = manifest.program.as_ref().map_or(DEFINITION_ENTRY, |program| &program.file);
         packer.add(code, Path::new(entry))?;
@@ -48,12 +43,8 @@ pub fn write(
     if let Some(resources) = resources {
         packer.add(resources, Path::new("resources"))?;
     }
-    packer
-        .tar
-        .into_inner()
-        .and_then(zstd::Encoder::finish)
-        .and_then(|mut output| output.flush())
-        .map_err(failed)
+    let mut output = packer.tar.into_inner().and_then(zstd::Encoder::finish).map_err(failed)?;
+    output.flush().map_err(failed)
 }
 
 struct Packer<W: Write> {

@@ -102,18 +102,14 @@ impl ClusterState {
 
     /// The topology with this id.
     pub fn topology_by_id(&self, id: &str) -> Option<&Arc<TopologyRecord>> {
-        self.topologies.get(name_in(id)?).filter(|record| record.id == id)
+        self.topologies.get(topology_name(id)?).filter(|record| record.id == id)
     }
 
     /// Whether the topology with this id may be behind a record that cannot be read. Its workers are then
     /// left alone.
     pub fn is_unreadable(&self, id: &str) -> bool {
-        name_in(id).is_some_and(|name| self.unreadable.contains_key(&topology_key(name)))
+        topology_name(id).is_some_and(|name| self.unreadable.contains_key(&topology_key(name)))
     }
-}
-
-fn name_in(topology_id: &str) -> Option<&str> {
-    topology_id.rsplitn(3, '-').nth(2)
 }
 
 fn replace<T: Versioned>(

@@ -142,11 +142,8 @@ impl EtcdSettings {
                         || format!("cannot read {name} in {} (see gale.etcd.tls.dir)", folder.display());
                     std::fs::read_to_string(folder.join(name)).with_context(cannot)
                 };
-                Ok(Some(Identity {
-                    authority: read("ca.pem")?,
-                    certificate: read("cert.pem")?,
-                    key: read("key.pem")?,
-                }))
+                let authority = read("ca.pem")?;
+                Ok(Some(Identity { authority, certificate: read("cert.pem")?, key: read("key.pem")? }))
             }
             (None, Some(file)) => {
                 Credentials::read(file)?.etcd.context("the credentials are not a daemon's").map(Some)

@@ -216,10 +216,8 @@ impl Store for EtcdStore {
             let mut client = client.watch_client().max_decoding_message_size(MAX_REPLY_BYTES);
             client.watch(&*self.prefix, Some(options)).await
         };
-        Ok(Box::new(EtcdWatch {
-            stream: self.call(REQUEST_TIMEOUT, open).await?,
-            prefix: self.prefix.clone(),
-        }))
+        let stream = self.call(REQUEST_TIMEOUT, open).await?;
+        Ok(Box::new(EtcdWatch { stream, prefix: self.prefix.clone() }))
     }
 
     async fn grant(&self, ttl: Duration) -> Result<Lease, StoreError> {

@@ -163,16 +163,12 @@ fn whatever_happens_each_call_gets_one_reply_and_nothing_is_left() {
         }
         bench.pass(600);
         for (id, outcome) in calls.iter().filter(|(id, _)| !cancelled.contains(id)) {
-            assert!(
-                outcome.try_recv().unwrap().ok().is_none_or(|result| result == id.to_string()),
-                "seed {seed}"
-            );
+            let result = outcome.try_recv().unwrap().ok();
+            assert!(result.is_none_or(|result| result == id.to_string()), "seed {seed}");
         }
         let Exchange { requests, weight, functions, tasks, .. } = &bench.exchange;
-        assert!(
-            requests.is_empty() && *weight == 0 && tasks.values().all(|task| task.open == 0),
-            "seed {seed}"
-        );
+        assert!(requests.is_empty() && *weight == 0, "seed {seed}");
+        assert!(tasks.values().all(|task| task.open == 0), "seed {seed}");
         assert!(functions.values().all(|function| function.weight == 0 && function.waiting.is_empty()));
     }
 }

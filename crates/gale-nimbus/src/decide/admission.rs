@@ -194,13 +194,8 @@ mod tests {
 
     #[test]
     fn settings_are_layered_and_nimbus_sets_the_name_and_id() {
-        let nimbus = Config::from_iter([
-            ("a", 1),
-            ("b", 1),
-            ("c", 1),
-            ("gale.etcd.lease.secs", 9),
-            ("gale.kafka.clusters", 9),
-        ]);
+        let daemons_own = [("gale.etcd.lease.secs", 9), ("gale.kafka.clusters", 9)];
+        let nimbus = Config::from_iter([("a", 1), ("b", 1), ("c", 1)].into_iter().chain(daemons_own));
         let code = Config::from_iter([("b", 2), ("c", 2)]);
         let arguments = r#"{"c": 3, "topology.name": 2024, "storm.id": "mine"}"#;
         let Ok(Edit::Submit(record, _)) = submit(&cluster(&[]), &nimbus, code, arguments) else { panic!() };

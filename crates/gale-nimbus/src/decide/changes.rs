@@ -92,12 +92,8 @@ mod tests {
 
     fn request(component: &str, executors: u32, config_json: &str) -> RebalanceTopologyRequest {
         let executors = [(component.to_owned(), executors)].into();
-        RebalanceTopologyRequest {
-            name: "t".into(),
-            executors,
-            config_json: config_json.into(),
-            ..Default::default()
-        }
+        let config_json = config_json.into();
+        RebalanceTopologyRequest { name: "t".into(), executors, config_json, ..Default::default() }
     }
 
     /// STORM-3666 and STORM-2286.

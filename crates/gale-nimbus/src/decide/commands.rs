@@ -18,10 +18,8 @@ pub fn find<'a>(state: &'a ClusterState, name: &str) -> Result<&'a TopologyRecor
         return Err(Status::failed_precondition(format!("the record of `{name}` cannot be read: {cause}")));
     }
     state.topologies.get(name).map(|record| &**record).ok_or_else(|| {
-        Status::not_found(format!(
-            "no topology is named `{name}` (running: {})",
-            listed(state.topologies.keys())
-        ))
+        let running = listed(state.topologies.keys());
+        Status::not_found(format!("no topology is named `{name}` (running: {running})"))
     })
 }
 
@@ -51,10 +49,8 @@ pub fn drain(state: &ClusterState, host: &str, undo: bool) -> Result<Option<Edit
     let mut drained = state.drained.clone();
     if undo {
         if !drained.0.remove(host) {
-            return Err(Status::not_found(format!(
-                "`{host}` is not drained (drained: {})",
-                listed(&drained.0)
-            )));
+            let known = listed(&drained.0);
+            return Err(Status::not_found(format!("`{host}` is not drained (drained: {known})")));
         }
     } else if drained.0.insert(host.to_owned())
         && !state.supervisors.values().any(|known| known.goes_by(host))

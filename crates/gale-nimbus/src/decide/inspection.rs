@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use gale_cluster::records::{ClusterState, LoggerLevel, TopologyRecord};
 use gale_cluster::server::host_and_port;
+use gale_model::assignment::WorkerSpec;
 use gale_model::keys::masked;
 use gale_model::manifest::Description;
 use gale_model::validate::listed;
@@ -88,9 +89,8 @@ pub fn restart_worker(state: &ClusterState, request: &RestartWorkerRequest) -> R
             "`{name}` is being changed, which replaces its workers"
         )));
     }
-    let Some(index) =
-        record.workers().iter().position(|worker| worker.host == *host && u32::from(worker.port) == *port)
-    else {
+    let is_named = |worker: &WorkerSpec| worker.host == *host && u32::from(worker.port) == *port;
+    let Some(index) = record.workers().iter().position(is_named) else {
         let workers = listed(record.workers().iter().map(|worker| host_and_port(&worker.host, worker.port)));
         return Err(Status::not_found(format!(
             "`{name}` has no worker at {host}:{port} (workers: {workers})"
@@ -126,10 +126,8 @@ pub fn tap_order(record: &TopologyRecord, request: &TapRequest, id: u64) -> Resu
         1..=MAX_TAP_RATE => per_second,
         _ => return Err(invalid(format!("a tap shows at most {MAX_TAP_RATE} tuples a second"))),
     };
-    let workers = record
-        .workers()
-        .iter()
-        .filter(|worker| worker.executors.iter().any(|spec| spec.component == component));
+    let runs_it = |worker: &&WorkerSpec| worker.executors.iter().any(|spec| spec.component == component);
+    let workers = record.workers().iter().filter(runs_it);
     let per_report = rate.div_ceil(TAPPED_REPORTS_PER_SECOND * workers.count().max(1) as u32);
     Ok((TapOrder { id, component, stream, per_report }, rate))
 }

@@ -112,9 +112,9 @@ impl Observed {
 
     fn take_figures(&mut self, topology_id: &str, report: &mut WorkerReport) {
         let mut checkpoints = report.executors.iter().flat_map(|executor| &executor.checkpoints);
-        report
-            .known_keys
-            .extend(checkpoints.any(|figures| figures.latest > 0).then(|| CHECKPOINT.to_owned()));
+        if checkpoints.any(|figures| figures.latest > 0) {
+            report.known_keys.push(CHECKPOINT.to_owned());
+        }
         let new = || History { topology_id: topology_id.to_owned(), ..Default::default() };
         history::hear(self.histories.entry(topology_id.to_owned()).or_insert_with(new), report);
     }

@@ -63,14 +63,10 @@ impl<'a> FreeSlots<'a> {
             release.program.as_ref().is_none_or(|program| program.platform == supervisor.platform)
                 && !state.drained.covers(supervisor)
         };
-        let mut by_id: HashMap<_, _> = (state.supervisors.values().filter(|supervisor| suits(supervisor)))
-            .map(|supervisor| {
-                (
-                    &supervisor.id,
-                    Host { supervisor, free_ports: Vec::new(), free: supervisor.capacity, siblings: 0 },
-                )
-            })
-            .collect();
+        let empty =
+            |supervisor| Host { supervisor, free_ports: Vec::new(), free: supervisor.capacity, siblings: 0 };
+        let suited = state.supervisors.values().filter(|supervisor| suits(supervisor));
+        let mut by_id: HashMap<_, _> = suited.map(|it| (&it.id, empty(&**it))).collect();
         // By host name, since two supervisors on one host may have been given the same port.
         let mut taken = HashSet::new();
         let others = state.topologies.values().map(|other| &**other).filter(|other| other.id != record.id);

@@ -109,10 +109,8 @@ fn shortage(record: &TopologyRecord, demand: &Demand, state: &ClusterState) -> O
     let cause = if state.supervisors.is_empty() {
         "no supervisor is running; start `gale supervisor`".to_owned()
     } else if FreeSlots::new(state, record, |_| true).free_slots() >= wanted {
-        format!(
-            "the supervisors have no room for the {} that it asks for; see `gale hosts`",
-            demand.resources
-        )
+        let asked = demand.resources;
+        format!("the supervisors have no room for the {asked} that it asks for; see `gale hosts`")
     } else if !record.shunned.is_empty() {
         "it avoids the slots in which it could not start, until `gale rebalance`".to_owned()
     } else {

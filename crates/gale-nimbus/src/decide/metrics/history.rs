@@ -196,9 +196,6 @@ pub fn points(history: &History, component: &str, unix_ms: u64, span_ms: u64) ->
     let covers = |step_ms: u64| step_ms * STEPS_KEPT as u64 * 5 / 4 >= span_ms;
     let tier = STEP_TIERS_MS.into_iter().position(covers).unwrap_or(STEP_TIERS_MS.len() - 1);
     let kept = history.steps.get(tier).and_then(|tier| tier.components.get(component));
-    kept.iter()
-        .flat_map(|kept| &kept.points)
-        .filter(|point| point.unix_ms + span_ms > unix_ms)
-        .copied()
-        .collect()
+    let points = kept.iter().flat_map(|kept| &kept.points);
+    points.filter(|point| point.unix_ms + span_ms > unix_ms).copied().collect()
 }

@@ -21,11 +21,8 @@ fn having_emitted(
         figures: Some(Figures { outputs, gauges: [("depth".into(), 1.0)].into(), ..Default::default() }),
         ..Default::default()
     };
-    WorkerReport {
-        started_unix_us,
-        executors: vec![executor],
-        ..report(record, worker, WorkerPhase::Running)
-    }
+    let executors = vec![executor];
+    WorkerReport { started_unix_us, executors, ..report(record, worker, WorkerPhase::Running) }
 }
 
 fn read(record: &TopologyRecord, observed: &Observed, window_secs: u64, secs: u64) -> TopologyMetrics {
@@ -45,10 +42,8 @@ fn totals_outlive_restarts_and_rebalances_and_ignore_repeats() {
         observed.attach(having_emitted(&record, worker, started, count));
     }
     let metrics = read(&record, &observed, 0, 1);
-    assert_eq!(
-        Vec::from_iter(metrics.executors.iter().map(|executor| emitted(&executor.figures))),
-        [23, 100]
-    );
+    let by_executor = Vec::from_iter(metrics.executors.iter().map(|executor| emitted(&executor.figures)));
+    assert_eq!(by_executor, [23, 100]);
     assert_eq!(metrics.components[0].figures.as_ref().unwrap().gauges["depth"], 2.0);
 
     let late = having_emitted(&record, 1, 1, 999);
@@ -56,10 +51,8 @@ fn totals_outlive_restarts_and_rebalances_and_ignore_repeats() {
     observed.attach(having_emitted(&record, 0, 3, 1000));
     observed.attach(late);
     let metrics = read(&record, &observed, 0, 1);
-    assert_eq!(
-        (emitted(&metrics.components[0].figures), emitted(&metrics.executors[0].figures)),
-        (1123, 1000)
-    );
+    assert_eq!(emitted(&metrics.components[0].figures), 1123);
+    assert_eq!(emitted(&metrics.executors[0].figures), 1000);
 }
 
 #[test]
@@ -78,10 +71,8 @@ fn each_window_is_exact_for_its_span_and_the_history_stops_growing() {
             let metrics = read(&record, &observed, window, secs);
             let (span, component) = (metrics.span_ms / 1000, &metrics.components[0]);
             assert!(span.abs_diff(window.min(secs)) <= window / 10, "{span} s for {window} s at {secs} s");
-            assert_eq!(
-                (emitted(&component.figures), emitted(&metrics.executors[0].figures)),
-                (7 * span, 7 * span)
-            );
+            assert_eq!(emitted(&component.figures), 7 * span);
+            assert_eq!(emitted(&metrics.executors[0].figures), 7 * span);
             assert!((1..=120).contains(&component.points.len()));
             assert!(component.points.iter().all(|point| point.emitted * 1000 == 7 * point.span_ms));
         }

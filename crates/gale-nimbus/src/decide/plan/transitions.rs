@@ -116,11 +116,8 @@ impl Planner<'_> {
         }
         // A new leader cannot judge before the workers have had time to report to it.
         (self.has_passed(deadline_unix_ms) && self.streams_have_had_time()).then(|| {
-            let cause = if record.workers().is_empty() {
-                "there was no room for it"
-            } else {
-                "not every task opened"
-            };
+            let waits = record.workers().is_empty();
+            let cause = if waits { "there was no room for it" } else { "not every task opened" };
             format!("{cause} within supervisor.worker.start.timeout.secs")
         })
     }

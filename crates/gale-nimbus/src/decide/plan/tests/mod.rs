@@ -271,10 +271,8 @@ fn new_code_stays_only_if_every_task_opens() {
     };
     leader.observed.attach(WorkerReport { open_failure: "no such file".into(), ..opening(&leader) });
     leader.pass(INSTANT);
-    assert_eq!(
-        (&*leader.packages(), leader.record().undone.as_deref()),
-        ("10", Some("a task failed to open: no such file"))
-    );
+    assert_eq!(leader.packages(), "10");
+    assert_eq!(leader.record().undone.as_deref(), Some("a task failed to open: no such file"));
 
     leader.replace("3");
     leader.observed.attach(opening(&leader));

@@ -34,10 +34,8 @@ fn assert_sound(state: &ClusterState) {
         for worker in record.workers() {
             assert!(used.insert((&worker.supervisor, worker.port)));
             assert!(worker.executors.len().abs_diff(record.workers()[0].executors.len()) <= 1);
-            requested
-                .entry(&worker.supervisor)
-                .or_default()
-                .push(request(&record.release, &worker.executors));
+            let amount = request(&record.release, &worker.executors);
+            requested.entry(&worker.supervisor).or_default().push(amount);
         }
         let mut executors: Vec<_> =
             record.workers().iter().flat_map(|worker| worker.executors.clone()).collect();
