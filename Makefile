@@ -13,8 +13,8 @@ ALL := --workspace --locked
 # Leaves out the clients of Kafka, Redis, SQL, HBase, S3 and HDFS.
 CORE := $(ALL) --no-default-features --exclude gale-bench --exclude gale-codegen --exclude gale-kafka
 CLUSTER_TESTS := cargo test $(ALL) --test cluster
-# Tests spend much of their time waiting, so more run than there are cores.
-THREADS := RUST_TEST_THREADS=$$(($$(nproc) + 1))
+# Tests spend much of their time waiting, so more run than there are cores. Fewer do where they start servers.
+threads = RUST_TEST_THREADS=$$(($(1) * $$(nproc) + 1))
 CHAOS_RUNS := acking trident state
 export PATH := $(PATH):$(HOME)/.cargo/bin:/usr/sbin
 
@@ -35,10 +35,10 @@ build: toolchain
 	cargo build --release --locked
 
 test: toolchain needs lint
-	$(THREADS) cargo test $(CORE)
+	$(call threads,3) cargo test $(CORE)
 
 test-all: toolchain all-needs lint-all
-	$(THREADS) cargo test $(ALL)
+	$(call threads,1) cargo test $(ALL)
 	$(MAKE) -C bench test
 	$(MAKE) test-root
 

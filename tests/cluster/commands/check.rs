@@ -109,6 +109,7 @@ fn values_that_only_another_daemon_or_a_task_would_refuse_are_checked_too() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "all"), ignore = "make test-all")]
 fn no_key_that_gale_acts_on_takes_just_any_value() {
     // Nimbus sets these two for each topology.
     let mut keys = gale_model::keys::USED.to_vec();

@@ -29,6 +29,7 @@ fn each_rust_example_is_a_doc_test_or_part_of_a_program_that_its_page_links_to()
 }
 
 #[test]
+#[cfg_attr(not(feature = "all"), ignore = "make test-all")]
 fn each_yaml_example_is_a_sound_topology_or_has_only_keys_that_gale_uses() {
     let here = Cluster::plan(0, 0);
     for code in manual().flat_map(|page| page.code("yaml")) {

@@ -79,6 +79,7 @@ fn section(verb: &Command, depth: usize) -> String {
 }
 
 #[test]
+#[cfg_attr(not(feature = "all"), ignore = "make test-all")]
 fn the_page_of_commands_is_current() {
     let mut gale = gale_cli::command();
     gale.build();

@@ -256,7 +256,7 @@ fn a_job_ends_though_its_file_has_grown() {
     append(log.path(), "a\n");
     let mut kit = SpoutKit::new(FileSource::new([log.path().display().to_string()]).spout()).unwrap();
     append(log.path(), numbered(0..50_000));
-    wait_until("the end", || kit.next_tuple().is_ok() && kit.is_finished());
+    assert!((0..100_000).any(|_| kit.next_tuple().is_ok() && kit.is_finished()));
 }
 
 #[test]
