@@ -21,13 +21,13 @@ impl Versioned for Identity {
 }
 
 /// A folder that this process alone holds. Its lock proves that any earlier holder of the id is dead.
-pub struct Home {
+pub struct LockedDir {
     path: PathBuf,
     id: String,
     _lock: File,
 }
 
-impl Home {
+impl LockedDir {
     /// Creates or reopens the folder, and drops what an earlier process left half written.
     pub fn open(local_dir: &Path, name: &str) -> Result<Self> {
         let path = local_dir.join("gale").join(name);
@@ -124,15 +124,15 @@ mod tests {
     #[test]
     fn a_home_has_one_holder_and_keeps_its_id() {
         let local = tempfile::tempdir().unwrap();
-        let first = Home::open(local.path(), "nimbus-1").unwrap();
+        let first = LockedDir::open(local.path(), "nimbus-1").unwrap();
         let (id, leftover) = (first.id().to_owned(), first.scratch().join("upload"));
         fs::write(&leftover, "half").unwrap();
-        let refusal = Home::open(local.path(), "nimbus-1").err().unwrap();
+        let refusal = LockedDir::open(local.path(), "nimbus-1").err().unwrap();
         assert!(format!("{refusal:#}").contains("another daemon is using it"));
-        assert_ne!(Home::open(local.path(), "nimbus-2").unwrap().id(), id);
+        assert_ne!(LockedDir::open(local.path(), "nimbus-2").unwrap().id(), id);
 
         drop(first);
-        assert_eq!(Home::open(local.path(), "nimbus-1").unwrap().id(), id);
+        assert_eq!(LockedDir::open(local.path(), "nimbus-1").unwrap().id(), id);
         assert!(!leftover.exists());
     }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::Result;
-use gale_cluster::home::{Home, read_document, write_document};
+use gale_cluster::home::{LockedDir, read_document, write_document};
 use gale_cluster::outage::Outage;
 use gale_drpc::exchange::{Exchange, SWEEP_INTERVAL};
 use gale_model::format::Versioned;
@@ -27,12 +27,12 @@ impl Versioned for Document {
 pub struct Owners {
     file: PathBuf,
     saved: Document,
-    _home: Home,
+    _home: LockedDir,
 }
 
 impl Owners {
     pub fn open(local_dir: &Path, port: u16) -> Result<Self> {
-        let home = Home::open(local_dir, &format!("drpc-{port}"))?;
+        let home = LockedDir::open(local_dir, &format!("drpc-{port}"))?;
         let file = home.folder("functions")?.join("owners");
         Ok(Self { saved: read_document(&file)?.unwrap_or_default(), file, _home: home })
     }

@@ -91,7 +91,7 @@ impl Shared {
     }
 }
 
-enum Carrier {
+enum Transport {
     Local(LocalDrpc, Session),
     Remote(AbortHandle),
 }
@@ -100,7 +100,7 @@ enum Carrier {
 pub struct Link {
     pub server: Server,
     shared: Arc<Shared>,
-    carrier: Carrier,
+    carrier: Transport,
     window: usize,
 }
 
@@ -111,7 +111,7 @@ impl Link {
         let session = local.attach(hello, Box::new(move |request| receiver.receive([request])))?;
         shared.state.lock().phase = Phase::Attached;
         let (server, carrier) =
-            (Server { host: "local".to_owned(), port: 0 }, Carrier::Local(local.clone(), session));
+            (Server { host: "local".to_owned(), port: 0 }, Transport::Local(local.clone(), session));
         Ok(Self { server, shared, carrier, window: hello.window as usize })
     }
 
@@ -121,7 +121,7 @@ impl Link {
         let servers = Server::all(config, credentials.is_some())?;
         let start = |server: Server| {
             let shared = Shared::new(task);
-            let carrier = Carrier::Remote(remote::start(&server, hello, credentials.clone(), &shared)?);
+            let carrier = Transport::Remote(remote::start(&server, hello, credentials.clone(), &shared)?);
             Ok(Self { server, shared, carrier, window: hello.window as usize })
         };
         let links = servers.into_iter().map(start).collect::<Result<Vec<_>>>()?;
@@ -141,7 +141,7 @@ impl Link {
 
     fn wait_while(links: &[Self], is_busy: impl Fn(Phase) -> bool) {
         let deadline = Instant::now() + PATIENCE;
-        for Self { shared, .. } in links.iter().filter(|link| matches!(link.carrier, Carrier::Remote(_))) {
+        for Self { shared, .. } in links.iter().filter(|link| matches!(link.carrier, Transport::Remote(_))) {
             shared.changed.wait_while_until(&mut shared.state.lock(), |state| is_busy(state.phase), deadline);
         }
     }
@@ -182,7 +182,7 @@ impl Link {
     }
 
     fn send(&self, mut state: MutexGuard<State>) {
-        if let Carrier::Local(local, session) = &self.carrier {
+        if let Transport::Local(local, session) = &self.carrier {
             let report = state.take_report();
             drop(state);
             return local.hear(*session, report);
@@ -201,8 +201,8 @@ impl Link {
 impl Drop for Link {
     fn drop(&mut self) {
         match &self.carrier {
-            Carrier::Local(local, session) => local.detach(*session),
-            Carrier::Remote(task) => task.abort(),
+            Transport::Local(local, session) => local.detach(*session),
+            Transport::Remote(task) => task.abort(),
         }
     }
 }

@@ -12,7 +12,7 @@ use rdkafka::types::RDKafkaErrorCode as Code;
 use rdkafka::{ClientContext, Offset, TopicPartitionList};
 
 use crate::client_error::ClientError;
-use crate::commit::{Commit, Commits, Note};
+use crate::commit::{Commit, CommitMetadata, Commits};
 use crate::properties::Role;
 use crate::subscription::Subscription;
 use crate::topics::{Partition, Topics};
@@ -191,7 +191,7 @@ impl Brokers {
             let partition = Partition { topic: element.topic().to_owned(), number: element.partition() };
             element.error().map_err(|error| self.failure(&format!("{what} for {partition}"), &error))?;
             if let Offset::Offset(next) = element.offset() {
-                found.insert(partition, Commit { next, note: Note::parse(element.metadata()) });
+                found.insert(partition, Commit { next, note: CommitMetadata::parse(element.metadata()) });
             }
         }
         Ok(found)

@@ -14,12 +14,12 @@ pub type Commits = BTreeMap<Partition, Commit>;
 pub struct Commit {
     /// The next offset to read, not the last one read.
     pub next: i64,
-    pub note: Note,
+    pub note: CommitMetadata,
 }
 
 /// Empty if another program, such as Storm, made the commit.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Note {
+pub struct CommitMetadata {
     /// The run of the topology that committed. Storm's key is used, so that its tools can show it.
     #[serde(rename = "topologyId", default, skip_serializing_if = "Option::is_none")]
     pub topology_id: Option<String>,
@@ -38,7 +38,7 @@ struct Versioned<T> {
     note: T,
 }
 
-impl Note {
+impl CommitMetadata {
     pub fn parse(metadata: &str) -> Self {
         let known = serde_json::from_str::<Versioned<Self>>(metadata).ok().filter(|it| it.gale == VERSION);
         known.map(|versioned| versioned.note).unwrap_or_default()
@@ -61,12 +61,13 @@ mod tests {
     #[test]
     fn only_gales_own_notes_are_read() {
         let text = r#"{"gale":1,"topologyId":"t-1-9","moved":"m","end":7}"#;
-        let note = Note { topology_id: Some("t-1-9".into()), moved: Some("m".into()), end: Some(7) };
-        assert_eq!((Note::parse(text), note.to_metadata()), (note, text.to_owned()));
+        let note =
+            CommitMetadata { topology_id: Some("t-1-9".into()), moved: Some("m".into()), end: Some(7) };
+        assert_eq!((CommitMetadata::parse(text), note.to_metadata()), (note, text.to_owned()));
         for other in
             ["", r#"{"topologyId":"t-1-9","taskId":3,"threadName":"x"}"#, r#"{"gale":2,"moved":"m"}"#]
         {
-            assert_eq!(Note::parse(other), Note::default());
+            assert_eq!(CommitMetadata::parse(other), CommitMetadata::default());
         }
     }
 }

@@ -13,7 +13,7 @@ use serde::Serialize;
 
 use crate::Subscription;
 use crate::brokers::{Bounds, Brokers};
-use crate::commit::{Commit, Note};
+use crate::commit::{Commit, CommitMetadata};
 use crate::topics::Partition;
 
 /// A move that has stood for this long can no longer be overwritten by a commit that was under way.
@@ -117,7 +117,7 @@ impl Move {
         let (mut writes, mut written) = (0, Instant::now());
         loop {
             let (looked, stored) = (Instant::now(), self.brokers.committed(&partitions)?);
-            let note = Note { moved: Some(id.clone()), ..Note::default() };
+            let note = CommitMetadata { moved: Some(id.clone()), ..CommitMetadata::default() };
             let lacks_move = |partition| stored.get(partition).is_none_or(|it| it.note.moved != note.moved);
             let missing = moves.iter().filter(|(partition, _)| lacks_move(partition));
             let commit = |next: &i64| Commit { next: *next, note: note.clone() };

@@ -22,7 +22,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use gale_cluster::client::MAX_MESSAGE_BYTES;
-use gale_cluster::home::Home;
+use gale_cluster::home::LockedDir;
 use gale_cluster::lease::Registration;
 use gale_cluster::mirror::Mirror;
 use gale_cluster::package::Library;
@@ -49,7 +49,7 @@ pub struct Nimbus {
     follower: Pin<Box<dyn Future<Output = Infallible> + Send>>,
     leadership: Registration,
     membership: Registration,
-    _home: Home,
+    _home: LockedDir,
 }
 
 /// What the parts of one nimbus have in common.
@@ -88,7 +88,7 @@ impl Nimbus {
 
         let listener =
             Listener::bind(&settings, port, NIMBUS_PORT, nimbus_service_server::SERVICE_NAME).await?;
-        let home = Home::open(&settings.local_dir, &format!("{role}-{port}"))?;
+        let home = LockedDir::open(&settings.local_dir, &format!("{role}-{port}"))?;
         let (mirror, follower) = Mirror::new(store.clone());
         let (history_folder, mut observed) = (home.folder("history")?, Observed::default());
         observed.histories = archive::load(&history_folder);

@@ -19,7 +19,7 @@ const MAX_OUTPUT_BYTES: u64 = 4096;
 /// How a script ended, in Storm's words.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Verdict {
+pub enum CheckResult {
     /// It exited with 0.
     Success,
     /// It exited otherwise, or could not be started.
@@ -34,7 +34,7 @@ pub struct Check {
     /// The script.
     pub script: PathBuf,
     /// How it ended.
-    pub status: Verdict,
+    pub status: CheckResult,
     /// The start of what it printed, or why it could not be started.
     pub output: String,
 }
@@ -46,7 +46,7 @@ pub async fn check(settings: &HealthCheckSettings) -> Result<Vec<Check>> {
     for script in scripts(&settings.folder).with_context(cannot_read)? {
         let outcome = run(&script, settings.timeout).await;
         let (status, output) =
-            outcome.unwrap_or_else(|error| (Verdict::Failed, format!("cannot run it: {error}")));
+            outcome.unwrap_or_else(|error| (CheckResult::Failed, format!("cannot run it: {error}")));
         checks.push(Check { script, status, output });
     }
     Ok(checks)
@@ -64,18 +64,18 @@ fn scripts(folder: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-async fn run(script: &Path, timeout: Duration) -> io::Result<(Verdict, String)> {
+async fn run(script: &Path, timeout: Duration) -> io::Result<(CheckResult, String)> {
     // Not a pipe, which a talkative script would fill and its children could hold open.
     let mut output = tempfile::tempfile()?;
     let mut command = Command::new(script);
     command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output.try_clone()?);
     let mut process = Process::spawn(&mut command)?;
     let verdict = match tokio::time::timeout(timeout, process.exited()).await {
-        Ok(Some(status)) if status.success() => Verdict::Success,
-        Ok(_) => Verdict::Failed,
+        Ok(Some(status)) if status.success() => CheckResult::Success,
+        Ok(_) => CheckResult::Failed,
         Err(_) => {
             process.kill();
-            Verdict::Timeout
+            CheckResult::Timeout
         }
     };
     let mut start = Vec::new();

@@ -22,7 +22,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
-use gale_cluster::home::Home;
+use gale_cluster::home::LockedDir;
 use gale_cluster::lease::Registration;
 use gale_cluster::mirror::Mirror;
 use gale_cluster::package::{Library, this_platform};
@@ -68,7 +68,7 @@ pub struct Supervisor {
 
 /// What the parts of one supervisor have in common.
 struct Shared {
-    home: Home,
+    home: LockedDir,
     daemon: DaemonSettings,
     settings: SupervisorSettings,
     mirror: Mirror,
@@ -89,7 +89,7 @@ impl Supervisor {
         let listener =
             Listener::bind(&daemon, settings.port, SUPERVISOR_PORT, supervisor_service_server::SERVICE_NAME)
                 .await?;
-        let home = Home::open(&daemon.local_dir, &format!("{role}-{}", settings.port))?;
+        let home = LockedDir::open(&daemon.local_dir, &format!("{role}-{}", settings.port))?;
 
         // A slot that has left the settings may still have a worker to look after.
         let slots = home.folder("slots")?;

@@ -23,7 +23,7 @@ use tonic::{Request, Response, Status};
 use super::transfer::cannot_store;
 use super::{Digest, PackageError, Receiver, chunks};
 use crate::client::CALL_TIMEOUT;
-use crate::home::{self, Home};
+use crate::home::{self, LockedDir};
 use crate::{blocking, root_cause, status_cause};
 
 /// How long a new package is kept although no record names it: its submit may still be under way.
@@ -53,7 +53,7 @@ pub struct Library {
 
 impl Library {
     /// The library in a daemon's home, which shows these credentials when it fetches.
-    pub fn new(home: &Home, credentials: Option<PathBuf>) -> anyhow::Result<Self> {
+    pub fn new(home: &LockedDir, credentials: Option<PathBuf>) -> anyhow::Result<Self> {
         Ok(Self {
             folder: home.folder("packages")?,
             scratch: home.scratch(),

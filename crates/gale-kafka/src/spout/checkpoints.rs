@@ -159,7 +159,7 @@ impl Checkpoints {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::commit::Note;
+    use crate::commit::CommitMetadata;
 
     fn partition(number: i32) -> Partition {
         Partition { topic: "t".into(), number }
@@ -203,7 +203,7 @@ mod tests {
             {"topic":"unread","partition":0,"next":3}]}"#;
         let mut task = restore(&[saved.to_owned()], (0, 1));
         assert_eq!(task.durable, [(partition(0), Progress { moved: Some("m".into()), ..at(5) })].into());
-        let commit = Commit { next: 2, note: Note::default() };
+        let commit = Commit { next: 2, note: CommitMetadata::default() };
         assert_eq!(task.left_at(&partition(1), Some(&commit)), Some(&at(7)));
         assert_eq!(task.left_at(&partition(1), None), None);
         let kept = [ABSENCE_MS - 1, ABSENCE_MS].map(|now| task.save(Progresses::new(), now).partitions.len());

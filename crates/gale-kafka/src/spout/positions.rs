@@ -6,7 +6,7 @@ use gale_engine::Context;
 
 use super::options::{FirstOffset, KafkaSpoutOptions};
 use crate::brokers::Bounds;
-use crate::commit::{Commit, Note};
+use crate::commit::{Commit, CommitMetadata};
 
 /// What a task knows of a partition that it reads.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -56,7 +56,7 @@ impl StartRules {
 
     pub fn commit_of(&self, progress: &Progress) -> Commit {
         let Progress { next, moved, end, .. } = progress.clone();
-        Commit { next, note: Note { topology_id: Some(self.topology_id.clone()), moved, end } }
+        Commit { next, note: CommitMetadata { topology_id: Some(self.topology_id.clone()), moved, end } }
     }
 
     /// Whether [`start`](Self::start) is called for.
@@ -126,7 +126,7 @@ mod tests {
 
     fn commit(next: i64, topology_id: Option<&str>, moved: Option<&str>) -> Commit {
         let [topology_id, moved] = [topology_id, moved].map(|id| id.map(Into::into));
-        Commit { next, note: Note { topology_id, moved, end: Some(70) } }
+        Commit { next, note: CommitMetadata { topology_id, moved, end: Some(70) } }
     }
 
     #[test]

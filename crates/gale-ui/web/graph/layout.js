@@ -8,9 +8,9 @@ const MARGIN = 28;
 const LANE_HEIGHT = 4;
 const SWEEPS = 6;
 
-/** @typedef {{x: number, y: number}} Place */
-/** @typedef {{from: string, to: string, path: string, label: Place}} Edge */
-/** @typedef {{width: number, height: number, nodes: Map<string, Place>, edges: Edge[]}} Layout */
+/** @typedef {{x: number, y: number}} Point */
+/** @typedef {{from: string, to: string, path: string, label: Point}} Edge */
+/** @typedef {{width: number, height: number, nodes: Map<string, Point>, edges: Edge[]}} Layout */
 /**
  * A node, or the lane in which one node's edges pass a column. `y` is its middle.
  * @typedef {{column: number, y: number, height: number, before: Slot[], after: Slot[]}} Slot

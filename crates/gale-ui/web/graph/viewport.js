@@ -2,7 +2,7 @@
 
 import { redraw } from "../core/screen.js";
 
-/** @import { Layout, Place } from "./layout.js" */
+/** @import { Layout, Point } from "./layout.js" */
 
 const LEAST_ZOOM = 0.02;
 const MOST_ZOOM = 2;
@@ -19,7 +19,7 @@ export class Viewport {
   /**
    * The props of the element that scrolls.
    * @param {Layout} layout
-   * @param {Place} interest Where to start if the whole would be too small to read.
+   * @param {Point} interest Where to start if the whole would be too small to read.
    */
   props(layout, interest) {
     this.#size = layout;
@@ -62,7 +62,7 @@ export class Viewport {
     this.#place(zoom, { x: 0, y: 0 }, { x: 0, y: 0 });
   }
 
-  /** @param {Place} place Is brought to the middle, at a size that can be read. */
+  /** @param {Point} place Is brought to the middle, at a size that can be read. */
   show(place) {
     this.#place(Math.max(this.zoom, 0.85), place, this.#middle());
   }
@@ -73,7 +73,7 @@ export class Viewport {
 
   /**
    * @param {number} factor
-   * @param {Place} pivot The point of the element that stays where it is.
+   * @param {Point} pivot The point of the element that stays where it is.
    */
   #zoomBy(factor, pivot) {
     const sheet = this.#element?.firstElementChild;
@@ -85,8 +85,8 @@ export class Viewport {
 
   /**
    * @param {number} zoom
-   * @param {Place} ofGraph
-   * @param {Place} ofElement Where that is to appear.
+   * @param {Point} ofGraph
+   * @param {Point} ofElement Where that is to appear.
    */
   #place(zoom, ofGraph, ofElement) {
     this.zoom = Math.min(MOST_ZOOM, Math.max(LEAST_ZOOM, zoom));

@@ -16,7 +16,7 @@ use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 
 use super::layout::Layout;
 use crate::brokers::Brokers;
-use crate::commit::Note;
+use crate::commit::CommitMetadata;
 use crate::properties::Role;
 use crate::topics::Partition;
 use crate::{KafkaBoltOptions, Subscription};
@@ -81,7 +81,7 @@ impl Writer {
         let mut marker = TopicPartitionList::new();
         let mut element = marker.add_partition(&layout.topic, 0);
         element.set_offset(Offset::Offset(txid as i64))?;
-        element.set_metadata(Note::default().to_metadata());
+        element.set_metadata(CommitMetadata::default().to_metadata());
         self.producer.send_offsets_to_transaction(&marker, &self.group, TIMEOUT)?;
         // The commit would wait for the records too, but it polls only ten times a second.
         let started = Instant::now();
