@@ -69,6 +69,7 @@ lint: toolchain
 lint-all: lint
 	cargo clippy $(ALL) --all-targets -- -D warnings
 	cargo clippy --locked --no-default-features --bin gale --bin word-count -- -D warnings
+	cargo clippy --locked --no-default-features --package gale -- -D warnings
 	$(MAKE) -C bench lint
 
 bench: toolchain

@@ -86,7 +86,19 @@ impl New {
             "Cargo cannot build a project called `{name}` that uses Gale; choose another name"
         );
         let sdk = self.gale.as_deref().map_or_else(Sdk::of_this_command, Sdk::named)?;
-        Ok(format!(include_str!("../../templates/rust/Cargo.toml.in"), name = name, gale = sdk.dependency()?))
+        let text = format!(
+            include_str!("../../templates/rust/Cargo.toml.in"),
+            name = name,
+            gale = sdk.dependency()?
+        );
+        // Only where it is needed, since it confuses `cargo add` about a dependency's relative path.
+        let is_nested =
+            std::path::absolute(&self.folder)?.ancestors().any(|it| it.join("Cargo.toml").exists());
+        Ok(if is_nested {
+            text + "\n# Lets this project build inside another's folder.\n[workspace]\n"
+        } else {
+            text
+        })
     }
 }
 
