@@ -54,7 +54,7 @@ fn a_topology_pauses_resumes_shrugs_off_junk_and_drains_on_kill() {
     workers.iter().for_each(|&(port, _)| send_junk(port));
     waiting.wait_for_line("error in `relay`: 7 is not welcome");
     let errors: Value = serde_json::from_str(&cluster.gale(["get-errors", NAME]).ok()).unwrap();
-    assert_eq!(errors["Comp-Errors"], json!({"relay": "7 is not welcome"}));
+    assert_eq!(errors["Comp-Errors"], json!({"relay": "7 is not welcome (input [7])"}));
 
     cluster.gale(["deactivate", NAME]).ok();
     // Reports come each second, so one that counts all that was ever sent shows that the spout has paused.

@@ -5,6 +5,7 @@
 
 mod api;
 mod bad_input;
+mod bad_records;
 #[cfg(feature = "all")]
 mod browser;
 mod chaos;

@@ -5,6 +5,7 @@ mod changes;
 mod code;
 mod config;
 mod daemons;
+mod dead_letters;
 mod drpc;
 mod features;
 mod follow;
@@ -93,6 +94,9 @@ enum Verb {
     /// List, save, restore or discard the checkpoints in gale.state.store
     #[command(subcommand)]
     State(state::Verb),
+    /// Count, print or clear the records that a topology has set aside in gale.state.store
+    #[command(subcommand)]
+    DeadLetters(dead_letters::Verb),
     /// Stop this host's workers. A supervisor that runs starts them again
     #[command(name = "kill_workers", alias = "kill-workers")]
     KillWorkers,
@@ -137,6 +141,7 @@ impl Verb {
             Self::Terminal(verb) => verb.run(settings).await,
             Self::Offsets(verb) => verb.run(settings).await,
             Self::State(verb) => verb.run(settings),
+            Self::DeadLetters(verb) => verb.run(settings),
             Self::List(list) => list.run(settings).await,
             Self::Hosts(hosts) => hosts.run(settings).await,
             Self::Activate(topology) => topology.activate(settings).await,

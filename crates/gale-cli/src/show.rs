@@ -26,10 +26,34 @@ pub fn warn(text: impl Display) {
     remark(format!("warning: {text}"));
 }
 
+/// Fails unless the user answers yes.
+pub fn ask(question: &str) -> Result<()> {
+    write!(std::io::stderr(), "{question} [y/N] ")?;
+    let mut answer = String::new();
+    if std::io::stdin().read_line(&mut answer)? == 0 {
+        writeln!(std::io::stderr())?;
+    }
+    let is_agreed = ["y", "yes"].iter().any(|yes| yes.eq_ignore_ascii_case(answer.trim()));
+    ensure!(is_agreed, "nothing was changed; --yes skips the question");
+    Ok(())
+}
+
+/// The failure of a child process that has printed its own error.
+#[derive(Debug)]
+pub struct AlreadyShown;
+
+impl std::fmt::Display for AlreadyShown {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("the topology failed")
+    }
+}
+
 /// Prints a command's error, if it has one.
 pub fn exit_code(outcome: Result<()>) -> ExitCode {
     let Err(error) = outcome else { return ExitCode::SUCCESS };
-    remark(format!("error: {error:#}"));
+    if !error.is::<AlreadyShown>() {
+        remark(format!("error: {error:#}"));
+    }
     ExitCode::FAILURE
 }
 

@@ -37,6 +37,10 @@ impl ReturnResults {
 }
 
 impl Bolt for ReturnResults {
+    fn declare(&self, streams: &mut gale_engine::Streams) {
+        streams.stateless();
+    }
+
     fn prepare(&mut self, context: &Context, out: &mut Collector) -> Result<()> {
         self.links = self.function.links(context, 0, &out.waker())?;
         Ok(())

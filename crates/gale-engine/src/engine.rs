@@ -51,13 +51,19 @@ impl Engine {
                  the code before `gale::run` must do the same on every host"
             );
         }
-        let plan = Plan::new(submitted, placement)?;
+        let mut plan = Plan::new(submitted, placement)?;
+        // The code knows better than a graph that an earlier release has stored.
+        let code = &topology.description().graph;
+        plan.undeclared_memory
+            .retain(|id| code.component(id).is_some_and(|it| !it.capabilities.is_memory_declared()));
         topology.check_components()?;
         let engine = Self {
             shared: Arc::new(Shared::new(plan, topology.code.clone(), open_failure, Some(open_store))),
         };
         let shared = Arc::clone(&engine.shared);
         thread::Builder::new().name("flusher".into()).spawn(move || shared.flusher.run(&shared.router))?;
+        let shared = Arc::clone(&engine.shared);
+        thread::Builder::new().name("dead-letters".into()).spawn(move || shared.dead_letters.run(&shared))?;
         for executor in engine.shared.plan.local_executors() {
             engine.spawn(executor).context("cannot start an executor's thread")?;
         }

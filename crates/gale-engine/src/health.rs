@@ -20,6 +20,8 @@ pub struct Health {
     pub start_failure: Option<String>,
     /// Why the topology keeps rolling back, if its coordinator is in this worker.
     pub recurring_failure: Option<String>,
+    /// What is to be said of dead letters. Each completes "the worker ...".
+    pub dead_letters: Vec<String>,
     /// Executors that have been inside one call for long, not counting waits for credit.
     pub long_calls: Vec<LongCall>,
 }
@@ -50,6 +52,7 @@ impl Health {
             open_failure: unopened.iter().find_map(|task| failures.get(task)).cloned(),
             start_failure: failures.values().next().cloned(),
             recurring_failure: shared.recovery.recurring_failure.lock().clone(),
+            dead_letters: shared.dead_letters.problems(shared),
             long_calls: long_calls.collect(),
         }
     }

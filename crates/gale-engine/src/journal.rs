@@ -6,7 +6,7 @@ use std::ops::AddAssign;
 use std::time::{Duration, Instant, SystemTime};
 
 use gale_model::assignment::TaskId;
-use gale_model::checkpoints::at_least_once_spouts;
+use gale_model::checkpoints::{STATELESS_ADVICE, at_least_once_spouts};
 use parking_lot::Mutex;
 
 use crate::metrics::Meter;
@@ -134,6 +134,8 @@ pub(crate) struct Journal {
     error_logs: Vec<Mutex<ErrorLog>>,
     losses: Mutex<Vec<String>>,
     recovers_alone: bool,
+    /// The loss that any rollback is, if a bolt may count in memory.
+    lost_memory: Option<String>,
 }
 
 #[derive(Default)]
@@ -148,6 +150,10 @@ impl Journal {
         Self {
             error_logs: plan.components.iter().map(|_| Mutex::default()).collect(),
             losses: Mutex::default(),
+            lost_memory: plan
+                .undeclared_memory
+                .first()
+                .map(|id| format!("a rollback has reset the memory of `{id}`; {STATELESS_ADVICE}")),
             recovers_alone: plan.graph.components.iter().all(|it| it.capabilities.recovers_alone)
                 || plan.is_checkpointed && at_least_once_spouts(&plan.graph).is_empty(),
         }
@@ -162,8 +168,7 @@ impl Journal {
             return;
         }
         log.errors_in_window += 1;
-        let mut message = format!("{error:#}");
-        message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));
+        let message = shortened(format!("{error:#}"), MAX_MESSAGE_BYTES);
         tracing::error!(component = plan.components[component].id, task, "{message}");
         if log.errors.len() == KEPT_ERRORS {
             log.errors.pop_front();
@@ -176,10 +181,15 @@ impl Journal {
         if !self.recovers_alone {
             self.record_certain_loss(reason);
         }
+        self.record_rollback();
     }
 
-    pub fn record_certain_loss(&self, mut reason: String) {
-        reason.truncate(reason.floor_char_boundary(MAX_MESSAGE_BYTES));
+    pub fn record_rollback(&self) {
+        self.lost_memory.iter().for_each(|loss| self.record_certain_loss(loss.clone()));
+    }
+
+    pub fn record_certain_loss(&self, reason: String) {
+        let reason = shortened(first_and_last_line(&reason), MAX_MESSAGE_BYTES);
         let mut losses = self.losses.lock();
         if losses.len() < KEPT_LOSSES && !losses.contains(&reason) {
             tracing::warn!("{reason}");
@@ -199,4 +209,24 @@ impl Journal {
             });
         Report { components: components.collect(), losses: self.losses.lock().clone(), running }
     }
+}
+
+/// Cuts the middle out of a long message, since its end has the cause of a traceback, and the record's origin.
+pub fn shortened(mut message: String, max_bytes: usize) -> String {
+    const GAP: &str = " ... ";
+    if message.len() > max_bytes {
+        let half = (max_bytes - GAP.len()) / 2;
+        message.replace_range(
+            message.floor_char_boundary(half)..message.ceil_char_boundary(message.len() - half),
+            GAP,
+        );
+    }
+    message
+}
+
+/// A message for quoting in another. A child's traceback is in the log already.
+pub fn first_and_last_line(message: &str) -> String {
+    let mut lines = message.lines();
+    let first = lines.next().unwrap_or_default();
+    lines.next_back().map_or_else(|| first.to_owned(), |last| format!("{first} ... {last}"))
 }

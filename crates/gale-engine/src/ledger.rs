@@ -143,7 +143,7 @@ impl<Id> Ledger<Id> {
         let outcome = match ack.verdict {
             Verdict::Progress if entry.edges == 0 => Outcome::Acked,
             Verdict::Progress => return None,
-            Verdict::Fail => Outcome::Failed,
+            Verdict::Fail | Verdict::Release => Outcome::Failed,
             Verdict::ResetTimeout => {
                 entry.epoch = None;
                 return None;

@@ -3,6 +3,7 @@
 
 mod api;
 pub mod checkpoint;
+pub mod dead_letters;
 mod emit;
 mod engine;
 mod executor;
@@ -13,6 +14,7 @@ mod keyed;
 mod known_keys;
 mod ledger;
 mod metrics;
+mod origin;
 mod plan;
 mod shared;
 pub mod state;
@@ -33,6 +35,9 @@ pub use checkpoint::Checkpoint;
 pub use emit::Emit;
 pub use emit::bolt::Collector;
 pub use emit::bolt_handle::BoltHandle;
+pub use emit::dead_letters::{BadRecord, brief};
+#[doc(hidden)]
+pub use emit::failed_inputs::fingerprint;
 pub use emit::held::Held;
 pub use emit::receipt::Receipt;
 pub use emit::spout::SpoutCollector;
@@ -43,5 +48,6 @@ pub use health::{Health, LongCall};
 pub use journal::{ComponentReport, Counts, RecordedError, Report};
 pub use keyed::{Backlog, BacklogRow, Clock, Contents, Key, Keyed, List, Map, RowBucket, States, Timer};
 pub use metrics::own::{Counter, Gauge, Histogram};
+pub use origin::{Origin, OriginId, OriginRange};
 pub use plan::Placement;
 pub use time::spout::Partition;

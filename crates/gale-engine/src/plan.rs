@@ -10,7 +10,7 @@ use anyhow::{Context as _, ensure};
 use gale_model::assignment::{ExecutorSpec, TaskId, deal};
 use gale_model::checkpoints;
 use gale_model::config::Config;
-use gale_model::graph::{Graph, Grouping, Kind};
+use gale_model::graph::{DEAD_LETTER_STREAM, Graph, Grouping, Kind};
 use gale_model::manifest::Description;
 use gale_model::settings::{ComponentSettings, TopologySettings};
 use gale_model::time::{self, TimeRole};
@@ -55,6 +55,10 @@ pub(crate) struct Plan {
     pub config: Config,
     pub settings: TopologySettings,
     pub is_checkpointed: bool,
+    /// Whether tuples carry their records' origins.
+    pub has_origins: bool,
+    /// The bolts that may count in memory which a rollback resets.
+    pub undeclared_memory: Vec<String>,
     pub worker: usize,
     pub workers: usize,
     pub components: Vec<ComponentPlan>,
@@ -67,6 +71,8 @@ pub(crate) struct ComponentPlan {
     pub id: String,
     pub kind: Kind,
     pub is_replayable: bool,
+    /// Whether a bolt reads the dead letters of this bolt or source.
+    pub has_dead_letter_reader: bool,
     pub config: Config,
     pub settings: ComponentSettings,
     pub tasks: Range<TaskId>,
@@ -131,6 +137,10 @@ impl Plan {
             config: topology.config.clone(),
             settings,
             is_checkpointed,
+            has_origins: topology.graph.components.iter().any(|it| it.capabilities.has_origins),
+            undeclared_memory: checkpoints::undeclared_memory(topology)
+                .map(|(bolt, _)| bolt.id.clone())
+                .collect(),
             worker: placement.worker,
             workers: placement.workers.len(),
             spouts: spouts.flat_map(|spout| spout.executors.clone()).collect(),
@@ -198,6 +208,8 @@ impl ComponentPlan {
             id: id.to_owned(),
             kind: component.kind,
             is_replayable: component.capabilities.is_replayable,
+            has_dead_letter_reader: topology.graph.has_reader(id, DEAD_LETTER_STREAM)
+                && (component.kind == Kind::Bolt || component.capabilities.is_replayable),
             settings: ComponentSettings::read(&config)?,
             config,
             tasks: executors[first].tasks.start..executors[executors.len() - 1].tasks.end,

@@ -13,6 +13,8 @@ use parking_lot::{Condvar, Mutex};
 use crate::api::builder::Code;
 use crate::checkpoint::incarnation::Recovery;
 use crate::checkpoint::messages::Notice;
+use crate::dead_letters::writer::Writer;
+use crate::emit::failed_inputs::FailedInputs;
 use crate::flow::flusher::Flusher;
 use crate::flow::mail::Mail;
 use crate::flow::pool::{Pool, SMALLEST_BUFFER};
@@ -20,11 +22,13 @@ use crate::flow::record::Ack;
 use crate::flow::router::MailRouter;
 use crate::health::TaskStarts;
 use crate::journal::Journal;
+use crate::keyed::key_check::KeyCheck;
 use crate::metrics::Meter;
 use crate::metrics::taps::Taps;
+use crate::origin::Origins;
 use crate::plan::Plan;
 use crate::state::OpenStore;
-use crate::{OpenFailure, Report};
+use crate::{Error, OpenFailure, Report};
 
 /// The open buffers of a worker take at most this, unless it has more channels than fit at the smallest.
 const OPEN_BUFFER_BUDGET: usize = 32 << 20;
@@ -43,6 +47,12 @@ pub struct Shared {
     pub task_starts: TaskStarts,
     /// By executor, the held tuples that are not yet settled.
     pub held: Vec<Arc<AtomicUsize>>,
+    /// By component.
+    pub failed_inputs: Vec<Mutex<FailedInputs>>,
+    /// By executor.
+    pub key_checks: Vec<Mutex<KeyCheck>>,
+    pub origins: Origins,
+    pub dead_letters: Writer,
     pub recovery: Recovery,
     pub open_failure: OpenFailure,
     /// The size to which a busy lane's buffer grows.
@@ -78,6 +88,10 @@ impl Shared {
             taps: Taps::new(&plan),
             task_starts: TaskStarts::new(&plan),
             held: plan.executors.iter().map(|_| Arc::default()).collect(),
+            failed_inputs: plan.components.iter().map(|_| Mutex::default()).collect(),
+            key_checks: plan.executors.iter().map(|_| Mutex::default()).collect(),
+            origins: Origins::default(),
+            dead_letters: Writer::default(),
             recovery: Recovery::new(plan.is_checkpointed, open_store),
             open_failure,
             largest_buffer: 1 << buffer_share.ilog2(),
@@ -110,6 +124,18 @@ impl Shared {
         self.router.send(self.plan.spouts[ack.root.spout()], Mail::Ack(ack));
     }
 
+    /// Records an error that is no component's. It is shown with those of the first task.
+    pub fn record_error(&self, error: &Error) {
+        self.journal.record_error(&self.plan, 0, self.plan.components[0].tasks.start, error);
+    }
+
+    pub fn record_late_loss(&self, count: u64) {
+        let loss =
+            "late tuples were dropped, since those that are kept have reached gale.late.tuples.limit.mb";
+        self.journal.record_certain_loss(loss.to_owned());
+        self.meters[0].own.counter(self.plan.components[0].tasks.start, "late tuples dropped").add(count);
+    }
+
     /// Draining is final.
     pub fn set_status(&self, status: Status) {
         let mut progress = self.progress.lock();
@@ -131,6 +157,7 @@ impl Shared {
     pub fn halt(&self) {
         self.halted.store(true, SeqCst);
         self.recovery.incarnation().void();
+        self.dead_letters.wake();
         self.interrupt_executors();
     }
 
@@ -161,9 +188,15 @@ impl Shared {
     }
 
     pub fn executor_ended(&self) {
+        let set_aside = self.dead_letters.summary(self);
         let mut progress = self.progress.lock();
         progress.running_executors -= 1;
         if progress.running_executors == 0 {
+            match set_aside {
+                Some(summary) if progress.status == Status::Draining => tracing::warn!("{summary}"),
+                Some(summary) => self.journal.record_certain_loss(summary),
+                None => {}
+            }
             progress.ended = Some(Instant::now());
             self.all_ended.notify_all();
         }

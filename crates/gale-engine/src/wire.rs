@@ -21,9 +21,9 @@ use crate::plan::{ExecutorId, Plan};
 use crate::shared::Shared;
 use crate::time::{PartitionStatus, Watermark};
 
-/// The version of this format and of the records inside it. Workers of one topology run one executable,
-/// so they need only agree.
-pub const VERSION: u32 = 2;
+/// The version of this format and of the records inside it. Workers of one topology must agree, so nimbus
+/// restarts those of a YAML topology that an upgrade has left behind.
+pub const VERSION: u32 = 3;
 
 const LENGTH_BYTES: usize = 4;
 const HEAD_BYTES: usize = 41;
@@ -49,7 +49,7 @@ mod kind {
     pub const DELAY: u8 = 9;
     pub const LOSS: u8 = 10;
     pub const ABANDON: u8 = 11;
-    /// From here on they belong to topologies with checkpoints.
+    /// These three belong to topologies with checkpoints.
     pub const BARRIER: u8 = 12;
     pub const WATERMARK: u8 = 13;
     pub const PARTITION: u8 = 14;
@@ -147,7 +147,7 @@ impl Peer {
         let plan = &*self.shared.plan;
         let mail = match kind {
             kind::HEARTBEAT => return Ok(()),
-            kind::BARRIER.. if !plan.is_checkpointed => return Err(invalid("kind")),
+            kind::BARRIER..=kind::PARTITION if !plan.is_checkpointed => return Err(invalid("kind")),
             kind::CONTROL => {
                 let control = serde_json::from_slice(self.read_payload(stream, size)?.bytes());
                 return control.map(|control| self.shared.hear(control)).map_err(|_| invalid("message"));
@@ -233,7 +233,7 @@ fn encode<'a>(envelope: &'a Envelope, head: &mut [u8; HEAD_BYTES]) -> &'a [u8] {
         }
         Mail::Loss => bare(kind::LOSS, 0),
         Mail::Abandon => bare(kind::ABANDON, 0),
-        Mail::Wake => bare(kind::HEARTBEAT, 0),
+        Mail::Wake | Mail::Refused(_) => bare(kind::HEARTBEAT, 0),
     };
     let mut out = &mut head[..];
     out.put_u32_le((HEAD_BYTES - LENGTH_BYTES + payload.len()) as u32);
@@ -272,11 +272,12 @@ fn decode_signal(kind: u8, first: u64, second: u64) -> io::Result<Signal> {
 fn are_tuples(plan: &Plan, from: ExecutorId, to: ExecutorId, mut bytes: &[u8]) -> bool {
     let (source, targets) = (plan.component_of(from), plan.executors[to].tasks.len());
     let names_a_spout = |root| Root::from_bytes(root).spout() < plan.spouts.len();
-    while let Some((record, rest)) = Record::split(bytes) {
+    while let Some((mut record, rest)) = Record::split(bytes) {
         let Some(schema) = source.streams.get(record.stream) else { return false };
         if record.target >= targets
             || record.source as usize >= source.tasks.len()
             || !record.roots.iter().all(names_a_spout)
+            || plan.has_origins && record.take_origin().is_none()
             || Row::parse(record.payload, schema.fields.len()).is_err()
         {
             return false;

@@ -87,6 +87,7 @@ impl<'a> Assembler<'a> {
         let (class, mut calls) = (self.class(object), self.helpers.calls(object)?);
         let mut config = calls.take_config(object.config.clone())?;
         (class.adapt)(&mut calls, inputs)?;
+        calls.refusal_if_new.inspect(|reason| topology.refuse_if_new(&object.id, reason));
         let loads = [
             ("topology.component.resources.onheap.memory.mb", object.on_heap_memory_load),
             ("topology.component.resources.offheap.memory.mb", object.off_heap_memory_load),

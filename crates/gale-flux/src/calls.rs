@@ -21,6 +21,8 @@ pub struct Calls {
     /// `options`, then `properties`.
     pub properties: Vec<(String, Value)>,
     pub methods: Vec<(String, Vec<Value>)>,
+    /// Why it may not be submitted, though a topology that has it may go on running.
+    pub refusal_if_new: Option<&'static str>,
 }
 
 /// The entries of `components` that have been made so far.
@@ -58,7 +60,12 @@ impl Helpers {
         let methods = object.config_methods.iter();
         let methods = methods.map(|method| Ok((method.name.clone(), self.resolve_all(&method.args)?)));
         let methods = methods.collect::<Result<_>>()?;
-        Ok(Calls { arguments: self.resolve_all(&object.constructor_args)?, properties, methods })
+        Ok(Calls {
+            arguments: self.resolve_all(&object.constructor_args)?,
+            properties,
+            methods,
+            refusal_if_new: None,
+        })
     }
 
     fn resolve_all(&mut self, arguments: &[Value]) -> Result<Vec<Value>> {

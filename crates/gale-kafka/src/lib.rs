@@ -38,5 +38,7 @@ pub use gale_model::lag::{Lag, PartitionLag};
 pub use offsets::{Move, PartitionMove, Target};
 pub use properties::Properties;
 pub use record::{Headers, Record};
-pub use spout::{DEAD_LETTER_STREAM, FirstOffset, Format, KafkaSpout, KafkaSpoutOptions, RecordField};
+pub use spout::{
+    DEAD_LETTER_STREAM, FirstOffset, Format, KafkaSpout, KafkaSpoutOptions, RecordField, origin_name,
+};
 pub use subscription::Subscription;

@@ -1,10 +1,11 @@
 //! The records of one request, and what has become of each.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::Duration;
 
 use anyhow::{Error, Result, ensure};
-use gale_engine::{Collector, Receipt};
+use gale_engine::{Collector, Receipt, Shape};
 use gale_model::value::{Row, Rows, Values};
 use serde::Deserialize;
 
@@ -66,12 +67,10 @@ pub struct Batch {
     emitted: Rows,
     /// Indexes of a record and of a row in `emitted`.
     emits: Vec<(usize, usize)>,
-    errors: Vec<Error>,
+    /// Each rejected record's index, and why.
+    errors: BTreeMap<usize, Error>,
     scratch: Vec<u8>,
 }
-
-/// More errors from one batch would not be shown anyway.
-const KEPT_ERRORS: usize = 5;
 
 impl Batch {
     /// The indexes of the records to deal with now, in order of arrival.
@@ -92,12 +91,10 @@ impl Batch {
         }
     }
 
-    /// Fails one record's tuple, and records why.
+    /// Sets one record aside as a dead letter, with the cause.
     pub fn reject(&mut self, index: usize, error: Error) {
         self.states[index] = State::Rejected;
-        if self.errors.len() < KEPT_ERRORS {
-            self.errors.push(error);
-        }
+        self.errors.insert(index, error);
     }
 
     /// Emits a tuple once the record is done, anchored to it: the record's values from the position
@@ -132,20 +129,31 @@ impl Batch {
         self.emits.retain(|&(index, _)| self.states[index] == State::Done);
     }
 
-    /// Emits, acks and fails, and leaves the batch empty for reuse.
-    pub(super) fn settle(&mut self, receipts: &mut Vec<Receipt>, out: &mut Collector, metrics: &Metrics) {
+    /// Emits, acks and sets aside, and leaves the batch empty for reuse.
+    pub(super) fn settle(
+        &mut self,
+        receipts: &mut Vec<Receipt>,
+        shape: &Shape,
+        out: &mut Collector,
+        metrics: &Metrics,
+    ) {
         self.emits.sort_unstable();
         for (index, row) in self.emits.drain(..).filter(|&(index, _)| self.states[index] == State::Done) {
             out.unanchored().anchored([&receipts[index]]).emit(self.emitted.at(row));
         }
-        self.errors.drain(..).for_each(|error| out.report_error(error));
         let done = self.states.iter().filter(|&&state| state == State::Done).count();
         metrics.records.add(done as u64);
         metrics.bad_records.add((self.len() - done) as u64);
         metrics.bytes.add(self.records.bytes() as u64);
         metrics.batch_records.record(self.len() as f64);
-        for (receipt, state) in receipts.drain(..).zip(self.states.drain(..)) {
-            if state == State::Done { out.ack(receipt) } else { out.fail(receipt) }
+        for (index, (receipt, state)) in receipts.drain(..).zip(self.states.drain(..)).enumerate() {
+            match state {
+                State::Done => out.ack(receipt),
+                _ if let Some(error) = self.errors.remove(&index) => {
+                    out.refuse_as(receipt, &shape.tuple(self.records.at(index), 1), error)
+                }
+                _ => out.fail(receipt),
+            }
         }
         self.records.clear();
         self.emitted.clear();

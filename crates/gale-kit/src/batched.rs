@@ -5,18 +5,18 @@ use std::mem::{replace, take};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result};
-use gale_engine::{Bolt, Collector, Context, Ending, Receipt, Streams, Tuple};
+use gale_engine::{Bolt, Collector, Context, Ending, Receipt, Shape, Streams, Tuple};
 
 use super::background::Background;
 use super::connector::{CONNECT_TIMEOUT, Done, Driver, Job};
-use super::{Backpressure, Batch, BatchOptions, Connector, Metrics, prepared};
+use super::{Backpressure, Batch, BatchOptions, Connector, Metrics, prepared, record_shape};
 
 /// One batch is with the service and one is ready to follow at once, while a third fills.
 const MAX_UNDER_WAY: usize = 2;
 
 /// A [`Connector`] as a bolt.
 ///
-/// It acks a tuple after its record was written, and fails a bad record alone. During an outage it holds its
+/// It acks a tuple after its record was written, and sets a bad record aside. During an outage it holds its
 /// tuples, keeps them from timing out, and pushes back on the topology.
 pub struct Batched<C> {
     connector: Option<C>,
@@ -26,7 +26,8 @@ pub struct Batched<C> {
 struct Running {
     background: Background<Job, Done>,
     options: BatchOptions,
-    fields: Vec<String>,
+    /// The fields that make up a record.
+    shape: Shape,
     scratch: Vec<u8>,
     open: Batch,
     open_receipts: Vec<Receipt>,
@@ -46,7 +47,7 @@ impl<C: Connector> From<C> for Batched<C> {
 
 impl<C: Connector> Bolt for Batched<C> {
     fn declare(&self, streams: &mut Streams) {
-        self.connector.iter().for_each(|connector| connector.declare(streams));
+        self.connector.iter().for_each(|connector| connector.declare(streams.stateless()));
     }
 
     fn prepare(&mut self, context: &Context, out: &mut Collector) -> Result<()> {
@@ -65,7 +66,7 @@ impl<C: Connector> Bolt for Batched<C> {
         self.running = Some(Running {
             background,
             options,
-            fields,
+            shape: record_shape(context, fields),
             scratch: Vec::new(),
             open: Batch::default(),
             open_receipts: Vec::new(),
@@ -115,7 +116,7 @@ impl<C: Connector> Bolt for Batched<C> {
 impl Running {
     #[inline]
     fn take_in(&mut self, input: &Tuple, out: &mut Collector) -> Result<()> {
-        let record = input.select(&self.fields, &mut self.scratch)?;
+        let record = input.select(self.shape.fields(), &mut self.scratch)?;
         self.open.push(record.finish()?);
         self.open_receipts.push(out.defer());
         if self.open.len() == 1 {
@@ -145,7 +146,7 @@ impl Running {
                 let mut receipts = self.under_way.pop_front().expect("each batch has its receipts");
                 // The service gets its next batch before the time is spent on acks.
                 self.send_if_due(Instant::now());
-                batch.settle(&mut receipts, out, &self.metrics);
+                batch.settle(&mut receipts, &self.shape, out, &self.metrics);
                 self.spare = Some((batch, receipts));
             }
         }

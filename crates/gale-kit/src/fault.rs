@@ -7,7 +7,7 @@ use anyhow::Error;
 /// What is to blame for a [`Fault`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FaultKind {
-    /// The service will never take this record. Its tuple fails, and the others carry on.
+    /// The service will never take this record. It is set aside, and the others carry on.
     Record,
     /// The service is away or busy. Tuples are held, and tried again after a pause.
     Outage,

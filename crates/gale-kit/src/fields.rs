@@ -20,3 +20,10 @@ pub fn check_distinct<'a>(place: &str, names: impl IntoIterator<Item = &'a Strin
         None => Ok(()),
     }
 }
+
+/// The shape in which a sink's dead letters show the fields that it has kept of its inputs.
+pub fn record_shape(context: &Context, fields: impl IntoIterator<Item: Into<String>>) -> gale_engine::Shape {
+    let input = context.wiring().inputs().next().map(|(input, _)| (&*input.component, &*input.stream));
+    let (component, stream) = input.unwrap_or_default();
+    gale_engine::Shape::new(component, stream, fields)
+}

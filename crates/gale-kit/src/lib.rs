@@ -24,7 +24,7 @@ pub use batch::{Batch, BatchOptions};
 pub use batched::Batched;
 pub use connector::Connector;
 pub use fault::{Fault, FaultKind, unless_missing};
-pub use fields::{check_distinct, input_fields};
+pub use fields::{check_distinct, input_fields, record_shape};
 pub use gale_engine::with_prompt_threads;
 pub use lifecycle::{opened, prepared};
 pub use metrics::Metrics;

@@ -16,6 +16,10 @@ const CHECKPOINTED: &str = "gale.component.checkpointed";
 const REPLAYABLE: &str = "gale.component.replayable";
 const NEEDS_STATE_STORE: &str = "gale.component.needs.state.store";
 const RECOVERS_ALONE: &str = "gale.component.recovers.alone";
+const FINITE: &str = "gale.component.finite";
+const NEEDS_ALL_INPUT: &str = "gale.component.needs.all.input";
+const STATELESS: &str = "gale.component.stateless";
+const ORIGINS: &str = "gale.component.origins";
 const STATE: &str = "gale.component.state";
 const EVENT_TIME: &str = "gale.component.event.time";
 
@@ -30,6 +34,14 @@ pub struct Capabilities {
     pub needs_state_store: bool,
     /// Whatever it loses in a crash is replayed, as in Trident. Where all components do, a crash is no loss.
     pub recovers_alone: bool,
+    /// It is a spout whose input ends.
+    pub is_finite: bool,
+    /// It is a bolt whose results are of all its input, so that several tasks must not share that.
+    pub needs_all_input: bool,
+    /// It is a bolt that keeps nothing in memory, or may lose that.
+    pub is_stateless: bool,
+    /// It is a spout that knows the file or partition, and the offset, of each record.
+    pub has_origins: bool,
     /// The keyed state of a bolt.
     pub state: Option<KeptState>,
     /// Where a bolt finds the time of its inputs.
@@ -46,6 +58,12 @@ pub struct KeptState {
 }
 
 impl Capabilities {
+    /// Whether a bolt has said what becomes of its memory at a rollback. One that asks for checkpoints for no other
+    /// reason saves its own.
+    pub fn is_memory_declared(&self) -> bool {
+        self.is_stateless || self.state.is_some() || self.is_checkpointed && self.event_time.is_none()
+    }
+
     /// Takes stored settings apart.
     pub(crate) fn split_from(stored: &Config) -> Result<(Self, Config), ConfigError> {
         let has = |key| stored.raw(key).is_some();
@@ -54,6 +72,10 @@ impl Capabilities {
             is_replayable: has(REPLAYABLE),
             needs_state_store: has(NEEDS_STATE_STORE),
             recovers_alone: has(RECOVERS_ALONE),
+            is_finite: has(FINITE),
+            needs_all_input: has(NEEDS_ALL_INPUT),
+            is_stateless: has(STATELESS),
+            has_origins: has(ORIGINS),
             state: stored.get(STATE)?,
             event_time: stored.get(EVENT_TIME)?,
         };
@@ -69,6 +91,10 @@ impl Capabilities {
             (REPLAYABLE, flag(self.is_replayable)),
             (NEEDS_STATE_STORE, flag(self.needs_state_store)),
             (RECOVERS_ALONE, flag(self.recovers_alone)),
+            (FINITE, flag(self.is_finite)),
+            (NEEDS_ALL_INPUT, flag(self.needs_all_input)),
+            (STATELESS, flag(self.is_stateless)),
+            (ORIGINS, flag(self.has_origins)),
             (STATE, json!(self.state)),
             (EVENT_TIME, json!(self.event_time)),
         ];

@@ -3,12 +3,18 @@
 use crate::capabilities::KeptState;
 use crate::config::{Config, ConfigError};
 use crate::graph::{Component, Graph, Grouping, Kind};
+use crate::manifest::Description;
 use crate::validate::{Invalid, repeated, require};
 
 /// The key that turns checkpoints on in a topology that keeps no state, for the sake of its sinks.
 pub const CHECKPOINTS: &str = "gale.checkpoints";
 /// The key that lets a topology start although its checkpoint holds state that nothing in it claims.
 pub const DROP_UNCLAIMED: &str = "gale.state.drop.unclaimed";
+/// The key by which a bolt says that it keeps nothing in memory, or may lose that.
+pub const STATELESS: &str = "gale.stateless";
+/// What to do about a bolt that has said nothing of its memory.
+pub const STATELESS_ADVICE: &str = "keep what it counts in keyed state or, if it has nothing or may lose it, say so: \
+                                    `config: {gale.stateless: true}` on the bolt in YAML, or `.stateless()` in Rust";
 /// Stands for a topology's checkpoint among the keys that it is known to have in its state store.
 pub const CHECKPOINT: &str = "checkpoint";
 
@@ -24,9 +30,35 @@ pub fn at_least_once_spouts(graph: &Graph) -> Vec<&str> {
     spouts.filter(|spout| !spout.capabilities.is_replayable).map(|spout| spout.id.as_str()).collect()
 }
 
+/// The bolts of a checkpointed topology that may count in memory, by their groupings, and have not said what becomes of
+/// that. With each comes whether it is grouped by fields.
+pub fn undeclared_memory(
+    Description { graph, config, .. }: &Description,
+) -> impl Iterator<Item = (&Component, bool)> {
+    let is_checkpointed = is_checkpointed(graph, config);
+    graph.components.iter().filter(move |_| is_checkpointed).filter_map(|bolt| {
+        let has = |wanted: fn(&Grouping) -> bool| bolt.inputs.iter().any(|input| wanted(&input.grouping));
+        let is_keyed = has(|it| matches!(it, Grouping::Fields(_) | Grouping::PartialKey(_)));
+        let is_declared = bolt.capabilities.is_memory_declared()
+            || bolt.capabilities.recovers_alone
+            || config.merged(&bolt.config).flag(STATELESS) == Ok(Some(true));
+        (!is_declared && (is_keyed || has(|it| matches!(it, Grouping::Global | Grouping::All))))
+            .then_some((bolt, is_keyed))
+    })
+}
+
+/// The rule that applies only when a topology is submitted.
+pub fn check_new(topology: &Description) -> Result<(), Invalid> {
+    undeclared_memory(topology).filter(|(_, is_keyed)| *is_keyed).try_for_each(|(Component { id, .. }, _)| {
+        Err(Invalid(format!(
+            "bolt `{id}` is grouped by fields and names no state, but a rollback resets its memory; {STATELESS_ADVICE}"
+        )))
+    })
+}
+
 /// Checks the values of the keys that users set.
 pub fn check_settings(config: &Config) -> Result<(), ConfigError> {
-    config.flag(CHECKPOINTS).and(config.flag(DROP_UNCLAIMED)).map(drop)
+    config.flag(CHECKPOINTS).and(config.flag(DROP_UNCLAIMED)).and(config.flag(STATELESS)).map(drop)
 }
 
 pub(crate) fn check(graph: &Graph, config: &Config) -> Result<(), Invalid> {
@@ -41,6 +73,7 @@ pub(crate) fn check(graph: &Graph, config: &Config) -> Result<(), Invalid> {
              use Trident's own state and windows, or two topologies",
             component.id
         );
+        component.config.flag(STATELESS)?;
         if let Some(state) = &component.capabilities.state {
             check_state(component, state)?;
         }

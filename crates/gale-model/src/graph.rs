@@ -151,6 +151,11 @@ impl Graph {
         inputs.any(|input| input.component == component && input.stream == stream)
     }
 
+    /// Whether every spout has said that its input ends.
+    pub fn is_finite(&self) -> bool {
+        self.components.iter().filter(|it| it.kind == Kind::Spout).all(|spout| spout.capabilities.is_finite)
+    }
+
     /// Each component after all that it reads. Those on or below a cycle are left out.
     pub fn in_flow_order(&self) -> Vec<&Component> {
         let mut readers: HashMap<&str, Vec<usize>> = HashMap::new();

@@ -13,6 +13,8 @@ pub const MAX_TASKS: u32 = 4096;
 pub const STATE_STORE: &str = "gale.state.store";
 /// The key that sends the inputs that a bolt fails to its dead-letter stream.
 pub const DEAD_LETTERS: &str = "gale.dead.letters";
+/// The key that lists the origins of records which a spout sets aside unread.
+pub const SKIPPED_RECORDS: &str = "gale.skipped.records";
 
 /// Settings that hold for a whole topology.
 #[derive(Clone, Debug, PartialEq)]
@@ -30,12 +32,35 @@ pub struct TopologySettings {
     /// `topology.state.checkpoint.interval.ms`.
     pub checkpoint_interval: Duration,
     /// `gale.watermark.idle.secs`: how long a partition with nothing to read still holds event time back.
-    pub idle_after: Duration,
+    pub idle_after: IdleAfter,
+    /// `gale.dead.letters.limit.mb`: the job waits once the refused records that are kept take more.
+    pub dead_letter_limit_bytes: u64,
+    /// `gale.late.tuples.limit.mb`: further late tuples are dropped once those that are kept take this much.
+    pub late_limit_bytes: u64,
+}
+
+/// When a partition with nothing to read stops holding event time back.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct IdleAfter {
+    /// For one that has delivered nothing.
+    pub empty: Duration,
+    /// For one that was delivering, and whose producer may only have paused.
+    pub paused: Duration,
+}
+
+impl IdleAfter {
+    /// The user's setting holds for both.
+    pub fn of(setting: Option<Duration>) -> Self {
+        let or_secs = |secs| setting.unwrap_or(Duration::from_secs(secs));
+        Self { empty: or_secs(5), paused: or_secs(60) }
+    }
 }
 
 impl TopologySettings {
     /// Reads and checks the settings.
     pub fn read(config: &Config) -> Result<Self, ConfigError> {
+        let megabytes =
+            |key, default| config.integer(key, 0..=u32::MAX).map(|it| u64::from(it.unwrap_or(default)) << 20);
         Ok(Self {
             workers: config.integer("topology.workers", 1..=MAX_WORKERS)?.unwrap_or(1),
             acking: config.integer("topology.acker.executors", 0..=u32::MAX)? != Some(0),
@@ -47,7 +72,9 @@ impl TopologySettings {
             checkpoint_interval: Duration::from_millis(
                 config.integer("topology.state.checkpoint.interval.ms", 1..=u32::MAX)?.unwrap_or(1000).into(),
             ),
-            idle_after: config.seconds("gale.watermark.idle.secs")?.unwrap_or(Duration::from_secs(5)),
+            idle_after: IdleAfter::of(config.seconds("gale.watermark.idle.secs")?),
+            dead_letter_limit_bytes: megabytes("gale.dead.letters.limit.mb", 256)?,
+            late_limit_bytes: megabytes("gale.late.tuples.limit.mb", 64)?,
         })
     }
 }
@@ -67,6 +94,8 @@ pub struct ComponentSettings {
     pub tick: Option<Duration>,
     /// [`DEAD_LETTERS`].
     pub has_dead_letters: bool,
+    /// [`SKIPPED_RECORDS`].
+    pub skipped_records: Vec<String>,
 }
 
 impl ComponentSettings {
@@ -81,6 +110,7 @@ impl ComponentSettings {
             max_task_parallelism: config.integer("topology.max.task.parallelism", 1..=u32::MAX)?,
             tick: config.seconds("topology.tick.tuple.freq.secs")?,
             has_dead_letters: config.flag(DEAD_LETTERS)?.unwrap_or(false),
+            skipped_records: config.get(SKIPPED_RECORDS)?.unwrap_or_default(),
         })
     }
 }

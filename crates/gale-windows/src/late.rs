@@ -7,7 +7,11 @@ use serde::{Serialize, Serializer};
 /// The stream of late tuples. Its one field, `late_tuple`, is a map of the input's fields to their values.
 pub const LATE_STREAM: &str = "late";
 
-/// Counts late tuples, reports them, and sends them on.
+const DAY_MS: i64 = 86_400_000;
+const RESET_ADVICE: &str =
+    "if its time is right and the watermark is wrong, see `gale state reset-watermark`";
+
+/// Counts late tuples, reports them, and sends them on or sets them aside.
 pub struct LateTuples {
     stream: String,
     has_reader: bool,
@@ -37,19 +41,21 @@ impl LateTuples {
     pub fn send(&mut self, input: &Tuple, time: i64, out: &mut Collector) {
         self.counter.add(1);
         self.sent += 1;
-        out.stream(&self.stream).emit((AsMap(input),));
+        let (source, behind) = (input.source_component(), out.watermark().saturating_sub(time));
+        let cause = format!("a tuple of `{source}` came {behind} ms behind the watermark");
+        let is_emitted = out.stream(&self.stream).try_emit((AsMap(input),)).is_ok() && self.has_reader;
+        if !is_emitted {
+            out.keep_late(input, &cause);
+        }
         // The counter has every late tuple, so report only the 1st, 2nd, 4th and so on.
         if self.sent.is_power_of_two() {
-            let (source, stream, behind) =
-                (input.source_component(), &self.stream, out.watermark().saturating_sub(time));
-            out.report_error(anyhow!(
-                "a tuple of `{source}` came {behind} ms behind the watermark, and went to the stream `{stream}` \
-                 ({} so far); a longer lag would wait for it",
-                self.sent
-            ));
-        }
-        if self.sent == 1 && !self.has_reader {
-            out.report_loss(format_args!("tuples came late, and no bolt reads the stream `{}`", self.stream));
+            let fate = if is_emitted {
+                format!("went to the stream `{}`", self.stream)
+            } else {
+                "was set aside".into()
+            };
+            let advice = if behind < DAY_MS { "a longer lag would wait for it" } else { RESET_ADVICE };
+            out.report_error(anyhow!("{cause}, and {fate} ({} so far); {advice}", self.sent));
         }
     }
 }

@@ -2,13 +2,14 @@
 
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
 use gale_engine::{
     Bolt, Checkpoint, Clock, Collector, Context, EventTime, Key, Keyed, States, Streams, Timer, Tuple, Wiring,
 };
 use gale_model::graph::Grouping;
-use gale_model::time::roles;
+use gale_model::time::{TimeUnit, roles};
 use gale_model::value::{OwnedRow, Row, RowWriter, Value};
 use serde::{Deserialize, Serialize};
 
@@ -119,7 +120,9 @@ impl Bolt for TopN {
     fn declare(&self, streams: &mut Streams) {
         let after = crate::names([&self.score, START, END, TIME]);
         streams.declare([&self.key[..], &["rank".to_owned()], &self.item, &after].concat());
-        streams.event_time(EventTime::field(TIME)).check(self.wiring_check());
+        streams
+            .event_time(EventTime::field(TIME).unit(TimeUnit::Elapsed).lag(Duration::ZERO))
+            .check(self.wiring_check());
         LateTuples::declare(streams, LATE_STREAM);
     }
 

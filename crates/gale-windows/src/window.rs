@@ -19,6 +19,7 @@ pub struct Window {
     pub(crate) event_time: Option<EventTime>,
     pub(crate) key: Vec<String>,
     pub(crate) late_stream: Option<String>,
+    pub(crate) is_per_task: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -29,7 +30,7 @@ pub(crate) enum Form {
 
 impl Window {
     fn new(form: Form) -> Self {
-        Self { form, event_time: None, key: Vec::new(), late_stream: None }
+        Self { form, event_time: None, key: Vec::new(), late_stream: None, is_per_task: false }
     }
 
     /// Each window starts where the last one ended.
@@ -58,6 +59,12 @@ impl Window {
         Self { key: crate::names(fields), ..self }
     }
 
+    /// Lets each task aggregate the tuples that reach it, for a later bolt to add up. Otherwise an aggregate without a
+    /// key is refused if several tasks share its input.
+    pub fn per_task(self) -> Self {
+        Self { is_per_task: true, ..self }
+    }
+
     /// Another name for the stream of late tuples than [`LATE_STREAM`].
     pub fn late_stream(self, id: impl Into<String>) -> Self {
         Self { late_stream: Some(id.into()), ..self }
@@ -80,6 +87,7 @@ impl Window {
             self.late_stream.is_none() || self.event_time.is_some(),
             "a late stream needs event time, since no tuple is late in processing time"
         );
+        self.event_time.iter().try_for_each(|time| time.format.reader().map(drop))?;
         Assigner::new(self).map(drop)
     }
 

@@ -32,7 +32,7 @@ pub fn problems(health: &Health, unreachable: &[Unreachable]) -> Vec<String> {
     // A task that cannot start is the cause of its rollbacks too.
     let rollbacks =
         health.recurring_failure.iter().map(|cause| format!("keeps rolling back, because {cause}"));
-    calls.chain(peers).chain(start.chain(rollbacks).take(1)).collect()
+    calls.chain(peers).chain(start.chain(rollbacks).take(1)).chain(health.dead_letters.clone()).collect()
 }
 
 fn and_more(count: usize) -> String {

@@ -169,6 +169,7 @@ impl Stream<'_> {
             executors: engine.metrics(),
             started_unix_us: self.started.duration_since(UNIX_EPOCH).unwrap_or_default().as_micros() as u64,
             tapped: engine.tap(&self.taps),
+            wire_version: gale_engine::wire::VERSION,
             known_keys: engine.known_keys().names(),
         }
     }

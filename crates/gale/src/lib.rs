@@ -48,10 +48,10 @@ mod manual;
 mod run;
 
 pub use gale_engine::{
-    Bolt, BoltDeclarer, BoltHandle, Collector, ComponentReport, Context, Counter, Counts, CustomGrouping,
-    Emit, Ending, Error, Failure, Field, Gauge, Held, Histogram, Receipt, RecordedError, Report, Restart,
-    Result, Spout, SpoutCollector, SpoutDeclarer, SpoutHandle, StreamId, Streams, TopologyBuilder, Tuple,
-    Wiring,
+    BadRecord, Bolt, BoltDeclarer, BoltHandle, Collector, ComponentReport, Context, Counter, Counts,
+    CustomGrouping, Emit, Ending, Error, Failure, Field, Gauge, Held, Histogram, Origin, Receipt,
+    RecordedError, Report, Restart, Result, Spout, SpoutCollector, SpoutDeclarer, SpoutHandle, StreamId,
+    Streams, TopologyBuilder, Tuple, Wiring,
 };
 pub use gale_model::assignment::TaskId;
 pub use gale_model::config::{Config, ConfigError};
@@ -171,11 +171,12 @@ pub mod state {
     pub use gale_engine::{
         Checkpoint, Clock, Contents, EventTime, Key, Keyed, List, Map, Partition, States, Timer,
     };
-    pub use gale_model::time::millis;
+    pub use gale_model::time::{DEFAULT_LAG, TimeFormat, TimeReader, TimeUnit, millis};
 }
 
 /// Tests one bolt or spout on the calling thread, with no cluster.
 pub mod testkit {
+    pub use gale_engine::dead_letters::DeadLetter;
     pub use gale_engine::testkit::{BoltKit, Emitted, Outcome, TreeId};
 
     /// An open and active spout, which a test polls, acks and fails.

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use anyhow::Context as _;
 use gale_model::format::Versioned;
 use gale_model::settings::TopologySettings;
 use serde::{Deserialize, Serialize};
@@ -13,6 +14,7 @@ use crate::{Config, LocalCluster, Result, TopologyBuilder, interrupt};
 pub const LOCAL_VARIABLE: &str = "GALE_LOCAL";
 
 const POLL: Duration = Duration::from_millis(50);
+const TIME_WAS_UP: &str = "the time was up before the input had ended";
 
 /// What `gale local` asks of a topology's program.
 #[derive(Default, Serialize, Deserialize)]
@@ -21,6 +23,9 @@ pub struct LocalRun {
     pub config: Config,
     /// When to drain a topology that has not ended by itself.
     pub time_limit: Option<Duration>,
+    /// Whether the user gave that limit. The default one does not apply to a job whose input ends.
+    #[serde(default)]
+    pub is_limit_given: bool,
     /// Where the command was given.
     pub submit_dir: PathBuf,
 }
@@ -37,23 +42,29 @@ impl LocalRun {
             topology.config(key, value.clone());
         }
         let drain_time = TopologySettings::read(&topology.description().config)?.message_timeout;
+        let is_finite = topology.description().graph.is_finite();
+        let time_limit = self.time_limit.filter(|_| self.is_limit_given || !is_finite);
         let interrupts = interrupt::Watch::new()?;
         let (cluster, started) = (LocalCluster::start_from(&topology, 1, &self.submit_dir)?, Instant::now());
         while !cluster.ends_within(POLL) {
             let cause = if interrupts.has_come() {
                 tracing::info!("draining; interrupt again to stop at once");
                 "interrupted"
-            } else if self.time_limit.is_some_and(|limit| started.elapsed() >= limit) {
+            } else if time_limit.is_some_and(|limit| started.elapsed() >= limit) {
                 tracing::warn!("the time is up before the input has ended; `--local-ttl 0` sets no limit");
                 "stopped"
             } else {
                 continue;
             };
-            let report = cluster.kill(drain_time)?;
-            tracing::info!("{cause} and drained: {report}");
-            if let Some(failures) = report.failure_summary().filter(|_| !interrupts.has_come()) {
-                anyhow::bail!("the time was up before the input had ended, and {failures}");
+            let drained =
+                cluster.kill(drain_time).inspect(|report| tracing::info!("{cause} and drained: {report}"));
+            if interrupts.has_come() {
+                return drained.map(drop);
             }
+            if let Some(failures) = drained.context(TIME_WAS_UP)?.failure_summary() {
+                anyhow::bail!("{TIME_WAS_UP}, and {failures}");
+            }
+            anyhow::ensure!(!is_finite, "{TIME_WAS_UP}, so results are missing");
             return Ok(());
         }
         let report = cluster.wait(Duration::ZERO)?;

@@ -10,6 +10,7 @@ macro_rules! pages {
 
 pages! {
     AsyncBolts "docs/async-bolts.md"
+    BadRecords "docs/bad-records.md"
     #[cfg(feature = "sql")]
     Connectors "docs/connectors.md"
     Drpc "docs/drpc.md"

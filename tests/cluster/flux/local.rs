@@ -2,10 +2,9 @@
 
 use std::fs;
 
-use gale_tests::{Signal, assert_says, binary, processes_in, wait_for, wait_until};
+use gale_tests::{Signal, binary, processes_in, wait_until};
 
 use super::{NAMES, assert_example_counts, folder, gale};
-use crate::pipelines::copy_yaml;
 
 #[test]
 fn an_endless_topology_drains_when_its_time_is_up_or_on_a_signal() {
@@ -23,20 +22,6 @@ fn an_endless_topology_drains_when_its_time_is_up_or_on_a_signal() {
         run.wait_for_line("interrupted and drained");
         wait_until("the worker to exit", || processes_in(&here.path("")).is_empty());
     }
-}
-
-#[test]
-fn a_job_that_is_failing_when_its_time_is_up_has_failed() {
-    let here = folder();
-    here.write("in", "a\tb\n");
-    let yaml = copy_yaml("options: {paths: [in], fields: [offset, line]}", "options: {path: out}");
-    here.write("copy.yaml", &yaml);
-    // On a loaded machine the time can be up before the first line.
-    let outcome = wait_for("a run that reads the line", || {
-        Some(gale(&here, "local copy.yaml --local-ttl 1")).filter(|it| it.stderr.contains("delimiter"))
-    });
-    assert_eq!(outcome.status.code(), Some(1), "{outcome:?}");
-    assert_says(outcome.stderr, &["error: the time was up before the input had ended, and `"]);
 }
 
 #[test]

@@ -11,6 +11,7 @@ mod job;
 mod joins;
 #[cfg(feature = "all")]
 mod kafka;
+mod letters;
 mod sample;
 mod sources;
 #[cfg(feature = "all")]

@@ -86,7 +86,10 @@ fn a_time_at_either_end_of_the_range_is_joined_or_refused() {
     for join in [outer().sliding(3 * HOUR, HOUR), outer().interval(HOUR, HOUR)] {
         let mut kit = kit(join.event_time(EventTime::field("time")).select("id"));
         let times = [i64::MIN, -1 << 62, -1, 1 << 62, i64::MAX];
-        let taken = times.map(|time| kit.execute_from("a", FIELDS, (time, time, ())).is_ok());
+        let taken = times.map(|time| {
+            kit.execute_from("a", FIELDS, (time, time, ())).unwrap();
+            kit.dead_letters().is_empty()
+        });
         kit.end_input().unwrap();
         let results = emitted(&mut kit);
         assert_eq!(times.map(|time| results.contains(&json!({"id": time}))), taken);

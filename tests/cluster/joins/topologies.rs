@@ -86,7 +86,7 @@ fn a_mistake_in_the_yaml_is_named_before_any_result() {
         ("after: 30m", "after: 30", "`after`"),
         ("after: 30m", "slide: 1m", "give either a window"),
         ("after: 30m", "after: 30m\n      length: 1h", "give either a window"),
-        ("time: time", "", "need `time`"),
+        ("time: time", "", "needs `time`"),
         ("lag: 1m", "right_time: paid", "`paid`"),
         ("lag: 1m", "lagg: 1m", "did you mean `lag`"),
         ("select: [order, customer, amount]", "select: {a: b}", "a list of fields"),

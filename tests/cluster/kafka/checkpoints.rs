@@ -76,15 +76,14 @@ fn it_starts_from_the_group_commits_only_what_a_checkpoint_has_and_reports_reten
 }
 
 #[test]
-fn a_bad_record_holds_up_its_partition_and_moves_outrank_the_checkpoint_once() {
+fn a_bad_record_is_set_aside_and_moves_outrank_the_checkpoint_once() {
     let (topic, ledger) = (Topic::holding("held-up", 1, 0..3), Ledger::new([3, 5]));
     topic.write_records([topic.record().payload(b"\xff")]);
     topic.write(3..5);
     let cluster = start(&ledger, &topic.spout(), 1);
-    wait_for_error(&cluster, "offset 3 in partition 0 of `held-up` holds up its partition");
-    topic.wait_for_commits(&[3]);
-    topic.move_to(Target::Shift(1));
+    wait_for_error(&cluster, "offset 3 in partition 0 of `held-up` is a dead letter");
     ledger.wait_for(0..5);
+    topic.wait_for_commits(&[6]);
     cluster.kill(PATIENCE).unwrap();
 
     topic.move_to(Target::Offset(5));
@@ -99,7 +98,6 @@ fn a_bad_record_holds_up_its_partition_and_moves_outrank_the_checkpoint_once() {
 fn timed(ledger: &Ledger, options: KafkaSpoutOptions, tasks: u32) -> (TopologyBuilder, Watermarks) {
     let options = KafkaSpoutOptions { fields: vec![RecordField::Timestamp, RecordField::Value], ..options };
     let (mut topology, watermark) = (topology(ledger, &options, tasks), Watermarks::of("timestamp"));
-    topology.config("gale.watermark.idle.secs", 1);
     topology.bolt("time", watermark.bolt()).shuffle_grouping("kafka");
     (topology, watermark)
 }
@@ -111,20 +109,25 @@ fn a_lagging_partition_holds_the_watermark_and_an_idle_one_does_not() {
         let write = |partition, time, value| {
             topic.write_records([topic.record().partition(partition).timestamp(time).payload(value)])
         };
-        // The first partition is stuck, the second is far ahead, and the third is empty.
-        write(0, 2000, b"0");
-        write(0, 2500, b"\xff");
-        write(0, 3000, b"1");
-        write(1, 9000, b"2");
+        // The first partition lags, the second is far ahead, and the third is empty.
+        for (partition, time, value) in [
+            (0, 1000, b"0"),
+            (0, 1500, b"1"),
+            (0, 2000, b"2"),
+            (1, 8000, b"3"),
+            (1, 8500, b"4"),
+            (1, 9000, b"5"),
+        ] {
+            write(partition, time, value);
+        }
         let (topology, watermark) = timed(&ledger, topic.spout(), tasks);
         let cluster = LocalCluster::start(&topology).unwrap();
-        wait_until("the idle partitions to be passed over", || watermark.get() > 0);
-        topic.wait_for_commits(&[1, 1, 0]);
+        wait_until("the empty partition to be passed over", || watermark.get() > 0);
         assert_eq!(watermark.get(), 2000);
-        topic.move_to(Target::Shift(1));
+        write(0, 3000, b"6");
         wait_until("the watermark to go on", || watermark.get() >= 3000);
         cluster.kill(PATIENCE).unwrap();
-        ledger.wait_for(0..3);
+        ledger.wait_for(0..7);
     }
 }
 

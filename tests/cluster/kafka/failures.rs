@@ -35,23 +35,25 @@ fn with_a_dead_letter_stream_failing_and_unreadable_records_go_there() {
 }
 
 #[test]
-fn a_backfill_with_an_unreadable_record_is_incomplete_and_commits_up_to_it() {
+fn a_backfill_with_an_unreadable_record_keeps_it_and_fails() {
     let topic = Topic::holding("unreadable", 1, 0..2);
     topic.write_records([topic.record().payload(b"\xff")]);
     topic.write(2..4);
     let reader = Plan::new("unreadable", topic.backfill()).start();
-    assert_fails(reader.finish(), "not committed");
+    assert_fails(reader.finish(), "records were set aside (1 refused)");
     reader.wait_for_error("value_format: bytes");
-    assert_eq!((reader.seen().numbers.clone(), topic.commits()), (vec![0, 1, 2, 3], vec![2]));
+    assert_eq!((reader.seen().numbers.clone(), topic.commits()), (vec![0, 1, 2, 3], vec![5]));
 }
 
 #[test]
-fn only_a_limit_drops_a_record() {
-    let topic = Topic::holding("dropped", 1, 0..5);
+fn a_record_past_its_retries_is_kept() {
+    let topic = Topic::holding("retried", 1, 0..5);
     let options = KafkaSpoutOptions { max_retries: Some(2), ..topic.backfill() };
-    let reader = Plan::new("dropped", options).failing(3).start();
-    assert_fails(reader.finish(), "max_retries");
-    reader.wait_for_error("offset 3 in partition 0 of `dropped` was dropped after try 3");
+    let reader = Plan::new("retried", options).failing(3).start();
+    assert_fails(reader.finish(), "records were set aside (1 refused)");
+    reader.wait_for_error(
+        "offset 3 in partition 0 of `retried` is a dead letter: a bolt failed it; it has failed 3 times",
+    );
     assert_eq!((reader.seen().times(3), topic.commits()), (3, vec![5]));
 }
 
@@ -75,7 +77,7 @@ fn lost_workers_and_a_stalled_topology_do_not_count_towards_the_limit() {
         reader.cluster.restart_worker(1).unwrap();
     }
     reader.wait_for_acks(1..2);
-    assert!(reader.errors().iter().all(|error| !error.contains("dropped")));
+    assert!(reader.errors().iter().all(|error| !error.contains("retried")));
 }
 
 #[test]

@@ -24,7 +24,8 @@ fn parsed(outcome: Outcome) -> Value {
 #[test]
 fn it_shows_lag_and_where_each_kind_of_move_would_go() {
     let topic = Topic::holding("lagging", 2, 0..20);
-    offsets(&topic, "--skip 1").refused("no committed offset");
+    offsets(&topic, "--rewind 1").refused("no committed offset");
+    offsets(&topic, "--skip 1").refused("for a group, use --to");
     assert_eq!(parsed(offsets(&topic, "--json"))["lag"], 20);
     topic.commit(4, "");
     topic.delete_before(2);
@@ -39,7 +40,6 @@ fn it_shows_lag_and_where_each_kind_of_move_would_go() {
         ("--to 7 --partition 1", json!([7])),
         ("--to-time 1970-01-01T00:00:01.011Z", json!([6, 5])),
         ("--to-time 1h", json!([10, 10])),
-        ("--skip 2", json!([6, 6])),
         ("--rewind 3", json!([2, 1])),
     ];
     for (arguments, expected) in moves {
@@ -83,7 +83,7 @@ fn a_spout_that_commits_all_the_time_follows_every_move() {
 }
 
 #[test]
-fn a_topologys_spout_is_found_by_name_and_skips_a_failing_record() {
+fn a_topologys_spout_is_found_by_name_and_is_moved_past_a_failing_record() {
     let (broker, topic, cluster) = (Broker::shared(), Topic::new("by-name", 1), Cluster::start(&[1]));
     topic.write(0..10);
     let (brokers, properties) = (broker.sasl_address.clone(), scram(broker, USER, PASSWORD));
@@ -107,7 +107,7 @@ fn a_topologys_spout_is_found_by_name_and_skips_a_failing_record() {
     let expected =
         json!([{"topic": "by-name", "partition": 0, "committed": 3, "earliest": 0, "end": 10, "lag": 7}]);
     assert_eq!(offsets(&[])["partitions"], expected);
-    assert_eq!(offsets(&["--skip", "1"])["partitions"][0]["moved_to"], 4);
+    assert_eq!(offsets(&["--to", "4"])["partitions"][0]["moved_to"], 4);
     topic.wait_for_commits(&[10]);
     reader.kill().unwrap();
 }

@@ -82,7 +82,9 @@ impl Plan {
         for stream in streams {
             bolt.shuffle_grouping(("kafka", stream));
         }
-        Reader { cluster: LocalCluster::start(&topology).unwrap(), seen }
+        let folder = tempfile::tempdir().unwrap();
+        topology.config("gale.state.store", folder.path().to_str());
+        Reader { cluster: LocalCluster::start(&topology).unwrap(), seen, _folder: folder }
     }
 
     /// Runs a backfill, which must succeed.
@@ -97,6 +99,8 @@ impl Plan {
 pub struct Reader {
     pub cluster: LocalCluster,
     seen: Arc<Mutex<Seen>>,
+    /// It has the dead letters.
+    _folder: tempfile::TempDir,
 }
 
 impl Reader {

@@ -103,7 +103,7 @@ fn a_tuple_may_name_its_topic_and_a_wrong_name_fails_alone() {
         (json!(5), json!("")),
         (json!("other"), json!("text")),
     ]);
-    assert_eq!(feed.settle(), [2, 3, 4]);
+    assert_eq!(feed.refused_tuples(), [2, 3, 4]);
     assert_eq!([values(&usual), values(&other)], [vec!["7"], vec![r#"{"a":[1,true]}"#, "text"]]);
     ["is no topic name", "`absent`"].into_iter().for_each(|cause| feed.wait_for_error(cause));
 }
@@ -117,7 +117,7 @@ fn a_record_that_the_broker_refuses_does_not_take_its_batch_with_it() {
         let key = (number != 700).then(|| number.to_string());
         (key, if number == 300 { "x".repeat(6000) } else { number.to_string() })
     }));
-    assert_eq!(feed.settle(), [300, 700], "{:?}", feed.errors());
+    assert_eq!(feed.refused_tuples(), [300, 700], "{:?}", feed.errors());
     let mut written = Vec::from_iter(values(&topic).iter().map(|value| value.parse::<i32>().unwrap()));
     written.sort_unstable();
     assert_eq!(written, Vec::from_iter((0..1000).filter(|number| ![300, 700].contains(number))));

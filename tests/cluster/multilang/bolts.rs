@@ -34,6 +34,13 @@ fn values_come_back_exactly_in_either_encoding() {
 }
 
 #[test]
+fn half_a_surrogate_pair_is_replaced_and_an_emit_that_nobody_reads_passes() {
+    let (topology, sink) = through(pystorm("Halves", "json").stream("unread", ["n"]), [1], true);
+    assert!(gale_tests::errors(&run(&topology)).is_empty());
+    assert_eq!(sink.values(), [json!("a\u{FFFD} 😀")]);
+}
+
+#[test]
 fn a_child_knows_its_place_and_can_emit_to_a_task() {
     let shell = pystorm("Introspect", "json").stream("aimed", ["report"]).env("OF_SHELL", "two");
     let (mut topology, sink) = (TopologyBuilder::new("place"), Sink::default());

@@ -18,9 +18,9 @@ use gale::{LocalCluster, Report};
 use gale_tests::{PATIENCE, sorted};
 use serde_json::Value;
 
-const CHILDREN: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/cluster/multilang/children");
+pub const CHILDREN: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/cluster/multilang/children");
 /// Where `make needs` installs Python and Storm's adapters.
-const TOOLS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../target/tools");
+pub const TOOLS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../target/tools");
 
 /// A class of components.py.
 fn pystorm(class: &str, serializer: &str) -> Shell {

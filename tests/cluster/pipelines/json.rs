@@ -54,16 +54,25 @@ fn a_number_is_a_float_only_if_that_loses_no_digit() {
 }
 
 #[test]
-fn a_bad_record_is_acked_and_reported_as_a_loss() {
+fn a_bad_record_is_refused_with_its_cause() {
     let deep = format!(r#"{{"id": {}{}}}"#, "[".repeat(100_000), "]".repeat(100_000));
     let cases =
         [("{\"id\": 1", "EOF"), ("{\"id\": 1} x", "trailing"), ("[1]", "not an object"), ("{}", "no `id`")];
     for (record, cause) in cases.into_iter().chain([(&*deep, "deep")]) {
         let options = JsonParse { required: vec!["id".into()], ..JsonParse::new(["id"]) };
         let feed = Feed::start(&["line"], move || options.bolt());
-        assert_eq!(feed.deliver([(record,), ("{\"id\": 2}",)]), ["[2]"]);
-        assert_says(feed.refusal(), &["incomplete", cause]);
+        feed.send_all([(record,), ("{\"id\": 2}",)]);
+        assert_eq!((feed.refused_tuples(), feed.take_output()), (vec![0], vec!["[2]".to_owned()]));
+        assert_says(&feed.state().refused[&0], &[cause]);
     }
+}
+
+#[test]
+fn a_key_in_another_case_is_found_unless_it_has_a_rival() {
+    let feed = Feed::start(&["line"], || JsonParse::new(["id"]).bolt());
+    feed.send_all([r#"{"ID": 1}"#, r#"{"Id": 0, "id": 2}"#, r#"{"Id": 3, "ID": 4}"#].map(|line| (line,)));
+    assert_eq!(feed.refused_tuples(), [2]);
+    assert_eq!(feed.take_output(), ["[1]", "[2]"]);
 }
 
 #[test]
@@ -81,6 +90,7 @@ fn objects_keep_their_order_and_no_value_is_changed() {
     let feed = Feed::start(&["z", "a"], || JsonWrite::default().bolt());
     feed.send((&b"text"[..], [Some(u64::MAX), None]));
     feed.send((f64::NAN, 1));
-    assert_eq!(feed.acked(), [format!("[{:?}]", r#"{"z":"text","a":[18446744073709551615,null]}"#)]);
-    assert!(feed.refusal().contains("field `z` as JSON: it has NaN"));
+    assert_eq!(feed.refused_tuples(), [1]);
+    assert_eq!(feed.take_output(), [format!("[{:?}]", r#"{"z":"text","a":[18446744073709551615,null]}"#)]);
+    assert_says(&feed.state().refused[&1], &["field `z` as JSON: it has NaN"]);
 }

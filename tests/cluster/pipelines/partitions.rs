@@ -41,7 +41,7 @@ fn a_value_is_one_visible_folder_whatever_it_says() {
     let feed = feed(&site, "{value}", 64);
     feed.send_all(values.iter().enumerate());
     let too_long = feed.send((0, "x".repeat(256)));
-    assert_eq!(feed.settle(), [too_long]);
+    assert_eq!(feed.refused_tuples(), [too_long]);
     feed.finish().unwrap();
 
     let folders = folders(&site);
@@ -58,8 +58,8 @@ fn a_date_comes_from_a_field_or_the_clock() {
     let feed = feed(&site, "day={value:%Y-%m-%d}/{value:%H}/century={:%C}/", 64);
     let times = [json!(-1), json!("2026-03-01T00:30:00+01:00"), json!("soon"), json!(i64::MAX), json!(null)];
     feed.send_all(times.iter().enumerate());
-    assert_eq!(feed.settle(), [2, 3, 4]);
-    feed.wait_for_error("field `value` is neither");
+    assert_eq!(feed.refused_tuples(), [2, 3, 4]);
+    feed.wait_for_error("field `value` is not a time");
     feed.finish().unwrap();
     let expected = ["day=1969-12-31/23/century=20", "day=2026-02-28/23/century=20"];
     assert!(folders(&site).into_values().eq(expected));

@@ -126,7 +126,7 @@ fn what_cannot_be_read_is_named_and_the_rest_goes_on() {
     let text = [&b"a\n\xFF\n"[..], &vec![b'x'; 40 << 20], b"\nb\npoison\n"].concat();
     fs::write(reader.path("text"), text).unwrap();
     let source = FileSource { max_retries: Some(3), ..FileSource::new(["text"]) };
-    assert_says(reader.run(&source).unwrap_err(), &["incomplete", "byte 2 of"]);
+    assert_says(reader.run(&source).unwrap_err(), &["records were set aside (3 refused)"]);
     assert_eq!(reader.take(), ["a", "b"]);
 
     reader.has_dead_letters = true;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicI64, AtomicUsize};
+use std::time::Duration;
 
 use gale::LocalCluster;
 use gale::connectors::files::FileSource;
@@ -40,7 +41,7 @@ impl Watermarks {
 
 impl Bolt for Watermarks {
     fn declare(&self, streams: &mut Streams) {
-        streams.event_time(EventTime::field(self.field));
+        streams.event_time(EventTime::field(self.field).lag(Duration::ZERO));
     }
 
     fn execute(&mut self, input: &Tuple, out: &mut Collector) -> Result<()> {
@@ -74,7 +75,7 @@ fn no_line_is_late_for_being_in_a_later_file_and_a_still_file_holds_nothing_back
         topology.bolt("watch", seen.bolt()).global_grouping("lines");
         let running = LocalCluster::start_from(&topology, 1, here.path()).unwrap();
         wait_until("the lines", || seen.inputs.load(SeqCst) == 3 * SECONDS);
-        append(here.path().join("1.log"), times(80_000..80_001));
+        append(here.path().join("1.log"), times(80_000..80_020));
         wait_until("the watermark", || seen.get() >= 79_999_000);
         running.kill(PATIENCE).unwrap();
         assert_eq!(seen.late.load(SeqCst), 0);

@@ -153,7 +153,7 @@ fn increments_add_up_and_a_refused_one_changes_nothing() {
         redis.run("FLUSHALL");
         let feed = feed(&redis, RedisIncrement::bolt, given);
         feed.send_all([("k", json!(4)), ("k", json!(0.5)), ("k", json!(-3))]);
-        assert_eq!(feed.settle(), failed);
+        assert_eq!(feed.refused_tuples(), failed);
         assert_eq!(redis.run(read), [sum]);
     }
     // The commands after a failed one have run, so they are not repeated. Someone else's key must not expire.

@@ -173,7 +173,7 @@ fn a_statement_of_ones_own_runs_for_each_tuple(database: &Database) {
     let take = SqlExecute { batch: batches_of(4), ..take };
     let feed = Feed::start(&["id", "n"], move || take.bolt());
     feed.send_all([(1, 6), (2, 1), (1, 6), (1, 3)]);
-    assert_eq!(feed.settle(), [2]);
+    assert_eq!(feed.refused_tuples(), [2]);
     assert_eq!(database.run("SELECT n FROM stock ORDER BY id"), ["1", "9"]);
 }
 

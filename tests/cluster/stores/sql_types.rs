@@ -23,7 +23,7 @@ fn times() -> Vec<Case> {
     let noon = r#""2024-02-29T12:00:00.25Z""#;
     let texts = ["2024-02-29 12:00:00.25", "2024-02-29T12:00:00.250Z", "2024-02-29T14:00:00.25+02:00"];
     let mut cases = Vec::from(texts.map(|text| is(text, noon)));
-    cases.extend([is(1_709_208_000_250_i64, noon), bad("2023-02-29"), bad(1.5), bad(i64::MAX)]);
+    cases.extend([is(1_709_208_000_250_i64, noon), bad("2023-02-29"), bad(1_709_208_000), bad(i64::MAX)]);
     cases
 }
 
@@ -106,7 +106,7 @@ pub fn check(database: &Database) {
         let feed = insert(database, &format!("type{index}"), &["id", "v"]);
         feed.send_all(cases.iter().enumerate().map(|(id, (value, _))| (id, value.as_row().get(0))));
         let refused = Vec::from_iter((0..cases.len()).filter(|&id| cases[id].1.is_none()));
-        assert_eq!(feed.settle(), refused, "{name}: {:?}", feed.errors());
+        assert_eq!(feed.refused_tuples(), refused, "{name}: {:?}", feed.errors());
 
         let query = format!("SELECT v FROM type{index} WHERE id = ?");
         let lookup = SqlLookup::new(server(database), query, ["id"], ["v"]);

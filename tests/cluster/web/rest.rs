@@ -38,7 +38,7 @@ fn a_monitoring_script_finds_storms_fields_with_exact_counts() {
     let all_time = pick(&page["topologyStats"], "0/window 0/windowPretty 3/emitted 3/acked 3/failed");
     assert_eq!(all_time, json!(["600", "10m 0s", 2 * n + 1, n, 1]));
     let relay = pick(&page["bolts"][0], "boltId executors executed emitted failed lastError errorHost");
-    assert_eq!(relay, json!(["relay", 2, n + 1, n, 1, "3 is not welcome", "127.0.0.1"]));
+    assert_eq!(relay, json!(["relay", 2, n + 1, n, 1, "3 is not welcome (input [3])", "127.0.0.1"]));
     assert_eq!(
         pick(&page["bolts"][1], "lastError errorHost errorPort errorTime"),
         json!(["", "", null, null])
@@ -54,7 +54,10 @@ fn a_monitoring_script_finds_storms_fields_with_exact_counts() {
 
     let bolt = api.json(&format!("{path}/component/relay"));
     let fields = "name componentType inputStats/0/component inputStats/0/executed outputStats/0/transferred componentErrors/0/error";
-    assert_eq!(pick(&bolt, fields), json!([NAME, "bolt", "numbers", n + 1, n, "3 is not welcome"]));
+    assert_eq!(
+        pick(&bolt, fields),
+        json!([NAME, "bolt", "numbers", n + 1, n, "3 is not welcome (input [3])"])
+    );
     assert_eq!(pick(&bolt, "executorStats/0/id boltStats/3/acked"), json!(["[2-2]", n]));
     let spout = api.json(&format!("{path}/component/numbers"));
     assert!(spout["spoutSummary"][3]["completeLatency"].is_f64());
@@ -151,7 +154,7 @@ fn an_error_links_to_the_log_that_has_it_after_its_task_has_moved() {
     });
     let error = &relay["componentErrors"][0];
     assert_eq!(error["errorPort"], before["workers"][0]["port"]);
-    assert_says(Client::follow(&error["errorWorkerLogLink"]), &["3 is not welcome"]);
+    assert_says(Client::follow(&error["errorWorkerLogLink"]), &["3 is not welcome (input [3])"]);
 }
 
 #[test]

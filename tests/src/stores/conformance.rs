@@ -47,7 +47,7 @@ pub trait Sink {
 pub fn check(sink: &mut impl Sink) {
     let mut suite = Suite { sink, next_key: 0, expected: BTreeSet::new() };
     suite.acks_follow_the_write();
-    suite.a_bad_record_fails_alone();
+    suite.a_bad_record_is_refused_alone();
     suite.the_end_of_input_writes_untracked_tuples();
     suite.a_bad_setup_ends_the_run_and_shows_no_secret();
     suite.an_outage_loses_nothing();
@@ -96,14 +96,14 @@ impl<S: Sink> Suite<'_, S> {
         assert_eq!(feed.errors(), [""; 0]);
     }
 
-    fn a_bad_record_fails_alone(&mut self) {
+    fn a_bad_record_is_refused_alone(&mut self) {
         let ((bad, cause), feed) = (self.sink.bad_record(), Feed::start(&FIELDS, self.sink.bolt()));
         let mut tuples =
             Vec::from_iter(records(self.expect(500)).map(|(key, value)| [key.into(), value.into()]));
         let places = [0, 200, 201, 503];
         places.iter().for_each(|&place| tuples.insert(place, bad.clone()));
         feed.send_all(tuples);
-        assert_eq!(feed.settle(), places);
+        assert_eq!(feed.refused_tuples(), places);
         assert!(feed.errors().iter().any(|error| error.contains(cause)), "{:?}", feed.errors());
         assert_eq!(self.assert_stored(), 0);
         feed.finish().unwrap();

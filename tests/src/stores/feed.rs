@@ -1,6 +1,6 @@
 //! A running topology of one bolt, to which a test sends tuples.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use gale::prelude::*;
@@ -15,8 +15,10 @@ pub struct Fed {
     pub emitted: usize,
     /// How many were acked.
     pub acked: usize,
-    /// The tuples that failed or timed out. They are not replayed.
+    /// The tuples that failed, timed out or were refused. They are not replayed.
     pub failed: BTreeSet<usize>,
+    /// Those of them that the bolt refused as bad records, with the causes.
+    pub refused: BTreeMap<usize, String>,
     /// What the bolt has emitted on its default stream.
     pub output: Vec<OwnedRow>,
     waiting: VecDeque<OwnedRow>,
@@ -63,6 +65,8 @@ impl Feed {
         config.iter().for_each(|(key, value)| _ = topology.config(key, value.clone()));
         topology.spout("source", move || Source(Arc::clone(&for_spout), fields.clone()));
         topology.bolt("subject", bolt).shuffle_grouping("source");
+        // With a reader of its dead letters, the spout hears of each bad record.
+        topology.bolt_fn("letters", [], |_, _| Ok(())).shuffle_grouping(("source", "dead_letter"));
         let subject = topology.description().graph.component("subject");
         if subject.is_some_and(|subject| subject.stream("default").is_some()) {
             let keep = move |input: &Tuple, _: &mut Collector| {
@@ -116,6 +120,14 @@ impl Feed {
         self.state().failed.iter().copied().collect()
     }
 
+    /// As [`settle`](Self::settle), where each tuple that is not acked must be refused as a bad record.
+    #[track_caller]
+    pub fn refused_tuples(&self) -> Vec<usize> {
+        let (failed, refused) = (self.settle(), Vec::from_iter(self.state().refused.keys().copied()));
+        assert_eq!(failed, refused, "{:?}", self.errors());
+        refused
+    }
+
     /// Waits until every tuple has been acked, and takes the output, each tuple as text such as `["a", 1]`.
     #[track_caller]
     pub fn acked(&self) -> Vec<String> {
@@ -166,7 +178,7 @@ impl Spout for Source {
     type Id = usize;
 
     fn declare(&self, streams: &mut Streams) {
-        streams.declare(&self.1);
+        streams.declare(&self.1).declare_stream("dead_letter", ["error"]).replayable();
     }
 
     fn next_tuple(&mut self, out: &mut SpoutCollector<usize>) -> Result<()> {
@@ -187,8 +199,10 @@ impl Spout for Source {
         Ok(())
     }
 
-    fn fail(&mut self, number: usize, _: &mut SpoutCollector<usize>) -> Result<()> {
-        self.0.lock().unwrap().failed.insert(number);
+    fn fail(&mut self, number: usize, out: &mut SpoutCollector<usize>) -> Result<()> {
+        let mut state = self.0.lock().unwrap();
+        state.failed.insert(number);
+        state.refused.extend(out.take_refusal().map(|cause| (number, cause)));
         Ok(())
     }
 }

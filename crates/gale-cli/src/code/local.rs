@@ -32,7 +32,7 @@ const DEFAULT_TTL_MS: u64 = 20_000;
 pub struct Local {
     #[command(flatten)]
     contents: Contents,
-    /// Drain and stop after this long, unless the input ends first. 0 is no limit [default: 20]
+    /// Drain and stop after this long, unless the input ends first. 0 is no limit [default: none for input that ends, else 20]
     #[arg(long = "local-ttl", value_name = "SECS", value_parser = milliseconds)]
     ttl_ms: Option<u64>,
     #[arg(short, long, hide = true)]
@@ -60,6 +60,7 @@ impl Local {
         let run = LocalRun {
             config: defaults.merged(&code.manifest.topology.config),
             time_limit: (ttl_ms > 0).then(|| Duration::from_millis(ttl_ms)),
+            is_limit_given: self.ttl_ms.or(flux.sleep).is_some(),
             submit_dir: std::env::current_dir()?,
         };
         supervise(worker(&code, &run)?).await
@@ -120,6 +121,7 @@ async fn supervise(mut command: Command) -> Result<()> {
         let signal = tokio::select! {
             status = child.wait() => {
                 let status = status?;
+                ensure!(status.code() != Some(1), crate::show::AlreadyShown);
                 ensure!(status.success(), "the topology failed ({status})");
                 return Ok(());
             }

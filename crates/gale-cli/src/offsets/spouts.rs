@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result, ensure};
 use clap::Args;
 use gale_cluster::client::{answer, request};
 use gale_kafka::Subscription;
-use gale_model::graph::Kind;
+use gale_model::graph::{Graph, Kind};
 use gale_model::manifest::Description;
 use gale_model::validate::listed;
 use gale_proto::v1::TopologyName;
@@ -17,7 +17,7 @@ use crate::settings::Settings;
 pub struct Choice {
     /// The topology's name
     #[arg(required_unless_present = "group", conflicts_with = "group")]
-    topology: Option<String>,
+    pub topology: Option<String>,
     /// Only this spout
     #[arg(long, value_name = "ID", conflicts_with = "group")]
     spout: Option<String>,
@@ -41,6 +41,8 @@ pub struct Choice {
 pub struct Spout {
     pub id: Option<String>,
     pub source: Subscription,
+    /// A bolt of its topology that goes by event time, and so cannot take old records again.
+    pub event_time_bolt: Option<String>,
 }
 
 impl fmt::Display for Spout {
@@ -63,7 +65,8 @@ impl Choice {
             Some(name) => self.in_topology(name, settings).await?,
             None => {
                 let (group, topics) = (self.group.clone().unwrap_or_default(), self.topics.clone());
-                vec![Spout { id: None, source: Subscription { group, topics, ..Subscription::default() } }]
+                let source = Subscription { group, topics, ..Subscription::default() };
+                vec![Spout { id: None, source, event_time_bolt: None }]
             }
         };
         for Spout { source, .. } in &mut spouts {
@@ -88,9 +91,10 @@ impl Choice {
         let info = answer(settings.leader().await?.get_topology_info(topology).await)?;
         let Description { graph, config, .. } = serde_json::from_str(&info.description_json)?;
         let mut spouts = Vec::new();
-        for component in graph.components.into_iter().filter(|component| component.kind == Kind::Spout) {
+        for component in graph.components.iter().filter(|component| component.kind == Kind::Spout) {
+            let (id, event_time_bolt) = (Some(component.id.clone()), event_time_bolt(&graph, &component.id));
             let source = Subscription::of_component(&config.merged(&component.config))?;
-            spouts.extend(source.map(|source| Spout { id: Some(component.id), source }));
+            spouts.extend(source.map(|source| Spout { id, source, event_time_bolt }));
         }
         ensure!(!spouts.is_empty(), "{name} has no Kafka spout");
         if let Some(id) = &self.spout {
@@ -101,11 +105,25 @@ impl Choice {
         let access = super::access(&settings.all)?;
         let given = self.properties.iter().chain(&self.property_files);
         let replaced = Vec::from_iter(given.filter_map(|property| Some(property.split_once('=')?.0.trim())));
-        let vet = |Spout { id, source }| Ok(Spout { id, source: access.vet(source, &replaced)? });
+        let vet = |spout: Spout| Ok(Spout { source: access.vet(spout.source, &replaced)?, ..spout });
         spouts
             .into_iter()
             .map(vet)
             .collect::<Result<_>>()
             .context("cannot reach the brokers without --property or --property-file")
     }
+}
+
+/// The first bolt that goes by event time and that this spout's tuples reach.
+fn event_time_bolt(graph: &Graph, spout: &str) -> Option<String> {
+    let mut reached = vec![spout];
+    for bolt in graph.in_flow_order() {
+        if bolt.inputs.iter().any(|input| reached.contains(&&*input.component)) {
+            if bolt.capabilities.event_time.is_some() {
+                return Some(bolt.id.clone());
+            }
+            reached.push(&bolt.id);
+        }
+    }
+    None
 }

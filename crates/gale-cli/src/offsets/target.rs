@@ -14,9 +14,9 @@ pub struct Destination {
     /// Move to the first record from a time on: `2026-03-01T09:00Z`, or `90m ago`
     #[arg(long, value_name = "TIME", value_parser = |text: &str| time(text, Timestamp::now()), help_heading = "Moves")]
     to_time: Option<Target>,
-    /// Move on from the committed offset. `--skip 1` passes a record that keeps failing
+    /// Pass up to this many records that keep failing, and no others
     #[arg(long, value_name = "COUNT", value_parser = value_parser!(i64).range(1..), help_heading = "Moves")]
-    skip: Option<i64>,
+    pub skip: Option<i64>,
     /// Move back from the committed offset
     #[arg(long, value_name = "COUNT", value_parser = value_parser!(i64).range(1..), help_heading = "Moves")]
     rewind: Option<i64>,
@@ -24,7 +24,7 @@ pub struct Destination {
 
 impl Destination {
     pub fn target(&self) -> Option<Target> {
-        self.to.or(self.to_time).or(self.skip.or(self.rewind.map(|count| -count)).map(Target::Shift))
+        self.to.or(self.to_time).or(self.rewind.map(|count| Target::Shift(-count)))
     }
 }
 

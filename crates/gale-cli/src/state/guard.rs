@@ -1,17 +1,16 @@
 //! What comes before a change to a topology's state.
 
-use std::io::Write;
-
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use clap::Args;
 use gale_cluster::client;
 use gale_model::settings::STATE_STORE;
 
 use crate::settings::Settings;
+use crate::show;
 
 #[derive(Args)]
 pub struct Guard {
-    /// Do not ask before destroying state
+    /// Do not ask before changing state
     #[arg(short, long)]
     yes: bool,
     /// Do not ask nimbus whether the topology runs. Nothing may be using its state in this store
@@ -41,13 +40,7 @@ impl Guard {
         if self.yes {
             return Ok(());
         }
-        write!(std::io::stderr(), "{question} [y/N] ")?;
-        let mut answer = String::new();
-        if std::io::stdin().read_line(&mut answer)? == 0 {
-            writeln!(std::io::stderr())?;
-        }
-        let is_agreed = ["y", "yes"].iter().any(|yes| yes.eq_ignore_ascii_case(answer.trim()));
-        ensure!(is_agreed, "nothing was changed; --yes skips the question");
+        show::ask(question)?;
         // The answer may have taken long.
         self.check_stopped(name, settings)
     }

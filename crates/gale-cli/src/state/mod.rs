@@ -3,20 +3,17 @@
 mod file;
 mod guard;
 mod listing;
+pub mod store;
 mod transfer;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
 use clap::Subcommand;
-use gale_cluster::settings::{dev_state_store, nimbus_port};
-use gale_engine::checkpoint::stored::{self, Record, scope_of};
-use gale_model::config::Config;
-use gale_model::keys;
+use gale_engine::checkpoint::stored::{self, RECORD, Record, TaskRecord, scope_of};
 use gale_model::settings::STATE_STORE;
 use gale_model::validate::check_name;
-use gale_stores::{self as state, LOCAL_DIRECTORY, StateStore};
-use serde_json::Value;
+use gale_stores::StateStore;
 
 use self::file::SavedFile;
 use self::guard::Guard;
@@ -61,6 +58,17 @@ pub enum Verb {
         #[command(flatten)]
         guard: Guard,
     },
+    /// Set a stopped topology's watermark back, and keep its state
+    ResetWatermark {
+        /// The topology's name
+        name: String,
+        /// The time to set it to, such as `2030-01-31T12:00:00Z`. Windows that end later take records again, even if
+        /// they had closed
+        #[arg(long, value_name = "TIME")]
+        to: String,
+        #[command(flatten)]
+        guard: Guard,
+    },
     /// Remove a topology's checkpoint, so that it starts with no state
     Discard {
         /// The topology's name
@@ -71,46 +79,19 @@ pub enum Verb {
 }
 
 impl Verb {
-    /// A store blocks on a runtime of its own, which it cannot do on the thread of the command's.
     pub fn run(self, settings: &Settings) -> Result<()> {
-        let ended = std::thread::scope(|scope| scope.spawn(|| self.run_blocking(settings)).join());
-        ended.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        store::with_store(settings, |store, shown| self.run_on(OpenedStore { store, shown, settings }))
     }
 
-    fn run_blocking(self, settings: &Settings) -> Result<()> {
-        let config = with_store(&settings.all)?;
-        let store = state::open(&config, &std::env::current_dir()?)?;
-        let mut opened = OpenedStore { store, shown: shown(&config), settings };
+    fn run_on(self, mut opened: OpenedStore) -> Result<()> {
         match self {
             Self::List { json } => listing::list(&mut *opened.store, &opened.shown, json),
             Self::Show { name, json } => opened.latest(&name).map(|record| listing::show(&record, json)),
             Self::Save { name, file, replace } => opened.save(&name, &file, replace),
             Self::Restore { name, file, replace, guard } => opened.restore(&name, &file, replace, &guard),
+            Self::ResetWatermark { name, to, guard } => opened.reset_watermark(&name, &to, &guard),
             Self::Discard { name, guard } => opened.discard(&name, &guard),
         }
-    }
-}
-
-/// Unless a store is named, it is that of the `gale dev` that has run in storm.local.dir, or else a local run's.
-fn with_store(config: &Config) -> Result<Config> {
-    let (mut config, dev_store) = (config.clone(), dev_state_store(config)?);
-    let dev_home = dev_store.with_file_name(format!("dev-nimbus-{}", nimbus_port(&config)?));
-    if config.raw(STATE_STORE).is_none() && dev_home.exists() {
-        config.set(STATE_STORE, dev_store.to_string_lossy());
-    }
-    Ok(config)
-}
-
-/// The store's setting, without its login or options.
-fn shown(config: &Config) -> String {
-    match config.raw(STATE_STORE) {
-        None => LOCAL_DIRECTORY.to_owned(),
-        Some(Value::String(url)) => {
-            let bare = url.split('?').next().unwrap_or_default();
-            let masked = keys::masked(&[(STATE_STORE, bare)].into_iter().collect());
-            masked.raw(STATE_STORE).and_then(Value::as_str).unwrap_or(STATE_STORE).to_owned()
-        }
-        Some(_) => STATE_STORE.to_owned(),
     }
 }
 
@@ -162,6 +143,32 @@ impl OpenedStore<'_> {
         Ok(())
     }
 
+    fn reset_watermark(&mut self, name: &str, to: &str, guard: &Guard) -> Result<()> {
+        let time = gale_model::time::millis(gale_model::value::Value::Text(to));
+        let time =
+            time.with_context(|| format!("--to is `{to}`, and not a time such as 2030-01-31T12:00:00Z"))?;
+        let is_later = |task: &&mut TaskRecord| task.watermark > Some(time);
+        let has_later = self.latest(name)?.components.values_mut().flatten().any(|task| is_later(&task));
+        ensure!(has_later, "no watermark of {name} is after {to}");
+        guard.check_stopped(name, self.settings)?;
+        guard.confirm(
+            &format!("Set the watermark of {name} back? Later windows may be emitted again."),
+            name,
+            self.settings,
+        )?;
+        let fence = self.store.take_over(&scope_of(name))?;
+        let mut record = self.latest(name)?;
+        record
+            .components
+            .values_mut()
+            .flatten()
+            .filter(is_later)
+            .for_each(|task| task.watermark = Some(time));
+        self.store.write(&scope_of(name), fence, RECORD, &record.encode())?;
+        show::say(format!("The watermark of {name} is back at {to}."));
+        Ok(())
+    }
+
     fn discard(&mut self, name: &str, guard: &Guard) -> Result<()> {
         let state = self.existing_state(name)?.with_context(|| self.absent(name))?;
         guard.check_stopped(name, self.settings)?;
@@ -169,7 +176,7 @@ impl OpenedStore<'_> {
         transfer::discard(&mut *self.store, name)?;
         show::say(format!("Discarded {state}."));
         show::remark(
-            "What lies outside checkpoints stays: Trident's progress, stored file positions, Kafka's offsets.",
+            "What lies outside checkpoints stays: Trident's progress, stored file positions, Kafka's offsets, dead letters.",
         );
         Ok(())
     }

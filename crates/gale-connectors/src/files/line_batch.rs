@@ -82,16 +82,14 @@ impl LineBatch {
     fn line(&self, index: usize) -> &[u8] {
         &self.block.bytes[self.lines[index].clone()]
     }
-
-    fn offset_of(&self, index: usize) -> u64 {
-        self.block.offset(self.lines[index].start)
-    }
 }
 
 impl Batch for LineBatch {
     type Position = FilePosition;
 
     const DEAD_LETTER_FIELDS: &[&str] = &["path", "offset", "line", "error"];
+
+    const HAS_OFFSETS: bool = true;
 
     fn len(&self) -> usize {
         self.lines.len()
@@ -118,7 +116,7 @@ impl Batch for LineBatch {
         let LineFormat { fields, encoding, scratch } = &*self.format;
         let scratch = &mut *scratch.borrow_mut();
         let value = self.block.from.units.decode(self.line(index), *encoding, scratch)?;
-        out.emit(Line { fields, value, path: &self.path, offset: self.offset_of(index) });
+        out.emit(Line { fields, value, path: &self.path, offset: self.offset(index) });
         Ok(())
     }
 
@@ -126,11 +124,20 @@ impl Batch for LineBatch {
         let (line, mut scratch) = (self.line(index), String::new());
         let value = self.block.from.units.decode(line, self.format.encoding, &mut scratch);
         let value = value.unwrap_or(Value::Bytes(line));
-        out.emit((&*self.path, self.offset_of(index), value, error));
+        out.emit((&*self.path, self.offset(index), value, error));
+    }
+
+    #[inline]
+    fn offset(&self, index: usize) -> u64 {
+        self.block.offset(self.lines[index].start)
+    }
+
+    fn origin(&self, _: &dyn Display) -> String {
+        self.path.to_string()
     }
 
     fn describe(&self, index: usize, _: &dyn Display) -> String {
-        format!("the line at byte {} of {}", self.offset_of(index), self.path)
+        format!("the line at offset {} in {}", self.offset(index), self.path)
     }
 }
 

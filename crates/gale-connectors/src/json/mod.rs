@@ -1,14 +1,14 @@
 //! Bolts that parse and write JSON.
 //!
 //! A record that they cannot convert would fail in the same way at each replay. So it is acked, and goes to the
-//! stream [`ERRORS_STREAM`]. If no bolt takes that, it is dropped and reported as a loss.
+//! stream [`ERRORS_STREAM`]. If no bolt takes that, it is set aside as a dead letter.
 
 mod parse;
 mod select;
 mod write;
 
-use anyhow::Error;
-use gale_engine::{Collector, Context, Counter, Streams};
+use anyhow::{Error, Result};
+use gale_engine::{BadRecord, Collector, Context, Counter, Streams};
 use gale_model::value::Value;
 
 pub use parse::{JsonParse, JsonParseBolt};
@@ -27,7 +27,7 @@ struct Rejects {
 
 impl Rejects {
     fn declare(streams: &mut Streams) {
-        streams.declare_stream(ERRORS_STREAM, ["record", "error"]);
+        streams.stateless().declare_stream(ERRORS_STREAM, ["record", "error"]);
     }
 
     fn new(context: &Context) -> Self {
@@ -38,15 +38,14 @@ impl Rejects {
     }
 
     #[cold]
-    fn take(&self, record: Value, error: Error, out: &mut Collector) {
+    fn take(&self, record: Value, error: Error, out: &mut Collector) -> Result<()> {
         self.count.iter().for_each(|count| count.add(1));
-        if self.has_reader {
-            out.stream(ERRORS_STREAM).emit((record, format!("{error:#}")));
-        } else {
-            out.report_loss(format_args!(
-                "a record was dropped, as no bolt takes `{ERRORS_STREAM}`: {error:#}"
-            ));
+        let from = out.origin().map(|origin| format!(" (from {origin})")).unwrap_or_default();
+        let cause = format!("{error:#}{from}");
+        if !self.has_reader || out.stream(ERRORS_STREAM).try_emit((record, &cause)).is_err() {
+            return Err(BadRecord::because(error));
         }
-        out.report_error(error);
+        out.report_error(Error::msg(cause));
+        Ok(())
     }
 }

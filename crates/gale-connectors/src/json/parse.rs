@@ -102,7 +102,7 @@ impl Bolt for JsonParseBolt {
         match self.parse(record, input) {
             Ok(Some(row)) => out.emit(row),
             Ok(None) => {}
-            Err(error) => self.rejects.take(record, error.context("cannot parse the JSON"), out),
+            Err(error) => self.rejects.take(record, error.context("cannot parse the JSON"), out)?,
         }
         Ok(())
     }

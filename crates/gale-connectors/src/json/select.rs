@@ -70,6 +70,11 @@ impl Selection {
         Ok(self.visit(document, document, found)?)
     }
 
+    fn has_any(&self, found: &Found) -> bool {
+        self.outputs.iter().any(|&output| found[output].is_some())
+            || self.children.iter().any(|(.., child)| child.has_any(found))
+    }
+
     fn descends_into(&self, value: &str) -> bool {
         let can_reach =
             |index: &Option<usize>| value.starts_with('{') || (value.starts_with('[') && index.is_some());
@@ -86,6 +91,13 @@ impl Selection {
         reader.deserialize_any(Walk { node: self, document, found })?;
         reader.end()
     }
+}
+
+#[inline]
+fn differ_in_case(wanted: &str, key: &str) -> bool {
+    wanted.len() == key.len()
+        && (wanted.eq_ignore_ascii_case(key)
+            || !key.is_ascii() && wanted.to_lowercase() == key.to_lowercase())
 }
 
 struct Walk<'a> {
@@ -105,10 +117,22 @@ impl<'de> Visitor<'de> for Walk<'_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
+        let (children, mut in_other_case) = (&self.node.children, Vec::new());
         while let Some((Key(key), value)) = entries.next_entry::<Key, &RawValue>()? {
-            if let Some((.., child)) = self.node.children.iter().find(|(wanted, ..)| *wanted == key) {
+            if let Some((.., child)) = children.iter().find(|(wanted, ..)| *wanted == key) {
                 child.visit(self.document, value.get(), self.found).map_err(serde::de::Error::custom)?;
+            } else if let Some(at) = children.iter().position(|(wanted, ..)| differ_in_case(wanted, &key)) {
+                in_other_case.push((at, key, value));
             }
+        }
+        in_other_case.retain(|&(at, ..)| !children[at].2.has_any(self.found));
+        for (at, key, value) in &in_other_case {
+            let (wanted, _, child) = &children[*at];
+            if let Some((_, rival, _)) = in_other_case.iter().find(|other| other.0 == *at && other.1 != *key)
+            {
+                return Err(serde::de::Error::custom(format!("`{wanted}` may be `{key}` or `{rival}`")));
+            }
+            child.visit(self.document, value.get(), self.found).map_err(serde::de::Error::custom)?;
         }
         Ok(())
     }

@@ -68,7 +68,7 @@ impl Bolt for JsonWriteBolt {
         if !input.is_tick() {
             match self.write(input) {
                 Ok(row) => out.emit(row),
-                Err(error) => self.rejects.take(Value::List(input.values()), error, out),
+                Err(error) => self.rejects.take(Value::List(input.values()), error, out)?,
             }
         }
         Ok(())

@@ -1,8 +1,9 @@
 //! A batch as one transaction, or one round of lookups.
 
-use anyhow::{Result, bail};
+use anyhow::{Context as _, Result, bail};
 use gale_engine::{Context, Streams};
 use gale_kit::{Batch, BatchOptions, Batched, Connector, Fault, input_fields};
+use gale_model::time::{TimeFormat, TimeReader};
 
 use super::cells::Cells;
 use super::fold::fold;
@@ -20,6 +21,9 @@ pub type SqlBolt = Batched<SqlConnector>;
 pub struct SqlConnector {
     pub(super) server: SqlServer,
     pub(super) plan: Plan,
+    pub(super) time: TimeFormat,
+    /// Made of `time` when the task starts.
+    pub(super) times: TimeReader,
     pub(super) batch: BatchOptions,
 }
 
@@ -51,6 +55,7 @@ impl Connector for SqlConnector {
             *columns = input_fields(context)?;
         }
         self.check()?;
+        self.times = self.time.reader()?;
         match &self.plan {
             plan if plan.parameters().is_empty() => bail!("the input has no fields to write"),
             Plan::Lookup(SqlLookup { parameters, keep, .. }) => Ok([&parameters[..], keep].concat()),
@@ -59,7 +64,7 @@ impl Connector for SqlConnector {
     }
 
     async fn connect(&self) -> Result<Session, Fault> {
-        let Self { server, plan, batch } = self;
+        let Self { server, plan, batch, .. } = self;
         Ok(match server.connect(batch.timeout()).await? {
             SqlConnection::MySql(link) => {
                 Session::MySql(mysql::Session::open(link, plan, batch.max_records).await?)
@@ -102,6 +107,7 @@ impl SqlConnector {
     pub(super) fn check(&self) -> Result<()> {
         self.server.check()?;
         self.plan.check()?;
+        self.time.reader().context("`time`")?;
         self.batch.check()
     }
 
@@ -122,7 +128,7 @@ impl SqlConnector {
         let mut cells = Cells::new(fields.len(), pending.len(), bytes);
         let (mut records, mut rows) = (Vec::with_capacity(pending.len()), Vec::with_capacity(pending.len()));
         for index in pending {
-            let row = cells.push(batch.record(index), kinds, fields).and_then(|row| {
+            let row = cells.push(batch.record(index), kinds, fields, &self.times).and_then(|row| {
                 if let Some(&column) = required.iter().find(|&&column| cells.get(row, column).is_none()) {
                     bail!("field `{}` is null, which a key or an amount cannot be", fields[column]);
                 }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use anyhow::{Context as _, Result};
+use gale_model::time::TimeReader;
 use gale_model::value::{Row, Value};
 
 use super::kinds::Kind;
@@ -22,7 +23,13 @@ impl Cells {
 
     /// Converts the start of a record, whose values come from these fields, and returns the new row.
     #[inline]
-    pub fn push(&mut self, record: Row, kinds: &[Kind], fields: &[String]) -> Result<usize> {
+    pub fn push(
+        &mut self,
+        record: Row,
+        kinds: &[Kind],
+        fields: &[String],
+        times: &TimeReader,
+    ) -> Result<usize> {
         let first = self.cells.len();
         for ((value, kind), field) in record.zip(kinds).zip(fields) {
             let start = self.bytes.len();
@@ -30,7 +37,7 @@ impl Cells {
                 self.cells.push(None);
                 continue;
             }
-            (kind.write(value, &mut self.bytes))
+            (kind.write(value, times, &mut self.bytes))
                 .inspect_err(|_| self.cells.truncate(first))
                 .with_context(|| format!("field `{field}` does not fit its column"))?;
             self.cells.push(Some(start..self.bytes.len()));

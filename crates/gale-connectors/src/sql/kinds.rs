@@ -2,8 +2,9 @@
 
 use std::io::Write;
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Result};
 use gale_kit::write_text;
+use gale_model::time::TimeReader;
 use gale_model::value::Value;
 use jiff::Timestamp;
 use jiff::tz::Offset;
@@ -35,7 +36,7 @@ pub enum Kind {
 
 impl Kind {
     /// Appends a value that is not null. What the server would round or cut without a word is refused.
-    pub fn write(&self, value: Value, out: &mut Vec<u8>) -> Result<()> {
+    pub fn write(&self, value: Value, times: &TimeReader, out: &mut Vec<u8>) -> Result<()> {
         let start = out.len();
         match (self, value) {
             (Self::Integer | Self::Bit | Self::Unknown, Value::Bool(flag)) => out.push(b'0' + u8::from(flag)),
@@ -46,15 +47,14 @@ impl Kind {
                 out.truncate(start);
                 write!(out, "{}", number.context("it is not a whole number")?)?;
             }
-            (Self::Timestamp | Self::Date, Value::Integer(millis)) => {
-                self.write_time(Timestamp::from_millisecond(millis).context("it is no time")?, out)?;
-            }
-            // Both servers would refuse or ignore the offset in a column without a time zone.
-            (Self::Timestamp, Value::Text(text)) if let Ok(time) = text.parse() => {
-                self.write_time(time, out)?
-            }
-            (Self::Timestamp | Self::Date, Value::Float(_) | Value::BigInteger(_)) => {
-                bail!("a time is text, or whole milliseconds since 1970");
+            (Self::Timestamp | Self::Date, value) if self.is_for_reader(value, times) => {
+                let time = times.timestamp(value).with_context(|| format!("{value:?} is no time"))?;
+                // Both servers would refuse or ignore an offset in a column without a time zone.
+                let utc = Offset::UTC.to_datetime(time);
+                match self {
+                    Self::Date => write!(out, "{}", times.zone().to_datetime(time).date())?,
+                    _ => write!(out, "{} {}", utc.date(), utc.time())?,
+                }
             }
             (Self::Uuid, Value::Bytes(bytes)) if bytes.len() == 16 => write_hex(bytes, out),
             (Self::Binary | Self::Unknown, value) => write_text(value, out)?,
@@ -70,8 +70,8 @@ impl Kind {
                     out.extend((index > 0).then_some(b','));
                     match item {
                         Value::Null => out.extend_from_slice(b"NULL"),
-                        Value::List(_) if **element != Self::Json => self.write(item, out)?,
-                        _ => element.write_element(item, out)?,
+                        Value::List(_) if **element != Self::Json => self.write(item, times, out)?,
+                        _ => element.write_element(item, times, out)?,
                     }
                 }
                 out.push(b'}');
@@ -84,18 +84,19 @@ impl Kind {
         Ok(())
     }
 
-    fn write_time(&self, time: Timestamp, out: &mut Vec<u8>) -> std::io::Result<()> {
-        let utc = Offset::UTC.to_datetime(time);
-        if *self == Self::Date {
-            write!(out, "{}", utc.date())
-        } else {
-            write!(out, "{} {}", utc.date(), utc.time())
+    /// Other text, such as a time without a zone or `infinity`, is for the server to read.
+    fn is_for_reader(&self, value: Value, times: &TimeReader) -> bool {
+        match value {
+            Value::Text(_) | Value::Bytes(_) if !times.has_text_options() => {
+                *self == Self::Timestamp && times.timestamp(value).is_ok()
+            }
+            _ => true,
         }
     }
 
-    fn write_element(&self, value: Value, out: &mut Vec<u8>) -> Result<()> {
+    fn write_element(&self, value: Value, times: &TimeReader, out: &mut Vec<u8>) -> Result<()> {
         let mut plain = Vec::new();
-        self.write(value, &mut plain)?;
+        self.write(value, times, &mut plain)?;
         out.push(b'"');
         for byte in plain {
             out.extend(matches!(byte, b'"' | b'\\').then_some(b'\\'));

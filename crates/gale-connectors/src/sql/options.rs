@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use gale_kit::BatchOptions;
+use gale_model::time::{TimeFormat, TimeReader};
 use serde::Deserialize;
 
 use super::plan::{Insert, Plan, Upsert};
@@ -21,6 +22,9 @@ pub struct SqlInsert {
     /// The input field for each column. Unset, each is named as its column.
     #[serde(default)]
     pub fields: Vec<String>,
+    /// How the values for time and date columns are written.
+    #[serde(default)]
+    pub time: TimeFormat,
     /// When batches leave.
     #[serde(default)]
     pub batch: BatchOptions,
@@ -48,6 +52,9 @@ pub struct SqlUpsert {
     /// Whether MySQL may take keys that differ in case or accents for the same.
     #[serde(default)]
     pub case_insensitive_keys: bool,
+    /// How the values for time and date columns are written.
+    #[serde(default)]
+    pub time: TimeFormat,
     /// When batches leave.
     #[serde(default)]
     pub batch: BatchOptions,
@@ -63,6 +70,9 @@ pub struct SqlExecute {
     pub statement: String,
     /// The input field for each parameter.
     pub parameters: Vec<String>,
+    /// How the values for time and date columns are written.
+    #[serde(default)]
+    pub time: TimeFormat,
     /// When batches leave.
     #[serde(default)]
     pub batch: BatchOptions,
@@ -86,6 +96,9 @@ pub struct SqlLookup {
     /// Whether to emit nulls for a tuple that finds no row.
     #[serde(default)]
     pub emit_missing: bool,
+    /// How the values for time and date columns are written.
+    #[serde(default)]
+    pub time: TimeFormat,
     /// When batches leave.
     #[serde(default)]
     pub batch: BatchOptions,
@@ -98,7 +111,8 @@ fn names(names: impl IntoIterator<Item: Into<String>>) -> Vec<String> {
 impl SqlInsert {
     /// Writes each of the input's fields to the column of its name.
     pub fn new(server: SqlServer, table: impl Into<String>) -> Self {
-        Self { server, table: table.into(), columns: vec![], fields: vec![], batch: BatchOptions::default() }
+        let (time, batch) = Default::default();
+        Self { server, table: table.into(), columns: vec![], fields: vec![], time, batch }
     }
 
     fn plan(&self) -> Plan {
@@ -114,9 +128,9 @@ impl SqlUpsert {
         table: impl Into<String>,
         key: impl IntoIterator<Item: Into<String>>,
     ) -> Self {
-        let SqlInsert { server, table, columns, fields, batch } = SqlInsert::new(server, table);
+        let SqlInsert { server, table, columns, fields, time, batch } = SqlInsert::new(server, table);
         let key = names(key);
-        Self { server, table, columns, fields, key, add: vec![], case_insensitive_keys: false, batch }
+        Self { server, table, columns, fields, key, add: vec![], case_insensitive_keys: false, time, batch }
     }
 
     fn plan(&self) -> Plan {
@@ -134,7 +148,7 @@ impl SqlExecute {
         parameters: impl IntoIterator<Item: Into<String>>,
     ) -> Self {
         let (statement, parameters) = (statement.into(), names(parameters));
-        Self { server, statement, parameters, batch: BatchOptions::default() }
+        Self { server, statement, parameters, time: TimeFormat::default(), batch: BatchOptions::default() }
     }
 
     fn plan(&self) -> Plan {
@@ -150,10 +164,10 @@ impl SqlLookup {
         parameters: impl IntoIterator<Item: Into<String>>,
         output_fields: impl IntoIterator<Item: Into<String>>,
     ) -> Self {
-        let SqlExecute { server, statement: query, parameters, batch } =
+        let SqlExecute { server, statement: query, parameters, time, batch } =
             SqlExecute::new(server, query, parameters);
         let output_fields = names(output_fields);
-        Self { server, query, parameters, keep: vec![], output_fields, emit_missing: false, batch }
+        Self { server, query, parameters, keep: vec![], output_fields, emit_missing: false, time, batch }
     }
 
     fn plan(&self) -> Plan {
@@ -175,7 +189,8 @@ macro_rules! bolts {
             }
 
             fn connector(&self) -> SqlConnector {
-                SqlConnector { server: self.server.clone(), plan: self.plan(), batch: self.batch.clone() }
+                let Self { server, time, batch, .. } = self.clone();
+                SqlConnector { server, plan: self.plan(), time, times: TimeReader::default(), batch }
             }
         }
     )*};

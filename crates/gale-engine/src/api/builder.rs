@@ -43,6 +43,7 @@ pub struct TopologyBuilder {
     pub(crate) code: Code,
     /// By component, in order.
     checks: Vec<Vec<WiringCheck>>,
+    refusal_if_new: Option<String>,
 }
 
 /// A stream to subscribe to: `"component"` for its default stream, or `("component", "stream")`.
@@ -81,7 +82,7 @@ impl TopologyBuilder {
     /// An empty topology with this name.
     pub fn new(name: impl Into<String>) -> Self {
         let description = Description { name: name.into(), graph: Graph::default(), config: Config::new() };
-        Self { description, code: Code::default(), checks: Vec::new() }
+        Self { description, code: Code::default(), checks: Vec::new(), refusal_if_new: None }
     }
 
     /// Sets a key for the whole topology, such as `topology.workers` or one of your own.
@@ -129,7 +130,15 @@ impl TopologyBuilder {
                 );
             }
         }
-        self.check_components()
+        self.check_components()?;
+        gale_model::checkpoints::check_new(&self.description)?;
+        self.refusal_if_new.iter().try_for_each(|refusal| bail!("{refusal}"))
+    }
+
+    /// Has [`check_new`](Self::check_new) fail.
+    #[doc(hidden)]
+    pub fn refuse_if_new(&mut self, component: &str, reason: &str) {
+        self.refusal_if_new.get_or_insert(format!("component `{component}`: {reason}"));
     }
 
     /// Runs the [checks](Streams::check) that the components have declared, as a run or a submit does.
@@ -214,8 +223,15 @@ impl BoltDeclarer<'_> {
         self.config("topology.tick.tuple.freq.secs", interval.as_secs_f64())
     }
 
-    /// Emits each input whose `execute` returns an error on the stream `dead_letter`, as `source`, `stream`, `values`
-    /// and `error`, instead of failing it. What the call did before the error stands.
+    /// As [`Streams::stateless`].
+    pub fn stateless(&mut self) -> &mut Self {
+        self.0.newest().capabilities.is_stateless = true;
+        self
+    }
+
+    /// Sets each input aside that would fail: after an error, a panic or a refused emit, or when it is failed after
+    /// being held. What the bolt did with it before that stands. It goes to the stream `dead_letter`, as `source`,
+    /// `stream`, `values` and `error`, or to the state store if no bolt reads that.
     pub fn dead_letters(&mut self) -> &mut Self {
         let fields = ["source", "stream", "values", "error"].map(String::from).into();
         self.0.newest().streams.push(Stream { id: DEAD_LETTER_STREAM.to_owned(), fields, direct: false });

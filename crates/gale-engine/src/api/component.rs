@@ -248,6 +248,20 @@ impl Streams {
         self.needs_state_store()
     }
 
+    /// Says that this bolt keeps nothing in its own fields, or may lose that at a rollback. With checkpoints, a bolt
+    /// behind a fields grouping must say so or name its [`state`](Bolt::state).
+    pub fn stateless(&mut self) -> &mut Self {
+        self.capabilities.is_stateless = true;
+        self
+    }
+
+    /// Says that this spout gives its tuples origins.
+    #[doc(hidden)]
+    pub fn has_origins(&mut self) -> &mut Self {
+        self.capabilities.has_origins = true;
+        self
+    }
+
     /// Has a cluster refuse the topology unless it names a state store.
     #[doc(hidden)]
     pub fn needs_state_store(&mut self) -> &mut Self {
@@ -266,6 +280,19 @@ impl Streams {
     /// With checkpoints on, each of its ids is acked at once, and a rollback replaces the instance.
     pub fn replayable(&mut self) -> &mut Self {
         self.capabilities.is_replayable = true;
+        self
+    }
+
+    /// Says that this spout's input ends, so that `gale local` waits for that.
+    pub fn finite(&mut self) -> &mut Self {
+        self.capabilities.is_finite = true;
+        self
+    }
+
+    /// Has the topology refused if several tasks of this bolt would share its input.
+    #[doc(hidden)]
+    pub fn needs_all_input(&mut self) -> &mut Self {
+        self.capabilities.needs_all_input = true;
         self
     }
 

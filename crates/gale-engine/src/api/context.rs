@@ -8,6 +8,7 @@ use anyhow::Context as _;
 use gale_model::assignment::TaskId;
 use gale_model::config::Config;
 use gale_model::graph::Graph;
+use gale_model::time::TimeReader;
 use serde::de::DeserializeOwned;
 
 use crate::checkpoint::incarnation::Incarnation;
@@ -143,6 +144,12 @@ impl Context {
     /// The field in which this bolt has [declared](crate::Streams::event_time) a source's time to be.
     pub fn event_time_field(&self, component: &str) -> Option<&str> {
         self.own().time.wanted.as_ref().map(|time| time.field_for(component))
+    }
+
+    /// What reads that field, by the unit, format and zone that were declared.
+    pub fn time_reader(&self) -> TimeReader {
+        let format = self.own().time.wanted.as_ref().map(|time| &time.format);
+        format.and_then(|format| format.reader().ok()).unwrap_or_default()
     }
 
     /// The tasks of any component.

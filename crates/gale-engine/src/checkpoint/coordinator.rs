@@ -23,6 +23,8 @@ const PAUSES: Backoff = Backoff::new(Duration::from_millis(50), Duration::from_s
 const MOST_FAILURES: u32 = 8;
 /// From this many task failures on, the worker's health reports them.
 const RECURRING_FAILURES: u32 = 3;
+/// How long spouts that are ready for a barrier wait for one that is in a call.
+const HOLDS: Backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(4));
 /// An incarnation that lasts this long resets the count of failures, even with no new input.
 const STABLE_AFTER: Duration = Duration::from_secs(60);
 
@@ -58,11 +60,6 @@ pub fn run(shared: &Shared, notices: &Receiver<Notice>) {
     }
 }
 
-/// The coordinator is no component, so its errors are shown with that of the first task.
-fn record_error(shared: &Shared, error: &Error) {
-    shared.journal.record_error(&shared.plan, 0, shared.plan.components[0].tasks.start, error);
-}
-
 fn load(shared: &Shared, store: &mut dyn StateStore) -> Result<Option<Record>> {
     let record = stored::load(store, &stored::scope_of(&shared.plan.name))?;
     ensure!(record.is_some() || !shared.recovery.expects_checkpoint.load(SeqCst), Missing);
@@ -87,7 +84,7 @@ impl<'a> Coordinator<'a> {
                     // The failure to open the store was already reported when the run tried to start.
                     Err(error) if has_failed && !error.is::<Missing>() => {}
                     Err(error) => {
-                        record_error(shared, &error);
+                        shared.record_error(&error);
                         shared.journal.record_certain_loss(format!("commits may be unfinished: {error:#}"));
                     }
                 }
@@ -102,7 +99,7 @@ impl<'a> Coordinator<'a> {
                 shared.task_starts.failed(shared.plan.components[0].tasks.start, &format!("{error:#}"));
                 match shared.open_failure {
                     OpenFailure::GiveUp => shared.give_up(format!("{error:#}")),
-                    OpenFailure::Retry => record_error(shared, &error),
+                    OpenFailure::Retry => shared.record_error(&error),
                 }
                 (pause, has_failed) = (pauses.step(), true);
                 next_attempt = Instant::now() + pause;
@@ -191,6 +188,9 @@ impl<'a> Coordinator<'a> {
         (figures.rollbacks, figures.pending_since_unix_ms) = (figures.rollbacks + 1, 0);
         figures.last_rollback_cause.clone_from(&text);
         drop(figures);
+        if self.start.record.checkpoint > 0 {
+            self.shared.journal.record_rollback();
+        }
         self.failures += u32::from(may_recur);
         if !may_recur || self.failures == 1 {
             return;
@@ -204,14 +204,15 @@ impl<'a> Coordinator<'a> {
         }
         let stuck = format!(
             "the topology has rolled back {} times without getting further, because {text}; if an input is the \
-             cause, mend the bolt or give it `dead_letters`",
+             cause, mend the bolt or give it dead letters: `gale.dead.letters: true` in its YAML `config`, or \
+             `.dead_letters()` in Rust",
             self.failures
         );
         if self.failures >= MOST_FAILURES && self.shared.open_failure == OpenFailure::GiveUp {
             return self.shared.give_up(stuck);
         }
         if self.failures.is_multiple_of(MOST_FAILURES) {
-            record_error(self.shared, &Error::msg(stuck));
+            self.shared.record_error(&Error::msg(stuck));
         }
         std::thread::sleep(self.pauses.step());
     }
@@ -221,6 +222,7 @@ impl<'a> Coordinator<'a> {
         let (shared, incarnation, mut round) = (self.shared, self.start.incarnation, Round::default());
         let (plan, begun) = (&*shared.plan, Instant::now());
         let (mut started, mut is_first) = (begun, true);
+        self.publish_dead_letters()?;
         loop {
             if let Some(ending) = self.ending {
                 self.wait(&mut round, None, |round| round.is_settled(plan))?;
@@ -236,6 +238,7 @@ impl<'a> Coordinator<'a> {
             let barrier =
                 Barrier { checkpoint: self.start.record.checkpoint + 1, ending: round.ending(plan) };
             shared.recovery.figures.lock().pending_since_unix_ms = Clock::now() as u64;
+            self.hold_spouts(&mut round)?;
             shared.order(&Order::Trigger { incarnation, barrier });
             self.wait(&mut round, None, |round| round.is_stored(plan))?;
             let last = self.commit(&mut round, barrier, started)?;
@@ -246,9 +249,55 @@ impl<'a> Coordinator<'a> {
             shared.order(&Order::Committed { incarnation, checkpoint: barrier.checkpoint });
             // Blobs that cannot be removed now are found by the scan after the next rollback or start.
             if let Err(error) = self.remove_unneeded(&last, std::mem::take(&mut is_first)) {
-                record_error(shared, &error.context("cannot remove an old checkpoint"));
+                shared.record_error(&error.context("cannot remove an old checkpoint"));
+            }
+            self.publish_dead_letters()?;
+        }
+    }
+
+    /// Waits until every spout is between calls. A bolt holds back each input that has sent its barrier, so one that a
+    /// blocked spout could not follow would freeze the others.
+    fn hold_spouts(&mut self, round: &mut Round) -> Result<(), Stop> {
+        let (shared, incarnation, mut holds) = (self.shared, self.start.incarnation, HOLDS);
+        let spouts = shared.plan.spouts.len();
+        if spouts == 1 {
+            return Ok(());
+        }
+        loop {
+            round.attempt += 1;
+            shared.order(&Order::Hold { incarnation, attempt: round.attempt });
+            self.wait(round, Some(Instant::now() + holds.step()), |round| round.holding() == spouts)?;
+            let ready = round.holding();
+            if ready == spouts {
+                return Ok(());
+            }
+            shared.order(&Order::Release { incarnation, attempt: round.attempt });
+            self.wait(round, None, |round| round.holding() > ready)?;
+        }
+    }
+
+    /// Moves the dead letters of the complete checkpoint to their own scope.
+    fn publish_dead_letters(&mut self) -> Result<(), Stop> {
+        let (shared, blobs) = (self.shared, self.start.record.dead_letters.clone());
+        for blob in &blobs {
+            let (key, mut pauses) = (blob.key.trim_start_matches(BLOB_PREFIX), PAUSES);
+            while let Err(error) = (blob.read(&mut *self.store, &self.scope))
+                .and_then(|bytes| shared.dead_letters.store_chunk(key, &bytes, shared))
+            {
+                shared.record_error(&error.context("cannot keep dead letters"));
+                // This tells whether another coordinator has taken over.
+                self.write(&self.start.record.clone())?;
+                std::thread::sleep(pauses.step());
             }
         }
+        if !std::mem::take(&mut self.start.record.dead_letters).is_empty() {
+            self.write(&self.start.record.clone())?;
+            // Blobs that cannot be removed now are found by the scan after the next rollback or start.
+            let keys = Vec::from_iter(blobs.into_iter().map(|blob| blob.key));
+            _ = self.store.remove(&self.scope, self.start.fence, &keys);
+        }
+        shared.recovery.are_letters_published.store(true, SeqCst);
+        Ok(())
     }
 
     /// Takes in notices until the round is ready, or the deadline.
@@ -290,10 +339,18 @@ impl<'a> Coordinator<'a> {
             completed_unix_ms: Clock::now() as u64,
             input_ended: barrier.ending == Some(Ending::InputEnded),
             is_committing: barrier.ending == Some(Ending::InputEnded),
+            is_drained: barrier.ending == Some(Ending::Drained),
             components: round.take_components(plan, last),
+            dead_letters: std::mem::take(&mut round.dead_letters),
         };
+        let has_letters = !record.dead_letters.is_empty();
+        self.shared.recovery.are_letters_published.store(!has_letters, SeqCst);
         // An idle topology writes nothing.
-        if record.components != last.components || barrier.ending.is_some() || last.checkpoint == 0 {
+        if record.components != last.components
+            || has_letters
+            || barrier.ending.is_some()
+            || last.checkpoint == 0
+        {
             self.write(&record)?;
         }
         if barrier.ending == Some(Ending::Drained)
@@ -325,7 +382,7 @@ impl<'a> Coordinator<'a> {
                 Ok(()) => return Ok(()),
                 Err(error) if error.is::<Fenced>() => self.shared.give_up(format!("{error:#}")),
                 Err(error) => {
-                    record_error(self.shared, &error);
+                    self.shared.record_error(&error);
                     std::thread::sleep(pauses.step());
                 }
             }

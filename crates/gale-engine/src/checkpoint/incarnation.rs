@@ -11,6 +11,7 @@ use super::messages::{Barrier, Cause, Control, Notice, Order, Start};
 use super::parts::Stores;
 use crate::Ending;
 use crate::flow::mail::{Envelope, Mail};
+use crate::flow::record::Root;
 use crate::shared::Shared;
 use crate::state::{KnownKeys, OpenStore};
 
@@ -25,6 +26,9 @@ pub struct Incarnation {
 /// The coordinator's latest orders in one incarnation.
 #[derive(Clone, Copy, Default)]
 pub struct Orders {
+    /// The latest attempts that were ordered and released.
+    pub hold: u64,
+    pub release: u64,
     pub trigger: Option<Barrier>,
     pub committed: u64,
 }
@@ -64,6 +68,8 @@ pub struct Recovery {
     pub recurring_failure: Mutex<Option<String>>,
     /// Whether an earlier process of this run has stored a checkpoint.
     pub expects_checkpoint: AtomicBool,
+    /// Whether the coordinator is here, and the stored checkpoint names no dead letters.
+    pub are_letters_published: AtomicBool,
     pub known_keys: KnownKeys,
 }
 
@@ -85,6 +91,7 @@ impl Recovery {
             figures: Mutex::default(),
             recurring_failure: Mutex::default(),
             expects_checkpoint: AtomicBool::new(false),
+            are_letters_published: AtomicBool::new(false),
             known_keys: KnownKeys::default(),
         }
     }
@@ -131,13 +138,17 @@ impl Shared {
     /// Sends an order to every worker, this one first. If a connection then breaks and loses the order, this worker
     /// voids the incarnation that the order began.
     pub fn order(&self, order: &Order) {
+        self.tell_all(&Control::Order(order.clone()));
+    }
+
+    pub fn tell_all(&self, control: &Control) {
         let others = (0..self.plan.workers).filter(|&worker| worker != self.plan.worker);
         for worker in [self.plan.worker].into_iter().chain(others) {
-            self.tell(worker, Control::Order(order.clone()));
+            self.tell(worker, control.clone());
         }
     }
 
-    fn tell(&self, worker: usize, control: Control) {
+    pub fn tell(&self, worker: usize, control: Control) {
         if worker == self.plan.worker {
             return self.hear(control);
         }
@@ -148,7 +159,15 @@ impl Shared {
     /// Handles a message on the caller's thread, which keeps it in order with the loss of a connection.
     pub fn hear(&self, control: Control) {
         match control {
+            Control::Order(_) | Control::Notice(_) if !self.plan.is_checkpointed => {}
             Control::Notice(notice) => _ = self.recovery.notices.send(notice),
+            Control::Origins { range, start } => self.origins.add(range, start),
+            Control::Wait(waits) => self.dead_letters.make_spouts_wait(waits),
+            Control::Refused { root, cause } => {
+                if let Some(&spout) = self.plan.spouts.get(Root(root).spout()) {
+                    self.router.send(spout, Mail::Refused(Box::new((Root(root), cause))));
+                }
+            }
             Control::Order(order) => self.obey(order),
         }
     }
@@ -165,6 +184,12 @@ impl Shared {
             (Order::Begin(start), None) => {
                 current.void();
                 state.incarnation = Incarnation::new(start, self.is_halted());
+            }
+            (Order::Hold { incarnation, attempt }, _) if incarnation == current.number() => {
+                current.orders.lock().hold = attempt;
+            }
+            (Order::Release { incarnation, attempt }, _) if incarnation == current.number() => {
+                current.orders.lock().release = attempt;
             }
             (Order::Trigger { incarnation, barrier }, _) if incarnation == current.number() => {
                 current.orders.lock().trigger = Some(barrier);

@@ -3,9 +3,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::stored::{Record, TaskRecord};
-use crate::Ending;
+use super::stored::{Blob, Record, TaskRecord};
 use crate::plan::ExecutorId;
+use crate::{Ending, Origin};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Barrier {
@@ -14,23 +14,43 @@ pub struct Barrier {
     pub ending: Option<Ending>,
 }
 
-#[derive(Serialize, Deserialize)]
+/// From one worker to another. Only the first two need checkpoints.
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Control {
     Order(Order),
     Notice(Notice),
+    /// A spout's tuples will have origins in this range.
+    Origins {
+        range: u64,
+        start: Origin,
+    },
+    /// Whether spouts must wait because of dead letters.
+    Wait(bool),
+    /// A bolt has refused a tuple of this tree for good.
+    Refused {
+        root: u64,
+        cause: String,
+    },
 }
 
 /// From the coordinator to every worker.
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Order {
     Begin(Start),
+    /// Each spout is to say when it is between calls, and to stay there until the trigger or the release.
+    Hold {
+        incarnation: u64,
+        attempt: u64,
+    },
+    Release {
+        incarnation: u64,
+        attempt: u64,
+    },
     Trigger {
-        #[serde(rename = "generation")]
         incarnation: u64,
         barrier: Barrier,
     },
     Committed {
-        #[serde(rename = "generation")]
         incarnation: u64,
         checkpoint: u64,
     },
@@ -39,7 +59,6 @@ pub enum Order {
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Start {
-    #[serde(rename = "generation")]
     pub incarnation: u64,
     pub fence: u64,
     pub record: Record,
@@ -48,18 +67,16 @@ pub struct Start {
 }
 
 /// To the coordinator.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Notice {
     /// A worker's incarnation is void.
     Void {
-        #[serde(rename = "generation")]
         incarnation: u64,
         cause: Cause,
     },
     /// A worker has had its order to finish.
     Finished(Ending),
     Progress {
-        #[serde(rename = "generation")]
         incarnation: u64,
         executor: ExecutorId,
         step: Step,
@@ -75,20 +92,22 @@ pub struct Cause {
     pub may_recur: bool,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Step {
     /// A spout will emit no more.
     Stopped(Ending),
-    /// A spout can emit no more until a checkpoint acks its tuples.
+    /// An executor needs a checkpoint soon, to have its tuples acked or its dead letters stored.
     Waiting,
-    /// An executor's parts of the checkpoint are in the store.
-    Stored(Vec<Change>),
+    /// A spout is between calls, and holds for this attempt.
+    Holding(u64),
+    /// An executor's parts of the checkpoint, and its dead letters, are in the store.
+    Stored(Vec<Change>, Vec<Blob>),
     /// An executor's tasks have been told that the last checkpoint is complete.
     Settled,
 }
 
 /// A task's record, with only the newest of its snapshots.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Change {
     pub record: TaskRecord,
     /// Whether the earlier snapshots are no longer needed.

@@ -5,12 +5,14 @@ use std::time::Duration;
 
 use anyhow::{Context as _, ensure};
 use gale_model::checkpoints::DROP_UNCLAIMED;
+use gale_model::graph::Grouping;
 use parking_lot::Mutex;
 
 use super::messages::{Change, Step};
 use super::stored::{BLOB_BYTES, BLOB_PREFIX, Blob, RECORD, TaskRecord, scope_of};
+use crate::dead_letters::{BatchKey, Kind};
 use crate::executor::TaskEnvironment;
-use crate::keyed::snapshot::{Snapshot, TaskState};
+use crate::keyed::snapshot::{Share, Snapshot, TaskState};
 use crate::known_keys::Missing;
 use crate::plan::Plan;
 use crate::state::{Fenced, OpenStore, StateStore};
@@ -55,7 +57,9 @@ pub struct Part {
 
 /// Stores the parts of an executor's tasks, and then tells the coordinator.
 pub fn store(env: &Arc<TaskEnvironment>, checkpoint: u64, parts: Vec<Part>) {
-    let has_bytes = parts.iter().any(|part| !part.snapshot.bytes.is_empty());
+    let letters = env.take_letters();
+    let has_bytes =
+        parts.iter().any(|part| !part.snapshot.bytes.is_empty()) || letters.iter().any(|it| !it.is_empty());
     let (own, incarnation) = (Arc::clone(env), env.incarnation());
     let work = move || {
         let (fence, number) = (incarnation.start.fence, incarnation.number());
@@ -72,8 +76,16 @@ pub fn store(env: &Arc<TaskEnvironment>, checkpoint: u64, parts: Vec<Part>) {
             let record = TaskRecord { saved, watermark, snapshots, keys: keys as u64, has_task_keys };
             Some(Change { record, is_whole })
         });
-        if let Some(changes) = changes.collect() {
-            own.report(&incarnation, Step::Stored(changes));
+        let letters = Kind::ALL.into_iter().zip(&letters).flat_map(|(kind, letters)| {
+            let keys = Vec::from_iter(BatchKey::new(&own.shared.plan.topology_id, kind, letters).chunks());
+            keys.into_iter().zip(letters.bytes().chunks(BLOB_BYTES))
+        });
+        let letters = letters.map(|(key, bytes)| {
+            let blob = Blob::of(format!("{BLOB_PREFIX}{key}"), bytes);
+            add(&own, &blob, bytes).then_some(blob)
+        });
+        if let (Some(changes), Some(letters)) = (changes.collect(), letters.collect()) {
+            own.report(&incarnation, Step::Stored(changes, letters));
         }
     };
     if !has_bytes {
@@ -114,7 +126,15 @@ fn read_blob(store: &mut dyn StateStore, scope: &str, blob: &Blob) -> Result<Vec
 /// Gives a task the keys that are now its own, from every task that had any of them.
 pub fn restore(env: &TaskEnvironment, context: &Context, task_state: &mut TaskState) -> Result<()> {
     let (old, index, tasks) = (context.restored_tasks(), context.task_index(), context.task_count());
-    let share = (old.len() != tasks).then_some((index, tasks));
+    let wiring = context.wiring();
+    let mut are_broadcast = wiring.inputs().map(|(input, _)| input.grouping == Grouping::All);
+    let is_added = !old.is_empty() && index >= old.len();
+    let share = (old.len() != tasks).then(|| Share {
+        index,
+        tasks,
+        copies: (is_added && are_broadcast.any(|is_broadcast| is_broadcast)).then(|| index % old.len()),
+        copies_all: wiring.inputs().all(|(input, _)| input.grouping == Grouping::All),
+    });
     let may_drop = context.config().flag(DROP_UNCLAIMED)? == Some(true);
     for (old_index, record) in old.iter().enumerate() {
         let groups_overlap =
@@ -136,6 +156,11 @@ pub fn restore(env: &TaskEnvironment, context: &Context, task_state: &mut TaskSt
             })?;
         }
     }
-    task_state.restored();
+    share.into_iter().for_each(|share| task_state.adopt_copies(share));
+    for (stored, equal) in task_state.restored() {
+        tracing::warn!(
+            "the stored keys {stored:?} and {equal:?} are equal, so new tuples reach only the second"
+        );
+    }
     Ok(())
 }

@@ -7,7 +7,7 @@ use gale_model::checkpoints::{DROP_UNCLAIMED, at_least_once_spouts};
 use gale_model::graph::{Component, Graph, Kind};
 
 use super::messages::{Change, Step};
-use super::stored::{Record, TaskRecord};
+use super::stored::{Blob, Record, TaskRecord};
 use crate::plan::{ExecutorId, Plan};
 use crate::{Ending, Result};
 
@@ -15,6 +15,10 @@ use crate::{Ending, Result};
 pub struct Round {
     stopped: BTreeMap<ExecutorId, Ending>,
     pub is_awaited: bool,
+    /// The latest attempt for which each spout holds.
+    holding: BTreeMap<ExecutorId, u64>,
+    pub attempt: u64,
+    pub dead_letters: Vec<Blob>,
     stored: BTreeMap<ExecutorId, Vec<Change>>,
     settled: BTreeSet<ExecutorId>,
 }
@@ -24,7 +28,11 @@ impl Round {
         match step {
             Step::Stopped(ending) => _ = self.stopped.insert(executor, ending),
             Step::Waiting => self.is_awaited = true,
-            Step::Stored(changes) => _ = self.stored.insert(executor, changes),
+            Step::Holding(attempt) => _ = self.holding.insert(executor, attempt),
+            Step::Stored(changes, dead_letters) => {
+                self.stored.insert(executor, changes);
+                self.dead_letters.extend(dead_letters);
+            }
             Step::Settled => _ = self.settled.insert(executor),
         }
     }
@@ -32,6 +40,11 @@ impl Round {
     /// Why the next checkpoint is the last, once every spout has stopped.
     pub fn ending(&self, plan: &Plan) -> Option<Ending> {
         self.stopped.values().copied().max().filter(|_| self.stopped.len() == plan.spouts.len())
+    }
+
+    /// How many spouts have answered the present attempt.
+    pub fn holding(&self) -> usize {
+        self.holding.values().filter(|&&attempt| attempt == self.attempt).count()
     }
 
     pub fn is_stored(&self, plan: &Plan) -> bool {

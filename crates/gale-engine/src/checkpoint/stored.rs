@@ -42,8 +42,14 @@ pub struct Record {
     pub input_ended: bool,
     /// Whether sinks may have yet to finish the commits of that last one. Another run then does just that.
     pub is_committing: bool,
+    /// Whether it is the last before a kill, a rebalance or a replacement.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_drained: bool,
     /// All the tasks, in order, of each component that has anything to keep.
     pub components: BTreeMap<String, Vec<TaskRecord>>,
+    /// Dead letters that have yet to be moved to their own scope.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dead_letters: Vec<Blob>,
 }
 
 /// What one task has in a checkpoint.
@@ -124,7 +130,12 @@ impl Record {
 
     /// Every blob that it needs.
     pub fn blobs(&self) -> impl Iterator<Item = &Blob> {
-        self.components.values().flatten().flat_map(|task| &task.snapshots).flatten()
+        self.components
+            .values()
+            .flatten()
+            .flat_map(|task| &task.snapshots)
+            .flatten()
+            .chain(&self.dead_letters)
     }
 }
 

@@ -1,22 +1,27 @@
 //! A bolt's collector.
 
+use std::cell::OnceCell;
 use std::hint::select_unpredictable;
 use std::sync::Arc;
 use std::task::Waker;
 use std::time::Instant;
 
 use gale_model::assignment::TaskId;
-use gale_model::graph::DEAD_LETTER_STREAM;
-use gale_model::value::{Value, Values};
+use gale_model::value::Values;
+use parking_lot::Mutex;
 
+use super::failed_inputs::Remembered;
+use super::held::OwnedTuple;
 use super::outlet::{Link, Outlet};
-use super::receipt::emit_anchored;
+use super::receipt::{KeptInput, NO_CAUSE, emit_anchored, fail_anchors};
 use super::wakes::Wakes;
 use crate::executor::TaskEnvironment;
 use crate::flow::record::{ROOT_BYTES, Root, Verdict};
+use crate::keyed::key_check::KeyCheck;
 use crate::keyed::timers::Timers;
 use crate::metrics::sampler::Sampler;
-use crate::{BoltHandle, Emit, Ending, Error, Held, Receipt, Restart, Result, Tuple};
+use crate::origin::OriginId;
+use crate::{BoltHandle, Emit, Ending, Error, Held, Receipt, Result, Tuple};
 
 /// What a bolt emits and acks through.
 ///
@@ -44,6 +49,12 @@ pub struct Collector {
     /// By the task's place, and then by clock.
     pub(crate) timers: Vec<[Timers; 2]>,
     pub(crate) emit_error: Option<Error>,
+    pub(crate) has_dead_letters: bool,
+    pub(crate) keeps_inputs: bool,
+    /// A copy of the current input, if `keeps_inputs`.
+    current: Option<OwnedTuple>,
+    /// The dead letters that no complete checkpoint has yet.
+    pub(crate) uncommitted_letters: Vec<Remembered>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -62,6 +73,10 @@ impl Collector {
         Self {
             outlet,
             watermark: i64::MIN,
+            has_dead_letters: env.component().settings.has_dead_letters,
+            keeps_inputs: env.component().settings.has_dead_letters,
+            current: None,
+            uncommitted_letters: Vec::new(),
             timers: env.tasks().map(|_| Default::default()).collect(),
             env,
             task,
@@ -87,7 +102,9 @@ impl Collector {
 
     #[cold]
     fn emit_failed(&mut self, error: Error, is_tracked: bool) {
-        if !is_tracked {
+        let becomes_dead_letter = self.has_dead_letters && self.input.is_some();
+        if !is_tracked && !becomes_dead_letter {
+            self.env.blame(self.outlet.origin());
             self.env.record_refused_emit(self.task, &error);
         }
         self.emit_error.get_or_insert(error);
@@ -134,36 +151,56 @@ impl Collector {
             link.add(edge);
             Link::new(link.root, edge)
         });
-        Receipt::new(
-            links.collect(),
-            self.input_queued,
-            self.input,
-            self.sampler.next_timer(),
-            Arc::clone(&self.env),
-        )
+        let (links, timer) = (links.collect(), self.sampler.next_timer());
+        let mut receipt = Receipt::new(links, self.input_queued, self.input, timer, Arc::clone(&self.env));
+        receipt.origin = self.outlet.origin();
+        if let Some(current) = self.current.as_ref().filter(|_| self.input.is_some()) {
+            let input = OwnedTuple::new(&current.tuple());
+            receipt.kept = Some(Box::new(KeptInput { input, task: self.task, refusal: OnceCell::new() }));
+        }
+        receipt
     }
 
     /// Acks a held or deferred tuple.
     pub fn ack(&mut self, held: impl Into<Receipt>) {
-        self.settle(held.into(), Verdict::Progress);
+        let receipt = held.into();
+        match receipt.refusal() {
+            None => self.settle(receipt, Verdict::Progress),
+            Some(refusal) => self.fail_because(receipt, &refusal),
+        }
     }
 
-    /// Fails a held or deferred tuple, without recording an error.
+    /// As [`fail_with`](Self::fail_with), without an error to record.
     pub fn fail(&mut self, held: impl Into<Receipt>) {
-        self.settle(held.into(), Verdict::Fail);
+        self.fail_because(held.into(), NO_CAUSE);
     }
 
-    fn settle(&mut self, mut receipt: Receipt, verdict: Verdict) {
+    pub(super) fn settle(&mut self, mut receipt: Receipt, verdict: Verdict) {
         // A bolt that is woken for its results has a queue of its own, whose delay spouts must allow for.
         if verdict == Verdict::Progress && self.wakes.places() > 0 {
             self.env.note_wait(receipt.queued, self.now);
         }
+        self.count(&receipt, verdict);
+        receipt.settle(verdict, |ack| self.outlet.output().ack(ack));
+    }
+
+    /// Fails a tuple whose spout has been told in another way.
+    pub(super) fn settle_silently(&mut self, mut receipt: Receipt) {
+        self.count(&receipt, Verdict::Fail);
+        receipt.settle(Verdict::Fail, drop);
+    }
+
+    #[inline]
+    fn count(&mut self, receipt: &Receipt, verdict: Verdict) {
         if let Some(input) =
             receipt.input.and_then(|input| self.outlet.tally().inputs.get_mut(input as usize))
         {
             receipt.count(verdict, input);
         }
-        receipt.settle(verdict, |ack| self.outlet.output().ack(ack));
+    }
+
+    pub(crate) fn key_check(&self) -> &Mutex<KeyCheck> {
+        &self.env.shared.key_checks[self.env.executor]
     }
 
     /// Asks for a call of [`wake`](crate::Bolt::wake) at this time, unless an earlier time is already set.
@@ -210,6 +247,7 @@ impl Collector {
     #[inline]
     pub(crate) fn start_slice(&mut self, now: Instant) {
         (self.now, self.input) = (now, None);
+        self.outlet.set_origin(OriginId::default());
         self.sampler.start_slice();
         self.outlet.start_slice();
     }
@@ -230,6 +268,18 @@ impl Collector {
         }
     }
 
+    pub(crate) fn keep_input(&mut self, input: &Tuple) {
+        self.current = Some(OwnedTuple::new(input));
+    }
+
+    /// Deals with the input at which `execute` has panicked, and says whether it was set aside.
+    pub(crate) fn divert_kept(&mut self, error: Error) -> bool {
+        let input = self.current.take().filter(|_| self.has_dead_letters);
+        let is_set_aside = input.is_some_and(|input| self.divert(&input.tuple(), error).is_ok());
+        self.env.blame(if is_set_aside { OriginId::default() } else { self.outlet.origin() });
+        is_set_aside
+    }
+
     #[inline(never)]
     fn switch_trees(&mut self, roots: &[[u8; ROOT_BYTES]], edge: u64) {
         self.ack_inputs();
@@ -245,22 +295,6 @@ impl Collector {
         } else {
             result.and(self.emit_error.take().map_or(Ok(()), Err))
         }
-    }
-
-    /// Makes a dead letter of an input that failed, if the bolt has those.
-    #[cold]
-    pub(crate) fn divert(&mut self, input: &Tuple, error: Error) -> Result<()> {
-        if !self.env.component().settings.has_dead_letters || error.is::<Restart>() {
-            return Err(error);
-        }
-        self.env.record_error(self.task, &error);
-        let letter = (
-            input.source_component(),
-            input.source_stream(),
-            Value::List(input.values()),
-            format!("{error:#}"),
-        );
-        self.stream(DEAD_LETTER_STREAM).try_emit(letter).map(drop)
     }
 
     /// Counts an input that succeeded. Its ack leaves with [`ack_inputs`](Self::ack_inputs).
@@ -313,20 +347,39 @@ impl<'a> Emit<'a, &'a mut Collector> {
     #[inline]
     pub fn try_emit(self, values: impl Values) -> Result<&'a [TaskId]> {
         let out = self.emitter;
-        let input = if self.to_input { &out.links[..] } else { &[] };
-        emit_anchored(&mut out.outlet, out.task, self.address, (input, &self.anchors), values)?;
+        let input = self.to_input.then_some(&out.links[..]);
+        emit_anchored(&mut out.outlet, out.task, self.address, (input, &self.anchors), values)
+            .inspect_err(|error| fail_anchors(&self.anchors, error))?;
         Ok(out.outlet.chosen())
+    }
+
+    /// As [`try_emit`](Self::try_emit) without the input, and a refusal leaves the anchors as they are.
+    pub(super) fn try_emit_alone(self, values: impl Values) -> Result<()> {
+        emit_anchored(
+            &mut self.emitter.outlet,
+            self.emitter.task,
+            self.address,
+            (None, &self.anchors),
+            values,
+        )
     }
 
     /// Emits, and returns the tasks that get the tuple.
     pub fn emit(self, values: impl Values) -> &'a [TaskId] {
         let out = self.emitter;
-        let input = if self.to_input { &out.links[..] } else { &[] };
+        let input = self.to_input.then_some(&out.links[..]);
         if let Err(error) =
             emit_anchored(&mut out.outlet, out.task, self.address, (input, &self.anchors), values)
         {
-            let is_tracked = !input.is_empty() || self.anchors.iter().any(|held| held.is_tracked());
-            out.emit_failed(error, is_tracked);
+            fail_anchors(&self.anchors, &error);
+            let is_tracked = input.is_some_and(|links| !links.is_empty())
+                || self.anchors.iter().any(|held| held.is_tracked());
+            if out.has_dead_letters && self.anchors.iter().any(|held| held.kept.is_some()) {
+                // Those become dead letters when they are settled.
+                out.report_error(error);
+            } else {
+                out.emit_failed(error, is_tracked);
+            }
         }
         out.outlet.chosen()
     }

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use gale_model::assignment::TaskId;
 use gale_model::value::Values;
 
-use super::receipt::emit_anchored;
+use super::receipt::{emit_anchored, fail_anchors};
 use crate::executor::TaskEnvironment;
 use crate::{Emit, Error, Receipt, Result};
 
@@ -66,6 +66,9 @@ impl<'a> Emit<'a, &'a BoltHandle> {
     /// Emits, and returns the tasks that get the tuple.
     pub fn emit(self, values: impl Values) -> Result<Vec<TaskId>> {
         let BoltHandle { env, task } = self.emitter;
-        env.emit_for_handle(|outlet| emit_anchored(outlet, *task, self.address, (&[], &self.anchors), values))
+        env.emit_for_handle(|outlet| {
+            emit_anchored(outlet, *task, self.address, (None, &self.anchors), values)
+                .inspect_err(|error| fail_anchors(&self.anchors, error))
+        })
     }
 }

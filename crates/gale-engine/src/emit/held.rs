@@ -14,21 +14,38 @@ use crate::{Field, Receipt, Result, Tuple};
 /// Dropping it fails it. It may be sent to another thread.
 #[must_use = "dropping a held tuple fails it"]
 pub struct Held {
+    input: OwnedTuple,
+    receipt: Receipt,
+}
+
+pub(super) struct OwnedTuple {
     row: OwnedRow,
     schema: Arc<Schema>,
     source_task: TaskId,
-    receipt: Receipt,
+}
+
+impl OwnedTuple {
+    pub fn new(tuple: &Tuple) -> Self {
+        Self { row: tuple.row.into(), schema: Arc::clone(tuple.schema), source_task: tuple.source_task }
+    }
+
+    pub fn tuple(&self) -> Tuple<'_> {
+        Tuple { row: self.row.as_row(), schema: &self.schema, source_task: self.source_task }
+    }
 }
 
 impl Held {
     pub(super) fn new(tuple: &Tuple, receipt: Receipt) -> Self {
-        let (row, schema) = (tuple.row.into(), Arc::clone(tuple.schema));
-        Self { row, schema, source_task: tuple.source_task, receipt }
+        Self { input: OwnedTuple::new(tuple), receipt }
+    }
+
+    pub(super) fn into_parts(self) -> (OwnedTuple, Receipt) {
+        (self.input, self.receipt)
     }
 
     /// The tuple.
     pub fn tuple(&self) -> Tuple<'_> {
-        Tuple { row: self.row.as_row(), schema: &self.schema, source_task: self.source_task }
+        self.input.tuple()
     }
 
     /// A field, as from [`Tuple::get`].
@@ -42,7 +59,9 @@ impl Held {
     }
 
     /// Fails the tuple, from any thread.
-    pub fn fail(self) {}
+    pub fn fail(self) {
+        self.receipt.fail();
+    }
 
     /// Starts the message timeout of the tuple's trees again.
     pub fn reset_timeout(&self) {

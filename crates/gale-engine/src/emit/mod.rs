@@ -2,12 +2,15 @@
 
 pub mod bolt;
 pub mod bolt_handle;
+pub mod dead_letters;
+pub mod failed_inputs;
 pub mod held;
 pub mod outlet;
 pub mod receipt;
 mod route;
 pub mod spout;
 pub mod spout_handle;
+mod spout_letters;
 pub mod spout_output;
 mod timers;
 mod wakes;

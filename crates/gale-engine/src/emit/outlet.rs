@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{anyhow, bail, ensure};
 use gale_model::assignment::TaskId;
 use gale_model::graph::DEFAULT_STREAM;
+use gale_model::time::TimeReader;
 use gale_model::validate::listed;
 use gale_model::value::{Encoded, Row, Values};
 
@@ -16,9 +17,11 @@ use crate::api::tuple::Schema;
 use crate::executor::TaskEnvironment;
 use crate::flow::mail::SenderId;
 use crate::flow::output::Output;
-use crate::flow::record::{self, Ack, Header, MAX_RECORD_BYTES, Root, Verdict, edge_at};
+use crate::flow::record::{self, Ack, Header, MAX_RECORD_BYTES, ORIGIN_BYTES, Root, Verdict, edge_at};
 use crate::metrics::Tally;
+use crate::origin::OriginId;
 use crate::shared::random;
+use crate::time::RecentTimes;
 use crate::{Error, Result, Tuple};
 
 /// The encoding buffer of one huge tuple is not kept.
@@ -74,11 +77,13 @@ struct Router {
     /// The stream of the latest emit that did not take the shortcut.
     routed_stream: usize,
     tally: Tally,
-    /// The latest event time that was emitted since this was last taken.
-    latest_time: i64,
+    /// The latest event times that were emitted since they were last taken.
+    times: RecentTimes,
     first_task: TaskId,
     component: usize,
     tap: Option<Tap>,
+    /// As in Storm, an emit that no bolt reads may have any number of values. In a test kit, the test reads it.
+    checks_unread_emits: bool,
     writer: RecordWriter,
     /// The targets of the latest emit.
     chosen: Vec<TaskId>,
@@ -88,8 +93,8 @@ struct StreamRoutes {
     schema: Arc<Schema>,
     field_count: usize,
     is_direct: bool,
-    /// The position of the event time, if this stream is stamped.
-    time: Option<usize>,
+    /// The position and the reader of the event time, if this stream is stamped.
+    time: Option<Box<(usize, TimeReader)>>,
     /// Shortcut emits that are not yet in the tally, each of which made one copy. They are counted here because the
     /// shortcut has this struct in the cache already.
     shortcuts: u64,
@@ -100,6 +105,9 @@ struct RecordWriter {
     output: Output,
     /// Counts, from a random start, the edges that belong to no record.
     edges_made: u64,
+    /// What the next tuples carry, if `origin_bytes` is not 0.
+    origin: OriginId,
+    origin_bytes: usize,
 }
 
 impl Outlet {
@@ -112,7 +120,7 @@ impl Outlet {
                 schema: Arc::clone(schema),
                 field_count: schema.fields.len(),
                 is_direct: false,
-                time: component.time.stamps.get(&index).copied(),
+                time: component.time.stamps.get(&index).cloned().map(Box::new),
                 shortcuts: 0,
                 routes: Vec::new(),
             })
@@ -128,11 +136,17 @@ impl Outlet {
             default_stream: component.stream_index(DEFAULT_STREAM),
             routed_stream: NO_STREAM,
             tally: Tally::new(component),
-            latest_time: i64::MIN,
+            times: RecentTimes::default(),
             first_task: component.tasks.start,
             component: env.component_index(),
             tap: env.tap.clone(),
-            writer: RecordWriter { output, edges_made: random() },
+            checks_unread_emits: env.tap.is_some() && !component.settings.debug,
+            writer: RecordWriter {
+                output,
+                edges_made: random(),
+                origin: OriginId::default(),
+                origin_bytes: if env.shared.plan.has_origins { ORIGIN_BYTES } else { 0 },
+            },
             chosen: Vec::new(),
         };
         Self { scratch: Vec::new(), counts_due: Instant::now(), router }
@@ -186,8 +200,17 @@ impl Outlet {
         (if is_default { default_stream.unwrap_or(NO_STREAM) } else { routed_stream }) as u16
     }
 
-    pub fn take_latest_time(&mut self) -> i64 {
-        std::mem::replace(&mut self.router.latest_time, i64::MIN)
+    pub fn origin(&self) -> OriginId {
+        self.router.writer.origin
+    }
+
+    #[inline(always)]
+    pub fn set_origin(&mut self, origin: OriginId) {
+        self.router.writer.origin = origin;
+    }
+
+    pub fn times(&mut self) -> &mut RecentTimes {
+        &mut self.router.times
     }
 
     /// The tasks that got the latest emit.
@@ -279,7 +302,7 @@ impl Router {
         };
         let header = Header::new(self.shortcut_stream, (from - self.first_task) as usize, LINKS, row);
         self.writer.copy(target, header, links, row);
-        stamp(&mut self.latest_time, stream.time, row);
+        stamp(&mut self.times, stream.time.as_deref(), row);
         stream.shortcuts += 1;
         true
     }
@@ -292,6 +315,10 @@ impl Router {
         };
         self.routed_stream = index;
         let stream = &mut self.streams[index];
+        if stream.routes.is_empty() && row.len() != stream.field_count && !self.checks_unread_emits {
+            self.tally.outputs[index].emitted += 1;
+            return Ok(());
+        }
         stream.check(to, links, row)?;
         let tuple = Tuple { row, schema: &stream.schema, source_task: from };
         if let Some(tap) = &self.tap {
@@ -312,7 +339,7 @@ impl Router {
                 self.tally.outputs[index].transferred += 1;
             }
         }
-        stamp(&mut self.latest_time, stream.time, row);
+        stamp(&mut self.times, stream.time.as_deref(), row);
         self.tally.outputs[index].emitted += 1;
         Ok(())
     }
@@ -331,12 +358,12 @@ impl Router {
     }
 }
 
-/// Raises `latest` to the row's event time. An invalid time is skipped here, and reported by the bolt that reads
+/// Notes the row's event time. An invalid time is skipped here, and reported by the bolt that reads
 /// it.
 #[inline(always)]
-fn stamp(latest: &mut i64, position: Option<usize>, row: impl Encoded) {
-    if let Some(time) = position.and_then(|position| row.time_at(position)) {
-        *latest = time.max(*latest);
+fn stamp(times: &mut RecentTimes, field: Option<&(usize, TimeReader)>, row: impl Encoded) {
+    if let Some(time) = field.and_then(|(position, reader)| row.time_at(*position, reader)) {
+        times.push(time);
     }
 }
 
@@ -346,7 +373,10 @@ impl StreamRoutes {
         let Self { schema, field_count, .. } = self;
         let (values, fields) = (row.len(), &schema.fields);
         ensure!(values == *field_count, "emit of {values} values on {schema}, whose fields are {fields:?}");
-        ensure!(record::record_size(links.len(), row) < MAX_RECORD_BYTES, "emit with too many anchors");
+        ensure!(
+            record::record_size(links.len(), row) + ORIGIN_BYTES < MAX_RECORD_BYTES,
+            "emit with too many anchors"
+        );
         let subscribes = |task| self.is_direct && self.routes.iter().any(|route| route.find(task).is_some());
         match to.task {
             None if self.is_direct => {
@@ -363,12 +393,18 @@ impl StreamRoutes {
 impl RecordWriter {
     #[inline(always)]
     fn copy(&mut self, target: Target, header: Header, links: &[Link], row: impl Encoded) {
+        let (size, OriginId(origin)) = (record::record_size(links.len(), row), self.origin);
+        let header = header.with_target(target.place).longer_by(self.origin_bytes);
         let end = self.output.append(
             target.lane.into(),
-            record::record_size(links.len(), row),
+            size + self.origin_bytes,
             #[inline(always)]
             |out| {
-                record::write(out, header.with_target(target.place), links.iter().map(|link| link.root), row)
+                let (record, rest) = out.split_at_mut(size);
+                record::write(record, header, links.iter().map(|link| link.root), row);
+                if let Some(slot) = rest.first_chunk_mut() {
+                    *slot = origin.to_le_bytes();
+                }
             },
         );
         // A dropped tuple gets an edge too. Nobody will ack it, so its trees cannot complete without it.

@@ -1,20 +1,25 @@
 //! The duty to ack or fail an input after the call that delivered it.
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Instant;
 
 use gale_model::assignment::TaskId;
+use gale_model::graph::DEAD_LETTER_STREAM;
 use gale_model::value::Values;
 use gale_proto::figures::Additive;
 use gale_proto::v1::{InputFigures, Mean};
 use smallvec::SmallVec;
 
+use super::dead_letters::letter;
+use super::held::OwnedTuple;
 use super::outlet::{Address, Link, Outlet};
-use crate::Result;
 use crate::executor::TaskEnvironment;
-use crate::flow::record::{Ack, Verdict};
+use crate::flow::record::{Ack, Root, Verdict};
 use crate::metrics::sampler::Timer;
+use crate::origin::OriginId;
+use crate::{Error, Result};
 
 /// Nearly every tuple is in one tree or none.
 pub(super) type Links = SmallVec<[Link; 1]>;
@@ -27,13 +32,27 @@ pub(super) type Anchors<'a> = SmallVec<[&'a Receipt; 1]>;
 #[must_use = "dropping a receipt fails its tuple"]
 pub struct Receipt {
     links: Links,
-    env: Arc<TaskEnvironment>,
+    pub(super) env: Arc<TaskEnvironment>,
+    pub(super) origin: OriginId,
     pub(super) queued: Instant,
     /// Its stream's position among the bolt's inputs. A tick has none.
     pub(super) input: Option<u32>,
     timer: Timer,
     is_settled: bool,
+    /// Only a bolt that keeps its inputs pays for this copy.
+    pub(super) kept: Option<Box<KeptInput>>,
 }
+
+/// What it takes to make a dead letter of a deferred input.
+pub(super) struct KeptInput {
+    pub input: OwnedTuple,
+    pub task: TaskId,
+    /// Why an emit that was anchored to it was refused. Its ack then makes a dead letter.
+    pub refusal: OnceCell<String>,
+}
+
+/// The error of a dead letter whose bolt gave none.
+pub(super) const NO_CAUSE: &str = "the bolt failed it";
 
 impl Receipt {
     pub(super) fn new(
@@ -44,18 +63,49 @@ impl Receipt {
         env: Arc<TaskEnvironment>,
     ) -> Self {
         env.held().fetch_add(1, SeqCst);
-        Self { links, env, queued, input, timer, is_settled: false }
+        Self { links, env, origin: OriginId::default(), queued, input, timer, is_settled: false, kept: None }
     }
 
     /// Acks the tuple, from any thread.
     pub fn ack(mut self) {
+        if let Some(refusal) = self.refusal() {
+            return self.fail_now(&refusal);
+        }
         // What a bolt has handed to other threads is a queue like any other.
         self.env.note_wait(self.queued, Instant::now());
         self.settle_now(Verdict::Progress);
     }
 
     /// Fails the tuple, from any thread.
-    pub fn fail(self) {}
+    pub fn fail(self) {
+        self.fail_now(NO_CAUSE);
+    }
+
+    fn fail_now(mut self, cause: &str) {
+        let Some(kept) = self.kept.take().filter(|_| self.env.component().settings.has_dead_letters) else {
+            self.env.blame(self.origin);
+            return self.settle_now(Verdict::Fail);
+        };
+        let (input, error) = (kept.input.tuple(), self.env.with_origin(cause, self.origin));
+        let to = Address { stream: Some(DEAD_LETTER_STREAM), task: None };
+        let emit = |outlet: &mut Outlet| {
+            emit_anchored(outlet, kept.task, to, (None, &[&self]), letter(&input, &error))
+        };
+        let is_emitted =
+            self.env.component().has_dead_letter_reader && self.env.emit_for_handle(emit).is_ok();
+        if let Some(mut receipt) = if is_emitted { Some(self) } else { self.keep_in_store(&input, cause) } {
+            receipt.settle_now(Verdict::Progress);
+        }
+    }
+
+    pub(super) fn only_root(&self) -> Option<Root> {
+        if let [only] = &self.links[..] { Some(only.root) } else { None }
+    }
+
+    #[inline]
+    pub(super) fn refusal(&self) -> Option<String> {
+        self.kept.as_ref()?.refusal.get().cloned()
+    }
 
     /// Starts the message timeout of the tuple's trees again.
     pub fn reset_timeout(&self) {
@@ -72,7 +122,7 @@ impl Receipt {
 
     pub(super) fn settle(&mut self, verdict: Verdict, send: impl FnMut(Ack)) {
         self.is_settled = true;
-        if verdict == Verdict::Fail && !self.is_tracked() {
+        if verdict != Verdict::Progress && !self.is_tracked() {
             self.env.record_untracked_failure();
         }
         self.links.iter().map(|link| link.report(verdict)).for_each(send);
@@ -80,7 +130,7 @@ impl Receipt {
 
     #[inline]
     pub(super) fn count(&self, verdict: Verdict, input: &mut InputFigures) {
-        if verdict == Verdict::Fail {
+        if verdict != Verdict::Progress {
             input.failed += 1;
         } else {
             input.acked += 1;
@@ -88,7 +138,7 @@ impl Receipt {
         }
     }
 
-    fn settle_now(&mut self, verdict: Verdict) {
+    pub(crate) fn settle_now(&mut self, verdict: Verdict) {
         let env = Arc::clone(&self.env);
         if let Some(input) = self.input {
             env.meter().update_input(input as usize, |input| self.count(verdict, input));
@@ -106,7 +156,8 @@ impl AsRef<Self> for Receipt {
 impl Drop for Receipt {
     fn drop(&mut self) {
         if !self.is_settled {
-            self.settle_now(Verdict::Fail);
+            let is_bystander = self.env.is_unwinding_from_input.load(SeqCst);
+            self.settle_now(if is_bystander { Verdict::Release } else { Verdict::Fail });
         }
         self.env.held().fetch_sub(1, SeqCst);
     }
@@ -117,9 +168,13 @@ pub(super) fn emit_anchored(
     outlet: &mut Outlet,
     from: TaskId,
     to: Address,
-    (input, anchors): (&[Link], &[&Receipt]),
+    (input, anchors): (Option<&[Link]>, &[&Receipt]),
     values: impl Values,
 ) -> Result<()> {
+    let current = outlet.origin();
+    let inherited = anchors.first().map(|held| held.origin);
+    outlet.set_origin(inherited.or(input.map(|_| current)).unwrap_or_default());
+    let input = input.unwrap_or_default();
     let result = match (input, anchors) {
         (links, []) => outlet.emit(from, to, links, values),
         ([], [only]) => outlet.emit(from, to, &only.links, values),
@@ -133,6 +188,16 @@ pub(super) fn emit_anchored(
             result
         }
     };
-    // The anchors must not be acked as if their child had been processed.
-    result.map(drop).inspect_err(|_| anchors.iter().for_each(|held| held.post(Verdict::Fail)))
+    outlet.set_origin(current);
+    result.map(drop)
+}
+
+/// Keeps the anchors of a refused emit from being acked as if their child had been processed.
+pub(super) fn fail_anchors(anchors: &[&Receipt], error: &Error) {
+    for held in anchors {
+        match &held.kept {
+            Some(kept) => _ = kept.refusal.set(format!("{error:#}")),
+            None => held.post(Verdict::Fail),
+        }
+    }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
-use anyhow::ensure;
+use anyhow::{bail, ensure};
 use gale_model::assignment::TaskId;
 use gale_model::graph::DEFAULT_STREAM;
 use gale_model::launch::Status;
@@ -24,7 +24,8 @@ use crate::{Emit, Error, Result};
 /// fails still come to the spout, on its own thread.
 ///
 /// An emit waits while the topology is inactive, a subscriber is behind, or too many trees are open. It is
-/// an error once the topology is stopping or the task has restarted; its id then gets no `ack` or `fail`.
+/// an error once the topology is stopping or the task has restarted; its id then gets no `ack` or `fail`. With
+/// checkpoints, a [replayable](crate::Streams::replayable) spout may not emit through one.
 pub struct SpoutHandle<Id> {
     env: Arc<TaskEnvironment>,
     gate: Arc<Gate<Id>>,
@@ -127,10 +128,25 @@ impl<Id> SpoutHandle<Id> {
     }
 }
 
+/// A handle could emit between a spout's saved position and its barrier, and that tuple would count twice.
+fn check_not_replayable(env: &TaskEnvironment) -> Result<()> {
+    if env.shared.plan.is_checkpointed && !env.acks_at_checkpoints() {
+        let refusal = format!(
+            "`{}` is replayable, so with checkpoints it cannot emit through a handle; pass the values to the spout \
+             with a channel and a waker, and emit them in `next_tuple`",
+            env.component().id
+        );
+        env.shared.give_up(refusal.clone());
+        bail!(refusal);
+    }
+    Ok(())
+}
+
 impl<Id> Emit<'_, &SpoutHandle<Id>> {
     /// Emits an untracked tuple, and returns the tasks that get it.
     pub fn emit(self, values: impl Values) -> Result<Vec<TaskId>> {
         let SpoutHandle { env, gate, caller } = self.emitter;
+        check_not_replayable(env)?;
         drop(gate.enter(*caller)?);
         env.has_untracked.store(true, SeqCst);
         env.emit_for_handle(|outlet| outlet.emit(caller.task, self.address, &[], values).map(drop))
@@ -139,6 +155,7 @@ impl<Id> Emit<'_, &SpoutHandle<Id>> {
     /// Emits a tracked tuple, and returns the tasks that get it.
     pub fn emit_with_id(self, values: impl Values, id: Id) -> Result<Vec<TaskId>> {
         let SpoutHandle { env, gate, caller } = self.emitter;
+        check_not_replayable(env)?;
         let mut scratch = Vec::new();
         let row = values.to_row(&mut scratch)?;
         // The tree is opened before any ack can come, on an edge of its own that is acked after the emit.

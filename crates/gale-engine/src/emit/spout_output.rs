@@ -10,6 +10,7 @@ use crate::executor::TaskEnvironment;
 use crate::flow::output::SPOUT_OVERDRAFT;
 use crate::ledger::Tree;
 use crate::metrics::sampler::Sampler;
+use crate::shared::random;
 use crate::time::spout::Partitions;
 use crate::time::{PartitionStatus, UNNAMED, WatermarkTracker};
 use crate::{Failure, Partition};
@@ -18,6 +19,10 @@ pub struct SpoutOutput {
     pub outlet: Outlet,
     /// Why the latest tree failed.
     pub failure: Failure,
+    /// Why a bolt has refused the tree that is failing now, if one has.
+    pub refusal: Option<String>,
+    /// Counts, from a random start, the ranges of origins that were announced.
+    pub ranges: u64,
     pub wakes: Wakes,
     pub sampler: Sampler,
     /// The task being called.
@@ -66,6 +71,8 @@ impl SpoutOutput {
         Self {
             outlet: Outlet::new(&env, false, SPOUT_OVERDRAFT),
             failure: Failure::Failed,
+            refusal: None,
+            ranges: random() >> 1,
             wakes: Wakes::default(),
             sampler: Sampler::default(),
             caller: Caller { task: env.tasks().start, place: 0, life: 0 },
@@ -88,7 +95,7 @@ impl SpoutOutput {
         update: impl FnOnce(&mut Partitions, &mut dyn FnMut(u64, PartitionStatus)),
     ) {
         let Some(time) = &mut self.time else { return };
-        time.observe(self.env.take_latest_time(&mut self.outlet));
+        time.observe(self.env.take_times(&mut self.outlet));
         let (executor, output) = (self.env.executor, self.outlet.output());
         update(&mut self.partitions, &mut |id, status| time.on_partition(executor, id, status, output));
     }

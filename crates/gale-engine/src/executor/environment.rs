@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::time::Instant;
 
 use anyhow::ensure;
@@ -13,14 +13,20 @@ use parking_lot::Mutex;
 
 use crate::checkpoint::incarnation::Incarnation;
 use crate::checkpoint::messages::{Cause, Notice, Step};
+use crate::dead_letters::writer::MAX_UNSTORED_BYTES;
+use crate::dead_letters::{DeadLetter, Kind as LetterKind, Letters};
+use crate::emit::failed_inputs::FailedInputs;
 use crate::emit::outlet::{Link, Outlet, Tap};
 use crate::flow::mail::{Mail, SenderId};
 use crate::flow::mailbox::Mailbox;
 use crate::flow::record::Root;
+use crate::journal::{first_and_last_line, shortened};
 use crate::ledger::{EPOCHS_PER_TIMEOUT, PendingLimit};
 use crate::metrics::Meter;
+use crate::origin::OriginId;
 use crate::plan::{ComponentPlan, ExecutorId};
 use crate::shared::{Shared, random};
+use crate::time::RecentTimes;
 use crate::{Context, Error, Result, Tuple};
 
 /// What the open trees of a worker's spouts may cost when `topology.max.spout.pending` is unset.
@@ -34,12 +40,22 @@ pub struct TaskEnvironment {
     incarnation: Mutex<Arc<Incarnation>>,
     held: Arc<AtomicUsize>,
     handles: Mutex<Handles>,
-    /// The latest event time that a handle has sent.
-    handles_time: AtomicI64,
+    /// The latest event times that handles have sent. The handles' own lock is held while one waits for credit.
+    handles_times: Mutex<RecentTimes>,
     /// Rises as a handle's emit begins, and again as it ends.
     pub handle_steps: AtomicU64,
     /// Whether a spout has emitted without an id since this was last cleared.
     pub has_untracked: AtomicBool,
+    /// Whether this incarnation has found an input to set aside, so that a rollback now gets further next time.
+    pub has_new_dead_letter: AtomicBool,
+    /// Whether a bolt is being dropped after a panic in `execute`, for which the tuples that it holds are not to blame.
+    pub is_unwinding_from_input: AtomicBool,
+    /// Whether the writer of dead letters has been given one of a bolt's receipts.
+    pub has_letter_to_store: AtomicBool,
+    /// The dead letters for the next checkpoint, by kind.
+    letters: Mutex<[Letters; 2]>,
+    /// The first input that failed, which the cause of the rollback names.
+    culprit: Mutex<OriginId>,
     /// The latest recorded error, which is quoted in the cause of the next rollback.
     latest_error: Mutex<Option<String>>,
     next_delay_notice: Mutex<Instant>,
@@ -59,9 +75,14 @@ impl TaskEnvironment {
             tap: shared.plan.component_of(executor).settings.debug.then(|| Arc::new(log_emit) as Tap),
             incarnation: Mutex::new(shared.recovery.incarnation()),
             held: Arc::clone(&shared.held[executor]),
-            handles_time: i64::MIN.into(),
+            handles_times: Mutex::default(),
             handle_steps: 0.into(),
             has_untracked: false.into(),
+            has_new_dead_letter: false.into(),
+            is_unwinding_from_input: false.into(),
+            has_letter_to_store: false.into(),
+            letters: Mutex::default(),
+            culprit: Mutex::default(),
             latest_error: Mutex::default(),
             shared,
             executor,
@@ -82,7 +103,30 @@ impl TaskEnvironment {
     pub fn enter(&self, incarnation: Arc<Incarnation>) {
         let mut handles = self.handles.lock();
         (handles.outlet, *self.incarnation.lock()) = (None, incarnation);
-        self.handles_time.store(i64::MIN, SeqCst);
+        self.handles_times.lock().take();
+        self.take_letters();
+    }
+
+    /// Adds a dead letter to the next checkpoint, and brings that forward if many wait.
+    pub fn keep_with_checkpoint(&self, kind: LetterKind, letter: &DeadLetter) {
+        let letters = &mut self.letters.lock()[kind as usize];
+        let before = letters.bytes().len();
+        letters.push(letter);
+        if (before..letters.bytes().len()).contains(&MAX_UNSTORED_BYTES) {
+            self.report(&self.incarnation(), Step::Waiting);
+        }
+    }
+
+    pub fn take_letters(&self) -> [Letters; 2] {
+        std::mem::take(&mut self.letters.lock())
+    }
+
+    pub fn blame(&self, input: OriginId) {
+        if let mut culprit = self.culprit.lock()
+            && *culprit == OriginId::default()
+        {
+            *culprit = input;
+        }
     }
 
     pub fn incarnation(&self) -> Arc<Incarnation> {
@@ -104,11 +148,12 @@ impl TaskEnvironment {
         self.shared.plan.is_checkpointed && component.kind == Kind::Spout && !component.is_replayable
     }
 
-    /// The latest event time that was emitted since the last call.
-    pub fn take_latest_time(&self, outlet: &mut Outlet) -> Option<i64> {
-        let by_handles =
-            if self.has_handle.load(SeqCst) { self.handles_time.swap(i64::MIN, SeqCst) } else { i64::MIN };
-        Some(outlet.take_latest_time().max(by_handles)).filter(|&time| time > i64::MIN)
+    /// The latest event times that were emitted since the last call.
+    pub fn take_times(&self, outlet: &mut Outlet) -> Option<RecentTimes> {
+        if self.has_handle.load(SeqCst) {
+            self.handles_times.lock().take().inspect(|times| outlet.times().append(times));
+        }
+        outlet.times().take()
     }
 
     pub fn component_index(&self) -> usize {
@@ -125,6 +170,10 @@ impl TaskEnvironment {
 
     pub fn inbox(&self) -> &Mailbox {
         self.shared.router.inbox(self.executor)
+    }
+
+    pub fn failed_inputs(&self) -> &Mutex<FailedInputs> {
+        &self.shared.failed_inputs[self.component_index()]
     }
 
     pub fn meter(&self) -> &Meter {
@@ -146,7 +195,7 @@ impl TaskEnvironment {
     pub fn record_error(&self, task: TaskId, error: &Error) {
         self.shared.journal.record_error(&self.shared.plan, self.component_index(), task, error);
         if self.shared.plan.is_checkpointed {
-            *self.latest_error.lock() = Some(format!("{error:#}").chars().take(500).collect());
+            *self.latest_error.lock() = Some(shortened(first_and_last_line(&format!("{error:#}")), 500));
         }
     }
 
@@ -162,10 +211,16 @@ impl TaskEnvironment {
             shared.journal.record_possible_loss(reason.clone());
         }
         if shared.plan.is_checkpointed {
+            let reason = first_and_last_line(&reason);
             let error = self.latest_error.lock().take().filter(|error| !reason.contains(error));
+            let culprit = shared.origins.find(*self.culprit.lock()).map(|origin| format!(", at {origin}"));
+            let reason = reason + &culprit.unwrap_or_default();
             let text =
                 error.map_or_else(|| reason.clone(), |error| format!("{reason} (latest error: {error})"));
-            shared.roll_back(&self.incarnation(), Cause { text, may_recur: true });
+            shared.roll_back(
+                &self.incarnation(),
+                Cause { text, may_recur: !self.has_new_dead_letter.load(SeqCst) },
+            );
         }
     }
 
@@ -238,7 +293,7 @@ impl TaskEnvironment {
         let result = emit(outlet);
         self.handle_steps.fetch_add(1, SeqCst);
         outlet.ship();
-        self.handles_time.fetch_max(outlet.take_latest_time(), SeqCst);
+        outlet.times().take().inspect(|times| self.handles_times.lock().append(times));
         result.map(|()| outlet.chosen().to_vec())
     }
 

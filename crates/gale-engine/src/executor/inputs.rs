@@ -7,14 +7,14 @@ use foldhash::HashMap;
 
 use super::TaskEnvironment;
 use crate::flow::mail::{Batch, Mail, SenderId};
-use crate::flow::window::{Allowance, Pace, Window};
+use crate::flow::window::{CreditLimit, ServiceRate, Window};
 
 pub struct Inputs {
     env: Arc<TaskEnvironment>,
     windows: HashMap<SenderId, Window>,
     /// By source component.
-    paces: HashMap<usize, Pace>,
-    allowance: Allowance,
+    paces: HashMap<usize, ServiceRate>,
+    allowance: CreditLimit,
     /// Whether a sender has used all its credit since this was last cleared.
     pub held_up_a_sender: bool,
 }
@@ -22,7 +22,7 @@ pub struct Inputs {
 impl Inputs {
     pub fn new(env: Arc<TaskEnvironment>) -> Self {
         let channels = env.shared.plan.senders(env.executor).count();
-        let allowance = Allowance::new(channels, env.shared.local_executors);
+        let allowance = CreditLimit::new(channels, env.shared.local_executors);
         Self {
             env,
             windows: HashMap::default(),

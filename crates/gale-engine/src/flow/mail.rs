@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::buffer::Chunk;
-use super::record::Ack;
+use super::record::{Ack, Root};
 use crate::Ending;
 use crate::checkpoint::messages::Barrier;
 use crate::plan::ExecutorId;
@@ -77,6 +77,8 @@ pub enum Mail {
     Loss,
     /// A bolt downstream has ended, so no tree can complete any more.
     Abandon,
+    /// A bolt has refused a tuple of this tree for good, and why. It never leaves the worker.
+    Refused(Box<(Root, String)>),
     /// Something other than the mailbox has changed. It never leaves the worker.
     Wake,
 }

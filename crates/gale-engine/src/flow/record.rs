@@ -3,14 +3,18 @@
 //! A tuple is a 64-bit header, the roots of its trees (64 bits each), and its row. From the low bits up, the
 //! header holds the length of the rest (27), whether there are no roots, one or many (2), the stream (11),
 //! the sender's place in its component (12) and the target's place in its executor (12). Many roots start
-//! with a 32-bit count. The tuple's edge id is not sent: both ends derive it from where the record ends.
+//! with a 32-bit count. The tuple's edge id is not sent: both ends derive it from where the record ends. If
+//! the topology's spouts know their records' origins, one follows the row (64 bits).
 //!
 //! An ack is a root that carries a [`Verdict`], and 64 bits of edges.
 
 use gale_model::value::{Encoded, Row};
 
+use crate::origin::OriginId;
+
 const HEADER_BYTES: usize = 8;
 pub const ROOT_BYTES: usize = 8;
+pub const ORIGIN_BYTES: usize = 8;
 pub const ACK_BYTES: usize = 16;
 const COUNT_BYTES: usize = 4;
 const LENGTH_BITS: u32 = 27;
@@ -64,6 +68,8 @@ pub enum Verdict {
     Progress = 0,
     Fail = 1,
     ResetTimeout = 2,
+    /// The tree fails, but not for anything in it.
+    Release = 3,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -92,7 +98,8 @@ impl Ack {
         let verdict = match word >> 62 {
             0 => Verdict::Progress,
             1 => Verdict::Fail,
-            _ => Verdict::ResetTimeout,
+            2 => Verdict::ResetTimeout,
+            _ => Verdict::Release,
         };
         Self { verdict, root: Root(word << 2 >> 2), edges }
     }
@@ -122,6 +129,11 @@ impl Header {
     #[inline(always)]
     pub fn with_target(self, target: u16) -> Self {
         Self(self.0 | u64::from(target) << 52)
+    }
+
+    #[inline(always)]
+    pub fn longer_by(self, bytes: usize) -> Self {
+        Self(self.0 + bytes as u64)
     }
 }
 
@@ -200,7 +212,16 @@ impl<'a> Record<'a> {
         Some((record, rest))
     }
 
-    /// The values of a record from a [`Batch`](super::mail::Batch), given its stream's number of fields.
+    /// Takes the origin off the end of the payload, in a topology that has those.
+    #[inline(always)]
+    pub fn take_origin(&mut self) -> Option<OriginId> {
+        let origin;
+        (self.payload, origin) = self.payload.split_last_chunk()?;
+        Some(OriginId(u64::from_le_bytes(*origin)))
+    }
+
+    /// The values of a record from a [`Batch`](super::mail::Batch), given its stream's number of fields. Any
+    /// origin must have been taken.
     #[inline(always)]
     #[allow(unsafe_code, reason = "text is validated once, not at every hop")]
     pub fn row(&self, field_count: usize) -> Row<'a> {

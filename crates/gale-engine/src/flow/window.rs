@@ -12,12 +12,12 @@ const QUEUE_TIME: Duration = Duration::from_millis(100);
 
 /// What each window of one receiver may take.
 #[derive(Clone, Copy)]
-pub struct Allowance {
+pub struct CreditLimit {
     bytes: u64,
     channels: u64,
 }
 
-impl Allowance {
+impl CreditLimit {
     /// The receivers of a worker share its budget equally, and a receiver's channels share that.
     pub fn new(channels: usize, receivers: usize) -> Self {
         let channels = channels.max(1) as u64;
@@ -28,14 +28,14 @@ impl Allowance {
 
 /// How fast a bolt gets through one component's tuples.
 #[derive(Default)]
-pub struct Pace {
+pub struct ServiceRate {
     /// Recent work; old work fades as new is added.
     bytes: f64,
     nanos: f64,
     consumed: u64,
 }
 
-impl Pace {
+impl ServiceRate {
     pub fn record_work(&mut self, bytes: usize, took: Duration) {
         let kept = (1.0 - took.div_duration_f64(QUEUE_TIME)).max(0.0);
         self.bytes = self.bytes * kept + bytes as f64;
@@ -43,7 +43,7 @@ impl Pace {
         self.consumed += bytes as u64;
     }
 
-    pub fn window_size(&self, allowance: Allowance) -> u64 {
+    pub fn window_size(&self, allowance: CreditLimit) -> u64 {
         let by_time = (self.bytes * QUEUE_TIME.as_nanos() as f64 / self.nanos.max(1.0)) as u64;
         // A few quick tuples prove little, so windows grow with what has been seen.
         (by_time.min(4 * self.consumed) / allowance.channels).clamp(1, allowance.bytes)
@@ -75,9 +75,9 @@ mod tests {
     use super::*;
 
     fn window_after(bytes: usize, took: Duration, channels: usize) -> u64 {
-        let mut pace = Pace::default();
+        let mut pace = ServiceRate::default();
         (0..1000).for_each(|_| pace.record_work(bytes, took));
-        pace.window_size(Allowance::new(channels, 1))
+        pace.window_size(CreditLimit::new(channels, 1))
     }
 
     #[test]

@@ -165,7 +165,11 @@ impl Table for Backlog {
             while !rows.rest.is_empty() {
                 let entry = read_entry(due, &mut rows)?;
                 if wanted.is_none_or(|wanted| wanted(&Key::borrowed(entry.key.as_bytes()))) {
-                    self.push(due, &entry);
+                    let canonical = Key::borrowed(entry.key.as_bytes()).canonical();
+                    self.push(
+                        due,
+                        &BacklogRow { key: canonical.as_ref().map_or(entry.key, Key::values), ..entry },
+                    );
                 }
             }
         }

@@ -3,7 +3,8 @@
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
-use gale_model::value::{Row, Value, Values, key_owner};
+use gale_model::value::{Row, Value, Values, key_owner, lone_integer};
+use serde::{Serialize, Serializer};
 use smallvec::SmallVec;
 
 use crate::Result;
@@ -27,7 +28,7 @@ impl<'a> Key<'a> {
     pub(crate) fn of(row: Row<'a>, positions: &[usize]) -> Result<Self> {
         if let [position] = *positions
             && let Some(only) = row.only(position)
-            && !matches!(only.get(0), Some(Value::Float(_)))
+            && !matches!(only.get(0), Some(Value::Float(_) | Value::List(_) | Value::Map(_)))
         {
             return Ok(Self::borrowed(only.as_bytes()));
         }
@@ -39,13 +40,26 @@ impl<'a> Key<'a> {
         let mut bytes = SmallVec::new();
         for only in positions.iter().filter_map(|&position| row.only(position)) {
             match only.get(0) {
-                Some(float @ Value::Float(_)) => {
-                    bytes.extend_from_slice((float.as_key(),).to_row(&mut Vec::new())?.as_bytes());
+                Some(value @ (Value::Float(_) | Value::List(_) | Value::Map(_))) => {
+                    bytes.extend_from_slice((Canonical(value),).to_row(&mut Vec::new())?.as_bytes());
                 }
                 _ => bytes.extend_from_slice(only.as_bytes()),
             }
         }
         Ok(Self(Bytes::Owned(bytes)))
+    }
+
+    /// The key as [`of`](Self::of) makes it, if it differs. The first release stored lists and maps as they came.
+    pub(super) fn canonical(&self) -> Option<Key<'static>> {
+        let row = Some(self).filter(|key| key.may_be_nested())?.values();
+        let key = Self::gather(row, &Vec::from_iter(0..row.len())).ok()?;
+        (key != *self).then(|| key.into_owned())
+    }
+
+    /// A quick test that no key with a list or a map fails.
+    #[inline]
+    pub(super) fn may_be_nested(&self) -> bool {
+        !self.is_task() && lone_integer(self.bytes()).is_none() && !self.bytes().is_ascii()
     }
 
     #[inline(always)]
@@ -88,6 +102,26 @@ impl<'a> Key<'a> {
         match *self.bytes() {
             [TASK, low, high] => usize::from(u16::from_le_bytes([low, high])) % tasks,
             _ => key_owner(self.values().hash_as_key(), tasks),
+        }
+    }
+}
+
+/// Writes equal values alike: whole floats as integers, and a map's entries in one order.
+struct Canonical<'a>(Value<'a>);
+
+impl Serialize for Canonical<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Value::List(items) => serializer.collect_seq(items.map(Canonical)),
+            Value::Map(entries) => {
+                let mut pairs = Vec::from_iter(entries.pairs());
+                pairs.sort_by_cached_key(|(key, _)| {
+                    (Canonical(*key),).to_row(&mut Vec::new()).map(|row| row.as_bytes().to_vec()).ok()
+                });
+                serializer
+                    .collect_map(pairs.into_iter().map(|(key, value)| (Canonical(key), Canonical(value))))
+            }
+            other => other.as_key().serialize(serializer),
         }
     }
 }

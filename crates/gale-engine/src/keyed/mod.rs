@@ -4,8 +4,9 @@
 mod backlog;
 mod collections;
 mod contents;
-mod encoding;
+pub(crate) mod encoding;
 mod key;
+pub(crate) mod key_check;
 pub(crate) mod prefetch;
 pub(crate) mod snapshot;
 mod table;

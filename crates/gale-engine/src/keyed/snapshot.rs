@@ -3,6 +3,7 @@
 //! A snapshot is the line `gale-state 2`, and for each state its name, its length (64 bits) and its table.
 
 use anyhow::{Context as _, ensure};
+use foldhash::HashSet;
 use gale_model::capabilities::KeptState;
 use gale_model::checkpoints::DROP_UNCLAIMED;
 
@@ -20,20 +21,26 @@ const LONGEST_CHAIN: usize = 64;
 
 /// Through this a bolt shows Gale its state.
 pub struct States<'a> {
-    visit: &'a mut dyn FnMut(&str, &mut dyn Table),
+    visit: &'a mut dyn FnMut(&str, &mut dyn Table, bool),
     is_by_task: bool,
+    is_unshared: bool,
+    is_optional: bool,
 }
 
-impl States<'_> {
+impl<'a> States<'a> {
+    fn new(visit: &'a mut dyn FnMut(&str, &mut dyn Table, bool)) -> Self {
+        Self { visit, is_by_task: false, is_unshared: false, is_optional: false }
+    }
+
     /// Has this state stored and restored. The name files it, so it must stay the same from one release to the next.
     pub fn keep<T: Contents>(&mut self, name: &str, state: &mut Keyed<T>) -> &mut Self {
-        (self.visit)(name, state);
+        (self.visit)(name, state, self.is_unshared);
         self
     }
 
     /// As [`keep`](Self::keep), for a backlog.
     pub fn keep_backlog(&mut self, name: &str, backlog: &mut Backlog) -> &mut Self {
-        (self.visit)(name, backlog);
+        (self.visit)(name, backlog, self.is_unshared);
         self
     }
 
@@ -42,20 +49,51 @@ impl States<'_> {
         self.is_by_task = true;
         self
     }
+
+    /// Says that the states named after this hold only their task's share, such as a partial sum. In a bolt with an
+    /// all grouping, a task that a rescale adds gets a copy of the others that are under a task's key.
+    pub fn unshared(&mut self) -> &mut Self {
+        self.is_unshared = true;
+        self
+    }
+
+    /// Has the states kept only if something else turns checkpoints on.
+    #[doc(hidden)]
+    pub fn optional(&mut self) -> &mut Self {
+        self.is_optional = true;
+        self
+    }
 }
 
-/// Visits each of a bolt's states, and returns whether it declared them [`by_task`](States::by_task).
-pub(super) fn for_each_state(bolt: &mut dyn Bolt, visit: &mut dyn FnMut(&str, &mut dyn Table)) -> bool {
-    let mut states = States { visit, is_by_task: false };
-    bolt.state(&mut states);
-    states.is_by_task
+pub(super) fn for_each_state(bolt: &mut dyn Bolt, visit: &mut dyn FnMut(&str, &mut dyn Table)) {
+    bolt.state(&mut States::new(&mut |name, table, _| visit(name, table)));
 }
 
-/// What a spare instance says that it keeps.
+/// What a spare instance says that it must keep.
 pub fn declared(bolt: &mut dyn Bolt) -> KeptState {
     let mut names = Vec::new();
-    let is_by_task = for_each_state(bolt, &mut |name, _| names.push(name.to_owned()));
-    KeptState { names, is_by_task }
+    let mut note = |name: &str, _: &mut dyn Table, _| names.push(name.to_owned());
+    let mut states = States::new(&mut note);
+    bolt.state(&mut states);
+    let States { is_by_task, is_optional, .. } = states;
+    KeptState { names: if is_optional { Vec::new() } else { names }, is_by_task }
+}
+
+/// A task's part of the stored keys, after a rescale.
+#[derive(Clone, Copy)]
+pub struct Share {
+    pub index: usize,
+    pub tasks: usize,
+    /// The stored task whose broadcast state it copies.
+    pub copies: Option<usize>,
+    /// Whether every input is broadcast, so that unshared state is the same in all tasks too.
+    pub copies_all: bool,
+}
+
+impl Share {
+    fn copied_key(self, is_unshared: bool) -> Option<Key<'static>> {
+        self.copies.filter(|_| self.copies_all || !is_unshared).map(Key::of_task)
+    }
 }
 
 /// A task's states, and its timers on each clock.
@@ -103,23 +141,27 @@ impl Chain {
 }
 
 impl TaskState<'_> {
-    fn try_each(&mut self, mut visit: impl FnMut(&str, &mut dyn Table) -> Result<()>) -> Result<()> {
+    /// Visits each table with its name, and whether it is unshared.
+    fn for_each(&mut self, mut visit: impl FnMut(&str, &mut dyn Table, bool)) {
+        (self.states)(&mut States::new(&mut visit));
+        visit("__event_timers", &mut self.timers[0].by_key, true);
+        visit("__wall_timers", &mut self.timers[1].by_key, true);
+    }
+
+    fn try_each(&mut self, mut visit: impl FnMut(&str, &mut dyn Table, bool) -> Result<()>) -> Result<()> {
         let mut result = Ok(());
-        let mut visit = |name: &str, table: &mut dyn Table| {
+        self.for_each(|name, table, is_unshared| {
             if result.is_ok() {
-                result = visit(name, table).with_context(|| format!("state `{name}`"));
+                result = visit(name, table, is_unshared).with_context(|| format!("state `{name}`"));
             }
-        };
-        (self.states)(&mut States { visit: &mut visit, is_by_task: false });
-        visit("__event_timers", &mut self.timers[0].by_key);
-        visit("__wall_timers", &mut self.timers[1].by_key);
+        });
         result
     }
 
     pub fn snapshot(&mut self, chain: &mut Chain) -> Result<Snapshot> {
         let (mut snapshot, mut has_changes, mut is_empty) = (Snapshot::default(), false, true);
         chain.snapshots_taken += 1;
-        self.try_each(|name, table| {
+        self.try_each(|name, table, _| {
             snapshot.is_whole |= !table.last_snapshot().continues(name, chain.snapshots_taken);
             has_changes |= table.prepare_to_write();
             is_empty &= table.keys() == 0;
@@ -135,7 +177,7 @@ impl TaskState<'_> {
             chain.sizes.clear();
         }
         out.bytes.extend(HEAD);
-        self.try_each(|name, table| {
+        self.try_each(|name, table, _| {
             out.run(name.as_bytes());
             let start = out.bytes.len() + 8;
             out.bytes.resize(start, 0);
@@ -149,15 +191,18 @@ impl TaskState<'_> {
         Ok(snapshot)
     }
 
-    /// Applies one snapshot. After a rescale, `share` is this task's index and the number of tasks.
-    pub fn restore(&mut self, bytes: &[u8], share: Option<(usize, usize)>, may_drop: bool) -> Result<()> {
+    /// Applies one snapshot.
+    pub fn restore(&mut self, bytes: &[u8], share: Option<Share>, may_drop: bool) -> Result<()> {
         let mut from = Reader::new(bytes.strip_prefix(HEAD).context("it is damaged, or from a later Gale")?);
-        let wanted = share.map(|(index, tasks)| move |key: &Key| key.owner(tasks) == index);
         while !from.rest.is_empty() {
             let stored_name = String::from_utf8_lossy(from.run()?);
             let length = u64::from_le_bytes(from.bytes(8)?.try_into()?);
             let mut unread = Some(Reader::new(from.bytes(length as usize)?));
-            self.try_each(|name, table| {
+            self.try_each(|name, table, is_unshared| {
+                let wanted = share.map(|share| {
+                    let copied = share.copied_key(is_unshared);
+                    move |key: &Key| key.owner(share.tasks) == share.index || copied.as_ref() == Some(key)
+                });
                 let body = unread.take_if(|_| name == stored_name);
                 body.map_or(Ok(()), |mut body| table.read(&mut body, wanted.as_ref().map(|it| it as _)))
             })?;
@@ -169,8 +214,29 @@ impl TaskState<'_> {
         Ok(())
     }
 
-    /// Indexes the timers. Call it after the last snapshot has been applied.
-    pub fn restored(&mut self) {
+    /// Files the copies of another task's broadcast state under this task's key.
+    pub fn adopt_copies(&mut self, share: Share) {
+        self.for_each(|_, table, is_unshared| {
+            share.copied_key(is_unshared).inspect(|copied| table.rename(copied, &Key::of_task(share.index)));
+        });
+    }
+
+    /// Call it after the last snapshot has been applied. It files each key in its canonical form, and returns those
+    /// that must stay as they are because an equal key has state too.
+    pub fn restored(&mut self) -> Vec<(Key<'static>, Key<'static>)> {
+        let mut nested = HashSet::default();
+        self.for_each(|_, table, _| nested.extend(table.nested_keys()));
+        let mut doubles = Vec::new();
+        for (stored, canonical) in
+            Vec::from_iter(nested.iter().filter_map(|key| Some((key.clone(), key.canonical()?))))
+        {
+            if nested.insert(canonical.clone()) {
+                self.for_each(|_, table, _| table.rename(&stored, &canonical));
+            } else {
+                doubles.push((stored, canonical));
+            }
+        }
         self.timers.iter_mut().for_each(Timers::index);
+        doubles
     }
 }

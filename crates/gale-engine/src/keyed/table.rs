@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context as _, ensure};
 use foldhash::fast::RandomState;
+use gale_model::value::Value;
 use hashbrown::HashTable;
 
 use super::contents::{Contents, WriteTarget};
@@ -41,6 +42,7 @@ pub struct Keyed<T> {
     removed: Vec<Packed>,
     lifetime_secs: Option<u32>,
     next_sweep: usize,
+    may_have_nested_keys: bool,
     last_snapshot: LastSnapshot,
 }
 
@@ -62,6 +64,7 @@ impl<T> Default for Keyed<T> {
             removed: Vec::new(),
             lifetime_secs: None,
             next_sweep: 0,
+            may_have_nested_keys: false,
             last_snapshot: LastSnapshot::default(),
         }
     }
@@ -249,6 +252,23 @@ pub(super) trait Table {
         false
     }
 
+    fn has(&self, _key: &Key) -> bool {
+        false
+    }
+
+    /// Any key that is not a task's.
+    fn any_key(&self) -> Option<Key<'static>> {
+        None
+    }
+
+    /// The restored keys that may have a list or a map in them.
+    fn nested_keys(&self) -> Vec<Key<'static>> {
+        Vec::new()
+    }
+
+    /// Gives one key's contents to another, or takes the other's away if there are none.
+    fn rename(&mut self, _from: &Key, _to: &Key) {}
+
     /// Whether writing its changes would write anything.
     fn prepare_to_write(&mut self) -> bool;
 
@@ -280,6 +300,28 @@ impl<T: Contents> Table for Keyed<T> {
             }
         }
         is_large
+    }
+
+    fn has(&self, key: &Key) -> bool {
+        self.get(key).is_some()
+    }
+
+    fn any_key(&self) -> Option<Key<'static>> {
+        self.iter().find(|(key, _)| !key.is_task()).map(|(key, _)| key.into_owned())
+    }
+
+    fn nested_keys(&self) -> Vec<Key<'static>> {
+        let keys = self.iter().take_while(|_| self.may_have_nested_keys).map(|(key, _)| key);
+        keys.filter(|key| key.values().any(|it| matches!(it, Value::List(_) | Value::Map(_))))
+            .map(Key::into_owned)
+            .collect()
+    }
+
+    fn rename(&mut self, from: &Key, to: &Key) {
+        match self.remove(from) {
+            Some(contents) => self.insert(to, contents),
+            None => self.remove(to),
+        };
     }
 
     fn prepare_to_write(&mut self) -> bool {
@@ -342,6 +384,7 @@ impl<T: Contents> Table for Keyed<T> {
             let Some(changed_at) = step.checked_sub(step::PUT) else { continue };
             let contents = T::read(earlier, from).with_context(|| format!("key {:?}", Key::borrowed(key)))?;
             if wanted.is_none_or(|wanted| wanted(&Key::borrowed(key))) {
+                self.may_have_nested_keys |= Key::borrowed(key).may_be_nested();
                 // A key that was stored before it had a lifetime starts one now.
                 let changed_at = if changed_at == 0 { now } else { changed_at as u32 };
                 let entry = Entry {

@@ -66,7 +66,13 @@ fn restore(old: &[Task], tasks: usize) -> Vec<Task> {
         let mut task = Task::default();
         task.with_holdings(|task_state, _| {
             for bytes in old.iter().flat_map(|old| &old.stored) {
-                task_state.restore(bytes, Some((index, tasks)), false).unwrap();
+                task_state
+                    .restore(
+                        bytes,
+                        Some(super::snapshot::Share { index, tasks, copies: None, copies_all: false }),
+                        false,
+                    )
+                    .unwrap();
             }
             task_state.restored();
         });
@@ -252,4 +258,28 @@ fn a_snapshot_that_is_cut_off_or_of_another_kind_is_refused() {
     let states = &mut |states: &mut States| _ = states.keep("v", &mut list);
     let error = TaskState { states, timers: &mut task.timers }.restore(&bytes, None, true).unwrap_err();
     assert_eq!(format!("{error:#}"), "state `v`: it was stored as a value, and is now a list");
+}
+
+#[test]
+fn a_map_that_was_stored_as_it_came_is_found_under_its_canonical_key() {
+    struct Backwards;
+
+    impl serde::Serialize for Backwards {
+        fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+            serializer.collect_map([("y", 2), ("x", 1)])
+        }
+    }
+
+    let (mut old, mut scratch) = (Task::default(), Vec::new());
+    let row = (Backwards,).to_row(&mut scratch).unwrap();
+    let (stored, canonical) = (Key::borrowed(row.as_bytes()), Key::of(row, &[0]).unwrap());
+    assert_ne!(stored, canonical);
+    old.values.insert(&stored, 7);
+    old.checkpoint();
+    let mut restored = [old];
+    for _ in 0..2 {
+        restored = [restore(&restored, 1).remove(0)];
+        assert_eq!((restored[0].values.get(&canonical), restored[0].values.get(&stored)), (Some(&7), None));
+        restored[0].checkpoint();
+    }
 }

@@ -13,10 +13,13 @@ use crate::api::tuple::{SYSTEM_TASK, Schema, TICK};
 use crate::checkpoint::incarnation::Incarnation;
 use crate::checkpoint::messages::Start;
 use crate::checkpoint::stored::TaskRecord;
+use crate::dead_letters::DeadLetter;
 use crate::flow::record::Root;
 use crate::keyed::snapshot::{Chain, TaskState};
 use crate::ledger::{Ledger, Tree};
-use crate::{Bolt, Checkpoint, Clock, Collector, Ending, RecordedError, Result, StreamId, Streams, Tuple};
+use crate::{
+    BadRecord, Bolt, Checkpoint, Clock, Collector, Ending, RecordedError, Result, StreamId, Streams, Tuple,
+};
 
 /// A prepared bolt, to which a test feeds tuples.
 pub struct BoltKit<B> {
@@ -63,7 +66,7 @@ impl<B: Bolt> BoltKit<B> {
         Self { grouping: Grouping::Fields(fields.into_iter().map(Into::into).collect()), ..self }
     }
 
-    /// Executes one input. An error from the bolt, which fails the input, is returned.
+    /// Executes one input. An error from the bolt, which fails the input, is returned. A [`BadRecord`] is none.
     pub fn execute(&mut self, values: impl Values) -> Result<TreeId> {
         self.execute_from(SOURCE, self.fields.clone(), values)
     }
@@ -90,8 +93,11 @@ impl<B: Bolt> BoltKit<B> {
         let (root, edges) = (self.ledger.reserve(), self.out.outlet.new_edge());
         self.ledger.open(root, edges, Tree::new(TreeId(root), 0));
         self.out.begin_input(&[root.0.to_le_bytes()], edges);
-        let result =
-            self.call(|bolt, out| bolt.execute(&Tuple { row, schema: &schema, source_task: 1 }, out));
+        let input = Tuple { row, schema: &schema, source_task: 1 };
+        let result = match self.call(|bolt, out| bolt.execute(&input, out)) {
+            Err(error) if error.is::<BadRecord>() => self.call(|_, out| out.divert(&input, error)),
+            result => result,
+        };
         if result.is_err() {
             self.out.input_failed();
         }
@@ -177,6 +183,11 @@ impl<B: Bolt> BoltKit<B> {
         self.harness.take_emitted()
     }
 
+    /// Takes the inputs that have been set aside since the last time.
+    pub fn dead_letters(&mut self) -> Vec<DeadLetter> {
+        std::mem::take(&mut self.harness.dead_letters)
+    }
+
     /// Whether an input has been acked or failed; `None` while the bolt holds it.
     pub fn outcome(&mut self, input: TreeId) -> Option<Outcome> {
         self.out.outlet.ship();
@@ -191,6 +202,8 @@ impl<B: Bolt> BoltKit<B> {
     }
 
     fn call(&mut self, call: impl FnOnce(&mut B, &mut Collector) -> Result<()>) -> Result<()> {
-        self.out.call(|out| call(&mut self.bolt, out))
+        let result = self.out.call(|out| call(&mut self.bolt, out));
+        self.harness.store_dead_letters();
+        result
     }
 }

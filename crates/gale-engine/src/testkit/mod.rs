@@ -41,10 +41,12 @@ use serde::Deserialize;
 pub use self::bolt::BoltKit;
 pub use self::spout::{SpoutKit, Stores};
 use crate::api::tuple::Schema;
+use crate::dead_letters::writer::Unstored;
+use crate::dead_letters::{DeadLetter, Letters};
 use crate::emit::outlet::Link;
 use crate::executor::TaskEnvironment;
 use crate::flow::mail::Mail;
-use crate::flow::record::{Ack, Root};
+use crate::flow::record::{Ack, Root, Verdict};
 pub use crate::ledger::Outcome;
 use crate::plan::Plan;
 use crate::shared::Shared;
@@ -90,6 +92,7 @@ const OPEN_EDGE: u64 = 1;
 struct TestHarness {
     env: Arc<TaskEnvironment>,
     emitted: Arc<Mutex<Vec<Emitted>>>,
+    dead_letters: Vec<DeadLetter>,
 }
 
 impl TestHarness {
@@ -133,11 +136,21 @@ impl TestHarness {
                 source_task: tuple.source_task,
             });
         }));
-        Ok(Self { env: Arc::new(env), emitted })
+        Ok(Self { env: Arc::new(env), emitted, dead_letters: Vec::new() })
     }
 
     fn take_emitted(&self) -> Vec<Emitted> {
         std::mem::take(&mut self.emitted.lock())
+    }
+
+    /// Does the work of the writer of dead letters, with a list for a store.
+    fn store_dead_letters(&mut self) {
+        let Unstored { letters, waiters } = self.env.shared.dead_letters.take_unstored();
+        for letters in self.env.take_letters().iter().chain([&letters]).filter(|letters| !letters.is_empty())
+        {
+            self.dead_letters.extend(Letters::decode(letters.bytes()).expect("they were just encoded"));
+        }
+        waiters.into_iter().for_each(|waiter| waiter.settle(Verdict::Progress, &self.env.shared));
     }
 
     /// The acks that have reached the one spout's inbox.

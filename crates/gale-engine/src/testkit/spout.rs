@@ -9,6 +9,7 @@ use gale_model::graph::Kind;
 use gale_model::launch::Status;
 
 use super::{Emitted, OPEN_EDGE, TestHarness, TreeId};
+use crate::dead_letters::DeadLetter;
 use crate::emit::spout_output::Input;
 use crate::flow::record::{Ack, Verdict};
 use crate::state::OpenStore;
@@ -54,12 +55,22 @@ impl<S: Spout, T: Stores> SpoutKit<S, T> {
         for (tree, failure) in std::mem::take(&mut self.out.settled) {
             self.deliver(tree.id, failure)?;
         }
+        self.harness.store_dead_letters();
+        for ack in self.harness.take_acks() {
+            self.out.apply(ack).map_or(Ok(()), |(tree, _)| self.deliver(tree.id, None))?;
+        }
         Ok(self.emitted())
     }
 
     /// Takes what the spout and its handles have emitted since the last time.
     pub fn emitted(&mut self) -> Vec<Emitted> {
         self.harness.take_emitted()
+    }
+
+    /// Takes the records that a source has set aside since the last time.
+    pub fn dead_letters(&mut self) -> Vec<DeadLetter> {
+        self.harness.store_dead_letters();
+        std::mem::take(&mut self.harness.dead_letters)
     }
 
     /// Acks a tracked emit.

@@ -1,15 +1,18 @@
 //! Watermarks at run time. Each component's role in them is decided in [`gale_model::time`].
 
 mod followed;
+mod progress;
 mod sources;
 pub mod spout;
 
 use std::time::{Duration, Instant};
 
-use gale_model::time::TimeRole;
+use gale_model::time::{DEFAULT_LAG, TimeRole};
 
 use self::followed::InputWatermarks;
+pub use self::progress::RecentTimes;
 use self::sources::Sources;
+use crate::Clock;
 use crate::executor::TaskEnvironment;
 use crate::flow::mail::Signal;
 use crate::flow::output::Output;
@@ -76,7 +79,13 @@ impl WatermarkTracker {
         let senders = Vec::from_iter(plan.senders(executor));
         let senders = if senders.is_empty() { vec![executor] } else { senders };
         let is_followed = |&sender: &ExecutorId| role.follows.contains(&plan.component_of(sender).id);
-        let lag = role.wanted.as_ref().map_or(0, |wanted| wanted.lag_ms);
+        let reads_raw_times = senders
+            .iter()
+            .any(|sender| is_followed(sender) && plan.component_of(*sender).time.follows.is_empty());
+        let lag = match &role.wanted {
+            Some(wanted) if wanted.has_default_lag && reads_raw_times => DEFAULT_LAG.as_millis() as i64,
+            wanted => wanted.as_ref().map_or(0, |wanted| wanted.lag_ms),
+        };
         if role.tells_partitions {
             let tell = |id, status| output.signal(Signal::Partition { id, status });
             senders.iter().for_each(|&sender| tell(passed_on(sender, UNNAMED), PartitionStatus::Live));
@@ -106,7 +115,11 @@ impl WatermarkTracker {
     /// What a checkpoint keeps: its watermark, or else the latest time that it has emitted, to which the watermark
     /// rises if no more input comes.
     pub fn stored(&self) -> Option<i64> {
-        let time = if self.role.stamps.is_empty() { self.watermark() } else { self.sources.latest };
+        let time = if self.role.stamps.is_empty() {
+            self.watermark()
+        } else {
+            self.sources.resting_time(Clock::now())
+        };
         Some(time).filter(|&time| time > i64::MIN)
     }
 
@@ -146,21 +159,26 @@ impl WatermarkTracker {
         self.sources.has(from, UNNAMED).then_some(Signal::Partition { id: UNNAMED, status })
     }
 
-    /// Notes the latest time that was emitted since the last call.
-    pub fn observe(&mut self, time: Option<i64>) {
-        if let Some(time) = time {
-            self.sources.observe(time);
+    /// Notes the latest times that were emitted since the last call.
+    pub fn observe(&mut self, times: Option<RecentTimes>) {
+        if let Some(times) = times {
+            self.sources.observe(&times, Instant::now());
             self.may_have_changed = true;
         }
     }
 
     /// When [`send`](Self::send) should next be called.
     pub fn send_time(&self) -> Option<Instant> {
-        (self.may_have_changed && self.role.sends_watermarks).then_some(self.next_send)
+        let due = if self.may_have_changed { Some(self.next_send) } else { self.sources.pause_due };
+        due.filter(|_| self.role.sends_watermarks)
     }
 
     /// Sends the watermark, if it has changed.
     pub fn send(&mut self, now: Instant, output: &Output) {
+        if self.sources.pause_due.is_some_and(|due| due <= now) {
+            self.sources.judge_pauses(now, Clock::now());
+            self.may_have_changed = true;
+        }
         if !std::mem::take(&mut self.may_have_changed) || !self.role.sends_watermarks {
             return;
         }

@@ -4,10 +4,11 @@
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
+use gale_model::settings::IdleAfter;
 
 use super::{PartitionStatus, UNNAMED};
 
-/// A partition is idle after this many looks at which it was caught up.
+/// A partition that has delivered nothing is idle after this many looks at which it was caught up.
 const LOOKS: u32 = 10;
 
 /// What a spout knows of one part of its input that is in order by itself, such as a file or a Kafka partition.
@@ -24,34 +25,47 @@ pub enum Partition {
 }
 
 pub struct Partitions {
-    /// Each partition, and if it is caught up, the calls of `look` since then.
-    known: HashMap<u64, Option<u32>>,
+    known: HashMap<u64, Known>,
     reading: Option<u64>,
     attempts: u64,
     next_look: Instant,
     interval: Duration,
+    /// As [`LOOKS`], for a partition that has delivered.
+    looks_of_a_pause: u32,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Known {
+    /// If it is caught up, the calls of `look` since then.
+    looks: Option<u32>,
+    has_delivered: bool,
+    is_idle: bool,
 }
 
 impl Partitions {
-    pub fn new(idle_after: Duration) -> Self {
-        let known = [(UNNAMED, None)].into_iter().collect();
+    pub fn new(idle_after: IdleAfter) -> Self {
         Self {
-            known,
+            known: [(UNNAMED, Known::default())].into_iter().collect(),
             reading: Some(UNNAMED),
             attempts: 0,
             next_look: Instant::now(),
-            interval: idle_after / LOOKS,
+            interval: idle_after.empty / LOOKS,
+            looks_of_a_pause: LOOKS * (idle_after.paused.div_duration_f64(idle_after.empty) as u32).max(1),
         }
     }
 
     pub fn set(&mut self, id: u64, partition: Partition, mut tell: impl FnMut(u64, PartitionStatus)) {
-        let before = self.known.get(&id).copied();
-        let is_live = before.is_some_and(|looks| looks.is_none_or(|looks| looks <= LOOKS));
-        match partition {
-            Partition::Behind | Partition::Reading => _ = self.known.insert(id, None),
-            Partition::CaughtUp => _ = self.known.insert(id, before.flatten().or(Some(0))),
-            Partition::Ended => _ = self.known.remove(&id),
-        }
+        let before = self.known.remove(&id);
+        let (is_live, known) = (before.is_some_and(|known| !known.is_idle), before.unwrap_or_default());
+        let has_delivered = known.has_delivered || partition == Partition::Reading;
+        let after = match partition {
+            Partition::Behind | Partition::Reading => {
+                Some(Known { looks: None, has_delivered, is_idle: false })
+            }
+            Partition::CaughtUp => Some(Known { looks: known.looks.or(Some(0)), ..known }),
+            Partition::Ended => None,
+        };
+        self.known.extend(after.map(|known| (id, known)));
         match partition {
             Partition::Reading if self.reading.replace(id) != Some(id) || !is_live => {
                 tell(id, PartitionStatus::Reading)
@@ -73,16 +87,20 @@ impl Partitions {
         }
         self.next_look = now + self.interval;
         let has_emitted = std::mem::replace(&mut self.attempts, attempts) != attempts;
-        if let Some(looks) = self.known.get_mut(&UNNAMED) {
-            *looks = if has_emitted { None } else { looks.or(Some(0)) };
+        if let Some(known) = self.known.get_mut(&UNNAMED) {
+            *known = match has_emitted {
+                true => Known { looks: None, has_delivered: true, is_idle: false },
+                false => Known { looks: known.looks.or(Some(0)), ..*known },
+            };
         }
         // This is how a receiver that gets none of the tuples learns not to wait for them.
         if let Some(id) = self.reading.filter(|id| has_emitted && self.known.contains_key(id)) {
             tell(id, PartitionStatus::Reading);
         }
-        for (&id, looks) in &mut self.known {
+        for (&id, Known { looks, has_delivered, is_idle }) in &mut self.known {
             *looks = looks.map(|looks| looks.saturating_add(1));
-            if *looks == Some(LOOKS + 1) {
+            if !*is_idle && *looks > Some(if *has_delivered { self.looks_of_a_pause } else { LOOKS }) {
+                *is_idle = true;
                 tell(id, PartitionStatus::Idle);
             }
         }
@@ -90,8 +108,8 @@ impl Partitions {
 
     /// Says everything again, for the receivers of a new incarnation.
     pub fn repeat(&mut self, mut tell: impl FnMut(u64, PartitionStatus)) {
-        for (&id, looks) in &mut self.known {
-            *looks = looks.map(|_| 0);
+        for (&id, known) in &mut self.known {
+            (known.looks, known.is_idle) = (known.looks.map(|_| 0), false);
             tell(id, PartitionStatus::Live);
         }
         if !self.known.contains_key(&UNNAMED) {
@@ -105,9 +123,28 @@ impl Partitions {
 
     /// The spout's input has ended, though it may yet replay some.
     pub fn rest(&mut self, mut tell: impl FnMut(u64, PartitionStatus)) {
-        for (&id, looks) in &mut self.known {
-            *looks = Some(LOOKS + 1);
+        for (&id, known) in &mut self.known {
+            known.is_idle = true;
             tell(id, PartitionStatus::Idle);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn by_default_an_empty_partition_is_idle_after_five_seconds_and_a_paused_one_after_a_minute() {
+        let (mut partitions, mut idle) = (Partitions::new(IdleAfter::of(None)), Vec::new());
+        for (id, partition) in [(1, Partition::Reading), (1, Partition::CaughtUp), (2, Partition::CaughtUp)] {
+            partitions.set(id, partition, |_, _| {});
+        }
+        let start = Instant::now();
+        for millis in (0..90_000).step_by(100) {
+            partitions
+                .look(start + Duration::from_millis(millis), 0, |id, status| idle.push((id, status, millis)));
+        }
+        assert_eq!(idle, [(2, PartitionStatus::Idle, 5000), (1, PartitionStatus::Idle, 60_000)]);
     }
 }

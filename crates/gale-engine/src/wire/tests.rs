@@ -129,7 +129,8 @@ fn damaged_frames_are_refused_or_harm_no_executor() {
             assert_eq!(engine.failure().or(panic), None, "seed {seed}");
         }
     }
-    let refusals = ["kind", "length", "receiver", "sender", "tuple"].map(|part| invalid(part).to_string());
+    let refusals =
+        ["kind", "length", "message", "receiver", "sender", "tuple"].map(|part| invalid(part).to_string());
     let expected = refusals.into_iter().chain(["delivered", "cut short"].map(String::from));
     assert_eq!(seen, expected.collect());
 }

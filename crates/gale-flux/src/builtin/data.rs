@@ -17,7 +17,7 @@ pub fn register(registry: &mut Registry) {
     registry.add::<()>("java.lang.String", Maker::Helper(text));
 }
 
-fn list(Calls { arguments, properties, methods }: Calls) -> Result<Value> {
+fn list(Calls { arguments, properties, methods, .. }: Calls) -> Result<Value> {
     ensure!(properties.is_empty(), "it takes its items as `constructorArgs`");
     let mut items = match &arguments[..] {
         [Value::Array(items)] => items.clone(),
@@ -30,7 +30,7 @@ fn list(Calls { arguments, properties, methods }: Calls) -> Result<Value> {
     Ok(items.into())
 }
 
-fn map(Calls { arguments, properties, methods }: Calls) -> Result<Value> {
+fn map(Calls { arguments, properties, methods, .. }: Calls) -> Result<Value> {
     let mut entries = match &arguments[..] {
         [] => Map::new(),
         [Value::Object(entries)] => entries.clone(),
@@ -46,7 +46,7 @@ fn map(Calls { arguments, properties, methods }: Calls) -> Result<Value> {
     Ok(entries.into())
 }
 
-fn text(Calls { arguments, properties, methods }: Calls) -> Result<Value> {
+fn text(Calls { arguments, properties, methods, .. }: Calls) -> Result<Value> {
     ensure!(properties.is_empty() && methods.is_empty(), "it takes its text as `constructorArgs`");
     let (text,): (String,) = read(&arguments.into()).context("`constructorArgs`")?;
     Ok(text.into())

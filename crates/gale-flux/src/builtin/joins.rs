@@ -4,10 +4,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use gale_engine::EventTime;
+use gale_model::time::TimeUnit;
 use gale_windows::{Join, JoinBolt, parse_duration};
 use serde::Deserialize;
 use serde_json::json;
 
+use super::time::{TimeOptions, require_kind_of_time};
 use crate::Registry;
 use crate::calls::Calls;
 use crate::definition::{GroupingKind, Stream};
@@ -32,6 +34,11 @@ struct Options {
     time: Option<String>,
     right_time: Option<String>,
     lag: Option<String>,
+    unit: Option<TimeUnit>,
+    format: Option<String>,
+    zone: Option<String>,
+    #[serde(default)]
+    processing_time: bool,
     late_stream: Option<String>,
 }
 
@@ -60,6 +67,7 @@ enum Fields {
 
 /// Replaces the names in `left` and `right` with the streams that they mean, whose groupings give the key.
 fn resolve_sides(calls: &mut Calls, inputs: &[&Stream]) -> Result<()> {
+    require_kind_of_time(calls);
     let [first, second] = inputs else { bail!("it joins two streams, but is fed by {}", inputs.len()) };
     let name_of =
         |input: &Stream| if first.from == second.from { input.id() } else { &input.from }.to_owned();
@@ -117,12 +125,11 @@ impl Options {
     }
 
     fn event_time(&self) -> Result<Option<EventTime>> {
-        let Some(left) = &self.time else {
-            let needs_time = self.right_time.is_some() || self.lag.is_some() || self.late_stream.is_some();
-            ensure!(
-                !needs_time,
-                "`right_time`, `lag` and `late_stream` need `time`, the field with the event time"
-            );
+        let Self { time, lag, unit, format, zone, processing_time, .. } = self;
+        let times = TimeOptions { time, lag, unit: *unit, format, zone, processing_time: *processing_time };
+        let (Some(event_time), Some(left)) = (times.event_time()?, time) else {
+            let needs_time = self.right_time.is_some() || self.late_stream.is_some();
+            ensure!(!needs_time, "`right_time` and `late_stream` need `time`, the field with the event time");
             return Ok(None);
         };
         let right = self.right_time.as_ref().unwrap_or(left);
@@ -130,7 +137,6 @@ impl Options {
             left == right || self.left.from != self.right.from,
             "two streams of one component must share `time`"
         );
-        let lag = duration("lag", self.lag.as_ref())?.unwrap_or_default();
-        Ok(Some(EventTime::field(left).field_of(&self.right.from, right).lag(lag)))
+        Ok(Some(event_time.field_of(&self.right.from, right)))
     }
 }

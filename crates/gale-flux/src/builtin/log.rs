@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use gale_engine::{Bolt, Collector, Result, Tuple};
+use gale_engine::{Bolt, Collector, Result, Streams, Tuple};
 
 /// Logs each tuple as Storm prints one, on one line.
 #[derive(Default)]
@@ -11,6 +11,10 @@ pub struct LogBolt {
 }
 
 impl Bolt for LogBolt {
+    fn declare(&self, streams: &mut Streams) {
+        streams.stateless();
+    }
+
     fn execute(&mut self, input: &Tuple, _: &mut Collector) -> Result<()> {
         if input.is_tick() {
             return Ok(());

@@ -1,11 +1,13 @@
 //! The classes that every registry has.
 
 mod connectors;
+mod counters;
 mod data;
 mod joins;
 mod log;
 mod shell;
 mod testing;
+mod time;
 mod windows;
 mod words;
 

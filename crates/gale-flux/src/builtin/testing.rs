@@ -1,11 +1,11 @@
 //! The components of `org.apache.storm.testing` that Flux's examples use.
 
-use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use gale_engine::{Bolt, Collector, Context, Result, Spout, SpoutCollector, Streams, Tuple};
+use gale_engine::{Context, Result, Spout, SpoutCollector, Streams};
 use serde::Deserialize;
 
+use super::counters::{GlobalCount, WordCounter};
 use crate::Registry;
 
 const NAMES: [&str; 5] = ["nathan", "mike", "jackson", "golda", "bertels"];
@@ -19,7 +19,9 @@ pub fn register(registry: &mut Registry) {
     registry
         .bolt("word-count-bolt", |()| WordCounter::default())
         .alias("org.apache.storm.testing.TestWordCounter");
-    registry.bolt("global-count-bolt", |()| GlobalCount(0)).alias("org.apache.storm.testing.TestGlobalCount");
+    registry
+        .bolt("global-count-bolt", |()| GlobalCount::default())
+        .alias("org.apache.storm.testing.TestGlobalCount");
 }
 
 #[derive(Clone, Deserialize)]
@@ -51,45 +53,6 @@ impl Spout for WordSpout {
             // On the beat, but with no burst after a pause.
             *due = (*due + PERIOD).max(now + PERIOD / 2);
             out.emit((NAMES[fastrand::usize(..NAMES.len())],));
-        }
-        Ok(())
-    }
-}
-
-#[derive(Default)]
-struct WordCounter(HashMap<String, u64>);
-
-impl Bolt for WordCounter {
-    fn declare(&self, streams: &mut Streams) {
-        streams.declare(["word", "count"]);
-    }
-
-    fn execute(&mut self, input: &Tuple, out: &mut Collector) -> Result<()> {
-        if input.is_tick() {
-            return Ok(());
-        }
-        let word: &str = input.get(0)?;
-        let count = match self.0.get_mut(word) {
-            Some(count) => count,
-            None => self.0.entry(word.to_owned()).or_default(),
-        };
-        *count += 1;
-        out.emit((word, *count));
-        Ok(())
-    }
-}
-
-struct GlobalCount(u64);
-
-impl Bolt for GlobalCount {
-    fn declare(&self, streams: &mut Streams) {
-        streams.declare(["global-count"]);
-    }
-
-    fn execute(&mut self, input: &Tuple, out: &mut Collector) -> Result<()> {
-        if !input.is_tick() {
-            self.0 += 1;
-            out.emit((self.0,));
         }
         Ok(())
     }

@@ -1,24 +1,36 @@
 //! Windowed aggregates and rankings, users' own windowed bolts, and Storm's way to set their windows.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use gale_engine::EventTime;
+use gale_model::time::TimeUnit;
 use gale_windows::{
     Aggregate, Bounds, Count, Extent, Max, Mean, Min, Sum, TopN, Window, WindowedBolt, parse_duration,
 };
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use super::time::{TimeOptions, require_kind_of_time};
 use crate::calls::Calls;
 use crate::definition::{GroupingKind, Stream};
-use crate::reader::{folded, read};
+use crate::reader::{field_names, folded, read};
 use crate::registry::Maker;
 use crate::{Options, Registration, Registry};
 
 /// The options of [`Windows`] that a user's bolt has beside its own.
-const WINDOW_OPTIONS: [&str; 7] = ["length", "slide", "gap", "key", "time", "lag", "late_stream"];
+const WINDOW_OPTIONS: [&str; 11] = [
+    "length",
+    "slide",
+    "gap",
+    "key",
+    "time",
+    "lag",
+    "unit",
+    "format",
+    "zone",
+    "processing_time",
+    "late_stream",
+];
 
 #[derive(Clone, Deserialize)]
 struct Windows {
@@ -29,6 +41,13 @@ struct Windows {
     key: Vec<String>,
     time: Option<String>,
     lag: Option<String>,
+    unit: Option<TimeUnit>,
+    format: Option<String>,
+    zone: Option<String>,
+    #[serde(default)]
+    processing_time: bool,
+    #[serde(default)]
+    per_task: bool,
     late_stream: Option<String>,
     field: Option<String>,
     #[serde(rename = "as")]
@@ -100,8 +119,12 @@ impl Registry {
     ) -> Registration<'_, O> {
         let make = Arc::new(make);
         let maker = Maker::Bolt(Box::new(move |topology, id, options| {
-            let is_of_window = |name: &str| WINDOW_OPTIONS.iter().any(|known| folded(known) == folded(name));
             let all = options.as_object().cloned().unwrap_or_default();
+            let is_of_window = |name: &str| {
+                let is_among = |names: &[&str]| names.iter().any(|known| folded(known) == folded(name));
+                is_among(&WINDOW_OPTIONS)
+                    && !(is_among(&["unit", "format", "zone"]) && is_among(field_names::<O>()))
+            };
             let (windows, own): (Map<_, _>, Map<_, _>) =
                 all.into_iter().partition(|(name, _)| is_of_window(name));
             let (window, own, make) =
@@ -129,13 +152,11 @@ impl Windows {
             }
             _ => bail!("a session has a `gap`, and no `length` or `slide`"),
         };
-        ensure!(
-            self.lag.is_none() || self.time.is_some(),
-            "`lag` needs `time`, the field with the event time"
-        );
-        if let Some(field) = &self.time {
-            let lag = self.lag.as_deref().map_or(Ok(Duration::ZERO), parse_duration).context("`lag`")?;
-            window = window.event_time(EventTime::field(field).lag(lag));
+        let Self { time, lag, unit, format, zone, processing_time, .. } = self;
+        let times = TimeOptions { time, lag, unit: *unit, format, zone, processing_time: *processing_time };
+        window = times.event_time()?.into_iter().fold(window, Window::event_time);
+        if self.per_task {
+            window = window.per_task();
         }
         let window = self.late_stream.iter().fold(window.per_key(&self.key), Window::late_stream);
         window.check().map(|()| window)
@@ -157,6 +178,7 @@ fn key_by_grouping(calls: &mut Calls, inputs: &[&Stream]) {
 
 /// Turns the methods of Storm's `BaseWindowedBolt` into options.
 fn storm_methods(calls: &mut Calls) -> Result<()> {
+    require_kind_of_time(calls);
     for (method, arguments) in std::mem::take(&mut calls.methods) {
         let options = match (method.as_str(), &arguments[..]) {
             ("withWindow", [length]) => vec![("length", length.clone()), ("slide", "1 tuple".into())],

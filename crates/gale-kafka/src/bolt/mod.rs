@@ -11,7 +11,7 @@ mod slots;
 use std::time::Instant;
 
 use anyhow::Result;
-use gale_engine::{Bolt, Collector, Context, Ending, Streams, Tuple};
+use gale_engine::{BadRecord, Bolt, Collector, Context, Ending, Streams, Tuple};
 use gale_kit::prepared;
 
 use self::mapping::Mapping;
@@ -37,7 +37,7 @@ impl KafkaBolt {
 impl Bolt for KafkaBolt {
     fn declare(&self, streams: &mut Streams) {
         let options = self.options.clone();
-        streams.check(move |wiring| Mapping::check(&options, wiring));
+        streams.stateless().check(move |wiring| Mapping::check(&options, wiring));
     }
 
     fn prepare(&mut self, context: &Context, out: &mut Collector) -> Result<()> {
@@ -54,7 +54,8 @@ impl Bolt for KafkaBolt {
             return Ok(());
         }
         let (mapping, outbox) = prepared(&mut self.running)?;
-        let (topic, content) = mapping.record(input).inspect_err(|_| outbox.count_bad_record())?;
+        let (topic, content) =
+            mapping.record(input).map_err(BadRecord::because).inspect_err(|_| outbox.count_bad_record())?;
         outbox.take_in(topic, &content, out);
         Ok(())
     }

@@ -68,7 +68,7 @@ impl Outbox {
             options,
             producer,
             outage: Outage::new(&metrics),
-            pending: PendingRecords::new(metrics),
+            pending: PendingRecords::new(context, metrics),
             buffer_records: SendBuffer::most_records(linger_ms),
             flush_due: Instant::now(),
             retry_size: None,
@@ -178,7 +178,7 @@ impl Outbox {
             Ok(Ok(())) => return true,
             Ok(Err(code)) => code,
             Err(error) => {
-                self.pending.fail(slot, error, out);
+                self.pending.refuse(slot, (topic, content), error, out);
                 return true;
             }
         };
@@ -186,7 +186,7 @@ impl Outbox {
         let is_oversized = code == Code::QueueFull && self.pending.sent() == 1;
         let is_own_topic = self.options.topic.as_deref() == Some(topic);
         if is_oversized || ErrorScope::of(code, true, is_own_topic) == ErrorScope::Record {
-            self.pending.fail(slot, refusal(topic, code), out);
+            self.pending.refuse(slot, (topic, content), refusal(topic, code), out);
             return true;
         }
         if code != Code::QueueFull {
@@ -217,7 +217,9 @@ impl Outbox {
             Report::Placed { key, partition } => self.groups.compare(key, partition),
             Report::Undelivered { number, code, was_alone, topic, content } => {
                 match ErrorScope::of(code, was_alone, self.options.topic.as_deref() == Some(topic)) {
-                    ErrorScope::Record => return self.pending.fail(number, refusal(topic, code), out),
+                    ErrorScope::Record => {
+                        return self.pending.refuse(number, (topic, &content), refusal(topic, code), out);
+                    }
                     ErrorScope::Batch => suspects += 1,
                     ErrorScope::Service => {
                         _ = breakage.get_or_insert_with(|| refusal(topic, code).to_string())

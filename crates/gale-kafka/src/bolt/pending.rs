@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use anyhow::Error;
-use gale_engine::{Collector, Receipt};
-use gale_kit::Metrics;
+use gale_engine::{Collector, Context, Receipt, Shape};
+use gale_kit::{Metrics, record_shape};
+use gale_model::value::Values;
 use rdkafka::types::RDKafkaErrorCode as Code;
 
 use super::send_buffer::SendBuffer;
 use super::slots::Slots;
-use crate::record::Content;
+use crate::record::{Content, text_if_possible};
 
 const BAD_RECORD: [Code; 5] = [
     Code::MessageSizeTooLarge,
@@ -23,7 +24,7 @@ const BAD_TOPIC: [Code; 4] =
 
 #[derive(Debug, PartialEq)]
 pub enum ErrorScope {
-    /// This record is bad, so its tuple fails.
+    /// This record is bad, so it is set aside.
     Record,
     /// Some record in the batch is bad, so the records are sent again in smaller batches.
     Batch,
@@ -67,13 +68,16 @@ pub struct PendingRecords {
     /// The `order` of the last flush's first record, and how many of that flush's records are unconfirmed.
     last_flush: (u64, usize),
     pub metrics: Metrics,
+    /// The fields of a dead letter.
+    shape: Shape,
     /// Records and bytes that were confirmed, and are not yet in the metrics.
     uncounted: (u64, u64),
 }
 
 impl PendingRecords {
-    pub fn new(metrics: Metrics) -> Self {
+    pub fn new(context: &Context, metrics: Metrics) -> Self {
         Self {
+            shape: record_shape(context, ["topic", "key", "value", "timestamp", "headers"]),
             slots: Slots::new(),
             taken: 0,
             unsent: BTreeMap::new(),
@@ -122,9 +126,22 @@ impl PendingRecords {
         out.ack(entry.receipt);
     }
 
-    pub fn fail(&mut self, slot: usize, error: Error, out: &mut Collector) {
-        out.report_error(error);
-        out.fail(self.close(slot).receipt);
+    /// Sets a record aside.
+    pub fn refuse(
+        &mut self,
+        slot: usize,
+        (topic, content): (&str, &Content),
+        error: Error,
+        out: &mut Collector,
+    ) {
+        let Content { timestamp, key, value, headers } = *content;
+        let (values, mut scratch) =
+            ((topic, text_if_possible(key), text_if_possible(value), timestamp, headers), Vec::new());
+        let receipt = self.close(slot).receipt;
+        match values.to_row(&mut scratch) {
+            Ok(row) => out.refuse_as(receipt, &self.shape.tuple(row, 1), error),
+            Err(_) => out.fail_with(receipt, error),
+        }
         self.metrics.bad_records.add(1);
     }
 

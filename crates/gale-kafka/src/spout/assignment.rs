@@ -63,7 +63,6 @@ impl Assignment {
         }
         while let Some((index, event)) = self.consumer.poll() {
             match event {
-                _ if partitions.is_blocked(&index) => self.halt(index, State::Paused, partitions),
                 Event::Records(records) => return Ok(Some((index, self.admit(index, records, partitions)))),
                 Event::End(offset) => {
                     partitions.set_status(&index, Status::CaughtUp);
@@ -196,7 +195,6 @@ impl Assignment {
 
     fn may_resume(&self, index: usize, most_uncommitted: i64, partitions: &Partitions) -> bool {
         self.assigned[index].state == State::Paused
-            && !partitions.is_blocked(&index)
             && partitions.position(&index) - partitions.safe_position(&index) <= most_uncommitted
     }
 

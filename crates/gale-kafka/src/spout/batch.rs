@@ -30,6 +30,8 @@ impl Batch for RecordBatch {
     const DEAD_LETTER_FIELDS: &[&str] =
         &["topic", "partition", "offset", "key", "value", "timestamp", "headers", "error"];
 
+    const HAS_OFFSETS: bool = true;
+
     fn len(&self) -> usize {
         self.records.len()
     }
@@ -59,8 +61,22 @@ impl Batch for RecordBatch {
         out.emit(self.output.picker.dead_letter(&self.records.get(index), error));
     }
 
-    fn describe(&self, index: usize, _: &dyn Display) -> String {
-        let Record { topic, partition, offset, .. } = self.records.get(index);
-        format!("the record at offset {offset} in partition {partition} of `{topic}`")
+    #[inline]
+    fn offset(&self, index: usize) -> u64 {
+        self.records.offset(index) as u64
     }
+
+    fn origin(&self, _: &dyn Display) -> String {
+        let Record { topic, partition, .. } = self.records.get(0);
+        origin_name(topic, partition)
+    }
+
+    fn describe(&self, index: usize, partition: &dyn Display) -> String {
+        format!("the record at offset {} in {}", self.offset(index), self.origin(partition))
+    }
+}
+
+/// A partition, as errors and dead letters name it.
+pub fn origin_name(topic: &str, partition: i32) -> String {
+    format!("partition {partition} of `{topic}`")
 }

@@ -14,6 +14,7 @@ use gale_engine::{Checkpoint, Context, Spout, SpoutCollector, Streams};
 use gale_kit::source::{Emitter, RecordId, Source, SourceSpout};
 use gale_model::graph::DEFAULT_STREAM;
 
+pub use self::batch::origin_name;
 pub use self::options::{FirstOffset, Format, KafkaSpoutOptions, RecordField};
 use self::source::KafkaSource;
 use crate::Record;

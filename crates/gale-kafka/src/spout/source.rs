@@ -53,6 +53,9 @@ impl Source for KafkaSource {
     fn declare(&self, streams: &mut Streams) {
         self.streams.iter().for_each(|(id, fields)| _ = streams.declare_stream(id, fields));
         self.options.publish(streams);
+        if self.options.stop_at_end {
+            streams.finite();
+        }
     }
 
     fn options(&self) -> SourceOptions {
@@ -63,7 +66,6 @@ impl Source for KafkaSource {
             retry_delay: Duration::from_millis(self.options.retry_delay_ms),
             max_retry_delay: Duration::from_millis(self.options.max_retry_delay_ms),
             stores_positions: true,
-            ..defaults
         }
     }
 

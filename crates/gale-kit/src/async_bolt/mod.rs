@@ -5,7 +5,7 @@ mod calls;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Error, Result, ensure};
-use gale_engine::{Bolt, Collector, Context, Ending, Held, Streams, Tuple};
+use gale_engine::{BadRecord, Bolt, Collector, Context, Ending, Held, Streams, Tuple};
 use gale_model::value::{Rows, Values};
 
 use crate::background::Background;
@@ -193,8 +193,11 @@ impl Running {
                 }
                 Err(error) => {
                     self.metrics.bad_records.add(1);
-                    out.report_error(error);
-                    out.fail(input);
+                    if error.is::<BadRecord>() {
+                        out.refuse(input, error)
+                    } else {
+                        out.fail_with(input, error)
+                    }
                 }
             }
         }

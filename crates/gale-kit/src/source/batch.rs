@@ -1,9 +1,10 @@
 //! Records that a source has read, and how each becomes a tuple.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::ops::Range;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use gale_engine::SpoutCollector;
 use gale_model::value::{Row, Rows, Value, ValueError, Values};
 use serde::Serialize;
@@ -18,6 +19,9 @@ pub trait Batch: Sized + 'static {
 
     /// The fields of the source's dead letters.
     const DEAD_LETTER_FIELDS: &[&str];
+
+    /// Whether its records have [offsets](Self::offset).
+    const HAS_OFFSETS: bool = false;
 
     /// How many records it has.
     fn len(&self) -> usize;
@@ -42,9 +46,20 @@ pub trait Batch: Sized + 'static {
     /// Emits a record with the [`DEAD_LETTER_FIELDS`](Self::DEAD_LETTER_FIELDS).
     fn emit_dead_letter(&self, index: usize, partition: &dyn Display, error: &str, out: Emitter);
 
+    /// A number that rises with the records of a partition. Bolts name a record by it, and by its
+    /// [`origin`](Self::origin).
+    fn offset(&self, index: usize) -> u64 {
+        index as u64
+    }
+
+    /// The name of the file or partition.
+    fn origin(&self, partition: &dyn Display) -> String {
+        format!("the partition `{partition}`")
+    }
+
     /// Names a record in an error.
     fn describe(&self, index: usize, partition: &dyn Display) -> String {
-        format!("the record at {} in the partition `{partition}`", serde_json::json!(self.position(index)))
+        format!("the record at {} in {}", serde_json::json!(self.position(index)), self.origin(partition))
     }
 }
 
@@ -110,19 +125,28 @@ pub struct Tuples<P> {
     rows: Rows,
     /// The position before each tuple, and the one after the last.
     positions: Vec<P>,
+    /// The causes of the bad records, by index.
+    errors: BTreeMap<usize, String>,
     scratch: Vec<u8>,
 }
 
 impl<P> Tuples<P> {
     /// An empty batch, which starts at this position.
     pub fn new(from: P) -> Self {
-        Self { rows: Rows::default(), positions: vec![from], scratch: Vec::new() }
+        Self { rows: Rows::default(), positions: vec![from], errors: BTreeMap::new(), scratch: Vec::new() }
     }
 
     /// Adds a tuple, and the position from which a read goes on after it.
     pub fn push(&mut self, values: impl Values, next: P) -> Result<()> {
         self.rows.push(values.to_row(&mut self.scratch)?);
         self.positions.push(next);
+        Ok(())
+    }
+
+    /// Adds a record of which no tuple can be made. It becomes a dead letter with these values, such as `(raw_text,)`.
+    pub fn refuse(&mut self, values: impl Values, error: impl Display, next: P) -> Result<()> {
+        self.push(values, next)?;
+        self.errors.insert(self.rows.len() - 1, format!("{error:#}"));
         Ok(())
     }
 }
@@ -146,11 +170,16 @@ impl<P: Clone + PartialEq + Serialize + DeserializeOwned + 'static> Batch for Tu
 
     fn slice(&self, records: Range<usize>) -> Self {
         let positions = self.positions[records.start..=records.end].to_vec();
-        Self { rows: self.rows.slice(records), positions, scratch: Vec::new() }
+        let errors =
+            self.errors.range(records.clone()).map(|(at, error)| (at - records.start, error.clone()));
+        Self { errors: errors.collect(), rows: self.rows.slice(records), positions, scratch: Vec::new() }
     }
 
     #[inline]
     fn emit(&self, index: usize, out: Emitter) -> Result<()> {
+        if let Some(error) = self.errors.get(&index) {
+            bail!("{error}");
+        }
         out.emit(self.rows.at(index));
         Ok(())
     }

@@ -3,12 +3,15 @@
 //! With acks, a record that fails is emitted again from memory, and the safe position waits for it. With checkpoints,
 //! a rollback reads everything again, so a record is settled as soon as it is emitted.
 
+use std::fmt::Display;
 use std::time::{Duration, Instant};
 
-use anyhow::{Error, Result, anyhow};
-use gale_engine::{Failure, Restart};
+use anyhow::{Result, anyhow};
+use gale_engine::dead_letters::DeadLetter;
+use gale_engine::{Clock, Failure, Origin, OriginRange, Restart, brief};
+use gale_model::value::{OwnedRow, Row};
 
-use super::retry::{Decision, History, Policy};
+use super::retry::Decision;
 use super::spout::{Out, Task};
 use super::unacked::Single;
 use super::{Batch, Emitter, RecordId, Source};
@@ -26,8 +29,6 @@ const LAST_DELAY: Duration = Duration::from_secs(1);
 pub enum Outcome {
     Emitted,
     NoTuple,
-    /// A checkpoint has one position for each partition, so it cannot pass a bad record that is kept.
-    Blocked,
 }
 
 impl<S: Source> Task<S> {
@@ -41,33 +42,21 @@ impl<S: Source> Task<S> {
         let entry = &mut self.partitions.entries[slot];
         let id = RecordId { number: entry.unemitted.start, slot };
         let (batch, index) = entry.unacked.newest(id.number);
+        entry.unemitted.start += 1;
+        if S::Batch::HAS_OFFSETS {
+            out.set_origin(self.origins.as_ref().map(|it| it.at(batch.offset(index))).unwrap_or_default());
+            if !self.skipped.is_empty() && is_skipped(&self.skipped, batch, index, &entry.name) {
+                return self.set_aside(id, "it is in gale.skipped.records".to_owned(), out);
+            }
+        }
         let has_emitted = match emit(batch, index, id, out) {
             Ok(has_emitted) => has_emitted,
-            Err(error) => return self.after_bad_record(id, &error, out),
+            Err(error) => return self.set_aside(id, format!("{error:#}"), out),
         };
-        entry.unemitted.start += 1;
         if self.is_checkpointed || !has_emitted {
             self.partitions.settle(id);
         }
         if has_emitted { Outcome::Emitted } else { Outcome::NoTuple }
-    }
-
-    #[cold]
-    fn after_bad_record(&mut self, id: RecordId, error: &Error, out: &mut Out) -> Outcome {
-        let (entry, cause) = (&mut self.partitions.entries[id.slot], format!("{error:#}"));
-        let decision = self.policy.after_bad_record(&mut History::default());
-        if self.is_checkpointed && matches!(decision, Decision::Retry(_)) {
-            let (batch, index) = entry.unacked.newest(id.number);
-            let record = batch.describe(index, &entry.name);
-            out.report_error(anyhow!(
-                "{record} holds up its partition, as nothing takes dead letters: {cause}"
-            ));
-            return Outcome::Blocked;
-        }
-        entry.unemitted.start += 1;
-        self.decide(id, &cause, Policy::after_bad_record, out);
-        // The dead letter leaves at once, since a checkpoint may come next.
-        if decision == Decision::DeadLetter { Outcome::Emitted } else { Outcome::NoTuple }
     }
 
     #[inline]
@@ -75,6 +64,9 @@ impl<S: Source> Task<S> {
         if !self.is_checkpointed {
             self.acks += 1;
             self.partitions.settle(id);
+            if !self.timed_out.is_empty() {
+                self.timed_out.remove(&id);
+            }
         }
     }
 
@@ -82,71 +74,76 @@ impl<S: Source> Task<S> {
         if self.is_checkpointed {
             return Err(Restart::because(anyhow!("a record's tuple was refused")));
         }
-        let (failure, acks) = (out.failure(), self.acks);
+        let (failure, was_suspect) = (out.failure(), self.timed_out.remove(&id));
+        if let Some(cause) = out.take_refusal() {
+            self.set_aside(id, cause, out);
+            return Ok(());
+        }
+        let entry = &mut self.partitions.entries[id.slot];
+        let Some(Single { record, history }) = entry.unacked.single(id.number, &mut self.partitions.totals)
+        else {
+            return Ok(());
+        };
         let cause = match failure {
             Failure::Failed => "a bolt failed it",
             Failure::TimedOut => "it timed out",
             Failure::Lost => "it was lost with a worker",
         };
-        self.decide(id, cause, |policy, history| policy.after_failure(history, failure, acks), out);
+        if failure == Failure::TimedOut {
+            // Of records that time out together, the later ones may only have waited behind the first.
+            history.acks_at_replay.take_if(|_| self.timed_out.first().is_some_and(|first| *first < id));
+        }
+        if failure == Failure::TimedOut || was_suspect && failure == Failure::Lost {
+            self.timed_out.insert(id);
+        }
+        let (earlier, decision) = (history.failures, self.policy.after_failure(history, failure, self.acks));
+        let failures = history.failures;
+        let Decision::Retry(delay) = decision else {
+            let count =
+                if failures > 1 { format!("; it has failed {failures} times") } else { String::new() };
+            self.set_aside(id, format!("{cause}{count}"), out);
+            return Ok(());
+        };
+        if failures > earlier && failures >= FAILURES_TO_REPORT {
+            let (name, values) =
+                (record.describe(0, &entry.name), brief(row_of(|it| _ = record.emit(0, it)).as_row()));
+            out.report_error(anyhow!(
+                "{name} is kept, and holds back the position, after try {failures}: {cause} (input {values})"
+            ));
+        }
+        if failure == Failure::Lost {
+            // A worker that was restarted has not heard of them.
+            entry.origins = None;
+        }
+        let time = Instant::now() + if self.has_read_all { delay.min(LAST_DELAY) } else { delay };
+        self.retries.add(id, time);
+        out.wake_at(time);
         Ok(())
     }
 
-    /// Notes a record's failure, and retries it, makes a dead letter of it or drops it.
+    /// Makes a dead letter of a record.
     #[cold]
-    fn decide(
-        &mut self,
-        id: RecordId,
-        cause: &str,
-        note: impl FnOnce(&Policy, &mut History) -> Decision,
-        out: &mut Out,
-    ) {
+    fn set_aside(&mut self, id: RecordId, cause: String, out: &mut Out) -> Outcome {
         let entry = &mut self.partitions.entries[id.slot];
         let Some(Single { record, history }) = entry.unacked.single(id.number, &mut self.partitions.totals)
         else {
-            return;
+            return Outcome::NoTuple;
         };
-        let (earlier, decision) = (history.failures, note(&self.policy, history));
-        let (failures, name) = (history.failures, || record.describe(0, &entry.name));
-        match decision {
-            Decision::Retry(delay) => {
-                if failures > earlier && (failures >= FAILURES_TO_REPORT || history.is_unreadable) {
-                    let name = name();
-                    out.report_error(anyhow!(
-                        "{name} is kept, and holds back the position, after try {failures}: {cause}"
-                    ));
-                }
-                if self.has_read_all && history.is_unreadable {
-                    return out.report_loss("no tuple could be made of some records; they are not committed");
-                }
-                let time = Instant::now() + if self.has_read_all { delay.min(LAST_DELAY) } else { delay };
-                self.retries.add(id, time);
-                out.wake_at(time);
-            }
-            Decision::DeadLetter => {
-                out.report_error(anyhow!("{} is a dead letter after try {failures}: {cause}", name()));
-                self.metrics.bad_records.add(1);
-                let cause = history.dead_letter_cause.insert(match failures {
-                    2.. if !history.is_unreadable => format!("{cause}; it has failed {failures} times"),
-                    _ => cause.to_owned(),
-                });
-                record.emit_dead_letter(0, &entry.name, cause, Emitter::of_spout(out, id, true, &mut false));
-                if self.is_checkpointed {
-                    self.partitions.settle(id);
-                }
-            }
-            Decision::Drop => {
-                let why = if history.is_unreadable { "" } else { ", as `max_retries` allows" };
-                let loss = format!("{} was dropped after try {failures}{why}: {cause}", name());
-                out.report_loss(&loss);
-                out.report_error(anyhow!(loss));
-                self.metrics.bad_records.add(1);
-                self.partitions.settle(id);
-            }
+        out.report_error(anyhow!("{} is a dead letter: {cause}", record.describe(0, &entry.name)));
+        // A bolt has refused the dead letter itself, so only the store is left.
+        history.is_for_store |= !self.policy.has_dead_letters || history.dead_letter_cause.is_some();
+        if history.dead_letter_cause.is_none() {
+            self.metrics.bad_records.add(1);
+            history.dead_letter_cause = Some(cause);
         }
+        let outcome = self.replay(id, out);
+        if self.is_checkpointed {
+            self.partitions.settle(id);
+        }
+        outcome
     }
 
-    /// Emits a record whose retry is due.
+    /// Emits a record again, or its dead letter.
     #[cold]
     pub fn replay(&mut self, id: RecordId, out: &mut Out) -> Outcome {
         let entry = &mut self.partitions.entries[id.slot];
@@ -155,16 +152,25 @@ impl<S: Source> Task<S> {
             return Outcome::NoTuple;
         };
         history.acks_at_replay = Some(self.acks);
-        if let Some(cause) = &history.dead_letter_cause {
-            record.emit_dead_letter(0, &entry.name, cause, Emitter::of_spout(out, id, true, &mut false));
-            return Outcome::Emitted;
+        let origins = origins_of(record, &entry.name, &mut entry.origins, out);
+        out.set_origin(origins.map(|it| it.at(record.offset(0))).unwrap_or_default());
+        match &history.dead_letter_cause {
+            Some(cause) if history.is_for_store => {
+                out.keep_dead_letter(&dead_letter(record, &entry.name, &self.component, cause), id);
+            }
+            Some(cause) => {
+                record.emit_dead_letter(0, &entry.name, cause, Emitter::of_spout(out, id, true, &mut false));
+            }
+            None => match emit(record, 0, id, out) {
+                Ok(true) => {}
+                Ok(false) => {
+                    self.partitions.settle(id);
+                    return Outcome::NoTuple;
+                }
+                Err(error) => return self.set_aside(id, format!("{error:#}"), out),
+            },
         }
-        match emit(record, 0, id, out) {
-            Ok(true) => return Outcome::Emitted,
-            Ok(false) => self.partitions.settle(id),
-            Err(error) => self.decide(id, &format!("{error:#}"), Policy::after_bad_record, out),
-        }
-        Outcome::NoTuple
+        Outcome::Emitted
     }
 
     /// Everything has been emitted once. Bolts may hold tuples until the flush that follows from this.
@@ -183,4 +189,49 @@ fn emit(batch: &impl Batch, index: usize, id: RecordId, out: &mut Out) -> Result
         result => result?,
     }
     Ok(has_emitted)
+}
+
+/// The range that has a batch's offsets. `announced` is the partition's last one, which is renewed if it will not do.
+pub fn origins_of<B: Batch>(
+    batch: &B,
+    partition: &dyn Display,
+    announced: &mut Option<OriginRange>,
+    out: &mut Out,
+) -> Option<OriginRange> {
+    let last = batch.len().checked_sub(1).filter(|_| B::HAS_OFFSETS)?;
+    let (source, offsets) = (batch.origin(partition), [batch.offset(0), batch.offset(last)]);
+    announced.take_if(|range| !range.covers(&source, offsets));
+    let announce = || out.announce_origins(Origin { source: source.into(), offset: offsets[0] });
+    Some(announced.get_or_insert_with(announce).clone())
+}
+
+fn origin<B: Batch>(batch: &B, index: usize, partition: &dyn Display) -> Option<Origin> {
+    B::HAS_OFFSETS.then(|| Origin { source: batch.origin(partition).into(), offset: batch.offset(index) })
+}
+
+#[cold]
+fn is_skipped(skipped: &[String], batch: &impl Batch, index: usize, partition: &dyn Display) -> bool {
+    let has_offset =
+        |name: &&String| name.split(' ').nth(1).is_some_and(|it| it.parse() == Ok(batch.offset(index)));
+    let mut candidates = skipped.iter().filter(has_offset);
+    candidates.any(|name| origin(batch, index, partition).is_some_and(|origin| origin.to_string() == *name))
+}
+
+fn dead_letter<B: Batch>(record: &B, partition: &dyn Display, component: &str, cause: &str) -> DeadLetter {
+    DeadLetter {
+        unix_ms: Clock::now(),
+        component: component.to_owned(),
+        error: cause.to_owned(),
+        origin: origin(record, 0, partition),
+        is_raw: true,
+        fields: B::DEAD_LETTER_FIELDS.iter().map(|&field| field.to_owned()).collect(),
+        values: row_of(|emitter| record.emit_dead_letter(0, partition, cause, emitter)),
+    }
+}
+
+/// The tuple that `emit` gives, which has no values if there is none.
+fn row_of(emit: impl FnOnce(Emitter)) -> OwnedRow {
+    let mut row = OwnedRow::from(Row::default());
+    emit(Emitter::of_rows(&mut Vec::new(), &mut |values| row = values.unwrap_or_default().into()));
+    row
 }

@@ -126,15 +126,13 @@ pub enum Read<B> {
 pub struct SourceOptions {
     /// The time between listings, and between reads of a partition that has caught up. The default is 100 ms.
     pub poll_interval: Duration,
-    /// After so many retries a record becomes a dead letter or, if nothing subscribes to those, is dropped. Unset,
-    /// it becomes a dead letter after 10, and is never dropped.
+    /// After so many retries a record becomes a dead letter. Unset, that is 10 if a bolt reads those, and else it is
+    /// retried for ever.
     pub max_retries: Option<u32>,
     /// The pause before the first retry, which then doubles. The default is 10 ms.
     pub retry_delay: Duration,
     /// The longest pause before a retry. The default is 10 s.
     pub max_retry_delay: Duration,
-    /// Whether a record of which no tuple can be made is dropped, as a loss, when nothing takes dead letters.
-    pub drops_bad_records: bool,
     /// Whether the source restores and stores its positions itself, as where its service keeps them.
     pub stores_positions: bool,
 }
@@ -146,7 +144,6 @@ impl Default for SourceOptions {
             max_retries: None,
             retry_delay: Duration::from_millis(10),
             max_retry_delay: Duration::from_secs(10),
-            drops_bad_records: false,
             stores_positions: false,
         }
     }

@@ -6,7 +6,7 @@ use std::task::Waker;
 use std::time::Instant;
 
 use anyhow::Error;
-use gale_engine::{Partition as Status, SpoutCollector};
+use gale_engine::{OriginRange, Partition as Status, SpoutCollector};
 
 use super::positions::task_of;
 use super::unacked::{RecordId, Totals, Unacked};
@@ -47,6 +47,8 @@ pub(super) struct Entry<S: Source> {
     /// The partition is not read before this time.
     pub rests_until: Option<Instant>,
     pub is_failing: bool,
+    /// The offsets that were last announced to the workers.
+    pub origins: Option<OriginRange>,
     is_removed: bool,
 }
 
@@ -140,11 +142,6 @@ impl<S: Source> Partitions<S> {
     /// Whether all that was read from a partition is acked.
     pub fn is_settled(&self, partition: &S::Partition) -> bool {
         self.slots.get(partition).is_none_or(|&slot| self.entries[slot].unacked.is_empty())
-    }
-
-    /// Whether a partition waits at a bad record, so that it must not be read.
-    pub fn is_blocked(&self, partition: &S::Partition) -> bool {
-        !self.entries[self.slots[partition]].unemitted.is_empty()
     }
 
     /// The next partition, in rotation, that may have records.
@@ -243,6 +240,7 @@ impl<S: Source> Partitions<S> {
             unacked: Unacked::default(),
             rests_until: None,
             is_failing: false,
+            origins: None,
             is_removed: false,
         };
         match self.entries.get_mut(slot) {

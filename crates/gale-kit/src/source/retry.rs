@@ -25,10 +25,10 @@ pub struct History {
     strikes: u32,
     /// How many acks the task had had at the latest replay.
     pub acks_at_replay: Option<u64>,
-    /// Whether its latest failure was that no tuple could be made of it.
-    pub is_unreadable: bool,
     /// Set once the record is a dead letter.
     pub dead_letter_cause: Option<String>,
+    /// Whether that goes to the state store, and not to a bolt.
+    pub is_for_store: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -36,13 +36,11 @@ pub enum Decision {
     /// It is emitted again after this pause.
     Retry(Duration),
     DeadLetter,
-    Drop,
 }
 
 impl Policy {
     /// Notes a failure, when the task has had so many acks.
     pub fn after_failure(&self, history: &mut History, failure: Failure, acks: u64) -> Decision {
-        history.is_unreadable = false;
         let is_strike = match failure {
             Failure::Lost => return Decision::Retry(Duration::ZERO),
             Failure::Failed => true,
@@ -54,22 +52,11 @@ impl Policy {
         self.decide(history)
     }
 
-    /// Notes that no tuple can be made of a record, which another try would not change.
-    pub fn after_bad_record(&self, history: &mut History) -> Decision {
-        (history.failures, history.strikes) = (history.failures.saturating_add(1), u32::MAX);
-        history.is_unreadable = true;
-        if self.options.drops_bad_records && !self.has_dead_letters {
-            Decision::Drop
-        } else {
-            self.decide(history)
-        }
-    }
-
     fn decide(&self, history: &History) -> Decision {
         let SourceOptions { max_retries, retry_delay, max_retry_delay, .. } = self.options;
         let limit = max_retries.or(self.has_dead_letters.then_some(RETRIES_BEFORE_DEAD_LETTER));
         if history.dead_letter_cause.is_none() && limit.is_some_and(|limit| history.strikes > limit) {
-            return if self.has_dead_letters { Decision::DeadLetter } else { Decision::Drop };
+            return Decision::DeadLetter;
         }
         Decision::Retry(Backoff::new(retry_delay, max_retry_delay).after(history.failures - 1))
     }
@@ -139,7 +126,6 @@ mod tests {
                 let decision = policy.after_failure(&mut history, failure, acks);
                 let Decision::Retry(next) = decision else {
                     assert_eq!(own, limit + 1, "seed {seed}");
-                    assert_eq!(decision == Decision::DeadLetter, policy.has_dead_letters, "seed {seed}");
                     break;
                 };
                 assert!(own <= limit, "seed {seed}");
@@ -155,9 +141,7 @@ mod tests {
 
     #[test]
     fn a_dead_letter_that_fails_is_never_dropped() {
-        let mut history = History::default();
-        assert_eq!(policy(Some(3), true).after_bad_record(&mut history), Decision::DeadLetter);
-        history.dead_letter_cause = Some(String::new());
+        let mut history = History { dead_letter_cause: Some(String::new()), ..History::default() };
         let decisions =
             [(); 100].map(|()| policy(Some(3), true).after_failure(&mut history, Failure::Failed, 0));
         assert!(decisions.iter().all(|decision| matches!(decision, Decision::Retry(_))));

@@ -1,18 +1,22 @@
 //! The spout that drives a source: it lists the partitions, reads them in turn, and emits their records.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::task::{Wake, Waker};
 use std::time::{Duration, Instant};
 
-use anyhow::{Error, Result};
-use gale_engine::{Checkpoint, Context, Partition as Status, Restart, Spout, SpoutCollector, Streams};
+use anyhow::{Context as _, Error, Result, anyhow};
+use gale_engine::{
+    BadRecord, Checkpoint, Context, OriginRange, Partition as Status, Restart, Spout, SpoutCollector, Streams,
+};
+use gale_model::settings::ComponentSettings;
 
-use super::delivery::Outcome;
+use super::delivery::{Outcome, origins_of};
 use super::positions::Positions;
 use super::retry::{Policy, Schedule};
-use super::{Batch, DEAD_LETTER_STREAM, Listing, Partitions, Read, RecordId, Source};
+use super::{Batch, DEAD_LETTER_STREAM, Listing, Partitions, Position, Read, RecordId, Source};
 use crate::{Metrics, Outage, opened};
 
 /// How many records that give no tuple one call may go through.
@@ -41,9 +45,13 @@ pub(super) struct Task<S: Source> {
     positions: Option<Positions<S>>,
     /// The slot whose records are being emitted.
     current: Option<usize>,
-    /// The slots that wait at a bad record, and those of them that are due another try.
-    blocked: Vec<usize>,
-    unblocked: Vec<usize>,
+    /// The origins of those records.
+    pub origins: Option<OriginRange>,
+    /// The records that have timed out, and are not yet settled.
+    pub timed_out: BTreeSet<RecordId>,
+    pub component: String,
+    /// The origins of records that an operator wants set aside.
+    pub skipped: Vec<String>,
     listing: Listing,
     is_listing_failing: bool,
     next_listing: Instant,
@@ -82,6 +90,9 @@ impl<S: Source> Spout for SourceSpout<S> {
     fn declare(&self, streams: &mut Streams) {
         self.source.declare(streams);
         streams.declare_stream(DEAD_LETTER_STREAM, S::Batch::DEAD_LETTER_FIELDS.iter().copied()).replayable();
+        if S::Batch::HAS_OFFSETS {
+            streams.has_origins();
+        }
         if !self.source.options().stores_positions {
             streams.needs_state_store();
         }
@@ -104,10 +115,8 @@ impl<S: Source> Spout for SourceSpout<S> {
                 _ if task.read(&mut self.source, out)? => continue,
                 _ => return Ok(()),
             };
-            match outcome {
-                Outcome::Emitted => return Ok(()),
-                Outcome::NoTuple => {}
-                Outcome::Blocked => task.blocked.extend(task.current.take()),
+            if outcome == Outcome::Emitted {
+                return Ok(());
             }
         }
         // Or the executor would take this for an idle spout, and rest.
@@ -176,8 +185,10 @@ impl<S: Source> Task<S> {
             acks: 0,
             has_read_all: false,
             current: None,
-            blocked: Vec::new(),
-            unblocked: Vec::new(),
+            origins: None,
+            timed_out: BTreeSet::new(),
+            component: context.component_id().to_owned(),
+            skipped: ComponentSettings::read(context.config())?.skipped_records,
             listing: Listing::Current,
             is_listing_failing: false,
             next_listing: Instant::now() + options.poll_interval,
@@ -199,7 +210,6 @@ impl<S: Source> Task<S> {
             self.outage.recovered();
         }
         let pause = listing.err().map_or(Ok(Duration::ZERO), |error| self.note_outage(error, out))?;
-        self.unblocked.append(&mut self.blocked);
         if now < self.next_listing {
             return Ok(());
         }
@@ -232,7 +242,7 @@ impl<S: Source> Task<S> {
     /// Looks for a partition with records to emit, and says whether there is one.
     #[cold]
     fn read(&mut self, source: &mut S, out: &mut Out) -> Result<bool> {
-        self.current = self.unblocked.pop();
+        self.current = None;
         let (mut pending, poll_interval) = (Vec::new(), self.policy.options.poll_interval);
         while self.current.is_none()
             && self.has_room()
@@ -242,7 +252,7 @@ impl<S: Source> Task<S> {
             && !self.partitions.entries[slot].is_backing_off()
         {
             let entry = &mut self.partitions.entries[slot];
-            let read = source.read(&entry.name, &entry.position);
+            let read = checked_read(source, &entry.name, &entry.position);
             if !matches!(read, Err(_) | Ok(Read::Pending)) && std::mem::take(&mut entry.is_failing) {
                 self.outage.recovered();
             }
@@ -250,6 +260,7 @@ impl<S: Source> Task<S> {
                 Ok(Read::Records(batch)) if !batch.is_empty() || batch.position(0) != entry.position => {
                     self.metrics.records.add(batch.len() as u64);
                     self.metrics.bytes.add(batch.bytes() as u64);
+                    self.origins = origins_of(&batch, &entry.name, &mut entry.origins, out);
                     self.partitions.push(slot, batch);
                     self.current = Some(slot);
                 }
@@ -271,7 +282,7 @@ impl<S: Source> Task<S> {
         self.partitions.publish(out);
         if let Some(slot) = self.current {
             out.partition(self.partitions.entries[slot].id, Status::Reading);
-        } else if self.listing == Listing::Final && self.partitions.unended == 0 && self.blocked.is_empty() {
+        } else if self.listing == Listing::Final && self.partitions.unended == 0 {
             self.finish(out);
         }
         Ok(self.current.is_some())
@@ -281,4 +292,26 @@ impl<S: Source> Task<S> {
         self.partitions.set_status_of(slot, status);
         self.partitions.entries[slot].rests_until = Some(Instant::now() + pause);
     }
+}
+
+/// Reads, and names the place in an error. The sources that have offsets name their own files and partitions.
+fn checked_read<S: Source>(
+    source: &mut S,
+    partition: &S::Partition,
+    from: &Position<S>,
+) -> Result<Read<S::Batch>> {
+    let read = source.read(partition, from);
+    if S::Batch::HAS_OFFSETS {
+        return read;
+    }
+    let read = match read {
+        Ok(Read::Records(batch)) if !batch.is_empty() && batch.position(batch.len()) == *from => {
+            Err(anyhow!("its records end where they began; give each the position that follows it"))
+        }
+        Err(error) if error.is::<BadRecord>() => {
+            Err(error.context("to set a record aside, use `Tuples::refuse`"))
+        }
+        read => read,
+    };
+    read.with_context(|| format!("cannot read the partition `{partition}` at {}", serde_json::json!(from)))
 }

@@ -65,9 +65,6 @@ settings! {
         "topology.tick.tuple.freq.secs" = "null";
         /// Whether every emit, execute, ack and fail is logged.
         "topology.debug" = "false";
-        /// For one bolt only: whether input that its `execute` fails goes to its stream
-        /// [`dead_letter`](state-and-windows.md#input-that-always-fails).
-        "gale.dead.letters" = "false";
         /// The CPU that each executor [reserves](cluster.md#scheduling) on its host; 100 is one core.
         "topology.component.cpu.pcore.percent" = "0";
         /// The memory that each executor reserves.
@@ -91,8 +88,21 @@ settings! {
         "gale.checkpoints" = "false";
         /// Lets a topology start although the checkpoint has a component or state that it lacks, and drops that.
         "gale.state.drop.unclaimed" = "false";
-        /// A partition that has had nothing to read for this long no longer holds the watermark back.
-        "gale.watermark.idle.secs" = "5";
+        /// Says that a bolt keeps nothing in its own memory, or may lose that at a rollback.
+        "gale.stateless" = "false";
+        /// A partition that has had nothing to read for this long no longer holds the watermark back. Unset, that is
+        /// 60, or 5 for one that has delivered nothing.
+        "gale.watermark.idle.secs" = "null";
+    }
+    "Bad records" {
+        /// For one bolt only: whether input that it fails is [set aside](bad-records.md#errors-in-your-own-code).
+        "gale.dead.letters" = "false";
+        /// The job waits once the refused records in the state store take more than this.
+        "gale.dead.letters.limit.mb" = "256";
+        /// Late tuples are dropped, as a loss, once those in the state store take this much.
+        "gale.late.tuples.limit.mb" = "64";
+        /// The records that a spout sets aside unread, as errors name them: `["offset 20 in /data/in.log"]`.
+        "gale.skipped.records" = "[]";
     }
     "Cluster" {
         /// A file that `gale init` made: `daemon` for daemons, `admin` or `reader` for commands. With it, every

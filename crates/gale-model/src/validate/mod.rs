@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use crate::assignment::{ExecutorSpec, plan_executors};
 use crate::config::{Config, ConfigError};
-use crate::graph::{Component, DEAD_LETTER_STREAM, Graph, Grouping, Input, Kind};
+use crate::graph::{Component, Graph, Grouping, Input, Kind};
 use crate::settings::{DEAD_LETTERS, TopologySettings};
 use crate::{checkpoints, time};
 
@@ -76,7 +76,11 @@ pub fn check(graph: &Graph, config: &Config) -> Result<Vec<ExecutorSpec>, Invali
     check_acyclic(graph, &by_id)?;
     let executors = plan_executors(graph, config)?;
     check_channels(graph, &executors)?;
-    check_dead_letters(graph, config)?;
+    require!(
+        config.raw(DEAD_LETTERS).is_none(),
+        "{DEAD_LETTERS} is for one bolt, not for the whole topology"
+    );
+    check_undivided_inputs(graph, &executors)?;
     checkpoints::check(graph, config)?;
     time::check(graph, &executors)?;
     Ok(executors)
@@ -175,15 +179,15 @@ fn check_channels(graph: &Graph, executors: &[ExecutorSpec]) -> Result<(), Inval
     Ok(())
 }
 
-fn check_dead_letters(graph: &Graph, config: &Config) -> Result<(), Invalid> {
-    require!(
-        config.raw(DEAD_LETTERS).is_none(),
-        "{DEAD_LETTERS} is for one bolt, not for the whole topology"
-    );
-    for Component { id, config, .. } in &graph.components {
+fn check_undivided_inputs(graph: &Graph, executors: &[ExecutorSpec]) -> Result<(), Invalid> {
+    for Component { id, inputs, .. } in graph.components.iter().filter(|it| it.capabilities.needs_all_input) {
+        let own = executors.iter().filter(|executor| executor.component == *id);
+        let tasks: u32 = own.map(|executor| executor.last_task - executor.first_task + 1).sum();
+        let all_are = |grouping: Grouping| inputs.iter().all(|input| input.grouping == grouping);
         require!(
-            config.flag(DEAD_LETTERS)? != Some(true) || graph.has_reader(id, DEAD_LETTER_STREAM),
-            "`{id}` makes dead letters, but no bolt reads its stream `{DEAD_LETTER_STREAM}`, so they would be lost"
+            tasks == 1 || all_are(Grouping::Global) || all_are(Grouping::All),
+            "the {tasks} tasks of `{id}` would each get part of a window, and give a partial result; give its windows \
+             a key or its input a global grouping, or say `per_task` if a later bolt adds the parts up"
         );
     }
     Ok(())

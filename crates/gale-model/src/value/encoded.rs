@@ -2,7 +2,7 @@
 
 use super::hash::{any_key_hash, blob_key_hash};
 use super::{MAX_ROW_BYTES, Row, Value, tag};
-use crate::time::millis;
+use crate::time::TimeReader;
 
 /// A tuple's values, whose encoding is known.
 pub trait Encoded: Copy {
@@ -19,8 +19,8 @@ pub trait Encoded: Copy {
     /// and whatever the order of a map's entries.
     fn key_hash(self, positions: &[usize]) -> u64;
 
-    /// The value at a position, as [`millis`] reads it.
-    fn time_at(self, position: usize) -> Option<i64>;
+    /// The time at a position, in milliseconds.
+    fn time_at(self, position: usize, reader: &TimeReader) -> Option<i64>;
 }
 
 impl Encoded for Row<'_> {
@@ -48,8 +48,8 @@ impl Encoded for Row<'_> {
     }
 
     #[inline]
-    fn time_at(self, position: usize) -> Option<i64> {
-        millis(self.get(position)?)
+    fn time_at(self, position: usize, reader: &TimeReader) -> Option<i64> {
+        reader.millis(self.get(position)?).ok()
     }
 }
 
@@ -122,8 +122,8 @@ impl Encoded for LoneBlob<'_> {
     }
 
     #[cold]
-    fn time_at(self, _: usize) -> Option<i64> {
-        millis(Value::Text(str::from_utf8(self.bytes).ok()?))
+    fn time_at(self, _: usize, reader: &TimeReader) -> Option<i64> {
+        reader.millis(Value::Bytes(self.bytes)).ok()
     }
 }
 

@@ -3,9 +3,9 @@
 use std::hash::{BuildHasher, RandomState};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Error, Result, anyhow};
 use foldhash::HashMap;
-use gale_engine::{Collector, Receipt, Tuple};
+use gale_engine::{Collector, Receipt, Tuple, fingerprint};
 use gale_model::value::{Row, Value};
 
 use super::window::Window;
@@ -15,6 +15,7 @@ use crate::protocol::{Emit, Input, Message, Raw};
 const SYSTEM_TASK: i64 = -1;
 /// Ticks and heartbeats share this id. It is in no tree, so a child may settle it as often as it likes.
 const SYSTEM_ID: i64 = -1;
+const BATCH_FAILED: &str = "the child failed it with others, after an error";
 
 pub struct Inputs {
     pub window: Window,
@@ -26,17 +27,28 @@ pub struct Inputs {
     id_base: i64,
     unsettled: HashMap<i64, Unsettled>,
     anchors: Vec<i64>,
+    /// What the child has reported since it last settled a tuple. It is the cause of the next that fails.
+    latest_error: Option<String>,
+    /// Whether the last tuple that the child settled was failed.
+    has_just_failed: bool,
+    /// Whether it has reported an error while it held several tuples, which an adapter then fails together.
+    is_failing_batch: bool,
+    /// Whether some inputs are to be given to the child alone.
+    may_isolate: bool,
 }
 
 struct Unsettled {
     receipt: Receipt,
     sent_at: Instant,
-    /// Whether an emit that was anchored to it was refused, so that the child's ack must fail it.
-    must_fail: bool,
+    fingerprint: u64,
+    /// Whether the child got it alone, so that it is the cause of a failure.
+    is_isolated: bool,
+    /// Why an emit that was anchored to it was refused. The child's ack must then fail it.
+    refusal: Option<String>,
 }
 
 impl Inputs {
-    pub fn new() -> Self {
+    pub fn new(out: &Collector) -> Self {
         Self {
             window: Window::new(),
             waits_for_tasks: false,
@@ -44,6 +56,10 @@ impl Inputs {
             id_base: (RandomState::new().hash_one(()) >> 2) as i64,
             unsettled: HashMap::default(),
             anchors: Vec::new(),
+            latest_error: None,
+            has_just_failed: false,
+            is_failing_batch: false,
+            may_isolate: out.failed_inputs().has_any_to_isolate(),
         }
     }
 
@@ -51,14 +67,36 @@ impl Inputs {
         self.unsettled.len()
     }
 
-    pub fn send_tuple(&mut self, tuple: &Tuple, outbox: &mut Outbox, out: &mut Collector) -> Result<()> {
+    pub fn must_isolate(&self, tuple: &Tuple, out: &Collector) -> bool {
+        self.may_isolate && out.failed_inputs().must_isolate(fingerprint(tuple))
+    }
+
+    /// Keeps the trees of a busy child's tuples from timing out before the child does, which would replay each.
+    pub fn reset_timeouts(&self) {
+        self.unsettled.values().for_each(|tuple| tuple.receipt.reset_timeout());
+    }
+
+    /// Whether the child has read a tuple and kept it.
+    fn holds_tuples(&self) -> bool {
+        let first_unread = self.id_base + (self.window.next_number() - self.window.unread()) as i64;
+        self.unsettled.keys().any(|&id| id < first_unread)
+    }
+
+    pub fn send_tuple(
+        &mut self,
+        tuple: &Tuple,
+        is_isolated: bool,
+        outbox: &mut Outbox,
+        out: &mut Collector,
+    ) -> Result<()> {
         let id = self.id_base + self.window.next_number() as i64;
         let (comp, stream) = (Some(tuple.source_component()), tuple.source_stream());
         let input =
             Input { id, comp, stream, task: tuple.source_task().into(), tuple: Value::List(tuple.values()) };
         outbox.push(&input).context("the tuple cannot be written for the child")?;
         self.window.sent_tuple();
-        self.unsettled.insert(id, Unsettled { receipt: out.defer(), sent_at: self.now, must_fail: false });
+        let (receipt, sent_at, fingerprint) = (out.defer(), self.now, fingerprint(tuple));
+        self.unsettled.insert(id, Unsettled { receipt, sent_at, fingerprint, is_isolated, refusal: None });
         Ok(())
     }
 
@@ -90,7 +128,12 @@ impl Inputs {
             Message::Ack(id) => self.settle(id, true, out),
             Message::Fail(id) => self.settle(id, false, out),
             Message::Sync => self.window.answered(Instant::now()),
-            other => out.report_error(other.into_error()),
+            other => {
+                let error = other.into_error();
+                self.latest_error = Some(format!("{error:#}"));
+                self.is_failing_batch = self.unsettled.len() > 1 && self.holds_tuples();
+                out.report_error(error);
+            }
         }
         Ok(())
     }
@@ -101,7 +144,47 @@ impl Inputs {
             return report_unknown_id(raw_id, "settled", out);
         };
         self.window.has_read((id - self.id_base) as u64);
-        if is_ack && !tuple.must_fail { out.ack(tuple.receipt) } else { out.fail(tuple.receipt) }
+        self.has_just_failed = !is_ack;
+        let reported = self.latest_error.take().filter(|_| !is_ack);
+        self.is_failing_batch &= !is_ack;
+        if is_ack && tuple.is_isolated {
+            out.failed_inputs().stop_isolating(tuple.fingerprint);
+        }
+        if self.is_failing_batch && !tuple.is_isolated {
+            self.may_isolate = true;
+            return out.release_to_isolate(
+                tuple.receipt,
+                tuple.fingerprint,
+                reported.as_deref().unwrap_or(BATCH_FAILED),
+            );
+        }
+        match tuple.refusal.or(reported) {
+            Some(error) => out.fail_because(tuple.receipt, &error),
+            None if is_ack => out.ack(tuple.receipt),
+            None => out.fail(tuple.receipt),
+        }
+    }
+
+    /// Settles what a child that has died or hung leaves behind, so that only the tuple that it was at is charged.
+    pub fn abandon(&mut self, cause: &Error, out: &mut Collector) {
+        let (holds_tuples, cause) = (self.holds_tuples(), format!("{cause:#}"));
+        let mut tuples = Vec::from_iter(self.unsettled.drain());
+        tuples.sort_unstable_by_key(|(id, _)| *id);
+        // An adapter that exits at an exception fails its tuple first.
+        let is_explained = self.has_just_failed && self.latest_error.is_none();
+        let suspect = match tuples.last() {
+            Some((_, last)) if last.is_isolated => Some(tuples.len() - 1),
+            // A child that holds tuples may have stumbled over any of them.
+            _ => (!holds_tuples).then_some(0),
+        };
+        for (position, (_, Unsettled { receipt, fingerprint, .. })) in tuples.into_iter().enumerate() {
+            match suspect {
+                _ if is_explained => out.release(receipt),
+                Some(suspect) if position == suspect => out.fail_as_suspect(receipt, &cause),
+                Some(_) => out.release(receipt),
+                None => out.release_to_isolate(receipt, fingerprint, &cause),
+            }
+        }
     }
 
     fn emit(&mut self, emit: &Emit, outbox: &mut Outbox, out: &mut Collector) -> Result<()> {
@@ -137,12 +220,12 @@ impl Inputs {
     }
 
     #[cold]
-    fn note_refusal(&mut self, error: anyhow::Error, out: &Collector) {
+    fn note_refusal(&mut self, error: Error, out: &Collector) {
         if self.anchors.is_empty() {
             out.report_loss(format_args!("an unanchored tuple was not sent: {error:#}"));
         }
         for &id in &self.anchors {
-            self.unsettled.entry(id).and_modify(|tuple| tuple.must_fail = true);
+            self.unsettled.entry(id).and_modify(|tuple| tuple.refusal = Some(format!("{error:#}")));
         }
         out.report_error(error);
     }

@@ -24,6 +24,8 @@ const LONGEST_NAP: Duration = Duration::from_millis(10);
 const SHORT_WAIT: Duration = Duration::from_millis(2);
 /// How often a child that holds tuples after the last input, or at a barrier, gets an early tick to settle them.
 const ENDING_POLL: Duration = Duration::from_millis(100);
+/// A batching bolt may let several ticks pass before it processes what it holds.
+const MOST_EARLY_TICKS: usize = 10;
 const MAX_UNSETTLED: usize = 4_000_000;
 
 /// A bolt that runs as a child process. [`Shell::bolt`] makes one.
@@ -67,7 +69,11 @@ impl Bolt for ShellBolt {
     fn prepare(&mut self, context: &Context, out: &mut Collector) -> Result<()> {
         let tick = ComponentSettings::read(context.config())?.tick.map(tick_values).transpose()?;
         let message_timeout = TopologySettings::read(context.config())?.message_timeout;
-        let mut inputs = Inputs::new();
+        if context.is_checkpointed() {
+            // No spout hears of a failed tuple, so only this bolt can say what it was.
+            out.keep_inputs();
+        }
+        let mut inputs = Inputs::new(out);
         let child = Child::start(&self.shell, context, listener(&mut inputs, out))?;
         let (watch, next_poll) = (child.watch(out.waker())?, Instant::now());
         out.wake_at(next_poll);
@@ -91,7 +97,11 @@ impl Bolt for ShellBolt {
             running.inputs.send_tick(input.values(), &mut running.child.outbox)?;
         } else {
             running.holds_up_barrier = false;
-            running.inputs.send_tuple(input, &mut running.child.outbox, out)?;
+            if running.inputs.must_isolate(input, out) {
+                running.send_alone(input, out)?;
+            } else {
+                running.inputs.send_tuple(input, false, &mut running.child.outbox, out)?;
+            }
         }
         // The wake comes when this batch of input ends, so all of its tuples go to the child in one write.
         out.wake_at(running.inputs.now);
@@ -144,7 +154,8 @@ impl Running {
             self.on_poll(out)?;
         }
         self.mark_progress()?;
-        let length = self.child.exchange(listener(&mut self.inputs, out))?;
+        let exchanged = self.child.exchange(listener(&mut self.inputs, out));
+        let length = exchanged.inspect_err(|cause| self.inputs.abandon(cause, out))?;
         let Inputs { window, waits_for_tasks, now, .. } = &self.inputs;
         if length > 0 {
             self.last_output = *now;
@@ -163,6 +174,9 @@ impl Running {
         let is_awaited = out.ending().is_some() || self.holds_up_barrier;
         self.next_poll = self.inputs.now + if is_awaited { ENDING_POLL } else { self.child.poll_interval };
         if self.inputs.window.awaits_answer() {
+            if self.inputs.now - self.last_output >= self.child.poll_interval / 2 {
+                self.inputs.reset_timeouts();
+            }
             return Ok(());
         }
         if is_awaited {
@@ -204,6 +218,24 @@ impl Running {
     fn catch_up(&mut self, out: &mut Collector) -> Result<()> {
         self.inputs.send_heartbeat(&mut self.child.outbox)?;
         self.exchange_while(out, |running| running.inputs.window.awaits_answer())
+    }
+
+    /// Has the child deal with one tuple and no other, so that a failure is known to be that one's.
+    #[cold]
+    fn send_alone(&mut self, input: &Tuple, out: &mut Collector) -> Result<()> {
+        self.urge_to_settle(out)?;
+        self.inputs.send_tuple(input, true, &mut self.child.outbox, out)?;
+        self.urge_to_settle(out)
+    }
+
+    fn urge_to_settle(&mut self, out: &mut Collector) -> Result<()> {
+        self.catch_up(out)?;
+        for _ in 0..MOST_EARLY_TICKS {
+            if self.send_early_tick()? {
+                self.catch_up(out)?;
+            }
+        }
+        Ok(())
     }
 
     /// Sends an early tick to a child that holds tuples, since ticks are all that makes a batching bolt let go.

@@ -3,12 +3,15 @@
 //! Messages are taken apart here. serde_json would round long integers and the last digit of some floats, and
 //! its raw values cost a tenth of what Python spends on a message.
 
+use std::fmt;
+
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use gale_model::value::Value;
 use serde::Serialize;
+use serde::de::{Deserializer, Visitor};
 
 use super::Scan;
-use super::raw::Shape;
+use super::raw::{Shape, replace_surrogates};
 
 const END: &[u8] = b"\nend\n";
 
@@ -50,13 +53,32 @@ pub fn shape(bytes: &[u8]) -> Result<Shape<'_>> {
     Ok(Shape::Scalar(match bytes {
         [b'[', ..] => return Ok(Shape::List),
         [b'{', ..] => return Ok(Shape::Map),
-        [b'"', text @ .., b'"'] if !text.contains(&b'\\') => Value::Text(str::from_utf8(text)?),
-        [b'"', ..] => return Ok(Shape::Unescaped(serde_json::from_slice(bytes)?)),
+        [b'"', text @ .., b'"'] if !text.contains(&b'\\') => return Ok(Shape::of_text(text)),
+        [b'"', ..] => return Ok(Shape::Unescaped(unescape(bytes)?)),
         b"null" => Value::Null,
         b"true" => Value::Bool(true),
         b"false" => Value::Bool(false),
         _ => number(str::from_utf8(bytes)?)?,
     }))
+}
+
+fn unescape(quoted: &[u8]) -> Result<String> {
+    struct Lossy;
+
+    impl Visitor<'_> for Lossy {
+        type Value = String;
+
+        fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+            formatter.write_str("a string")
+        }
+
+        fn visit_bytes<E>(self, bytes: &[u8]) -> Result<String, E> {
+            Ok(replace_surrogates(bytes))
+        }
+    }
+
+    // Only when it is asked for bytes does serde_json accept half a surrogate pair.
+    Ok(serde_json::Deserializer::from_slice(quoted).deserialize_bytes(Lossy)?)
 }
 
 /// Python also writes `NaN` and `Infinity`.

@@ -112,7 +112,7 @@ pub fn word(bytes: &[u8]) -> Option<&[u8]> {
 pub fn shape(bytes: &[u8]) -> Result<Shape<'_>> {
     Ok(match Reader(bytes).head() {
         Some(Head::Scalar(value)) => Shape::Scalar(value),
-        Some(Head::Text(text)) => Shape::Scalar(Value::Text(str::from_utf8(text)?)),
+        Some(Head::Text(text)) => Shape::of_text(text),
         Some(Head::List(_)) => Shape::List,
         Some(Head::Map(_)) => Shape::Map,
         Some(Head::Unsupported) | None => bail!("it is not a value"),

@@ -25,6 +25,27 @@ pub enum Shape<'a> {
     Map,
 }
 
+impl<'a> Shape<'a> {
+    #[inline]
+    pub fn of_text(bytes: &'a [u8]) -> Self {
+        match str::from_utf8(bytes) {
+            Ok(text) => Self::Scalar(Value::Text(text)),
+            Err(_) => Self::Unescaped(replace_surrogates(bytes)),
+        }
+    }
+}
+
+/// Puts one replacement character for each half of a surrogate pair, as JavaScript's `slice` leaves them, and for
+/// anything else that is not UTF-8.
+pub fn replace_surrogates(bytes: &[u8]) -> String {
+    let (mut text, mut rest) = (String::with_capacity(bytes.len()), bytes);
+    while let Some(at) = rest.windows(3).position(|three| matches!(three, [0xED, 0xA0..=0xBF, 0x80..=0xBF])) {
+        text.extend([&*String::from_utf8_lossy(&rest[..at]), "\u{FFFD}"]);
+        rest = &rest[at + 3..];
+    }
+    text + &String::from_utf8_lossy(rest)
+}
+
 impl<'a> Raw<'a> {
     #[inline]
     fn shape(self) -> Result<Shape<'a>> {

@@ -1,5 +1,6 @@
 //! What sums a window up as its tuples arrive.
 
+mod decimal;
 pub mod number;
 pub mod stock;
 

@@ -2,10 +2,12 @@
 
 use std::cmp::Ordering;
 
-use anyhow::{Result, bail};
-use gale_engine::Tuple;
+use anyhow::{Result, anyhow};
+use gale_engine::{BadRecord, Tuple};
 use gale_model::value::Value;
 use serde::{Deserialize, Serialize};
+
+use super::decimal::{ONE, decimal, nearest_float};
 
 /// A field's number, of whichever kind.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -19,7 +21,8 @@ pub enum Number {
 }
 
 impl Number {
-    /// A field that is a number or the text of one. Null, NaN and blank text are `None`.
+    /// A field that is a number or the text of one. Null, NaN and blank text are `None`, and anything else is a
+    /// [`BadRecord`].
     #[inline]
     pub fn read(input: &Tuple, field: &str) -> Result<Option<Self>> {
         match input.value(field)? {
@@ -35,7 +38,7 @@ impl Number {
                 "" => return Ok(None),
                 text => (text.parse().map(Self::Integer).ok())
                     .or_else(|| text.parse().map(Self::BigInteger).ok())
-                    .or_else(|| text.parse().map(Self::Float).ok()),
+                    .or_else(|| text.parse().ok().filter(|it: &f64| !it.is_infinite()).map(Self::Float)),
             },
             other => Self::of(other),
         };
@@ -43,7 +46,8 @@ impl Number {
             Some(Self::Float(number)) if number.is_nan() => Ok(None),
             Some(number) => Ok(Some(number)),
             None => {
-                bail!("field `{field}` of `{}` is not a number: {}", input.source_component(), brief(value))
+                let (source, value) = (input.source_component(), brief(value));
+                Err(BadRecord::because(anyhow!("field `{field}` of `{source}` is not a number: {value}")))
             }
         }
     }
@@ -88,16 +92,20 @@ pub fn brief(value: Value) -> String {
     format!("{value:?}").chars().take(60).collect()
 }
 
-/// A sum that cannot overflow. Integers are added exactly, and floats with their rounding errors beside them.
+/// A sum that cannot overflow. Integers and decimals are added exactly, and other floats with their rounding errors
+/// beside them.
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
 pub struct Total {
     /// The halves of an `i128`, which a stored value cannot hold.
     integers: (i64, u64),
     floats: Option<(f64, f64)>,
     count: u64,
+    /// What decimals have after the point, in units of 10^-18. It is below 1 either way.
+    #[serde(default)]
+    fraction: Option<i64>,
 }
 
-stored_as_list!(Total: integers, floats, count);
+stored_as_list!(Total: integers, floats, count, fraction);
 
 impl Total {
     /// 2^64 numbers of this size still have a finite sum.
@@ -110,14 +118,18 @@ impl Total {
             None => Self::default(),
             Some(Number::Integer(number)) => Self { integers: (number >> 63, number as u64), ..one },
             Some(Number::BigInteger(number)) => Self { integers: (0, number), ..one },
+            Some(Number::Float(number)) if let Some((whole, part)) = decimal(input.value(field)?, number) => {
+                Self { integers: (whole >> 63, whole as u64), fraction: Some(part), ..one }
+            }
             Some(Number::Float(number)) if number.abs() <= Self::LARGEST => {
                 Self { floats: Some((number, 0.0)), ..one }
             }
             Some(Number::Float(number)) => {
-                bail!(
+                let cause = anyhow!(
                     "field `{field}` is {number:e}, and numbers above {:e} cannot be added up",
                     Self::LARGEST
-                )
+                );
+                return Err(BadRecord::because(cause));
             }
         })
     }
@@ -129,7 +141,11 @@ impl Total {
 
     #[inline]
     pub fn add(&mut self, more: &Self) {
-        let integers = self.integers() + more.integers();
+        let mut integers = self.integers() + more.integers();
+        if let Some(more) = more.fraction {
+            let fraction = self.fraction.unwrap_or(0) + more;
+            (integers, self.fraction) = (integers + i128::from(fraction / ONE), Some(fraction % ONE));
+        }
         self.integers = ((integers >> 64) as i64, integers as u64);
         self.count += more.count;
         if let Some((right, right_error)) = more.floats {
@@ -142,14 +158,17 @@ impl Total {
 
     fn as_float(&self) -> f64 {
         let (sum, error) = self.floats.unwrap_or_default();
-        self.integers() as f64 + sum + error
+        self.fraction.map_or(self.integers() as f64, |part| nearest_float(self.integers(), part))
+            + sum
+            + error
     }
 
     /// An integer if all were and it fits 64 bits, and else the nearest float.
     pub fn sum(&self) -> Value<'static> {
-        match (self.floats, i64::try_from(self.integers()), u64::try_from(self.integers())) {
-            (None, Ok(sum), _) => Value::Integer(sum),
-            (None, _, Ok(sum)) => Value::BigInteger(sum),
+        let is_whole = self.floats.is_none() && self.fraction.is_none();
+        match (is_whole, i64::try_from(self.integers()), u64::try_from(self.integers())) {
+            (true, Ok(sum), _) => Value::Integer(sum),
+            (true, _, Ok(sum)) => Value::BigInteger(sum),
             _ => Value::Float(self.as_float()),
         }
     }

@@ -77,7 +77,7 @@ macro_rules! of_a_field {
 }
 
 of_a_field! {
-    /// The sum of a field, as `sum`. That of integers is exact if it fits 64 bits, and else the nearest float.
+    /// The sum of a field, as `sum`. Integers and decimals add up exactly, and the result is rounded once.
     Sum "sum": Total, Total::read, Total::add, Total::sum;
     /// The mean of a field, as `mean`: a float, or null if there is no number.
     Mean "mean": Total, Total::read, Total::add, Total::mean;

@@ -6,7 +6,7 @@ use gale_model::value::RowWriter;
 
 use super::WindowOperator;
 use super::timing::{Progress, Timing};
-use crate::logic::{END_OF_INPUT, Panes};
+use crate::logic::{Cursor, END_OF_INPUT, Panes};
 use crate::{Aggregate, Bounds};
 
 pub struct Aggregates<A: Aggregate> {
@@ -30,6 +30,8 @@ fn merge<A: Aggregate>(aggregate: &A) -> impl Fn(&mut A::Value, &A::Value) -> Re
 }
 
 impl<A: Aggregate> WindowOperator for Aggregates<A> {
+    const IS_AGGREGATE: bool = true;
+
     fn declare(&self, key: &[String], streams: &mut Streams) {
         streams.declare([key, &self.aggregate.fields(), &crate::names(Bounds::FIELDS)].concat());
     }
@@ -90,6 +92,10 @@ impl<A: Aggregate> WindowOperator for Aggregates<A> {
 
     fn keys(&self) -> Vec<(Key<'static>, Option<i64>)> {
         self.keys.iter().map(|(key, (progress, _))| (key.into_owned(), progress.timer)).collect()
+    }
+
+    fn cursor(&mut self, key: &Key) -> Option<&mut Cursor> {
+        self.keys.get_mut(key).map(|(progress, _)| &mut progress.cursor)
     }
 
     fn contents(&self) -> String {

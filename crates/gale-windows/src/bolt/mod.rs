@@ -22,7 +22,7 @@ pub(crate) use self::tuples::Tuples;
 use crate::Window;
 use crate::clock::{EventTimes, MAX_TIME};
 use crate::late::LateTuples;
-use crate::logic::{Assigner, END_OF_INPUT};
+use crate::logic::{Assigner, Cursor, END_OF_INPUT};
 
 /// The bolt that [`Window::aggregate`] makes.
 pub type Aggregated<A> = WindowBolt<Aggregates<A>>;
@@ -42,11 +42,16 @@ struct Running {
     task_key: Key<'static>,
     /// Whether the count windows of tasks that a rescale removed have been closed.
     has_closed_orphans: bool,
+    /// Whether cursors may be ahead of the watermark, as after `gale state reset-watermark`.
+    must_rewind: bool,
 }
 
 /// Every key's windows, and what becomes of one that closes.
 #[allow(unused_variables)]
 pub trait WindowOperator: 'static {
+    /// Whether its results look the same for part of a window's tuples as for all.
+    const IS_AGGREGATE: bool = false;
+
     fn declare(&self, key: &[String], streams: &mut Streams);
     fn state(&mut self, states: &mut States);
 
@@ -76,6 +81,8 @@ pub trait WindowOperator: 'static {
     /// Each key, with the time at which it is due.
     fn keys(&self) -> Vec<(Key<'static>, Option<i64>)>;
 
+    fn cursor(&mut self, key: &Key) -> Option<&mut Cursor>;
+
     /// Describes what is stored, so that state from another kind of window is refused.
     fn contents(&self) -> String;
 
@@ -90,6 +97,9 @@ struct Saved {
     version: u32,
     /// A description of the windows that wrote the state.
     windows: String,
+    /// The watermark, by which a reset is noticed.
+    #[serde(default)]
+    watermark: Option<i64>,
 }
 
 const VERSION: u32 = 1;
@@ -137,6 +147,22 @@ impl<S: WindowOperator> WindowBolt<S> {
         Ok(())
     }
 
+    /// Lets each key take tuples from the watermark on again. A cursor that stayed ahead would evict them unseen.
+    #[cold]
+    fn rewind(&mut self, out: &mut Collector) -> Result<()> {
+        let Some(running) = self.running.as_mut().filter(|running| running.must_rewind) else {
+            return Ok(());
+        };
+        running.must_rewind = false;
+        let (timing, watermark) = (&running.timing, running.timing.passed);
+        for (key, _) in self.operator.keys() {
+            if self.operator.cursor(&key).is_some_and(|cursor| !timing.assigner.rewind(cursor, watermark)) {
+                self.operator.advance(timing, &key, END_OF_INPUT, out).map_err(Restart::because)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Closes the count windows of tasks that a rescale removed. They get no more tuples, so they would never fill.
     fn close_orphaned_windows(&mut self, out: &mut Collector) -> Result<()> {
         let Some(running) = self.running.as_mut().filter(|running| !running.has_closed_orphans) else {
@@ -155,6 +181,9 @@ impl<S: WindowOperator> WindowBolt<S> {
 impl<S: WindowOperator> Bolt for WindowBolt<S> {
     fn declare(&self, streams: &mut Streams) {
         self.operator.declare(&self.window.key, streams.check(self.wiring_check()));
+        if S::IS_AGGREGATE && self.window.key.is_empty() && !self.window.is_per_task {
+            streams.needs_all_input();
+        }
         if let Some(time) = &self.window.event_time {
             streams.event_time(time.clone());
             LateTuples::declare(streams, self.window.late_id());
@@ -163,7 +192,7 @@ impl<S: WindowOperator> Bolt for WindowBolt<S> {
 
     fn state(&mut self, states: &mut States) {
         if self.window.key.is_empty() {
-            states.by_task();
+            states.by_task().unshared();
         }
         self.operator.state(states);
     }
@@ -173,7 +202,9 @@ impl<S: WindowOperator> Bolt for WindowBolt<S> {
         inputs::check_settings(context)?;
         let (is_per_key, has_event_time) = (!self.window.key.is_empty(), self.window.event_time.is_some());
         let windows = self.describe()?;
+        let mut must_rewind = false;
         for saved in context.restored::<Saved>()? {
+            must_rewind |= has_event_time && saved.watermark.is_none_or(|time| time > out.watermark());
             ensure!(saved.version <= VERSION, "its stored windows are from a later Gale");
             ensure!(
                 saved.windows == windows,
@@ -190,6 +221,7 @@ impl<S: WindowOperator> Bolt for WindowBolt<S> {
                 .then(|| (EventTimes::new(context), LateTuples::new(context, self.window.late_id()))),
             task_key: context.task_key(),
             has_closed_orphans: false,
+            must_rewind,
         });
         self.operator.prepare(context, out)
     }
@@ -198,6 +230,9 @@ impl<S: WindowOperator> Bolt for WindowBolt<S> {
     fn execute(&mut self, input: &Tuple, out: &mut Collector) -> Result<()> {
         if input.is_tick() {
             return Ok(());
+        }
+        if self.running.as_ref().is_some_and(|running| running.must_rewind) {
+            self.rewind(out)?;
         }
         let Running { timing, event_time, task_key, .. } =
             self.running.as_mut().context("it is not prepared")?;
@@ -238,6 +273,7 @@ impl<S: WindowOperator> Bolt for WindowBolt<S> {
     }
 
     fn watermark(&mut self, out: &mut Collector) -> Result<()> {
+        self.rewind(out)?;
         if self.has_ended(out) {
             return self.end(out);
         }
@@ -247,11 +283,16 @@ impl<S: WindowOperator> Bolt for WindowBolt<S> {
     }
 
     fn flush(&mut self, out: &mut Collector) -> Result<()> {
+        self.rewind(out)?;
         if self.has_ended(out) { self.end(out) } else { self.close_orphaned_windows(out) }
     }
 
-    fn checkpoint(&mut self, checkpoint: &mut Checkpoint, _: &mut Collector) -> Result<()> {
-        checkpoint.save(&Saved { version: VERSION, windows: self.describe()? })
+    fn checkpoint(&mut self, checkpoint: &mut Checkpoint, out: &mut Collector) -> Result<()> {
+        checkpoint.save(&Saved {
+            version: VERSION,
+            windows: self.describe()?,
+            watermark: Some(out.watermark()),
+        })
     }
 
     fn cleanup(&mut self, out: &mut Collector) -> Result<()> {

@@ -6,7 +6,7 @@ use gale_engine::{Collector, Context, Key, Keyed, List, Map, States, Streams, Tu
 use super::WindowOperator;
 use super::sources::{Sources, Stored};
 use super::timing::{Progress, Timing};
-use crate::logic::{END_OF_INPUT, Span, Store};
+use crate::logic::{Cursor, END_OF_INPUT, Span, Store};
 use crate::{Firing, WindowedBolt};
 
 /// By time, and then by order of arrival.
@@ -147,6 +147,10 @@ impl<B: WindowedBolt> WindowOperator for Tuples<B> {
 
     fn keys(&self) -> Vec<(Key<'static>, Option<i64>)> {
         self.progress.iter().map(|(key, (progress, ..))| (key.into_owned(), progress.timer)).collect()
+    }
+
+    fn cursor(&mut self, key: &Key) -> Option<&mut Cursor> {
+        self.progress.get_mut(key).map(|(progress, ..)| &mut progress.cursor)
     }
 
     fn contents(&self) -> String {

@@ -110,6 +110,14 @@ impl Assigner {
         waiting.is_none() && cursor.newest.is_none() && !is_counting
     }
 
+    /// Takes a cursor back to a watermark that was reset. It returns false if its window has tuples from beyond that,
+    /// and so must close first.
+    pub fn rewind(&self, cursor: &mut Cursor, watermark: i64) -> bool {
+        let session_start = cursor.newest.filter(|_| matches!(self.0, Rule::Session { .. }));
+        session_start.or(cursor.time) <= Some(watermark)
+            || cursor.time.take_if(|_| cursor.newest.is_none() && cursor.fresh == 0).is_some()
+    }
+
     /// Closes, in order, each window that is whole once every tuple before `until` has come. Empty windows are passed
     /// over. At [`END_OF_INPUT`] a count that is not full closes too.
     pub fn advance<S: Store>(

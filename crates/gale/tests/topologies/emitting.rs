@@ -133,7 +133,7 @@ fn a_wrong_emit_or_read_fails_its_input_and_names_the_cause() {
         Ok(())
     });
     topology.bolt("b", blunder).shuffle_grouping("a");
-    topology.bolt("c", relay).direct_grouping(("b", "picked"));
+    topology.bolt("c", relay).direct_grouping(("b", "picked")).shuffle_grouping("b");
     let expected = [
         r#"emit of 1 values on stream `default` of `b`, whose fields are ["n", "key", "padding"]"#,
         "emit on stream `even`, which is not declared (declared: `default`, `odd`, `picked`)",
@@ -141,6 +141,8 @@ fn a_wrong_emit_or_read_fails_its_input_and_names_the_cause() {
         "direct emit to task 1, which has no direct grouping on stream `picked` of `b`",
         "field `key` of stream `default` of `a`: invalid type: integer `4`, expected a borrowed string",
     ];
+    let expected = expected.iter().enumerate().map(|(n, cause)| format!(r#"{cause} (input [{n}, {n}, ""])"#));
+    let expected = Vec::from_iter(expected);
     assert_eq!(errors(&run(&topology, 1), "b"), expected);
     assert_eq!((tally.failed.sorted(), tally.acked.all()), (numbers(0..5), vec![5]));
 }

@@ -16,7 +16,11 @@ fn an_error_fails_one_tuple_and_is_recorded_with_its_causes() {
             _ => Ok(()),
         });
         topology.bolt("b", refuse).shuffle_grouping("a");
-        assert_eq!(errors(&run(&topology, workers), "b"), ["cannot store 42: disk full"]);
+        let errors = errors(&run(&topology, workers), "b");
+        assert!(
+            matches!(&errors[..], [it] if it.starts_with("cannot store 42: disk full (input [42, ")),
+            "{errors:?}"
+        );
         assert_eq!((tally.failed.all(), tally.acked.len()), (vec![42], 99));
     });
 }

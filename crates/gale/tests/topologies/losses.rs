@@ -59,6 +59,7 @@ fn a_refused_emit_or_a_fail_that_nothing_replays_is_a_loss() {
     for (is_tracked, expected) in cases {
         let mut topology = TopologyBuilder::new("test");
         topology.spout("a", move || Once { values: 2, is_tracked });
+        topology.bolt("b", relay).shuffle_grouping("a");
         assert!(loss(&topology).starts_with(expected), "{}", loss(&topology));
     }
 }

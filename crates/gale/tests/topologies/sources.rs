@@ -170,3 +170,59 @@ fn a_capability_is_no_setting() {
     let refusal = gale::LocalCluster::start(&topology).err().unwrap().to_string();
     assert!(refusal.contains("`gale.component.replayable` is no setting"), "{refusal}");
 }
+
+/// Numbers as text, of which the second is none.
+struct Texts {
+    step: usize,
+}
+
+impl Source for Texts {
+    type Partition = u8;
+    type Batch = Tuples<usize>;
+
+    fn declare(&self, streams: &mut Streams) {
+        streams.declare(["n"]);
+    }
+
+    fn list(&mut self, partitions: &mut Partitions<Self>) -> Result<Listing> {
+        partitions.add(7, 0);
+        Ok(Listing::Final)
+    }
+
+    fn read(&mut self, _: &u8, &from: &usize) -> Result<Read<Tuples<usize>>> {
+        let mut tuples = Tuples::new(from);
+        for (at, text) in ["1", "x", "3"].into_iter().enumerate().skip(from) {
+            match text.parse::<u64>() {
+                Ok(n) => tuples.push((n,), at + self.step)?,
+                Err(error) => tuples.refuse((text,), error, at + self.step)?,
+            }
+        }
+        Ok(if from < 3 { Read::Records(tuples) } else { Read::Ended })
+    }
+}
+
+#[test]
+fn a_malformed_record_is_a_dead_letter_with_acks_and_with_checkpoints() {
+    for is_checkpointed in [false, true] {
+        let (folder, seen) = (tempfile::tempdir().unwrap(), shared::<Log<String>>());
+        let mut topology = storing_in(&folder, Ok(TopologyBuilder::new("texts")));
+        topology.config("gale.checkpoints", is_checkpointed).spout("a", || Texts { step: 1 }.spout());
+        let keep = |input: &Tuple, _: &mut Collector| {
+            seen.push(format!("{:?}", input.values()));
+            Ok(())
+        };
+        topology.bolt_fn("keep", [], keep).shuffle_grouping("a").shuffle_grouping(("a", "dead_letter"));
+        run(&topology, 1);
+        assert_eq!(seen.all(), ["[1]", r#"["7", 1, ["x"], "invalid digit found in string"]"#, "[3]"]);
+    }
+}
+
+#[test]
+fn a_read_that_does_not_move_its_position_on_is_named() {
+    let mut topology = TopologyBuilder::new("stuck");
+    topology.spout("a", || Texts { step: 0 }.spout());
+    topology.bolt("b", relay).shuffle_grouping("a").shuffle_grouping(("a", "dead_letter"));
+    let cluster = start(&topology, 1);
+    let expected = "cannot read the partition `7` at 2: its records end where they began";
+    wait_until(|| errors(&cluster.report(), "a").iter().any(|error| error.contains(expected)));
+}

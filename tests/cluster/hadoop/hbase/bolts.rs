@@ -104,7 +104,7 @@ fn counters_conform_and_add_up() {
     let feed = Feed::start(&["key", "a", "b"], move || counter.bolt());
     feed.send(("0", 0.5, 1));
     feed.send_all((0..10_000).map(|number| ((number % 2).to_string(), number, "-1")));
-    assert_eq!(feed.settle(), [0]);
+    assert_eq!(feed.refused_tuples(), [0]);
     assert_eq!(hbase.run("scan sums f:a:long g:b:long"), ["0|24995000|-5000", "1|25000000|-5000"]);
     check_conformance(&mut hbase, true);
 }
@@ -119,7 +119,7 @@ fn java_reads_each_type(hbase: &mut HBase) {
     for (key, int) in [(Some(1), 1i64 << 31), (None, 0), (Some(2), -7)] {
         feed.send((key, "é", i64::MIN, 0.1, true, int, "-300", 1.5, ["x"], ()));
     }
-    assert_eq!(feed.settle(), [0, 1]);
+    assert_eq!(feed.refused_tuples(), [0, 1]);
     feed.wait_for_error("the field `i`: it does not fit an int");
     assert_eq!(
         hbase.run("scan typed f:t:text f:l:long f:d:double f:b:boolean f:i:int f:s:short f:f:float f:j:text f:n:text"),
@@ -145,7 +145,7 @@ fn lookups_read_what_java_has_written(hbase: &mut HBase) {
         let lookup: HBaseLookup = options(&hbase.address(), json);
         let feed = Feed::start(&FIELDS, move || lookup.bolt());
         feed.send_all(["all", "wrong", "some", "none"].into_iter().zip(0..));
-        assert_eq!(feed.settle(), [1]);
+        assert_eq!(feed.refused_tuples(), [1]);
         feed.wait_for_error("the cell f:l: it has 4 bytes, and its type has 8");
         let expected = [
             r#"[0, "é", -5, -6, -7, 0.1, 1.5, true]"#,

@@ -20,6 +20,56 @@ class Echo(pystorm.Bolt):
         self.emit(tup.values)
 
 
+class Number(pystorm.Bolt):
+    def process(self, tup):
+        self.emit([int(tup.values.line)])
+
+
+class NumberOrExit(Number):
+    def process(self, tup):
+        if not tup.values.line.isdigit():
+            os._exit(1)
+        super().process(tup)
+
+
+class NumberOrHang(Number):
+    def process(self, tup):
+        if tup.values.line == "bad7":
+            time.sleep(3600)
+        super().process(tup)
+
+
+class NumbersInBatches(pystorm.BatchingBolt):
+    def process_batch(self, key, tups):
+        for number in [int(tup.values.line) for tup in tups]:
+            self.emit([number])
+
+
+class NumbersInBatchesOrExit(NumbersInBatches):
+    def process_batch(self, key, tups):
+        if not all(tup.values.line.isdigit() for tup in tups):
+            os._exit(1)
+        super().process_batch(key, tups)
+
+
+class LowerShop(pystorm.Bolt):
+    def process(self, tup):
+        self.emit([tup.values.shop.lower(), tup.values.amount, tup.values.time])
+
+
+class SlowNumber(pystorm.Bolt):
+    def process(self, tup):
+        time.sleep(7)
+        self.emit([int(tup.values.line)])
+
+
+class Halves(pystorm.Bolt):
+    def process(self, tup):
+        self.emit([0, 1], stream="unread")
+        sys.__stdout__.write('{"command": "emit", "tuple": ["a\\ud83d \\ud83d\\ude00"], "need_task_ids": false}\nend\n')
+        sys.__stdout__.flush()
+
+
 class Sum:
     def process_batch(self, key, tups):
         self.emit([sum(tup.values.n for tup in tups)])

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Context as _, Result, anyhow};
-use gale_engine::{Bolt, Checkpoint, Collector, Context, Ending, Restart, Tuple};
+use gale_engine::{BadRecord, Bolt, Checkpoint, Collector, Context, Ending, Restart, Tuple};
 use gale_kit::{FaultKind, Metrics, Outage};
 use serde::{Deserialize, Serialize};
 
@@ -39,8 +39,9 @@ struct Drafts {
     folder: PathBuf,
     /// The id of the run that started without a checkpoint.
     first_run: String,
-    /// The generation of a task that is restored from this checkpoint.
-    generation: u64,
+    /// How often a task that starts from this checkpoint has been restored.
+    #[serde(rename = "generation")]
+    restores: u64,
     files: Vec<Written>,
 }
 
@@ -78,8 +79,8 @@ impl Committer {
             );
         }
         let first_run = saved.first().map_or(context.topology_id(), |drafts| &drafts.first_run).to_owned();
-        let generation = saved.iter().map(|drafts| drafts.generation).max().unwrap_or(0);
-        let (staging, folder) = (Staging::new(context, &first_run, generation), options.folder(context));
+        let restores = saved.iter().map(|drafts| drafts.restores).max().unwrap_or(0);
+        let (staging, folder) = (Staging::new(context, &first_run, restores), options.folder(context));
         let buckets = Buckets::new(options, context)?;
         context.wiring().require(&buckets.fields)?;
         let naming = staging.clone();
@@ -91,7 +92,7 @@ impl Committer {
         let metrics = Metrics::new(context);
         Ok(Self {
             options: options.clone(),
-            blank: Drafts { topology, folder, first_run, generation: generation + 1, files: Vec::new() },
+            blank: Drafts { topology, folder, first_run, restores: restores + 1, files: Vec::new() },
             staging,
             own: OwnFolders::of(context),
             buckets,
@@ -184,7 +185,10 @@ impl Bolt for Committer {
             return Ok(());
         }
         let record = input.select(&self.buckets.fields, &mut self.scratch)?.finish()?;
-        self.buckets.push(record, 0).inspect_err(|_| self.metrics.bad_records.add(1))?;
+        self.buckets
+            .push(record, 0)
+            .map_err(BadRecord::because)
+            .inspect_err(|_| self.metrics.bad_records.add(1))?;
         self.uncounted_records += 1;
         self.uncounted_bytes += record.as_bytes().len() as u64;
         if self.buckets.memory_bytes < MAX_WAITING_BYTES { Ok(()) } else { self.write(out) }

@@ -15,6 +15,7 @@ use anyhow::{Context as _, Result, ensure};
 use gale_clients::remote::{RemoteOptions, is_url};
 use gale_engine::{Bolt, Checkpoint, Collector, Context, Streams, Tuple};
 use gale_kit::{BatchOptions, Batched, check_distinct, prepared};
+use gale_model::time::TimeFormat;
 use serde::Deserialize;
 
 use self::at_least_once::FileConnector;
@@ -34,6 +35,8 @@ pub struct FileSink {
     pub remote: RemoteOptions,
     /// Each record's folder below that, such as `day={ts:%Y-%m-%d}/country={country}`. `{:%H}` is from the clock.
     pub partition: Option<String>,
+    /// How the times in `partition` are written. Its `zone` is also that of the folders' dates.
+    pub time: TimeFormat,
     /// How each file's name starts. Unset, it is the bolt's id.
     pub prefix: Option<String>,
     /// What a record looks like.
@@ -60,6 +63,7 @@ impl Default for FileSink {
             path: String::new(),
             remote: RemoteOptions::default(),
             partition: None,
+            time: TimeFormat::default(),
             prefix: None,
             format: FileFormat::default(),
             fields: None,
@@ -112,7 +116,8 @@ impl FileSink {
     }
 
     fn partitioner(&self) -> Result<Partitioner> {
-        let partitioner = self.partition.as_deref().map(Partitioner::new).transpose();
+        let times = self.time.reader().context("`time`")?;
+        let partitioner = self.partition.as_deref().map(|it| Partitioner::new(it, times)).transpose();
         Ok(partitioner.context("`partition` is not valid")?.unwrap_or_default())
     }
 
@@ -130,7 +135,7 @@ pub struct FileBolt {
 impl Bolt for FileBolt {
     fn declare(&self, streams: &mut Streams) {
         let partitioning = self.options.partitioner().into_iter().flat_map(|partitioner| partitioner.fields);
-        streams.reads(partitioning).reads(self.options.fields.iter().flatten());
+        streams.stateless().reads(partitioning).reads(self.options.fields.iter().flatten());
     }
 
     fn prepare(&mut self, context: &Context, out: &mut Collector) -> Result<()> {

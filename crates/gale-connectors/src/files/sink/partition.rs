@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use anyhow::{Context as _, Result, ensure};
 use gale_kit::write_text;
+use gale_model::time::TimeReader;
 use gale_model::value::{Row, RowWriter, Value};
 use jiff::Timestamp;
 
@@ -18,6 +19,7 @@ pub struct Partitioner {
     pieces: Vec<Piece>,
     /// One for each piece that takes a value, in order.
     pub fields: Vec<String>,
+    times: TimeReader,
     scratch: Vec<u8>,
 }
 
@@ -28,7 +30,7 @@ enum Piece {
 }
 
 impl Partitioner {
-    pub fn new(template: &str) -> Result<Self> {
+    pub fn new(template: &str, times: TimeReader) -> Result<Self> {
         let (mut this, mut rest) = (Self::default(), template.strip_suffix('/').unwrap_or(template));
         loop {
             let (text, after) = rest.split_once('{').map_or((rest, None), |(text, it)| (text, Some(it)));
@@ -43,7 +45,17 @@ impl Partitioner {
         let (mut sample, mut folder) = (Vec::new(), String::new());
         let sample = this.fields.iter().try_fold(RowWriter::new(&mut sample), |row, _| row.push(&0))?;
         this.write(sample.finish()?, &mut folder)?;
-        check_folder(&folder).map(|()| this)
+        check_folder(&folder).map(|()| Self { times, ..this.unused() })
+    }
+
+    /// Forgets the dates that it has formatted.
+    fn unused(mut self) -> Self {
+        for piece in &mut self.pieces {
+            if let Piece::Date { latest, .. } = piece {
+                *latest = None;
+            }
+        }
+        self
     }
 
     fn add(&mut self, inside: &str) -> Result<()> {
@@ -83,10 +95,13 @@ impl Partitioner {
                     escape(if self.scratch.is_empty() { NO_VALUE.as_bytes() } else { &self.scratch }, folder);
                 }
                 Piece::Date { is_of_clock, format, latest } => {
-                    let time = if *is_of_clock { Timestamp::now() } else { time_in(next()?)? };
+                    let time = if *is_of_clock { Timestamp::now() } else { time_in(next()?, &self.times)? };
                     let second = time.as_millisecond().div_euclid(1000);
                     if latest.as_ref().is_none_or(|&(known, _)| known != second) {
-                        let text = jiff::fmt::strtime::format(&*format, Timestamp::from_second(second)?)?;
+                        let text = jiff::fmt::strtime::format(
+                            &*format,
+                            &Timestamp::from_second(second)?.to_zoned_datetime(self.times.zone()),
+                        )?;
                         *latest = Some((second, text));
                     }
                     folder.extend(latest.as_ref().map(|(_, text)| text.as_str()));
@@ -97,9 +112,8 @@ impl Partitioner {
     }
 }
 
-fn time_in((field, value): (&String, Value)) -> Result<Timestamp> {
-    let time = gale_model::time::millis(value).and_then(|millis| Timestamp::from_millisecond(millis).ok());
-    time.with_context(|| format!("field `{field}` is neither milliseconds since 1970 nor an RFC 3339 time"))
+fn time_in((field, value): (&String, Value), times: &TimeReader) -> Result<Timestamp> {
+    times.timestamp(value).with_context(|| format!("field `{field}` is not a time: {value:?}"))
 }
 
 /// Percent-encodes what could make a value more than a part of one name, or hide its folder.

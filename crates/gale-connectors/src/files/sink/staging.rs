@@ -12,26 +12,26 @@ pub struct Staging {
     task_index: u64,
     task_count: u64,
     /// It is higher in a task that starts from a checkpoint of this one.
-    generation: u64,
+    restores: u64,
     /// Tells this instance from others that started from the same checkpoint.
     attempt: u64,
 }
 
 impl Staging {
-    pub fn new(context: &Context, first_run: &str, generation: u64) -> Self {
+    pub fn new(context: &Context, first_run: &str, restores: u64) -> Self {
         let owner = format!("{}/{}/{first_run}", context.topology_name(), context.component_id());
         Self {
             folder: format!(".gale-{:016x}", lasting_hash(&owner)),
             task_index: context.task_index() as u64,
             task_count: context.task_count() as u64,
-            generation,
+            restores,
             attempt: fastrand::u64(..),
         }
     }
 
     pub fn new_draft(&self) -> String {
-        let Self { folder, task_index, generation, attempt, .. } = self;
-        format!("{folder}/.{task_index:x}-{generation:x}-{attempt:x}-{:x}", fastrand::u64(..))
+        let Self { folder, task_index, restores, attempt, .. } = self;
+        format!("{folder}/.{task_index:x}-{restores:x}-{attempt:x}-{:x}", fastrand::u64(..))
     }
 
     /// Whether no checkpoint can need this file, once one of this instance's has been committed. That holds for
@@ -39,9 +39,9 @@ impl Staging {
     pub fn is_leftover(&self, path: &str) -> bool {
         let name = path.strip_prefix(&self.folder).and_then(|rest| rest.strip_prefix("/."));
         let mut numbers = name.unwrap_or_default().split('-').map(|part| u64::from_str_radix(part, 16).ok());
-        let [Some(task), Some(generation), Some(attempt)] = [(); 3].map(|()| numbers.next().flatten()) else {
+        let [Some(task), Some(restores), Some(attempt)] = [(); 3].map(|()| numbers.next().flatten()) else {
             return false;
         };
-        task % self.task_count == self.task_index && generation <= self.generation && attempt != self.attempt
+        task % self.task_count == self.task_index && restores <= self.restores && attempt != self.attempt
     }
 }

@@ -46,6 +46,9 @@ impl Source for Files {
 
     fn declare(&self, streams: &mut Streams) {
         streams.declare(self.options.fields.iter().map(|field| field.name())).needs_state_store();
+        if !self.options.follow {
+            streams.finite();
+        }
     }
 
     fn options(&self) -> SourceOptions {
@@ -53,7 +56,6 @@ impl Source for Files {
         SourceOptions {
             poll_interval: Duration::from_millis(poll_ms.into()),
             max_retries: self.options.max_retries,
-            drops_bad_records: true,
             stores_positions: true,
             ..SourceOptions::default()
         }

@@ -33,14 +33,15 @@ impl Source for Scanner {
     type Batch = Page;
 
     fn declare(&self, streams: &mut Streams) {
-        streams.declare([&self.options.row_field].into_iter().chain(self.options.mapping().fields()));
+        streams
+            .declare([&self.options.row_field].into_iter().chain(self.options.mapping().fields()))
+            .finite();
     }
 
     /// Without checkpoints no position is stored, and a restarted task scans its ranges again.
     fn options(&self) -> SourceOptions {
         SourceOptions {
             max_retries: self.options.max_retries,
-            drops_bad_records: true,
             stores_positions: true,
             ..SourceOptions::default()
         }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
+use gale_model::checkpoints::DROP_UNCLAIMED;
 use gale_model::graph::Kind;
 
 use super::stopping::HELD_POLL;
@@ -69,7 +70,14 @@ pub fn restore(
 ) -> Result<()> {
     let timers = &mut out.timers[(context.task_id() - env.tasks().start) as usize];
     *timers = Default::default();
-    parts::restore(env, context, &mut TaskState { states: &mut |states| bolt.state(states), timers })
+    parts::restore(env, context, &mut TaskState { states: &mut |states| bolt.state(states), timers })?;
+    // A rollback or a crash brings no new code, and a later run or a replacement begins from a last checkpoint.
+    let record = &env.incarnation().start.record;
+    let is_new_code = record.is_drained || record.topology_id != env.shared.plan.topology_id;
+    if is_new_code && context.config().flag(DROP_UNCLAIMED)? != Some(true) {
+        out.key_check().lock().begin(bolt);
+    }
+    Ok(())
 }
 
 pub struct Checkpointing {
@@ -79,6 +87,8 @@ pub struct Checkpointing {
     chains: Vec<Chain>,
     /// The checkpoint that the tasks have yet to hear is complete.
     pending: Option<u64>,
+    /// How many of the uncommitted dead letters that checkpoint has.
+    pending_letters: usize,
     /// After the last checkpoint nothing more may happen, since the next run will do it again.
     pub is_past_last: bool,
 }
@@ -92,6 +102,7 @@ impl Checkpointing {
             time,
             chains: env.tasks().map(|_| Chain::default()).collect(),
             pending: None,
+            pending_letters: 0,
             is_past_last: env.incarnation().start.is_last,
         }
     }
@@ -157,7 +168,7 @@ impl Executor<'_> {
         if self.env.held().load(SeqCst) > 0 {
             self.settle_held();
         }
-        self.checkpoints.time.observe(self.env.take_latest_time(&mut self.out.outlet));
+        self.checkpoints.time.observe(self.env.take_times(&mut self.out.outlet));
     }
 
     /// Flushes, and waits until nothing is held. No input is taken meanwhile.
@@ -213,7 +224,7 @@ impl Executor<'_> {
         let watermark = self.out.watermark;
         self.fire_timers(Clock::Event, || watermark);
         self.fire_timers(Clock::Wall, Clock::now);
-        self.checkpoints.time.observe(self.env.take_latest_time(&mut self.out.outlet));
+        self.checkpoints.time.observe(self.env.take_times(&mut self.out.outlet));
         if let Some(due) = self.watermark_due()
             && let now = Instant::now()
             && due <= now
@@ -252,11 +263,12 @@ impl Executor<'_> {
         if self.is_halted() {
             return;
         }
-        self.checkpoints.time.observe(self.env.take_latest_time(&mut self.out.outlet));
+        self.checkpoints.time.observe(self.env.take_times(&mut self.out.outlet));
         self.checkpoints.time.send(Instant::now(), self.out.outlet.output());
         parts.iter_mut().for_each(|part| part.watermark = self.checkpoints.time.stored());
         self.out.outlet.output().signal(Signal::Barrier(barrier));
         self.take_snapshots(&mut parts);
+        self.checkpoints.pending_letters = self.out.uncommitted_letters.len();
         (self.checkpoints.pending, self.checkpoints.is_past_last) =
             (Some(barrier.checkpoint), barrier.ending.is_some());
         if !self.is_halted() {
@@ -287,6 +299,7 @@ impl Executor<'_> {
 
     fn confirm(&mut self) {
         if self.checkpoints.pending.take().is_some() {
+            self.out.uncommitted_letters.drain(..self.checkpoints.pending_letters);
             (0..self.tasks.len()).for_each(|place| self.call(place, Call::Committed, Bolt::committed));
             if self.checkpoints.is_past_last && !self.is_halted() {
                 self.env.report(&self.incarnation, Step::Settled);
@@ -305,6 +318,7 @@ impl Executor<'_> {
             }
         }
         self.tasks.iter_mut().for_each(|task| task.discard());
+        self.env.failed_inputs().lock().add_undone(self.out.uncommitted_letters.drain(..));
         self.env.close_handles();
         self.sender.activity.stop();
     }

@@ -5,7 +5,9 @@ mod run;
 mod stopping;
 
 use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use gale_model::launch::Status;
@@ -20,7 +22,7 @@ use super::inputs::Inputs;
 use super::markers::Markers;
 use super::pacing::Linger;
 use super::stopwatch::Stopwatch;
-use super::task::Task;
+use super::task::{Task, panic_error};
 use crate::api::tuple::{SYSTEM_TASK, TICK};
 use crate::checkpoint::incarnation::Incarnation;
 use crate::flow::mail::{Batch, Envelope, Mail, Marker};
@@ -219,6 +221,8 @@ impl<'a> Executor<'a> {
     /// Runs until the bytes end or the alarm is due, and returns those left.
     fn execute_slice<'b>(&mut self, source: usize, mut bytes: &'b [u8], end: u64) -> &'b [u8] {
         let (inputs, from) = (&self.env.component().inputs, &self.env.shared.plan.components[source]);
+        let (has_origins, checks_keys) =
+            (self.env.shared.plan.has_origins, self.out.key_check().lock().is_needed());
         while let Some((first, after_first)) = Record::split(bytes) {
             let input = inputs.partition_point(|&input| input < (source, first.stream)).min(inputs.len() - 1);
             let is_subscribed = inputs[input] == (source, first.stream);
@@ -235,24 +239,48 @@ impl<'a> Executor<'a> {
             let mut left_out = if timed.is_some() { after_first.len() } else { 0 };
             if timed.is_none() && self.env.shared.plan.is_checkpointed {
                 task.call(self.env, |bolt| {
-                    left_out = prefetch_start(&mut **bolt, &self.out.timers[first.target], schema, bytes)
-                        .map_or(0, <[u8]>::len);
+                    left_out = prefetch_start(
+                        &mut **bolt,
+                        &self.out.timers[first.target],
+                        (schema, has_origins),
+                        bytes,
+                    )
+                    .map_or(0, <[u8]>::len);
                     Ok(())
                 });
             }
             let (mut unread, end) = (&bytes[..bytes.len() - left_out], end - left_out as u64);
-            let run = Run { schema, source_task: from.tasks.start + first.source, end, debug: self.debug };
+            let has_undone_letters =
+                self.out.has_dead_letters && self.env.failed_inputs().lock().has_undone();
+            let source_task = from.tasks.start + first.source;
+            let run = Run {
+                schema,
+                source_task,
+                end,
+                debug: self.debug,
+                has_origins,
+                checks_keys,
+                has_undone_letters,
+            };
             let alarm = &self.sender.alarm;
             self.sender.activity.enter(Call::Execute);
-            let succeeded =
-                task.call(self.env, |bolt| bolt.execute_run(run, &mut self.out, &mut unread, alarm));
+            let mut is_set_aside = false;
+            let succeeded = task.call(self.env, |bolt| {
+                let execute = AssertUnwindSafe(|| bolt.execute_run(run, &mut self.out, &mut unread, alarm));
+                catch_unwind(execute).unwrap_or_else(|panic| {
+                    is_set_aside = self.out.divert_kept(panic_error(&*panic));
+                    self.env.is_unwinding_from_input.store(true, Relaxed);
+                    resume_unwind(panic)
+                })
+            });
             bytes = &bytes[bytes.len() - left_out - unread.len()..];
             if let Some((started, waited)) = timed {
                 let blocked = self.out.outlet.output().waited - waited;
                 self.stopwatch.note_call(started.elapsed().saturating_sub(blocked), self.out.outlet.tally());
             }
             if !succeeded {
-                self.out.input_failed();
+                self.env.is_unwinding_from_input.store(false, Relaxed);
+                if is_set_aside { self.out.input_succeeded() } else { self.out.input_failed() }
             }
             self.stopwatch.note_run(input, std::mem::take(&mut self.out.outcomes));
             if self.sender.alarm.is_due() || !self.tasks[first.target].is_running() {

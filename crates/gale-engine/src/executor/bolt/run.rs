@@ -18,6 +18,11 @@ pub struct Run<'a> {
     /// The channel's offset at the end of the bytes.
     pub end: u64,
     pub debug: bool,
+    pub has_origins: bool,
+    /// Whether keys must be compared with those of restored state.
+    pub checks_keys: bool,
+    /// Whether some inputs were dead letters before a rollback.
+    pub has_undone_letters: bool,
 }
 
 /// What an executor calls. It costs one virtual call for each run, inside which `execute` and its emits are inlined.
@@ -30,21 +35,24 @@ pub trait BoltTask: Bolt {
 impl<B: Bolt> BoltTask for B {
     fn execute_run(&mut self, run: Run, out: &mut Collector, bytes: &mut &[u8], alarm: &Alarm) -> Result<()> {
         let (records, field_count) = (Records::at(bytes), run.schema.fields.len());
+        let is_inspected = run.debug || run.checks_keys || out.keeps_inputs;
         while records.continues(bytes)
-            && let Some((record, rest)) = Record::split(bytes)
+            && let Some((mut record, rest)) = Record::split(bytes)
         {
             *bytes = rest;
+            if run.has_origins {
+                out.outlet.set_origin(record.take_origin().unwrap_or_default());
+            }
             let tuple =
                 Tuple { row: record.row(field_count), schema: run.schema, source_task: run.source_task };
-            if run.debug {
-                log_input(out.task, &tuple);
-            }
             out.begin_input(record.roots, edge_at(run.end - rest.len() as u64));
-            out.call(
-                #[inline(always)]
-                |out| self.execute(&tuple, out),
-            )
-            .or_else(|error| out.divert(&tuple, error))?;
+            if !is_inspected || inspect(&run, self, &tuple, out)? {
+                out.call(
+                    #[inline(always)]
+                    |out| self.execute(&tuple, out),
+                )
+                .or_else(|error| out.divert(&tuple, error))?;
+            }
             out.input_succeeded();
             if alarm.is_due() {
                 break;
@@ -59,22 +67,36 @@ impl<B: Bolt> BoltTask for B {
 pub fn prefetch_start<'b>(
     bolt: &mut dyn Bolt,
     timers: &[Timers],
-    schema: &Schema,
+    (schema, has_origins): (&Schema, bool),
     mut bytes: &'b [u8],
 ) -> Option<&'b [u8]> {
     let positions = schema.key.as_deref().filter(|_| prefetch(bolt, &[], &[]))?;
     let (records, mut keys) = (Records::at(bytes), Keys::new());
     while keys.len() < KEYS_AHEAD
         && records.continues(bytes)
-        && let Some((record, rest)) = Record::split(bytes)
+        && let Some((mut record, rest)) = Record::split(bytes)
     {
+        if has_origins {
+            record.take_origin();
+        }
         keys.push(Key::of(record.row(schema.fields.len()), positions).ok()?);
         bytes = rest;
     }
     prefetch(bolt, &keys, timers).then_some(bytes)
 }
 
-#[cold]
-fn log_input(task: TaskId, tuple: &Tuple) {
-    tracing::info!(task, "execute {tuple:?}");
+/// Logs an input, keeps it for a dead letter, and checks its key. It says whether to execute it.
+#[inline(never)]
+fn inspect(run: &Run, bolt: &mut dyn Bolt, tuple: &Tuple, out: &mut Collector) -> Result<bool> {
+    if run.debug {
+        tracing::info!(task = out.task, "execute {tuple:?}");
+    }
+    if out.keeps_inputs {
+        out.keep_input(tuple);
+    }
+    let checked = if run.checks_keys { out.key_check().lock().check(bolt, tuple) } else { Ok(()) };
+    if let Err(error) = checked {
+        return out.divert(tuple, error).map(|()| false);
+    }
+    Ok(!(run.has_undone_letters && out.divert_again(tuple)))
 }

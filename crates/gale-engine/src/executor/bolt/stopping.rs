@@ -23,7 +23,10 @@ impl Executor<'_> {
 
     /// Whether anything but another input could make the bolt settle what it holds.
     fn may_settle_later(&self) -> bool {
-        self.env.has_handle.load(SeqCst) || self.next_tick.is_some() || self.out.wakes.places() > 0
+        self.env.has_handle.load(SeqCst)
+            || self.env.has_letter_to_store.load(SeqCst)
+            || self.next_tick.is_some()
+            || self.out.wakes.places() > 0
     }
 
     pub(super) fn warn_if_holding(&mut self) {

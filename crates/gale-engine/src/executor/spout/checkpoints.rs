@@ -24,6 +24,9 @@ pub struct Checkpointing {
     /// Whether that barrier has yet to be committed, and whether tuples without ids came before it.
     is_pending: bool,
     had_untracked: bool,
+    /// The latest attempt that was answered, and whether it had been released by then.
+    answered: (u64, bool),
+    is_holding: bool,
     has_stopped: bool,
     is_waiting: bool,
     is_settled: bool,
@@ -54,12 +57,18 @@ impl Executor<'_> {
         }
         self.must_open = !state.incarnation.is_void();
         self.align_tasks(now);
-        self.wake_if_due(now);
+        if !state.is_holding {
+            self.wake_if_due(now);
+        }
         if !state.incarnation.is_void() && self.tasks.slots.iter().all(|slot| slot.task.is_running()) {
             self.follow_orders(state);
         }
-        if state.incarnation.is_void() || state.is_past_last() {
-            self.end_round(Pause::NotWanted, now, None);
+        if state.incarnation.is_void() || state.is_past_last() || state.is_holding {
+            if state.is_holding {
+                self.rest(Pause::NotWanted, None)
+            } else {
+                self.end_round(Pause::NotWanted, now, None)
+            }
             return true;
         }
         let attempts = self.output().attempts;
@@ -123,7 +132,15 @@ impl Executor<'_> {
             self.deliver_settled();
             (0..self.tasks.slots.len()).for_each(|place| self.call(place, SpoutCall::Committed));
         }
+        if orders.hold > state.answered.0 {
+            (state.answered, state.is_holding) = ((orders.hold, orders.release == orders.hold), true);
+            self.env.report(&state.incarnation, Step::Holding(orders.hold));
+        }
+        // A late answer brings the next attempt at once, and the spout must not be in another call by then.
+        let (attempt, was_late) = state.answered;
+        state.is_holding &= was_late || orders.release < attempt;
         if let Some(barrier) = orders.trigger.filter(|&barrier| state.sent != Some(barrier)) {
+            state.is_holding = false;
             self.take_checkpoint(state, barrier);
         }
         if state.is_past_last()

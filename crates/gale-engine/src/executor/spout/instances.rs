@@ -8,7 +8,7 @@ use super::tasks::Tasks;
 use super::trees::Trees;
 use crate::executor::TaskEnvironment;
 use crate::executor::task::discard;
-use crate::flow::record::{ACK_BYTES, Ack};
+use crate::flow::record::{ACK_BYTES, Ack, Verdict};
 use crate::ledger::{Outcome, Tree};
 use crate::metrics::activity::Call;
 use crate::{Checkpoint, Context, Failure, Result, Spout, SpoutCollector};
@@ -142,9 +142,10 @@ impl<S: Spout> Spouts for Instances<S> {
     }
 
     fn apply(&mut self, tasks: &mut Tasks, acks: &[[u8; ACK_BYTES]]) {
-        for ack in acks {
-            if let Some((tree, outcome)) = self.out.apply(Ack::from_bytes(ack)) {
-                self.deliver(tasks, tree, (outcome == Outcome::Failed).then_some(Failure::Failed));
+        for ack in acks.iter().map(Ack::from_bytes) {
+            if let Some((tree, outcome)) = self.out.apply(ack) {
+                let cause = || if ack.verdict == Verdict::Release { Failure::Lost } else { Failure::Failed };
+                self.deliver(tasks, tree, (outcome == Outcome::Failed).then(cause));
             }
         }
     }

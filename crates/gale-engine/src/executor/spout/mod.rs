@@ -23,6 +23,7 @@ use super::timeouts::Timeouts;
 use crate::Ending;
 use crate::emit::spout_output::{Input, SpoutOutput};
 use crate::flow::mail::{Envelope, Mail, Marker};
+use crate::flow::record::{Ack, Verdict};
 use crate::metrics::activity::Call;
 
 /// A spout with nothing to emit rests for half the time since it last had something, within these.
@@ -130,6 +131,13 @@ impl Executor<'_> {
                 Mail::Ack(ack) => self.spouts.apply(&mut self.tasks, &[ack.to_bytes()]),
                 Mail::Delay { component, waited } => self.timeouts.note_delay(component, waited, now),
                 Mail::Loss => self.settle(Settlement::Lost),
+                Mail::Refused(refusal) => {
+                    let (root, cause) = *refusal;
+                    self.output().refusal = Some(cause);
+                    self.spouts
+                        .apply(&mut self.tasks, &[Ack { verdict: Verdict::Fail, root, edges: 0 }.to_bytes()]);
+                    self.output().refusal = None;
+                }
                 Mail::Abandon => self.is_abandoned = true,
                 Mail::Wake => self.refresh_status(),
                 Mail::Tuples(_)
@@ -215,6 +223,9 @@ impl Executor<'_> {
     }
 
     fn poll(&mut self, now: Instant) -> Pause {
+        if self.env.shared.dead_letters.must_spouts_wait() {
+            self.next_poll = now + LONGEST_REST;
+        }
         if now < self.next_poll { Pause::TooSoon } else { self.spouts.poll(&mut self.tasks, now) }
     }
 
@@ -230,7 +241,7 @@ impl Executor<'_> {
                 self.next_poll = now + SHORTEST_REST;
                 Some(((now - self.tasks.last_emit) / 2).clamp(SHORTEST_REST, LONGEST_REST))
             }
-            Pause::TooSoon => Some(self.next_poll - now),
+            Pause::TooSoon => Some(self.next_poll.saturating_duration_since(now)),
             Pause::NoCredit => {
                 let outlet = &mut self.spouts.trees().output().outlet;
                 self.tasks.sender.wait_until(Blocked, Some(now + ACK_DELAY), || {

@@ -102,7 +102,7 @@ impl Planner<'_> {
             _ if self.all_done() && !record.workers().is_empty() => {
                 Some(Step::end(record.clone(), Ending::Finished))
             }
-            _ => self.repair(),
+            _ => self.restart_outdated_worker().or_else(|| self.repair()),
         }
     }
 

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::Planner;
 use super::timers::Condition;
+use super::{Planner, Step};
 
 /// How long a worker stays cut off before it is moved, on top of the 10 s before it reports that. A move costs a
 /// worker its memory, and networks often heal.
@@ -19,6 +19,22 @@ impl Planner<'_> {
         let most = cuts.iter().copied().max().filter(|&most| most > 0);
         let worst = self.workers().rev().filter(|&worker| Some(cuts[worker]) == most);
         worst.filter(|&worker| self.has_waited(worker)).collect()
+    }
+
+    /// A YAML topology's worker is its supervisor's program. So after an upgrade, one that has restarted may be of a later
+    /// release than its peers, and unable to talk to them.
+    pub(super) fn restart_outdated_worker(&self) -> Option<Step> {
+        let report = |worker: usize| self.observed.attached(self.record, worker);
+        let outdated = self.workers().find(|&worker| {
+            report(worker).is_some_and(|own| {
+                let mut peers = own.unreachable_peers.iter().filter_map(|&peer| report(peer as usize));
+                peers.any(|peer| peer.wire_version > own.wire_version)
+            })
+        })?;
+        let mut record = self.record.clone();
+        record.assignment.workers[outdated].epoch += 1;
+        record.successors.insert(outdated);
+        Some(Step::update(record, format!("restarted worker {outdated}, since a peer is of a later release")))
     }
 
     /// Counts the worker's broken connections that both ends report. A peer that is down reports nothing, and is

@@ -1,6 +1,8 @@
 //! Keyed state, timers and event time, on a directory store.
 
+mod bad_records;
 mod exactness;
+mod memory;
 mod refusals;
 mod stored;
 mod time;

@@ -57,10 +57,3 @@ fn event_time_needs_one_field_that_exists() {
         topology.bolt("timed", || Timed("n")).shuffle_grouping("b");
     });
 }
-
-#[test]
-fn dead_letters_need_a_reader() {
-    refused("no bolt reads its stream `dead_letter`", |topology| {
-        topology.bolt("b", relay).dead_letters().shuffle_grouping("a");
-    });
-}

@@ -18,7 +18,7 @@ struct Spans {
 
 impl Bolt for Spans {
     fn declare(&self, streams: &mut Streams) {
-        streams.declare(FIELDS).event_time(EventTime::field("n"));
+        streams.declare(FIELDS).event_time(EventTime::field("n").lag(Duration::ZERO));
     }
 
     fn state(&mut self, states: &mut States) {
@@ -62,7 +62,7 @@ fn watermarks_wait_for_the_slowest_partition_through_shuffles_holds_and_rollback
         topology.config("gale.watermark.idle.secs", 3600);
         topology.bolt("relay", relay).parallelism(2).shuffle_grouping("a");
         topology.bolt("dam", HoldUntilFlush::default).parallelism(2).shuffle_grouping("relay");
-        topology.bolt("second", relay).parallelism(3).fields_grouping("dam", ["key"]);
+        topology.bolt("second", relay).stateless().parallelism(3).fields_grouping("dam", ["key"]);
         let (counts, [late, closed_early]) = add_spans(&mut topology, last);
         let cluster = start(&topology, workers);
         for limit in [END / 4, END / 2] {
@@ -164,7 +164,12 @@ fn neither_an_idle_partition_nor_an_idle_spout_nor_a_starved_task_stalls_time() 
     topology.spout("busy", || HalfIdle(0));
     topology.spout("quiet", || Quiet);
     // One key, so one of these tasks gets nothing.
-    topology.bolt("relay", relay).parallelism(2).fields_grouping("busy", ["key"]).shuffle_grouping("quiet");
+    topology
+        .bolt("relay", relay)
+        .stateless()
+        .parallelism(2)
+        .fields_grouping("busy", ["key"])
+        .shuffle_grouping("quiet");
     let (_, [late, closed_early]) = add_spans(&mut topology, "relay");
     let cluster = start(&topology, 2);
     wait_until(|| closed_early.get() >= 2 * SPAN);

@@ -43,3 +43,35 @@ streams: [{{from: s, to: count, grouping: {{type: {grouping}}}}}, {{from: count,
         assert_eq!(counts.sorted(), Vec::from_iter((1..=highest).flat_map(|count| vec![count; times])));
     }
 }
+
+#[test]
+fn the_built_in_counters_keep_their_counts_through_a_rollback() {
+    for (class, highest) in [("word-count-bolt", 2000), ("global-count-bolt", 20_000)] {
+        let (folder, mut registry) = (tempfile::tempdir().unwrap(), Registry::new());
+        let (seen, has_failed) = (shared::<Counter>(), shared::<Flag>());
+        std::fs::write(
+            folder.path().join("in"),
+            String::from_iter((0..20_000).map(|n| format!("{}\n", n % 10))),
+        )
+        .unwrap();
+        let collect = step(move |_, input, _| {
+            let count: u64 = input.get(input.fields().len() - 1)?;
+            anyhow::ensure!(count < highest || has_failed.set(true), "it is planted");
+            seen.raise_to(count);
+            Ok(())
+        });
+        registry.bolt("collect", move |()| collect());
+        let file = format!(
+            "name: t
+config: {{gale.checkpoints: true, topology.state.checkpoint.interval.ms: 1}}
+spouts: [{{id: s, className: file-spout, options: {{paths: [in]}}}}]
+bolts: [{{id: count, className: {class}}}, {{id: c, className: collect}}]
+streams: [{{from: s, to: count, grouping: {{type: FIELDS, args: [line]}}}}, {{from: count, to: c, grouping: {{type: NONE}}}}]"
+        );
+        LocalCluster::start_from(&registry.parse(&file).unwrap(), 1, folder.path())
+            .unwrap()
+            .wait(DEADLINE)
+            .unwrap();
+        assert_eq!((seen.get(), has_failed.get()), (highest, true));
+    }
+}

@@ -82,7 +82,7 @@ fn each_aggregate_takes_its_key_from_the_grouping() {
 fn a_ranking_follows_a_count_in_either_time() {
     for (window, expected) in [
         ("length: 2 seconds, slide: 1s, time: ts, lag: 100ms", &[("a", 2), ("b", 2), ("b", 3)][..]),
-        ("length: 36500d", &[("b", 3)]),
+        ("length: 36500d, processing_time: true", &[("b", 3)]),
     ] {
         let bolts = format!(
             "{{id: count, className: window-count, parallelism: 3, options: {{{window}}}}},

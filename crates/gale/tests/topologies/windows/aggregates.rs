@@ -47,14 +47,19 @@ fn numbers_of_every_kind_are_summed_up_rightly() {
 }
 
 #[test]
-fn a_bad_tuple_is_an_error_that_leaves_the_windows_as_they_were() {
+fn a_bad_tuple_is_set_aside_and_leaves_the_windows_as_they_were() {
     let mut kit = kit(timed(Window::tumbling(ms(10))).per_key(["key"]).aggregate((Count, Sum::of("n"))));
     kit.execute(("a", "1969-12-31T23:59:59.999Z", 5)).unwrap();
-    assert_fails(kit.execute(("a", -1, "five")), "field `n` of `source` is not a number: \"five\"");
-    assert_fails(kit.execute(("b", -1, true)), "is not a number");
-    assert_fails(kit.execute(("b", -1, f64::INFINITY)), "cannot be added up");
+    let mut refuses = |values: (&str, Value, Value), cause| {
+        kit.execute(values).unwrap();
+        let letters = kit.dead_letters();
+        assert!(matches!(&letters[..], [it] if it.error.contains(cause)), "{letters:?}");
+    };
+    refuses(("a", Integer(-1), Text("five")), "field `n` of `source` is not a number: \"five\"");
+    refuses(("b", Integer(-1), Value::Bool(true)), "is not a number");
+    refuses(("b", Integer(-1), Float(f64::INFINITY)), "cannot be added up");
     for time in [Null, Text("noon"), Float(f64::NAN), Integer(i64::MAX), Integer(i64::MIN)] {
-        assert_fails(kit.execute(("a", time, 1)), "field `time` of `source` is not a time");
+        refuses(("a", time, Integer(1)), "field `time` of `source` is not a time");
     }
     kit.end_input().unwrap();
     assert_eq!(shown(kit.emitted()), [r#"["a", 1, 5, -10, 0, -1]"#]);
@@ -123,5 +128,25 @@ fn the_wall_clock_closes_windows_in_processing_time_and_a_checkpoint_does_not() 
         assert!(kit.emitted().is_empty());
         kit.advance_clock(Clock::now() + wait.as_millis() as i64).unwrap();
         assert_eq!(Vec::from_iter(kit.emitted().iter().map(|emit| emit.get::<u64>("sum").unwrap())), [7]);
+    }
+}
+
+#[test]
+fn decimals_add_up_exactly_as_text_or_floats() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..200 {
+        let cents = Vec::from_iter((0..20).map(|_| random.i64(-1_000_000..1_000_000)));
+        let text = |cents: i64| {
+            format!("{}{}.{:02}", if cents < 0 { "-" } else { "" }, cents.abs() / 100, cents.abs() % 100)
+        };
+        let mut kit = BoltKit::new(Window::tumbling(20).aggregate(Sum::of("n")), ["n"]).unwrap();
+        for text in cents.iter().map(|&cents| text(cents)) {
+            if random.bool() { kit.execute((text,)) } else { kit.execute((text.parse::<f64>().unwrap(),)) }
+                .unwrap();
+        }
+        assert_eq!(
+            kit.emitted()[0].get::<f64>("sum").unwrap(),
+            text(cents.iter().sum()).parse::<f64>().unwrap()
+        );
     }
 }

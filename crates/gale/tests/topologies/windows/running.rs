@@ -79,7 +79,7 @@ impl Job {
             results.push((input.get(fields[0])?, input.get(fields[1])?));
             Ok(())
         });
-        topology.bolt("sink", record).global_grouping("last");
+        topology.bolt("sink", record).stateless().global_grouping("last");
         topology
     }
 

@@ -233,6 +233,21 @@ fn nobody_moves_for_a_peer_that_is_down_or_has_nowhere_to_go() {
 }
 
 #[test]
+fn a_worker_that_cannot_talk_to_a_later_release_is_restarted() {
+    let mut leader = Leader::of(running(&[2, 2], 2));
+    let mut epochs_after = |unreachable: bool| {
+        for (worker, wire_version) in [(0, 3), (1, 0)] {
+            let unreachable_peers = Vec::from_iter(unreachable.then_some(1 - worker as u32));
+            let running = report(&leader.record(), worker, WorkerPhase::Running);
+            leader.observed.attach(WorkerReport { unreachable_peers, wire_version, ..running });
+        }
+        leader.pass(INSTANT);
+        leader.epochs()
+    };
+    assert_eq!([false, true].map(&mut epochs_after), [[1, 1], [1, 2]]);
+}
+
+#[test]
 fn moves_that_do_not_help_are_tried_once_an_hour_even_under_a_new_leader() {
     let mut leader = Leader::of(running(&[3, 3, 3], 2));
     let stay_apart = |leader: &mut Leader, duration| {

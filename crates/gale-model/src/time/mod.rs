@@ -5,35 +5,20 @@
 //! them *tells* which one its tuples come from. A bolt that gets watermarks from all sides is *timed*, and passes
 //! them on instead of stamping.
 
+mod reader;
+
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::reader::{TimeFormat, TimeReader, TimeUnit, millis};
 use crate::assignment::ExecutorSpec;
 use crate::graph::{Component, Graph, Grouping, Input, Kind};
 use crate::validate::{Invalid, listed, require};
-use crate::value::Value;
 
-/// A value as milliseconds since 1970: a number of those, even as text, or RFC 3339 text such as `2024-05-01T12:00:00Z`.
-#[inline]
-pub fn millis(value: Value) -> Option<i64> {
-    match value {
-        Value::Integer(millis) => Some(millis),
-        _ => converted(value),
-    }
-}
-
-#[inline(never)]
-fn converted(value: Value) -> Option<i64> {
-    match value {
-        Value::Float(millis) if millis.abs() < i64::MAX as f64 => Some(millis.floor() as i64),
-        Value::Text(text) => text.parse().ok().or_else(|| {
-            Some(text.parse::<jiff::Timestamp>().ok()?.as_nanosecond().div_euclid(1_000_000) as i64)
-        }),
-        _ => None,
-    }
-}
+/// The lag of a bolt that names none.
+pub const DEFAULT_LAG: Duration = Duration::from_secs(5);
 
 /// Where a bolt finds the time of its inputs, and how far out of order they may be.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -44,12 +29,25 @@ pub struct EventTime {
     pub lag_ms: i64,
     /// How far the watermark that is passed on stays behind the bolt's own.
     pub output_delay_ms: i64,
+    /// Whether [`DEFAULT_LAG`] stands in for `lag_ms`, where the bolt reads times that no bolt has put in order.
+    #[serde(default)]
+    pub has_default_lag: bool,
+    /// How the times are written.
+    #[serde(default)]
+    pub format: TimeFormat,
 }
 
 impl EventTime {
-    /// The time is in this field, as [`millis`] reads it, and each partition is in order.
+    /// The time is in this field, as [`millis`] reads it, and may be out of order by [`DEFAULT_LAG`].
     pub fn field(name: impl Into<String>) -> Self {
-        Self { field: name.into(), fields_by_source: BTreeMap::new(), lag_ms: 0, output_delay_ms: 0 }
+        Self {
+            field: name.into(),
+            fields_by_source: BTreeMap::new(),
+            lag_ms: 0,
+            output_delay_ms: 0,
+            has_default_lag: true,
+            format: TimeFormat::default(),
+        }
     }
 
     /// The tuples of one component have their time in another field.
@@ -62,7 +60,28 @@ impl EventTime {
     /// A tuple may be this much older than one before it in its partition, and still not be late.
     #[must_use]
     pub fn lag(self, lag: Duration) -> Self {
-        Self { lag_ms: lag.as_millis().try_into().unwrap_or(i64::MAX), ..self }
+        Self { lag_ms: lag.as_millis().try_into().unwrap_or(i64::MAX), has_default_lag: false, ..self }
+    }
+
+    /// Numbers count this unit.
+    #[must_use]
+    pub fn unit(mut self, unit: TimeUnit) -> Self {
+        self.format.unit = unit;
+        self
+    }
+
+    /// Text has this pattern, as for `strptime`.
+    #[must_use]
+    pub fn format(mut self, pattern: impl Into<String>) -> Self {
+        self.format.format = Some(pattern.into());
+        self
+    }
+
+    /// Text without an offset is in this zone, such as `Europe/Oslo`.
+    #[must_use]
+    pub fn zone(mut self, name: impl Into<String>) -> Self {
+        self.format.zone = Some(name.into());
+        self
     }
 
     /// The bolt may emit tuples that are this much older than its watermark.
@@ -84,8 +103,8 @@ pub struct TimeRole {
     pub wanted: Option<EventTime>,
     /// The components whose watermarks it follows. It is timed if there are any.
     pub follows: Vec<String>,
-    /// The position of the time in each stream that it stamps, by the stream's position.
-    pub stamps: BTreeMap<usize, usize>,
+    /// The position and the reader of the time in each stream that it stamps, by the stream's position.
+    pub stamps: BTreeMap<usize, (usize, TimeReader)>,
     /// Whether a reader needs its watermarks.
     pub sends_watermarks: bool,
     /// Whether a reader needs to know which partition its tuples come from.
@@ -138,6 +157,7 @@ fn stamp_inputs(
     roles: &mut HashMap<&str, TimeRole>,
 ) -> Result<Vec<String>, Invalid> {
     let (id, mut follows) = (&bolt.id, Vec::new());
+    let reader = wanted.format.reader().map_err(|error| Invalid(format!("bolt `{id}`: {error:#}")))?;
     for source in wanted.fields_by_source.keys() {
         let is_read = bolt.inputs.iter().any(|input| input.component == *source);
         require!(is_read, "bolt `{id}` names a time field of `{source}`, which it does not read");
@@ -157,10 +177,11 @@ fn stamp_inputs(
         };
         follows.push(source.clone());
         let role = roles.get_mut(&**source).expect("sources come first");
+        let stamp = (position, reader.clone());
         require!(
-            !role.follows.is_empty() || *role.stamps.entry(index).or_insert(position) == position,
-            "two bolts take their time from different fields of stream `{stream}` of `{source}`; give each a stream \
-             from a component of its own"
+            !role.follows.is_empty() || *role.stamps.entry(index).or_insert(stamp.clone()) == stamp,
+            "two bolts take their time from different fields of stream `{stream}` of `{source}`, or read it \
+             differently; give each a stream from a component of its own"
         );
     }
     Ok(follows)
@@ -175,17 +196,4 @@ pub(crate) fn check(graph: &Graph, executors: &[ExecutorSpec]) -> Result<(), Inv
         );
     }
     Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn times_are_numbers_or_rfc_3339() {
-        let texts = ["1970-01-01T01:00:01.5+01:00", "1969-12-31T23:59:59.9995Z", "1970-01-01 00:00:00", "12"];
-        assert_eq!(texts.map(|text| millis(Value::Text(text))), [Some(1500), Some(-1), None, Some(12)]);
-        let floats = [-0.5, f64::NAN, 1e30].map(|number| millis(Value::Float(number)));
-        assert_eq!(floats, [Some(-1), None, None]);
-    }
 }
