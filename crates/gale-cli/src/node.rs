@@ -5,7 +5,7 @@ use clap::Args;
 use gale_cluster::settings::{HealthCheckSettings, local_dir, shutdown_grace};
 use gale_model::config::Config;
 use gale_supervisor::Evicted;
-use gale_supervisor::health::{self, Check, Verdict};
+use gale_supervisor::health::{self, Check, CheckResult};
 
 use crate::show;
 
@@ -40,9 +40,9 @@ impl HealthCheck {
             checks.iter().map(line).for_each(show::say);
         }
         let fails = |check: &&Check| match check.status {
-            Verdict::Success => false,
-            Verdict::Failed => true,
-            Verdict::Timeout => settings.timeouts_fail,
+            CheckResult::Success => false,
+            CheckResult::Failed => true,
+            CheckResult::Timeout => settings.timeouts_fail,
         };
         let failures = checks.iter().filter(fails).count();
         ensure!(failures == 0, "{failures} of {} health checks failed", checks.len());
@@ -51,6 +51,6 @@ impl HealthCheck {
 }
 
 fn line(Check { script, status, output }: &Check) -> String {
-    let detail = if *status == Verdict::Success { "" } else { output };
+    let detail = if *status == CheckResult::Success { "" } else { output };
     show::problem(&script.display().to_string(), format!("{}\n{detail}", show::label(status)).trim_end())
 }
