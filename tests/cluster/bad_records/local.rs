@@ -77,6 +77,15 @@ fn times_are_read_by_unit_format_and_zone_and_keys_in_any_case() {
 }
 
 #[test]
+fn amounts_are_read_as_people_write_them_and_infinity_is_none() {
+    let line = |amount| format!("{{\"shop\": \"north\", \"amount\": \"{amount}\", \"time\": {START}}}\n");
+    let input = [".1", ".2", "Infinity", "-1e999"].map(line).concat();
+    let folder = folder_with(&sales_yaml("", "time: time"), input);
+    folder.gale(["local", "job.yaml"]).refused("(2 refused)");
+    assert_eq!(sums(&folder), [(0, 0.3)].into());
+}
+
+#[test]
 fn a_window_that_would_be_quietly_wrong_is_refused() {
     let shuffled = sales_yaml("", "time: time").replace("FIELDS, args: [shop]", "SHUFFLE");
     for (yaml, cause) in [(sales_yaml("", ""), "say which time it goes by"), (shuffled, "a partial result")] {

@@ -81,7 +81,7 @@ streams: [{from: words, to: parse, grouping: {type: SHUFFLE}}]";
 fn after_a_reset_every_kind_of_window_takes_records_again() {
     let next_year = YEAR / 1000;
     for (window, copies) in
-        [("length: 1m", 1), ("length: 1m, slide: 30s", 2), ("gap: 10s", 1), ("length: 7", 1)]
+        [("length: 1m", 1), ("length: 1m, slide: 30s", 2), ("gap: 10s", 1), ("length: 7 tuples", 1)]
     {
         let folder = Cluster::plan(0, 0);
         let yaml = sales_yaml("follow: true", "time: time").replace("length: 1m", window);

@@ -204,8 +204,8 @@ impl<'a> Coordinator<'a> {
         }
         let stuck = format!(
             "the topology has rolled back {} times without getting further, because {text}; if an input is the \
-             cause, mend the bolt or give it dead letters: `gale.dead.letters: true` in its YAML `config`, or \
-             `.dead_letters()` in Rust",
+             cause and the bolt has no dead letters, turn them on: `gale.dead.letters: true` in its YAML `config`, \
+             or `.dead_letters()` in Rust",
             self.failures
         );
         if self.failures >= MOST_FAILURES && self.shared.open_failure == OpenFailure::GiveUp {

@@ -51,6 +51,7 @@ pub struct Collector {
     pub(crate) emit_error: Option<Error>,
     pub(crate) has_dead_letters: bool,
     pub(crate) keeps_inputs: bool,
+    pub(crate) is_input_left_to_receipt: bool,
     /// A copy of the current input, if `keeps_inputs`.
     current: Option<OwnedTuple>,
     /// The dead letters that no complete checkpoint has yet.
@@ -75,6 +76,7 @@ impl Collector {
             watermark: i64::MIN,
             has_dead_letters: env.component().settings.has_dead_letters,
             keeps_inputs: env.component().settings.has_dead_letters,
+            is_input_left_to_receipt: false,
             current: None,
             uncommitted_letters: Vec::new(),
             timers: env.tasks().map(|_| Default::default()).collect(),

@@ -168,6 +168,13 @@ impl Collector {
         self.settle(held.into(), Verdict::Release);
     }
 
+    /// Keeps the error that `execute` is about to return from failing its input, which was deferred and is settled
+    /// through its receipt.
+    #[doc(hidden)]
+    pub fn leave_input_to_receipt(&mut self) {
+        self.is_input_left_to_receipt = true;
+    }
+
     /// What this worker knows of the component's failed inputs.
     #[doc(hidden)]
     pub fn failed_inputs(&self) -> MutexGuard<'_, FailedInputs> {
@@ -180,6 +187,7 @@ impl Collector {
         if !receipt.is_tracked() && !self.env.shared.plan.is_checkpointed {
             return self.fail_because(receipt, cause);
         }
+        self.env.has_new_dead_letter.fetch_or(self.has_dead_letters, SeqCst);
         self.failed_inputs().isolate(fingerprint);
         self.release(receipt);
     }

@@ -106,7 +106,7 @@ impl Bolt for ShellBolt {
         // The wake comes when this batch of input ends, so all of its tuples go to the child in one write.
         out.wake_at(running.inputs.now);
         running.mark_progress()?;
-        running.exchange_while(out, Running::is_full)
+        running.exchange_while(out, Running::is_full).inspect_err(|_| out.leave_input_to_receipt())
     }
 
     fn wake(&mut self, out: &mut Collector) -> Result<()> {
@@ -223,9 +223,15 @@ impl Running {
     /// Has the child deal with one tuple and no other, so that a failure is known to be that one's.
     #[cold]
     fn send_alone(&mut self, input: &Tuple, out: &mut Collector) -> Result<()> {
-        self.urge_to_settle(out)?;
+        if let Err(error) = self.urge_to_settle(out) {
+            // The child never saw this input.
+            let receipt = out.defer();
+            out.release(receipt);
+            out.leave_input_to_receipt();
+            return Err(error);
+        }
         self.inputs.send_tuple(input, true, &mut self.child.outbox, out)?;
-        self.urge_to_settle(out)
+        self.urge_to_settle(out).inspect_err(|_| out.leave_input_to_receipt())
     }
 
     fn urge_to_settle(&mut self, out: &mut Collector) -> Result<()> {

@@ -280,7 +280,8 @@ impl<'a> Executor<'a> {
             }
             if !succeeded {
                 self.env.is_unwinding_from_input.store(false, Relaxed);
-                if is_set_aside { self.out.input_succeeded() } else { self.out.input_failed() }
+                let is_settled = is_set_aside | std::mem::take(&mut self.out.is_input_left_to_receipt);
+                if is_settled { self.out.input_succeeded() } else { self.out.input_failed() }
             }
             self.stopwatch.note_run(input, std::mem::take(&mut self.out.outcomes));
             if self.sender.alarm.is_due() || !self.tasks[first.target].is_running() {
