@@ -66,7 +66,9 @@ class SlowNumber(pystorm.Bolt):
 class Halves(pystorm.Bolt):
     def process(self, tup):
         self.emit([0, 1], stream="unread")
-        sys.__stdout__.write('{"command": "emit", "tuple": ["a\\ud83d \\ud83d\\ude00"], "need_task_ids": false}\nend\n')
+        sys.__stdout__.write(
+            '{"command": "emit", "tuple": ["a\\ud83d \\ud83d\\ude00"], "need_task_ids": false}\nend\n'
+        )
         sys.__stdout__.flush()
 
 
