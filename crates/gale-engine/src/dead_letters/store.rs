@@ -233,9 +233,11 @@ mod tests {
 
     use super::*;
 
+    type Keys = BTreeMap<String, Vec<u8>>;
+
     /// One scope in memory, and how many changes it takes before it fails.
     #[derive(Clone, Default)]
-    struct Failing(Arc<Mutex<(BTreeMap<String, Vec<u8>>, u32)>>);
+    struct Failing(Arc<Mutex<(Keys, u32)>>);
 
     impl Failing {
         fn change(&self, change: impl FnOnce(&mut BTreeMap<String, Vec<u8>>)) -> Result<()> {

@@ -299,8 +299,8 @@ mod tests {
         }
         feed.1 += LEAP.1;
         assert!(feed.add_and_pause([far + 3000]) >= far);
-        let days = (-500..500).map(|day| CLOCK + day * 24 * HOUR);
-        assert_eq!(Feed::new().add_and_pause(days.clone()), days.last().unwrap());
+        let days = (-500..=500).map(|day| CLOCK + day * 24 * HOUR);
+        assert_eq!(Feed::new().add_and_pause(days), CLOCK + 500 * 24 * HOUR);
     }
 
     #[test]
