@@ -11,6 +11,7 @@ mod browser;
 mod chaos;
 mod commands;
 mod drpc;
+mod etcd_access;
 mod exactly_once;
 mod faults;
 mod flux;

@@ -127,17 +127,86 @@ fn a_worker_whose_child_exceeds_the_memory_limit_is_killed() {
 }
 
 #[test]
-fn a_log_is_rotated_under_a_running_worker() {
+#[ignore = "make test-root"]
+fn the_largest_worker_is_killed_before_a_containers_memory_runs_out() {
+    let mut cluster = Cluster::start(&[]);
+    cluster.write("cgroup/memory.max", (100 << 20).to_string());
+    cluster.write("cgroup/memory.stat", "anon 0\n");
+    cluster.add_supervisor_under(
+        &["unshare", "--mount", "sh", "-c", r#"mount --bind cgroup /sys/fs/cgroup && exec "$@""#, "-"],
+        2,
+        &[],
+    );
+    submit_script(&cluster, "small", IDLE, &[]);
+    let [small, _] = started(&cluster, 1);
+    let grow = "(head -c 80000000 /dev/zero; echo anon 99000000 > ../../../../../../cgroup/memory.stat; sleep 600) | tail & wait";
+    submit_script(&cluster, "large", grow, &[]);
+    cluster.wait_for_problem("large", "when its host's 100 MB were nearly used up");
+    assert!(is_alive(small));
+}
+
+#[test]
+fn a_log_keeps_its_latest_lines_within_its_limit_with_no_supervisor_and_after_its_writer_died() {
     let mut cluster = Cluster::start(&[]);
     let port = cluster.add_supervisor(1, &["logviewer.max.per.worker.logs.size.mb=1"])[0];
-    let script = "seq 500000; until [ -e ../../../../../../go ]; do sleep 0.05; done; echo later; sleep 600";
-    submit_script(&cluster, "t", script, &[]);
-    let id = cluster.id_of("t");
-    let read = |file| fs::read_to_string(cluster.path(format!("logs/workers-artifacts/{id}/{port}/{file}")));
-    wait_until("a rotation", || read("worker.log.1").is_ok() && read("worker.log").unwrap().len() < 1 << 18);
-    fs::write(cluster.path("go"), "").unwrap();
-    wait_until("more output", || read("worker.log").unwrap().ends_with("later\n"));
-    assert!(read("worker.log").unwrap().len() + read("worker.log.1").unwrap().len() < 1 << 20);
+    let go = |name| format!("until [ -e ../../../../../../{name} ]; do sleep 0.05; done");
+    let script = format!(
+        "trap '' PIPE; {}; seq 500000; {}; while :; do echo later; sleep 0.05; done",
+        go("flood"),
+        go("go")
+    );
+    submit_script(&cluster, "t", &script, &[]);
+    let folder = cluster.path(format!("logs/workers-artifacts/{}/{port}", cluster.id_of("t")));
+    let read = |end| fs::read_to_string(folder.join(format!("worker.log{end}"))).unwrap_or_default();
+    cluster.supervisors[0].wait_for_line("started a worker");
+    cluster.supervisors[0].kill();
+    cluster.write("flood", "");
+    wait_until("the last line", || read("").ends_with("\n500000\n"));
+    let files = [".3", ".2", ".1", ""].map(read);
+    let numbers =
+        Vec::from_iter(files.iter().flat_map(|file| file.lines()).map(|line| line.parse::<u32>().unwrap()));
+    assert!(files.concat().len() < 1 << 20 && numbers.iter().copied().eq(numbers[0]..=500_000));
+
+    let slot =
+        cluster.home("supervisor", cluster.supervisor_ports[0][0]).join(format!("slots/{port}/tenant"));
+    let record: Value = serde_json::from_str(cluster.read(slot).split_once('\n').unwrap().1).unwrap();
+    send(record["log_writer"]["pid"].as_u64().unwrap() as u32, Signal::KILL);
+    cluster.supervisors[0].start();
+    cluster.write("go", "");
+    wait_until("more output", || read("").ends_with("later\n"));
+}
+
+#[test]
+fn a_frozen_worker_whose_record_is_lost_is_killed() {
+    let mut cluster = Cluster::start(&[1]);
+    submit_script(&cluster, "t", IDLE, &[]);
+    let lost = started(&cluster, 1);
+    cluster.supervisors[0].wait_for_line("started a worker");
+    cluster.supervisors[0].kill();
+    send(lost[0], Signal::STOP);
+    fs::remove_dir_all(cluster.home("supervisor", cluster.supervisor_ports[0][0]).join("slots")).unwrap();
+    cluster.supervisors[0].start();
+    wait_until("the worker and its child to be killed", || !lost.into_iter().any(is_alive));
+    started(&cluster, 2);
+}
+
+#[test]
+fn silent_connections_are_closed_and_the_limit_on_open_files_is_raised() {
+    let mut cluster = Cluster::start(&[]);
+    cluster.add_supervisor_under(&["sh", "-c", r#"ulimit -Sn 64; ulimit -Hn 200; exec "$@""#, "-"], 1, &[]);
+    let connect = |_| std::net::TcpStream::connect(("127.0.0.1", cluster.supervisor_ports[0][0])).unwrap();
+    let silent = Vec::from_iter((0..220).map(connect));
+    std::io::Write::write_all(&mut &silent[0], b"PRI").unwrap();
+    submit_script(&cluster, "t", "ulimit -n > ../../../../../../limit; sleep 600", &[]);
+    wait_until("the worker", || {
+        fs::read_to_string(cluster.path("limit")).is_ok_and(|limit| limit == "200\n")
+    });
+    for mut connection in &silent {
+        connection.set_read_timeout(Some(gale_tests::PATIENCE)).unwrap();
+        let end = std::io::Read::read(&mut connection, &mut [0]).map_err(|error| error.kind());
+        assert!(matches!(end, Ok(0) | Err(std::io::ErrorKind::ConnectionReset)), "{end:?}");
+    }
+    cluster.supervisors[0].wait_for_line("closing connections that have been silent");
 }
 
 #[test]

@@ -106,6 +106,7 @@ impl Cluster {
         let seeds: Vec<_> = cluster.nimbus_ports.iter().map(|port| format!("{host}:{port}")).collect();
         cluster.configure("gale.etcd.endpoints", json!(cluster.etcd_endpoints));
         cluster.configure("nimbus.seeds", json!(seeds));
+        cluster.configure("gale.etcd.key.file", json!("etcd-key"));
         let peers: Vec<_> = (0..members).map(|_| format!("{scheme}://{host}:{}", free_port())).collect();
         cluster.etcd = (0..members).map(|member| cluster.etcd_member(member, &peers)).collect();
         let nimbus = |port| cluster.daemon("nimbus", port, &[&format!("nimbus.thrift.port={port}")]);

@@ -116,7 +116,8 @@ pub struct Rollback {
 impl Rollback {
     pub async fn run(self, settings: &Settings) -> Result<()> {
         let mut nimbus = settings.leader().await?;
-        let rollback = RollbackTopologyRequest { name: self.name, wait_ms: self.limit.wait_ms };
+        let config_json = serde_json::to_string(&settings.overrides)?;
+        let rollback = RollbackTopologyRequest { name: self.name, wait_ms: self.limit.wait_ms, config_json };
         let begun = answer(nimbus.rollback_topology(request(rollback)).await)?;
         Follower::new(settings, nimbus, &begun.id).until_changed().await?;
         show::say(format!("Rolled {} back.", begun.name));

@@ -20,7 +20,7 @@ const READERS: &[Reader] = &[
     #[cfg(feature = "ui")]
     gale_ui::check_settings,
     #[cfg(feature = "kafka")]
-    |config| gale_kafka::Access::read(config, false).map(drop),
+    gale_kafka::check_settings,
     #[cfg(feature = "flux")]
     |config| Ok(gale_multilang::check_settings(config)?),
     #[cfg(feature = "flux")]

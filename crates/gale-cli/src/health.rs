@@ -73,9 +73,15 @@ impl Health {
             _ if self.live => "answers".to_owned(),
             // A standby is well, although the health service tells load balancers to pass it by.
             Daemon::Nimbus => {
-                let leader = Nimbus::new(channel).get_leader(GetLeaderRequest {}).await;
-                let leader = leader.map_err(failed)?.into_inner();
-                if leader.leading { "leads".to_owned() } else { format!("stands by for {}", leader.address) }
+                match Nimbus::new(channel).get_leader(GetLeaderRequest {}).await.map(|it| it.into_inner()) {
+                    Ok(leader) if leader.leading => "leads".to_owned(),
+                    Ok(leader) => format!("stands by for {}", leader.address),
+                    // It does not name a leader whose claim is unsigned, as during an upgrade.
+                    Err(status) if status.message().starts_with(gale_nimbus::STANDS_BY) => {
+                        "stands by".to_owned()
+                    }
+                    Err(status) => return Err(failed(status)),
+                }
             }
             Daemon::Supervisor if !serving => bail!("it is not registered in etcd"),
             Daemon::Supervisor | Daemon::Drpc => "is ready".to_owned(),

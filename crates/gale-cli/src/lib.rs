@@ -29,7 +29,7 @@ use std::process::ExitCode;
 use anyhow::{Result, anyhow};
 use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser};
 use gale_cluster::storm_yaml::Owner;
-use gale_supervisor::WORKER_NAME;
+use gale_supervisor::{WORKER_NAME, log_writer};
 
 #[cfg(not(feature = "kafka"))]
 use crate::features::offsets;
@@ -171,11 +171,13 @@ impl Verb {
 
 /// Runs the command line. Started under a daemon's name, as through a link, it is that daemon.
 pub fn main() -> ExitCode {
+    gale::local::raise_open_file_limit();
     let started_as = PathBuf::from(std::env::args_os().next().unwrap_or_default());
     let verb = match started_as.file_name().and_then(|name| name.to_str()) {
         Some("gale-nimbus") => Some("nimbus"),
         Some("gale-supervisor") => Some("supervisor"),
         Some(WORKER_NAME) => return code::worker(),
+        Some(log_writer::NAME) => return show::exit_code(log_writer::run()),
         _ => None,
     };
     let arguments = ["gale"].into_iter().chain(verb).map(OsString::from).chain(std::env::args_os().skip(1));

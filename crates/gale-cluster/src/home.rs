@@ -64,6 +64,11 @@ impl LockedDir {
         &self.id
     }
 
+    /// The folder itself.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     /// Where files are built before they are renamed into place.
     pub fn scratch(&self) -> PathBuf {
         self.path.join("tmp")

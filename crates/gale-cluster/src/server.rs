@@ -1,10 +1,11 @@
 //! The one way in which a daemon listens for gRPC.
 
 use std::convert::Infallible;
+use std::io;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use gale_rpc::credentials::Credentials;
@@ -12,9 +13,8 @@ use gale_rpc::v1::log_service_server::LogServiceServer;
 use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
-use tokio_rustls::server::TlsStream;
-use tokio_stream::StreamExt;
 use tokio_stream::wrappers::ReceiverStream;
+use tokio_stream::{Stream, StreamExt};
 use tonic::service::Routes;
 use tonic::transport::Server;
 use tonic::transport::server::TcpIncoming;
@@ -29,7 +29,11 @@ use crate::settings::DaemonSettings;
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(3);
 /// Callers that have proved nothing yet cannot use up the daemon's descriptors.
-const MAX_HANDSHAKES: usize = 256;
+const MAX_HANDSHAKES: usize = 128;
+/// What an HTTP/2 client sends first. From then on, pings find one that is silent.
+const PREFACE_BYTES: usize = 24;
+const PREFACE_POLL: Duration = Duration::from_millis(50);
+const WARNING_PAUSE: Duration = Duration::from_secs(600);
 
 /// A bound port that is not being served yet.
 pub struct Listener {
@@ -97,47 +101,72 @@ impl Listener {
             .http2_keepalive_timeout(Some(Duration::from_secs(3)));
         let callers = LocalCallers::default();
         let routes = Guarded(routes.prepare(), callers.clone());
-        let (secured, connections) = tokio::sync::mpsc::channel(16);
-        let connections = ReceiverStream::new(connections).map(Ok::<_, Infallible>);
         let served = match self.credentials {
             None => {
-                let incoming =
-                    self.incoming.map(|accepted| accepted.inspect(|stream| callers.forget(stream)));
-                server.serve_with_incoming(routes, incoming).await
+                let greet = |stream| {
+                    callers.forget(&stream);
+                    Ok(await_preface(stream))
+                };
+                let (connections, accepting) = accept_each(self.incoming, greet);
+                tokio::select! {
+                    served = server.serve_with_incoming(routes, connections) => served,
+                    never = accepting => match never {},
+                }
             }
-            Some(credentials) => tokio::select! {
-                served = server.serve_with_incoming(routes, connections) => served,
-                never = secure_each(self.incoming, credentials, secured) => match never {},
-            },
+            Some(credentials) => {
+                // Tonic's own TLS keeps the certificate that it started with, so it could not be renewed.
+                let greet = |stream| Ok(acceptor(&credentials)?.accept(stream));
+                let (connections, accepting) = accept_each(self.incoming, greet);
+                tokio::select! {
+                    served = server.serve_with_incoming(routes, connections) => served,
+                    never = accepting => match never {},
+                }
+            }
         };
         served.context("the gRPC server failed")
     }
 }
 
-/// Tonic's own TLS keeps the certificate that it started with, so it could not be renewed.
-async fn secure_each(
+/// The connections that get through `greet` in time, and the future that accepts them.
+fn accept_each<T: Send + 'static, F: Future<Output = io::Result<T>> + Send + 'static>(
     mut incoming: TcpIncoming,
-    credentials: PathBuf,
-    secured: tokio::sync::mpsc::Sender<TlsStream<TcpStream>>,
-) -> Infallible {
-    let (mut handshakes, mut outage) = (JoinSet::new(), Outage::default());
-    loop {
-        tokio::select! {
-            Some(accepted) = incoming.next(), if handshakes.len() < MAX_HANDSHAKES => {
-                match accepted.map_err(anyhow::Error::from).and_then(|stream| Ok(acceptor(&credentials)?.accept(stream))) {
-                    Ok(handshake) => {
-                        outage.end();
-                        handshakes.spawn(tokio::time::timeout(HANDSHAKE_TIMEOUT, handshake));
+    greet: impl Fn(TcpStream) -> Result<F>,
+) -> (impl Stream<Item = Result<T, Infallible>>, impl Future<Output = Infallible>) {
+    let (greeted, connections) = tokio::sync::mpsc::channel(16);
+    let accepting = async move {
+        let (mut handshakes, mut outage, mut next_warning) =
+            (JoinSet::new(), Outage::default(), Instant::now());
+        loop {
+            tokio::select! {
+                Some(accepted) = incoming.next(), if handshakes.len() < MAX_HANDSHAKES => {
+                    match accepted.map_err(anyhow::Error::from).and_then(&greet) {
+                        Ok(handshake) => {
+                            outage.end();
+                            handshakes.spawn(tokio::time::timeout(HANDSHAKE_TIMEOUT, handshake));
+                        }
+                        Err(error) => outage.failed(format!("cannot accept a connection: {error}")).await,
                     }
-                    Err(error) => outage.failed(format!("cannot accept a connection: {error}")).await,
                 }
+                // The caller hears why a handshake failed. Logging each would let anyone fill the disk.
+                Some(handshake) = handshakes.join_next() => match handshake {
+                    Ok(Ok(Ok(stream))) => _ = greeted.send(Ok(stream)).await,
+                    Ok(Err(_)) if Instant::now() >= next_warning => {
+                        next_warning = Instant::now() + WARNING_PAUSE;
+                        tracing::warn!("closing connections that have been silent for {HANDSHAKE_TIMEOUT:?}");
+                    }
+                    _ => {}
+                },
             }
-            // The caller hears why a handshake failed. Logging it would let anyone fill the disk.
-            Some(handshake) = handshakes.join_next() => if let Ok(Ok(Ok(stream))) = handshake {
-                let _ = secured.send(stream).await;
-            },
         }
+    };
+    (ReceiverStream::new(connections), accepting)
+}
+
+async fn await_preface(stream: TcpStream) -> io::Result<TcpStream> {
+    while (1..PREFACE_BYTES).contains(&stream.peek(&mut [0; PREFACE_BYTES]).await?) {
+        tokio::time::sleep(PREFACE_POLL).await;
     }
+    Ok(stream)
 }
 
 fn acceptor(credentials: &Path) -> Result<TlsAcceptor> {

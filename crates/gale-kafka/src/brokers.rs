@@ -1,7 +1,8 @@
 //! Blocking questions to the brokers: which partitions exist, where they begin and end, and what a group has
 //! committed.
 
-use std::collections::BTreeMap;
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use anyhow::{Context as _, Error, Result, anyhow};
@@ -9,10 +10,11 @@ use parking_lot::Mutex;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::types::RDKafkaErrorCode as Code;
-use rdkafka::{ClientContext, Offset, TopicPartitionList};
+use rdkafka::{ClientConfig, ClientContext, Offset, TopicPartitionList};
 
 use crate::client_error::ClientError;
 use crate::commit::{Commit, CommitMetadata, Commits};
+use crate::native::topic_ids;
 use crate::properties::Role;
 use crate::subscription::Subscription;
 use crate::topics::{Partition, Topics};
@@ -25,6 +27,9 @@ pub const CLOSING_TIME: Duration = Duration::from_secs(10);
 /// A client that never joins its group, and reads no records.
 pub struct Brokers {
     consumer: BaseConsumer<LastClientError>,
+    config: ClientConfig,
+    /// A client that sees past open transactions, once one has been needed.
+    uncommitted: OnceCell<Box<Self>>,
     addresses: String,
     group: String,
     /// For each request.
@@ -37,6 +42,8 @@ pub struct Listing {
     pub partitions: BTreeMap<Partition, bool>,
     /// Why topics are not in the list.
     pub absences: Vec<String>,
+    /// By name. A topic that is made anew has another.
+    pub topic_ids: BTreeMap<String, String>,
 }
 
 impl Listing {
@@ -84,8 +91,12 @@ impl Brokers {
             .set("group.id", &source.group)
             .set("session.timeout.ms", "2000")
             .set("heartbeat.interval.ms", "500");
+        Self::with(config, source.brokers.clone(), source.group.clone(), timeout)
+    }
+
+    fn with(config: ClientConfig, addresses: String, group: String, timeout: Duration) -> Result<Self> {
         let consumer = config.create_with_context(LastClientError::default())?;
-        Ok(Self { consumer, addresses: source.brokers.clone(), group: source.group.clone(), timeout })
+        Ok(Self { consumer, config, uncommitted: OnceCell::new(), addresses, group, timeout })
     }
 
     /// Takes a spout's cached client, or connects anew. The caller puts it back after a success only, so that
@@ -134,6 +145,30 @@ impl Brokers {
             Ok((partition.clone(), Bounds { earliest, end: end.max(earliest) }))
         };
         partitions.iter().map(bounds).collect()
+    }
+
+    /// Whether an offset past a partition's [end](Bounds::end) is only held back by an open transaction. A reader such as
+    /// Storm's, which does not wait for transactions, may have committed it.
+    pub fn is_held_back(&self, partition: &Partition, offset: i64) -> Result<bool> {
+        let client = match self.uncommitted.get() {
+            Some(client) => client,
+            None => {
+                let mut config = self.config.clone();
+                config.set("isolation.level", "read_uncommitted");
+                let client = Self::with(config, self.addresses.clone(), self.group.clone(), self.timeout)?;
+                self.uncommitted.get_or_init(|| client.into())
+            }
+        };
+        Ok(client.offsets_at(&[partition], Offset::End)?.get(partition).is_some_and(|&end| offset <= end))
+    }
+
+    /// As [`list`](Self::list), with the topics' ids.
+    pub fn list_with_ids(&self, topics: &Topics) -> Result<Listing> {
+        let listing = self.list(topics)?;
+        let names = BTreeSet::from_iter(listing.partitions.keys().map(|partition| partition.topic.as_str()));
+        let topic_ids = topic_ids(self.consumer.client().native_client(), names.into_iter(), self.timeout)
+            .with_context(|| format!("cannot describe topics at {}", self.addresses))?;
+        Ok(Listing { topic_ids, ..listing })
     }
 
     /// The offset of each partition's first record from this time on, if it has one.

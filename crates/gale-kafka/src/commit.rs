@@ -29,6 +29,9 @@ pub struct CommitMetadata {
     /// Where that run stops.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub end: Option<i64>,
+    /// The leader epoch of what that run has read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub epoch: Option<i32>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -61,8 +64,12 @@ mod tests {
     #[test]
     fn only_gales_own_notes_are_read() {
         let text = r#"{"gale":1,"topologyId":"t-1-9","moved":"m","end":7}"#;
-        let note =
-            CommitMetadata { topology_id: Some("t-1-9".into()), moved: Some("m".into()), end: Some(7) };
+        let note = CommitMetadata {
+            topology_id: Some("t-1-9".into()),
+            moved: Some("m".into()),
+            end: Some(7),
+            epoch: None,
+        };
         assert_eq!((CommitMetadata::parse(text), note.to_metadata()), (note, text.to_owned()));
         for other in
             ["", r#"{"topologyId":"t-1-9","taskId":3,"threadName":"x"}"#, r#"{"gale":2,"moved":"m"}"#]

@@ -28,11 +28,19 @@ pub struct Records {
     ends: Vec<(i64, usize)>,
     /// The offset from which reading goes on after them.
     pub next: i64,
+    /// The leader epoch of the last, or a negative number.
+    pub epoch: i32,
 }
 
 impl Records {
     fn new(partition: &Rc<Partition>, next: i64, bytes: usize) -> Self {
-        Self { partition: Rc::clone(partition), stored: Vec::with_capacity(bytes), ends: Vec::new(), next }
+        Self {
+            partition: Rc::clone(partition),
+            stored: Vec::with_capacity(bytes),
+            ends: Vec::new(),
+            next,
+            epoch: -1,
+        }
     }
 
     #[inline]
@@ -71,7 +79,7 @@ impl Records {
     pub fn slice(&self, indexes: Range<usize>) -> Self {
         let (mut copy, next) = (Self::new(&self.partition, 0, 0), self.offset(indexes.end));
         indexes.map(|index| self.get(index)).for_each(|record| copy.push(record.offset, &record.content));
-        Self { next, ..copy }
+        Self { next, epoch: self.epoch, ..copy }
     }
 }
 
@@ -82,6 +90,8 @@ pub enum Event {
     End(i64),
     /// The partition has no such offset, and fetching it has stopped.
     OutOfRange(i64),
+    /// The records from this offset on have been replaced, and fetching has stopped.
+    Truncated(i64),
     /// Records may have been skipped, so the partition must be started again.
     Error(String),
 }
@@ -159,9 +169,9 @@ impl Consumer {
     }
 
     /// Starts on a partition, unless it is being fetched.
-    pub fn start(&mut self, index: usize, offset: i64) -> Result<()> {
+    pub fn start(&mut self, index: usize, offset: i64, epoch: Option<i32>) -> Result<()> {
         let Fetch { partition, next: next @ None } = &mut self.partitions[index] else { return Ok(()) };
-        self.fetcher.start(index, partition, offset).map(|()| *next = Some(offset))
+        self.fetcher.start(index, partition, offset, epoch).map(|()| *next = Some(offset))
     }
 
     /// Stops fetching a partition, and forgets what has come for it.
@@ -187,7 +197,7 @@ impl Consumer {
             && let Some((tag, fetched)) = self.fetcher.next()
         {
             let event = match fetched {
-                Fetched::Record(offset, content) => {
+                Fetched::Record(offset, epoch, content) => {
                     let Fetch { partition, next } = &mut self.partitions[tag];
                     let Some(next) = next.as_mut().filter(|next| offset >= **next) else { continue };
                     *next = offset + 1;
@@ -195,9 +205,10 @@ impl Consumer {
                         run.as_mut().filter(|(index, _)| *index == tag)
                     {
                         records.push(offset, &content);
+                        records.epoch = epoch;
                         continue;
                     }
-                    let mut records = Records::new(partition, offset, self.run_bytes);
+                    let mut records = Records { epoch, ..Records::new(partition, offset, self.run_bytes) };
                     records.push(offset, &content);
                     (tag, Event::Records(records))
                 }

@@ -42,3 +42,12 @@ pub use spout::{
     DEAD_LETTER_STREAM, FirstOffset, Format, KafkaSpout, KafkaSpoutOptions, RecordField, origin_name,
 };
 pub use subscription::Subscription;
+
+/// The key by which an operator tells a sink its last batch.
+const LAST_TXID: &str = "gale.kafka.sink.last.txid";
+
+/// Checks the values of the keys that only Kafka's components and commands read.
+pub fn check_settings(config: &gale_model::config::Config) -> anyhow::Result<()> {
+    config.get::<u64>(LAST_TXID)?;
+    Access::read(config).map(drop)
+}

@@ -10,6 +10,8 @@ use crate::validate::{Invalid, repeated, require};
 pub const CHECKPOINTS: &str = "gale.checkpoints";
 /// The key that lets a topology start although its checkpoint holds state that nothing in it claims.
 pub const DROP_UNCLAIMED: &str = "gale.state.drop.unclaimed";
+/// The key that lists the components whose state may be dropped, since the topology no longer has them.
+pub const DROP_COMPONENTS: &str = "gale.state.drop.components";
 /// The key by which a bolt says that it keeps nothing in memory, or may lose that.
 pub const STATELESS: &str = "gale.stateless";
 /// What to do about a bolt that has said nothing of its memory.
@@ -58,6 +60,7 @@ pub fn check_new(topology: &Description) -> Result<(), Invalid> {
 
 /// Checks the values of the keys that users set.
 pub fn check_settings(config: &Config) -> Result<(), ConfigError> {
+    config.get::<Vec<String>>(DROP_COMPONENTS)?;
     config.flag(CHECKPOINTS).and(config.flag(DROP_UNCLAIMED)).and(config.flag(STATELESS)).map(drop)
 }
 

@@ -11,6 +11,10 @@ pub const MAX_TASKS: u32 = 4096;
 
 /// The key that says where progress and managed state are kept.
 pub const STATE_STORE: &str = "gale.state.store";
+/// The key by which nimbus says that the cluster has stored state in this directory, so that it cannot be empty.
+pub const STORE_IN_USE: &str = "gale.state.store.in.use";
+/// The key by which a user says that it is empty all the same.
+pub const STORE_IS_NEW: &str = "gale.state.store.is.new";
 /// The key that sends the inputs that a bolt fails to its dead-letter stream.
 pub const DEAD_LETTERS: &str = "gale.dead.letters";
 /// The key that lists the origins of records which a spout sets aside unread.

@@ -157,8 +157,8 @@ impl NimbusService for Api {
     }
 
     async fn rollback_topology(&self, request: Request<RollbackTopologyRequest>) -> Reply<TopologySummary> {
-        let RollbackTopologyRequest { name, wait_ms } = request.into_inner();
-        self.change(&name, "rolling back", |state| changes::rollback(state, &name, wait_ms, Now::read()))
+        let request = request.into_inner();
+        self.change(&request.name, "rolling back", |state| changes::rollback(state, &request, Now::read()))
             .await
     }
 

@@ -40,7 +40,7 @@ pub async fn keep(shared: &Shared) -> Infallible {
         let state = mirror.wait_for(|_| true).await;
         let needed: HashSet<_> = state.topologies.values().flat_map(|record| record.packages()).collect();
         if state.names_every_package() {
-            shared.library.sweep(needed.iter().copied());
+            shared.library.sweep(&state, needed.iter().copied());
         }
         let mut missing = HashMap::new();
         for package in needed.into_iter().filter(|package| !shared.library.holds(package)) {

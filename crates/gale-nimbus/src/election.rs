@@ -11,7 +11,7 @@ use gale_cluster::store::{ABSENT, Revision, StoreError};
 use gale_model::format::Versioned;
 
 use crate::term::Term;
-use crate::{Shared, reconcile};
+use crate::{STANDS_BY, Shared, reconcile};
 
 /// Stands by, leads, and stands by again, for as long as the daemon runs.
 pub async fn run(shared: &Shared, leadership: &Registration, health: Health) -> Infallible {
@@ -50,9 +50,13 @@ fn may_claim(state: &ClusterState, id: &str) -> bool {
 async fn campaign(shared: &Shared, leadership: &Registration) -> Result<Option<Revision>, StoreError> {
     let state = shared.mirror.refresh().await?;
     if !may_claim(&state, &shared.me.id) {
+        // A leader whose claim can be read has signed it, and has adopted the records.
+        if let Some(Err(error)) = state.leader.is_some().then(|| shared.adoption.note_done()) {
+            tracing::warn!("cannot note that the records are signed: {error:#}");
+        }
         let leader = state.leader.as_ref().map_or("another one", |leader| &leader.address);
         tracing::info!("standing by, while {leader} leads");
-        stand_by(shared, format!("this nimbus stands by, and {leader} leads"));
+        stand_by(shared, format!("{STANDS_BY}, and {leader} leads"));
         shared.mirror.wait_for(|now| now.revision_of(LEADER_KEY) != state.revision_of(LEADER_KEY)).await;
         return Ok(None);
     }
@@ -64,6 +68,11 @@ async fn campaign(shared: &Shared, leadership: &Registration) -> Result<Option<R
 }
 
 async fn lead(shared: &Shared, leadership: &Registration, fence: Revision) {
+    if let Err(error) = shared.adoption.run(shared, fence).await {
+        tracing::warn!(
+            "cannot sign the records from before an upgrade, and will try at the next start: {error:#}"
+        );
+    }
     tracing::info!("this nimbus leads");
     let term = Arc::new(Term::new(shared.store.clone(), shared.mirror.clone(), fence));
     shared.term.send_modify(|current| *current = Ok(term.clone()));

@@ -4,6 +4,7 @@
 //! from what workers and supervisors report. The modules under `decide` are pure; the rest is the I/O
 //! around them.
 
+mod adoption;
 mod api;
 mod archive;
 mod copies;
@@ -42,6 +43,9 @@ use tonic::service::Routes;
 use crate::decide::observed::Observed;
 use crate::term::Term;
 
+/// How the refusal of a standby starts.
+pub const STANDS_BY: &str = "this nimbus stands by";
+
 /// A nimbus that holds its port and folder, and is ready to run.
 pub struct Nimbus {
     shared: Arc<Shared>,
@@ -70,6 +74,7 @@ struct Shared {
     observed_changed: Notify,
     taps: taps::Taps,
     history_folder: PathBuf,
+    adoption: adoption::Adoption,
 }
 
 impl Shared {
@@ -108,6 +113,7 @@ impl Nimbus {
             masked_config: gale_model::keys::masked(config),
             taps: taps::Taps::default(),
             history_folder,
+            adoption: adoption::Adoption::new(config, home.path())?,
             observed_changed: Notify::new(),
         };
         let [leadership, membership] = [(); 2].map(|()| Registration::new(store.clone(), settings.lease));

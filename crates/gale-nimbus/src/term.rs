@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use gale_cluster::mirror::Mirror;
-use gale_cluster::records::{COUNTER_KEY, ClusterState, DRAINED_KEY, LEADER_KEY, topology_key};
+use gale_cluster::records::{CLUSTER_KEY, COUNTER_KEY, ClusterState, DRAINED_KEY, LEADER_KEY, topology_key};
 use gale_cluster::store::{Condition, Revision, Store, StoreError, Write};
 use gale_model::format::Versioned;
 use tokio::sync::{Mutex, watch};
@@ -63,7 +63,7 @@ impl Term {
 
     fn transaction(&self, state: &ClusterState, edit: &Edit) -> (Vec<Condition>, Vec<Write>) {
         let put = |key: &str, value| Write::Put { key: key.to_owned(), value, lease: None };
-        let writes = match edit {
+        let mut writes = match edit {
             Edit::Submit(record, counter) => {
                 vec![put(&topology_key(record.name()), record.encode()), put(COUNTER_KEY, counter.encode())]
             }
@@ -71,6 +71,7 @@ impl Term {
             Edit::Drain(hosts) => vec![put(DRAINED_KEY, hosts.encode())],
             Edit::Remove(name) => vec![Write::Delete(topology_key(name))],
         };
+        writes.extend(edit.cluster_record(state).map(|cluster| put(CLUSTER_KEY, cluster.encode())));
         let mut conditions = vec![Condition { key: LEADER_KEY.to_owned(), revision: self.fence }];
         conditions
             .extend(writes.iter().map(|(Write::Put { key, .. } | Write::Delete(key))| state.unchanged(key)));

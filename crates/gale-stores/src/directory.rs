@@ -41,8 +41,11 @@ impl FileSystem for Disk {
         file.sync_data()
     }
 
-    fn make_folders(&self, path: &str) -> io::Result<()> {
-        fs::DirBuilder::new().recursive(true).mode(0o700).create(self.0.join(path))
+    fn make_folder(&self, path: &str, with_parents: bool) -> io::Result<()> {
+        match fs::DirBuilder::new().recursive(with_parents).mode(0o700).create(self.0.join(path)) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists && !with_parents => Ok(()),
+            made => made,
+        }
     }
 
     fn rename(&self, from: &str, to: &str) -> io::Result<()> {
@@ -59,5 +62,42 @@ impl FileSystem for Disk {
 
     fn sync(&self, folder: &str) -> io::Result<()> {
         File::open(self.0.join(folder))?.sync_all()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use gale_engine::state::{Fenced, StateStore};
+
+    use super::*;
+
+    #[test]
+    fn an_owner_whose_lookups_are_cached_is_shut_out() {
+        let [share, cache] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        let (mut here, mut there) = (Directory::new(share.path()), Directory::new(cache.path()));
+        let fence = here.take_over("scope").unwrap();
+        // As on NFS, the other host goes on seeing the folder under its old name.
+        let folder = File::open(share.path().join("scope/1")).unwrap();
+        fs::create_dir(cache.path().join("scope")).unwrap();
+        let handle = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&folder));
+        symlink(handle, cache.path().join("scope/1")).unwrap();
+        there.write("scope", fence, "key", b"old").unwrap();
+
+        let next = here.take_over("scope").unwrap();
+        here.write("scope", next, "key", b"new").unwrap();
+        assert!(there.write("scope", fence, "key", b"stale").unwrap_err().is::<Fenced>());
+        assert!(there.remove("scope", fence, &["key".into()]).unwrap_err().is::<Fenced>());
+        assert_eq!(here.read("scope", "key").unwrap().unwrap(), b"new");
+    }
+
+    #[test]
+    fn a_fence_that_the_first_release_raised_is_written_under() {
+        let share = tempfile::tempdir().unwrap();
+        fs::create_dir_all(share.path().join("scope/4/3.drafts")).unwrap();
+        let mut store = Directory::new(share.path());
+        store.write("scope", 4, "key", b"value").unwrap();
+        assert_eq!(store.keys("scope").unwrap(), ["key"]);
     }
 }

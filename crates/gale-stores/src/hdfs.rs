@@ -7,7 +7,6 @@ use gale_clients::remote::hdfs::{Hdfs, absolute};
 use gale_clients::remote::{Location, RemoteOptions, Storage};
 use gale_engine::state::StateStore;
 use gale_kit::Fault;
-use hdfs_native::WriteOptions;
 
 use super::folders::{FileSystem, Folders};
 
@@ -51,13 +50,13 @@ impl FileSystem for Tree {
 
     fn write(&self, path: &str, bytes: &[u8]) -> io::Result<()> {
         let mut file =
-            present(self.hdfs.start(&self.path(path), WriteOptions::default().create_parent(false)))?;
+            present(self.hdfs.start(&self.path(path), self.hdfs.write_options().create_parent(false)))?;
         file.write(bytes.to_vec()).and_then(|()| file.finish()).map_err(io::Error::other)
     }
 
-    fn make_folders(&self, path: &str) -> io::Result<()> {
+    fn make_folder(&self, path: &str, with_parents: bool) -> io::Result<()> {
         let path = self.absolute(path);
-        present(self.hdfs.find(0, async |client| client.mkdirs(&path, 0o700, true).await))
+        present(self.hdfs.find(0, async |client| client.mkdirs(&path, 0o700, with_parents).await))
     }
 
     fn rename(&self, from: &str, to: &str) -> io::Result<()> {

@@ -17,10 +17,10 @@ mod sql;
 
 use std::path::Path;
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Result, bail, ensure};
 pub use gale_engine::state::StateStore;
 use gale_model::config::{Config, ConfigError};
-use gale_model::settings::STATE_STORE;
+use gale_model::settings::{STATE_STORE, STORE_IN_USE, STORE_IS_NEW};
 use serde::Deserialize;
 
 pub use self::directory::Directory;
@@ -63,6 +63,7 @@ impl<'a> Kind<'a> {
 
 /// Checks the form of the setting, and neither reads a secret nor connects.
 pub fn check_settings(config: &Config) -> Result<(), ConfigError> {
+    config.text(STORE_IN_USE).and(config.flag(STORE_IS_NEW))?;
     let is_known = |place: &Secret| place.as_literal().is_none_or(|place| Kind::of(place).is_ok());
     config
         .read(STATE_STORE, || FORMS.to_owned(), |value| Secret::deserialize(value).ok().filter(is_known))
@@ -75,7 +76,7 @@ pub fn open(config: &Config, submit_dir: &Path) -> Result<Box<dyn StateStore>> {
         config.get::<Secret>(STATE_STORE)?.map(|secret| secret.reveal()).transpose().context(STATE_STORE)?;
     let place = place.as_deref().unwrap_or(LOCAL_DIRECTORY);
     match Kind::of(place)? {
-        Kind::Directory(path) => Ok(Box::new(Directory::new(submit_dir.join(path)))),
+        Kind::Directory(path) => open_directory(config, &submit_dir.join(path)),
         Kind::Redis => cfg_select! {
             feature = "redis" => redis::open(place).context(STATE_STORE),
             _ => bail!("{STATE_STORE} names Redis, so build this program with gale's feature `redis`"),
@@ -86,6 +87,18 @@ pub fn open(config: &Config, submit_dir: &Path) -> Result<Box<dyn StateStore>> {
         },
         Kind::Remote => open_remote(place).context(STATE_STORE),
     }
+}
+
+fn open_directory(config: &Config, path: &Path) -> Result<Box<dyn StateStore>> {
+    let mut store = Directory::new(path);
+    let is_in_use = config.text(STORE_IN_USE)?.is_some_and(|used| path == Path::new(&used));
+    ensure!(
+        !is_in_use || config.flag(STORE_IS_NEW)? == Some(true) || !store.scopes()?.is_empty(),
+        "what the cluster has stored is missing from this host's {STATE_STORE}, {}; mount the share, or submit with \
+         -c {STORE_IS_NEW}=true",
+        path.display()
+    );
+    Ok(Box::new(store))
 }
 
 fn open_remote(url: &str) -> Result<Box<dyn StateStore>> {

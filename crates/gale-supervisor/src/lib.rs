@@ -6,8 +6,10 @@
 mod eviction;
 pub mod health;
 mod job;
+pub mod log_writer;
 mod logs;
 mod machine;
+mod memory;
 mod process;
 mod slot;
 mod status;
@@ -76,6 +78,8 @@ struct Shared {
     logs: Logs,
     /// What each slot is doing, by port.
     slots: watch::Sender<BTreeMap<u16, SlotState>>,
+    /// The worker that is to be killed for the sake of the others, by pid, and why.
+    too_large: watch::Sender<(u32, String)>,
     /// Tells every slot to stop its worker and end.
     closing: watch::Sender<bool>,
 }
@@ -106,6 +110,7 @@ impl Supervisor {
             settings,
             mirror,
             slots: watch::Sender::default(),
+            too_large: watch::Sender::default(),
             closing: watch::Sender::new(false),
         };
         let shared = Arc::new(shared);
@@ -141,13 +146,14 @@ impl Supervisor {
             never = status::report(shared) => match never {},
             never = sweep_packages(shared) => match never {},
             never = clean_logs(shared) => match never {},
+            never = memory::guard(shared) => match never {},
             () = stop => Ok(()),
         };
         self.registration.withdraw().await;
         if on_stop == OnStop::StopWorkers {
             shared.closing.send_replace(true);
             slots.join_all().await;
-            shared.library.sweep([]);
+            shared.library.clear();
         }
         result
     }
@@ -160,7 +166,7 @@ async fn sweep_packages(shared: &Shared) -> Infallible {
         let state = mirror.wait_for(|state| state.names_every_package()).await;
         let records = state.topologies.values();
         let ours = records.filter(|record| record.workers().iter().any(|w| w.supervisor == shared.home.id()));
-        shared.library.sweep(ours.flat_map(|record| record.packages()));
+        shared.library.sweep(&state, ours.flat_map(|record| record.packages()));
         tokio::select! {
             () = mirror.changed() => {}
             _ = slots.changed() => {}

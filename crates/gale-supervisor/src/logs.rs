@@ -1,4 +1,4 @@
-//! Workers' log files. A worker writes straight to its file, so it needs no supervisor to go on logging.
+//! Workers' log files.
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Read, Seek, SeekFrom};
@@ -28,7 +28,7 @@ pub struct Logs {
 pub struct WorkerLog {
     folder: PathBuf,
     mark: PathBuf,
-    file_bytes: u64,
+    pub file_bytes: u64,
     /// Where this process's output starts.
     start: u64,
 }
@@ -50,7 +50,7 @@ impl Logs {
         WorkerLog {
             start: size(&folder.join(FILES[0])),
             mark: folder.join(&self.mark),
-            // One share is spare, for what is written between two checks.
+            // One share is spare, since a file is rotated only when it is over its own.
             file_bytes: self.limits.worker_bytes / (FILES.len() as u64 + 1),
             folder,
         }
@@ -101,8 +101,8 @@ impl WorkerLog {
         size(&self.path()) > self.file_bytes
     }
 
-    /// Copies the end of the live file to the first older one, and empties it. The worker's descriptor appends,
-    /// so it carries on at the new end.
+    /// For a worker that version 0.1.0 started, which appends straight to the live file: copies the end of that to the
+    /// first older one, and empties it.
     pub fn rotate(&self) -> io::Result<()> {
         for pair in FILES[1..].windows(2).rev() {
             let _ = fs::rename(self.folder.join(pair[0]), self.folder.join(pair[1]));

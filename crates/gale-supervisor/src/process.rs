@@ -3,10 +3,13 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::io::{self, ErrorKind};
+use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 use std::process::ExitStatus;
 use std::time::Duration;
 
+use gale_model::launch::LAUNCH_VARIABLE;
+use rustix::fs::{Mode, OFlags};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use serde::{Deserialize, Serialize};
 use tokio::process::{Child, Command};
@@ -70,6 +73,29 @@ fn members(group: u32) -> impl Iterator<Item = (u32, Stat)> {
     processes().filter(move |(_, stat)| stat.group == group)
 }
 
+/// The memory of a worker and its children together. A multilang child is in a group of its own.
+pub fn resident_bytes(worker: u32) -> u64 {
+    let all: Vec<Stat> = processes().map(|(_, stat)| stat).collect();
+    let children = all.iter().filter(|stat| stat.parent == worker);
+    let groups: BTreeSet<u32> = children.map(|stat| stat.group).chain([worker]).collect();
+    let own = all.iter().filter(|stat| groups.contains(&stat.group));
+    own.map(|stat| stat.resident_pages).sum::<u64>() * rustix::param::page_size() as u64
+}
+
+/// Kills the processes that were started with this launch file, and returns their number. Another container may have a
+/// file at the same path, but then it has a network of its own.
+pub fn kill_launched_with(launch_file: &Path) -> usize {
+    let variable = [LAUNCH_VARIABLE.as_bytes(), b"=", launch_file.as_os_str().as_encoded_bytes()].concat();
+    let network = |pid| fs::read_link(format!("/proc/{pid}/ns/net")).ok();
+    let is_launched = |&pid: &u32| {
+        let environment = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
+        environment.split(|&byte| byte == 0).any(|it| it == variable)
+            && network(pid) == network(std::process::id())
+    };
+    let launched = processes().map(|(pid, _)| pid).filter(is_launched).filter_map(as_pid);
+    launched.filter(|&pid| kill_process(pid, Signal::KILL).is_ok()).count()
+}
+
 impl Fingerprint {
     fn is_running(&self) -> bool {
         Stat::read(self.pid).is_some_and(|stat| !stat.exited && stat.start_ticks == self.start_ticks)
@@ -124,13 +150,18 @@ impl Process {
         self.fingerprint.pid
     }
 
-    /// The memory of the worker and its children together. A multilang child is in a group of its own.
-    pub fn resident_bytes(&self) -> u64 {
-        let all: Vec<Stat> = processes().map(|(_, stat)| stat).collect();
-        let children = all.iter().filter(|stat| stat.parent == self.pid());
-        let groups: BTreeSet<u32> = children.map(|stat| stat.group).chain([self.pid()]).collect();
-        let own = all.iter().filter(|stat| groups.contains(&stat.group));
-        own.map(|stat| stat.resident_pages).sum::<u64>() * rustix::param::page_size() as u64
+    pub fn is_running(&self) -> bool {
+        self.fingerprint.is_running()
+    }
+
+    /// The reading end of its standard error, if that is a pipe.
+    pub fn output_pipe(&self) -> Option<fs::File> {
+        let path = format!("/proc/{}/fd/2", self.pid());
+        // Opened so, a pipe whose writer has just gone does not wait for another.
+        let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        let pipe = fs::File::from(rustix::fs::open(path, flags, Mode::empty()).ok()?);
+        rustix::fs::fcntl_setfl(&pipe, OFlags::empty()).ok()?;
+        pipe.metadata().ok()?.file_type().is_fifo().then_some(pipe)
     }
 
     /// Asks the worker to stop. It stops its own children.

@@ -11,7 +11,7 @@ use gale_cluster::sleep_until;
 use crate::Shared;
 use crate::job::{Job, Wanted};
 use crate::machine::{Action, Failure, Machine};
-use crate::process::Process;
+use crate::process::{Process, kill_launched_with};
 use crate::worker::Worker;
 use crate::workspace::{SlotRecord, Workspace};
 
@@ -37,7 +37,10 @@ impl Slot {
             tracing::warn!(port, "{error:#}");
             None
         });
-        let worker = slot_record.and_then(|SlotRecord { job, starts, process: fingerprint }| {
+        if slot_record.is_none() && kill_launched_with(&workspace.launch_file()) > 0 {
+            tracing::warn!(port, "killed a worker whose record is lost");
+        }
+        let worker = slot_record.and_then(|SlotRecord { job, starts, process: fingerprint, log_writer }| {
             let log = shared.logs.of_worker(&job.record.id, port);
             let settings = WorkerSettings::read(&job.record.release.topology.config).ok()?;
             let process = Process::adopt(&fingerprint);
@@ -48,13 +51,14 @@ impl Slot {
                 None => fingerprint.kill_leftovers(&workspace.package()),
             }
             machine.inherit(job, starts, process.is_some(), Instant::now());
-            Some(Worker::new(process?, log, settings))
+            Some(Worker::new(process?, log, log_writer.as_ref().and_then(Process::adopt), settings))
         });
         Self { shared, workspace, machine, worker }
     }
 
     pub async fn run(mut self) {
         let (mut mirror, mut closing) = (self.shared.mirror.clone(), self.shared.closing.subscribe());
+        let mut too_large = self.shared.too_large.subscribe();
         if self.machine.job().is_none() {
             self.workspace.clear().await;
         }
@@ -74,6 +78,12 @@ impl Slot {
                     },
                     () = mirror.changed() => {}
                     _ = closing.changed() => {}
+                    Ok(()) = too_large.changed() => {
+                        let (pid, verdict) = too_large.borrow().clone();
+                        if let Some(worker) = self.worker.as_mut().filter(|worker| worker.process.pid() == pid) {
+                            worker.kill_since(verdict);
+                        }
+                    }
                     () = sleep_until(until) => {}
                 },
             }

@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 use std::net::TcpListener;
 use std::path::Path;
 use std::process::{ExitStatus, Stdio};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, anyhow};
 use gale_cluster::blocking;
@@ -15,19 +15,22 @@ use gale_model::manifest::DESCRIBE_VARIABLE;
 use tokio::process::Command;
 use tokio::time::{Instant, Interval, MissedTickBehavior, interval_at};
 
-use crate::Shared;
 use crate::job::Job;
 use crate::logs::WorkerLog;
 use crate::machine::Failure;
-use crate::process::Process;
+use crate::process::{Process, resident_bytes};
 use crate::watchdog::{self, Watchdog};
 use crate::workspace::{SlotRecord, Workspace};
+use crate::{Shared, log_writer};
 
 const TUNABLES: &str = "GLIBC_TUNABLES";
+/// How long the last lines of a worker are waited for. A child that has left its group may keep the log open.
+const LOG_PATIENCE: Duration = Duration::from_millis(250);
 
 pub struct Worker {
     pub process: Process,
     log: WorkerLog,
+    log_writer: Option<Process>,
     watchdog: Watchdog,
     checks: Interval,
     /// Why the supervisor has killed it.
@@ -37,10 +40,23 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub fn new(process: Process, log: WorkerLog, settings: WorkerSettings) -> Self {
+    pub fn new(
+        process: Process,
+        log: WorkerLog,
+        log_writer: Option<Process>,
+        settings: WorkerSettings,
+    ) -> Self {
         let mut checks = interval_at(Instant::now() + watchdog::PERIOD, watchdog::PERIOD);
         checks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        Self { process, log, watchdog: Watchdog::new(settings), checks, verdict: None, issued_from: None }
+        Self {
+            process,
+            log,
+            log_writer,
+            watchdog: Watchdog::new(settings),
+            checks,
+            verdict: None,
+            issued_from: None,
+        }
     }
 
     /// Starts the process that follows `earlier_starts` others for this job, in a workspace that is unpacked.
@@ -69,7 +85,9 @@ impl Worker {
         };
         let (settings, log) =
             (WorkerSettings::read(&release.topology.config)?, shared.logs.of_worker(&record.id, port));
-        let output = log.open()?;
+        log.open()?;
+        let (logged, output) = std::io::pipe()?;
+        let log_writer = log_writer::start(logged, &log.path(), log.file_bytes)?;
         let program = match &release.program {
             Some(program) => workspace.package().join(&program.file),
             // This name still opens the supervisor's own executable after an upgrade has replaced the file.
@@ -94,10 +112,15 @@ impl Worker {
         let process =
             Process::spawn(&mut command).with_context(|| format!("cannot run {}", program.display()))?;
         let starts = earlier_starts + 1;
-        let slot_record = SlotRecord { job: job.clone(), starts, process: process.fingerprint().clone() };
+        let slot_record = SlotRecord {
+            job: job.clone(),
+            starts,
+            process: process.fingerprint().clone(),
+            log_writer: Some(log_writer.fingerprint().clone()),
+        };
         // A worker that is not on record could never be adopted.
         workspace.set_slot_record(&slot_record).inspect_err(|_| process.kill())?;
-        Ok(Self::new(process, log, settings))
+        Ok(Self::new(process, log, Some(log_writer), settings))
     }
 
     /// Waits for the exit, or returns `None` when a check is due.
@@ -111,12 +134,20 @@ impl Worker {
     /// Kills the worker if it is frozen or too large, and keeps its log within bounds.
     pub async fn check(&mut self, workspace: &Workspace) {
         if let Some(verdict) =
-            self.watchdog.verdict(workspace.heartbeat(), || self.process.resident_bytes() >> 20)
+            self.watchdog.verdict(workspace.heartbeat(), || resident_bytes(self.process.pid()) >> 20)
         {
-            self.verdict.get_or_insert(verdict);
-            self.process.kill();
+            self.kill_since(verdict);
         }
-        self.rotate_log().await;
+        if !self.log_writer.as_ref().is_some_and(Process::is_running)
+            && let Err(error) = self.mend_log(workspace).await
+        {
+            tracing::warn!("cannot keep {} within its size: {error:#}", self.log.path().display());
+        }
+    }
+
+    pub fn kill_since(&mut self, verdict: String) {
+        self.verdict.get_or_insert(verdict);
+        self.process.kill();
     }
 
     /// Gives the worker new credentials if the supervisor's own have been renewed. A failure is tried again at the
@@ -128,17 +159,25 @@ impl Worker {
         }
     }
 
-    async fn rotate_log(&self) {
+    /// Replaces a log writer that has died, or rotates the log of a worker that never had one.
+    async fn mend_log(&mut self, workspace: &Workspace) -> Result<()> {
         let log = self.log.clone();
-        if log.is_full()
-            && let Err(error) = blocking(move || log.rotate()).await
-        {
-            tracing::warn!("cannot rotate {}: {error}", self.log.path().display());
+        if let Some(output) = self.process.output_pipe() {
+            let writer = self.log_writer.insert(log_writer::start(output, &log.path(), log.file_bytes)?);
+            let log_writer = Some(writer.fingerprint().clone());
+            let record = workspace.slot_record()?.context("the slot has no record")?;
+            workspace.set_slot_record(&SlotRecord { log_writer, ..record })?;
+        } else if log.is_full() {
+            blocking(move || log.rotate()).await?;
         }
+        Ok(())
     }
 
     /// What to tell the operator about its exit.
-    pub async fn into_failure(self, status: Option<ExitStatus>) -> Failure {
+    pub async fn into_failure(mut self, status: Option<ExitStatus>) -> Failure {
+        if let Some(writer) = &mut self.log_writer {
+            _ = tokio::time::timeout(LOG_PATIENCE, writer.exited()).await;
+        }
         let mut message = match (&self.verdict, status) {
             (Some(verdict), _) => format!("was killed, since it {verdict}"),
             (None, Some(status)) => format!("exited ({status})"),
@@ -148,8 +187,6 @@ impl Worker {
         if let Some(tail) = self.log.tail().ok().filter(|tail| !tail.is_empty()) {
             message += &format!(", which ends:\n{tail}");
         }
-        // In a crash loop, no process lives to see a check.
-        self.rotate_log().await;
         Failure { message, host_at_fault: false }
     }
 }

@@ -24,6 +24,8 @@ pub struct SlotRecord {
     pub job: Job,
     pub starts: u32,
     pub process: Fingerprint,
+    #[serde(default)]
+    pub log_writer: Option<Fingerprint>,
 }
 
 impl Versioned for SlotRecord {
@@ -63,8 +65,11 @@ impl Workspace {
 
     /// Writes the launch file, and returns its path.
     pub fn set_launch(&self, launch: &Launch) -> Result<PathBuf> {
-        let path = self.folder.join("launch");
-        write_document(&path, launch).map(|_| path)
+        write_document(&self.launch_file(), launch).map(|_| self.launch_file())
+    }
+
+    pub fn launch_file(&self) -> PathBuf {
+        self.folder.join("launch")
     }
 
     /// Issues a topology's credentials from the supervisor's own, and returns their path.

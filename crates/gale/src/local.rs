@@ -72,3 +72,13 @@ impl LocalRun {
         Ok(())
     }
 }
+
+/// Shells and containers often allow 1,024 open files unless a program asks for more. Children inherit the limit.
+pub fn raise_open_file_limit() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    // Some programs close every possible descriptor as they start, so a far higher limit would slow children down.
+    const WANTED: u64 = 65_536;
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let raised = current.map(|current| current.max(maximum.unwrap_or(WANTED).min(WANTED)));
+    _ = setrlimit(Resource::Nofile, Rlimit { current: raised, maximum });
+}

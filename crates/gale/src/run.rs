@@ -29,6 +29,7 @@ const RESTARTED_VARIABLE: &str = "GALE_RESTARTED";
 /// Logs go to standard error, unless the program has set a `tracing` subscriber of its own.
 pub fn run(topology: TopologyBuilder) -> Result<()> {
     gale_worker::start_logging();
+    crate::local::raise_open_file_limit();
     if let Some(path) = env::var_os(DESCRIBE_VARIABLE) {
         let describe =
             || fs::write(path, topology.description().encode()).context("cannot describe the topology");

@@ -61,6 +61,38 @@ fn each_tuple_is_written_once_through_replays_rivals_and_restarts() {
 }
 
 #[test]
+fn a_batch_that_kafka_has_forgotten_is_not_written_again() {
+    static IS_FAILING: std::sync::atomic::AtomicBool = std::sync::atomic::AtomicBool::new(false);
+    let (from, to, folder) = (Topic::new("f-from", 1), Topic::new("f-to", 1), tempfile::tempdir().unwrap());
+    let (trident, stream) = reading(&from, Partitioned::transactional);
+    KafkaSink::new("f", to.bolt()).write(&stream).unwrap();
+    stream.persistent_aggregate(Map::opaque(Memory::new()), Count, "count").new_values().peek(|_| {
+        anyhow::ensure!(!IS_FAILING.load(Ordering::Relaxed), "a planned failure");
+        Ok(())
+    });
+    let mut topology = storing_in(&folder, &trident);
+    from.write(0..1);
+    let cluster = LocalCluster::start(&topology).unwrap();
+    from.wait_for_commits(&[1]);
+    IS_FAILING.store(true, Ordering::Relaxed);
+    from.write(1..2);
+    to.wait_for_numbers(2, |record| record.payload());
+    cluster.stop_worker(0);
+    drop(cluster);
+    IS_FAILING.store(false, Ordering::Relaxed);
+    to.forget_group("gale-sink-f");
+
+    wait_for_error(
+        &LocalCluster::start(&topology).unwrap(),
+        "Kafka has forgotten whether batch 2 was committed",
+    );
+    let _cluster = LocalCluster::start(topology.config("gale.kafka.sink.last.txid", 2)).unwrap();
+    from.write(2..3);
+    from.wait_for_commits(&[3]);
+    to.wait_for_numbers(3, |record| record.payload());
+}
+
+#[test]
 fn what_cannot_be_exact_or_written_is_refused() {
     let topic = Topic::new("s-refused", 1);
     let refusal = |promise, options| {

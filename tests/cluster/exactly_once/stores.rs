@@ -69,6 +69,9 @@ fn redis_keeps_the_contract() -> Result<()> {
     open_map(&map("fresh"))?;
     redis.run("CONFIG SET maxmemory 1gb");
     assert_refused(open_map(&map("fresh")), "may evict any key");
+    redis.run("ACL SETUSER default -@dangerous");
+    assert_refused(open_map(&map("unchecked")), "grant it +info");
+    open_map(&map("fresh"))?;
     Ok(())
 }
 

@@ -61,6 +61,22 @@ fn a_file_spout_reads_on_from_its_positions() {
 }
 
 #[test]
+fn a_file_spout_reads_on_from_pages_of_positions() {
+    for (name, checkpoints) in
+        [("pages", "gale.checkpoints=false"), ("checkpoint-pages", "gale.checkpoints=true")]
+    {
+        for folder in sample_folders(name, &["in", "state"], |folder| {
+            (0..300).for_each(|file| folder.write(format!("in/old-{file}"), format!("old {file}\n")));
+            let mut run = copy_until(folder, &["-c", checkpoints], 0);
+            wait_until("the copy", || copied(folder).len() == 300);
+            run.stop(Signal::INT).ok();
+        }) {
+            assert_copy_goes_on(&folder, &["-c", checkpoints]);
+        }
+    }
+}
+
+#[test]
 fn the_drafts_that_a_crash_left_are_finished() {
     let settings = ["-c", "gale.checkpoints=true", "-c", "topology.state.checkpoint.interval.ms=100"];
     for folder in sample_folders("drafts", &["in", "out", "state"], |folder| {

@@ -12,7 +12,7 @@ mod joins;
 #[cfg(feature = "all")]
 mod kafka;
 mod letters;
-mod sample;
+pub mod sample;
 mod sources;
 #[cfg(feature = "all")]
 mod stores;

@@ -43,6 +43,21 @@ fn it_is_read_and_followed_through_an_outage() {
 
 #[test]
 #[ignore = "make test-hadoop"]
+fn new_files_follow_the_umask() {
+    let (hdfs, settings) = (Hdfs::start(), Cluster::plan(0, 0));
+    let umask = "<property><name>fs.permissions.umask-mode</name><value>027</value></property>";
+    settings.write("core-site.xml", format!("<configuration>{umask}</configuration>"));
+    let (site, conf_dir) = (Site::hdfs(&hdfs), Some(settings.path("").display().to_string()));
+    let sink =
+        FileSink { remote: RemoteOptions { conf_dir, ..site.remote_options() }, ..site.sink("masked") };
+    let feed = Feed::start(&["line"], move || sink.bolt());
+    feed.send(("text",));
+    feed.finish().unwrap();
+    assert_says(site.status_in_hdfs("masked"), &[r#""permission":"640""#]);
+}
+
+#[test]
+#[ignore = "make test-hadoop"]
 fn with_checkpoints_it_is_exact() {
     let mut hdfs = Hdfs::start();
     exact::check_all(&Site::hdfs(&hdfs), &mut hdfs.server);

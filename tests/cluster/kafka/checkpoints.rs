@@ -95,6 +95,58 @@ fn a_bad_record_is_set_aside_and_moves_outrank_the_checkpoint_once() {
     assert_eq!(topic.commits(), [8]);
 }
 
+#[test]
+fn a_topic_that_was_made_anew_and_has_grown_is_read_from_its_beginning() {
+    let (topic, ledger) = (Topic::holding("remade", 1, 0..5), Ledger::new([]));
+    let cluster = start(&ledger, &topic.spout(), 1);
+    ledger.wait_for(0..5);
+    cluster.kill(PATIENCE).unwrap();
+    topic.delete();
+    let topic = Topic::holding("remade", 1, 5..20);
+    let cluster = start(&ledger, &topic.spout(), 1);
+    ledger.wait_for(0..20);
+    wait_for_error(&cluster, "was made anew");
+}
+
+#[test]
+fn the_records_that_replace_a_truncated_logs_end_are_read_and_no_others_again() {
+    let mut broker = gale_tests::kafka::Broker::launch();
+    let cases = [("overtaken", 20..40), ("shorter", 20..22)].map(|(name, later)| {
+        let (topic, ledger) = (Topic::on(&broker, name, 1, &[]), Ledger::new([]));
+        (10..20).for_each(|number| topic.write(number..number + 1));
+        let cluster = start(&ledger, &topic.spout(), 1);
+        ledger.wait_for(10..20);
+        cluster.kill(PATIENCE).unwrap();
+        (topic, ledger, later)
+    });
+    broker.truncate(&["overtaken", "shorter"]);
+    for (topic, ledger, later) in cases {
+        topic.wait_for_leaders();
+        topic.write(later.clone());
+        let cluster = start(&ledger, &topic.spout(), 1);
+        wait_for_error(&cluster, "Kafka has lost the offsets 5 to 9");
+        ledger.wait_for(10..later.end);
+    }
+}
+
+#[test]
+fn a_group_that_is_past_an_open_transaction_is_taken_over_where_it_is() {
+    use rdkafka::producer::{BaseProducer, Producer};
+    let (topic, ledger) = (Topic::holding("open-ended", 1, 0..5), Ledger::new([]));
+    let producer: BaseProducer = topic.client(&[("transactional.id", "open-ended")]);
+    producer.init_transactions(PATIENCE).and_then(|()| producer.begin_transaction()).unwrap();
+    topic.write_through(&producer, 5..10);
+    topic.commit(8, "");
+    let mut topic = topic;
+    let _cluster = start(&ledger, &topic.spout(), 1);
+    topic.wait_for_commits(&[8]);
+    // The round that commits this partition's start has decided the other's.
+    topic.grow_to(2);
+    topic.wait_for_commits(&[8, 0]);
+    producer.commit_transaction(PATIENCE).unwrap();
+    ledger.wait_for(8..10);
+}
+
 fn timed(ledger: &Ledger, options: KafkaSpoutOptions, tasks: u32) -> (TopologyBuilder, Watermarks) {
     let options = KafkaSpoutOptions { fields: vec![RecordField::Timestamp, RecordField::Value], ..options };
     let (mut topology, watermark) = (topology(ledger, &options, tasks), Watermarks::of("timestamp"));

@@ -66,6 +66,11 @@ impl Topic {
         finish(self.admin().delete_topics(&[&self.name], &AdminOptions::new())).unwrap().remove(0).unwrap();
     }
 
+    /// Removes a group's offsets, as a week without commits would.
+    pub fn forget_group(&self, group: &str) {
+        finish(self.admin().delete_groups(&[group], &AdminOptions::new())).unwrap().remove(0).unwrap();
+    }
+
     /// Removes the first partition's records before an offset, as retention would.
     pub fn delete_before(&self, offset: i64) {
         let list = TopicPartitionList::from_iter([(self.name.clone(), 0, Offset::Offset(offset))]);
@@ -183,7 +188,7 @@ impl Topic {
         Some(list.elements().iter().map(|element| element.offset().to_raw().unwrap().max(-1)).collect())
     }
 
-    fn wait_for_leaders(&self) {
+    pub fn wait_for_leaders(&self) {
         let admin = self.admin();
         let is_led =
             |partition| admin.inner().fetch_watermarks(&self.name, partition, Duration::from_secs(2)).is_ok();

@@ -86,7 +86,9 @@ fn a_damaged_checkpoint_is_reported_and_can_be_discarded() {
     let only_entry = |folder| fs::read_dir(folder).unwrap().next().unwrap().unwrap().path();
     let folder = only_entry(only_entry(cluster.path("storm-local/gale/state")));
     let paths = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path());
-    paths.filter(|path| !path.ends_with("checkpoint")).for_each(|blob| fs::write(blob, "other").unwrap());
+    paths
+        .filter(|path| path.is_file() && !path.ends_with("checkpoint"))
+        .for_each(|blob| fs::write(blob, "other").unwrap());
     state(&cluster, "save sums saved").refused("does not match its checksum");
     assert!(!cluster.path("saved").exists());
     fs::remove_file(folder.join("checkpoint")).unwrap();

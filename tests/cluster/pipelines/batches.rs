@@ -68,3 +68,25 @@ fn a_replay_of_lines_that_have_changed_is_an_error() {
     wait_for_error(&running, "a.txt: it has been cut or rewritten");
     assert!(counts.entries().is_empty());
 }
+
+#[test]
+fn a_topology_does_not_take_the_progress_of_another_unless_it_is_told_to() {
+    let folder = tempfile::tempdir().unwrap();
+    let run = |name: &str, takes_over: bool| {
+        let (trident, (sender, lines)) = (Trident::new(name), std::sync::mpsc::channel());
+        let stream = trident.stream("lines", || Partitioned::transactional(FileLines::new(["log"])));
+        stream.peek(move |input| Ok(sender.send(input.get::<String>("line")?)?));
+        let mut topology = trident.build().unwrap();
+        topology.config("gale.progress.take.over", takes_over);
+        LocalCluster::start_from(&topology, 1, folder.path())?
+            .wait(PATIENCE)
+            .map(|_| Vec::from_iter(lines.try_iter()))
+    };
+    append(folder.path().join("log"), "a\n");
+    assert_eq!(run("first", false).unwrap(), ["a"]);
+    append(folder.path().join("log"), "b\n");
+    gale_tests::assert_fails(run("second", false), "belongs to the topology `first`");
+    assert_eq!(run("first", false).unwrap(), ["b"]);
+    append(folder.path().join("log"), "c\n");
+    assert_eq!(run("second", true).unwrap(), ["c"]);
+}

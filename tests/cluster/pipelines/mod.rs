@@ -5,10 +5,12 @@ mod batches;
 mod documented;
 pub mod exact;
 mod json;
+mod many_files;
 mod partitions;
 pub mod reading;
 #[cfg(feature = "all")]
 pub mod remote;
+mod rotation;
 pub mod site;
 pub mod watermarks;
 #[cfg(feature = "all")]

@@ -16,7 +16,7 @@ use tempfile::TempDir;
 pub struct LineReader {
     folder: TempDir,
     seen: Arc<Mutex<Vec<String>>>,
-    tasks: u32,
+    pub tasks: u32,
     has_dead_letters: bool,
 }
 
@@ -58,7 +58,7 @@ impl LineReader {
         self.start(source).wait(PATIENCE).map(|_| self.take()).map_err(|error| format!("{error:#}"))
     }
 
-    fn read(&self, bytes: impl AsRef<[u8]>, encoding: Encoding) -> Result<Vec<String>, String> {
+    pub fn read(&self, bytes: impl AsRef<[u8]>, encoding: Encoding) -> Result<Vec<String>, String> {
         fs::write(self.path("text"), bytes).unwrap();
         self.run(&FileSource { encoding, ..FileSource::new(["text"]) })
     }
@@ -74,7 +74,7 @@ impl LineReader {
     }
 }
 
-fn following(path: &str) -> FileSource {
+pub fn following(path: &str) -> FileSource {
     FileSource { follow: true, poll_ms: 10, ..FileSource::new([path]) }
 }
 
@@ -120,7 +120,7 @@ fn a_file_reads_the_same_however_it_was_saved() {
 #[test]
 fn what_cannot_be_read_is_named_and_the_rest_goes_on() {
     let mut reader = LineReader::with_tasks(1);
-    assert!(reader.read(b"\x1F\x8B\x08", Encoding::Utf8).unwrap_err().contains("text: it is compressed"));
+    assert!(reader.read(b"PK\x03\x04", Encoding::Utf8).unwrap_err().contains("text: it is compressed"));
     assert!(reader.run(&FileSource::new(["*.csv"])).unwrap_err().contains("no regular file matches"));
     assert!(reader.run(&FileSource::new(["ftp://host/a"])).unwrap_err().contains("not ftp://"));
     let text = [&b"a\n\xFF\n"[..], &vec![b'x'; 40 << 20], b"\nb\npoison\n"].concat();

@@ -94,6 +94,14 @@ pub fn check_reading(site: &Site, server: &mut Server) {
     site.put("followed/b", &numbered(300..310));
     let running = reader.start(&following);
     reader.expect(&numbered(300..310));
+    site.rename("followed/a", "followed/a.done");
+    site.put("followed/c", &numbered(310..320));
+    reader.expect(&numbered(310..320));
+    running.kill(PATIENCE).unwrap();
+    site.rename("followed/b", "followed/b.done");
+    site.put("followed/d", &numbered(320..330));
+    let running = reader.start(&following);
+    reader.expect(&numbered(320..330));
     running.kill(PATIENCE).unwrap();
     reader.expect("");
 }
@@ -124,6 +132,30 @@ fn s3_is_read_and_followed_through_an_outage() {
     let source = FileSource { follow: true, remote: wrong_key(&s3), ..site.source("read") };
     let refusal = LineReader::with_tasks(2).run(&source).unwrap_err();
     assert!(refusal.contains("refuses these keys") && !refusal.contains(WRONG_SECRET), "{refusal}");
+}
+
+#[test]
+fn a_named_profile_wins_over_the_environment_and_may_run_a_program() {
+    let (s3, here) = (Seaweed::start(), gale_tests::Cluster::plan(0, 0));
+    let (site, id, key) = (Site::s3(&s3), Seaweed::ACCESS_KEY, Seaweed::SECRET_KEY);
+    site.put("in/a", "text\n");
+    here.write("keys.json", json!({"Version": 1, "AccessKeyId": id, "SecretAccessKey": key}).to_string());
+    let program = format!("credential_process = cat {}", here.path("keys.json").display());
+    let written = format!("aws_access_key_id = {id}\naws_secret_access_key = {key}");
+    here.write("aws", format!("[profile written]\n{written}\n[profile program]\n{program}\n"));
+    for profile in ["written", "program"] {
+        let source =
+            json!({"paths": [site.url("in")], "remote": {"endpoint": s3.endpoint(), "profile": profile}});
+        here.write(
+            "copy.yaml",
+            super::copy_yaml(&format!("options: {source}"), &format!("options: {{path: {profile}}}")),
+        );
+        let mut local = here.command(["local", "copy.yaml"]);
+        local.env("AWS_CONFIG_FILE", here.path("aws")).env("AWS_SHARED_CREDENTIALS_FILE", here.path("none"));
+        local.env("AWS_ACCESS_KEY_ID", id).env("AWS_SECRET_ACCESS_KEY", WRONG_SECRET);
+        here.spawn(local).finish().ok();
+        assert_eq!(super::lines_in(here.path(profile)), ["text"]);
+    }
 }
 
 #[test]

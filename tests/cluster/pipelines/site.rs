@@ -76,6 +76,19 @@ impl Site {
         assert!(remote.rename(".put", path).unwrap());
     }
 
+    #[cfg(feature = "all")]
+    pub fn rename(&self, from: &str, to: &str) {
+        assert!(self.remote.as_ref().expect("the site is remote").rename(from, to).unwrap());
+    }
+
+    /// What WebHDFS says of a folder's entries.
+    #[cfg(feature = "all")]
+    pub fn status_in_hdfs(&self, folder: &str) -> String {
+        let url = format!("http://{}/webhdfs/v1/{folder}?op=LISTSTATUS", self.web.as_ref().unwrap());
+        let agent = ureq::Agent::config_builder().proxy(None).build().new_agent();
+        agent.get(url).call().unwrap().body_mut().read_to_string().unwrap()
+    }
+
     /// The text of every file below a folder, by its path from there.
     pub fn files(&self, folder: &str) -> BTreeMap<String, String> {
         self.files_where(folder, |_| true)

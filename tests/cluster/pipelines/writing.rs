@@ -81,6 +81,26 @@ fn each_format_keeps_awkward_values_apart() {
 }
 
 #[test]
+fn text_in_csv_does_not_become_a_formula_unless_that_is_asked_for() {
+    for (escape_formulas, expected) in [(true, "n\n'=1+1\n-5\n@bob\n"), (false, "n\n=1+1\n-5\n@bob\n")] {
+        let folder = tempfile::tempdir().unwrap();
+        let feed = feed(&["n"], FileSink { escape_formulas, ..sink(&folder, FileFormat::Csv) });
+        feed.send_all(["=1+1", "-5", "@bob"].map(|text| (text,)));
+        feed.finish().unwrap();
+        assert_eq!(texts_in(&folder), [expected]);
+    }
+}
+
+#[test]
+fn an_unfinished_file_that_is_removed_is_a_loss() {
+    let folder = tempfile::tempdir().unwrap();
+    let feed = feed(&["n"], sink(&folder, FileFormat::Lines));
+    feed.deliver([("acked",)]);
+    files_in(&folder).iter().for_each(|file| fs::remove_file(file).unwrap());
+    gale_tests::assert_fails(feed.finish(), "has gone before it was finished");
+}
+
+#[test]
 fn files_roll_by_size_and_while_idle_by_time() {
     let folder = tempfile::tempdir().unwrap();
     let feed = feed(&["n"], FileSink { roll_bytes: 12, roll_secs: 1.0, ..sink(&folder, FileFormat::Csv) });

@@ -88,3 +88,29 @@ fn the_positions_of_files_are_waited_for() {
     wait_until("the new line", || lines_in(cluster.path("out")).contains(&"second".to_owned()));
     assert_eq!(lines_in(cluster.path("out")).len(), 2);
 }
+
+#[test]
+fn a_new_topology_waits_for_a_share_that_the_cluster_has_used() {
+    let cluster = Cluster::start(&[1]);
+    append(
+        cluster.path("copy.yaml"),
+        copy_yaml("options: {paths: [log], follow: true}", "options: {path: out}"),
+    );
+    append(cluster.path("log"), "line\n");
+    let submit = |more: &[&str]| {
+        cluster.gale([&["submit", "copy.yaml", "-c", &store_setting(&cluster)], more].concat()).ok()
+    };
+    submit(&[]);
+    cluster.nimbuses[0].wait_for_line("has stored its progress");
+    wait_until("the line", || lines_in(cluster.path("out")).len() == 1);
+    cluster.gale(["kill", "copy"]).ok();
+    fs::rename(cluster.path("state"), cluster.path("unmounted")).unwrap();
+    fs::create_dir(cluster.path("state")).unwrap();
+
+    submit(&[]);
+    cluster.wait_for_problem("copy", "mount the share");
+    cluster.gale(["kill", "copy", "-w", "0"]).ok();
+    assert_eq!(lines_in(cluster.path("out")).len(), 1);
+    submit(&["-c", "gale.state.store.is.new=true"]);
+    wait_until("the line again", || lines_in(cluster.path("out")).len() == 2);
+}

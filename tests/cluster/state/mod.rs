@@ -6,3 +6,4 @@ pub mod job;
 pub mod ledger;
 mod missing_store;
 mod survival;
+mod undoing;

@@ -116,12 +116,31 @@ fn each_data_type_is_stored_found_and_filtered() {
 
         let mut lookup = with("keep", json!(["value", "key"]));
         lookup["output_field"] = "found".into();
+        lookup["pop"] = json!((data_type == "list").then_some(false));
         let lookup = feed(&redis, RedisLookup::bolt, lookup);
         lookup.send_all([("k", 0), ("absent", 1)]);
         let output = lookup.acked();
         assert!(output[0].starts_with(&format!(r#"[0, "k", {found}"#)), "{output:?}");
         assert_eq!(output[1..], [format!(r#"[1, "absent", {missing}]"#)]);
     }
+}
+
+#[test]
+fn a_lookup_removes_a_lists_item_only_if_it_is_told_to() {
+    let redis = Redis::start("");
+    redis.run("RPUSH k a b");
+    for (pop, left) in [(false, "2"), (true, "1")] {
+        let lookup = feed(&redis, RedisLookup::bolt, json!({"data_type": "list", "pop": pop}));
+        lookup.send(("k", 0));
+        assert_eq!([lookup.acked(), redis.run("LLEN k")], [[r#"["k", "a"]"#], [left]]);
+    }
+    let (here, url) = (gale_tests::Cluster::plan(0, 0), redis.url());
+    let yaml = crate::pipelines::copy_yaml(
+        "options: {paths: [in]}",
+        &format!("options: {{server: {{url: '{url}'}}, data_type: list, key_field: line}}"),
+    );
+    here.write("pop.yaml", yaml.replace("file-bolt", "redis-lookup"));
+    here.gale(["local", "pop.yaml"]).refused("a list needs `pop: false`");
 }
 
 #[test]

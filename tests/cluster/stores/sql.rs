@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use gale::connectors::sql::{SqlBolt, SqlExecute, SqlInsert, SqlServer, SqlUpsert};
+use gale::connectors::sql::{SqlBolt, SqlExecute, SqlInsert, SqlLookup, SqlServer, SqlUpsert};
 use gale_tests::stores::conformance::{self, FIELDS, Sink, WRONG_SECRET};
 use gale_tests::stores::{Database, Dialect, Feed};
 use serde_json::{Value, json};
@@ -80,6 +80,7 @@ fn runs_every_case(dialect: Dialect) {
     upserts_match_a_model(&database);
     a_key_that_is_spelt_two_ways_is_one_row(&database);
     a_statement_of_ones_own_runs_for_each_tuple(&database);
+    times_that_a_key_cannot_tell_apart_are_refused(&database);
     a_bad_setup_is_named(&database);
     a_dropped_table_is_waited_for(&database);
     sql_types::check(&database);
@@ -95,6 +96,87 @@ fn mysql_writes_and_reads() {
 #[test]
 fn postgres_writes_and_reads() {
     runs_every_case(Dialect::Postgres);
+}
+
+#[test]
+fn postgres_refuses_one_row_with_the_state_of_a_wrong_statement() {
+    let database = Database::start(Dialect::Postgres);
+    database.run(
+        "CREATE TABLE picky (k INT, words TSQUERY); CREATE USER clerk PASSWORD 'pw'; GRANT INSERT ON picky TO clerk;
+         ALTER TABLE picky ENABLE ROW LEVEL SECURITY; CREATE POLICY mine ON picky WITH CHECK (k <> 1);
+         CREATE FUNCTION fail() RETURNS trigger AS $$ BEGIN RAISE SQLSTATE 'XX000'; END $$ LANGUAGE plpgsql;
+         CREATE TRIGGER fail BEFORE INSERT ON picky FOR EACH ROW WHEN (NEW.k = 3) EXECUTE FUNCTION fail()",
+    );
+    let url = format!("postgres://clerk:pw@127.0.0.1:{}/postgres", database.server.port);
+    let insert = SqlInsert::new(SqlServer::new(url), "picky");
+    let feed = Feed::start(&["k", "words"], move || insert.bolt());
+    feed.send_all([(0, "a"), (1, "b"), (2, "c & &"), (3, "d"), (4, "e")]);
+    assert_eq!(feed.refused_tuples(), [1, 2, 3]);
+    database.run("REVOKE INSERT ON picky FROM clerk");
+    feed.send((5, "f"));
+    feed.wait_for_error("permission denied");
+    database.run("GRANT INSERT ON picky TO clerk");
+    gale_tests::wait_until("the row", || database.run("SELECT k FROM picky ORDER BY k") == ["0", "4", "5"]);
+}
+
+#[test]
+fn a_stock_pgbouncer_serves_gale_and_keeps_nothing_of_it() {
+    let database = Database::start(Dialect::Postgres);
+    database.run("CREATE TABLE pooled (k INT PRIMARY KEY, v INT CHECK (v > 0))");
+    let pooler = database.pgbouncer();
+    let options = SqlUpsert::new(server(&pooler), "pooled", ["k"]);
+    let writers = [(); 2].map(|()| upsert(&["k", "v"], options.clone()));
+    for k in 0..6 {
+        writers[k % 2].deliver([(k, 1)]);
+    }
+    writers[0].send((9, 0));
+    assert_failed(&writers[0], &[3], "check constraint");
+    let lookup = SqlLookup::new(
+        server(&pooler),
+        "SELECT current_setting('statement_timeout') <> '0' FROM pooled WHERE k = ?",
+        ["k"],
+        ["v"],
+    );
+    let feed = Feed::start(&["k"], move || lookup.bolt());
+    feed.send((5,));
+    assert_eq!(feed.acked(), ["[true]"]);
+    crate::exactly_once::contract::check_store(&pooler.url()).unwrap();
+    let left = "SELECT current_setting('statement_timeout'), count(*) FROM pg_prepared_statements";
+    assert_eq!(pooler.run(left), ["0|0"]);
+}
+
+#[test]
+fn a_ca_file_is_checked_whatever_the_mode() {
+    let database = Database::start(Dialect::Postgres);
+    let path = |name: &str| database.server.folder().join(name).display().to_string();
+    for name in ["server", "stranger"] {
+        let mut openssl = std::process::Command::new("openssl");
+        openssl.args("req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=db".split(' '));
+        openssl.args(["-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=CA:FALSE"]);
+        openssl.args([
+            "-keyout",
+            &path(&format!("data/{name}.key")),
+            "-out",
+            &path(&format!("data/{name}.crt")),
+        ]);
+        assert!(openssl.output().unwrap().status.success());
+    }
+    let owner = std::os::unix::fs::MetadataExt::uid(&std::fs::metadata(path("data")).unwrap());
+    std::os::unix::fs::chown(path("data/server.key"), Some(owner), None).unwrap();
+    database.run("CREATE TABLE secured (k INT)");
+    database.run("ALTER SYSTEM SET ssl = on");
+    gale_tests::wait_until("TLS", || {
+        database.run("SELECT ssl FROM pg_stat_ssl, pg_reload_conf() WHERE pid = pg_backend_pid()") == ["t"]
+    });
+    for mode in ["", "sslmode=require&"] {
+        let trusting = |name: &str| {
+            let url = format!("{}?{mode}sslrootcert={}", database.url(), path(&format!("data/{name}.crt")));
+            let insert = SqlInsert::new(SqlServer::new(url), "secured");
+            Feed::start(&["k"], move || insert.bolt())
+        };
+        trusting("server").deliver([(1,)]);
+        assert_refused(&trusting("stranger"), "invalid peer certificate");
+    }
 }
 
 fn names_and_values_stay_text(database: &Database) {
@@ -175,6 +257,13 @@ fn a_statement_of_ones_own_runs_for_each_tuple(database: &Database) {
     feed.send_all([(1, 6), (2, 1), (1, 6), (1, 3)]);
     assert_eq!(feed.refused_tuples(), [2]);
     assert_eq!(database.run("SELECT n FROM stock ORDER BY id"), ["1", "9"]);
+}
+
+fn times_that_a_key_cannot_tell_apart_are_refused(database: &Database) {
+    database.run("CREATE TABLE moments (k TIMESTAMP(1) PRIMARY KEY, v INT)");
+    let feed = upsert(&["k", "v"], SqlUpsert::new(server(database), "moments", ["k"]));
+    feed.send_all([("2024-02-29T12:00:00.100Z", 1), ("2024-02-29T12:00:00.120Z", 2)]);
+    assert_failed(&feed, &[1], "the key keeps 1 digits of a second");
 }
 
 fn a_bad_setup_is_named(database: &Database) {

@@ -84,16 +84,23 @@ fn gale_logs_follows_every_worker_through_a_rotation_to_the_topologys_end() {
         cluster.add_supervisor(1, &["logviewer.max.per.worker.logs.size.mb=1"]);
     }
     numbers::start(&cluster, 2, &[]);
-    let (name, mut file) = first_log(&cluster, 2);
+    let (name, _) = first_log(&cluster, 2);
+    let (_, worker) = *cluster
+        .running_workers(NAME, 2)
+        .iter()
+        .find(|(port, _)| name.contains(&format!("/{port}/")))
+        .unwrap();
+    let mut file = fs::File::options().write(true).open(format!("/proc/{worker}/fd/2")).unwrap();
     let mut follower = cluster.spawn(cluster.command(["logs", NAME, "--follow", "--lines", "1000"]));
     wait_until("both workers' first lines", || follower.stdout().matches("| opened first\n").count() == 2);
 
-    // Just over a file's share, which a rotation keeps whole.
-    let lines = Vec::from_iter((0..2200).map(|number| format!("line {number:094}\n")));
+    // More than one file's share.
+    let lines = Vec::from_iter((0..3000).map(|number| format!("line {number:094}\n")));
     file.write_all(lines.concat().as_bytes()).unwrap();
     let live = cluster.path("logs/workers-artifacts").join(&name);
-    wait_until("a rotation", || fs::metadata(&live).unwrap().len() < 1000);
+    wait_until("a rotation", || live.with_added_extension("1").exists());
     file.write_all(b"line after\n").unwrap();
+    drop(file);
     cluster.gale(["kill", NAME]).ok();
 
     let prefix = format!("127.0.0.1:{} | ", name.split('/').nth(1).unwrap());

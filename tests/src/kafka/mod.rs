@@ -94,6 +94,17 @@ impl Broker {
         self.start();
     }
 
+    /// Crashes it, and starts it again without the second half of each topic's first partition.
+    pub fn truncate(&mut self, topics: &[&str]) {
+        self.stop();
+        for segment in topics.iter().map(|topic| format!("{topic}-0/{:020}.log", 0)) {
+            let open = |folder: PathBuf| File::options().write(true).open(folder.join(&segment)).ok();
+            let log = crate::files_in(self.folder.path()).into_iter().find_map(open).unwrap();
+            log.set_len(log.metadata().unwrap().len() / 2).unwrap();
+        }
+        self.start();
+    }
+
     /// The process of its latest run.
     pub fn pid(&self) -> Option<u32> {
         fs::read_to_string(self.path("pid")).ok()?.trim().parse().ok()

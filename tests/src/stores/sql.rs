@@ -43,6 +43,26 @@ impl Database {
         Self { server, dialect }
     }
 
+    /// Starts a PgBouncer that lends its one connection to this server for a transaction at a time.
+    pub fn pgbouncer(&self) -> Self {
+        let (folder, port, dialect) = (tempfile::tempdir().unwrap(), free_port(), self.dialect);
+        let settings = format!(
+            "[databases]\npostgres = host=127.0.0.1 port={}\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\n\
+             unix_socket_dir =\nauth_type = scram-sha-256\nauth_file = users\npool_mode = transaction\ndefault_pool_size = 1\n",
+            self.server.port
+        );
+        std::fs::write(folder.path().join("settings"), settings).unwrap();
+        std::fs::write(folder.path().join("users"), format!("\"gale\" \"{}\"\n", Self::PASSWORD)).unwrap();
+        let mut command = Command::new(concat!(
+            env!("CARGO_MANIFEST_DIR"),
+            "/../target/tools/pgbouncer/usr/sbin/pgbouncer"
+        ));
+        command.arg("settings").args(rustix::process::geteuid().is_root().then_some("--user=nobody"));
+        std::fs::set_permissions(&folder, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+        let server = Server::launch(folder, port, command, client(dialect, port, "SELECT 1"), Signal::KILL);
+        Self { server, dialect }
+    }
+
     /// Its URL, with the password.
     pub fn url(&self) -> String {
         let (scheme, name) = match self.dialect {

@@ -71,7 +71,7 @@ pub async fn dev(config: &Config) -> Result<()> {
         failed = drpc.run(std::future::pending()) => failed,
         never = ui => match never {},
     };
-    packages.sweep([]);
+    packages.clear();
     result
 }
 
@@ -91,7 +91,11 @@ async fn etcd(config: &Config) -> Result<Arc<dyn Store>> {
             "{ETCD_ENDPOINTS} is not set, so etcd is tried on the hosts of {ZOOKEEPER_SERVERS}: {endpoints}"
         );
     }
-    Ok(Arc::new(gale_cluster::store::EtcdStore::new(&settings).await?))
+    let etcd = gale_cluster::store::EtcdStore::new(&settings).await?;
+    Ok(match &settings.key_file {
+        Some(key_file) => Arc::new(gale_cluster::store::SignedStore::new(etcd, key_file)?),
+        None => Arc::new(etcd),
+    })
 }
 
 /// Starts logging, and returns what waits for Ctrl-C, SIGTERM, or one more signal. A daemon first polls that when it

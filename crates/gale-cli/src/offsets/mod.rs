@@ -9,7 +9,6 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail, ensure};
 use clap::{Args, Subcommand};
-use gale_cluster::settings::credentials_file;
 use gale_engine::Origin;
 use gale_kafka::{Access, PartitionLag, Target, origin_name};
 use gale_model::config::Config;
@@ -25,7 +24,7 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// How this host may reach the brokers that topologies name.
 pub fn access(config: &Config) -> Result<Access> {
-    Access::read(config, credentials_file(config)?.is_none())
+    Access::read(config)
 }
 
 #[derive(Subcommand)]

@@ -1,7 +1,9 @@
 //! Checkpoints as tables and JSON.
 
+use std::collections::HashSet;
+
 use anyhow::{Result, ensure};
-use gale_engine::checkpoint::stored::{self, Record, SCOPE_PREFIX, TaskRecord};
+use gale_engine::checkpoint::stored::{self, Blob, Record, SCOPE_PREFIX, TaskRecord};
 use gale_stores::StateStore;
 use serde_json::{Value, json};
 
@@ -45,11 +47,24 @@ fn as_json(record: &Record) -> Value {
     })
 }
 
+/// A scope's record, if each of its parts is there. A running topology may replace them meanwhile.
+pub fn load_whole(store: &mut dyn StateStore, scope: &str) -> Result<Option<Record>> {
+    let mut record = stored::load(store, scope)?;
+    loop {
+        let keys = HashSet::<String>::from_iter(store.keys(scope)?);
+        let missing = record.iter().flat_map(Record::blobs).find(|blob| !keys.contains(&blob.key));
+        let Some(Blob { key, .. }) = missing else { return Ok(record) };
+        let latest = stored::load(store, scope)?;
+        ensure!(latest != record, "the checkpoint is damaged: `{key}` is missing");
+        record = latest;
+    }
+}
+
 /// A damaged checkpoint fails the command, once the others are listed.
 pub fn list(store: &mut dyn StateStore, location: &str, json: bool) -> Result<()> {
     let (mut records, mut failures) = (Vec::new(), Vec::new());
     for scope in store.scopes()?.iter().filter(|scope| scope.starts_with(SCOPE_PREFIX)) {
-        match stored::load(store, scope) {
+        match load_whole(store, scope) {
             Ok(record) => records.extend(record.filter(|record| record.checkpoint > 0)),
             Err(error) => failures.push(format!("{}: {error:#}", show::printable(scope))),
         }

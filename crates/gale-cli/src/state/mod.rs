@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
 use clap::Subcommand;
-use gale_engine::checkpoint::stored::{self, RECORD, Record, TaskRecord, scope_of};
+use gale_engine::checkpoint::stored::{RECORD, Record, TaskRecord, scope_of};
 use gale_model::settings::STATE_STORE;
 use gale_model::validate::check_name;
 use gale_stores::StateStore;
@@ -107,7 +107,7 @@ impl OpenedStore<'_> {
     }
 
     fn latest(&mut self, name: &str) -> Result<Record> {
-        let record = stored::load(&mut *self.store, &scope_of(name))?;
+        let record = listing::load_whole(&mut *self.store, &scope_of(name))?;
         record.filter(|record| record.checkpoint > 0).with_context(|| self.absent(name))
     }
 

@@ -20,6 +20,20 @@ use super::RedisServer;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_REDIRECTS: usize = 5;
+/// Words of the replies with the code `ERR` whose cause is known. Any other is an outage, since proxies give that code
+/// for a server that is down.
+const SETUP_ERRORS: [&str; 6] =
+    ["unknown command", "unknown subcommand", "password", "DB index", "SELECT", "cluster support"];
+const RECORD_ERRORS: [&str; 8] = [
+    "not an integer",
+    "float",
+    "would overflow",
+    "NaN",
+    "invalid longitude",
+    "out of range",
+    "maximum allowed size",
+    "invalid bulk length",
+];
 
 /// Connections to the servers that hold the data. After an outage, drop it and connect again.
 pub struct RedisConnection {
@@ -235,10 +249,11 @@ fn classify(error: &RedisError) -> Fault {
         }
         _ => error.to_string(),
     };
+    let says = |parts: &[&str]| parts.iter().any(|part| text.contains(part));
     let kind = match (error.code(), error.kind()) {
-        (Some("ERR"), _) if text.contains("max number of clients") => FaultKind::Outage,
-        (Some("ERR"), _) if text.contains("unknown command") => FaultKind::Setup,
-        (Some("ERR" | "WRONGTYPE" | "INVALIDOBJ" | "CROSSSLOT"), _) => FaultKind::Record,
+        (Some("ERR"), _) if says(&SETUP_ERRORS) => FaultKind::Setup,
+        (Some("ERR"), _) if says(&RECORD_ERRORS) => FaultKind::Record,
+        (Some("WRONGTYPE" | "INVALIDOBJ" | "CROSSSLOT"), _) => FaultKind::Record,
         (Some("NOPERM"), _) if text.contains("key") => FaultKind::Record,
         (Some("NOAUTH" | "WRONGPASS" | "NOPERM" | "DENIED"), _) => FaultKind::Setup,
         (_, ErrorKind::AuthenticationFailed | ErrorKind::InvalidClientConfig) => FaultKind::Setup,
@@ -246,4 +261,23 @@ fn classify(error: &RedisError) -> Fault {
         _ => FaultKind::Outage,
     };
     Fault::new(kind, anyhow!(text))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_known_refusal_blames_a_record() {
+        for (reply, kind) in [
+            ("ERR Connection refused", FaultKind::Outage),
+            ("ERR max number of clients reached", FaultKind::Outage),
+            ("ERR DB index is out of range", FaultKind::Setup),
+            ("ERR value is not an integer or out of range", FaultKind::Record),
+        ] {
+            let reply =
+                redis::parse_redis_value(format!("-{reply}\r\n").as_bytes()).and_then(Value::extract_error);
+            assert_eq!(classify(&reply.unwrap_err()).kind, kind);
+        }
+    }
 }

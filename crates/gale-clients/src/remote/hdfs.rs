@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use tokio::task::JoinHandle;
 
 use super::limit::{RUNTIME, behind, gist, within};
-use super::{Entry, Location, NewFile, RemoteOptions, Storage};
+use super::{Entry, Location, NewFile, RemoteOptions, Storage, umask};
 
 const DEFAULT_PORT: u16 = 8020;
 /// What the client may have taken and not yet sent.
@@ -29,6 +29,7 @@ pub struct Hdfs {
     location: Location,
     options: RemoteOptions,
     client: Arc<Mutex<Client>>,
+    umask: u32,
 }
 
 /// A client that has written never ends, since it renews its leases. So the process has one for each login.
@@ -42,7 +43,13 @@ impl Hdfs {
             btree_map::Entry::Occupied(known) => known.into_mut(),
             btree_map::Entry::Vacant(new) => new.insert(Arc::new(Mutex::new(connect(location, options)?))),
         };
-        Ok(Self { location: location.clone(), options: options.clone(), client: Arc::clone(client) })
+        let umask = umask::read(options.conf_dir.as_deref())?;
+        Ok(Self { location: location.clone(), options: options.clone(), client: Arc::clone(client), umask })
+    }
+
+    /// How to make a file with the permissions that the cluster's umask leaves.
+    pub fn write_options(&self) -> WriteOptions {
+        WriteOptions::default().permission(0o666 & !self.umask)
     }
 
     /// Does work that moves about this many bytes. `None` says that a file or folder is missing.
@@ -124,14 +131,13 @@ impl Storage for Hdfs {
     }
 
     fn create(&self, path: &str) -> Result<Box<dyn NewFile>, Fault> {
-        self.start(path, WriteOptions::default())?
-            .ok_or_else(|| Fault::outage(anyhow!("its folder has gone")))
+        self.start(path, self.write_options())?.ok_or_else(|| Fault::outage(anyhow!("its folder has gone")))
     }
 
     fn rename(&self, from: &str, to: &str) -> Result<bool, Fault> {
         let folder = absolute(to.rsplit_once('/').map_or("", |(folder, _)| folder));
         let moved = self.find(0, async |client| {
-            client.mkdirs(&folder, 0o755, true).await?;
+            client.mkdirs(&folder, 0o777 & !self.umask, true).await?;
             client.rename(&absolute(from), &absolute(to), true).await
         });
         Ok(moved?.is_some())

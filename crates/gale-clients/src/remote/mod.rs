@@ -11,6 +11,10 @@ mod location;
 mod options;
 #[cfg(feature = "s3")]
 pub mod s3;
+#[cfg(feature = "s3")]
+mod s3_keys;
+#[cfg(feature = "hdfs")]
+mod umask;
 
 use std::sync::Arc;
 

@@ -10,7 +10,7 @@ use opendal::{Buffer, Error, ErrorKind, HttpTransporter, Metadata, OperationCont
 use opendal_http_transport_reqwest::ReqwestTransport;
 
 use super::limit::{behind, gist, within};
-use super::{Entry, Location, NewFile, RemoteOptions, Storage};
+use super::{Entry, Location, NewFile, RemoteOptions, Storage, s3_keys};
 
 /// An object has 10,000 parts at most.
 const PART_BYTES: usize = 8 << 20;
@@ -43,16 +43,7 @@ impl Bucket {
             .bucket(&location.authority)
             .region(&region)
             .endpoint(&endpoint.unwrap_or_default())
-            .profile(options.profile.as_deref().unwrap_or_default());
-        if let Some((id, key)) = options.access_key.as_ref().zip(options.secret_key.as_ref()) {
-            s3 = s3.access_key_id(&id.reveal()?).secret_access_key(&key.reveal()?);
-        }
-        if let Some(token) = &options.session_token {
-            s3 = s3.session_token(&token.reveal()?);
-        }
-        if !options.instance_metadata {
-            s3 = s3.disable_ec2_metadata();
-        }
+            .credential_provider_chain(s3_keys::providers(options)?);
         if options.virtual_host {
             s3 = s3.enable_virtual_host_style();
         }

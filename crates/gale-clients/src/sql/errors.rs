@@ -5,6 +5,22 @@ use gale_kit::FaultKind::{Outage, Record, Setup};
 use gale_kit::{Fault, FaultKind};
 use sqlx::Error;
 use sqlx::mysql::MySqlDatabaseError;
+use sqlx::postgres::PgDatabaseError;
+
+/// PostgreSQL's own failures have this state, and so have the values that some extensions refuse.
+const INTERNAL_ERROR: &str = "XX000";
+
+#[derive(Debug, thiserror::Error)]
+#[error("{message} (SQLSTATE {state})")]
+struct Refusal {
+    message: String,
+    state: String,
+}
+
+/// Whether only a second attempt can tell if a value is to blame.
+pub(super) fn is_internal(fault: &Fault) -> bool {
+    fault.error.downcast_ref::<Refusal>().is_some_and(|refusal| refusal.state == INTERNAL_ERROR)
+}
 
 /// Says what is to blame for an error of the database. An unknown one is an outage, which loses nothing.
 pub fn classify(error: Error) -> Fault {
@@ -13,9 +29,10 @@ pub fn classify(error: Error) -> Fault {
             let state = error.code().unwrap_or_default();
             let kind = match error.try_downcast_ref::<MySqlDatabaseError>() {
                 Some(error) => of_mysql(error.number()).unwrap_or_else(|| of_state(&state)),
+                None if error.try_downcast_ref().is_some_and(is_about_a_value) => Record,
                 None => of_state(&state),
             };
-            return Fault::new(kind, anyhow!("{} (SQLSTATE {state})", error.message()));
+            return Fault::new(kind, Refusal { message: error.message().into(), state: state.into_owned() });
         }
         Error::Encode(_) | Error::Decode(_) | Error::ColumnDecode { .. } => Record,
         Error::Configuration(_) | Error::Tls(_) => Setup,
@@ -23,6 +40,17 @@ pub fn classify(error: Error) -> Fault {
         _ => Outage,
     };
     Fault::new(kind, anyhow!("{error}"))
+}
+
+/// PostgreSQL gives some refusals of one value the SQLSTATE of a wrong statement.
+fn is_about_a_value(error: &PgDatabaseError) -> bool {
+    match error.code() {
+        // Row-level security or a trigger, and not a missing grant.
+        "42501" => matches!(error.routine(), Some("ExecWithCheckOptions" | "exec_stmt_raise")),
+        // Text that is no `tsquery`, say. A fault in the statement has a position in it.
+        "42601" | "42602" => error.position().is_none(),
+        state => state == INTERNAL_ERROR,
+    }
 }
 
 /// The errors whose SQLSTATE says nothing, or misleads.

@@ -2,9 +2,11 @@
 
 mod errors;
 pub mod placeholders;
+mod postgres;
 mod server;
 
 pub use errors::classify;
+pub use postgres::Postgres;
 pub use server::{SqlConnection, SqlServer};
 
 /// A name as an SQL identifier, in the quotes of its dialect.

@@ -5,16 +5,17 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, bail, ensure};
 use gale_kit::{Fault, Secret, check_url};
 use serde::Deserialize;
-use sqlx::mysql::MySqlConnectOptions;
-use sqlx::postgres::PgConnectOptions;
-use sqlx::{AssertSqlSafe, ConnectOptions, Executor, MySqlConnection, PgConnection};
+use sqlx::mysql::{MySqlConnectOptions, MySqlSslMode};
+use sqlx::postgres::{PgConnectOptions, PgSslMode};
+use sqlx::{AssertSqlSafe, ConnectOptions, Executor, MySqlConnection};
 
-use super::classify;
+use super::{Postgres, classify};
 
 const POSTGRES_PARAMETERS: &str = "sslmode ssl-mode sslrootcert ssl-root-cert ssl-ca sslcert ssl-cert sslkey ssl-key host \
     hostaddr port dbname user password application_name options statement-cache-capacity";
 const MYSQL_PARAMETERS: &str = "sslmode ssl-mode sslca ssl-ca sslcert ssl-cert sslkey ssl-key tls-sni-servername charset \
     collation socket statement-cache-capacity";
+const CA_PARAMETERS: [&str; 4] = ["sslrootcert", "ssl-root-cert", "ssl-ca", "sslca"];
 
 /// A database, and how to sign in.
 #[derive(Clone, Debug, Deserialize)]
@@ -31,7 +32,7 @@ pub enum SqlConnection {
     /// To MySQL or MariaDB.
     MySql(MySqlConnection),
     /// To PostgreSQL.
-    Postgres(PgConnection),
+    Postgres(Postgres),
 }
 
 impl SqlServer {
@@ -51,24 +52,45 @@ impl SqlServer {
         let url = self.url.reveal().map_err(Fault::setup)?;
         let password = self.password.as_ref().map(Secret::reveal).transpose().map_err(Fault::setup)?;
         let unreadable = |error| Fault::setup(anyhow!("cannot read the database's URL: {error}"));
+        // The client adds such a file to the public authorities, so the host's name is checked unless the URL says not to.
+        let has_ca = parameter_names(&url).any(|name| CA_PARAMETERS.contains(&name));
         if is_postgres(&url).map_err(Fault::setup)? {
-            let options: PgConnectOptions = url.parse().map_err(unreadable)?;
+            // PgBouncer refuses `extra_float_digits`.
+            let mut options = url.parse::<PgConnectOptions>().map_err(unreadable)?.extra_float_digits(None);
+            if has_ca && !matches!(options.get_ssl_mode(), PgSslMode::Disable | PgSslMode::VerifyCa) {
+                options = options.ssl_mode(PgSslMode::VerifyFull);
+            }
             let options = password.iter().fold(options, |options, password| options.password(password));
             let place = format!("PostgreSQL at {}:{}", options.get_host(), options.get_port());
-            let settings = format!("SET timezone = 'UTC'; SET statement_timeout = {}", timeout.as_millis());
-            open(options, &place, settings).await.map(SqlConnection::Postgres)
+            let set_up = async |connection| Postgres::new(connection, timeout).await;
+            open(options, &place, set_up).await.map(SqlConnection::Postgres)
         } else {
-            let options: MySqlConnectOptions = url.parse().map_err(unreadable)?;
+            let mut options: MySqlConnectOptions = url.parse().map_err(unreadable)?;
+            if has_ca && !matches!(options.get_ssl_mode(), MySqlSslMode::Disabled | MySqlSslMode::VerifyCa) {
+                options = options.ssl_mode(MySqlSslMode::VerifyIdentity);
+            }
             let options = password.iter().fold(options, |options, password| options.password(password));
             let place = format!("MySQL at {}:{}", options.get_host(), options.get_port());
             let secs = timeout.as_secs().max(1);
+            // MariaDB skips the comment. It cuts times short unless it is told to round them.
             let settings = format!(
-                "SET sql_mode = CONCAT(@@sql_mode, ',STRICT_ALL_TABLES'), time_zone = '+00:00', \
+                "SET sql_mode = CONCAT(REPLACE(@@sql_mode, 'TIME_ROUND_FRACTIONAL', 'STRICT_ALL_TABLES'), \
+                 ',STRICT_ALL_TABLES' /*!80000 , ',TIME_TRUNCATE_FRACTIONAL' */), time_zone = '+00:00', \
                  innodb_lock_wait_timeout = {secs}, lock_wait_timeout = {secs}"
             );
-            open(options, &place, settings).await.map(SqlConnection::MySql)
+            let set_up = async |mut connection: MySqlConnection| {
+                connection.execute(AssertSqlSafe(settings)).await.map_err(classify)?;
+                Ok(connection)
+            };
+            open(options, &place, set_up).await.map(SqlConnection::MySql)
         }
     }
+}
+
+/// A parameter without a value gives an empty name, since it may be the rest of a password.
+fn parameter_names(url: &str) -> impl Iterator<Item = &str> {
+    let parameters = url.split_once('?').into_iter().flat_map(|(_, query)| query.split_terminator('&'));
+    parameters.map(|parameter| parameter.split_once('=').map_or("", |(name, _)| name))
 }
 
 fn is_postgres(url: &str) -> Result<bool> {
@@ -83,24 +105,19 @@ fn is_postgres(url: &str) -> Result<bool> {
     let is_known = |name: &str| {
         known.split(' ').any(|known| known == name) || (is_postgres && name.starts_with("options["))
     };
-    for parameter in url.split_once('?').into_iter().flat_map(|(_, query)| query.split_terminator('&')) {
-        // Without a value, it may be the rest of a password.
-        let name = parameter.split_once('=').map_or("", |(name, _)| name);
+    for name in parameter_names(url) {
         ensure!(is_known(name), "the database's URL has the unknown parameter `{name}` (known: {known})");
     }
     Ok(is_postgres)
 }
 
-async fn open<O>(options: O, place: &str, settings: String) -> Result<O::Connection, Fault>
-where
-    O: ConnectOptions<Connection: Sized>,
-    for<'c> &'c mut O::Connection: Executor<'c>,
-{
-    let connect = async {
-        let mut connection = options.disable_statement_logging().connect().await.map_err(classify)?;
-        connection.execute(AssertSqlSafe(settings)).await.map_err(classify)?;
-        Ok::<_, Fault>(connection)
-    };
+async fn open<O: ConnectOptions<Connection: Sized>, T>(
+    options: O,
+    place: &str,
+    set_up: impl AsyncFnOnce(O::Connection) -> Result<T, Fault>,
+) -> Result<T, Fault> {
+    let connect =
+        async { set_up(options.disable_statement_logging().connect().await.map_err(classify)?).await };
     connect.await.map_err(|fault| fault.context(format_args!("cannot connect to {place}")))
 }
 

@@ -4,6 +4,7 @@ mod folder;
 mod own;
 mod read;
 mod remote;
+mod rotating;
 mod search;
 #[cfg(test)]
 mod tests;
@@ -14,6 +15,7 @@ use gale_rpc::v1::log_service_server::LogService;
 pub use own::DaemonLog;
 pub use read::MAX_CHUNK_BYTES;
 pub use remote::{LogClient, LogListing, LogSource};
+pub use rotating::RotatingLog;
 use tonic::{Request, Response, Status};
 
 type Reply<T> = Result<Response<T>, Status>;

@@ -55,7 +55,7 @@ fn a_follower_gets_each_character_once_across_rotations() {
     for seed in 0..20 {
         let ((_root, folder), mut random) = (folder(), fastrand::Rng::with_seed(seed));
         let mut log = DaemonLog::open(&folder.daemons, "ui").unwrap();
-        log.file_bytes = 2000;
+        log.log.file_bytes = 2000;
         let (mut written, mut seen, mut rotations) = (String::new(), String::new(), 0);
         let mut request =
             ReadLogRequest { file: "ui.log".into(), start: Some(0), as_text: true, ..Default::default() };
@@ -119,7 +119,7 @@ fn a_daemon_leaves_the_logs_of_storm_and_of_other_daemons_alone() {
     let (_root, folder) = folder();
     fs::write(folder.daemons.join("nimbus.log"), "Storm's").unwrap();
     let mut logs = [(); 2].map(|()| DaemonLog::open(&folder.daemons, "nimbus").unwrap());
-    logs[0].file_bytes = 1;
+    logs[0].log.file_bytes = 1;
     (0..9).for_each(|line| logs[0].write_all(&[b'0' + line]).unwrap());
     let mut all = Vec::from_iter(
         folder.list("").into_iter().map(|file| fs::read_to_string(folder.daemons.join(file.name)).unwrap()),

@@ -20,14 +20,17 @@ use tokio_stream::StreamExt;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status};
 
+use super::holds::Holds;
 use super::transfer::cannot_store;
 use super::{Digest, PackageError, Receiver, chunks};
 use crate::client::CALL_TIMEOUT;
 use crate::home::{self, LockedDir};
+use crate::records::ClusterState;
 use crate::{blocking, root_cause, status_cause};
 
 /// How long a new package is kept although no record names it: its submit may still be under way.
 const RESERVATION: Duration = Duration::from_secs(120);
+const HOLDS_FILE: &str = "package-holds";
 
 /// Why a package could not be fetched.
 #[derive(Debug, thiserror::Error)]
@@ -45,6 +48,7 @@ pub enum FetchError {
 pub struct Library {
     folder: PathBuf,
     scratch: PathBuf,
+    holds: Arc<Mutex<Holds>>,
     credentials: Option<PathBuf>,
     reserved: Arc<Mutex<HashMap<String, Instant>>>,
     /// Slots that need the same package download it once.
@@ -54,8 +58,13 @@ pub struct Library {
 impl Library {
     /// The library in a daemon's home, which shows these credentials when it fetches.
     pub fn new(home: &LockedDir, credentials: Option<PathBuf>) -> anyhow::Result<Self> {
+        let folder = home.folder("packages")?;
+        // Without the file, the next sweep holds every package that no record names.
+        let holds =
+            home::read_document(&folder.with_file_name(HOLDS_FILE)).ok().flatten().unwrap_or_default();
         Ok(Self {
-            folder: home.folder("packages")?,
+            folder,
+            holds: Arc::new(Mutex::new(holds)),
             scratch: home.scratch(),
             credentials,
             reserved: Arc::default(),
@@ -128,13 +137,28 @@ impl Library {
         self.reserved.lock().insert(package.to_string(), Instant::now() + RESERVATION);
     }
 
-    /// Deletes every package that is neither needed nor reserved.
-    pub fn sweep<'a>(&self, needed: impl IntoIterator<Item = &'a Digest>) {
+    /// Deletes every package that is neither needed, reserved nor held for an earlier etcd.
+    pub fn sweep<'a>(&self, state: &ClusterState, needed: impl IntoIterator<Item = &'a Digest>) {
         let needed: HashSet<&str> = needed.into_iter().map(Digest::as_str).collect();
         self.fetching.lock().retain(|_, turn| Arc::strong_count(turn) > 1);
-        let mut reserved = self.reserved.lock();
+        let (mut reserved, mut holds) = (self.reserved.lock(), self.holds.lock());
+        let (before, entries) = (holds.clone(), fs::read_dir(&self.folder).into_iter().flatten().flatten());
+        let present = entries.filter_map(|entry| entry.file_name().into_string().ok());
+        holds.update(state, present.filter(|name| !reserved.contains_key(name)), crate::unix_ms());
+        if *holds != before
+            && let Err(error) = home::write_document(&self.folder.with_file_name(HOLDS_FILE), &*holds)
+        {
+            tracing::warn!("{error:#}");
+        }
         reserved.retain(|name, until| *until > Instant::now() && !needed.contains(name.as_str()));
-        home::sweep(&self.folder, |name| needed.contains(name) || reserved.contains_key(name));
+        home::sweep(&self.folder, |name| {
+            needed.contains(name) || reserved.contains_key(name) || holds.has(name)
+        });
+    }
+
+    /// Deletes every package.
+    pub fn clear(&self) {
+        home::sweep(&self.folder, |_| false);
     }
 
     fn path(&self, package: &Digest) -> PathBuf {

@@ -4,6 +4,7 @@
 //! tar follows: the manifest, then `bin/<program>` or a YAML topology's definition, then `resources/`. So
 //! `tar --zstd -tf` lists one.
 
+mod holds;
 mod library;
 mod platform;
 mod read;

@@ -17,6 +17,8 @@ use crate::server::host_and_port;
 pub const LEADER_KEY: &str = "leader";
 /// The key of the [`SubmitCounter`].
 pub const COUNTER_KEY: &str = "submissions";
+/// The key of the [`ClusterRecord`].
+pub const CLUSTER_KEY: &str = "cluster";
 /// The key of the [`DrainedHosts`].
 pub const DRAINED_KEY: &str = "drained";
 const NIMBUSES: &str = "nimbuses/";
@@ -78,6 +80,20 @@ impl About {
 /// How many topologies have been submitted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SubmitCounter(pub u64);
+
+/// What outlasts every topology.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ClusterRecord {
+    /// Made at the first submit, to tell this etcd from one that replaces it. Version 0.1.0 made none.
+    pub id: Option<String>,
+    /// The directories in which topologies have stored state.
+    pub used_stores: BTreeSet<String>,
+}
+
+impl Versioned for ClusterRecord {
+    const KIND: &'static str = "gale-cluster";
+    const VERSION: u32 = 1;
+}
 
 /// A live supervisor, under its lease.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

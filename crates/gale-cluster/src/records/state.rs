@@ -7,7 +7,10 @@ use gale_model::format::{FormatError, Versioned};
 
 use super::*;
 use crate::package::Digest;
-use crate::store::{ABSENT, Change, Condition, Revision, Snapshot, Stored};
+use crate::store::{ABSENT, Change, Condition, Revision, Snapshot, Stored, UNSIGNED};
+
+const NOT_SIGNED: &str = "it is not signed with the key in gale.etcd.key.file; if it is yours, as from an old backup, \
+    start nimbus once with -c gale.etcd.adopt=true";
 
 /// The store's records at one revision, decoded.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -20,13 +23,15 @@ pub struct ClusterState {
     pub nimbuses: BTreeMap<String, Arc<NimbusRecord>>,
     /// The hosts that are to have no workers.
     pub drained: DrainedHosts,
+    /// What outlasts every topology.
+    pub cluster: ClusterRecord,
     /// The submit counter.
     pub submissions: SubmitCounter,
     /// Live supervisors, by id.
     pub supervisors: BTreeMap<String, Arc<SupervisorRecord>>,
     /// Topologies, by name.
     pub topologies: BTreeMap<String, Arc<TopologyRecord>>,
-    /// Keys whose value is damaged or from a later release, with the cause.
+    /// Keys whose value is damaged, unsigned or from a later release, with the cause.
     pub unreadable: BTreeMap<String, String>,
     revisions: BTreeMap<String, Revision>,
 }
@@ -50,12 +55,15 @@ impl ClusterState {
             None => self.revisions.remove(&key),
         };
         if let Err(error) = self.decode(&key, value.as_deref()) {
-            self.unreadable.insert(key, error.to_string());
+            let is_unsigned = value.is_some_and(|value| value.starts_with(UNSIGNED));
+            self.unreadable.insert(key, if is_unsigned { NOT_SIGNED.to_owned() } else { error.to_string() });
         }
     }
 
     fn decode(&mut self, key: &str, value: Option<&[u8]>) -> Result<(), FormatError> {
-        if key == LEADER_KEY {
+        if key == CLUSTER_KEY {
+            self.cluster = value.map(ClusterRecord::decode).transpose()?.unwrap_or_default();
+        } else if key == LEADER_KEY {
             self.leader = None;
             self.leader = value.map(NimbusRecord::decode).transpose()?;
         } else if key == COUNTER_KEY {

@@ -73,6 +73,15 @@ pub struct Release {
     pub submit_dir: PathBuf,
 }
 
+impl Release {
+    /// Its state store, if that is a directory which nimbus can name.
+    pub fn state_directory(&self) -> Option<String> {
+        let place = self.topology.config.raw(STATE_STORE)?.as_str()?;
+        let path = place.strip_prefix("file://").unwrap_or(place);
+        path.starts_with('/').then(|| path.trim_end_matches('/').to_owned())
+    }
+}
+
 /// What the operator wants of a topology.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -210,6 +210,11 @@ impl WorkerSettings {
     }
 }
 
+/// `gale.etcd.adopt`.
+pub fn adopts_records(config: &Config) -> Result<bool, ConfigError> {
+    Ok(config.flag("gale.etcd.adopt")?.unwrap_or(false))
+}
+
 /// `nimbus.thrift.port`.
 pub fn nimbus_port(config: &Config) -> Result<u16, ConfigError> {
     Ok(config.port(NIMBUS_PORT)?.unwrap_or(6627))

@@ -16,6 +16,8 @@ pub const CREDENTIALS_FILE: &str = "gale.credentials.file";
 
 const LOOPBACK: &str = "127.0.0.1";
 const ETCD_PORT: u16 = 2379;
+/// Below the home folder, since all of a user's daemons need the same key, whatever their `storm.local.dir`.
+const KEY_FILE: &str = ".local/state/gale/etcd-key";
 
 /// `gale.credentials.file`, made absolute.
 pub fn credentials_file(config: &Config) -> Result<Option<PathBuf>> {
@@ -118,6 +120,10 @@ pub struct EtcdSettings {
     /// `gale.etcd.tls.dir`: a folder of `ca.pem`, `cert.pem` and `key.pem`, for an etcd with its own authority.
     tls_dir: Option<PathBuf>,
     credentials: Option<PathBuf>,
+    /// `gale.etcd.user` and `gale.etcd.password`.
+    pub login: Option<(String, String)>,
+    /// `gale.etcd.key.file`: the key that signs records. With TLS there is none, since only daemons reach etcd.
+    pub key_file: Option<PathBuf>,
 }
 
 impl EtcdSettings {
@@ -125,12 +131,17 @@ impl EtcdSettings {
     pub fn read(config: &Config) -> Result<Self> {
         let endpoints = etcd_endpoints(config)?;
         check_reach(config, etcd_key(config), endpoints.iter().map(|endpoint| host_of(endpoint)))?;
-        Ok(Self {
-            endpoints,
-            root: config.text("gale.etcd.root")?.unwrap_or_else(|| "/gale".to_owned()),
-            tls_dir: config.text("gale.etcd.tls.dir")?.map(PathBuf::from),
-            credentials: daemon_credentials_file(config)?,
-        })
+        let (user, password) = (config.text("gale.etcd.user")?, config.text("gale.etcd.password")?);
+        ensure!(user.is_some() == password.is_some(), "gale.etcd.user and gale.etcd.password go together");
+        let tls_dir = config.text("gale.etcd.tls.dir")?.map(PathBuf::from);
+        let credentials = daemon_credentials_file(config)?;
+        let key_file = match config.text("gale.etcd.key.file")? {
+            _ if tls_dir.is_some() || credentials.is_some() => None,
+            Some(file) => Some(std::path::absolute(file)?),
+            None => Some(std::env::home_dir().context("set gale.etcd.key.file, or HOME")?.join(KEY_FILE)),
+        };
+        let root = config.text("gale.etcd.root")?.unwrap_or_else(|| "/gale".to_owned());
+        Ok(Self { endpoints, root, tls_dir, credentials, login: user.zip(password), key_file })
     }
 
     /// What to show to etcd, as the files have it now; `None` for a connection without TLS.

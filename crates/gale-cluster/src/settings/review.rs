@@ -145,7 +145,8 @@ fn wrong_value(key: &str, value: &Value, readers: &[Reader]) -> Option<ConfigErr
     if key.starts_with("topology.component.") {
         return amount(&alone, key).err();
     }
-    let own: [Reader; 8] = [
+    let own: [Reader; 9] = [
+        |config| Ok(super::adopts_records(config).map(drop)?),
         |config| DaemonSettings::read(config).map(drop),
         |config| EtcdSettings::read(config).map(drop),
         |config| SupervisorSettings::read(config).map(drop),

@@ -10,7 +10,7 @@ use etcd_client::{
     TxnOp, WatchOptions, WatchStream,
 };
 use gale_rpc::credentials::Identity;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, OnceCell};
 use tonic::Code;
 
 use super::{Change, Condition, Lease, Revision, Snapshot, Store, StoreError, Stored, Watch, Write};
@@ -35,30 +35,50 @@ pub struct EtcdStore {
 
 /// A client for each member. The crate's own balancing would keep sending calls to a dead one.
 struct Members {
-    clients: Vec<(String, Client)>,
+    clients: Vec<Member>,
     identity: Option<Identity>,
 }
 
+struct Member {
+    endpoint: String,
+    options: ConnectOptions,
+    /// Making one signs in, if there is a user. That must wait until the member is up.
+    client: OnceCell<Client>,
+}
+
+impl Member {
+    async fn client(&self) -> Result<Client, Error> {
+        let connect = || Client::connect([&self.endpoint], Some(self.options.clone()));
+        self.client.get_or_try_init(connect).await.cloned()
+    }
+}
+
 impl Members {
-    async fn new(endpoints: &[String], identity: Option<Identity>) -> Result<Self, StoreError> {
+    async fn new(settings: &EtcdSettings, identity: Option<Identity>) -> Result<Self, StoreError> {
         // etcd hangs up on clients that ping more often than each five seconds, or with no stream open.
-        let options = ConnectOptions::new()
+        let mut options = ConnectOptions::new()
             .with_connect_timeout(RENEW_TIMEOUT)
             .with_keep_alive(Duration::from_secs(10), Duration::from_secs(5))
             .with_keep_alive_while_idle(false)
             .with_require_leader(true);
+        if let Some((user, password)) = &settings.login {
+            options = options.with_user(user, password).with_auto_token_refresh(true);
+        }
         let mut clients = Vec::new();
-        for endpoint in endpoints {
+        for endpoint in &settings.endpoints {
             let options = match &identity {
                 Some(identity) => {
                     options.clone().with_tls(identity.grpc_config().domain_name(host_of(endpoint)))
                 }
                 None => options.clone(),
             };
-            let client = Client::connect([endpoint], Some(options)).await.map_err(|error| {
-                StoreError::Refused(format!("`{endpoint}` in gale.etcd.endpoints is not usable: {error}"))
-            })?;
-            clients.push((endpoint.clone(), client));
+            let member = Member { endpoint: endpoint.clone(), options, client: OnceCell::new() };
+            if settings.login.is_none() {
+                member.client().await.map_err(|error| {
+                    StoreError::Refused(format!("`{endpoint}` in gale.etcd.endpoints is not usable: {error}"))
+                })?;
+            }
+            clients.push(member);
         }
         Ok(Self { clients, identity })
     }
@@ -68,7 +88,7 @@ impl EtcdStore {
     /// Prepares the connections, which open on first use; so this succeeds while etcd is down.
     pub async fn new(settings: &EtcdSettings) -> anyhow::Result<Self> {
         Ok(Self {
-            members: Mutex::new(Members::new(&settings.endpoints, settings.identity()?).await?.into()),
+            members: Mutex::new(Members::new(settings, settings.identity()?).await?.into()),
             settings: settings.clone(),
             preferred: AtomicUsize::new(0),
             prefix: format!("{}/", settings.root.trim_end_matches('/')),
@@ -79,7 +99,7 @@ impl EtcdStore {
     async fn members(&self) -> Arc<Members> {
         let mut members = self.members.lock().await;
         if let Some(renewed) = self.settings.identity().ok().filter(|identity| *identity != members.identity)
-            && let Ok(new) = Members::new(&self.settings.endpoints, renewed).await
+            && let Ok(new) = Members::new(&self.settings, renewed).await
         {
             *members = new.into();
         }
@@ -94,16 +114,17 @@ impl EtcdStore {
         let (members, first) = (self.members().await, self.preferred.load(Ordering::Relaxed));
         let mut causes = Vec::new();
         for index in (first..members.clients.len()).chain(0..first) {
-            let (endpoint, client) = &members.clients[index];
+            let member @ Member { endpoint, .. } = &members.clients[index];
             self.preferred.store(index, Ordering::Relaxed);
-            let cause = match tokio::time::timeout(timeout, request(client.clone())).await {
-                Ok(Ok(answer)) => return Ok(answer),
-                Ok(Err(error)) => match classify(error) {
-                    StoreError::Unavailable(cause) => cause,
-                    definite => return Err(definite),
-                },
-                Err(_) => format!("no answer in {timeout:?}"),
-            };
+            let cause =
+                match tokio::time::timeout(timeout, async { request(member.client().await?).await }).await {
+                    Ok(Ok(answer)) => return Ok(answer),
+                    Ok(Err(error)) => match classify(error) {
+                        StoreError::Unavailable(cause) => cause,
+                        definite => return Err(definite),
+                    },
+                    Err(_) => format!("no answer in {timeout:?}"),
+                };
             causes.push(format!("{endpoint}: {cause}"));
         }
         let how = if members.identity.is_some() { " with TLS, as `gale init` describes" } else { "" };
@@ -166,6 +187,11 @@ fn classify(error: Error) -> StoreError {
              and start etcd with --auto-compaction-retention"
                 .to_owned(),
         ),
+        _ if cause.contains("user name is empty") || cause.contains("authentication failed") => {
+            StoreError::Refused(format!(
+                "etcd refused a request: {cause}; see gale.etcd.user and gale.etcd.password"
+            ))
+        }
         Code::InvalidArgument | Code::NotFound | Code::PermissionDenied | Code::Unauthenticated => {
             StoreError::Refused(format!("etcd refused a request: {cause}"))
         }

@@ -4,6 +4,8 @@
 mod embedded;
 #[cfg(feature = "etcd")]
 mod etcd;
+#[cfg(feature = "etcd")]
+mod signed;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -11,7 +13,10 @@ use std::time::Duration;
 use async_trait::async_trait;
 pub use embedded::EmbeddedStore;
 #[cfg(feature = "etcd")]
-pub use etcd::EtcdStore;
+pub use {etcd::EtcdStore, signed::SignedStore};
+
+/// What a value that should be signed, and is not, reads as starting with.
+pub const UNSIGNED: &[u8] = b"unsigned\n";
 
 /// The store's logical clock, which every commit advances.
 pub type Revision = i64;

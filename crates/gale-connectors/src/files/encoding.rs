@@ -23,7 +23,7 @@ pub enum Encoding {
 }
 
 /// What a file's byte order mark says.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Units {
     #[default]

@@ -65,7 +65,9 @@ fn text_start(file: &Input) -> io::Result<Mark> {
         | [0x04, 0x22, 0x4D, 0x18, ..]
         | [0xFD, b'7', b'z', b'X', b'Z', ..]
         | [b'B', b'Z', b'h', _, b'1', b'A', b'Y', b'&', ..]
-        | [b'P', b'K', 3, 4, ..] => refuse("it is compressed; unpack it, or leave it out of `paths`"),
+        | [b'P', b'K', 3, 4, ..] => {
+            refuse("it is compressed in a way that is not read here; unpack it, or leave it out of `paths`")
+        }
         [0xFF, 0xFE, 0, 0, ..] | [0, 0, 0xFE, 0xFF, ..] => refuse("it is UTF-32; save it as UTF-8"),
         // A writer that does not append keeps its offset through a truncation, which leaves zeros before it.
         [0, 0, 0, 0, ..] => {

@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use gale_clients::remote::Entry;
 use serde::{Deserialize, Serialize};
 
+use super::compressed::{Codec, Compressed};
 use super::remote_pattern::RemoteFile;
 
 /// A file's identity, which a rename keeps. It has no device number, since those differ between hosts and boots.
@@ -19,9 +20,23 @@ pub(super) struct FileId {
     born_nanos: u64,
 }
 
+impl FileId {
+    /// When the file was made, or 1970 if that is not known.
+    pub(super) fn born(self) -> SystemTime {
+        UNIX_EPOCH + Duration::from_nanos(self.born_nanos)
+    }
+}
+
 /// Changes whenever a file does.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Hash, Serialize, Deserialize)]
 pub(super) struct Stamp(u64, i64, i64);
+
+impl Stamp {
+    /// The file's length, as it is stored.
+    pub(super) fn length(&self) -> u64 {
+        self.0
+    }
+}
 
 /// What a file was like at one moment.
 #[derive(Clone, Copy)]
@@ -64,14 +79,35 @@ impl FileMetadata {
 pub enum Input {
     Local(File),
     Remote(RemoteFile),
+    Compressed(Box<Compressed>),
 }
 
 impl Input {
+    /// The text of a file in gzip or Zstandard, and any other file as it is.
+    pub(super) fn decompressed(self) -> io::Result<Self> {
+        let mut start = [0; 4];
+        self.read_at(&mut start, 0)?;
+        Ok(match Codec::of(&start) {
+            Some(codec) => Self::Compressed(Box::new(Compressed::new(self, codec))),
+            None => self,
+        })
+    }
+
+    pub(super) fn is_compressed(&self) -> bool {
+        matches!(self, Self::Compressed(_))
+    }
+
+    /// Why a compressed file's text ends early, once that end has been reached.
+    pub(super) fn damage(&self) -> Option<String> {
+        if let Self::Compressed(file) = self { file.damage() } else { None }
+    }
+
     /// What it is like now. A remote file is as it was last listed or opened.
     pub fn metadata(&self) -> io::Result<FileMetadata> {
         match self {
             Self::Local(file) => Ok(FileMetadata::local(&file.metadata()?)),
             Self::Remote(file) => Ok(file.metadata()),
+            Self::Compressed(file) => file.metadata(),
         }
     }
 
@@ -79,6 +115,7 @@ impl Input {
         match self {
             Self::Local(file) => file.read_at(buffer, offset),
             Self::Remote(file) => file.read_at(buffer, offset),
+            Self::Compressed(file) => file.read_at(buffer, offset),
         }
     }
 
@@ -89,7 +126,7 @@ impl Input {
                 Err(error) if error.kind() == ErrorKind::UnexpectedEof => Ok(false),
                 read => read.map(|()| true),
             },
-            Self::Remote(file) => Ok(file.read_at(buffer, offset)? == buffer.len()),
+            _ => Ok(self.read_at(buffer, offset)? == buffer.len()),
         }
     }
 
@@ -97,7 +134,7 @@ impl Input {
     pub(super) fn first_data(&self) -> u64 {
         match self {
             Self::Local(file) => rustix::fs::seek(file, rustix::fs::SeekFrom::Data(0)).unwrap_or(0),
-            Self::Remote(_) => 0,
+            _ => 0,
         }
     }
 }

@@ -14,7 +14,7 @@ const MAX_BLOCK_BYTES: usize = MAX_LINE_BYTES + 4;
 const TAIL_BYTES: usize = 1024;
 
 /// A position between lines, with a checksum of the bytes just before it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Mark {
     /// Bytes from the start of the file.
     pub offset: u64,
@@ -25,7 +25,7 @@ pub struct Mark {
 }
 
 /// What comes before a mark.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum After {
     #[default]
@@ -73,10 +73,20 @@ pub struct Block {
 impl Block {
     /// Reads on from a mark, but not past `length`. Bytes after the last line end are a line only if the file
     /// `is_complete`. It returns `None` if the file has been cut or rewritten.
-    pub fn read(file: &Input, from: &Mark, length: u64, is_complete: bool) -> io::Result<Option<Self>> {
-        let (tail, available) = (usize::from(from.tail_bytes), length.saturating_sub(from.offset));
-        let mut wanted = BLOCK_BYTES;
+    pub fn read(
+        file: &Input,
+        from: &Mark,
+        mut length: u64,
+        mut is_complete: bool,
+    ) -> io::Result<Option<Self>> {
+        let (tail, mut wanted) = (usize::from(from.tail_bytes), BLOCK_BYTES);
         loop {
+            if let Input::Compressed(file) = file {
+                let range = from.offset.saturating_sub(tail as u64)..from.offset + wanted as u64 + 1;
+                length = file.decode(range)?.unwrap_or(length).min(length);
+                is_complete = file.damage().is_none();
+            }
+            let available = length.saturating_sub(from.offset);
             let size = available.min(wanted as u64) as usize;
             let Some(bytes) = from.read_with_tail(file, size)? else { return Ok(None) };
             let is_all = size as u64 == available;

@@ -11,6 +11,7 @@
 //! topology.bolt("archive", move || archive.bolt()).shuffle_grouping("logs");
 //! ```
 
+mod compressed;
 mod encoding;
 mod file_lines;
 mod head;
@@ -21,6 +22,7 @@ mod patterns;
 mod remote_pattern;
 mod sink;
 mod spout;
+mod walk;
 
 use std::io::{self, ErrorKind};
 

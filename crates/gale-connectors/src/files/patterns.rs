@@ -1,6 +1,5 @@
 //! The files that a user's paths name.
 
-use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
@@ -13,7 +12,7 @@ use glob::Pattern;
 
 use super::input::{FileMetadata, Input};
 use super::remote_pattern::RemotePattern;
-use super::unless_missing;
+use super::{unless_missing, walk};
 
 /// Paths and URLs of files and folders, and globs.
 pub struct Patterns {
@@ -83,18 +82,18 @@ impl Patterns {
 
     /// The files, in order of path, and what went wrong. If `must_match`, a path that names no file is an error.
     pub fn list(&self, must_match: bool) -> (Vec<Listed>, Vec<Error>) {
-        let (mut files, mut errors) = (BTreeMap::new(), Vec::new());
+        let (mut files, mut errors) = (Vec::new(), Vec::new());
         for pattern in &self.remote {
             match pattern.list(must_match) {
-                Ok(listed) => files.extend(listed.into_iter().map(|file| (file.path, file.metadata))),
+                Ok(listed) => files.extend(listed),
                 Err(error) => errors.push(error),
             }
         }
         for pattern in &self.local {
             let mut has_matched = false;
-            for found in pattern.files() {
+            for found in walk::files(&pattern.pattern()) {
                 match found {
-                    Ok(Listed { path, metadata }) => drop(files.insert(path, metadata)),
+                    Ok(file) => files.push(file),
                     Err(error) => errors.push(error),
                 }
                 has_matched = true;
@@ -105,7 +104,9 @@ impl Patterns {
                 tracing::warn!("{}", only_folders(pattern.path.display()));
             }
         }
-        (files.into_iter().map(|(path, metadata)| Listed { path, metadata }).collect(), errors)
+        files.sort_unstable_by(|a, b| a.path.cmp(&b.path));
+        files.dedup_by(|a, b| a.path == b.path);
+        (files, errors)
     }
 
     /// Whether a file at this path would be listed.
@@ -130,22 +131,23 @@ impl Patterns {
         found.ok_or_else(|| io::Error::new(ErrorKind::NotFound, "there is no such file"))
     }
 
+    /// Opens a file's text, which may be compressed.
+    pub(super) fn open_text(&self, path: &str) -> io::Result<Option<Input>> {
+        self.open_listed(path)?.map(Input::decompressed).transpose()
+    }
+
     /// Opens a file. For a remote one, it goes by the last listing.
-    pub(super) fn open_listed(&self, path: &str) -> io::Result<Option<Input>> {
+    fn open_listed(&self, path: &str) -> io::Result<Option<Input>> {
         if is_url(path) {
             return Ok(self.remote.iter().find_map(|pattern| pattern.open_listed(path)));
         }
-        open_local(path.as_ref())
+        Ok(unless_missing(File::open(path))?.map(Input::Local))
     }
 }
 
 /// The warning for a folder with only folders in it, such as a partitioned sink's. Folders are read one level deep.
 pub(super) fn only_folders(folder: impl Display) -> String {
     format!("{folder} has only folders in it; to read the files in those, name {folder}/**")
-}
-
-pub(super) fn open_local(path: &Path) -> io::Result<Option<Input>> {
-    Ok(unless_missing(File::open(path))?.map(Input::Local))
 }
 
 impl LocalPattern {
@@ -162,25 +164,5 @@ impl LocalPattern {
     fn has_folders(&self) -> bool {
         let mut entries = fs::read_dir(&self.path).into_iter().flatten().flatten();
         entries.any(|entry| entry.path().is_dir() && !entry.file_name().as_encoded_bytes().starts_with(b"."))
-    }
-
-    fn files(&self) -> impl Iterator<Item = Result<Listed>> {
-        let pattern = self.pattern();
-        let is_hidden = |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes()[0] == b'.');
-        let wants_hidden = is_hidden(pattern.as_ref());
-        glob::glob(&pattern).into_iter().flatten().filter_map(move |found| {
-            let path = match found {
-                Ok(path) if is_hidden(&path) && !wants_hidden => return None,
-                Ok(path) => path.to_string_lossy().into_owned(),
-                Err(error) => return Some(Err(anyhow!("{error}"))),
-            };
-            match fs::metadata(&path) {
-                Ok(metadata) => metadata
-                    .is_file()
-                    .then_some(Ok(Listed { path, metadata: FileMetadata::local(&metadata) })),
-                Err(error) if error.kind() == ErrorKind::NotFound => None,
-                Err(error) => Some(Err(anyhow!("cannot read {path}: {error}"))),
-            }
-        })
     }
 }

@@ -5,13 +5,13 @@ use gale_kit::{check_distinct, write_text};
 use gale_model::value::{Row, Value};
 use redis::{Cmd, RedisWrite};
 
-use super::DataType;
 use super::requests::Merge;
+use super::{DataType, RedisLookup};
 
 pub enum Action {
     Store { value_field: String, expire_secs: Option<u32> },
     Increment { amount_field: Option<String>, float: bool, expire_secs: Option<u32> },
-    Lookup { keep: Vec<String>, output_field: String },
+    Lookup { keep: Vec<String>, output_field: String, pop: Option<bool> },
     Filter { keep: Vec<String> },
 }
 
@@ -23,6 +23,7 @@ enum Word {
     Value,
     /// A value as two words, longitude and latitude.
     Position,
+    Zero,
 }
 
 /// A command's name and its further words.
@@ -41,7 +42,7 @@ impl Commands {
     pub fn form(&self) -> Result<Form> {
         use Action::{Filter, Increment, Lookup, Store};
         use DataType::{Geo, Hash, HyperLogLog, List, Set, SortedSet, String};
-        use Word::{AdditionalKey, Key, Position, Value};
+        use Word::{AdditionalKey, Key, Position, Value, Zero};
         Ok(match (&self.action, self.data_type) {
             (Store { .. }, String) => Form("SET", &[Key, Value]),
             (Store { .. }, Hash) => Form("HSET", &[AdditionalKey, Key, Value]),
@@ -58,7 +59,10 @@ impl Commands {
             (Increment { .. }, _) => bail!("only a string, hash or sorted_set can be incremented"),
             (Lookup { .. }, String) => Form("GET", &[Key]),
             (Lookup { .. }, Hash) => Form("HGET", &[AdditionalKey, Key]),
-            (Lookup { .. }, List) => Form("LPOP", &[Key]),
+            (Lookup { pop: Some(true), .. }, List) => Form("LPOP", &[Key]),
+            (Lookup { pop: Some(false), .. }, List) => Form("LINDEX", &[Key, Zero]),
+            (Lookup { pop: None, .. }, List) => bail!(RedisLookup::NEEDS_POP),
+            (Lookup { pop: Some(_), .. }, _) => bail!("`pop` is only for a list"),
             (Lookup { .. }, Set) => Form("SCARD", &[Key]),
             (Lookup { .. }, Geo) => Form("GEOPOS", &[AdditionalKey, Key]),
             (Lookup { .. }, SortedSet) | (Filter { .. }, SortedSet | Geo) => {
@@ -96,7 +100,7 @@ impl Commands {
 
     pub fn output_fields(&self) -> Option<Vec<String>> {
         match &self.action {
-            Action::Lookup { keep, output_field } => {
+            Action::Lookup { keep, output_field, .. } => {
                 Some([keep, std::slice::from_ref(output_field)].concat())
             }
             Action::Filter { keep } => Some(keep.clone()),
@@ -108,7 +112,8 @@ impl Commands {
     pub fn is_idempotent(&self) -> bool {
         match self.action {
             Action::Increment { .. } => false,
-            Action::Store { .. } | Action::Lookup { .. } => self.data_type != DataType::List,
+            Action::Store { .. } => self.data_type != DataType::List,
+            Action::Lookup { pop, .. } => pop != Some(true),
             Action::Filter { .. } => true,
         }
     }
@@ -183,6 +188,7 @@ impl Commands {
                 Word::Key => command.write_arg(&scratch[..key_end]),
                 Word::Value => command.write_arg(&scratch[key_end..]),
                 Word::Position => _ = command.arg(command_at),
+                Word::Zero => command.write_arg(b"0"),
             }
         }
         if let (Some(secs), None) = (self.expire_secs(), self.separate_expiry()) {

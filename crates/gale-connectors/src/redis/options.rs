@@ -149,6 +149,8 @@ options! {
         /// The name of the field with the result.
         #[serde(default = "default_output_field")]
         pub output_field: String,
+        /// For a list, whether its first item is removed. A tuple that is then replayed has lost that item.
+        pub pop: Option<bool>,
     }
 }
 
@@ -157,14 +159,19 @@ fn default_output_field() -> String {
 }
 
 impl RedisLookup {
+    /// Why a lookup of a list needs `pop`.
+    #[doc(hidden)]
+    pub const NEEDS_POP: &str = "a list needs `pop: false` to read its first item, or `pop: true` to remove it, which loses \
+        the item if the tuple is replayed";
+
     /// Looks up strings.
     pub fn new(server: RedisServer, key_field: impl Into<String>) -> Self {
-        with_defaults!(server, key_field, keep: None, output_field: default_output_field())
+        with_defaults!(server, key_field, keep: None, output_field: default_output_field(), pop: None)
     }
 
     fn action(&self) -> Action {
         let keep = self.keep.clone().unwrap_or_else(|| vec![self.key_field.clone()]);
-        Action::Lookup { keep, output_field: self.output_field.clone() }
+        Action::Lookup { keep, output_field: self.output_field.clone(), pop: self.pop }
     }
 }
 

@@ -7,7 +7,7 @@ use gale_model::time::{TimeFormat, TimeReader};
 
 use super::cells::Cells;
 use super::fold::fold;
-use super::kinds::{Found, Match};
+use super::kinds::{Found, Kind, Match};
 use super::plan::{Insert, Plan};
 use super::{SqlConnection, SqlLookup, SqlServer, mysql, postgres};
 
@@ -65,12 +65,22 @@ impl Connector for SqlConnector {
 
     async fn connect(&self) -> Result<Session, Fault> {
         let Self { server, plan, batch, .. } = self;
-        Ok(match server.connect(batch.timeout()).await? {
+        let mut session = match server.connect(batch.timeout()).await? {
             SqlConnection::MySql(link) => {
                 Session::MySql(mysql::Session::open(link, plan, batch.max_records).await?)
             }
             SqlConnection::Postgres(link) => Session::Postgres(postgres::Session::open(link, plan).await?),
-        })
+        };
+        if let Plan::Insert(insert @ Insert { upsert: Some(upsert), .. }) = plan {
+            let (Session::MySql(mysql::Session { kinds, .. })
+            | Session::Postgres(postgres::Session { kinds, .. })) = &mut session;
+            for column in insert.positions(&upsert.key) {
+                if let Kind::Timestamp(precision) | Kind::Time(precision) = &mut kinds[column] {
+                    precision.is_key = true;
+                }
+            }
+        }
+        Ok(session)
     }
 
     async fn exchange(&self, session: &mut Session, batch: &mut Batch) -> Result<(), Fault> {

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, ensure};
 use gale_kit::write_text;
 use gale_model::time::TimeReader;
 use gale_model::value::Value;
@@ -18,7 +18,8 @@ pub enum Kind {
     Bit,
     Float,
     Bool,
-    Timestamp,
+    Timestamp(Precision),
+    Time(Precision),
     Date,
     Json,
     Uuid,
@@ -34,8 +35,42 @@ pub enum Kind {
     Other,
 }
 
+/// How much of a second a column keeps.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Precision {
+    digits: usize,
+    /// Whether it is in an upsert's key, where times that are cut short would share a row.
+    pub is_key: bool,
+}
+
+impl Precision {
+    /// Neither server keeps more than microseconds.
+    pub fn of(digits: Option<usize>) -> Self {
+        Self { digits: digits.unwrap_or(6), is_key: false }
+    }
+
+    /// Cuts short the time that starts at `start`. The server would round it, perhaps into the next day.
+    fn cut(self, out: &mut [u8], start: usize) -> Result<()> {
+        let is_point = |it: &[u8]| matches!(it, [b':', _, _, b'.']);
+        let Some(first) = out[start..].windows(4).position(is_point).map(|at| start + at + 4) else {
+            return Ok(());
+        };
+        let end = first + out[first..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let surplus = &mut out[end.min(first + self.digits)..end];
+        let is_exact = surplus.iter().all(|&digit| digit == b'0');
+        ensure!(
+            is_exact || !self.is_key,
+            "the key keeps {} digits of a second, and this time has more",
+            self.digits
+        );
+        surplus.fill(b'0');
+        Ok(())
+    }
+}
+
 impl Kind {
-    /// Appends a value that is not null. What the server would round or cut without a word is refused.
+    /// Appends a value that is not null. A time is cut to the column's precision. Anything else that the server would
+    /// round or cut without a word is refused.
     pub fn write(&self, value: Value, times: &TimeReader, out: &mut Vec<u8>) -> Result<()> {
         let start = out.len();
         match (self, value) {
@@ -47,7 +82,7 @@ impl Kind {
                 out.truncate(start);
                 write!(out, "{}", number.context("it is not a whole number")?)?;
             }
-            (Self::Timestamp | Self::Date, value) if self.is_for_reader(value, times) => {
+            (Self::Timestamp(_) | Self::Date, value) if self.is_for_reader(value, times) => {
                 let time = times.timestamp(value).with_context(|| format!("{value:?} is no time"))?;
                 // Both servers would refuse or ignore an offset in a column without a time zone.
                 let utc = Offset::UTC.to_datetime(time);
@@ -81,14 +116,18 @@ impl Kind {
             }
             (_, value) => write_text(value, out)?,
         }
-        Ok(())
+        match self {
+            Self::Timestamp(precision) | Self::Time(precision) => precision.cut(out, start),
+            Self::Date => Precision::of(Some(0)).cut(out, start),
+            _ => Ok(()),
+        }
     }
 
     /// Other text, such as a time without a zone or `infinity`, is for the server to read.
     fn is_for_reader(&self, value: Value, times: &TimeReader) -> bool {
         match value {
             Value::Text(_) | Value::Bytes(_) if !times.has_text_options() => {
-                *self == Self::Timestamp && times.timestamp(value).is_ok()
+                matches!(self, Self::Timestamp(_)) && times.timestamp(value).is_ok()
             }
             _ => true,
         }
@@ -117,7 +156,7 @@ impl Kind {
             Self::Integer | Self::Bit | Self::Bool | Self::Json | Self::Array(_) => {
                 serde_json::from_str(text).ok().map(Found::Json)
             }
-            Self::Timestamp => {
+            Self::Timestamp(_) => {
                 let time = text.parse::<Timestamp>().or_else(|_| format!("{text}Z").parse());
                 time.ok().map(|time| Found::Json(time.to_string().into()))
             }

@@ -6,18 +6,16 @@
 use std::str::FromStr;
 
 use anyhow::anyhow;
-use gale_clients::sql::{classify, join, placeholders};
+use gale_clients::sql::{self, classify, join, placeholders};
 use gale_kit::Fault;
 use sqlx::postgres::types::Oid;
 use sqlx::postgres::{PgArguments, PgRow, PgTypeInfo};
 use sqlx::query::Query;
-use sqlx::{
-    AssertSqlSafe, Column, Connection, Executor, PgConnection, Postgres, Row, SqlSafeStr, SqlStr, Statement,
-};
+use sqlx::{AssertSqlSafe, Column, Executor, PgConnection, Postgres, Row, SqlSafeStr, SqlStr, Statement};
 
 use super::SqlLookup;
 use super::cells::Cells;
-use super::kinds::{Kind, Match, read_columns};
+use super::kinds::{Kind, Match, Precision, read_columns};
 use super::plan::{Insert, Plan, embedded, quoted_list};
 
 /// A message may have 1 GiB.
@@ -34,26 +32,31 @@ const DESCRIBE_TYPE: &str = "
     WHERE chain.parent = 0";
 
 const DESCRIBE_TABLE: &str = "
-    SELECT attname::text, atttypid FROM pg_attribute
+    SELECT attname::text, atttypid, atttypmod FROM pg_attribute
     WHERE attrelid = $1::text::regclass AND attnum > 0 AND NOT attisdropped ORDER BY attnum";
 
+/// A type, and its modifier. That of a time is the digits of its seconds, or -1 for all.
+type Type = (Oid, i32);
+
 pub struct Session {
-    connection: PgConnection,
+    connection: sql::Postgres,
     statement: SqlStr,
     pub kinds: Vec<Kind>,
     result_kinds: Vec<Kind>,
 }
 
 impl Session {
-    pub async fn open(mut connection: PgConnection, plan: &Plan) -> Result<Self, Fault> {
-        let (parameters, results) = match plan {
-            Plan::Insert(insert) => (column_types(&mut connection, insert).await?, Vec::new()),
-            Plan::Execute { statement: sql, .. } | Plan::Lookup(SqlLookup { query: sql, .. }) => {
-                statement_types(&mut connection, sql, plan).await?
-            }
+    pub async fn open(mut connection: sql::Postgres, plan: &Plan) -> Result<Self, Fault> {
+        let describe_all = async |connection: &mut PgConnection| {
+            let (parameters, results) = match plan {
+                Plan::Insert(insert) => (column_types(connection, insert).await?, Vec::new()),
+                Plan::Execute { statement: sql, .. } | Plan::Lookup(SqlLookup { query: sql, .. }) => {
+                    statement_types(connection, sql, plan).await?
+                }
+            };
+            Ok((describe(connection, &parameters).await?, describe(connection, &results).await?))
         };
-        let (types, kinds) = describe(&mut connection, &parameters).await?;
-        let (_, result_kinds) = describe(&mut connection, &results).await?;
+        let ((types, kinds), (_, result_kinds)) = connection.run(describe_all).await?;
         let cast = |index: usize| format!("gale_input.gale_{index}::{}", types[index]);
         let sql = match plan {
             Plan::Insert(insert) => insert_sql(insert, &join((0..types.len()).map(cast), ", "), &kinds),
@@ -66,42 +69,46 @@ impl Session {
                 lookup_sql(&query, &kinds, &result_kinds)
             }
         };
-        let mut session =
-            Self { connection, statement: AssertSqlSafe(sql).into_sql_str(), kinds, result_kinds };
         if !matches!(plan, Plan::Execute { .. }) {
             // Planning finds a missing right or unique index before the first tuple does.
-            let explain = AssertSqlSafe(format!("EXPLAIN {}", session.statement.as_str())).into_sql_str();
-            let explain = bind_columns(explain, &Cells::new(1, 0, 0), &[], &session.kinds)?;
-            explain.execute(&mut session.connection).await.map_err(classify)?;
+            let explain = AssertSqlSafe(format!("EXPLAIN {sql}")).into_sql_str();
+            let explain = || bind_columns(explain.clone(), &Cells::new(1, 0, 0), &[], &kinds);
+            connection.run(async |it| explain()?.execute(it).await.map_err(classify)).await?;
         }
-        Ok(session)
+        Ok(Self { connection, statement: AssertSqlSafe(sql).into_sql_str(), kinds, result_kinds })
     }
 
     /// Even one statement gets a transaction, so that it cannot commit after the client has given up on it.
-    pub async fn write(&mut self, plan: &Plan, cells: &Cells, mut rows: &[usize]) -> Result<(), Fault> {
-        let (mut transaction, width) = (self.connection.begin().await.map_err(classify)?, self.kinds.len());
-        while !rows.is_empty() {
-            let is_insert = matches!(plan, Plan::Insert(_));
-            let count = if is_insert { cells.fitting(rows, MAX_STATEMENT_BYTES).max(1) } else { 1 };
-            let (sql, now) = (self.statement.clone(), rows.split_off(..count).unwrap_or_default());
-            let statement = if is_insert {
-                bind_columns(sql, cells, now, &self.kinds)?
-            } else {
-                (0..width).map(|column| text(cells, now[0], column)).fold(sqlx::query(sql), Query::bind)
-            };
-            statement.execute(&mut *transaction).await.map_err(classify)?;
-        }
-        transaction.commit().await.map_err(classify)
+    pub async fn write(&mut self, plan: &Plan, cells: &Cells, rows: &[usize]) -> Result<(), Fault> {
+        let (Self { connection, statement, kinds, .. }, is_insert) = (self, matches!(plan, Plan::Insert(_)));
+        let write = async |connection: &mut PgConnection| {
+            let mut rows = rows;
+            while !rows.is_empty() {
+                let count = if is_insert { cells.fitting(rows, MAX_STATEMENT_BYTES).max(1) } else { 1 };
+                let (sql, now) = (statement.clone(), rows.split_off(..count).unwrap_or_default());
+                let statement = if is_insert {
+                    bind_columns(sql, cells, now, kinds)?
+                } else {
+                    (0..kinds.len())
+                        .map(|column| text(cells, now[0], column))
+                        .fold(sqlx::query(sql), Query::bind)
+                };
+                statement.execute(&mut *connection).await.map_err(classify)?;
+            }
+            Ok(())
+        };
+        connection.transaction(write).await
     }
 
     pub async fn look_up(&mut self, cells: &Cells, rows: &[usize]) -> Result<Vec<Match>, Fault> {
-        let query = bind_columns(self.statement.clone(), cells, rows, &self.kinds)?;
+        let Self { connection, statement, kinds, result_kinds } = self;
+        let query = || bind_columns(statement.clone(), cells, rows, kinds);
+        let found = connection.run(async |it| query()?.fetch_all(it).await.map_err(classify)).await?;
         let read = |row: &PgRow| {
             let index = row.try_get::<i64, _>(0)? as usize - 1;
-            Ok((index, read_columns(&self.result_kinds, |column| row.try_get_unchecked(column))?))
+            Ok((index, read_columns(result_kinds, |column| row.try_get_unchecked(column))?))
         };
-        let found = query.fetch_all(&mut self.connection).await;
-        found.and_then(|found| found.iter().map(read).collect()).map_err(classify)
+        found.iter().map(read).collect::<sqlx::Result<_>>().map_err(classify)
     }
 }
 
@@ -130,12 +137,12 @@ fn numbers<'a, N: FromStr>(texts: impl Iterator<Item = Option<&'a str>>) -> Resu
     texts.map(|text| text.map(|text| text.trim().parse().map_err(|_| refusal(text))).transpose()).collect()
 }
 
-async fn column_types(connection: &mut PgConnection, insert: &Insert) -> Result<Vec<Oid>, Fault> {
+async fn column_types(connection: &mut PgConnection, insert: &Insert) -> Result<Vec<Type>, Fault> {
     let query = sqlx::query_as(DESCRIBE_TABLE).bind(insert.quoted_table('"'));
-    let present: Vec<(String, Oid)> = query.fetch_all(connection).await.map_err(classify)?;
-    let type_of = |column: &String| match present.iter().find(|(name, _)| name == column) {
-        Some(&(_, oid)) => Ok(oid),
-        None => Err(insert.no_column(column, present.iter().map(|(name, _)| name.clone()))),
+    let present: Vec<(String, Oid, i32)> = query.fetch_all(connection).await.map_err(classify)?;
+    let type_of = |column: &String| match present.iter().find(|(name, ..)| name == column) {
+        Some(&(_, oid, modifier)) => Ok((oid, modifier)),
+        None => Err(insert.no_column(column, present.iter().map(|(name, ..)| name.clone()))),
     };
     insert.columns.iter().map(type_of).collect()
 }
@@ -145,26 +152,29 @@ async fn statement_types(
     connection: &mut PgConnection,
     sql: &str,
     plan: &Plan,
-) -> Result<(Vec<Oid>, Vec<Oid>), Fault> {
+) -> Result<(Vec<Type>, Vec<Type>), Fault> {
     let numbered = placeholders::replace(sql, |index| format!("${}", index + 1));
     let statement = connection.prepare(AssertSqlSafe(numbered).into_sql_str()).await.map_err(classify)?;
     let parameters = statement.parameters().and_then(|types| types.left()).unwrap_or_default();
     plan.check_shape(parameters.len(), statement.columns().len())?;
-    let columns = statement.columns().iter().filter_map(|column| column.type_info().oid());
-    Ok((parameters.iter().filter_map(PgTypeInfo::oid).collect(), columns.collect()))
+    let plain = |info: &PgTypeInfo| Some((info.oid()?, -1));
+    let columns = statement.columns().iter().filter_map(|column| plain(column.type_info()));
+    Ok((parameters.iter().filter_map(plain).collect(), columns.collect()))
 }
 
 /// Each type's name in a cast, and its kind.
-async fn describe(connection: &mut PgConnection, types: &[Oid]) -> Result<(Vec<String>, Vec<Kind>), Fault> {
+async fn describe(connection: &mut PgConnection, types: &[Type]) -> Result<(Vec<String>, Vec<Kind>), Fault> {
     let mut described = (Vec::new(), Vec::new());
-    for oid in types {
+    for &(oid, modifier) in types {
+        let precision = Precision::of(modifier.try_into().ok());
         let (cast, name, is_array): (String, String, bool) =
             sqlx::query_as(DESCRIBE_TYPE).bind(oid).fetch_one(&mut *connection).await.map_err(classify)?;
         let kind = match name.as_str() {
             "int2" | "int4" | "int8" => Kind::Integer,
             "float4" | "float8" => Kind::Float,
             "bool" => Kind::Bool,
-            "timestamp" | "timestamptz" => Kind::Timestamp,
+            "timestamp" | "timestamptz" => Kind::Timestamp(precision),
+            "time" | "timetz" => Kind::Time(precision),
             "date" => Kind::Date,
             "json" | "jsonb" => Kind::Json,
             "uuid" => Kind::Uuid,

@@ -12,7 +12,8 @@ use gale_model::time::TimeReader;
 use serde::de::DeserializeOwned;
 
 use crate::checkpoint::incarnation::Incarnation;
-use crate::checkpoint::stored::TaskRecord;
+use crate::checkpoint::parts::read_blob;
+use crate::checkpoint::stored::{TaskRecord, scope_of};
 use crate::metrics::own::OwnMetrics;
 use crate::plan::{ComponentPlan, Plan};
 use crate::state::{KnownKeys, OpenStore, StateStore};
@@ -117,6 +118,22 @@ impl Context {
             .map(T::deserialize)
             .collect::<Result<_, _>>()
             .context("cannot read what the checkpoint has saved")
+    }
+
+    /// The [pages](crate::Checkpoint::save_page) that each task of this spout saved there.
+    #[doc(hidden)]
+    pub fn restored_pages(&self) -> Result<Vec<Vec<u8>>> {
+        let mut blobs = self.restored_tasks().iter().flat_map(|task| &task.snapshots).flatten().peekable();
+        let Some(open) = blobs.peek().and(self.open_store) else { return Ok(Vec::new()) };
+        let (mut store, scope) =
+            (open(&self.plan.config, self.submit_dir())?, scope_of(self.topology_name()));
+        blobs.map(|blob| read_blob(&mut *store, &scope, blob)).collect()
+    }
+
+    /// When that checkpoint was completed, if it has anything of this component.
+    #[doc(hidden)]
+    pub fn restored_unix_ms(&self) -> Option<u64> {
+        (!self.restored_tasks().is_empty()).then_some(self.incarnation.start.record.completed_unix_ms)
     }
 
     pub(crate) fn restored_tasks(&self) -> &[TaskRecord] {

@@ -6,7 +6,7 @@ use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context as _, ensure};
-use gale_model::checkpoints::{DROP_UNCLAIMED, at_least_once_spouts};
+use gale_model::checkpoints::{DROP_COMPONENTS, DROP_UNCLAIMED, at_least_once_spouts};
 use gale_model::launch::Status;
 use gale_model::validate::listed;
 
@@ -150,7 +150,11 @@ impl<'a> Coordinator<'a> {
             Some(record) => record,
         };
         if plan.config.flag(DROP_UNCLAIMED)? != Some(true) {
-            check_claimed(&record, &plan.graph)?;
+            check_claimed(
+                &record,
+                &plan.graph,
+                &plan.config.get::<Vec<String>>(DROP_COMPONENTS)?.unwrap_or_default(),
+            )?;
         }
         if record.checkpoint > 0 {
             tracing::info!(
@@ -174,6 +178,7 @@ impl<'a> Coordinator<'a> {
         loop {
             self.start.incarnation += 1;
             self.start.is_last = self.ending.is_some();
+            self.remove_strays();
             self.shared.order(&Order::Begin(self.start.clone()));
             match self.take_checkpoints() {
                 Ok(ending) | Err(Stop::End(ending)) => return ending,
@@ -396,7 +401,20 @@ impl<'a> Coordinator<'a> {
         figures.stored_bytes = record.blobs().map(|blob| blob.bytes).sum();
     }
 
-    /// Earlier incarnations may have left the parts of checkpoints that were never completed.
+    /// Removes the parts of checkpoints that were never completed. The stored record may be that of a run whose input
+    /// ended, which stays whole until it is replaced. What cannot be removed now is found after the next commit.
+    fn remove_strays(&mut self) {
+        let Ok(Some(stored)) = stored::load(&mut *self.store, &self.scope) else { return };
+        let needed: HashSet<_> =
+            stored.blobs().chain(self.start.record.blobs()).map(|blob| &blob.key).collect();
+        let mut keys = self.store.keys(&self.scope).unwrap_or_default();
+        keys.retain(|key| key.starts_with(BLOB_PREFIX) && !needed.contains(key));
+        if !keys.is_empty() {
+            _ = self.store.remove(&self.scope, self.start.fence, &keys);
+        }
+    }
+
+    /// Tasks of an earlier incarnation may have stored parts after this one began.
     fn remove_unneeded(&mut self, last: &Record, looks_for_strays: bool) -> Result<()> {
         let mut keys = if looks_for_strays {
             self.store.keys(&self.scope)?

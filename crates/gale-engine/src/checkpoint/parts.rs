@@ -4,10 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, ensure};
+use gale_model::assignment::TaskId;
 use gale_model::checkpoints::DROP_UNCLAIMED;
 use gale_model::graph::Grouping;
 use parking_lot::Mutex;
 
+use super::Pages;
+use super::incarnation::Incarnation;
 use super::messages::{Change, Step};
 use super::stored::{BLOB_BYTES, BLOB_PREFIX, Blob, RECORD, TaskRecord, scope_of};
 use crate::dead_letters::{BatchKey, Kind};
@@ -55,23 +58,30 @@ pub struct Part {
     pub snapshot: Snapshot,
 }
 
+/// How the keys of a task's blobs start. No other checkpoint's do so.
+pub fn key_prefix(incarnation: &Incarnation, checkpoint: u64, task: TaskId) -> String {
+    format!("{BLOB_PREFIX}{}-{:x}-{checkpoint}-{task}-", incarnation.start.fence, incarnation.number())
+}
+
 /// Stores the parts of an executor's tasks, and then tells the coordinator.
 pub fn store(env: &Arc<TaskEnvironment>, checkpoint: u64, parts: Vec<Part>) {
     let letters = env.take_letters();
-    let has_bytes =
-        parts.iter().any(|part| !part.snapshot.bytes.is_empty()) || letters.iter().any(|it| !it.is_empty());
+    let is_large =
+        |part: &Part| !part.snapshot.bytes.is_empty() || !part.checkpoint.pages.unstored.is_empty();
+    let has_bytes = parts.iter().any(is_large) || letters.iter().any(|it| !it.is_empty());
     let (own, incarnation) = (Arc::clone(env), env.incarnation());
     let work = move || {
-        let (fence, number) = (incarnation.start.fence, incarnation.number());
         let changes = own.tasks().zip(parts).map(|(task, part)| {
             let Snapshot { bytes, is_whole, has_task_keys, keys } = part.snapshot;
             let blobs = bytes.chunks(BLOB_BYTES).enumerate().map(|(index, bytes)| {
-                let blob =
-                    Blob::of(format!("{BLOB_PREFIX}{fence}-{number:x}-{checkpoint}-{task}-{index}"), bytes);
+                let blob = Blob::of(format!("{}{index}", key_prefix(&incarnation, checkpoint, task)), bytes);
                 add(&own, &blob, bytes).then_some(blob)
             });
-            let snapshots =
+            let mut snapshots =
                 Vec::from_iter(Some(blobs.collect::<Option<Vec<_>>>()?).filter(|it| !it.is_empty()));
+            let Pages { all, unstored, .. } = part.checkpoint.pages;
+            unstored.iter().all(|(blob, bytes)| add(&own, blob, bytes)).then_some(())?;
+            snapshots.extend(all.into_iter().map(|(_, blob)| vec![blob]));
             let (saved, watermark) = (part.checkpoint.saved, part.watermark);
             let record = TaskRecord { saved, watermark, snapshots, keys: keys as u64, has_task_keys };
             Some(Change { record, is_whole })
@@ -117,7 +127,7 @@ fn add(env: &TaskEnvironment, blob: &Blob, bytes: &[u8]) -> bool {
 }
 
 /// Reports [`Missing`] instead of a damaged checkpoint if the record is gone as well as the blob.
-fn read_blob(store: &mut dyn StateStore, scope: &str, blob: &Blob) -> Result<Vec<u8>> {
+pub fn read_blob(store: &mut dyn StateStore, scope: &str, blob: &Blob) -> Result<Vec<u8>> {
     let bytes = blob.read(store, scope);
     ensure!(bytes.is_ok() || store.read(scope, RECORD)?.is_some(), Missing);
     bytes

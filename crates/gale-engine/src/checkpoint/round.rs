@@ -92,8 +92,10 @@ pub fn is_further(last: &Record, next: &Record, graph: &Graph) -> bool {
 }
 
 /// Refuses a record with state that the next checkpoint would drop, as after a component was renamed.
-pub fn check_claimed(record: &Record, graph: &Graph) -> Result<()> {
-    for (id, tasks) in record.components.iter().filter(|(id, _)| graph.component(id).is_none()) {
+pub fn check_claimed(record: &Record, graph: &Graph, dropped: &[String]) -> Result<()> {
+    for (id, tasks) in
+        record.components.iter().filter(|(id, _)| graph.component(id).is_none() && !dropped.contains(id))
+    {
         if tasks.iter().any(|task| task.saved.is_some() || !task.snapshots.is_empty()) {
             bail!(
                 "it has state of `{id}`, which the topology no longer has; give the component that id again, or set \

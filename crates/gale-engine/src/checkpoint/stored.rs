@@ -59,7 +59,7 @@ pub struct TaskRecord {
     pub saved: Option<serde_json::Value>,
     /// Its watermark, or the latest event time that it has emitted.
     pub watermark: Option<i64>,
-    /// A whole snapshot and the changes after it, each cut into blobs.
+    /// A bolt's whole snapshot and the changes after it, each cut into blobs. For a spout, its pages.
     pub snapshots: Vec<Vec<Blob>>,
     /// The keys in its keyed state.
     pub keys: u64,

@@ -31,7 +31,10 @@ pub fn register(registry: &mut Registry) {
     {
         use gale_connectors::redis::{RedisFilter, RedisIncrement, RedisLookup, RedisStore};
         bolts!(registry: "redis-store" => RedisStore, "redis-increment" => RedisIncrement);
-        bolts!(registry: "redis-lookup" => RedisLookup, "redis-filter" => RedisFilter);
+        (registry.bolt("redis-lookup", |options: RedisLookup| options.bolt()))
+            .check(RedisLookup::check)
+            .adapt(require_pop);
+        bolts!(registry: "redis-filter" => RedisFilter);
     }
     #[cfg(feature = "sql")]
     {
@@ -51,4 +54,18 @@ pub fn missing_feature(name: &str) -> Option<&'static str> {
     ];
     let (service, _) = name.split_once('-')?;
     features.into_iter().find(|&(feature, is_on)| feature == service && !is_on).map(|(feature, _)| feature)
+}
+
+/// A topology that was accepted without `pop` goes on removing items, and a new one is refused.
+#[cfg(feature = "redis")]
+fn require_pop(calls: &mut crate::calls::Calls, _: &[&crate::definition::Stream]) -> anyhow::Result<()> {
+    let given = |wanted: &str| {
+        let folded = crate::reader::folded;
+        calls.properties.iter().find(|(name, _)| folded(name) == folded(wanted)).map(|(_, value)| value)
+    };
+    if given("data_type").is_some_and(|it| it == "list" || it == "LIST") && given("pop").is_none() {
+        calls.properties.push(("pop".to_owned(), true.into()));
+        calls.refusal_if_new = Some(gale_connectors::redis::RedisLookup::NEEDS_POP);
+    }
+    Ok(())
 }

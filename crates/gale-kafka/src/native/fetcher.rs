@@ -7,9 +7,9 @@ use std::task::Waker;
 
 use anyhow::{Result, ensure};
 use foldhash::HashMap;
-use rdkafka::ClientConfig;
 use rdkafka::bindings as c;
 use rdkafka::types::{RDKafkaErrorCode as Code, RDKafkaType};
+use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 
 use super::{Client, ClientError, Queue, Topic, connect, content, succeeded, text};
 use crate::consumer::Event;
@@ -35,9 +35,9 @@ pub struct Fetcher {
     client: Client,
 }
 
-/// What came for a partition: a record with its offset, or anything else.
+/// What came for a partition: a record with its offset and leader epoch, or anything else.
 pub enum Fetched<'a> {
-    Record(i64, Content<'a>),
+    Record(i64, i32, Content<'a>),
     Other(Event),
 }
 
@@ -80,8 +80,15 @@ impl Fetcher {
         })
     }
 
-    /// Starts on a partition that is not being read.
-    pub fn start(&mut self, tag: usize, partition: &Partition, offset: i64) -> Result<()> {
+    /// Starts on a partition that is not being read. Given the leader epoch of what was read before, the client first
+    /// asks whether the log has been truncated since.
+    pub fn start(
+        &mut self,
+        tag: usize,
+        partition: &Partition,
+        offset: i64,
+        epoch: Option<i32>,
+    ) -> Result<()> {
         let topic = Topic::new(&self.client, &partition.topic)?;
         let address = (topic.native.as_ptr(), partition.number);
         // SAFETY: the topic and the queue are live, and of one client.
@@ -89,6 +96,22 @@ impl Fetcher {
             unsafe { c::rd_kafka_consume_start_queue(address.0, address.1, offset, self.records.native) };
         ensure!(result == 0, "cannot read {partition} from offset {offset}");
         self.reading.insert(address, (tag, topic));
+        if let Some(epoch) = epoch {
+            let list = TopicPartitionList::from_iter([(
+                partition.topic.clone(),
+                partition.number,
+                Offset::Offset(offset),
+            )]);
+            // SAFETY: the list has one element, and a seek that does not wait keeps nothing of it.
+            unsafe {
+                c::rd_kafka_topic_partition_set_leader_epoch((*list.ptr()).elems, epoch);
+                c::rd_kafka_error_destroy(c::rd_kafka_seek_partitions(
+                    self.client.native_ptr(),
+                    list.ptr(),
+                    0,
+                ));
+            }
+        }
         Ok(())
     }
 
@@ -115,14 +138,19 @@ impl Fetcher {
         let offset = message.offset;
         if succeeded(message.err) {
             // SAFETY: librdkafka has handed the message to this thread.
-            let content = unsafe { content(message, self.headers.as_mut()) };
-            return Some((tag, Fetched::Record(offset, content)));
+            let (epoch, content) = unsafe {
+                (c::rd_kafka_message_leader_epoch(message), content(message, self.headers.as_mut()))
+            };
+            return Some((tag, Fetched::Record(offset, epoch, content)));
         }
+        // SAFETY: a message that is an error has a string.
+        let reason = unsafe { text(c::rd_kafka_message_errstr(message)) };
         let event = match message.err.into() {
             Code::PartitionEOF => Event::End(offset),
-            Code::AutoOffsetReset => Event::OutOfRange(offset),
-            // SAFETY: a message that is an error has a string.
-            _ => Event::Error(unsafe { text(c::rd_kafka_message_errstr(message)) }.into_owned()),
+            Code::AutoOffsetReset => {
+                truncated_at(&reason).map_or(Event::OutOfRange(offset), Event::Truncated)
+            }
+            _ => Event::Error(reason.into_owned()),
         };
         Some((tag, Fetched::Other(event)))
     }
@@ -155,6 +183,12 @@ impl Fetcher {
         self.batch.extend(messages.iter().copied().filter_map(NonNull::new).map(Message));
         self.batch.pop_front()
     }
+}
+
+/// Only the text of librdkafka's error has the offset from which the log differs from what was read.
+fn truncated_at(reason: &str) -> Option<i64> {
+    let (_, rest) = reason.split_once("log truncation detected")?.1.split_once("broker end offset is ")?;
+    rest.split(' ').next()?.parse().ok()
 }
 
 impl Drop for Fetcher {

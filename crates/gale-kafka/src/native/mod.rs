@@ -6,6 +6,7 @@
 
 mod fetcher;
 mod producer;
+mod topic_ids;
 
 use std::borrow::Cow;
 use std::ffi::{CStr, CString, c_char, c_void};
@@ -22,6 +23,7 @@ use rdkafka::types::{RDKafkaErrorCode as Code, RDKafkaRespErr, RDKafkaType};
 
 pub use self::fetcher::{Fetched, Fetcher};
 pub use self::producer::{Outgoing, Producer, Report, java_partition};
+pub use self::topic_ids::topic_ids;
 use crate::client_error::ClientError;
 use crate::record::{Content, HeaderBuffer};
 

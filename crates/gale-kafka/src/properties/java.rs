@@ -157,10 +157,15 @@ fn translate_one<'a>(
             ),
             _ => one(name, value),
         },
-        "sasl.mechanism" if value.trim().eq_ignore_ascii_case("GSSAPI") => {
-            bail!("Kerberos is not built in; use PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or a client certificate")
-        }
-        "sasl.mechanism" => one(name, &value.trim().to_uppercase()),
+        "sasl.mechanism" => match &*value.trim().to_uppercase() {
+            known @ ("PLAIN" | "SCRAM-SHA-256" | "SCRAM-SHA-512") => one(name, known),
+            known @ "OAUTHBEARER" if given.contains_key("enable.sasl.oauthbearer.unsecure.jwt") => {
+                one(name, known)
+            }
+            _ => bail!(
+                "Kerberos, OAuth and AWS's IAM are not built in; use PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or a client certificate"
+            ),
+        },
         "sasl.jaas.config" => {
             let login = jaas::parse(value)?;
             let mut pairs = vec![("sasl.username", login.username), ("sasl.password", login.password)];

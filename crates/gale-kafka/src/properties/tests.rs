@@ -72,6 +72,7 @@ fn a_refusal_names_the_replacement_and_never_the_value() {
         (json!({"ssl.truststore.location": "trust.jks"}), "keytool -exportcert"),
         (json!({"ssl.keystore.location": "keys", "ssl.keystore.type": "JKS"}), "PKCS12"),
         (json!({"sasl.mechanism": "GSSAPI"}), "SCRAM-SHA-256"),
+        (json!({"sasl.mechanism": "AWS_MSK_IAM"}), "SCRAM-SHA-256"),
         (json!({"security.protocol": "SASL_SSL"}), "`sasl.mechanism`"),
         (json!({"security.protocol": "hunter2"}), "`security.protocol`: Invalid value"),
         (json!({"sasl.pasword": "hunter2"}), "`sasl.pasword` is not one of"),

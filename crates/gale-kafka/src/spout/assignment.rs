@@ -29,6 +29,8 @@ struct Assigned {
     state: State,
     moved: Option<String>,
     end: Option<i64>,
+    topic_id: Option<String>,
+    epoch: Option<i32>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -70,7 +72,23 @@ impl Assignment {
                 }
                 Event::OutOfRange(offset) => {
                     let offset = if offset < 0 { *partitions.position(&index) } else { offset };
+                    self.assigned[index].epoch = None;
                     self.halt(index, State::Refused(offset), partitions);
+                }
+                Event::Truncated(offset) => {
+                    let (partition, last) = (self.consumer.partition(index), partitions.position(&index) - 1);
+                    if offset <= last {
+                        partitions.report_error(anyhow!(
+                            "Kafka has lost the offsets {offset} to {last} of {partition}, which were read; the records \
+                             that now have them are read too"
+                        ));
+                    }
+                    self.assigned[index].epoch = None;
+                    self.halt(
+                        index,
+                        State::Refused(offset.min(partitions.safe_position(&index))),
+                        partitions,
+                    );
                 }
                 Event::Error(reason) => {
                     self.halt(index, State::Waiting, partitions);
@@ -83,6 +101,7 @@ impl Assignment {
 
     /// Cuts records at the partition's end, or at its limit of uncommitted offsets, and then stops fetching it.
     fn admit(&mut self, index: usize, mut records: Records, partitions: &mut Partitions) -> Records {
+        self.assigned[index].epoch = Some(records.epoch).filter(|&epoch| epoch >= 0);
         let end = self.assigned[index].end.unwrap_or(i64::MAX);
         // A gap between offsets may be wider than the limit.
         let limit =
@@ -107,9 +126,10 @@ impl Assignment {
 
     /// Positions a partition. [`resume`](Self::resume) then fetches it.
     pub fn start(&mut self, partition: &Partition, start: Start, partitions: &mut Partitions) -> usize {
-        let (index, Progress { next, moved, end, .. }) = (self.consumer.index(partition), start.progress);
+        let (index, Progress { next, moved, end, topic_id, epoch, .. }) =
+            (self.consumer.index(partition), start.progress);
         self.assigned.resize(self.assigned.len().max(index + 1), Assigned::default());
-        (self.assigned[index].moved, self.assigned[index].end) = (moved, end);
+        self.assigned[index] = Assigned { state: State::Waiting, moved, end, topic_id, epoch };
         if !start.keeps_unacked || !partitions.contains(&index) {
             partitions.seek(index, next);
         }
@@ -121,7 +141,7 @@ impl Assignment {
     /// Puts a partition where a checkpoint left it. The next round checks that offset, and looks for a move.
     pub fn restore(&mut self, partition: &Partition, progress: Progress, partitions: &mut Partitions) {
         let next = progress.next;
-        let index = self.start(partition, Start { progress, keeps_unacked: false, missed: None }, partitions);
+        let index = self.start(partition, Start { progress, ..Start::default() }, partitions);
         self.halt(index, State::Refused(next), partitions);
     }
 
@@ -184,10 +204,16 @@ impl Assignment {
 
     pub fn progress(&self, partitions: &Partitions) -> Progresses {
         let present = self.assigned.iter().enumerate().filter(|(_, assigned)| assigned.state != State::Gone);
-        let progress = present.map(|(index, Assigned { state, moved, end })| {
+        let progress = present.map(|(index, Assigned { state, moved, end, topic_id, epoch })| {
             let refused = if let State::Refused(offset) = *state { Some(offset) } else { None };
-            let progress =
-                Progress { next: partitions.safe_position(&index), moved: moved.clone(), end: *end, refused };
+            let progress = Progress {
+                next: partitions.safe_position(&index),
+                moved: moved.clone(),
+                end: *end,
+                refused,
+                topic_id: topic_id.clone(),
+                epoch: *epoch,
+            };
             (self.consumer.partition(index).clone(), progress)
         });
         progress.collect()
@@ -200,7 +226,7 @@ impl Assignment {
 
     fn fetch(&mut self, index: usize, partitions: &Partitions) -> Result<()> {
         self.has_fetched = true;
-        let started = self.consumer.start(index, *partitions.position(&index));
+        let started = self.consumer.start(index, *partitions.position(&index), self.assigned[index].epoch);
         self.assigned[index].state = if started.is_ok() { State::Fetching } else { State::Waiting };
         started
     }

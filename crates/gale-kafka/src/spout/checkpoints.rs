@@ -36,6 +36,10 @@ struct SavedOffset {
     end: Option<i64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     absent_since_ms: Option<i64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    topic_id: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    epoch: Option<i32>,
 }
 
 #[derive(Clone, Default)]
@@ -73,7 +77,16 @@ impl Checkpoints {
                 version == VERSION,
                 "the checkpoint has offsets of version {version}, which needs a newer Gale"
             );
-            for SavedOffset { topic, partition: number, next, moved, end, absent_since_ms } in task.partitions
+            for SavedOffset {
+                topic,
+                partition: number,
+                next,
+                moved,
+                end,
+                absent_since_ms,
+                topic_id,
+                epoch,
+            } in task.partitions
             {
                 restored.whole_topics.iter_mut().for_each(|known| _ = known.insert(topic.clone()));
                 let partition = Partition { topic, number };
@@ -82,7 +95,7 @@ impl Checkpoints {
                 }
                 // An end offset from `stop_at_end` holds only for the run that chose it.
                 let end = end.filter(|_| task.topology_id == topology_id);
-                let progress = Progress { next, moved, end, refused: None };
+                let progress = Progress { next, moved, end, refused: None, topic_id, epoch };
                 match absent_since_ms {
                     Some(since) => _ = restored.absent.insert(partition, (progress, since)),
                     None => _ = restored.durable.insert(partition, progress),
@@ -103,6 +116,8 @@ impl Checkpoints {
             moved: progress.moved.clone(),
             end: progress.end,
             absent_since_ms,
+            topic_id: progress.topic_id.clone(),
+            epoch: progress.epoch,
         };
         let listed = progress.iter().map(|(partition, progress)| position(partition, progress, None));
         let absent =

@@ -134,8 +134,10 @@ struct Rounds {
 impl Rounds {
     fn run(&mut self, client: &mut Option<Brokers>, request: &Request) -> Result<RoundResult> {
         let brokers = Brokers::take_or_connect(client, &self.source)?;
-        let is_listing_due =
-            !request.is_last && self.listed.is_none_or(|time| time.elapsed() >= self.refresh);
+        // A partition that has refused an offset may be a new topic's, and must start with that topic's id.
+        let has_refusal = request.progress.values().any(|progress| progress.refused.is_some());
+        let is_listing_due = !request.is_last
+            && (has_refusal || self.listed.is_none_or(|time| time.elapsed() >= self.refresh));
         if is_listing_due {
             self.list(&brokers, &request.progress)?;
         }
@@ -150,7 +152,7 @@ impl Rounds {
 
     fn list(&mut self, brokers: &Brokers, progress: &Progresses) -> Result<()> {
         let (started, (index, tasks)) = (Instant::now(), self.task);
-        self.listing = brokers.list(&self.topics)?;
+        self.listing = brokers.list_with_ids(&self.topics)?;
         // If a backfill's topic has gone, accept new partitions again, so that it reads the topic when it is back.
         self.is_fixed &= progress.keys().all(|partition| self.listing.partitions.contains_key(partition));
         self.listing.partitions.retain(|partition, _| {
@@ -168,16 +170,26 @@ impl Rounds {
         self.original
             .get_or_insert_with(|| own.iter().filter(|_| !has_run_before).map(|&it| it.clone()).collect());
 
-        let needs_start =
-            |partition| StartRules::needs_start(request.progress.get(partition), stored.get(partition));
+        let needs_start = |partition: &Partition| {
+            StartRules::needs_start(
+                request.progress.get(partition),
+                stored.get(partition),
+                self.listing.topic_ids.get(&partition.topic),
+            )
+        };
         let mut starting = Vec::from_iter(own.iter().copied().filter(|&partition| needs_start(partition)));
         let wanted = starting.len();
         starting.retain(|&partition| self.listing.partitions[partition] && !request.is_last);
-        let starts =
-            BTreeMap::from_iter(brokers.bounds(&starting)?.into_iter().map(|(partition, bounds)| {
-                let start = self.start(&partition, request, stored.get(&partition), bounds);
-                (partition, start)
-            }));
+        let mut starts = BTreeMap::new();
+        for (partition, bounds) in brokers.bounds(&starting)? {
+            let mut start = self.start(&partition, request, stored.get(&partition), bounds);
+            if let Some(end) = start.missed.filter(|&missed| missed > bounds.end)
+                && brokers.is_held_back(&partition, end)?
+            {
+                start = self.start(&partition, request, stored.get(&partition), Bounds { end, ..bounds });
+            }
+            starts.insert(partition, start);
+        }
 
         // A start is committed before it is used. Otherwise `latest` would skip again after a crash.
         let safe_position = |partition| match (&request.checkpoints, starts.get(partition)) {
@@ -224,6 +236,7 @@ impl Rounds {
         bounds: Bounds,
     ) -> Start {
         let position = request.position(partition, stored);
+        let bounds = (bounds, self.listing.topic_ids.get(&partition.topic));
         let is_unseen = |checkpoints: &Checkpoints| checkpoints.is_new(partition, &self.topics);
         if position.is_none() && request.checkpoints.as_ref().is_some_and(is_unseen) {
             // The group may be ahead of a checkpoint that an operator has restored.

@@ -19,16 +19,27 @@ pub struct Progress {
     pub end: Option<i64>,
     /// The offset that the broker has refused, if it has.
     pub refused: Option<i64>,
+    /// The id of the topic that it has read.
+    pub topic_id: Option<String>,
+    /// The leader epoch of what it has read, by which the broker can tell whether that has been truncated.
+    pub epoch: Option<i32>,
+}
+
+/// Whether two ids are those of different topics.
+pub fn is_remade(read: Option<&String>, listed: Option<&String>) -> bool {
+    read.zip(listed).is_some_and(|(read, listed)| read != listed)
 }
 
 /// A new position to read from.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Default, PartialEq)]
 pub struct Start {
     pub progress: Progress,
     /// Whether what was read before still has to be acked.
     pub keeps_unacked: bool,
     /// The offset that was wanted, if the partition lacks it.
     pub missed: Option<i64>,
+    /// Whether the topic is another than the one that was read.
+    pub is_remade: bool,
 }
 
 impl Start {
@@ -55,13 +66,24 @@ impl StartRules {
     }
 
     pub fn commit_of(&self, progress: &Progress) -> Commit {
-        let Progress { next, moved, end, .. } = progress.clone();
-        Commit { next, note: CommitMetadata { topology_id: Some(self.topology_id.clone()), moved, end } }
+        let Progress { next, moved, end, epoch, .. } = progress.clone();
+        Commit {
+            next,
+            note: CommitMetadata { topology_id: Some(self.topology_id.clone()), moved, end, epoch },
+        }
     }
 
     /// Whether [`start`](Self::start) is called for.
-    pub fn needs_start(progress: Option<&Progress>, stored: Option<&Commit>) -> bool {
-        progress.is_none_or(|progress| progress.refused.is_some() || new_move(progress, stored).is_some())
+    pub fn needs_start(
+        progress: Option<&Progress>,
+        stored: Option<&Commit>,
+        topic_id: Option<&String>,
+    ) -> bool {
+        progress.is_none_or(|progress| {
+            progress.refused.is_some()
+                || new_move(progress, stored).is_some()
+                || is_remade(progress.topic_id.as_ref(), topic_id)
+        })
     }
 
     /// `is_new` says that the partition was made after the topology began, so that all of it is wanted.
@@ -69,28 +91,53 @@ impl StartRules {
         &self,
         progress: Option<&Progress>,
         stored: Option<&Commit>,
-        bounds: Bounds,
+        (bounds, topic_id): (Bounds, Option<&String>),
         is_new: bool,
     ) -> Start {
-        let (wanted, moved, keeps_unacked) = match progress {
+        if let Some(old) =
+            progress.filter(|it| is_remade(it.topic_id.as_ref(), topic_id) && new_move(it, stored).is_none())
+        {
+            let start = self.start(None, None, (bounds, topic_id), true);
+            return Start {
+                progress: Progress { moved: old.moved.clone(), ..start.progress },
+                is_remade: true,
+                ..start
+            };
+        }
+        let (wanted, moved, epoch, keeps_unacked) = match progress {
             Some(progress) => match new_move(progress, stored) {
-                Some(commit) => (commit.next, commit.note.moved.clone(), false),
-                None => (progress.refused.unwrap_or(progress.next), progress.moved.clone(), true),
+                Some(commit) => (commit.next, commit.note.moved.clone(), None, false),
+                None => {
+                    (progress.refused.unwrap_or(progress.next), progress.moved.clone(), progress.epoch, true)
+                }
             },
-            None => (self.first(stored, bounds, is_new), stored.and_then(|it| it.note.moved.clone()), false),
+            None => {
+                let first = self.first(stored, bounds, is_new);
+                let epoch = stored.filter(|it| it.next == first).and_then(|it| it.note.epoch);
+                (first, stored.and_then(|it| it.note.moved.clone()), epoch, false)
+            }
         };
-        // Past the end means that the topic was made anew, and none of it has been read.
-        let missed = (!(bounds.earliest..=bounds.end).contains(&wanted)).then_some(wanted);
-        let next = if missed.is_some() { bounds.earliest } else { wanted };
+        // Past the end, the epoch finds where the log was truncated. Without one, none of it is known to have been read.
+        let is_checked = epoch.is_some() && topic_id.is_some() && !self.stop_at_end;
+        let missed = (wanted < bounds.earliest || wanted > bounds.end && !is_checked).then_some(wanted);
+        let (next, epoch) = if missed.is_some() { (bounds.earliest, None) } else { (wanted, epoch) };
         // A task that is started again keeps the end that it had not reached.
         let stored_end =
             stored.filter(|it| self.is_own(it)).and_then(|it| it.note.end).filter(|&end| end > next);
         let end =
             progress.and_then(|progress| progress.end).or(stored_end).unwrap_or(bounds.end).min(bounds.end);
         Start {
-            progress: Progress { next, moved, end: self.stop_at_end.then_some(end), refused: None },
+            progress: Progress {
+                next,
+                moved,
+                end: self.stop_at_end.then_some(end),
+                refused: None,
+                topic_id: topic_id.cloned(),
+                epoch,
+            },
             keeps_unacked: keeps_unacked && next > wanted,
             missed,
+            is_remade: false,
         }
     }
 
@@ -118,7 +165,7 @@ mod tests {
 
     use super::*;
 
-    const BOUNDS: Bounds = Bounds { earliest: 10, end: 90 };
+    const BOUNDS: (Bounds, Option<&String>) = (Bounds { earliest: 10, end: 90 }, None);
 
     fn rules(first_offset: FirstOffset) -> StartRules {
         StartRules { topology_id: "own".into(), first_offset, stop_at_end: true }
@@ -126,7 +173,7 @@ mod tests {
 
     fn commit(next: i64, topology_id: Option<&str>, moved: Option<&str>) -> Commit {
         let [topology_id, moved] = [topology_id, moved].map(|id| id.map(Into::into));
-        Commit { next, note: CommitMetadata { topology_id, moved, end: Some(70) } }
+        Commit { next, note: CommitMetadata { topology_id, moved, end: Some(70), epoch: None } }
     }
 
     #[test]
@@ -158,11 +205,11 @@ mod tests {
     #[test]
     fn a_move_is_followed_once() {
         let (progress, moved) = (Progress { next: 80, ..Progress::default() }, commit(20, None, Some("m")));
-        assert!(StartRules::needs_start(Some(&progress), Some(&moved)));
+        assert!(StartRules::needs_start(Some(&progress), Some(&moved), None));
         let start = rules(Latest).start(Some(&progress), Some(&moved), BOUNDS, false);
         assert_eq!((start.progress.next, start.keeps_unacked), (20, false));
-        assert!(!StartRules::needs_start(Some(&start.progress), Some(&moved)));
-        assert!(!StartRules::needs_start(Some(&progress), Some(&commit(20, Some("other"), Some("m")))));
+        assert!(!StartRules::needs_start(Some(&start.progress), Some(&moved), None));
+        assert!(!StartRules::needs_start(Some(&progress), Some(&commit(20, Some("other"), Some("m"))), None));
     }
 
     #[test]

@@ -199,11 +199,14 @@ impl Task {
         }
         for (partition, start) in answer.starts {
             let next = start.progress.next;
-            if let Some(lost) = start.lost() {
+            if start.is_remade {
+                partitions.report_loss(format!(
+                    "the topic of {partition} was made anew, and is read from its beginning; whatever the old one had unread is lost"
+                ));
+            } else if let Some(lost) = start.lost() {
                 let (first, last) = (lost.start, lost.end - 1);
                 let loss =
                     format!("offsets {first} to {last} of {partition} were deleted before they were read");
-                partitions.report_error(anyhow!("{loss}"));
                 partitions.report_loss(loss);
             } else if let Some(missed) = start.missed {
                 partitions.report_error(anyhow!(

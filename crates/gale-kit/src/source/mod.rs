@@ -5,6 +5,7 @@
 
 mod batch;
 mod delivery;
+mod handover;
 mod partitions;
 mod position_store;
 mod positions;
@@ -22,7 +23,7 @@ pub use gale_model::graph::DEAD_LETTER_STREAM;
 
 pub use self::batch::{Batch, Emitter, Tuples};
 pub use self::partitions::Partitions;
-pub use self::position_store::{PositionStore, StoredPosition};
+pub use self::position_store::{Paged, PositionStore, Restored, StoredPosition, content_hash};
 pub use self::spout::SourceSpout;
 pub use self::unacked::RecordId;
 

@@ -159,8 +159,9 @@ impl<S: Source> Partitions<S> {
         self.errors.push(error);
     }
 
-    /// Records that input was lost, so that a finished job says its results may be incomplete.
+    /// Records as an error that input was lost, so that a finished job says its results may be incomplete.
     pub fn report_loss(&mut self, reason: String) {
+        self.errors.push(Error::msg(reason.clone()));
         self.losses.push(reason);
     }
 

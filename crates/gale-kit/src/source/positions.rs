@@ -7,7 +7,7 @@ use gale_engine::{Checkpoint, Context};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Partitions, Position, PositionStore, Source, StoredPosition};
+use super::{Paged, Partitions, Position, PositionStore, Restored, Source, StoredPosition};
 
 /// Names that differ only in a last number go round the tasks, so that shards spread evenly. Nothing depends on which
 /// other partitions exist, so tasks need not agree on when they saw them.
@@ -19,7 +19,7 @@ pub fn task_of(partition: &str, tasks: usize) -> usize {
     (number.wrapping_add(crc32fast::hash(stem.as_bytes()).into()) % tasks as u64) as usize
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Hash, Serialize, Deserialize)]
 struct Stored {
     partition: String,
     position: Value,
@@ -29,11 +29,8 @@ struct Stored {
 
 impl StoredPosition for Stored {
     const KIND: &str = "gale-positions";
+    const VERSION: u32 = 1;
     const SCOPE: &str = "source";
-
-    fn task(&self, tasks: usize) -> usize {
-        task_of(&self.partition, tasks)
-    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -54,7 +51,9 @@ impl<S: Source> Positions<S> {
     /// Moves the partitions to their stored positions. Unless it `resumes`, those of earlier runs do not count.
     pub fn restore(context: &Context, resumes: bool, partitions: &mut Partitions<S>) -> Result<Self> {
         let saved = context.restored::<Saved>()?.into_iter().map(|Saved::Positions(stored)| stored);
-        let (store, mut stored) = PositionStore::open(context, resumes, saved.collect())?;
+        let is_own = |it: &Stored| task_of(&it.partition, context.task_count()) == context.task_index();
+        let (store, Restored { own: mut stored, .. }) =
+            PositionStore::open(context, resumes, saved.collect(), &is_own)?;
         stored.sort_by_key(|stored| stored.revision);
         let revision = stored.last().map_or(0, |latest| latest.revision + 1);
         let typed = stored.into_iter().map(|Stored { partition, position, .. }| {
@@ -83,12 +82,12 @@ impl<S: Source> Positions<S> {
     pub fn save(&mut self, partitions: &Partitions<S>) -> Result<()> {
         let is_due = self.store.as_ref().is_some_and(PositionStore::is_due);
         let due = is_due.then(|| self.stored(partitions)).transpose()?;
-        self.store.as_mut().zip(due).map_or(Ok(()), |(store, stored)| store.save(stored))
+        self.store.as_mut().zip(due).map_or(Ok(()), |(store, stored)| store.save(Paged::Whole(stored)))
     }
 
     pub fn close(self, partitions: &Partitions<S>) -> Result<()> {
         let stored = self.stored(partitions)?;
-        self.store.map_or(Ok(()), |store| store.close(stored))
+        self.store.map_or(Ok(()), |store| store.close(Paged::Whole(stored)))
     }
 
     fn stored(&self, partitions: &Partitions<S>) -> Result<Vec<Stored>> {

@@ -55,6 +55,7 @@ pub(super) struct Task<S: Source> {
     listing: Listing,
     is_listing_failing: bool,
     next_listing: Instant,
+    listing_time: Duration,
     listing_request: Arc<ListingRequest>,
     outage: Outage,
     pub metrics: Metrics,
@@ -192,6 +193,7 @@ impl<S: Source> Task<S> {
             listing: Listing::Current,
             is_listing_failing: false,
             next_listing: Instant::now() + options.poll_interval,
+            listing_time: Duration::ZERO,
             listing_request,
             outage,
             metrics,
@@ -213,8 +215,10 @@ impl<S: Source> Task<S> {
         if now < self.next_listing {
             return Ok(());
         }
-        // However many partitions there are, listing them takes only a tenth of the time.
-        self.next_listing = now + self.policy.options.poll_interval.max(pause).max(now.elapsed() * 10);
+        // However many partitions there are, listing them takes only a fifth of the time. One slow listing
+        // does not put off the next.
+        let usual_time = std::mem::replace(&mut self.listing_time, now.elapsed()).min(self.listing_time);
+        self.next_listing = now + self.policy.options.poll_interval.max(pause).max(usual_time * 5);
         self.partitions.compact();
         self.metrics.pending.set(self.partitions.totals.records as f64);
         self.positions.as_mut().map_or(Ok(()), |positions| positions.save(&self.partitions))

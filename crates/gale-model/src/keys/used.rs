@@ -88,6 +88,16 @@ settings! {
         "gale.checkpoints" = "false";
         /// Lets a topology start although the checkpoint has a component or state that it lacks, and drops that.
         "gale.state.drop.unclaimed" = "false";
+        /// The same for these components alone. `gale rollback` lists those that the undone release had added.
+        "gale.state.drop.components" = "null";
+        /// Lets a Trident topology go on from the progress that one of another name stored under its spouts' ids.
+        "gale.progress.take.over" = "false";
+        /// The last batch in a Kafka sink's topic, for when Kafka has forgotten that and the sink asks for it.
+        "gale.kafka.sink.last.txid" = "null";
+        /// Lets a topology start in an empty directory in which the cluster has stored state before.
+        "gale.state.store.is.new" = "false";
+        /// Set by nimbus: that directory, if the cluster has stored state there.
+        "gale.state.store.in.use" = "null";
         /// Says that a bolt keeps nothing in its own memory, or may lose that at a rollback.
         "gale.stateless" = "false";
         /// A partition that has had nothing to read for this long no longer holds the watermark back. Unset, that is
@@ -116,6 +126,15 @@ settings! {
         "gale.etcd.lease.secs" = "5";
         /// For an etcd with an authority of its own: a folder of `ca.pem`, `cert.pem` and `key.pem`.
         "gale.etcd.tls.dir" = "null";
+        /// The user, for an etcd with authentication. Its role must read and write below `gale.etcd.root`.
+        "gale.etcd.user" = "null";
+        /// That user's password.
+        "gale.etcd.password" = "null";
+        /// For an etcd without TLS: the key with which daemons sign and check records. Unset,
+        /// `~/.local/state/gale/etcd-key`. It is made if it is missing.
+        "gale.etcd.key.file" = "null";
+        /// Has nimbus sign the records that it finds unsigned, as after the key was lost. Give it for one start only.
+        "gale.etcd.adopt" = "false";
         /// The nimbuses that commands and workers ask, as `host` or `host:port`.
         "nimbus.seeds" = r#"["127.0.0.1"]"#;
         /// Nimbus's gRPC port, and the port of a seed that names none.

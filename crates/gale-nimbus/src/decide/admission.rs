@@ -14,7 +14,7 @@ use gale_model::config::{Config, ConfigError};
 use gale_model::format::Versioned;
 use gale_model::graph::Component;
 use gale_model::manifest::{Description, Manifest};
-use gale_model::settings::{ComponentSettings, STATE_STORE, TopologySettings};
+use gale_model::settings::{ComponentSettings, STATE_STORE, STORE_IN_USE, TopologySettings};
 use gale_model::validate::{self, Invalid, listed};
 use gale_proto::v1::SubmitHeader;
 use tonic::Status;
@@ -70,7 +70,10 @@ pub fn release(
 }
 
 /// Sets the keys that are nimbus's to set, whatever a user gave.
-pub fn stamp(release: &mut Release, name: &str, id: &str) {
+pub fn stamp(state: &ClusterState, release: &mut Release, name: &str, id: &str) {
+    if let Some(used) = release.state_directory().filter(|it| state.cluster.used_stores.contains(it)) {
+        release.topology.config.set(STORE_IN_USE, used);
+    }
     release.topology.config.set(NAME_KEY, name).set(ID_KEY, id);
 }
 
@@ -97,7 +100,7 @@ pub fn admit(
     let id = format!("{name}-{}-{}", counter.0, now.unix_ms / 1000);
     let owner = header.owner.chars().filter(|c| !c.is_control()).take(MAX_OWNER_CHARS).collect();
     let mut record = TopologyRecord::new(id, release.clone(), owner, now.unix_ms);
-    stamp(&mut record.release, name, &record.id);
+    stamp(state, &mut record.release, name, &record.id);
     if header.inactive {
         record.state = TopologyState::Inactive;
     }

@@ -1,9 +1,11 @@
 //! An operator's changes to what a running topology runs: rebalance, replace and roll back.
 
 use gale_cluster::records::{ClusterState, Purpose, Release, TopologyRecord, Transition};
+use gale_model::checkpoints::DROP_COMPONENTS;
+use gale_model::manifest::Description;
 use gale_model::settings::ComponentSettings;
 use gale_model::validate::listed;
-use gale_proto::v1::RebalanceTopologyRequest;
+use gale_proto::v1::{RebalanceTopologyRequest, RollbackTopologyRequest};
 use tonic::Status;
 
 use super::admission::{check_record, invalid, overrides, stamp};
@@ -24,7 +26,7 @@ pub fn begin(
         let busy = format!("`{name}` is being rebalanced or replaced; try again when that is done");
         return Err(Status::failed_precondition(busy));
     }
-    stamp(&mut next, name, &record.id);
+    stamp(state, &mut next, name, &record.id);
     let deadline_unix_ms = drain_deadline(record, wait_ms, now);
     let transition = Some(Transition::Draining { deadline_unix_ms, next: Some((next.clone(), purpose)) });
     let changed = TopologyRecord { transition, undone: None, shunned: Default::default(), ..record.clone() };
@@ -77,12 +79,18 @@ pub fn rebalance(state: &ClusterState, request: &RebalanceTopologyRequest, now: 
 }
 
 /// Goes back to the release before the last replacement. A second rollback goes forward again.
-pub fn rollback(state: &ClusterState, name: &str, wait_ms: Option<u64>, now: Now) -> Result<Edit, Status> {
-    let record = find_alive(state, name)?;
+pub fn rollback(state: &ClusterState, request: &RollbackTopologyRequest, now: Now) -> Result<Edit, Status> {
+    let (name, record) = (&request.name, find_alive(state, &request.name)?);
     let never = || {
         Status::failed_precondition(format!("`{name}` has never been replaced, so it has no earlier code"))
     };
-    begin(state, record, (record.previous.clone().ok_or_else(never)?, Purpose::Replace), wait_ms, now)
+    let mut next = record.previous.clone().ok_or_else(never)?;
+    let Description { graph, config, .. } = &mut next.topology;
+    // To undo the adding of a component is to give up its state.
+    let ids = record.release.topology.graph.components.iter().map(|component| &component.id);
+    config.set(DROP_COMPONENTS, Vec::from_iter(ids.filter(|id| graph.component(id).is_none()).cloned()));
+    *config = config.merged(&overrides(&request.config_json)?);
+    begin(state, record, (next, Purpose::Replace), request.wait_ms, now)
 }
 
 #[cfg(test)]
@@ -111,7 +119,12 @@ mod tests {
             let refusal = rebalance(&state, &request, Now::read()).unwrap_err();
             assert!(refusal.message().contains(expected), "{refusal}");
         }
-        let refusal = rollback(&state, "t", None, Now::read()).unwrap_err();
+        let refusal = rollback(
+            &state,
+            &RollbackTopologyRequest { name: "t".into(), ..Default::default() },
+            Now::read(),
+        )
+        .unwrap_err();
         assert!(refusal.message().contains("never been replaced"));
         let accepted = rebalance(&state, &request("c0", 8, ""), Now::read()).unwrap();
         apply(&mut state, accepted);

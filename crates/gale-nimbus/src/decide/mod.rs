@@ -15,7 +15,9 @@ pub mod summary;
 
 use std::time::{Duration, Instant};
 
-use gale_cluster::records::{ClusterState, DrainedHosts, SubmitCounter, TopologyRecord, topology_key};
+use gale_cluster::records::{
+    ClusterRecord, ClusterState, DrainedHosts, SubmitCounter, TopologyRecord, topology_key,
+};
 use gale_cluster::store::ABSENT;
 
 /// One moment on both clocks. Stored deadlines use the wall clock, since another nimbus may inherit them.
@@ -46,6 +48,21 @@ pub enum Edit {
 }
 
 impl Edit {
+    /// The cluster's own record, if this edit changes it.
+    pub fn cluster_record(&self, state: &ClusterState) -> Option<ClusterRecord> {
+        let mut cluster = state.cluster.clone();
+        match self {
+            Self::Submit(record, _) if state.submissions.0 == 0 => {
+                cluster.id = Some(format!("{}-{}", record.submitted_unix_ms, record.release.package));
+            }
+            Self::Update(record) if !record.known_keys().is_empty() => {
+                cluster.used_stores.extend(record.release.state_directory());
+            }
+            _ => {}
+        }
+        (cluster != state.cluster).then_some(cluster)
+    }
+
     pub fn is_done_in(&self, state: &ClusterState) -> bool {
         match self {
             Self::Submit(record, _) | Self::Update(record) => {

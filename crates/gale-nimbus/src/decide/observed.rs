@@ -137,6 +137,11 @@ impl Observed {
     /// Forgets the topologies that are gone, and the supervisors that are gone and had nothing to do.
     pub fn prune(&mut self, state: &ClusterState) {
         self.topologies.retain(|id, _| state.topology_by_id(id).is_some());
+        // A history that has got further than its record is from before etcd was restored, and would take no report.
+        self.histories.retain(|id, history| {
+            let both = history.retired.as_ref().zip(state.topology_by_id(id));
+            both.is_none_or(|(retired, record)| retired.generation <= record.generation())
+        });
         self.slots.retain(|id, slots| {
             state.supervisors.contains_key(id)
                 || slots.iter().any(|slot| state.topology_by_id(&slot.topology_id).is_some())
@@ -194,6 +199,17 @@ impl Observed {
 mod tests {
     use super::*;
     use crate::decide::samples::{report, running};
+
+    #[test]
+    fn figures_go_on_after_etcd_has_gone_back_to_an_earlier_assignment() {
+        let state = running(&[1], 1);
+        let record = state.topologies["t"].clone();
+        let (mut observed, restored) = (Observed::default(), report(&record, 0, WorkerPhase::Running));
+        observed.attach(WorkerReport { generation: restored.generation + 1, ..restored.clone() });
+        observed.prune(&state);
+        observed.attach(restored.clone());
+        assert_eq!(observed.histories[&record.id].processes[0].generation, restored.generation);
+    }
 
     #[test]
     fn a_restart_adds_to_the_totals_and_a_reconnection_does_not() {

@@ -36,5 +36,8 @@ async fn run_one<T: FromRedisValue>(connection: &mut RedisConnection, command: C
 
 /// Marks the first key with its layout, unless it has another or one of the keys holds something else.
 async fn claim(connection: &mut RedisConnection, keys: &[&str], layout: &str) -> Result<()> {
-    run_one(connection, script(include_str!("claim.lua"), keys).arg(layout).take()).await
+    if !run_one::<bool>(connection, script(include_str!("claim.lua"), keys).arg(layout).take()).await? {
+        tracing::warn!("Redis refuses INFO, so make sure that it never evicts `{}`", keys[0]);
+    }
+    Ok(())
 }

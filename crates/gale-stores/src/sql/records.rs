@@ -10,6 +10,7 @@ use anyhow::Result;
 use foldhash::HashMap;
 use gale_clients::sql::{SqlConnection, classify};
 use gale_engine::state::MapEntry;
+use gale_kit::Fault;
 use sha2::{Digest, Sha256};
 use sqlx::{AssertSqlSafe, ColumnIndex, Decode, MySqlConnection, PgConnection, Row};
 
@@ -59,7 +60,7 @@ impl Records {
         let (mut found, (limits, cost)) = (HashMap::default(), limits(session));
         let select = format!("SELECT name, value, previous, txid, attempt FROM {}", self.table);
         for names in runs(&names, limits, |name| cost(name.len())) {
-            found.extend(fetch(&mut session.connection, &select, names).await.map_err(classify)?);
+            found.extend(fetch(&mut session.connection, &select, names).await?);
         }
         Ok(names.iter().map(|name| found.remove(&**name)).collect())
     }
@@ -76,10 +77,14 @@ impl Records {
         for writes in runs(&writes, limits, |write| cost(write.bytes())) {
             session.check_size(cost(writes[0].bytes()))?;
             let written = match &mut session.connection {
-                SqlConnection::Postgres(connection) => self.postgres_put(connection, writes).await,
-                SqlConnection::MySql(connection) => self.mysql_put(connection, writes).await,
+                SqlConnection::Postgres(connection) => {
+                    connection.run(async |it| self.postgres_put(it, writes).await.map_err(classify)).await
+                }
+                SqlConnection::MySql(connection) => {
+                    self.mysql_put(connection, writes).await.map_err(classify)
+                }
             };
-            is_written &= written.map_err(classify)?;
+            is_written &= written?;
         }
         Ok(is_written)
     }
@@ -143,22 +148,30 @@ async fn fetch(
     connection: &mut SqlConnection,
     select: &str,
     names: &[Cow<'_, str>],
-) -> sqlx::Result<Vec<(String, MapEntry)>> {
-    match connection {
+) -> Result<Vec<(String, MapEntry)>, Fault> {
+    let found: sqlx::Result<_> = match connection {
         SqlConnection::Postgres(connection) => {
             let sql = format!("{select} JOIN unnest($1::text[]) AS wanted(name) USING (name)");
             let names = Vec::from_iter(names.iter().map(|name| &**name));
-            let query = sqlx::query(AssertSqlSafe(sql)).bind(names);
-            query.fetch_all(connection).await?.iter().map(read).collect()
+            let query = || sqlx::query(AssertSqlSafe(sql.clone())).bind(&names);
+            let rows = connection.run(async |it| query().fetch_all(it).await.map_err(classify)).await?;
+            rows.iter().map(read).collect()
         }
         SqlConnection::MySql(connection) => {
             let mut sql = format!("{select} WHERE name IN (");
             names.iter().for_each(|name| push_literal(&mut sql, Some(name)));
             sql.pop();
             sql.push(')');
-            sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(connection).await?.iter().map(read).collect()
+            sqlx::raw_sql(AssertSqlSafe(sql))
+                .fetch_all(connection)
+                .await
+                .map_err(classify)?
+                .iter()
+                .map(read)
+                .collect()
         }
-    }
+    };
+    found.map_err(classify)
 }
 
 fn read<R: Row>(row: &R) -> sqlx::Result<(String, MapEntry)>

@@ -5,7 +5,7 @@ use gale_clients::sql::{SqlConnection, SqlServer, classify, join, placeholders, 
 use gale_kit::Fault;
 use sqlx::mysql::MySqlRow;
 use sqlx::postgres::PgRow;
-use sqlx::{AssertSqlSafe, FromRow};
+use sqlx::{AssertSqlSafe, FromRow, PgConnection};
 
 use crate::blocking::TIMEOUT;
 
@@ -48,8 +48,11 @@ macro_rules! with_query {
             }
             SqlConnection::Postgres($connection) => {
                 let numbered = placeholders::replace($sql, |index| format!("${}", index + 1));
-                let $query = with_query!(@bind $make, numbered, $parameters);
-                $run
+                let work = async |$connection: &mut PgConnection| {
+                    let $query = with_query!(@bind $make, numbered.clone(), $parameters);
+                    $run
+                };
+                $connection.run(work).await
             }
         }
     };
@@ -66,12 +69,11 @@ impl Session {
     pub async fn open(server: &SqlServer) -> Result<Self> {
         let mut session = Self { connection: server.connect(TIMEOUT).await?, room: POSTGRES_ROOM };
         // Stricter levels lock gaps, or refuse a row that another has just changed.
-        let settings = session.pick(
-            "SET default_transaction_isolation = 'read committed'",
-            "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED; SET autocommit = 1",
-        );
-        session.run_script(settings.to_owned()).await?;
-        if !session.is_postgres() {
+        if let SqlConnection::Postgres(connection) = &mut session.connection {
+            connection.read_committed().await?;
+        } else {
+            let settings = "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED; SET autocommit = 1";
+            session.run_script(settings.to_owned()).await?;
             let packet: Vec<(i64,)> = session.ask("SELECT CAST(@@max_allowed_packet AS SIGNED)", &[]).await?;
             session.room = (packet[0].0 as usize).saturating_sub(STATEMENT_BYTES).max(1);
         }
@@ -96,25 +98,32 @@ impl Session {
     where
         T: for<'r> FromRow<'r, PgRow> + for<'r> FromRow<'r, MySqlRow> + Send + Unpin,
     {
-        with_query!(self, sqlx::query_as, sql, parameters, |query, link| query.fetch_all(link).await)
-            .map_err(classify)
+        with_query!(self, sqlx::query_as, sql, parameters, |query, connection| query
+            .fetch_all(connection)
+            .await
+            .map_err(classify))
     }
 
     /// Says whether the statement has touched a row.
     pub async fn change(&mut self, sql: &str, parameters: &[Parameter<'_>]) -> Result<bool, Fault> {
-        Ok(with_query!(self, sqlx::query, sql, parameters, |query, connection| {
-            query.execute(connection).await.map_err(classify)?.rows_affected() > 0
-        }))
+        with_query!(self, sqlx::query, sql, parameters, |query, connection| {
+            query.execute(connection).await.map(|done| done.rows_affected() > 0).map_err(classify)
+        })
     }
 
     /// Statements that are sent at once, so that the server never waits for the client between them.
     async fn run_script(&mut self, sql: String) -> Result<(), Fault> {
-        let script = sqlx::raw_sql(AssertSqlSafe(sql));
+        let script = || sqlx::raw_sql(AssertSqlSafe(sql.clone()));
         match &mut self.connection {
-            SqlConnection::MySql(connection) => _ = script.execute(connection).await.map_err(classify)?,
-            SqlConnection::Postgres(connection) => _ = script.execute(connection).await.map_err(classify)?,
+            SqlConnection::MySql(connection) => {
+                script().execute(connection).await.map(drop).map_err(classify)
+            }
+            SqlConnection::Postgres(connection) => {
+                connection
+                    .run(async |connection| script().execute(connection).await.map(drop).map_err(classify))
+                    .await
+            }
         }
-        Ok(())
     }
 
     /// Creates a table unless it exists, checks its layout, and returns its name as SQL.

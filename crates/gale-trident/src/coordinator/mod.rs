@@ -130,7 +130,7 @@ impl Spout for Coordinator {
 
     fn open(&mut self, context: &Context, _: &mut Out) -> Result<()> {
         let SpoutGroup { sources, is_volatile, windows } = &self.spouts;
-        let (config, ids) = (context.config(), sources.iter().map(|source| &source.id));
+        let config = context.config();
         let settings = TopologySettings::read(config)?;
         ensure!(settings.acking, "batches are tracked by acking, so topology.acker.executors cannot be 0");
         let largest = size::largest(config)?;
@@ -141,7 +141,7 @@ impl Spout for Coordinator {
         let needs_store = !is_volatile || config.raw(STATE_STORE).is_some();
         let store = needs_store.then(|| context.open_state_store()).transpose()?.flatten();
         let (mut progress_store, mut progress) =
-            ProgressStore::take_over(store, context.known_keys().clone(), self.unstored.clone(), ids)?;
+            ProgressStore::take_over(store, context, self.unstored.clone(), &self.spouts)?;
         if *is_volatile && progress.topology_id != context.topology_id() {
             progress = Progress { next_attempt: progress.next_attempt, ..Progress::default() };
         }

@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
-use anyhow::Context as _;
-use gale_engine::Result;
-use gale_engine::state::{KnownKeys, StateStore};
+use anyhow::{Context as _, ensure};
+use gale_engine::state::{KnownKeys, StateStore, scope_part};
+use gale_engine::{Context, Result};
 use gale_model::format::Versioned;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use super::SpoutGroup;
 use crate::source::Plans;
 
+pub const TAKE_OVER: &str = "gale.progress.take.over";
 const KEY: &str = "progress";
 /// A new coordinator skips this many attempt numbers: more than its predecessor can have used since its last save.
 const UNSAVED_ATTEMPTS: u64 = 1 << 16;
@@ -48,22 +50,26 @@ pub struct ProgressStore {
 
 impl ProgressStore {
     /// Without a store, progress ends with the process.
-    pub fn take_over<'a>(
+    pub fn take_over(
         mut store: Option<Box<dyn StateStore>>,
-        known: KnownKeys,
+        context: &Context,
         unstored: VolatileProgress,
-        ids: impl Iterator<Item = &'a String>,
+        spouts: &SpoutGroup,
     ) -> Result<(Self, Progress)> {
-        let (mut scopes, mut records) = (Vec::new(), Vec::new());
-        records.extend(store.is_none().then(|| unstored.lock().clone()));
-        for id in ids {
-            let Some(store) = &mut store else { break };
-            let unreadable = || format!("cannot read the progress of `{id}`");
-            known.check(&mut **store, id, KEY).with_context(unreadable)?;
-            scopes.push((id.clone(), store.take_over(id)?));
-            let stored = known.read(&mut **store, id, KEY);
-            let stored = stored.and_then(|bytes| Ok(bytes.as_deref().map(Progress::decode).transpose()?));
-            records.extend(stored.with_context(unreadable)?);
+        let known = context.known_keys().clone();
+        let Some(opened) = store.as_deref_mut() else {
+            let progress = latest(vec![unstored.lock().clone()]);
+            return Ok((Self { store, scopes: Vec::new(), known, unstored }, progress));
+        };
+        let (mut names, mut scopes, mut records) = (Vec::new(), Vec::new(), Vec::new());
+        // No scope is taken until all are known to be this topology's, so that a refusal fences nobody.
+        for source in &spouts.sources {
+            names.push(scope_of(opened, context, &source.id, spouts.is_volatile)?);
+        }
+        for scope in names {
+            let fence = opened.take_over(&scope)?;
+            records.extend(read(opened, &known, &scope)?);
+            scopes.push((scope, fence));
         }
         Ok((Self { store, scopes, known, unstored }, latest(records)))
     }
@@ -80,6 +86,36 @@ impl ProgressStore {
         }
         Ok(())
     }
+}
+
+fn read(store: &mut dyn StateStore, known: &KnownKeys, scope: &str) -> Result<Option<Progress>> {
+    let stored = known
+        .read(store, scope, KEY)
+        .and_then(|bytes| Ok(bytes.as_deref().map(Progress::decode).transpose()?));
+    stored.with_context(|| format!("cannot read the progress of `{scope}`"))
+}
+
+/// A spout's scope is its id. Progress that ends with its run is kept apart, unless this run has it there already.
+fn scope_of(store: &mut dyn StateStore, context: &Context, id: &str, is_volatile: bool) -> Result<String> {
+    if is_volatile {
+        let shared = store.read(id, KEY)?.and_then(|bytes| Progress::decode(&bytes).ok());
+        if shared.is_none_or(|progress| progress.topology_id != context.topology_id()) {
+            let scope = format!("progress-{}", scope_part(&format!("{}/{id}", context.topology_name())));
+            return read(store, context.known_keys(), &scope).map(|_| scope);
+        }
+    }
+    let stored = read(store, context.known_keys(), id)?.unwrap_or_default();
+    // A run's id is its topology's name and two more words.
+    if let Some(owner) =
+        stored.topology_id.rsplitn(3, '-').nth(2).filter(|&owner| owner != context.topology_name())
+    {
+        ensure!(
+            context.config().flag(TAKE_OVER)? == Some(true),
+            "the progress of `{id}` belongs to the topology `{owner}`; give this spout another id or, if this topology \
+             replaces that one, set {TAKE_OVER} to true"
+        );
+    }
+    Ok(id.to_owned())
 }
 
 /// Merges the scopes' records. They differ if a crash came between the writes of one save.

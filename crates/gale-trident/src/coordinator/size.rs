@@ -15,7 +15,7 @@ pub fn largest(config: &Config) -> Result<u32, ConfigError> {
 
 /// Checks the values of the keys that only batches read.
 pub fn check_settings(config: &Config) -> Result<(), ConfigError> {
-    largest(config).map(drop)
+    largest(config).and(config.flag(super::progress::TAKE_OVER)).map(drop)
 }
 
 /// The limit for the next batch. It only matters while there is a backlog; otherwise a batch is what has arrived.

@@ -66,6 +66,22 @@ fn a_checkpoint_restored_under_another_name_leaves_the_first_ones_drafts_alone()
 }
 
 #[test]
+fn drafts_that_are_removed_are_a_loss() {
+    let site = Site::disk();
+    let running =
+        Pipeline::new(following(site.source("log")), site.sink("out")).start(site.folder(), 1, true);
+    for number in 0..2 {
+        append(site.url("log"), numbered(number..number + 1));
+        Reader::new(&site, "out").wait_for_draft(number);
+    }
+    files_in(site.url("out")).iter().for_each(|drafts| fs::remove_dir_all(drafts).unwrap());
+    assert_fails(
+        running.kill(PATIENCE).and_then(|_| running.wait(PATIENCE)),
+        "has gone before it was finished",
+    );
+}
+
+#[test]
 fn a_bad_record_can_be_a_dead_letter() {
     let here = Cluster::plan(0, 0);
     append(here.path("in"), "good\ntab\there\n");

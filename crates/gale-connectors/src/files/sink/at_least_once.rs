@@ -16,7 +16,7 @@ use tokio::task::AbortHandle;
 use super::FileSink;
 use super::buckets::Buckets;
 use super::roller::{DraftPath, Roller, Rules};
-use super::store::{self, OPEN_FOLDER, OPEN_SUFFIX};
+use super::store::{self, OPEN_FOLDER, OPEN_SUFFIX, Store, Written};
 use crate::files::lasting_hash;
 
 /// In S3 each batch is an object, so the usual ones would be far too small.
@@ -24,6 +24,9 @@ const S3_BATCH: BatchOptions =
     BatchOptions { max_records: 50_000, max_bytes: 16 << 20, max_wait_ms: 5000, timeout_secs: 30.0 };
 const PUBLISH_RETRY: Duration = Duration::from_secs(1);
 const CLOSING_POLL: Duration = Duration::from_millis(100);
+
+/// Files that had gone when they were to be finished, though their records are acked.
+pub type Missing = Arc<Mutex<Vec<Written>>>;
 
 /// The folders of [`OPEN_FOLDER`] that belong to a task.
 pub struct OwnFolders {
@@ -53,10 +56,11 @@ pub struct FileConnector {
     own: OwnFolders,
     rules: Rules,
     buckets: Mutex<Buckets>,
+    missing: Missing,
 }
 
 impl FileConnector {
-    pub fn new(options: &FileSink, context: &Context) -> Result<Self> {
+    pub fn new(options: &FileSink, context: &Context, missing: Missing) -> Result<Self> {
         let (mut options, own) = (options.clone(), OwnFolders::of(context));
         let draft_path: DraftPath = match Location::parse(&options.path) {
             Ok(location) if location.is_s3() => {
@@ -75,7 +79,7 @@ impl FileConnector {
         let buckets = Buckets::new(&options, context)?;
         let rules = Rules::new(&options, context, &buckets.formatter.header, draft_path);
         let (folder, is_remote) = (options.folder(context), is_url(&options.path));
-        Ok(Self { folder, is_remote, options, own, rules, buckets: Mutex::new(buckets) })
+        Ok(Self { folder, is_remote, options, own, rules, buckets: Mutex::new(buckets), missing })
     }
 
     fn run<T: Send>(&self, work: impl FnOnce() -> io::Result<T> + Send) -> Result<T, Fault> {
@@ -90,6 +94,7 @@ pub struct Writer {
     /// Tells the timer that files wait to be published.
     has_closed: Arc<Notify>,
     is_remote: bool,
+    missing: Missing,
 }
 
 impl Drop for Writer {
@@ -97,7 +102,7 @@ impl Drop for Writer {
     fn drop(&mut self) {
         self.timer.abort();
         if !self.is_remote {
-            drop(finish_all(&mut self.roller.lock()));
+            drop(finish_all(&mut self.roller.lock(), &self.missing));
         }
     }
 }
@@ -121,8 +126,19 @@ impl Connector for FileConnector {
         })?;
         let roller = Arc::new(Mutex::new(Roller::new(store, self.rules.clone())));
         let (has_closed, is_remote) = (Arc::new(Notify::new()), self.is_remote);
-        let timer = tokio::spawn(roll_by_time(Arc::downgrade(&roller), Arc::clone(&has_closed), is_remote));
-        Ok(Writer { roller, timer: timer.abort_handle(), has_closed, is_remote })
+        let timer = tokio::spawn(roll_by_time(
+            Arc::downgrade(&roller),
+            Arc::clone(&has_closed),
+            is_remote,
+            self.missing.clone(),
+        ));
+        Ok(Writer {
+            roller,
+            timer: timer.abort_handle(),
+            has_closed,
+            is_remote,
+            missing: self.missing.clone(),
+        })
     }
 
     async fn exchange(&self, writer: &mut Writer, batch: &mut Batch) -> Result<(), Fault> {
@@ -135,7 +151,7 @@ impl Connector for FileConnector {
         }
         let is_timer_polling = !roller.closed.is_empty();
         // Publishing here, and not only by the timer, makes a store that cannot publish fail its batches.
-        let outcome = self.run(|| roller.write(buckets).and_then(|()| publish(roller)));
+        let outcome = self.run(|| roller.write(buckets).and_then(|()| publish(roller, &self.missing)));
         if !is_timer_polling && !roller.closed.is_empty() {
             writer.has_closed.notify_one();
         }
@@ -143,15 +159,20 @@ impl Connector for FileConnector {
     }
 
     async fn close(&self, writer: Writer) -> Result<()> {
-        Ok(self.run(|| finish_all(&mut writer.roller.lock()))?)
+        Ok(self.run(|| finish_all(&mut writer.roller.lock(), &self.missing))?)
     }
 }
 
-async fn roll_by_time(roller: Weak<Mutex<Roller>>, has_closed: Arc<Notify>, is_remote: bool) {
+async fn roll_by_time(
+    roller: Weak<Mutex<Roller>>,
+    has_closed: Arc<Notify>,
+    is_remote: bool,
+    missing: Missing,
+) {
     let roll = |roller: Arc<Mutex<Roller>>| {
         let roller = &mut *roller.lock();
         roller.close_due();
-        match publish(roller) {
+        match publish(roller, &missing) {
             Ok(()) if roller.closed.is_empty() => roller.next_due(),
             Ok(()) => Instant::now() + CLOSING_POLL,
             Err(error) => {
@@ -165,16 +186,24 @@ async fn roll_by_time(roller: Weak<Mutex<Roller>>, has_closed: Arc<Notify>, is_r
     }
 }
 
-fn finish_all(roller: &mut Roller) -> io::Result<()> {
+fn finish_all(roller: &mut Roller, missing: &Missing) -> io::Result<()> {
     roller.close_all();
-    store::publish_all(&*roller.store, &mut roller.closed, &mut Vec::new())
+    publish_all(&*roller.store, &mut roller.closed, missing)
 }
 
-/// Publishes the files that are ready. One that is missing has been finished by another task, and moved on.
-fn publish(roller: &mut Roller) -> io::Result<()> {
+/// The lock is not held meanwhile, since the bolt's thread takes it.
+fn publish_all(store: &dyn Store, files: &mut Vec<Written>, missing: &Missing) -> io::Result<()> {
+    let mut gone = Vec::new();
+    let outcome = store::publish_all(store, files, &mut gone);
+    missing.lock().append(&mut gone);
+    outcome
+}
+
+/// Publishes the files that are ready.
+fn publish(roller: &mut Roller, missing: &Missing) -> io::Result<()> {
     let mut ready =
         Vec::from_iter(roller.closed.extract_if(.., |file| !roller.store.is_closing(&file.draft)));
-    let outcome = store::publish_all(&*roller.store, &mut ready, &mut Vec::new());
+    let outcome = publish_all(&*roller.store, &mut ready, missing);
     roller.closed.append(&mut ready);
     outcome
 }

@@ -9,17 +9,17 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::{Context as _, Result, anyhow};
+use anyhow::{Context as _, Result};
 use gale_engine::{BadRecord, Bolt, Checkpoint, Collector, Context, Ending, Restart, Tuple};
 use gale_kit::{FaultKind, Metrics, Outage};
 use serde::{Deserialize, Serialize};
 
-use super::FileSink;
 use super::at_least_once::OwnFolders;
 use super::buckets::Buckets;
 use super::roller::{Roller, Rules};
 use super::staging::Staging;
 use super::store::{self, Written, each_at_once};
+use super::{FileSink, report_missing};
 
 /// Records wait for the next checkpoint until they take this much.
 const MAX_WAITING_BYTES: usize = 16 << 20;
@@ -43,6 +43,9 @@ struct Drafts {
     #[serde(rename = "generation")]
     restores: u64,
     files: Vec<Written>,
+    /// Whether the run went on after this. The files of a run's last checkpoint were published, and may have been moved on.
+    #[serde(default)]
+    is_under_way: bool,
 }
 
 pub struct Committer {
@@ -92,7 +95,14 @@ impl Committer {
         let metrics = Metrics::new(context);
         Ok(Self {
             options: options.clone(),
-            blank: Drafts { topology, folder, first_run, restores: restores + 1, files: Vec::new() },
+            blank: Drafts {
+                topology,
+                folder,
+                first_run,
+                restores: restores + 1,
+                files: Vec::new(),
+                is_under_way: true,
+            },
             staging,
             own: OwnFolders::of(context),
             buckets,
@@ -113,10 +123,13 @@ impl Committer {
     fn recover(&mut self) -> io::Result<()> {
         let Some(restored) = &mut self.restored else { return Ok(()) };
         self.roller.store.check()?;
-        for Drafts { folder, files, .. } in restored.iter_mut().filter(|drafts| !drafts.files.is_empty()) {
+        for Drafts { folder, files, is_under_way, .. } in
+            restored.iter_mut().filter(|drafts| !drafts.files.is_empty())
+        {
             let store = store::open(folder, &self.options.remote, true)?;
             store.check()?;
-            store::publish_all(&*store, files, &mut self.missing)?;
+            let moved_on = &mut Vec::new();
+            store::publish_all(&*store, files, if *is_under_way { &mut self.missing } else { moved_on })?;
         }
         self.roller.store.finish_abandoned(&|folder| self.own.has(folder))?;
         self.restored = None;
@@ -135,12 +148,7 @@ impl Committer {
             std::thread::sleep(self.outage.failed(fault, |error| out.report_error(error)));
         }
         self.outage.recovered();
-        for Written { name, .. } in self.missing.drain(..) {
-            out.report_error(anyhow!(
-                "{name} is in the checkpoint, but not in the folder: unless it has been moved on, its records are \
-                 missing. Every task must see the same folder"
-            ));
-        }
+        report_missing(self.missing.drain(..), out);
         Ok(())
     }
 
@@ -207,7 +215,7 @@ impl Bolt for Committer {
         self.roller.close_due();
         self.decided.append(&mut self.roller.closed);
         let files = self.decided.iter().chain(self.roller.open_files()).cloned().collect();
-        checkpoint.save(&Saved::Drafts(Drafts { files, ..self.blank.clone() }))
+        checkpoint.save(&Saved::Drafts(Drafts { files, is_under_way: !self.is_ending, ..self.blank.clone() }))
     }
 
     fn committed(&mut self, out: &mut Collector) -> Result<()> {

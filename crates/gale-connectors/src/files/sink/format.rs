@@ -7,7 +7,7 @@ use gale_kit::write_text;
 use gale_model::value::{Row, Value};
 use serde::Deserialize;
 
-use super::FileSink;
+use super::{FileSink, formulas};
 use crate::json::ObjectWriter;
 
 const SCAN_BYTES: u64 = 4 << 20;
@@ -62,6 +62,7 @@ impl FileFormat {
 pub struct Formatter {
     format: FileFormat,
     delimiter: u8,
+    escapes_formulas: bool,
     fields: Vec<String>,
     object: ObjectWriter,
     /// What each file starts with.
@@ -72,14 +73,24 @@ impl Formatter {
     pub fn new(options: &FileSink, fields: &[String]) -> Self {
         let (format, is_csv) = (options.format, options.format == FileFormat::Csv);
         let delimiter = options.delimiter.unwrap_or(if is_csv { ',' } else { '\t' }) as u8;
-        let mut header = Vec::new();
+        let (mut header, escapes_formulas) = (Vec::new(), is_csv && options.escape_formulas);
         for (index, field) in fields.iter().enumerate().filter(|_| is_csv && options.header) {
             let start = header.len();
             header.extend(field.as_bytes());
+            if escapes_formulas {
+                formulas::escape(&mut header, start);
+            }
             quote_if_needed(&mut header, start, delimiter);
             header.push(if index + 1 == fields.len() { b'\n' } else { delimiter });
         }
-        Self { format, delimiter, fields: fields.to_vec(), object: ObjectWriter::new(fields), header }
+        Self {
+            format,
+            delimiter,
+            escapes_formulas,
+            fields: fields.to_vec(),
+            object: ObjectWriter::new(fields),
+            header,
+        }
     }
 
     /// After an error, part of the record may have been written.
@@ -103,6 +114,9 @@ impl Formatter {
             let (start, is_null) = (out.len(), matches!(value, Value::Null));
             if !is_null {
                 write_text(value, out)?;
+            }
+            if self.escapes_formulas && matches!(value, Value::Text(_) | Value::Bytes(_)) {
+                formulas::escape(out, start);
             }
             if self.format == FileFormat::Lines {
                 let other = if is_alone { b'\n' } else { self.delimiter };

@@ -4,6 +4,7 @@ mod at_least_once;
 mod buckets;
 mod exactly_once;
 mod format;
+mod formulas;
 mod partition;
 mod roller;
 mod staging;
@@ -11,17 +12,18 @@ mod store;
 
 use std::path::PathBuf;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result, anyhow, ensure};
 use gale_clients::remote::{RemoteOptions, is_url};
 use gale_engine::{Bolt, Checkpoint, Collector, Context, Streams, Tuple};
 use gale_kit::{BatchOptions, Batched, check_distinct, prepared};
 use gale_model::time::TimeFormat;
 use serde::Deserialize;
 
-use self::at_least_once::FileConnector;
+use self::at_least_once::{FileConnector, Missing};
 use self::exactly_once::Committer;
 pub use self::format::FileFormat;
 use self::partition::Partitioner;
+use self::store::Written;
 use super::patterns::check_path;
 
 /// Where a [`FileBolt`] writes, and what.
@@ -47,6 +49,8 @@ pub struct FileSink {
     pub delimiter: Option<char>,
     /// Whether each CSV file starts with the fields' names.
     pub header: bool,
+    /// Whether CSV text that a spreadsheet would run as a formula gets a `'` before it.
+    pub escape_formulas: bool,
     /// A file is finished before it would grow beyond this, unless it has no record yet.
     pub roll_bytes: u64,
     /// A file is finished this long after its first record.
@@ -69,6 +73,7 @@ impl Default for FileSink {
             fields: None,
             delimiter: None,
             header: true,
+            escape_formulas: true,
             roll_bytes: 128 << 20,
             roll_secs: 600.0,
             max_open_files: 64,
@@ -112,7 +117,7 @@ impl FileSink {
 
     /// A bolt with these options.
     pub fn bolt(&self) -> FileBolt {
-        FileBolt { options: self.clone(), running: None }
+        FileBolt { options: self.clone(), running: None, missing: Missing::default() }
     }
 
     fn partitioner(&self) -> Result<Partitioner> {
@@ -130,6 +135,20 @@ impl FileSink {
 pub struct FileBolt {
     options: FileSink,
     running: Option<Box<dyn Bolt + Send>>,
+    missing: Missing,
+}
+
+impl FileBolt {
+    /// Makes a call, and reports what the thread that writes without checkpoints has found missing.
+    fn call(
+        &mut self,
+        out: &mut Collector,
+        call: fn(&mut (dyn Bolt + Send), &mut Collector) -> Result<()>,
+    ) -> Result<()> {
+        let outcome = call(&mut **prepared(&mut self.running)?, out);
+        report_missing(self.missing.lock().drain(..), out);
+        outcome
+    }
 }
 
 impl Bolt for FileBolt {
@@ -143,7 +162,7 @@ impl Bolt for FileBolt {
         self.running = Some(if context.is_checkpointed() {
             Box::new(Committer::new(&self.options, context)?)
         } else {
-            Box::new(Batched::from(FileConnector::new(&self.options, context)?))
+            Box::new(Batched::from(FileConnector::new(&self.options, context, self.missing.clone())?))
         });
         prepared(&mut self.running)?.prepare(context, out)
     }
@@ -154,11 +173,11 @@ impl Bolt for FileBolt {
     }
 
     fn wake(&mut self, out: &mut Collector) -> Result<()> {
-        prepared(&mut self.running)?.wake(out)
+        self.call(out, |bolt, out| bolt.wake(out))
     }
 
     fn flush(&mut self, out: &mut Collector) -> Result<()> {
-        prepared(&mut self.running)?.flush(out)
+        self.call(out, |bolt, out| bolt.flush(out))
     }
 
     fn checkpoint(&mut self, checkpoint: &mut Checkpoint, out: &mut Collector) -> Result<()> {
@@ -170,6 +189,18 @@ impl Bolt for FileBolt {
     }
 
     fn cleanup(&mut self, out: &mut Collector) -> Result<()> {
-        prepared(&mut self.running)?.cleanup(out)
+        self.call(out, |bolt, out| bolt.cleanup(out))
+    }
+}
+
+/// Reports the files that were written, and had gone when they were to be finished.
+fn report_missing(files: impl Iterator<Item = Written>, out: &mut Collector) {
+    for Written { name, length, .. } in files {
+        let loss = format!(
+            "{name} has gone before it was finished, with {length} bytes of records; leave the hidden and unfinished \
+             files alone, and let every task see the same folder"
+        );
+        out.report_loss(&loss);
+        out.report_error(anyhow!(loss));
     }
 }

@@ -1,8 +1,12 @@
 //! The spout. Each file has one task, which follows it through rotation.
 
+mod downtime;
 mod file;
 mod file_set;
+mod intake;
+mod nearby;
 mod positions;
+mod rotation;
 mod search;
 mod source;
 

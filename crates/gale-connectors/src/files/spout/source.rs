@@ -1,18 +1,18 @@
 //! The files of one task as a source. They are numbered, since rotation changes their paths.
 
 use std::io::{self, ErrorKind};
-use std::mem::take;
+use std::mem::{replace, take};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context as _, Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use gale_engine::{Checkpoint, Context, Partition as Status, Streams};
 use gale_kit::source::{Listing, Partitions, PositionStore, Read, Source, SourceOptions};
 use gale_kit::{Metrics, Outage, opened};
 
 use super::FileSource;
-use super::file_set::{FileSet, Problems};
-use super::positions::{Position, Saved};
+use super::file_set::{FileSet, Problems, Share};
+use super::positions::{self, Position, paged};
 use crate::files::FilePosition;
 use crate::files::line_batch::{LineBatch, LineFormat};
 use crate::files::patterns::Patterns;
@@ -36,6 +36,7 @@ pub(super) struct Task {
     last_read: Option<u64>,
     scan_interval: Duration,
     next_scan: Instant,
+    scan_time: Duration,
     next_read: Instant,
     outage: Outage,
 }
@@ -70,12 +71,10 @@ impl Source for Files {
             options.follow || !resumes || !context.is_checkpointed(),
             "with checkpoints, `resume` needs `follow`: a job whose input has ended starts afresh"
         );
-        let saved =
-            context.restored::<Saved>().context("cannot read the files' positions in the checkpoint")?;
-        let saved = saved.into_iter().map(|Saved::Files(files)| files).collect();
-        let (store, stored) = PositionStore::open(context, resumes, saved)?;
-        let mut files =
-            FileSet::open(options, patterns, (context.task_index(), context.task_count()), stored);
+        let share =
+            Share { index: context.task_index(), tasks: context.task_count(), follows: options.follow };
+        let (store, stored) = positions::restore(context, resumes, &|at| share.has(&at.path, at.key))?;
+        let mut files = FileSet::open(options, patterns, share, stored);
         let Problems { outages, errors, .. } = &mut files.problems;
         let is_refusal = |it: &io::Error| has_remote && it.kind() == ErrorKind::PermissionDenied;
         if !options.follow || errors.first().and_then(|error| error.downcast_ref()).is_some_and(is_refusal) {
@@ -92,10 +91,12 @@ impl Source for Files {
             // A scan waits for a listing, so one that is nearly due counts as due.
             scan_interval: poll - self.options().poll_interval / 2,
             next_scan: Instant::now() + poll / 2,
+            scan_time: Duration::ZERO,
             next_read: Instant::now(),
             outage: Outage::new(&Metrics::new(context)),
         });
         task.update_all(partitions);
+        task.files.problems.losses.drain(..).for_each(|loss| partitions.report_loss(loss));
         Ok(())
     }
 
@@ -105,11 +106,12 @@ impl Source for Files {
             task.files.scan(&|number| partitions.is_settled(&number));
             task.update_all(partitions);
             task.report_problems(partitions);
-            // With very many files, scans still take only a tenth of the time.
-            task.next_scan = now + task.scan_interval.max(now.elapsed() * 9);
+            // With very many files, scans still take only a fifth of the time. One slow scan does not put off the next.
+            let usual_time = replace(&mut task.scan_time, now.elapsed()).min(task.scan_time);
+            task.next_scan = now + task.scan_interval.max(usual_time * 5);
         }
         if let Some(store) = task.store.as_mut().filter(|store| store.is_due()) {
-            store.save(positions(&task.files, partitions))?;
+            store.save(paged(safe_positions(&task.files, partitions)))?;
         }
         Ok(if task.follows { Listing::Current } else { Listing::Final })
     }
@@ -139,19 +141,23 @@ impl Source for Files {
     }
 
     fn checkpoint(&mut self, partitions: &Partitions<Self>, checkpoint: &mut Checkpoint) -> Result<()> {
-        checkpoint.save(&Saved::Files(positions(&opened(&mut self.task)?.files, partitions)))
+        positions::save(safe_positions(&opened(&mut self.task)?.files, partitions), checkpoint)
     }
 
     fn close(&mut self, partitions: &Partitions<Self>) -> Result<()> {
         let Some(Task { files, store: Some(store), .. }) = self.task.take() else { return Ok(()) };
-        store.close(positions(&files, partitions))
+        store.close(paged(safe_positions(&files, partitions)))
     }
 }
 
-fn positions(files: &FileSet, partitions: &Partitions<Files>) -> Vec<Position> {
-    let unsettled =
-        |number| (!partitions.is_settled(number)).then(|| partitions.safe_position(number).mark)?;
-    files.tracked.iter().map(|(number, file)| file.resumed_at(unsettled(number))).collect()
+fn safe_positions(
+    files: &FileSet,
+    partitions: &Partitions<Files>,
+) -> impl ExactSizeIterator<Item = (u64, Position)> {
+    files.tracked.iter().map(|(number, file)| {
+        let unsettled = (!partitions.is_settled(number)).then(|| partitions.safe_position(number).mark);
+        (*number, file.resumed_at(unsettled.flatten()))
+    })
 }
 
 impl Task {
@@ -175,10 +181,7 @@ impl Task {
     fn report_problems(&mut self, partitions: &mut Partitions<Files>) {
         let Problems { outages, errors, losses } = take(&mut self.files.problems);
         errors.into_iter().for_each(|error| partitions.report_error(error));
-        for loss in losses {
-            partitions.report_error(anyhow!("{loss}"));
-            partitions.report_loss(loss);
-        }
+        losses.into_iter().for_each(|loss| partitions.report_loss(loss));
         match outages.first() {
             None => self.outage.recovered(),
             Some(cause) => {

@@ -20,7 +20,7 @@ use sqlx::{
 
 use super::SqlLookup;
 use super::cells::Cells;
-use super::kinds::{Kind, Match, read_columns};
+use super::kinds::{Kind, Match, Precision, read_columns};
 use super::plan::{Insert, Plan, embedded};
 
 const MAX_PARAMETERS: usize = 65_535;
@@ -170,18 +170,23 @@ async fn lookup_columns(
     plan.check_shape(placeholders(&statement), statement.columns().len())?;
     let kind = |info: &MySqlTypeInfo| match <str as Type<MySql>>::compatible(info) {
         true => Kind::Other,
-        false => kind_named(info.name().trim_end_matches(" UNSIGNED")),
+        false => kind_named(info.name()),
     };
     let columns = statement.columns().iter();
     Ok(columns.map(|column| (column.name().to_owned(), kind(column.type_info()))).collect())
 }
 
+/// The kind of a type such as `datetime(3)` or `INT UNSIGNED`.
 fn kind_named(name: &str) -> Kind {
+    let mut words = name.split(['(', ')', ' ']);
+    let (name, digits) = (words.next().unwrap_or_default(), words.next().and_then(|it| it.parse().ok()));
+    let precision = Precision::of(digits.or(Some(0)));
     match name.to_ascii_lowercase().as_str() {
         "boolean" | "tinyint" | "smallint" | "mediumint" | "int" | "bigint" | "year" => Kind::Integer,
         "bit" => Kind::Bit,
         "float" | "double" => Kind::Float,
-        "datetime" | "timestamp" => Kind::Timestamp,
+        "datetime" | "timestamp" => Kind::Timestamp(precision),
+        "time" => Kind::Time(precision),
         "date" => Kind::Date,
         "json" => Kind::Json,
         "uuid" => Kind::Uuid,

@@ -34,7 +34,7 @@ pub async fn describe(connection: &mut MySqlConnection, insert: &Insert) -> Resu
     let shown = show(connection, "FULL COLUMNS", insert, ["Field", "Type", "Collation", "Extra"]).await?;
     let present = Vec::from_iter(shown.into_iter().map(|[name, kind, collation, extra]| Column {
         name: name.to_lowercase(),
-        kind: kind_named(kind.split(['(', ' ']).next().unwrap_or_default()),
+        kind: kind_named(&kind),
         collation,
         is_auto_increment: extra.contains("auto_increment"),
     }));

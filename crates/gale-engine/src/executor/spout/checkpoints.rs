@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Instant;
 
+use foldhash::HashMap;
 use gale_model::launch::Status;
 
 use super::{Executor, Pause, Settlement, Slot, SpoutCall};
@@ -12,6 +13,7 @@ use crate::Ending;
 use crate::checkpoint::incarnation::Incarnation;
 use crate::checkpoint::messages::{Barrier, Step};
 use crate::checkpoint::parts::{self, Part};
+use crate::checkpoint::stored::Blob;
 use crate::emit::spout_output::SpoutOutput;
 use crate::flow::mail::Signal;
 
@@ -30,6 +32,8 @@ pub struct Checkpointing {
     has_stopped: bool,
     is_waiting: bool,
     is_settled: bool,
+    /// The pages of each task's latest checkpoint, by place and hash.
+    pages: HashMap<usize, HashMap<u64, Blob>>,
 }
 
 impl Checkpointing {
@@ -158,7 +162,11 @@ impl Executor<'_> {
         for (place, part) in parts.iter_mut().enumerate() {
             (part.snapshot.is_whole, part.watermark) =
                 (true, self.output().time.as_ref().and_then(|time| time.stored()));
+            let (task, pages) = (self.tasks.slots[place].task.id, &mut part.checkpoint.pages);
+            pages.key_prefix = parts::key_prefix(&state.incarnation, barrier.checkpoint, task);
+            pages.earlier = state.pages.remove(&place).unwrap_or_default();
             self.call(place, SpoutCall::Checkpoint(&mut part.checkpoint));
+            state.pages.insert(place, part.checkpoint.pages.all.iter().cloned().collect());
         }
         if state.incarnation.is_void() {
             return;

@@ -3,6 +3,7 @@
 //! With several writers, a replay after a rebalance would bring each of them other tuples than it had written. So
 //! there is one, whatever the parallelism, and the state is private so that nobody can partition it otherwise.
 
+mod intent;
 mod layout;
 mod writer;
 
@@ -61,6 +62,7 @@ struct Factory(KafkaSink);
 /// It connects when it gets tuples, so that spare tasks do not fence the one that writes.
 struct Sink {
     settings: KafkaSink,
+    context: Context,
     writer: Option<Writer>,
 }
 
@@ -71,8 +73,8 @@ impl StateFactory for Factory {
         Guarantee::Transactional
     }
 
-    fn open(&self, _: &Context) -> Result<Sink> {
-        Ok(Sink { settings: self.0.clone(), writer: None })
+    fn open(&self, context: &Context) -> Result<Sink> {
+        Ok(Sink { settings: self.0.clone(), context: context.clone(), writer: None })
     }
 }
 
@@ -83,8 +85,10 @@ impl Sink {
     fn write(&mut self, batch: BatchId, layout: &Layout, tuples: &[Tuple]) -> Result<()> {
         let KafkaSink { id, options } = &self.settings;
         let mut write = || {
-            let mut writer =
-                self.writer.take().map_or_else(|| Writer::take_over(id, options, &layout.topic), Ok)?;
+            let mut writer = self
+                .writer
+                .take()
+                .map_or_else(|| Writer::take_over(id, options, &layout.topic, &self.context, batch), Ok)?;
             writer.write(batch, layout, tuples).map(|()| self.writer = Some(writer))
         };
         write().with_context(|| format!("the Kafka sink `{id}` cannot write"))

@@ -6,7 +6,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
-use gale_engine::Tuple;
+use gale_engine::{Context, Tuple};
 use gale_trident::{BatchId, Fenced};
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerGroupMetadata};
 use rdkafka::error::KafkaError;
@@ -14,6 +14,7 @@ use rdkafka::producer::{BaseRecord, DefaultProducerContext, Producer, PurgeConfi
 use rdkafka::types::RDKafkaErrorCode as Code;
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 
+use super::intent::Intents;
 use super::layout::Layout;
 use crate::brokers::Brokers;
 use crate::commit::CommitMetadata;
@@ -32,10 +33,17 @@ pub struct Writer {
     group: ConsumerGroupMetadata,
     /// 0 if nothing has been written.
     last_txid: u64,
+    intents: Option<Intents>,
 }
 
 impl Writer {
-    pub fn take_over(id: &str, options: &KafkaBoltOptions, topic: &str) -> Result<Self> {
+    pub fn take_over(
+        id: &str,
+        options: &KafkaBoltOptions,
+        topic: &str,
+        context: &Context,
+        batch: BatchId,
+    ) -> Result<Self> {
         let (name, first) = (format!("gale-sink-{id}"), Partition { topic: topic.to_owned(), number: 0 });
         let mut properties = options.properties.clone();
         // With this, Kafka gives the stored txid only once a transaction that changes it has ended.
@@ -55,9 +63,19 @@ impl Writer {
         let mut config = options.properties.client_config(Role::Producer, &options.brokers, DEFAULTS)?;
         let producer: ThreadedProducer<_> = config.set("transactional.id", &name).create()?;
         producer.init_transactions(TIMEOUT).context("cannot start its transactions")?;
-        let last_txid = brokers.committed(&[&first])?.get(&first).map_or(0, |commit| commit.next as u64);
+        let mut intents = Intents::take_over(context, id)?;
+        let last_txid = match (brokers.committed(&[&first])?.get(&first), &mut intents) {
+            (Some(commit), _) => commit.next as u64,
+            (None, Some(intents)) => intents.last_txid(context, batch)?,
+            (None, None) => 0,
+        };
         let member: BaseConsumer = ClientConfig::new().set("group.id", &name).create()?;
-        Ok(Self { producer, group: member.group_metadata().context("the group has no metadata")?, last_txid })
+        Ok(Self {
+            producer,
+            group: member.group_metadata().context("the group has no metadata")?,
+            last_txid,
+            intents,
+        })
     }
 
     pub fn write(&mut self, batch: BatchId, layout: &Layout, tuples: &[Tuple]) -> Result<()> {
@@ -73,7 +91,7 @@ impl Writer {
         Ok(())
     }
 
-    fn send_and_commit(&self, txid: u64, layout: &Layout, tuples: &[Tuple]) -> Result<()> {
+    fn send_and_commit(&mut self, txid: u64, layout: &Layout, tuples: &[Tuple]) -> Result<()> {
         let mut room = Default::default();
         for tuple in tuples {
             self.send(layout.record(tuple, &mut room)?)?;
@@ -83,6 +101,7 @@ impl Writer {
         element.set_offset(Offset::Offset(txid as i64))?;
         element.set_metadata(CommitMetadata::default().to_metadata());
         self.producer.send_offsets_to_transaction(&marker, &self.group, TIMEOUT)?;
+        self.intents.as_mut().map_or(Ok(()), |intents| intents.note(txid, self.last_txid))?;
         // The commit would wait for the records too, but it polls only ten times a second.
         let started = Instant::now();
         while self.producer.flush(Duration::ZERO).is_err() {

@@ -1,5 +1,6 @@
 //! The planner's second thread, which lists partitions and keeps the group's offsets, so that no batch waits for that.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::time::{Duration, Instant};
@@ -17,6 +18,7 @@ use crate::{KafkaSpoutOptions, Subscription};
 pub struct Snapshot {
     /// The partitions that have a leader.
     pub readable: Vec<Partition>,
+    pub topic_ids: BTreeMap<String, String>,
     pub stored: Commits,
     /// Why topics or partitions cannot be read.
     pub unreadable: Vec<String>,
@@ -88,7 +90,7 @@ impl Rounds {
         self.listing.take_if(|(_, listed)| listed.elapsed() >= self.refresh);
         let (listing, _) = match &mut self.listing {
             Some(fresh) => fresh,
-            none => none.insert((brokers.list(&self.topics)?, Instant::now())),
+            none => none.insert((brokers.list_with_ids(&self.topics)?, Instant::now())),
         };
         let stored = brokers.committed(&Vec::from_iter(listing.partitions.keys()))?;
 
@@ -102,8 +104,12 @@ impl Rounds {
         };
         let due = wanted.iter().filter(is_due).map(|(partition, commit)| (partition, commit.clone()));
         let (due, readable) = (Vec::from_iter(due), listing.readable().cloned().collect());
-        self.shared.lock().snapshot =
-            Some(Snapshot { readable, stored, unreadable: listing.problems().collect() });
+        self.shared.lock().snapshot = Some(Snapshot {
+            readable,
+            topic_ids: listing.topic_ids.clone(),
+            stored,
+            unreadable: listing.problems().collect(),
+        });
         brokers.commit(&due)?;
         self.brokers = Some(brokers);
         Ok(())

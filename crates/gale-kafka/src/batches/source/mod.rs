@@ -50,6 +50,9 @@ pub struct KafkaPosition {
     /// The latest move by an operator that has been followed. A span in which it changes is that jump.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     moved: Option<String>,
+    /// The id of the topic that has been read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    topic_id: Option<String>,
 }
 
 impl KafkaBatchSpout {
@@ -116,7 +119,7 @@ impl KafkaPosition {
     /// Where an operator wants the partition to go on, unless it has been there.
     fn move_to_follow(&self, stored: &crate::commit::Commit) -> Option<Self> {
         let id = stored.note.pending_move().filter(|&id| Some(id) != self.moved.as_deref())?;
-        Some(Self { next: stored.next, moved: Some(id.to_owned()) })
+        Some(Self { next: stored.next, moved: Some(id.to_owned()), topic_id: None })
     }
 }
 

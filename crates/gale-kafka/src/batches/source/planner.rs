@@ -10,7 +10,7 @@ use gale_trident::Next;
 use super::committer::{OffsetCommitter, Snapshot};
 use super::{ADVICE, KafkaPosition};
 use crate::brokers::{Bounds, Brokers};
-use crate::spout::positions::{Progress, Start, StartRules};
+use crate::spout::positions::{Progress, Start, StartRules, is_remade};
 use crate::topics::Partition;
 use crate::{KafkaSpoutOptions, Subscription};
 
@@ -83,14 +83,14 @@ impl Planner {
         // A partition that was created after the topology began is read from its beginning.
         let has_run = || self.snapshot.stored.values().any(|commit| commit.note.topology_id.is_some());
         let is_new = self.is_running || stored.is_none() && has_run();
-        let Start { progress, missed, .. } = self.rules.start(None, stored, bounds, is_new);
+        let Start { progress, missed, .. } = self.rules.start(None, stored, (bounds, None), is_new);
         // Planning refuses an offset that the partition lacks, until an operator moves the group.
         Progress { next: missed.unwrap_or(progress.next), ..progress }
     }
 
     pub fn first(&self, partition: &Partition) -> Result<KafkaPosition> {
         let origin = self.origins.get(partition).with_context(|| format!("{partition} is not known"))?;
-        Ok(KafkaPosition { next: origin.next, moved: origin.moved.clone() })
+        Ok(KafkaPosition { next: origin.next, moved: origin.moved.clone(), topic_id: None })
     }
 
     pub fn plan(
@@ -106,14 +106,20 @@ impl Planner {
         let known = self.bounds.get(partition).zip(self.origins.get(partition));
         let Some((&Bounds { earliest, end }, origin)) = known else { return Ok(Next::NotYet) };
         let (next, last_lost) = (from.next, earliest - 1);
+        let topic_id = self.snapshot.topic_ids.get(&partition.topic);
+        ensure!(
+            !is_remade(from.topic_id.as_ref(), topic_id),
+            "the topic of {partition} was made anew; {ADVICE}"
+        );
         ensure!(next >= earliest, "{partition} has lost the offsets {next} to {last_lost} unread; {ADVICE}");
         ensure!(
-            next <= end,
+            next <= end
+                || self.brokers.as_ref().map_or(Ok(true), |brokers| brokers.is_held_back(partition, next))?,
             "{partition} ends at {end}, before offset {next}, as if it was made anew; {ADVICE}"
         );
         let to = end.min(origin.end.unwrap_or(end)).min(next.saturating_add(size as i64));
         Ok(if to > next {
-            let plan = KafkaPosition { next: to, moved: from.moved.clone() };
+            let plan = KafkaPosition { next: to, moved: from.moved.clone(), topic_id: topic_id.cloned() };
             Next::Ready { plan, tuples: (to - next) as usize }
         } else if origin.end.is_some() && self.snapshot.unreadable.is_empty() {
             Next::Ended
@@ -123,9 +129,9 @@ impl Planner {
     }
 
     pub fn committed(&self, positions: Vec<(Partition, KafkaPosition)>) {
-        let commits = positions.into_iter().map(|(partition, KafkaPosition { next, moved })| {
+        let commits = positions.into_iter().map(|(partition, KafkaPosition { next, moved, .. })| {
             let end = self.origins.get(&partition).and_then(|origin| origin.end);
-            (partition, self.rules.commit_of(&Progress { next, moved, end, refused: None }))
+            (partition, self.rules.commit_of(&Progress { next, moved, end, ..Progress::default() }))
         });
         self.committer.shared.lock().wanted = commits.collect();
     }

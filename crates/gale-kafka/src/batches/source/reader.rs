@@ -82,7 +82,7 @@ impl Reader {
             *buffer = Buffer { fetched: offsets.start, ..Buffer::default() };
         }
         if buffer.fetched < offsets.end || self.buffered_bytes < self.most_buffered_bytes / 2 {
-            self.consumer.start(index, buffer.fetched)?;
+            self.consumer.start(index, buffer.fetched, None)?;
         }
         loop {
             let buffer = &mut self.buffers[index];
@@ -123,7 +123,7 @@ impl Reader {
                 }
                 // Another partition's error recurs when that partition is read, and is handled then.
                 Some((index, _)) if index != wanted => self.consumer.stop(index),
-                Some((_, Event::OutOfRange(_))) => return Ok(false),
+                Some((_, Event::OutOfRange(_) | Event::Truncated(_))) => return Ok(false),
                 Some((_, Event::Error(reason))) => {
                     bail!("cannot read {}: {reason}", self.consumer.partition(wanted))
                 }

@@ -33,6 +33,7 @@ fn second_half(spout: &Replay, folder: &TempDir) -> (TopologyBuilder, &'static P
 fn files(folder: &TempDir) -> Vec<PathBuf> {
     let inside = |folder: PathBuf| fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let mut files = Vec::from_iter(inside(folder.path().into()).flat_map(inside).flat_map(inside));
+    files.retain(|path| path.is_file());
     files.sort();
     files
 }

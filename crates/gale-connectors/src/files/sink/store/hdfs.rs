@@ -8,7 +8,6 @@ use foldhash::HashMap;
 use gale_clients::remote::hdfs::{Hdfs, absolute, close_behind, wait_for};
 use gale_clients::remote::{Location, RemoteOptions};
 use gale_kit::Fault;
-use hdfs_native::WriteOptions;
 use hdfs_native::file::FileWriter;
 use parking_lot::Mutex;
 use tokio::task::JoinHandle;
@@ -70,7 +69,7 @@ impl Store for HdfsFolder {
 
     fn create(&self, draft: &str) -> io::Result<Box<dyn Draft>> {
         let path = absolute(&self.folder.path(draft));
-        let writer = self.hdfs.find(0, async |client| client.create(&path, WriteOptions::default()).await);
+        let writer = self.hdfs.find(0, async |client| client.create(&path, self.hdfs.write_options()).await);
         let (draft, closing, hdfs) = (draft.to_owned(), Arc::clone(&self.closing), Arc::clone(&self.hdfs));
         Ok(Box::new(OpenFile { draft, closing, writer: found(writer)?, hdfs, has_failed: false }))
     }
