@@ -52,6 +52,10 @@ fn a_log_that_is_rotated_and_compressed_again_and_again_comes_once() {
         for _ in 0..5 {
             reader.expect(&std::mem::take(&mut expected));
             let is_down = random.bool();
+            eprintln!(
+                "seed {seed}, {pattern}, {} tasks, after {rotations} rotations; down: {is_down}",
+                reader.tasks
+            );
             if is_down {
                 running.kill(PATIENCE).unwrap();
             }

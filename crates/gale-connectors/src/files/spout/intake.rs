@@ -130,7 +130,7 @@ impl FileSet {
         if awaits_rotation || self.options.follow && file.is_compressed() {
             let numbers = originals.get_or_insert_with(|| self.originals()).of(listed, head.key);
             let is_copy = if file.is_compressed() && !is_url(path) {
-                numbers.iter().any(|number| self.is_being_compressed(&self.tracked[number].at, &file))
+                numbers.iter().any(|number| self.is_being_compressed(&self.tracked[number], &file))
             } else {
                 !numbers.is_empty()
                     && self.copies.entry(metadata.id).or_insert_with(Instant::now).elapsed() < ROTATION_TIME
@@ -155,16 +155,28 @@ impl FileSet {
         originals
     }
 
-    /// Whether a tracked file is still there beside its compressed copy. It moves to that once it is removed.
-    fn is_being_compressed(&self, original: &Position, copy: &Input) -> bool {
+    /// Whether a compressed file may be the copy of a tracked one, which moves to it at the scan after its removal.
+    fn is_being_compressed(&self, original: &TrackedFile, copy: &Input) -> bool {
         let start_of = |file: &Input| {
             let mut bytes = vec![0; COMPARED_BYTES];
             file.read_at(&mut bytes, 0).ok().map(|count| bytes[..count].to_vec())
         };
-        let plain =
-            self.patterns.open_text(original.location()).ok().flatten().filter(|it| !it.is_compressed());
-        let starts = plain.as_ref().and_then(start_of).zip(start_of(copy));
-        starts.is_some_and(|(plain, copy)| plain.starts_with(&copy))
+        if original.at.compressed.is_some() {
+            return false;
+        }
+        let is_original = |file: &Input| file.metadata().is_ok_and(|it| it.id == original.at.id);
+        let plain = match &original.file {
+            Some(open) => start_of(open),
+            None => self
+                .patterns
+                .open_text(original.at.location())
+                .ok()
+                .flatten()
+                .filter(is_original)
+                .as_ref()
+                .and_then(start_of),
+        };
+        plain.zip(start_of(copy)).is_none_or(|(plain, copy)| plain.starts_with(&copy))
     }
 
     /// Takes on the files that had a rotated file's path after it, and were rotated in their turn unseen. Only at the
