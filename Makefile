@@ -35,7 +35,7 @@ build: toolchain
 	cargo build --release --locked
 
 test: toolchain needs lint
-	$(call threads,3) cargo test $(CORE)
+	$(call threads,3) CARGO_INCREMENTAL=0 RUSTC_WORKSPACE_WRAPPER=$(CURDIR)/scripts/clippy-rustc.sh cargo test $(CORE)
 
 test-all: toolchain all-needs lint-all
 	$(call threads,1) cargo test $(ALL)
@@ -59,11 +59,11 @@ chaos: toolchain etcd $(if $(filter acking state,$(ONLY)),,kafka store-servers)
 	GALE_CHAOS_SEED=$(or $(SEED),1) GALE_CHAOS_FAULTS=$(or $(FAULTS),$(if $(filter trident state,$(ONLY)),100,200)) \
 		$(CLUSTER_TESTS) -- --nocapture $(addprefix chaos::,$(or $(ONLY),$(CHAOS_RUNS)))
 
+# Clippy is not here: `test` runs it as it builds, and `lint-all` by itself.
 lint: toolchain
 	$(call provide,command -v shellcheck,shellcheck)
 	cargo fmt --all --check
 	rustfmt --edition 2024 --check tests/programs/*.rs
-	cargo clippy $(CORE) --all-targets -- -D warnings
 	shellcheck .ci/run $(shell git ls-files '*.sh') $(addprefix deploy/debian/,postinst prerm postrm)
 
 lint-all: lint

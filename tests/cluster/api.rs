@@ -76,9 +76,11 @@ async fn a_worker_hears_each_command_and_is_dismissed_once_it_has_drained() {
     let first = next(&mut directives).await;
     assert_eq!(first.status(), WorkerStatus::Active);
     assert_eq!(first.peers[0].port, u32::from(cluster.supervisor_ports[0][1]));
-    nimbus.deactivate_topology(TopologyName { name: "t".into() }).await.unwrap();
+    nimbus.deactivate_topology(TopologyName::any("t")).await.unwrap();
     assert_eq!(next(&mut directives).await.status(), WorkerStatus::Inactive);
-    nimbus.kill_topology(KillTopologyRequest { name: "t".into(), wait_ms: Some(600_000) }).await.unwrap();
+    let kill = |id: &str| KillTopologyRequest { name: "t".into(), id: id.into(), wait_ms: Some(600_000) };
+    assert_eq!(nimbus.kill_topology(kill("t-0-0")).await.unwrap_err().code(), Code::FailedPrecondition);
+    nimbus.kill_topology(kill(&topology_id)).await.unwrap();
     let draining = next(&mut directives).await;
     assert!(draining.status() == WorkerStatus::Draining && (1..=600_000).contains(&draining.drain_ms));
 

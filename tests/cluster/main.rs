@@ -18,6 +18,7 @@ mod flux;
 mod formats;
 #[cfg(feature = "all")]
 mod hadoop;
+mod health;
 mod joins;
 #[cfg(feature = "all")]
 mod kafka;

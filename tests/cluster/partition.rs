@@ -74,7 +74,7 @@ fn a_host_that_is_cut_off_loses_its_workers_and_rejoins_clean() {
 
         shell(&format!("{enter} ip addr add {FAR}/24 dev far"));
         wait_until("the stale worker to exit", || !is_alive(before[1].1));
-        wait_until("the host to register again", || cluster.gale(["hosts"]).stdout.contains(FAR));
+        wait_until("the host to register again", || cluster.gale(["hosts", "--json"]).stdout.contains(FAR));
         assert_eq!(cluster.running_workers(NAME, 2), after);
         numbers::finish_without_loss(&cluster);
     });
@@ -99,5 +99,39 @@ fn a_worker_that_only_its_peers_cannot_reach_is_reported_and_moved() {
         assert!(after[0] == before[0] && after[1].0 != far_slot);
         wait_until("the moved worker to exit", || !is_alive(before[1].1));
         numbers::finish_without_loss(&cluster);
+    });
+}
+
+#[test]
+#[cfg(feature = "all")]
+#[ignore = "needs root, to make network namespaces"]
+fn an_open_page_shows_a_host_that_is_cut_off_and_where_its_worker_went() {
+    use crate::browser::driver::{Browser, ENTER};
+    use gale_tests::web::{Web, token};
+
+    isolated(|| {
+        let TwoHosts { cluster, enter, _far_namespace, .. } = two_hosts();
+        numbers::start(&cluster, 2, &[]);
+        let browser = Browser::open_with(
+            &cluster,
+            Web::ui(&cluster, &["ui.host=127.0.0.1"]),
+            "",
+            &["--ignore-certificate-errors"],
+        );
+        browser.fill("[name=token]", &format!("{}{ENTER}", token(&cluster, false)));
+        browser.see("[data-table=supervisors]", FAR);
+
+        shell(&format!("{enter} ip addr flush dev far"));
+        browser.see(".verdicts", &format!("Supervisor {FAR}:"));
+        assert!(
+            browser
+                .see("[data-table=supervisors] tr", &format!("has moved to {NEAR}:"))
+                .contains("Down since")
+        );
+        shell(&format!("{enter} ip addr add {FAR}/24 dev far"));
+        browser.see(".tiles", "2 supervisors up");
+        browser.click(".top a", "Events");
+        browser.see("main", "since its host is lost");
+        browser.assert_no_script_errors();
     });
 }

@@ -17,6 +17,9 @@ struct Arguments {
     /// Add this to the name of every component, stream, field and metric, and to errors, log lines and tuples.
     #[arg(long, default_value = "")]
     suffix: String,
+    /// Put this before the names of the added bolts.
+    #[arg(long, default_value = "")]
+    prefix: String,
     /// Add bolts until there are this many components.
     #[arg(long, default_value_t = 0)]
     components: usize,
@@ -109,7 +112,7 @@ impl Bolt for Sink {
 }
 
 pub fn main() -> Result<()> {
-    let Arguments { suffix, components, forgetful } = Arguments::parse();
+    let Arguments { suffix, prefix, components, forgetful } = Arguments::parse();
     let [orders, parse, geocode, fraud, totals, archive, alerts] =
         ["orders", "parse", "geocode", "fraud-check", "city-totals", "archive", "alerts"]
             .map(|id| format!("{id}{suffix}"));
@@ -136,7 +139,7 @@ pub fn main() -> Result<()> {
     let mut random = fastrand::Rng::with_seed(1);
     let mut sources = vec![fraud];
     for step in 8..=components {
-        let id = format!("rule-{step}");
+        let id = format!("{prefix}rule-{step}");
         topology.bolt(&id, sample(1)).shuffle_grouping(&*sources[random.usize(..sources.len())]);
         sources.push(id);
     }

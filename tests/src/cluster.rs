@@ -283,6 +283,22 @@ impl Cluster {
         self.wait_for(name, text, |topology| topology["problems"].to_string().contains(text))
     }
 
+    /// Waits until a topology has an error or a warning of this kind, and returns it.
+    #[track_caller]
+    pub fn wait_for_kind(&self, name: &str, kind: &str) -> Value {
+        let find =
+            |topology: &Value| topology["health"].as_array()?.iter().find(|it| it["kind"] == kind).cloned();
+        find(&self.wait_for(name, kind, |topology| find(topology).is_some())).unwrap()
+    }
+
+    /// Waits until `gale events` prints this, for one topology or else for the cluster, and returns all that it prints.
+    #[track_caller]
+    pub fn wait_for_event(&self, name: Option<&str>, text: &str) -> String {
+        wait_for(text, || {
+            Some(self.gale(["events"].into_iter().chain(name)).stdout).filter(|all| all.contains(text))
+        })
+    }
+
     /// Every worker's process, and their children.
     pub fn worker_processes(&self) -> Vec<u32> {
         processes_in(&self.path("storm-local"))

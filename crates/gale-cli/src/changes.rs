@@ -91,6 +91,7 @@ impl Rebalance {
             config_json: serde_json::to_string(&config)?,
             executors: self.executor.into_iter().filter(|(id, _)| is_users(id)).collect(),
             component_config_json: resources.collect::<Result<_>>()?,
+            id: String::new(),
         };
         let mut nimbus = settings.leader().await?;
         let begun = answer(nimbus.rebalance_topology(request(rebalance)).await)?;

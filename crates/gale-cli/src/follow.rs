@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use gale_cluster::client::{CALL_TIMEOUT, Nimbus};
 use gale_cluster::outage::Outage;
 use gale_cluster::status_cause;
-use gale_proto::v1::{Ending, TopologyStatus, TopologySummary, WatchTopologyRequest};
+use gale_proto::v1::{Ending, Problem, ProblemKind, TopologyStatus, TopologySummary, WatchTopologyRequest};
 use tonic::{Code, Status};
 
 use crate::settings::Settings;
@@ -43,11 +43,17 @@ impl<'a> Follower<'a> {
             *self.old_errors_until.get_or_insert(summary.errors.last().map_or(0, |error| error.unix_ms));
         let recent = summary.errors.iter().filter(|error| error.unix_ms > old);
         let errors = recent.map(|error| format!("error in `{}`: {}", error.component, error.message));
-        let losses = summary.losses.iter().map(|loss| format!("results may be incomplete: {loss}"));
+        let errors = errors.map(|text| (text.clone(), show::about(&summary.name, &text)));
+        // The other warnings repeat the errors, or are about the input and not about the command.
+        let is_news = |it: &&Problem| {
+            it.is_error() || matches!(it.kind(), ProblemKind::Loss | ProblemKind::FewerWorkers)
+        };
+        let problems = summary.health.iter().filter(is_news);
+        let problems = problems.map(|it| (it.cause.clone(), show::problem(&summary.name, it)));
         let mut current = HashSet::new();
-        for news in summary.problems.iter().cloned().chain(errors).chain(losses) {
-            if current.insert(news.clone()) && !self.told.contains(&news) {
-                show::remark(show::problem(&summary.name, &news));
+        for (key, news) in problems.chain(errors) {
+            if current.insert(key.clone()) && !self.told.contains(&key) {
+                show::remark(news);
             }
         }
         self.told = current;

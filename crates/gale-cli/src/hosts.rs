@@ -5,10 +5,12 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use clap::Args;
 use gale_cluster::client::{self, Nimbus, answer, request};
+use gale_cluster::records::topology_name;
 use gale_cluster::server::host_and_port;
 use gale_model::validate::listed;
 use gale_proto::v1::{
-    DrainHostRequest, ListSupervisorsRequest, SupervisorSummary, TopologyStatus, TopologySummary,
+    DrainHostRequest, FormerWorker, ListSupervisorsRequest, SupervisorSummary, TopologyStatus,
+    TopologySummary,
 };
 use serde_json::{Value, json};
 
@@ -19,18 +21,23 @@ const DRAIN_POLL: Duration = Duration::from_millis(200);
 
 #[derive(Args)]
 pub struct Hosts {
-    /// Print a JSON array
+    /// Print a JSON array of those that are up
     #[arg(long)]
     json: bool,
+    /// With --json, list those that are down too
+    #[arg(long, requires = "json")]
+    all: bool,
 }
 
 impl Hosts {
     pub async fn run(self, settings: &Settings) -> Result<()> {
-        let supervisors = list(&mut settings.leader().await?).await?;
+        let mut supervisors = list(&mut settings.leader().await?).await?;
         if self.json {
+            supervisors.retain(|supervisor| self.all || !is_down(supervisor));
             show::say(serde_json::to_string_pretty(&Vec::from_iter(supervisors.iter().map(json)))?);
         } else {
             show::say(table(&supervisors));
+            supervisors.iter().filter(|it| is_down(it)).map(whereabouts).for_each(show::remark);
         }
         Ok(())
     }
@@ -86,14 +93,27 @@ impl Drain {
 }
 
 async fn list(nimbus: &mut Nimbus) -> Result<Vec<SupervisorSummary>> {
-    let mut supervisors =
-        answer(nimbus.list_supervisors(request(ListSupervisorsRequest {})).await)?.supervisors;
+    let listed = answer(nimbus.list_supervisors(request(ListSupervisorsRequest {})).await)?;
+    let mut supervisors = [listed.supervisors, listed.down].concat();
     supervisors.sort_by(|a, b| (&a.host, a.port).cmp(&(&b.host, b.port)));
     Ok(supervisors)
 }
 
 fn address(supervisor: &SupervisorSummary) -> String {
     host_and_port(&supervisor.host, supervisor.port as u16)
+}
+
+fn is_down(supervisor: &SupervisorSummary) -> bool {
+    supervisor.down_since_unix_ms > 0
+}
+
+/// Since when one is down, and what has become of its workers.
+fn whereabouts(supervisor: &SupervisorSummary) -> String {
+    let workers = supervisor.former_workers.iter().map(|FormerWorker { topology_id, port, fate, .. }| {
+        format!("\nThe worker of {} at port {port} {fate}.", topology_name(topology_id).unwrap_or_default())
+    });
+    let since = show::time(supervisor.down_since_unix_ms);
+    show::about(&address(supervisor), &format!("down since {since}{}", String::from_iter(workers)))
 }
 
 fn table(supervisors: &[SupervisorSummary]) -> String {
@@ -103,7 +123,11 @@ fn table(supervisors: &[SupervisorSummary]) -> String {
     let rows = supervisors.iter().map(|supervisor| {
         show::cells([
             &address(supervisor),
-            &if supervisor.drained { "DRAINED" } else { "ACTIVE" },
+            &match supervisor.drained {
+                _ if is_down(supervisor) => "DOWN",
+                true => "DRAINED",
+                false => "ACTIVE",
+            },
             &format!("{}/{}", supervisor.workers, supervisor.slots.len()),
             &format!("{}/{}", supervisor.cpu_percent_requested, supervisor.cpu_percent),
             &format!("{}/{}", supervisor.memory_mb_requested, supervisor.memory_mb),
@@ -116,6 +140,8 @@ fn table(supervisors: &[SupervisorSummary]) -> String {
 }
 
 fn json(supervisor: &SupervisorSummary) -> Value {
+    let former = supervisor.former_workers.iter();
+    let former = former.map(|it| json!({"topology_id": it.topology_id, "port": it.port, "fate": it.fate}));
     json!({
         "id": supervisor.id,
         "host": supervisor.host,
@@ -124,7 +150,10 @@ fn json(supervisor: &SupervisorSummary) -> Value {
         "version": supervisor.version,
         "slots": supervisor.slots,
         "workers": supervisor.workers,
+        "free_slots": supervisor.free_slots,
         "drained": supervisor.drained,
+        "down_since_unix_ms": is_down(supervisor).then_some(supervisor.down_since_unix_ms),
+        "former_workers": Value::from_iter(former),
         "cpu_percent": supervisor.cpu_percent,
         "cpu_percent_requested": supervisor.cpu_percent_requested,
         "memory_mb": supervisor.memory_mb,

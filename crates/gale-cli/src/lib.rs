@@ -7,6 +7,7 @@ mod config;
 mod daemons;
 mod dead_letters;
 mod drpc;
+mod events;
 mod features;
 mod follow;
 mod health;
@@ -70,6 +71,10 @@ enum Verb {
     List(manage::List),
     /// List the supervisors, and how much of each is in use
     Hosts(hosts::Hosts),
+    /// Print what has happened to a topology or the cluster, and why
+    Events(events::Events),
+    /// Forget why a topology's results may be incomplete
+    ClearLosses(manage::Named),
     /// Let a topology's spouts run again
     Activate(manage::Named),
     /// Pause a topology's spouts
@@ -144,6 +149,8 @@ impl Verb {
             Self::DeadLetters(verb) => verb.run(settings),
             Self::List(list) => list.run(settings).await,
             Self::Hosts(hosts) => hosts.run(settings).await,
+            Self::Events(events) => events.run(settings).await,
+            Self::ClearLosses(topology) => topology.clear_losses(settings).await,
             Self::Activate(topology) => topology.activate(settings).await,
             Self::Deactivate(topology) => topology.deactivate(settings).await,
             Self::Kill(kill) => kill.run(settings).await,

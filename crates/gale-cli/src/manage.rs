@@ -28,12 +28,12 @@ impl List {
             show::say(show::topologies(&list.topologies));
             // Not among the rows, which scripts take apart.
             for topology in &list.topologies {
-                for problem in &topology.problems {
+                for problem in &topology.health {
                     show::remark(show::problem(&topology.name, problem));
                 }
             }
         }
-        list.problems.iter().for_each(show::remark);
+        list.health.iter().for_each(|problem| show::remark(show::problem("cluster", problem)));
         Ok(())
     }
 }
@@ -57,14 +57,20 @@ impl Named {
         Ok(())
     }
 
+    pub async fn clear_losses(self, settings: &Settings) -> Result<()> {
+        answer(settings.leader().await?.clear_losses(self.request()).await)?;
+        show::say(format!("Cleared the losses of {}.", self.name));
+        Ok(())
+    }
+
     /// Prints what Storm does, which is no failure even for an unknown name, and adds the problems.
     pub async fn errors(self, settings: &Settings) -> Result<()> {
         let list = client::list_topologies(&mut settings.leader().await?).await?;
         show::say(match list.topologies.iter().find(|topology| topology.name == self.name) {
             Some(topology) => {
-                let latest = Value::from_iter(
-                    topology.errors.iter().map(|error| (&*error.component, &*error.message)),
-                );
+                let latest =
+                    topology.errors.iter().filter_map(|error| topology.latest_error(&error.component));
+                let latest = Value::from_iter(latest.map(|error| (&*error.component, &*error.message)));
                 json!({"Topology Name": self.name, "Comp-Errors": latest, "Problems": topology.problems})
             }
             None => json!({"Failure": format!("No topologies running with name {}", self.name)}),
@@ -73,7 +79,7 @@ impl Named {
     }
 
     fn request(&self) -> tonic::Request<TopologyName> {
-        request(TopologyName { name: self.name.clone() })
+        request(TopologyName::any(&self.name))
     }
 }
 
@@ -132,7 +138,8 @@ impl Kill {
     }
 
     async fn kill(&self, nimbus: &mut Nimbus, name: &str) -> Result<String> {
-        let kill = KillTopologyRequest { name: name.to_owned(), wait_ms: self.limit.wait_ms };
+        let kill =
+            KillTopologyRequest { name: name.to_owned(), wait_ms: self.limit.wait_ms, id: String::new() };
         Ok(answer(nimbus.kill_topology(request(kill)).await)?.topology_id)
     }
 }

@@ -52,5 +52,5 @@ impl HealthCheck {
 
 fn line(Check { script, status, output }: &Check) -> String {
     let detail = if *status == CheckResult::Success { "" } else { output };
-    show::problem(&script.display().to_string(), format!("{}\n{detail}", show::label(status)).trim_end())
+    show::about(&script.display().to_string(), format!("{}\n{detail}", show::label(status)).trim_end())
 }

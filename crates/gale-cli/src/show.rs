@@ -6,7 +6,7 @@ use std::ops::RangeBounds;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use gale_proto::v1::{Ending, TopologySummary};
+use gale_proto::v1::{Ending, Problem, TopologySummary};
 use serde_json::{Value, json};
 
 /// A longer cell shifts the rest of its own row only.
@@ -71,9 +71,36 @@ pub fn printable(text: &str) -> String {
     text.chars().map(|letter| if letter.is_control() { ' ' } else { letter }).collect()
 }
 
-/// A topology's problem, with any log lines in it indented.
-pub fn problem(topology: &str, problem: &str) -> String {
-    format!("{topology}: {}", Vec::from_iter(problem.lines().map(printable)).join("\n    "))
+/// What is said of a topology or the cluster, with any further lines indented.
+pub fn about(subject: &str, text: &str) -> String {
+    format!("{subject}: {}", Vec::from_iter(text.lines().map(printable)).join("\n    "))
+}
+
+/// A moment in UTC, as logs have it.
+pub fn time(unix_ms: u64) -> String {
+    format!("{:.0}", jiff::Timestamp::from_millisecond(unix_ms as i64).unwrap_or_default())
+}
+
+/// A problem's cause, and on a last line its start and its remedy.
+pub fn problem(subject: &str, problem: &Problem) -> String {
+    let Problem { cause, remedy, since_unix_ms, .. } = problem;
+    let grade = if problem.is_error() { "" } else { "warning: " };
+    about(subject, &format!("{grade}{cause}\nSince {}. {remedy}", time(*since_unix_ms)))
+}
+
+pub fn problems_json(problems: &[Problem]) -> Value {
+    let given = |text: &String| Some(text.clone()).filter(|text| !text.is_empty());
+    Value::from_iter(problems.iter().map(|problem| {
+        json!({
+            "kind": problem.kind_name(),
+            "severity": problem.severity(),
+            "component": given(&problem.component),
+            "address": given(&problem.address),
+            "since_unix_ms": problem.since_unix_ms,
+            "cause": problem.cause,
+            "remedy": problem.remedy,
+        })
+    }))
 }
 
 /// The last word of a protobuf enum's name, such as `ACTIVE`.
@@ -154,7 +181,8 @@ pub fn json(topology: &TopologySummary) -> Value {
         (counts.component.clone(), figures)
     });
     let errors = topology.errors.iter().map(|error| {
-        json!({"component": error.component, "task": error.task, "unix_ms": error.unix_ms, "message": error.message})
+        json!({"component": error.component, "task": error.task, "unix_ms": error.unix_ms, "message": error.message,
+               "bad_record": error.is_bad_record})
     });
     json!({
         "name": topology.name,
@@ -167,6 +195,7 @@ pub fn json(topology: &TopologySummary) -> Value {
         "workers": Value::from_iter(workers),
         "components": Value::from_iter(components),
         "errors": Value::from_iter(errors),
+        "health": problems_json(&topology.health),
         "problems": topology.problems,
         "losses": topology.losses,
         "undone": Some(&topology.undone).filter(|cause| !cause.is_empty()),

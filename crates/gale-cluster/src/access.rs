@@ -31,9 +31,9 @@ fn may_call(role: &Role, path: &str) -> bool {
         ("DrpcService", "Execute") => matches!(role, Role::Admin | Role::Reader),
         ("grpc.reflection.v1.ServerReflection" | "grpc.reflection.v1alpha.ServerReflection", _)
         | ("NimbusService", "ListTopologies" | "WatchTopology" | "ListSupervisors")
-        | ("NimbusService", "GetClusterInfo" | "GetTopologyInfo" | "GetMetrics")
+        | ("NimbusService", "GetClusterInfo" | "GetTopologyInfo" | "GetMetrics" | "GetTimeline")
         | ("SupervisorService", "ListSlots") => !worker,
-        ("NimbusService", "ReportSlots" | "CopyPackage" | "CopyHistory")
+        ("NimbusService", "ReportSlots" | "CopyPackage" | "CopyHistory" | "CopyTimeline")
         | ("PackageService", "DownloadPackage") => *role == Role::Daemon,
         // For the UI, which checks its own callers. A daemon can write to etcd, so it gains no power by these.
         (
@@ -41,6 +41,7 @@ fn may_call(role: &Role, path: &str) -> bool {
             "ActivateTopology" | "DeactivateTopology" | "KillTopology" | "RebalanceTopology",
         )
         | ("NimbusService", "RollbackTopology" | "DrainHost" | "RestartWorker" | "SetLogLevels" | "Tap")
+        | ("NimbusService", "ClearLosses")
         | ("LogService", _) => matches!(role, Role::Admin | Role::Daemon),
         ("NimbusService", _) => *role == Role::Admin,
         _ => false,

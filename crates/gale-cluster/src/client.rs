@@ -136,6 +136,7 @@ pub async fn list_topologies(nimbus: &mut Nimbus) -> Result<ListTopologiesRespon
         let page = answer(nimbus.list_topologies(request(ListTopologiesRequest { page_token })).await)?;
         all.topologies.extend(page.topologies);
         all.problems.extend(page.problems);
+        all.health.extend(page.health);
         page_token = page.next_page_token;
         if page_token.is_empty() {
             return Ok(all);

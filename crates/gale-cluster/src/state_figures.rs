@@ -5,6 +5,9 @@ use std::collections::BTreeMap;
 use gale_proto::v1::{CheckpointFigures, ExecutorMetrics, ExecutorState};
 use serde::Serialize;
 
+/// An idle topology confirms its checkpoint more often than this.
+const CONFIRMED_MS: u64 = 10_000;
+
 /// What a topology keeps, at one moment.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -21,10 +24,14 @@ pub struct StateFigures {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Checkpoints {
-    /// The number of the latest that is complete.
+    /// The number of the latest that was stored.
     pub latest: Option<u64>,
     /// The time since it was completed or, if that is not known, since the coordinating worker started.
     pub age_ms: u64,
+    /// The time since it was stored, or last found in the store with nothing changed since.
+    pub unconfirmed_ms: u64,
+    /// Whether nothing has changed since it, so that no other is needed.
+    pub is_idle: bool,
     /// From its start to its commit.
     pub duration_ms: u64,
     /// What it wrote.
@@ -99,9 +106,13 @@ impl StateFigures {
 impl Checkpoints {
     fn at(figures: &CheckpointFigures, uptime_secs: u64, unix_ms: u64) -> Self {
         let since = |moment: u64| (moment > 0).then(|| unix_ms.saturating_sub(moment));
+        let age_ms = since(figures.completed_unix_ms).unwrap_or(uptime_secs * 1000);
+        let unconfirmed_ms = since(figures.confirmed_unix_ms).map_or(age_ms, |ms| ms.min(age_ms));
         Self {
             latest: Some(figures.latest).filter(|&latest| latest > 0),
-            age_ms: since(figures.completed_unix_ms).unwrap_or(uptime_secs * 1000),
+            age_ms,
+            unconfirmed_ms,
+            is_idle: unconfirmed_ms < age_ms.min(CONFIRMED_MS),
             duration_ms: figures.duration_ms,
             written_bytes: figures.written_bytes,
             stored_bytes: figures.stored_bytes,

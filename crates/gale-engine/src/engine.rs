@@ -7,8 +7,10 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, bail};
+use gale_model::graph::Component;
 use gale_model::launch::Status;
 use gale_model::manifest::Description;
+use gale_model::validate::listed;
 use gale_proto::v1::{ExecutorMetrics, TapOrder, TappedTuple};
 
 use crate::api::builder::Factory;
@@ -115,14 +117,16 @@ impl Engine {
     pub fn cut_short(&self) {
         let shared = &self.shared;
         let holding = shared.plan.components.iter().filter_map(|component| {
-            let held: usize =
-                shared.held[component.executors.clone()].iter().map(|held| held.load(SeqCst)).sum();
+            let held: usize = shared.held[component.executors.clone()].iter().map(|held| held.count()).sum();
             (held > 0).then(|| format!("; `{}` still held {held} tuples", component.id))
         });
         let busy = self.health(Duration::from_millis(500)).long_calls.into_iter();
         let busy = busy.map(|call| format!("; `{}` task {} was still in a call", call.component, call.task));
         let causes: String = holding.chain(busy).collect();
         self.record_possible_loss(format!("the topology was stopped before it had drained{causes}"));
+        if let Some((_, cause)) = shared.recovery.store_failure.lock().clone() {
+            shared.journal.record_certain_loss(format!("its last checkpoint was not stored: {cause}"));
+        }
         self.halt();
     }
 
@@ -156,6 +160,21 @@ impl Engine {
         self.shared.journal.record_possible_loss(reason);
     }
 
+    /// Notes what was lost with earlier workers that drained, as in a rebalance: only what tasks kept in memory.
+    pub fn record_lost_memory(&self) {
+        if let bolts @ [_, ..] = &self.shared.plan.undeclared_memory[..] {
+            let loss = format!("new workers have reset whatever was in the memory of {}", listed(bolts));
+            self.shared.journal.record_certain_loss(loss);
+        }
+        for Component { id, capabilities: can, .. } in &self.shared.plan.graph.components {
+            if can.is_finite && !(can.is_replayable || can.needs_state_store || can.recovers_alone) {
+                self.shared
+                    .journal
+                    .record_certain_loss(format!("in new workers, `{id}` reads its input again"));
+            }
+        }
+    }
+
     /// What has happened so far.
     pub fn report(&self) -> Report {
         self.shared.report()
@@ -163,9 +182,10 @@ impl Engine {
 
     /// Each executor's totals, and what it is doing.
     pub fn metrics(&self) -> Vec<ExecutorMetrics> {
-        let Shared { plan, router, meters, recovery, .. } = &*self.shared;
+        let Shared { plan, router, meters, recovery, held, .. } = &*self.shared;
         let read = |executor: ExecutorId| ExecutorMetrics {
             checkpoints: (executor == 0 && plan.is_checkpointed).then(|| recovery.figures.lock().clone()),
+            overdue_tuples: held[executor].older_than(plan.settings.message_timeout, Instant::now()) as u64,
             ..meters[executor].read(
                 plan,
                 executor,

@@ -1,7 +1,7 @@
 //! What is wrong in a worker right now.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use gale_model::assignment::TaskId;
 use parking_lot::Mutex;
@@ -18,10 +18,14 @@ pub struct Health {
     pub open_failure: Option<String>,
     /// Why a task cannot start, whether or not it has run before.
     pub start_failure: Option<String>,
-    /// Why the topology keeps rolling back, if its coordinator is in this worker.
-    pub recurring_failure: Option<String>,
-    /// What is to be said of dead letters. Each completes "the worker ...".
-    pub dead_letters: Vec<String>,
+    /// Why the topology keeps rolling back, if its coordinator is in this worker, and the component at fault.
+    pub recurring_failure: Option<(String, Option<String>)>,
+    /// Since when the state store fails, and how.
+    pub store_failure: Option<(SystemTime, String)>,
+    /// What is to be said of dead letters. It completes "the topology ...".
+    pub dead_letters: Option<String>,
+    /// The components whose service is down, each with since when and the cause.
+    pub outages: BTreeMap<String, (SystemTime, String)>,
     /// Executors that have been inside one call for long, not counting waits for credit.
     pub long_calls: Vec<LongCall>,
 }
@@ -46,13 +50,20 @@ impl Health {
                 (plan.component_of(executor).id.clone(), plan.executors[executor].tasks.start);
             Some(LongCall { component, task, duration })
         });
+        let outages = shared.plan.components.iter().filter_map(|component| {
+            let meters = shared.meters[component.executors.clone()].iter();
+            Some((component.id.clone(), meters.filter_map(|meter| meter.outages.longest()).min()?))
+        });
+        let recurring_failure = shared.recovery.recurring_failure.lock().clone();
         let Starts { unopened, failures } = &*shared.task_starts.0.lock();
         Self {
             unopened_tasks: unopened.len(),
             open_failure: unopened.iter().find_map(|task| failures.get(task)).cloned(),
             start_failure: failures.values().next().cloned(),
-            recurring_failure: shared.recovery.recurring_failure.lock().clone(),
-            dead_letters: shared.dead_letters.problems(shared),
+            recurring_failure: recurring_failure.map(|cause| (cause.text, cause.component)),
+            store_failure: shared.recovery.store_failure.lock().clone(),
+            dead_letters: shared.dead_letters.problem(shared),
+            outages: outages.collect(),
             long_calls: long_calls.collect(),
         }
     }

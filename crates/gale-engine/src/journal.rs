@@ -9,6 +9,8 @@ use gale_model::assignment::TaskId;
 use gale_model::checkpoints::{STATELESS_ADVICE, at_least_once_spouts};
 use parking_lot::Mutex;
 
+use crate::BadRecord;
+use crate::emit::dead_letters::InputError;
 use crate::metrics::Meter;
 use crate::plan::Plan;
 
@@ -53,6 +55,10 @@ pub struct RecordedError {
     pub time: SystemTime,
     /// The error and its causes.
     pub message: String,
+    /// Whether it is about a bad or late record that was set aside.
+    pub is_bad_record: bool,
+    /// If it arose from an input: the component that emitted that, and the start of its values.
+    pub input: Option<(String, String)>,
 }
 
 /// One component's part of a [`Report`].
@@ -73,6 +79,8 @@ pub struct Report {
     pub components: Vec<ComponentReport>,
     /// Why results may be incomplete. Empty if nothing was lost.
     pub losses: Vec<String>,
+    /// When each of those last arose.
+    pub loss_times: Vec<SystemTime>,
     /// The time from activation until now, or until the end.
     pub running: Duration,
 }
@@ -110,6 +118,7 @@ impl Report {
             }
         }
         self.losses.extend(other.losses);
+        self.loss_times.extend(other.loss_times);
         self.running = self.running.max(other.running);
     }
 }
@@ -130,9 +139,9 @@ impl fmt::Display for Report {
 }
 
 pub(crate) struct Journal {
-    /// By component.
-    error_logs: Vec<Mutex<ErrorLog>>,
-    losses: Mutex<Vec<String>>,
+    /// By component. Bad records have the second log, so that they push no other error out.
+    error_logs: Vec<Mutex<[ErrorLog; 2]>>,
+    losses: Mutex<Vec<(String, SystemTime)>>,
     recovers_alone: bool,
     /// The loss that any rollback is, if a bolt may count in memory.
     lost_memory: Option<String>,
@@ -150,9 +159,7 @@ impl Journal {
         Self {
             error_logs: plan.components.iter().map(|_| Mutex::default()).collect(),
             losses: Mutex::default(),
-            lost_memory: plan
-                .undeclared_memory
-                .first()
+            lost_memory: (plan.undeclared_memory.first().filter(|_| plan.is_checkpointed))
                 .map(|id| format!("a rollback has reset the memory of `{id}`; {STATELESS_ADVICE}")),
             recovers_alone: plan.graph.components.iter().all(|it| it.capabilities.recovers_alone)
                 || plan.is_checkpointed && at_least_once_spouts(&plan.graph).is_empty(),
@@ -160,7 +167,9 @@ impl Journal {
     }
 
     pub fn record_error(&self, plan: &Plan, component: usize, task: TaskId, error: &anyhow::Error) {
-        let mut log = self.error_logs[component].lock();
+        let about = error.downcast_ref::<InputError>();
+        let is_bad_record = error.is::<BadRecord>() || about.is_some_and(|it| it.is_set_aside);
+        let log = &mut self.error_logs[component].lock()[usize::from(is_bad_record)];
         if log.window_start.is_none_or(|start| start.elapsed() >= ERROR_WINDOW) {
             (log.window_start, log.errors_in_window) = (Some(Instant::now()), 0);
         }
@@ -168,12 +177,14 @@ impl Journal {
             return;
         }
         log.errors_in_window += 1;
-        let message = shortened(format!("{error:#}"), MAX_MESSAGE_BYTES);
+        // The time is read first, so that the log's line is found by looking forward from it.
+        let (time, message) = (SystemTime::now(), shortened(format!("{error:#}"), MAX_MESSAGE_BYTES));
         tracing::error!(component = plan.components[component].id, task, "{message}");
         if log.errors.len() == KEPT_ERRORS {
             log.errors.pop_front();
         }
-        log.errors.push_back(RecordedError { task, time: SystemTime::now(), message });
+        let input = about.map(|it| (it.source.clone(), it.values.clone()));
+        log.errors.push_back(RecordedError { task, time, message, is_bad_record, input });
     }
 
     /// Records a loss, unless the topology recovers from such faults by itself.
@@ -191,10 +202,16 @@ impl Journal {
     pub fn record_certain_loss(&self, reason: String) {
         let reason = shortened(first_and_last_line(&reason), MAX_MESSAGE_BYTES);
         let mut losses = self.losses.lock();
-        if losses.len() < KEPT_LOSSES && !losses.contains(&reason) {
-            tracing::warn!("{reason}");
-            losses.push(reason);
+        if let Some((_, time)) = losses.iter_mut().find(|(known, _)| *known == reason) {
+            *time = SystemTime::now();
+            return;
         }
+        // A flood of different losses keeps its first ones and its latest, and does not fill the log.
+        if losses.len() < KEPT_LOSSES {
+            tracing::warn!("{reason}");
+        }
+        losses.truncate(KEPT_LOSSES - 1);
+        losses.push((reason, SystemTime::now()));
     }
 
     /// The components that have executors in this worker.
@@ -204,10 +221,12 @@ impl Journal {
             .map(|(component, log)| {
                 let mut counts = Counts::default();
                 meters[component.executors.clone()].iter().for_each(|meter| counts += meter.counts());
-                let errors = log.lock().errors.iter().cloned().collect();
+                let mut errors = Vec::from_iter(log.lock().iter().flat_map(|log| &log.errors).cloned());
+                errors.sort_by_key(|error| error.time);
                 ComponentReport { id: component.id.clone(), counts, errors }
             });
-        Report { components: components.collect(), losses: self.losses.lock().clone(), running }
+        let (losses, loss_times) = self.losses.lock().iter().cloned().unzip();
+        Report { components: components.collect(), losses, loss_times, running }
     }
 }
 

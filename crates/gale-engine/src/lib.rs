@@ -25,6 +25,8 @@ pub mod wire;
 pub use anyhow::{Error, Result};
 pub use gale_model::backoff::Backoff;
 pub use gale_model::time::EventTime;
+#[doc(hidden)]
+pub use gale_proto::health::LATE_TUPLES;
 
 pub use api::builder::{BoltDeclarer, SpoutDeclarer, StreamId, TopologyBuilder};
 pub use api::component::{Bolt, CustomGrouping, Ending, Failure, Restart, Spout, Streams};
@@ -47,6 +49,8 @@ pub use executor::with_prompt_threads;
 pub use health::{Health, LongCall};
 pub use journal::{ComponentReport, Counts, RecordedError, Report};
 pub use keyed::{Backlog, BacklogRow, Clock, Contents, Key, Keyed, List, Map, RowBucket, States, Timer};
+#[doc(hidden)]
+pub use metrics::outages::{OutageReport, Outages};
 pub use metrics::own::{Counter, Gauge, Histogram};
 pub use origin::{Origin, OriginId, OriginRange};
 pub use plan::Placement;

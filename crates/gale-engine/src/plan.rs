@@ -57,7 +57,7 @@ pub(crate) struct Plan {
     pub is_checkpointed: bool,
     /// Whether tuples carry their records' origins.
     pub has_origins: bool,
-    /// The bolts that may count in memory which a rollback resets.
+    /// The bolts that may count in memory which a rollback or a new process resets.
     pub undeclared_memory: Vec<String>,
     pub worker: usize,
     pub workers: usize,

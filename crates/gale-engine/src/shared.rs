@@ -3,8 +3,8 @@
 use std::hash::{BuildHasher, RandomState};
 use std::num::NonZero;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Instant;
 
 use gale_model::launch::Status;
@@ -24,6 +24,7 @@ use crate::health::TaskStarts;
 use crate::journal::Journal;
 use crate::keyed::key_check::KeyCheck;
 use crate::metrics::Meter;
+use crate::metrics::held::HeldTuples;
 use crate::metrics::taps::Taps;
 use crate::origin::Origins;
 use crate::plan::Plan;
@@ -46,7 +47,7 @@ pub struct Shared {
     pub taps: Taps,
     pub task_starts: TaskStarts,
     /// By executor, the held tuples that are not yet settled.
-    pub held: Vec<Arc<AtomicUsize>>,
+    pub held: Vec<Arc<HeldTuples>>,
     /// By component.
     pub failed_inputs: Vec<Mutex<FailedInputs>>,
     /// By executor.

@@ -68,7 +68,8 @@ pub fn advice(name: &str, role: &str, registry: &Registry) -> Option<String> {
         _ if !name.contains('.') => {
             let mut short = Vec::from_iter(registry.names().filter(|known| !known.contains('.')));
             short.retain(|known| registry.class(known).is_some_and(|class| class.maker.role() == role));
-            return Some(format!("known {role}s: {}", gale_model::validate::listed(short)));
+            short.sort_unstable();
+            return Some(format!("known {role}s: `{}`", short.join("`, `")));
         }
         "component" if CONNECTOR_PACKAGES.iter().any(|package| name.starts_with(package)) => {
             "give its settings as `options` of the built-in connector"

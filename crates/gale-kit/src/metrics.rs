@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use gale_engine::{Context, Counter, Gauge, Histogram};
+use gale_engine::{Context, Counter, Gauge, Histogram, Outages};
 
 /// One task's standard metrics.
 #[derive(Clone)]
@@ -23,6 +23,7 @@ pub struct Metrics {
     pub batch_records: Histogram,
     /// `connector_request_ms`: how long the service took for each request.
     pub request_ms: Histogram,
+    pub(crate) outages: Outages,
 }
 
 impl Metrics {
@@ -37,6 +38,7 @@ impl Metrics {
             pending: context.gauge("connector_pending"),
             batch_records: context.histogram("connector_batch_records"),
             request_ms: context.histogram("connector_request_ms"),
+            outages: context.outages().clone(),
         }
     }
 

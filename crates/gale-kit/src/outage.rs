@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::time::{Duration, Instant};
 
 use anyhow::{Error, anyhow};
-use gale_engine::Backoff;
+use gale_engine::{Backoff, OutageReport};
 
 use super::Metrics;
 
@@ -15,6 +15,7 @@ const REMINDER: Duration = Duration::from_secs(10);
 /// Follows one task's outages. It does no I/O: the caller waits, and reports.
 pub struct Outage {
     metrics: Metrics,
+    health: OutageReport,
     pauses: Backoff,
     current: Option<Current>,
 }
@@ -29,7 +30,7 @@ impl Outage {
     /// Starts with the service up.
     pub fn new(metrics: &Metrics) -> Self {
         metrics.outage.set(0.0);
-        Self { metrics: metrics.clone(), pauses: PAUSES, current: None }
+        Self { metrics: metrics.clone(), health: metrics.outages.new_report(), pauses: PAUSES, current: None }
     }
 
     /// Notes a failed attempt, and returns the pause before the next. It calls `report` if the cause is new
@@ -38,6 +39,7 @@ impl Outage {
         let (now, cause) = (Instant::now(), format!("{cause:#}"));
         self.metrics.retries.add(1);
         self.metrics.outage.set(1.0);
+        self.health.failed(&cause);
         let is_news = |known: &Current| known.cause != cause || now - known.reported >= REMINDER;
         if self.current.as_ref().is_none_or(is_news) {
             let since = self.current.as_ref().map_or(now, |known| known.since);
@@ -56,6 +58,7 @@ impl Outage {
         if let Some(ended) = self.current.take() {
             tracing::info!("recovered after {:.1?} from: {}", ended.since.elapsed(), ended.cause);
             self.metrics.outage.set(0.0);
+            self.health.recovered();
             self.pauses.reset();
         }
     }

@@ -32,13 +32,12 @@ pub fn at_least_once_spouts(graph: &Graph) -> Vec<&str> {
     spouts.filter(|spout| !spout.capabilities.is_replayable).map(|spout| spout.id.as_str()).collect()
 }
 
-/// The bolts of a checkpointed topology that may count in memory, by their groupings, and have not said what becomes of
-/// that. With each comes whether it is grouped by fields.
+/// The bolts that may count in memory, by their groupings, and have not said what becomes of that. With each comes
+/// whether it is grouped by fields.
 pub fn undeclared_memory(
     Description { graph, config, .. }: &Description,
 ) -> impl Iterator<Item = (&Component, bool)> {
-    let is_checkpointed = is_checkpointed(graph, config);
-    graph.components.iter().filter(move |_| is_checkpointed).filter_map(|bolt| {
+    graph.components.iter().filter_map(|bolt| {
         let has = |wanted: fn(&Grouping) -> bool| bolt.inputs.iter().any(|input| wanted(&input.grouping));
         let is_keyed = has(|it| matches!(it, Grouping::Fields(_) | Grouping::PartialKey(_)));
         let is_declared = bolt.capabilities.is_memory_declared()
@@ -51,7 +50,9 @@ pub fn undeclared_memory(
 
 /// The rule that applies only when a topology is submitted.
 pub fn check_new(topology: &Description) -> Result<(), Invalid> {
-    undeclared_memory(topology).filter(|(_, is_keyed)| *is_keyed).try_for_each(|(Component { id, .. }, _)| {
+    let is_checkpointed = is_checkpointed(&topology.graph, &topology.config);
+    let mut refused = undeclared_memory(topology).filter(|(_, is_keyed)| is_checkpointed && *is_keyed);
+    refused.try_for_each(|(Component { id, .. }, _)| {
         Err(Invalid(format!(
             "bolt `{id}` is grouped by fields and names no state, but a rollback resets its memory; {STATELESS_ADVICE}"
         )))

@@ -51,6 +51,9 @@ pub struct Launch {
     pub status: Status,
     /// Whether an earlier process of this topology may have held these tasks, whose memory is then lost.
     pub restarted: bool,
+    /// Whether those processes drained and ended their tasks, so that no tuple was lost with them.
+    #[serde(default)]
+    pub follows_drain: bool,
     /// Whether this topology has stored a checkpoint, so that a store without one is the wrong store.
     pub has_checkpoint: bool,
     /// The same for the progress that spouts store by themselves, each as `scope/key`.

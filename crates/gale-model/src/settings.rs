@@ -41,6 +41,8 @@ pub struct TopologySettings {
     pub dead_letter_limit_bytes: u64,
     /// `gale.late.tuples.limit.mb`: further late tuples are dropped once those that are kept take this much.
     pub late_limit_bytes: u64,
+    /// `gale.input.stall.secs`: for how long a spout may emit nothing before that is a warning. 0 is for ever.
+    pub stall_secs: u32,
 }
 
 /// When a partition with nothing to read stops holding event time back.
@@ -79,6 +81,7 @@ impl TopologySettings {
             idle_after: IdleAfter::of(config.seconds("gale.watermark.idle.secs")?),
             dead_letter_limit_bytes: megabytes("gale.dead.letters.limit.mb", 256)?,
             late_limit_bytes: megabytes("gale.late.tuples.limit.mb", 64)?,
+            stall_secs: config.integer("gale.input.stall.secs", 0..=u32::MAX)?.unwrap_or(120),
         })
     }
 }

@@ -14,8 +14,10 @@ use tokio_stream::wrappers::ReceiverStream;
 use tonic::codegen::BoxStream;
 use tonic::{Request, Response, Status, Streaming};
 
-use crate::decide::{Edit, Now, admission, changes, commands, inspection, metrics, summary};
-use crate::{Shared, archive, copies, taps, upload};
+use crate::decide::{
+    Edit, Now, admission, changes, commands, health, inspection, metrics, summary, supervisors,
+};
+use crate::{Shared, archive, copies, taps, timeline, upload};
 
 const PAGE_TOPOLOGIES: usize = 100;
 const WATCH_PERIOD: Duration = Duration::from_secs(1);
@@ -24,28 +26,56 @@ type Reply<T> = Result<Response<T>, Status>;
 
 pub struct Api(pub Arc<Shared>);
 
+/// A topology's name and, unless it is empty, the id that it must have.
+type Target<'a> = (&'a str, &'a str);
+
 impl Api {
+    /// Commits an operator's command and records it. It returns the new state and the topology's id.
     async fn command(
         &self,
+        (name, id): Target<'_>,
+        done: &str,
+        decide: impl Fn(&ClusterState) -> Result<Option<Edit>, Status>,
+    ) -> Result<(Arc<ClusterState>, String), Status> {
+        let (mut topology_id, mut has_effect, unix_ms) = (String::new(), false, Now::read().unix_ms);
+        let checked = |state: &ClusterState| {
+            commands::check_id(state, name, id)?;
+            let edit = decide(state)?;
+            topology_id = match &edit {
+                Some(Edit::Submit(record, _)) => record.id.clone(),
+                _ => state.topologies.get(name).map(|record| record.id.clone()).unwrap_or_default(),
+            };
+            has_effect = edit.is_some();
+            Ok(edit)
+        };
+        let state = self.0.term()?.edit(checked).await?;
+        if has_effect {
+            tracing::info!(topology = name, id = topology_id, "{done}");
+            self.0.observed.lock().timeline.record(unix_ms, EventKind::Command, &topology_id, done);
+        }
+        Ok((state, topology_id))
+    }
+
+    async fn accept(
+        &self,
+        target: Target<'_>,
         done: &str,
         decide: impl Fn(&ClusterState) -> Result<Option<Edit>, Status>,
     ) -> Reply<Accepted> {
-        self.0.term()?.edit(decide).await?;
-        tracing::info!("{done}");
-        Ok(Response::new(Accepted {}))
+        self.command(target, done, decide).await.map(|_| Response::new(Accepted {}))
     }
 
-    /// Commits an edit that leaves the topology of this name in place, and sums the result up.
+    /// Commits an edit that leaves the topology in place, and sums the result up.
     async fn change(
         &self,
-        name: &str,
+        target: Target<'_>,
         done: &str,
         decide: impl Fn(&ClusterState) -> Result<Edit, Status>,
     ) -> Reply<TopologySummary> {
-        let state = self.0.term()?.edit(|state| decide(state).map(Some)).await?;
+        let ((state, _), name) =
+            (self.command(target, done, |state| decide(state).map(Some)).await?, target.0);
         let record =
             state.topologies.get(name).ok_or_else(|| Status::aborted(format!("`{name}` has just ended")))?;
-        tracing::info!(topology = name, id = record.id, "{done}");
         Ok(Response::new(summary::of(record, &state, &self.0.observed.lock(), Now::read())))
     }
 }
@@ -73,11 +103,14 @@ impl NimbusService for Api {
         let release = admission::release(&shared.defaults, manifest, &header, package.clone())?;
         let admit = |state: &ClusterState| admission::admit(state, &release, &header, Now::read());
         // Once before the package is filed, so that a refusal leaves nothing behind.
-        admit(&shared.mirror.state())?;
+        let is_new = matches!(admit(&shared.mirror.state())?, Edit::Submit(..));
         shared.library.reserve(&package);
         shared.library.add(file, &package).await.map_err(upload::refusal)?;
         copies::share(shared, &package).await;
-        self.change(&release.topology.name, "submitted", admit).await
+        let what = if is_new { "submitted" } else { "new code was submitted" };
+        let owner = admission::owner(&header);
+        let done = if owner.is_empty() { what.to_owned() } else { format!("{what} by {owner}") };
+        self.change((&release.topology.name, ""), &done, admit).await
     }
 
     async fn copy_package(&self, request: Request<PackageName>) -> Reply<Accepted> {
@@ -101,9 +134,12 @@ impl NimbusService for Api {
         let topologies: Vec<_> =
             page.map(|(_, record)| summary::of(record, &state, &observed, now)).collect();
         let last = rest.next().and(topologies.last());
+        let health =
+            if after.is_empty() { health::of_cluster(&state, &observed, now.unix_ms) } else { Vec::new() };
         Ok(Response::new(ListTopologiesResponse {
             next_page_token: last.map(|last| last.name.clone()).unwrap_or_default(),
-            problems: if after.is_empty() { summary::cluster_problems(&state) } else { Vec::new() },
+            problems: health::errors_in_words(&health),
+            health,
             topologies,
         }))
     }
@@ -127,52 +163,72 @@ impl NimbusService for Api {
     }
 
     async fn activate_topology(&self, request: Request<TopologyName>) -> Reply<Accepted> {
-        let name = request.into_inner().name;
-        let activate = |state: &ClusterState| commands::switch(state, &name, TopologyState::Active);
-        self.command(&format!("activated {name}"), activate).await
+        let TopologyName { name, id } = request.get_ref();
+        self.accept((name, id), "activated", |state| commands::switch(state, name, TopologyState::Active))
+            .await
     }
 
     async fn deactivate_topology(&self, request: Request<TopologyName>) -> Reply<Accepted> {
-        let name = request.into_inner().name;
-        let deactivate = |state: &ClusterState| commands::switch(state, &name, TopologyState::Inactive);
-        self.command(&format!("deactivated {name}"), deactivate).await
+        let TopologyName { name, id } = request.get_ref();
+        self.accept((name, id), "deactivated", |state| commands::switch(state, name, TopologyState::Inactive))
+            .await
     }
 
     async fn kill_topology(&self, request: Request<KillTopologyRequest>) -> Reply<KillTopologyResponse> {
-        let KillTopologyRequest { name, wait_ms } = request.into_inner();
-        let mut topology_id = String::new();
-        let kill = |state: &ClusterState| {
-            topology_id = state.topologies.get(&name).map(|record| record.id.clone()).unwrap_or_default();
-            commands::kill(state, &name, wait_ms, Now::read())
-        };
-        self.0.term()?.edit(kill).await?;
-        tracing::info!("killed {name}");
+        let KillTopologyRequest { name, id, wait_ms } = request.get_ref();
+        let kill = |state: &ClusterState| commands::kill(state, name, *wait_ms, Now::read());
+        let (_, topology_id) = self.command((name, id), "killed", kill).await?;
         Ok(Response::new(KillTopologyResponse { topology_id }))
     }
 
     async fn rebalance_topology(&self, request: Request<RebalanceTopologyRequest>) -> Reply<TopologySummary> {
-        let request = request.into_inner();
-        self.change(&request.name, "rebalancing", |state| changes::rebalance(state, &request, Now::read()))
-            .await
+        let request = request.get_ref();
+        let rebalance = |state: &ClusterState| changes::rebalance(state, request, Now::read());
+        self.change((&request.name, &request.id), &changes::in_words(request), rebalance).await
     }
 
     async fn rollback_topology(&self, request: Request<RollbackTopologyRequest>) -> Reply<TopologySummary> {
-        let request = request.into_inner();
-        self.change(&request.name, "rolling back", |state| changes::rollback(state, &request, Now::read()))
-            .await
+        let request = request.get_ref();
+        let rollback = |state: &ClusterState| changes::rollback(state, request, Now::read());
+        self.change((&request.name, ""), "going back to its earlier code", rollback).await
+    }
+
+    async fn clear_losses(&self, request: Request<TopologyName>) -> Reply<Accepted> {
+        let TopologyName { name, id } = request.get_ref();
+        let dismiss = |state: &ClusterState| commands::dismiss_undone(state, name);
+        let (_, id) = self.command((name, id), "the undone change was dismissed", dismiss).await?;
+        if self.0.observed.lock().clear_losses(&id) {
+            self.0.record(EventKind::Command, &id, "its losses were cleared");
+        }
+        Ok(Response::new(Accepted {}))
     }
 
     async fn drain_host(&self, request: Request<DrainHostRequest>) -> Reply<Accepted> {
         let DrainHostRequest { host, undo } = request.into_inner();
         let done = if undo { format!("{host} takes workers again") } else { format!("draining {host}") };
-        self.command(&done, |state| commands::drain(state, &host, undo)).await
+        self.accept(("", ""), &done, |state| commands::drain(state, &host, undo)).await
     }
 
     async fn list_supervisors(&self, _: Request<ListSupervisorsRequest>) -> Reply<ListSupervisorsResponse> {
         self.0.term()?;
-        Ok(Response::new(ListSupervisorsResponse {
-            supervisors: summary::supervisors(&self.0.mirror.state(), Now::read()),
-        }))
+        let (state, unix_ms) = (self.0.mirror.state(), Now::read().unix_ms);
+        let down = supervisors::down(&state, &self.0.observed.lock(), unix_ms);
+        Ok(Response::new(ListSupervisorsResponse { supervisors: supervisors::up(&state, unix_ms), down }))
+    }
+
+    async fn get_timeline(&self, request: Request<GetTimelineRequest>) -> Reply<Timeline> {
+        self.0.term()?;
+        let (state, mut timeline) =
+            (self.0.mirror.state(), self.0.observed.lock().timeline.select(request.get_ref()));
+        // An ending is noted before the record is removed.
+        timeline.endings.retain(|last| state.topology_by_id(&last.id).is_none());
+        Ok(Response::new(timeline))
+    }
+
+    type CopyTimelineStream = ReceiverStream<Result<Timeline, Status>>;
+
+    async fn copy_timeline(&self, _: Request<CopyHistoryRequest>) -> Reply<Self::CopyTimelineStream> {
+        Ok(Response::new(timeline::send(self.0.clone())?.into()))
     }
 
     async fn get_cluster_info(&self, _: Request<GetClusterInfoRequest>) -> Reply<ClusterInfo> {
@@ -209,14 +265,15 @@ impl NimbusService for Api {
 
     async fn set_log_levels(&self, request: Request<SetLogLevelsRequest>) -> Reply<Accepted> {
         let request = request.get_ref();
-        let done = format!("changed the log levels of {}", request.name);
-        self.command(&done, |state| inspection::set_log_levels(state, request, Now::read())).await
+        let change = |state: &ClusterState| inspection::set_log_levels(state, request, Now::read());
+        self.accept((&request.name, &request.id), "its log levels were changed", change).await
     }
 
     async fn restart_worker(&self, request: Request<RestartWorkerRequest>) -> Reply<Accepted> {
         let request = request.get_ref();
-        let done = format!("restarting worker {}:{} of {}", request.host, request.port, request.name);
-        self.command(&done, |state| inspection::restart_worker(state, request)).await
+        let done = format!("restarting worker {}:{}", request.host, request.port);
+        self.accept((&request.name, &request.id), &done, |state| inspection::restart_worker(state, request))
+            .await
     }
 
     type CopyHistoryStream = BoxStream<History>;
@@ -245,7 +302,7 @@ async fn send_summaries(
         let record = state.topology_by_id(id);
         let summary = match record {
             Some(record) => Ok(summary::of(record, &state, &shared.observed.lock(), Now::read())),
-            None => shared.observed.lock().ending(id).cloned().ok_or_else(|| {
+            None => shared.observed.lock().timeline.ending(id).cloned().ok_or_else(|| {
                 Status::not_found(format!("topology {id} is gone, and this nimbus did not see how it ended"))
             }),
         };

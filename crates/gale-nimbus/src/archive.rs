@@ -1,4 +1,4 @@
-//! Keeps the history of each topology's figures: the leader extends it, standbys copy it, and all save it.
+//! Keeps the history of each topology's figures and problems: the leader extends it, standbys copy it, and all save it.
 //!
 //! A file is the line `gale-history 1` and then a `History` message.
 
@@ -15,7 +15,10 @@ use gale_proto::v1::{CopyHistoryRequest, History};
 use prost::Message;
 
 use crate::Shared;
+use crate::decide::health::tracking;
 use crate::decide::metrics::history;
+use crate::decide::plan::RECONNECT_GRACE;
+use crate::decide::supervisors;
 
 const FIRST_LINE: &[u8] = b"gale-history 1\n";
 const SHORTEST_PAUSE: Duration = Duration::from_secs(5);
@@ -49,11 +52,21 @@ async fn extend(shared: &Shared) -> Infallible {
     seconds.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Skip);
     loop {
         seconds.tick().await;
-        let (state, mut observed) = (shared.mirror.state(), shared.observed.lock());
-        for record in state.topologies.values().filter(|_| shared.term().is_ok()) {
+        let (state, mut observed, now) = (shared.mirror.state(), shared.observed.lock(), unix_ms());
+        observed.timeline.expire(now);
+        let Ok(term) = shared.term() else { continue };
+        for record in state.topologies.values() {
             if let Some(kept) = observed.histories.get_mut(&record.id) {
-                history::advance(kept, &record.release.topology.graph, record.submitted_unix_ms, unix_ms());
+                history::advance(kept, &record.release.topology.graph, record.submitted_unix_ms, now);
             }
+        }
+        // Until workers and supervisors have found a new leader, it would take them for lost.
+        let is_settled = term.started.elapsed() >= RECONNECT_GRACE;
+        if is_settled || supervisors::down(&state, &observed, now).is_empty() {
+            supervisors::advance(&mut observed, &state, now);
+        }
+        if is_settled {
+            tracking::advance(&mut observed, &state, now);
         }
     }
 }

@@ -9,6 +9,7 @@ use gale_cluster::records::{ClusterState, LEADER_KEY};
 use gale_cluster::server::Health;
 use gale_cluster::store::{ABSENT, Revision, StoreError};
 use gale_model::format::Versioned;
+use gale_proto::v1::EventKind;
 
 use crate::term::Term;
 use crate::{STANDS_BY, Shared, reconcile};
@@ -74,6 +75,7 @@ async fn lead(shared: &Shared, leadership: &Registration, fence: Revision) {
         );
     }
     tracing::info!("this nimbus leads");
+    shared.record(EventKind::Daemon, "", &format!("nimbus {} has taken the lead", shared.me.address));
     let term = Arc::new(Term::new(shared.store.clone(), shared.mirror.clone(), fence));
     shared.term.send_modify(|current| *current = Ok(term.clone()));
     let reason = tokio::select! {

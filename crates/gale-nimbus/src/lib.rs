@@ -13,6 +13,7 @@ mod election;
 mod reconcile;
 mod taps;
 mod term;
+mod timeline;
 mod upload;
 mod workers;
 
@@ -21,7 +22,7 @@ use std::path::PathBuf;
 use std::pin::Pin;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use gale_cluster::client::MAX_MESSAGE_BYTES;
 use gale_cluster::home::LockedDir;
 use gale_cluster::lease::Registration;
@@ -33,6 +34,8 @@ use gale_cluster::settings::{DaemonSettings, NIMBUS_PORT, nimbus_port};
 use gale_cluster::store::Store;
 use gale_model::config::Config;
 use gale_model::format::Versioned;
+use gale_model::manifest::Manifest;
+use gale_proto::v1::EventKind;
 use gale_rpc::v1::nimbus_service_server::{self, NimbusServiceServer};
 use gale_rpc::v1::worker_service_server::WorkerServiceServer;
 use parking_lot::Mutex;
@@ -45,6 +48,11 @@ use crate::term::Term;
 
 /// How the refusal of a standby starts.
 pub const STANDS_BY: &str = "this nimbus stands by";
+
+/// Refuses a topology that a nimbus with these settings would refuse, whatever its cluster holds.
+pub fn check_topology(nimbus: &Config, manifest: Manifest) -> Result<()> {
+    decide::admission::check_alone(nimbus, manifest).map_err(|refusal| anyhow!("{}", refusal.message()))
+}
 
 /// A nimbus that holds its port and folder, and is ready to run.
 pub struct Nimbus {
@@ -74,6 +82,7 @@ struct Shared {
     observed_changed: Notify,
     taps: taps::Taps,
     history_folder: PathBuf,
+    timeline_file: PathBuf,
     adoption: adoption::Adoption,
 }
 
@@ -81,6 +90,11 @@ impl Shared {
     /// The current term, or the answer for a caller who needs the leader.
     fn term(&self) -> Result<Arc<Term>, Status> {
         self.term.borrow().clone().map_err(Status::unavailable)
+    }
+
+    /// Adds to the timeline. An empty `topology_id` stands for the cluster.
+    fn record(&self, kind: EventKind, topology_id: &str, text: &str) {
+        self.observed.lock().timeline.record(gale_cluster::unix_ms(), kind, topology_id, text);
     }
 }
 
@@ -97,6 +111,8 @@ impl Nimbus {
         let (mirror, follower) = Mirror::new(store.clone());
         let (history_folder, mut observed) = (home.folder("history")?, Observed::default());
         observed.histories = archive::load(&history_folder);
+        let timeline_file = home.path().join("timeline");
+        observed.timeline.merge(timeline::load(&timeline_file));
         let shared = Shared {
             me: NimbusRecord {
                 id: home.id().to_owned(),
@@ -113,6 +129,7 @@ impl Nimbus {
             masked_config: gale_model::keys::masked(config),
             taps: taps::Taps::default(),
             history_folder,
+            timeline_file,
             adoption: adoption::Adoption::new(config, home.path())?,
             observed_changed: Notify::new(),
         };
@@ -142,10 +159,11 @@ impl Nimbus {
             never = self.membership.maintain(&shared.mirror, &key, shared.me.encode(), None) => match never {},
             never = copies::keep(shared) => match never {},
             never = archive::keep(shared) => match never {},
+            never = timeline::keep(shared) => match never {},
             () = stop => Ok(()),
         };
         tokio::join!(self.leadership.withdraw(), self.membership.withdraw());
-        if let Err(error) = archive::save(shared).await {
+        if let Err(error) = archive::save(shared).await.and(timeline::save(shared).await) {
             tracing::warn!("{error:#}");
         }
         result

@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::time::Instant;
 
 use gale_cluster::outage::Outage;
+use gale_cluster::records::topology_name;
 use gale_cluster::sleep_until;
 
 use crate::Shared;
@@ -28,21 +29,27 @@ pub async fn run(shared: &Shared, term: &Term) -> Infallible {
                 }
                 Plan::Take(step) => {
                     // Before the write, so that a watcher who finds the record gone also finds how it ended.
+                    let mut text = step.reason.clone();
                     if let Some(ending) = step.ending {
                         let mut last = summary::of(&step.record, state, &observed, now);
                         last.set_ending(ending);
-                        observed.remember_ending(last);
+                        last.ended_unix_ms = now.unix_ms;
+                        if !last.losses.is_empty() {
+                            text += &format!("; results may be incomplete: {}", last.losses.join("; "));
+                        }
+                        observed.timeline.remember_ending(last);
                     }
-                    taken = Some((step.record.name().to_owned(), step.reason.clone()));
+                    taken = Some((step.record.id.clone(), step.event, text));
                     Ok(Some(step.into_edit()))
                 }
             }
         });
         match (result.await, taken) {
             (Err(status), _) => outage.failed(status.message()).await,
-            (Ok(_), Some((topology, reason))) => {
+            (Ok(_), Some((id, event, text))) => {
                 outage.end();
-                tracing::info!(topology, "{reason}");
+                tracing::info!(topology = topology_name(&id), "{text}");
+                event.into_iter().for_each(|kind| shared.record(kind, &id, &text));
             }
             (Ok(_), None) => tokio::select! {
                 () = mirror.changed() => {}

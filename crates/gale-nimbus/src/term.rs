@@ -1,6 +1,7 @@
 //! One spell as the leader, and the only way in which nimbus writes to the store.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use gale_cluster::mirror::Mirror;
 use gale_cluster::records::{CLUSTER_KEY, COUNTER_KEY, ClusterState, DRAINED_KEY, LEADER_KEY, topology_key};
@@ -16,6 +17,7 @@ pub struct Term {
     store: Arc<dyn Store>,
     mirror: Mirror,
     fence: Revision,
+    pub started: Instant,
     /// Each decision sees the writes of all earlier ones, so two never give away the same slot or name.
     writing: Mutex<()>,
     ended: watch::Sender<bool>,
@@ -23,7 +25,14 @@ pub struct Term {
 
 impl Term {
     pub fn new(store: Arc<dyn Store>, mirror: Mirror, fence: Revision) -> Self {
-        Self { store, mirror, fence, writing: Mutex::new(()), ended: watch::Sender::new(false) }
+        Self {
+            store,
+            mirror,
+            fence,
+            started: Instant::now(),
+            writing: Mutex::new(()),
+            ended: watch::Sender::new(false),
+        }
     }
 
     pub fn end(&self) {

@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use gale_cluster::access::role_of;
 use gale_cluster::client::CALL_TIMEOUT;
+use gale_cluster::server::host_and_port;
+use gale_cluster::unix_ms;
 use gale_model::assignment::WorkerSpec;
-use gale_proto::v1::{WorkerDirective, WorkerReport};
+use gale_proto::v1::{EventKind, WorkerDirective, WorkerReport};
 use gale_rpc::credentials::Role;
 use gale_rpc::v1::worker_service_server::WorkerService;
 use tokio::sync::mpsc;
@@ -67,6 +69,9 @@ async fn converse(
             Membership::Unknown => return Err(Status::unavailable("the topology's record cannot be read")),
             Membership::Dismissed => {
                 let _ = directives.send(Ok(WorkerDirective { dismissed: true, ..Default::default() })).await;
+                if let Some(attachment) = &attachment {
+                    _ = tokio::time::timeout(CALL_TIMEOUT, hear_last(&mut reports, attachment)).await;
+                }
                 return Ok(());
             }
         };
@@ -92,6 +97,13 @@ async fn converse(
     }
 }
 
+/// A dismissed worker's last report has the counts since its previous one.
+async fn hear_last(reports: &mut Streaming<WorkerReport>, attachment: &Attachment<'_>) {
+    while let Ok(Some(report)) = reports.message().await {
+        attachment.hear(report);
+    }
+}
+
 /// Counts a worker as attached until it is dropped, however its stream ends.
 struct Attachment<'a> {
     shared: &'a Shared,
@@ -105,7 +117,15 @@ impl<'a> Attachment<'a> {
         let state = shared.mirror.state();
         let record = state.topology_by_id(&first.topology_id);
         let spec = record.and_then(|record| record.workers().get(first.worker as usize)).cloned();
-        let stream = shared.observed.lock().attach(located(first.clone(), spec.as_ref()));
+        let mut observed = shared.observed.lock();
+        if let Some((record, spec)) = record.zip(spec.as_ref()).filter(|_| observed.is_restart(first)) {
+            let failure = observed.slot(record, first.worker as usize).map(|slot| &slot.failure);
+            let cause =
+                failure.filter(|it| !it.is_empty()).map(|it| format!(", since it {it}")).unwrap_or_default();
+            let text = format!("worker {} has started again{cause}", host_and_port(&spec.host, spec.port));
+            observed.timeline.record(unix_ms(), EventKind::Restart, &record.id, &text);
+        }
+        let stream = observed.attach(located(first.clone(), spec.as_ref()));
         shared.observed_changed.notify_one();
         Self { shared, stream, spec }
     }

@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, anyhow};
 use gale_cluster::blocking;
+use gale_cluster::records::FIRST;
 use gale_cluster::settings::WorkerSettings;
 use gale_model::checkpoints::CHECKPOINT;
 use gale_model::launch::{CACHE_VARIABLE, LAUNCH_VARIABLE, Launch};
@@ -76,6 +77,7 @@ impl Worker {
             listen_host: shared.daemon.listen.to_string(),
             status: record.status(),
             restarted: earlier_starts > 0 || record.successors.contains(&job.worker),
+            follows_drain: record.follows_drain && earlier_starts == 0 && job.epoch() == FIRST,
             has_checkpoint: known_keys.remove(CHECKPOINT),
             known_keys: Vec::from_iter(known_keys),
             nimbus_seeds: shared.settings.nimbus_seeds.clone(),

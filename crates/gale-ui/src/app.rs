@@ -9,8 +9,8 @@ use gale_cluster::records::topology_name;
 use gale_cluster::settings::nimbus_seeds;
 use gale_model::config::Config;
 use gale_proto::v1::{
-    ClusterInfo, GetClusterInfoRequest, GetLeaderRequest, ListSupervisorsRequest, SupervisorSummary,
-    TopologyInfo, TopologyName, TopologySummary,
+    ClusterInfo, GetClusterInfoRequest, GetLeaderRequest, GetTimelineRequest, ListSupervisorsRequest,
+    ListSupervisorsResponse, Timeline, TopologyInfo, TopologyName, TopologySummary,
 };
 use parking_lot::Mutex;
 use tonic::{Code, Response, Status};
@@ -77,7 +77,7 @@ impl App {
     pub async fn topology(&self, id: &str) -> Result<TopologyInfo, WebError> {
         let mut nimbus = self.nimbus().await?;
         for name in topology_name(id).into_iter().chain([id]) {
-            let reply = nimbus.get_topology_info(request(TopologyName { name: name.to_owned() })).await;
+            let reply = nimbus.get_topology_info(request(TopologyName::any(name))).await;
             if let Some(info) = unless_ended(reply)?
                 && (name == id || info.summary.as_ref().is_some_and(|own| own.id == id))
             {
@@ -92,10 +92,15 @@ impl App {
         Ok(client::list_topologies(&mut self.nimbus().await?).await?.topologies)
     }
 
-    /// The supervisors that hold a lease.
-    pub async fn supervisors(&self) -> Result<Vec<SupervisorSummary>, WebError> {
-        let reply = self.nimbus().await?.list_supervisors(request(ListSupervisorsRequest {})).await?;
-        Ok(reply.into_inner().supervisors)
+    /// The supervisors that hold a lease, and those that are down.
+    pub async fn supervisors(&self) -> Result<ListSupervisorsResponse, WebError> {
+        Ok(self.nimbus().await?.list_supervisors(request(ListSupervisorsRequest {})).await?.into_inner())
+    }
+
+    /// The latest events and endings of the topologies with this id or name, or of all if that is empty.
+    pub async fn timeline(&self, topology: &str, limit: u32) -> Result<Timeline, WebError> {
+        let wanted = GetTimelineRequest { topology: topology.to_owned(), limit };
+        Ok(self.nimbus().await?.get_timeline(request(wanted)).await?.into_inner())
     }
 
     /// The nimbuses, and the leader's settings.

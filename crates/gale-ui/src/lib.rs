@@ -11,11 +11,12 @@
 //! | request | answer |
 //! |---|---|
 //! | `GET /api/session` | `{role, sign_in, signed_in, actions}`, never 401. `role` is `"admin"`, `"reader"` or null. `sign_in` says whether the cluster uses tokens, `signed_in` whether this caller has one, and `actions` whether it may POST. |
-//! | `POST /api/session` with `{token}` | The same, and the session cookie; or 401. `gale token` prints tokens. |
-//! | `DELETE /api/session` | Signs out. |
+//! | `POST /api/session` with `{token}` | The same, and the cookie of a new session; or 401. `gale token` prints tokens. |
+//! | `DELETE /api/session` | Ends the session. |
 //! | `GET /api/logs/files?topology=ID` or `?source=` | `{files: [{source, host, file, bytes, modified_ms}], problems}` |
-//! | `GET /api/logs/read?source=&file=&start=&length=&mark=` | `{start, end, size, text, mark, rotated}` |
-//! | `GET /api/logs/search?source=&file=&text=&start=&limit=` | `{matches: [{offset, before, matched, after}], next}` |
+//! | `GET /api/logs/read?source=&file=&start=&length=&mark=&backward=` | `{start, end, size, text, mark, rotated, is_mid_line}` |
+//! | `GET /api/logs/locate?source=&file=&text=` and `&offset=&mark=` or `&at=` | `{file, offset, length, line_offset}` |
+//! | `GET /api/logs/search?source=&file=&text=&start=&limit=` | `{matches: [{offset, end, mark, before, matched, after}], next}` |
 //! | `GET /api/logs/download?source=&file=` | The file. |
 //!
 //! Logs are for admins. A `source` is a supervisor's id or a nimbus's address. A worker's `file` is

@@ -7,6 +7,7 @@ import { here, link } from "./core/route.js";
 import { paintWith, redraw } from "./core/screen.js";
 import { clusterPage } from "./pages/cluster.js";
 import { componentPage, executorPage } from "./pages/component.js";
+import { eventsPage } from "./pages/events.js";
 import { logPage } from "./pages/log.js";
 import { logsPage } from "./pages/logs.js";
 import { nimbusPage } from "./pages/nimbus.js";
@@ -32,9 +33,18 @@ const PAGES = new Map([
   ["topology", topologyPage],
   ["component", componentPage],
   ["executor", executorPage],
+  ["events", eventsPage],
   ["log", logPage],
   ["logs", logsPage],
   ["sign-in", () => ({ load: async () => signInForm })],
+]);
+/** The parameters without which a page has no subject. */
+const REQUIRED = new Map([
+  ["supervisor", ["id"]],
+  ["topology", ["name"]],
+  ["component", ["name", "component"]],
+  ["executor", ["name", "component", "task"]],
+  ["log", ["source"]],
 ]);
 /** @returns {Page} */
 const unknownPage = () => ({ load: () => Promise.reject(new ApiError(404, "this address names no page")) });
@@ -52,7 +62,9 @@ function identity() {
 
 /** @returns {Visit} */
 function open() {
-  return { identity: identity(), page: (PAGES.get(here().page) ?? unknownPage)(here().query) };
+  const { page, query } = here();
+  const isWhole = (REQUIRED.get(page) ?? []).every((parameter) => query[parameter]);
+  return { identity: identity(), page: ((isWhole && PAGES.get(page)) || unknownPage)(query) };
 }
 
 async function load() {
@@ -91,8 +103,10 @@ function content({ view, loadedMs, failure }) {
   );
   if (statusOf(failure) === 401) return signInForm();
   if (statusOf(failure) === 404) {
-    const { name } = here().query;
+    const { page, query } = here();
+    const { name } = query;
     const ways = [
+      name && page !== "topology" && linkButton(`Go to ${name}`, link("topology", { name })),
       linkButton("Back to the cluster", link("")),
       name && linkButton(`Logs of ${name}`, link("logs", { name })),
     ];

@@ -1,7 +1,7 @@
 //! What becomes of a tuple that comes too late.
 
 use anyhow::anyhow;
-use gale_engine::{Collector, Context, Counter, Streams, Tuple};
+use gale_engine::{BadRecord, Collector, Context, Counter, LATE_TUPLES, Streams, Tuple};
 use serde::{Serialize, Serializer};
 
 /// The stream of late tuples. Its one field, `late_tuple`, is a map of the input's fields to their values.
@@ -34,7 +34,7 @@ impl LateTuples {
 
     pub fn new(context: &Context, id: &str) -> Self {
         let has_reader = context.graph().has_reader(context.component_id(), id);
-        Self { stream: id.to_owned(), has_reader, counter: context.counter("late tuples"), sent: 0 }
+        Self { stream: id.to_owned(), has_reader, counter: context.counter(LATE_TUPLES), sent: 0 }
     }
 
     #[cold]
@@ -42,10 +42,10 @@ impl LateTuples {
         self.counter.add(1);
         self.sent += 1;
         let (source, behind) = (input.source_component(), out.watermark().saturating_sub(time));
-        let cause = format!("a tuple of `{source}` came {behind} ms behind the watermark");
+        let cause = || format!("a tuple of `{source}` came {behind} ms behind the watermark");
         let is_emitted = out.stream(&self.stream).try_emit((AsMap(input),)).is_ok() && self.has_reader;
         if !is_emitted {
-            out.keep_late(input, &cause);
+            out.keep_late(input, &cause());
         }
         // The counter has every late tuple, so report only the 1st, 2nd, 4th and so on.
         if self.sent.is_power_of_two() {
@@ -55,7 +55,8 @@ impl LateTuples {
                 "was set aside".into()
             };
             let advice = if behind < DAY_MS { "a longer lag would wait for it" } else { RESET_ADVICE };
-            out.report_error(anyhow!("{cause}, and {fate} ({} so far); {advice}", self.sent));
+            let error = anyhow!("{}, and {fate} ({} so far); {advice}", cause(), self.sent);
+            out.report_error(BadRecord::because(error));
         }
     }
 }

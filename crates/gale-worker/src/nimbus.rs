@@ -8,13 +8,14 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use anyhow::{Context, Result};
 use gale_engine::Backoff;
 use gale_model::launch::Launch;
-use gale_proto::v1::{ComponentCounts, ComponentError, TapOrder, WorkerDirective, WorkerPhase, WorkerReport};
+use gale_proto::v1::{ComponentError, TapOrder, WorkerDirective, WorkerPhase, WorkerReport};
 use gale_rpc::v1::worker_service_client::WorkerServiceClient;
 use tokio::sync::{mpsc, watch};
 use tokio_stream::wrappers::ReceiverStream;
 
 use crate::health::{self, OpenProgress, TOO_LONG};
 use crate::node::Node;
+use crate::transport::PeerAddress;
 
 const REPORT_INTERVAL: Duration = Duration::from_secs(1);
 const TAPPED_REPORT_INTERVAL: Duration = Duration::from_millis(250);
@@ -22,26 +23,28 @@ const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
 const RETRY_PAUSES: Backoff = Backoff::new(Duration::from_millis(20), Duration::from_millis(500));
 const OPENING_POLLS: Backoff = Backoff::new(Duration::from_millis(2), Duration::from_millis(20));
 
-/// Keeps both up for as long as the worker lives. The worker needs neither daemon to run.
+/// Keeps both up until the worker is `leaving`, and then sends a last report. The worker needs neither daemon to run.
 pub async fn stay_attached(
     launch: &Launch,
     node: &Node,
     phases: watch::Receiver<WorkerPhase>,
     directives: mpsc::Sender<WorkerDirective>,
-) -> Infallible {
+    leaving: watch::Receiver<bool>,
+) {
     let stream = Stream {
         launch,
         node,
         phases,
         directives,
+        leaving,
         reported: OpenProgress::default(),
         was_answered: true,
         started: SystemTime::now(),
         taps: Vec::new(),
     };
     tokio::select! {
-        never = try_seeds_in_turn(stream) => never,
-        never = beat(launch) => never,
+        () = try_seeds_in_turn(stream) => {}
+        never = beat(launch) => match never {},
     }
 }
 
@@ -55,12 +58,15 @@ async fn beat(launch: &Launch) -> Infallible {
     }
 }
 
-async fn try_seeds_in_turn(mut stream: Stream<'_>) -> Infallible {
+async fn try_seeds_in_turn(mut stream: Stream<'_>) {
     let mut pauses = RETRY_PAUSES;
     loop {
         for seed in &stream.launch.nimbus_seeds {
             let was_attached = std::mem::take(&mut stream.was_answered);
-            let Err(error) = stream.attach(seed).await;
+            let Err(error) = stream.attach(seed).await else { return };
+            if *stream.leaving.borrow() {
+                return;
+            }
             if stream.was_answered {
                 tracing::warn!("lost nimbus {seed}; carrying on as last directed: {error:#}");
                 pauses.reset();
@@ -88,6 +94,7 @@ struct Stream<'a> {
     node: &'a Node,
     phases: watch::Receiver<WorkerPhase>,
     directives: mpsc::Sender<WorkerDirective>,
+    leaving: watch::Receiver<bool>,
     reported: OpenProgress,
     was_answered: bool,
     started: SystemTime,
@@ -95,7 +102,7 @@ struct Stream<'a> {
 }
 
 impl Stream<'_> {
-    async fn attach(&mut self, seed: &str) -> Result<Infallible> {
+    async fn attach(&mut self, seed: &str) -> Result<()> {
         let channel = gale_rpc::connect(seed, self.launch.credentials_file.as_deref()).await?;
         let mut client = WorkerServiceClient::new(channel);
         let (reports, outgoing) = mpsc::channel(4);
@@ -106,13 +113,15 @@ impl Stream<'_> {
         interval.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         loop {
             tokio::select! {
+                biased;
+                _ = self.leaving.changed() => break,
                 directive = incoming.message() => {
                     let directive = directive?.context("it closed the stream")?;
                     let (dismissed, taps) = (directive.dismissed, directive.taps.clone());
                     self.directives.send(directive).await?;
                     if dismissed {
-                        // The stream ends next, which is no loss, and so does the worker.
-                        return std::future::pending().await;
+                        _ = self.leaving.changed().await;
+                        break;
                     }
                     self.was_answered = true;
                     if std::mem::replace(&mut self.taps, taps) == self.taps {
@@ -127,6 +136,11 @@ impl Stream<'_> {
             // If nimbus is behind, the next report says all that this one would have.
             _ = reports.try_send(self.report());
         }
+        reports.send(self.report()).await?;
+        drop(reports);
+        // Nimbus ends its side once it has read the report.
+        while incoming.message().await?.is_some() {}
+        Ok(())
     }
 
     fn report(&mut self) -> WorkerReport {
@@ -134,37 +148,37 @@ impl Stream<'_> {
         let (engine, unreachable) = (self.node.engine(), self.node.unreachable_peers());
         self.reported = self.node.open_progress();
         let report = engine.report();
-        let counts = report.components.iter().map(|component| ComponentCounts {
-            component: component.id.clone(),
-            emitted: component.counts.emitted,
-            transferred: component.counts.transferred,
-            executed: component.counts.executed,
-            acked: component.counts.acked,
-            failed: component.counts.failed,
-        });
         let errors = report.components.iter().flat_map(|component| {
-            component.errors.iter().map(|error| ComponentError {
-                component: component.id.clone(),
-                task: error.task,
-                unix_ms: error.time.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64,
-                message: error.message.clone(),
-                ..Default::default()
+            component.errors.iter().map(|error| {
+                let (input_source, input_values) = error.input.clone().unwrap_or_default();
+                ComponentError {
+                    component: component.id.clone(),
+                    task: error.task,
+                    unix_ms: health::unix_ms(error.time),
+                    message: error.message.clone(),
+                    is_bad_record: error.is_bad_record,
+                    input_source,
+                    input_values,
+                    ..Default::default()
+                }
             })
         });
+        let own = PeerAddress::of(&launch.assignment.workers[launch.worker]);
         WorkerReport {
             topology_id: launch.topology_id.clone(),
             generation: launch.assignment.generation,
             worker: launch.worker as u32,
-            epoch: launch.assignment.workers[launch.worker].epoch,
+            epoch: own.epoch,
             pid: std::process::id(),
             phase: phase.into(),
-            components: counts.collect(),
             errors: errors.collect(),
             running_ms: report.running.as_millis() as u64,
             losses: report.losses,
+            loss_unix_ms: report.loss_times.into_iter().map(health::unix_ms).collect(),
             unopened_tasks: self.reported.unopened_tasks as u32,
             open_failure: self.reported.failure.clone().unwrap_or_default(),
-            problems: health::problems(&engine.health(TOO_LONG), &unreachable),
+            problems: Vec::new(),
+            health: health::problems(&own.to_string(), &engine.health(TOO_LONG), &unreachable),
             unreachable_peers: unreachable.iter().map(|peer| peer.worker as u32).collect(),
             executors: engine.metrics(),
             started_unix_us: self.started.duration_since(UNIX_EPOCH).unwrap_or_default().as_micros() as u64,

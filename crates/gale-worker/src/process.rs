@@ -1,6 +1,7 @@
 //! A worker process, from its launch file to its exit.
 
 use std::net::TcpListener;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -21,6 +22,7 @@ use crate::transport::{Network, PeerAddress};
 pub const RESTARTED: &str = "a worker was restarted, and its tasks lost their memory";
 /// How often a starting worker looks whether it has reached its peers.
 const START_POLL: Duration = Duration::from_millis(5);
+const LAST_REPORT_TIME: Duration = Duration::from_secs(1);
 
 /// Runs the worker that `launch` describes until it is signalled or dismissed.
 pub fn run_worker(topology: &TopologyBuilder, launch: &Launch, open_store: OpenStore) -> Result<()> {
@@ -31,9 +33,11 @@ pub fn run_worker(topology: &TopologyBuilder, launch: &Launch, open_store: OpenS
         let node = start(topology, launch, open_store)?;
         let (phase, phases) = watch::channel(WorkerPhase::Starting);
         let (directions, directives) = mpsc::channel(8);
+        let (leave, leaving) = watch::channel(false);
+        let mut attached = pin!(nimbus::stay_attached(launch, &node, phases, directions, leaving));
         let result = tokio::select! {
             result = obey(&node, &phase, directives) => result,
-            never = nimbus::stay_attached(launch, &node, phases, directions) => match never {},
+            () = &mut attached => unreachable!("the worker is not leaving yet"),
             _ = terminate.recv() => Ok(()),
             _ = interrupt.recv() => Ok(()),
         };
@@ -41,6 +45,9 @@ pub fn run_worker(topology: &TopologyBuilder, launch: &Launch, open_store: OpenS
         if !node.engine().wait(Some(Instant::now() + CLEANUP_TIME)) {
             tracing::warn!("a task did not return within {CLEANUP_TIME:?}, so it is not cleaned up");
         }
+        // Without a last report, the counts since the one before would be missing for good.
+        leave.send_replace(true);
+        _ = tokio::time::timeout(LAST_REPORT_TIME, attached).await;
         result
     })
 }
@@ -61,18 +68,15 @@ fn start(topology: &TopologyBuilder, launch: &Launch, open_store: OpenStore) -> 
         engine.expect_checkpoint();
     }
     engine.known_keys().extend(launch.known_keys.iter().cloned());
-    if launch.restarted {
+    if launch.follows_drain {
+        engine.record_lost_memory();
+    } else if launch.restarted {
         engine.record_possible_loss(RESTARTED.to_owned());
     }
-    let addresses = (workers.iter()).map(|worker| PeerAddress {
-        host: worker.host.clone(),
-        port: worker.port,
-        epoch: worker.epoch,
-    });
     let network = Network {
         listener,
         generation: launch.assignment.generation,
-        addresses: addresses.collect(),
+        addresses: workers.iter().map(PeerAddress::of).collect(),
         credentials_file: launch.credentials_file.clone(),
     };
     let node = Node::start(engine, &placement, Some(network))?;

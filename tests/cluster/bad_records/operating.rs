@@ -24,9 +24,10 @@ fn start_sales(settings: &[&str]) -> Cluster {
 fn kept_records_are_a_problem_and_past_their_limit_the_job_waits_until_they_are_cleared() {
     let cluster = start_sales(&["gale.dead.letters.limit.mb=1"]);
     append(cluster.path("in"), "{\n");
-    cluster.wait_for_problem("sales", "gale dead-letters count sales");
+    let remedy = cluster.wait_for_kind("sales", "dead_letters")["remedy"].to_string();
+    assert!(remedy.contains("gale dead-letters print sales"), "{remedy}");
     append(cluster.path("in"), "{".repeat(1 << 20) + "\n");
-    cluster.wait_for_problem("sales", "makes the job wait, because its dead letters take over 1 MiB");
+    cluster.wait_for_problem("sales", "the topology waits, because its dead letters take over 1 MiB");
     append(cluster.path("in"), sales(130..190));
     assert_eq!(count(&cluster, "sales", "refused"), 2);
     cluster.gale(["dead-letters", "clear", "sales", "--yes"]).ok();
@@ -38,6 +39,8 @@ fn kept_records_are_a_problem_and_past_their_limit_the_job_waits_until_they_are_
 fn late_tuples_are_kept_up_to_their_limit_and_never_stop_the_job() {
     let cluster = start_sales(&["gale.late.tuples.limit.mb=1"]);
     append(cluster.path("in"), sales([0; 10_000]));
+    let late = cluster.wait_for_kind("sales", "late");
+    assert!(late["component"] == "sum" && late["since_unix_ms"].as_u64() > Some(0), "{late}");
     wait_until("the late tuples", || count(&cluster, "sales", "late") > 0);
     for minute in 3..6 {
         append(cluster.path("in"), sales([0; 10_000]) + &sales(minute * 60 - 50..minute * 60 + 10));

@@ -6,6 +6,7 @@ use gale_tests::web::Web;
 use gale_tests::{Cluster, Process, free_port, wait_for, wait_until};
 use serde_json::{Value, json};
 
+pub const DOWN: &str = "\u{e015}";
 pub const ENTER: &str = "\u{e007}";
 pub const ESCAPE: &str = "\u{e00c}";
 pub const TAB: &str = "\u{e004}";
@@ -35,7 +36,11 @@ pub struct Browser {
 impl Browser {
     /// Starts the cluster's UI, and opens this path of it. The profile and downloads are in the cluster's folder.
     pub fn open(cluster: &Cluster, path: &str) -> Self {
-        let ui = Web::ui(cluster, &[]);
+        Self::open_with(cluster, Web::ui(cluster, &[]), path, &["--ignore-certificate-errors"])
+    }
+
+    /// The same for a UI that is running, with further flags for Chromium.
+    pub fn open_with(cluster: &Cluster, ui: Web, path: &str, flags: &[&str]) -> Self {
         let (port, mut command) = (free_port(), Command::new("chromedriver"));
         command.arg(format!("--port={port}")).env("HOME", cluster.path("")).env("TMPDIR", cluster.path(""));
         let agent = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().into();
@@ -45,10 +50,9 @@ impl Browser {
 
         let as_root = rustix::process::geteuid().is_root().then_some("--no-sandbox");
         let wanted = json!({
-            "acceptInsecureCerts": true,
             "goog:loggingPrefs": {"browser": "SEVERE"},
             "goog:chromeOptions": {
-                "args": Vec::from_iter(FLAGS.into_iter().chain(as_root)),
+                "args": Vec::from_iter(FLAGS.into_iter().chain(as_root).chain(flags.iter().copied())),
                 "prefs": {"download.default_directory": cluster.path("downloads")},
             },
         });
@@ -101,6 +105,30 @@ impl Browser {
     #[track_caller]
     pub fn click(&self, selector: &str, text: &str) {
         self.command(selector, text, "click", json!({}));
+    }
+
+    /// Clicks twice on one spot, with a pause in which the page can change what is there.
+    pub fn double_click(&self, selector: &str, text: &str) {
+        self.see(selector, text);
+        let script = "const { x, y, width, height } = [...document.querySelectorAll(arguments[0])]
+            .find((found) => found.textContent.includes(arguments[1])).getBoundingClientRect();
+            return [Math.round(x + width / 2), Math.round(y + height / 2)]";
+        let spot = self.run(script, json!([selector, text]));
+        let (down, up) =
+            (json!({"type": "pointerDown", "button": 0}), json!({"type": "pointerUp", "button": 0}));
+        let steps = json!([{"type": "pointerMove", "x": spot[0], "y": spot[1]}, down, up, {"type": "pause", "duration": 400}, down, up]);
+        self.post("/actions", json!({"actions": [{"type": "pointer", "id": "mouse", "actions": steps}]}))
+            .unwrap();
+    }
+
+    /// Lays the page out as a phone would.
+    pub fn narrow(&self) {
+        let screen = json!({"width": 390, "height": 800, "deviceScaleFactor": 1, "mobile": true});
+        self.post(
+            "/goog/cdp/execute",
+            json!({"cmd": "Emulation.setDeviceMetricsOverride", "params": screen}),
+        )
+        .unwrap();
     }
 
     /// Replaces what a field holds.

@@ -3,7 +3,7 @@
 use gale_tests::{Cluster, wait_until};
 use serde_json::json;
 
-use super::driver::{Browser, ENTER, TAB};
+use super::driver::{Browser, DOWN, ENTER, TAB};
 use super::submit;
 
 const IS_IN_VIEW: &str = "const [node, view] = [arguments[0], '.viewport'].map((selector) =>
@@ -61,5 +61,52 @@ fn a_large_graph_can_be_searched_and_a_refresh_keeps_focus_scroll_and_selection(
     });
     [TAB, TAB, TAB, ENTER].into_iter().for_each(|key| browser.press(key));
     browser.see("h1", "orders");
+    browser.assert_no_script_errors();
+}
+
+/// Gives the ids of the nodes whose text is cut off or spills out, or which overlap another.
+const CRAMPED: &str = "const nodes = [...document.querySelectorAll('.node')];
+    const overlap = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+    return nodes.filter((node) => {
+        const box = node.getBoundingClientRect();
+        const isOutside = (part) => part.scrollWidth > part.clientWidth + 1 || part.getBoundingClientRect().bottom > box.bottom;
+        return [...node.querySelectorAll('strong, .line')].some(isOutside)
+            || nodes.some((other) => other !== node && overlap(box, other.getBoundingClientRect()));
+    }).map((node) => node.dataset.id)";
+
+#[test]
+fn long_names_can_be_told_apart_in_large_text_from_afar_and_on_a_phone() {
+    let cluster = Cluster::start(&[1]);
+    let prefix = "enrich-customer-orders-with-regional-pricing-";
+    submit(&cluster, "storefront", &["--components", "60", "--prefix", prefix]);
+    let ui = gale_tests::web::Web::ui(&cluster, &[]);
+    let browser = Browser::open_with(
+        &cluster,
+        ui,
+        "/#/topology?name=storefront",
+        &["--blink-settings=minimumFontSize=20"],
+    );
+    browser.see(".node .shares", "busy");
+    wait_until("each node to fit its text", || browser.run(CRAMPED, json!([])) == json!([]));
+
+    browser.click("main button", "Fit");
+    browser.see(".distant", "");
+    let shown = "return [...new Set([...document.querySelectorAll('.node strong')]
+        .map((name) => getComputedStyle(name, '::after').content))].filter((label) => label.length < 16).length";
+    assert_eq!(browser.run(shown, json!([])), 60);
+
+    browser.fill("[aria-label='Find a component']", &format!("rule-4{DOWN}"));
+    browser.see(".node.found", "rule-41");
+    browser.press(ENTER);
+    browser.see("h1", "rule-41");
+
+    browser.narrow();
+    browser.click(".trail a", "storefront");
+    browser.see("[data-table=bolt]", "rule-");
+    let beside = "const table = document.querySelector('[data-table=bolt]');
+        table.parentElement.scrollLeft = 400;
+        const { left, right } = table.querySelector('tbody th').getBoundingClientRect();
+        return left >= 0 && right < innerWidth * 0.6 && document.documentElement.scrollWidth <= innerWidth";
+    assert_eq!(browser.run(beside, json!([])), true);
     browser.assert_no_script_errors();
 }

@@ -1,8 +1,11 @@
 //! The UI in a real browser.
 
-mod driver;
+mod actions;
+pub mod driver;
+mod hosts;
 mod lag;
 mod large;
+mod logs;
 mod operator;
 mod safety;
 mod state;

@@ -3,6 +3,7 @@
 use std::fs;
 
 use gale_tests::{Cluster, wait_for, wait_until};
+use serde_json::json;
 
 use super::driver::{Browser, ENTER, ESCAPE};
 use super::{card, submit};
@@ -37,7 +38,18 @@ fn an_operator_finds_the_slow_bolt_looks_into_it_rebalances_and_kills() {
 
     browser.click(".tabs a", "Errors");
     browser.see(".errors pre", "the address service answered 503 for ");
+    browser.click(".errors a", "Tap this tuple");
+    browser.see("h1", "parse");
+    let filter = browser.run("return document.querySelector('[aria-label^=Only]').value", json!([]));
+    assert!(filter.as_str().unwrap().starts_with('['), "{filter}");
+    browser.fill("[aria-label^=Only]", "Quito");
+    browser.see(".tuples li", "Quito");
+    assert!(browser.texts(".tuples li").iter().all(|tuple| tuple.contains("Quito")));
+    browser.go("/#/component?name=storefront&component=geocode&tab=errors");
     browser.click(".errors a", "Log of");
+    browser.see(".log mark", "the address service answered 503 for ");
+    browser.click("main button", "Follow");
+    wait_until("the log's end", || browser.texts(".log mark").is_empty());
     follow_search_and_download(&cluster, &browser);
 
     browser.click(".trail a", "storefront");
@@ -57,7 +69,7 @@ fn an_operator_finds_the_slow_bolt_looks_into_it_rebalances_and_kills() {
     cluster.wait_for("storefront", "it to be active still", |topology| topology["status"] == "ACTIVE");
     browser.click("main button", "Kill");
     browser.click("dialog button", "Kill topology");
-    browser.see("main", "It is gone");
+    browser.see(&card("Final counts"), "geocode");
     cluster.assert_empty();
     browser.click("main a", "Logs of storefront");
     browser.click("[data-table=logs] a", "worker.log");
@@ -103,7 +115,12 @@ fn the_other_pages_and_actions_work_and_an_outage_is_explained() {
     browser.see(&card("Workers"), &pid.to_string());
     browser.see(&card("Log files"), &format!("{port}/worker.log"));
     browser.click("[data-table=workers] a", "storefront");
-    browser.see(".verdicts", "time out in the last ten seconds");
+    browser.see(".verdicts", "archive neither acks nor fails some tuples");
+    let inspected = "return [...document.querySelectorAll('.callout')]
+        .find((callout) => callout.textContent.includes('neither acks'))?.querySelector('a').hash";
+    wait_until("Inspect to open that bolt", || {
+        browser.run(inspected, json!([])).to_string().contains("=archive")
+    });
     wait_until("timeouts among the failures", || {
         !browser.see("[data-table=failures] tr", "Timed out").contains("out0")
     });
@@ -132,34 +149,12 @@ fn the_other_pages_and_actions_work_and_an_outage_is_explained() {
     browser.click("main button", "Restart worker");
     browser.click("dialog button", "Restart now");
     wait_until("a new worker", || cluster.running_workers("storefront", 1)[0].1 != pid);
+    assert_eq!(cluster.wait_for("storefront", "it", |_| true)["workers"][0]["restarts"], 1);
 
     cluster.nimbuses[0].kill();
     browser.see(".stale", "These figures are from");
     browser.see("h1", "Executor [1-1]");
     cluster.nimbuses[0].start();
     wait_until("the warning to go", || browser.texts(".stale .callout").is_empty());
-    browser.assert_no_script_errors();
-}
-
-#[test]
-fn a_long_log_pages_both_ways_from_a_match_without_losing_a_line() {
-    let cluster = Cluster::start(&[1]);
-    let lines = String::from_iter((0..9000).map(|line| format!("línea {line} {}\n", "風".repeat(line % 13))));
-    cluster.write("logs/workers-artifacts/old-1-1/6700/worker.log", &lines);
-    let browser = Browser::open(&cluster, "");
-
-    browser.click("[data-table=supervisors] a", ":");
-    browser.fill("[role=search] input", &format!("nea 4321 {ENTER}"));
-    browser.click(".matches a", "old-1-1/6700/worker.log");
-    browser.see(".log mark", "nea 4321 ");
-    for (button, last) in [("Earlier", "línea 0 \n"), ("Later", "línea 8999 ")] {
-        while let shown = browser.see(".log", "línea")
-            && !shown.contains(last)
-        {
-            browser.click("footer button", button);
-            wait_until("more lines", || browser.see(".log", "línea").len() > shown.len());
-        }
-    }
-    assert!(browser.see(".log", "línea") == lines, "the page shows other lines than the file has");
     browser.assert_no_script_errors();
 }

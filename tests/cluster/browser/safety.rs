@@ -49,7 +49,8 @@ fn markup_in_names_errors_logs_and_tuples_is_shown_as_text() {
     browser.click("main button", "Kill");
     browser.click("dialog button", "Kill topology");
     shows("#notices", "Killed shop\"");
-    browser.see("main", "It is gone");
+    shows(&card("Final counts"), "geocode");
+    shows(&card("Errors"), "Lisbon");
     shows("main", "shop\"");
     browser.assert_no_script_errors();
 }
@@ -73,10 +74,11 @@ fn a_reader_signs_in_and_sees_figures_but_no_actions_logs_or_tuples() {
         "const post = {method: 'POST', headers: {'content-type': 'application/json'}, body: arguments[0]};
         const answers = [fetch('api/ui/tap?name=storefront&component=orders'), fetch('api/ui/action', post)];
         return Promise.all(answers).then((all) => all.map((answer) => answer.status))";
-    let kill = json!({"action": "kill", "name": "storefront"}).to_string();
+    let kill = json!({"action": "kill", "name": "storefront", "id": ""}).to_string();
     assert_eq!(browser.run(refused, json!([kill])), json!([403, 403]));
 
     browser.click(".top button", "Sign out");
+    browser.see(".sign-in", "You are signed out");
     browser.fill("[name=token]", &format!("{}{ENTER}", token(&cluster, true)));
     browser.see(".tuples li", "Lisbon");
     browser.see(".heading button", "Change executors");

@@ -209,7 +209,8 @@ fn a_batch_longer_than_a_pipeline_is_split() {
     let redis = Redis::start("");
     let feed = counter(&redis, batches_of(25_000));
     feed.deliver((0..25_000).map(|n| ((n % 12_500).to_string(),)));
-    assert_eq!([redis.run("DBSIZE"), redis.run("GET 0"), redis.run("GET 12499")], [["12500"], ["2"], ["2"]]);
+    assert_eq!(redis.run("KEYS [0-9]*").len(), 12_500);
+    assert_eq!(redis.run("MGET 0 12499"), ["2", "2"]);
 }
 
 #[test]
@@ -252,16 +253,26 @@ fn a_null_value_is_named_by_its_field() {
 }
 
 #[test]
-fn a_frozen_server_gets_a_batch_at_most_once_more() {
+fn a_user_who_may_not_run_scripts_still_increments() {
+    let redis = Redis::start("");
+    redis.run("ACL SETUSER default -eval");
+    counter(&redis, BatchOptions::default()).deliver([("k",); 100]);
+    assert_eq!([redis.run("GET k"), redis.run("DBSIZE")], [["100"], ["1"]]);
+}
+
+#[test]
+fn a_batch_whose_answer_was_lost_counts_once_and_keeps_its_bad_record() {
     let mut redis = Redis::start("");
+    redis.run("RPUSH theirs item");
     let feed = counter(&redis, BatchOptions { timeout_secs: 2.0, ..batches_of(10) });
     feed.send_all([("first",); 10]);
     feed.acked();
     redis.server.signal(Signal::STOP);
-    feed.send_all([("k",); 10]);
+    feed.send_all([("k",); 9]);
+    feed.send(("theirs",));
     feed.wait_for_error("the service gave no answer within 2s");
     wait_until("another attempt", || feed.errors().iter().any(|error| error.contains("cannot connect")));
     redis.server.signal(Signal::CONT);
-    feed.acked();
-    assert!((10..=20).contains(&redis.run("GET k")[0].parse::<u32>().unwrap()));
+    assert_failed(&feed, &[19], "WRONGTYPE");
+    assert_eq!(redis.run("GET k"), ["9"]);
 }

@@ -36,7 +36,9 @@ fn increments_follow_a_slot_that_moves_and_none_is_doubled() {
     to.run(&format!("CLUSTER SETSLOT {slot} IMPORTING {}", id(from)));
     from.run(&format!("CLUSTER SETSLOT {slot} MIGRATING {}", id(to)));
     migrate("{a}moved");
-    count();
+    // A script needs all its keys on one node, so these wait for the end of the move.
+    feed.send_all([("{a}moved",), ("b",), ("{a}left",), ("c",)].repeat(100));
+    feed.wait_for_error("TRYAGAIN");
     migrate("{a}left");
     for node in [to, from, other] {
         node.run(&format!("CLUSTER SETSLOT {slot} NODE {}", id(to)));
@@ -44,7 +46,6 @@ fn increments_follow_a_slot_that_moves_and_none_is_doubled() {
     count();
     let counts = [to.run("GET {a}moved"), to.run("GET {a}left"), to.run("GET b"), other.run("GET c")];
     assert_eq!(counts, [["300"]; 4]);
-    assert_eq!(feed.errors(), [""; 0]);
 
     let mistaken = Feed::start(&FIELDS, lists(RedisServer::new(other.url())));
     assert_refused(&mistaken, "name it in `server.cluster`");

@@ -101,7 +101,14 @@ fn with_credentials_each_token_allows_its_own_part_until_it_expires() {
     assert!(signed_in.headers.contains("; secure; httponly; samesite=strict"), "{signed_in:?}");
     assert_eq!(statuses(&browser), ([200; 4], 200));
     browser.with(["--header", "Sec-Fetch-Site: same-site"]).post(DEACTIVATE, "").refused(403, "another site");
+    let cookie = signed_in.headers.split_once("__host-gale=").unwrap().1.split_once(';').unwrap().0;
+    let thief = nobody.with(["--cookie", &format!("__Host-gale={cookie}")]);
+    assert_eq!(statuses(&thief), ([200; 4], 200));
     browser.with(["--request", "DELETE"]).json("/api/session");
+    assert_eq!(statuses(&thief), ([401; 4], 401));
+    let token_as_cookie = nobody.with(["--cookie", &format!("__Host-gale={}", token(&cluster, true))]);
+    assert_eq!(statuses(&token_as_cookie), ([401; 4], 401));
+    browser.post("/api/session", &json!({"token": "x".repeat(9000)}).to_string()).refused(400, "too long");
     assert_eq!(pick(&browser.json("/api/session"), "role sign_in"), json!([null, true]));
 
     let certify = "req -x509 -newkey rsa:2048 -nodes -subj /CN=ui -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem";
@@ -125,5 +132,6 @@ fn gale_dev_serves_the_ui_and_its_logs_on_another_port_if_its_own_is_taken() {
     assert!(dev.stderr().contains(&format!("port {port} is not free")));
     client.wait_for(SUMMARY, |summary| summary["supervisors"] == 1);
     assert!(client.get("/api/v1/daemondownload?file=dev.log").ok().contains("this nimbus leads"));
+    assert_eq!(client.json("/api/logs/files")["files"].as_array().unwrap().len(), 1);
     dev.stop(Signal::INT).ok();
 }

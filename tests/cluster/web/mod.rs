@@ -1,7 +1,7 @@
 //! The web servers: access, the REST API, metrics and logs.
 
 mod access;
-mod http;
+pub mod http;
 #[cfg(feature = "all")]
 mod lag;
 mod logs;

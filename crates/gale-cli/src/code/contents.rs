@@ -65,7 +65,7 @@ impl Contents {
         let mut code = self.learn().await?;
         let topology = &mut code.manifest.topology;
         topology.config = topology.config.merged(overrides);
-        validate::check_name(&topology.name)?;
+        validate::check_name(&topology.name).and(validate::check_name(&topology.running_name()))?;
         // `-c` has had its warnings.
         let own = topology.config.iter().filter(|(key, _)| overrides.raw(key).is_none());
         let own = Config::from_iter(own.map(|(key, value)| (key, value.clone())));

@@ -8,9 +8,11 @@ use clap::Args;
 use gale_cluster::client::{Nimbus, answer, request};
 use gale_cluster::package;
 use gale_model::checkpoints::{at_least_once_spouts, is_checkpointed};
-use gale_model::manifest::Description;
+use gale_model::manifest::{Description, Manifest};
 use gale_proto::v1::submit_topology_request::Part;
-use gale_proto::v1::{SubmitHeader, SubmitTopologyRequest, TopologyName, TopologySummary};
+use gale_proto::v1::{
+    GetClusterInfoRequest, SubmitHeader, SubmitTopologyRequest, TopologyName, TopologySummary,
+};
 use tokio_stream::StreamExt;
 
 use super::contents::Contents;
@@ -48,7 +50,9 @@ impl Submit {
             return Local::for_flux(self.contents).run(settings).await;
         }
         if self.contents.flux.dry_run {
-            return outline::show(&self.contents.read(&settings.overrides).await?, &self.contents.flux);
+            let code = self.contents.read(&settings.overrides).await?;
+            check_as_nimbus(&code.manifest, settings).await?;
+            return outline::show(&code, &self.contents.flux);
         }
         let package = self.package(settings).await?;
         let header = SubmitHeader {
@@ -92,9 +96,17 @@ impl Submit {
     }
 }
 
+/// A dry run needs no cluster. But if one answers, its settings may supply what this host's lack, such as a store.
+async fn check_as_nimbus(manifest: &Manifest, settings: &Settings) -> Result<()> {
+    let Err(refusal) = gale_nimbus::check_topology(&settings.all, manifest.clone()) else { return Ok(()) };
+    let Ok(mut nimbus) = settings.leader().await else { return Err(refusal) };
+    let info = answer(nimbus.get_cluster_info(request(GetClusterInfoRequest {})).await)?;
+    gale_nimbus::check_topology(&serde_json::from_str(&info.config_json)?, manifest.clone())
+}
+
 /// Nimbus is asked, since its own settings can make a topology checkpointed too.
 async fn warn_of_inexact_spouts(nimbus: &mut Nimbus, name: &str) {
-    let info = nimbus.get_topology_info(request(TopologyName { name: name.to_owned() })).await;
+    let info = nimbus.get_topology_info(request(TopologyName::any(name))).await;
     let description = info.ok().and_then(|info| serde_json::from_str(&info.get_ref().description_json).ok());
     if let Some(Description { graph, config, .. }) = description
         && is_checkpointed(&graph, &config)

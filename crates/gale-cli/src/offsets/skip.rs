@@ -26,7 +26,7 @@ pub struct Failures {
 
 impl Failures {
     pub async fn of(name: &str, settings: &Settings) -> Result<Self> {
-        let topology = request(TopologyName { name: name.to_owned() });
+        let topology = request(TopologyName::any(name));
         let info = answer(settings.leader().await?.get_topology_info(topology).await)?;
         let Description { graph, config, .. } = serde_json::from_str(&info.description_json)?;
         let (summary, is_checkpointed) = (info.summary.unwrap_or_default(), is_checkpointed(&graph, &config));

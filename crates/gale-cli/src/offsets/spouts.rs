@@ -87,7 +87,7 @@ impl Choice {
     }
 
     async fn in_topology(&self, name: &str, settings: &Settings) -> Result<Vec<Spout>> {
-        let topology = request(TopologyName { name: name.to_owned() });
+        let topology = request(TopologyName::any(name));
         let info = answer(settings.leader().await?.get_topology_info(topology).await)?;
         let Description { graph, config, .. } = serde_json::from_str(&info.description_json)?;
         let mut spouts = Vec::new();

@@ -11,7 +11,7 @@ use gale_proto::v1::{
 use serde_json::{Value, json};
 
 use super::{printable, state};
-use crate::show::table_lines;
+use crate::show::{self, table_lines};
 
 const LISTED_EXECUTORS: usize = 20;
 
@@ -25,11 +25,15 @@ impl Screen {
     pub fn text(&self, lists_all: bool) -> String {
         let Self { summary, metrics, state: kept } = self;
         let mut lines = vec![format!("{}, over the last {} s", summary.name, metrics.span_ms.div_ceil(1000))];
+        let problems = Vec::from_iter(summary.health.iter().map(|it| show::problem(&summary.name, it)));
+        lines.extend(problems.iter().flat_map(|text| text.lines()).map(str::to_owned));
         lines.extend(metrics.bottleneck.iter().map(|bottleneck| bottleneck.text.clone()));
-        lines.extend(summary.problems.iter().cloned());
         lines.extend(state::checkpoint_lines(kept));
-        if let Some(error) = summary.errors.last() {
-            lines.push(format!("Latest error, in `{}`: {}", error.component, error.message));
+        for (is_bad_record, what) in [(false, "error"), (true, "bad record")] {
+            let latest = summary.errors.iter().rfind(|error| error.is_bad_record == is_bad_record);
+            lines.extend(latest.map(|it| {
+                format!("Latest {what}, in `{}` at {}: {}", it.component, show::time(it.unix_ms), it.message)
+            }));
         }
         lines.push(String::new());
         let heading =
@@ -125,6 +129,7 @@ impl Screen {
             "span_ms": self.metrics.span_ms,
             "bottleneck": Some(bottleneck.component).filter(|component| !component.is_empty()),
             "verdict": bottleneck.text,
+            "health": show::problems_json(&self.summary.health),
             "checkpointed": self.state.checkpointed,
             "checkpoints": self.state.checkpoints.as_ref().map(state::checkpoints_json),
             "components": Value::from_iter(components),

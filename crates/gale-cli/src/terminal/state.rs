@@ -26,8 +26,9 @@ pub fn checkpoint_lines(state: &StateFigures) -> Vec<String> {
     let latest = it.latest.map_or("No checkpoint is complete yet.".to_owned(), |latest| {
         let (age, written, stored) =
             (seconds(it.age_ms as f64), size(it.written_bytes), size(it.stored_bytes));
+        let idle = if it.is_idle { ", and nothing has changed since" } else { "" };
         format!(
-            "Checkpoint {latest} is {age} old. It took {} ms, and wrote {written} of {stored}.",
+            "Checkpoint {latest} is {age} old{idle}. It took {} ms, and wrote {written} of {stored}.",
             it.duration_ms
         )
     });
@@ -56,6 +57,7 @@ pub fn checkpoints_json(it: &Checkpoints) -> Value {
     json!({
         "latest": it.latest,
         "age_ms": it.age_ms,
+        "unconfirmed_ms": it.unconfirmed_ms,
         "duration_ms": it.duration_ms,
         "written_bytes": it.written_bytes,
         "stored_bytes": it.stored_bytes,

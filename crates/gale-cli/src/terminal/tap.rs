@@ -20,6 +20,9 @@ pub struct Tap {
     /// Only this stream [default: all of the component's]
     #[arg(short, long)]
     stream: Option<String>,
+    /// Only tuples that have this text in their values
+    #[arg(long, value_name = "TEXT")]
+    containing: Option<String>,
     /// The most tuples a second, up to 1,000
     #[arg(short, long, default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..=1000))]
     rate: u32,
@@ -33,9 +36,9 @@ pub struct Tap {
 
 impl Tap {
     pub async fn run(self, settings: &Settings) -> Result<()> {
-        let Self { name, component, stream, rate, limit, json } = self;
-        let stream = stream.unwrap_or_default();
-        let request = TapRequest { name: name.clone(), component, stream, per_second: rate };
+        let Self { name, component, stream, containing, rate, limit, json } = self;
+        let (stream, containing) = (stream.unwrap_or_default(), containing.unwrap_or_default());
+        let request = TapRequest { name: name.clone(), component, stream, per_second: rate, containing };
         let mut messages = answer(settings.leader().await?.tap(request).await)?;
         let mut wanted = limit.unwrap_or(usize::MAX);
         while wanted > 0 {

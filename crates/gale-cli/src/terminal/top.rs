@@ -56,7 +56,10 @@ impl Top {
         let mut topologies = client::list_topologies(&mut nimbus).await?.topologies;
         if let Some(name) = &self.name {
             topologies.retain(|topology| topology.name == *name);
-            ensure!(!topologies.is_empty(), "no topology is named `{name}`; see `gale list`");
+            ensure!(
+                !topologies.is_empty(),
+                "no topology is named `{name}`; see `gale list`, or `gale events {name}` if it has ended"
+            );
         }
         for summary in topologies {
             let metrics = metrics(&mut nimbus, &summary.name, self.window).await?;

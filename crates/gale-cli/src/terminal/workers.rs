@@ -13,7 +13,7 @@ use crate::show;
 pub struct SetLogLevel {
     /// The topology's name
     name: String,
-    /// Set a level, for so many seconds or until it is reset. A logger is ROOT or the start of a module path
+    /// Set a level, for so many seconds or until it is reset. A logger is ROOT, a component, or the start of a module path
     #[arg(id = "level", short = 'l', long = "log-setting", value_name = "LOGGER=LEVEL[:SECS]", value_parser = log_level)]
     set: Vec<LogLevel>,
     /// Put a logger back to INFO
@@ -33,10 +33,10 @@ impl SetLogLevel {
     pub async fn run(self, settings: &Settings) -> Result<()> {
         let (Self { name, set, reset }, mut nimbus) = (self, settings.leader().await?);
         if !set.is_empty() || !reset.is_empty() {
-            let change = SetLogLevelsRequest { name: name.clone(), set, reset };
+            let change = SetLogLevelsRequest { name: name.clone(), set, reset, id: String::new() };
             answer(nimbus.set_log_levels(request(change)).await)?;
         }
-        let levels = answer(nimbus.get_topology_info(request(TopologyName { name })).await)?.log_levels;
+        let levels = answer(nimbus.get_topology_info(request(TopologyName::any(&name))).await)?.log_levels;
         if levels.is_empty() {
             show::say("Every logger is at INFO.");
         }
@@ -63,8 +63,8 @@ impl RestartWorker {
         let address = self.worker.rsplit_once(':').and_then(|(host, port)| Some((host, port.parse().ok()?)));
         let (host, port) =
             address.with_context(|| format!("`{}` is not of the form HOST:PORT", self.worker))?;
-        let restart =
-            RestartWorkerRequest { name: self.name, host: host.trim_matches(['[', ']']).to_owned(), port };
+        let host = host.trim_matches(['[', ']']).to_owned();
+        let restart = RestartWorkerRequest { name: self.name, host, port, id: String::new() };
         answer(settings.leader().await?.restart_worker(request(restart)).await)?;
         show::say(format!("Restarting worker {}.", self.worker));
         Ok(())

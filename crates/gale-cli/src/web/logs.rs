@@ -121,12 +121,6 @@ impl Session<'_> {
         let survey = LogListing::take(&sources, self.credentials.as_deref(), topology).await;
         let LogListing { files, problems } = answer(survey.map(tonic::Response::new))?;
         problems.into_iter().for_each(|problem| self.warn(problem));
-        for worker in running.iter().flat_map(|topology| &topology.workers) {
-            if sources.iter().all(|source| source.id != worker.supervisor_id) {
-                let (host, port) = (&worker.host, worker.port);
-                self.warn(format!("the log of worker {host}:{port} is left out: its supervisor is down"));
-            }
-        }
 
         let mut files = Vec::from_iter(
             files.iter().filter_map(|(source, file)| Some((source, LogName::parse(&file.name)?, file))),
@@ -234,7 +228,8 @@ impl Log {
         let mut goal = None;
         while let Some((file, _)) = self.files.last().cloned() {
             let (start, mark) = (Some(self.start), self.mark);
-            let wanted = ReadLogRequest { file, start, length: MAX_CHUNK_BYTES, mark, as_text: true };
+            let wanted =
+                ReadLogRequest { file, start, length: MAX_CHUNK_BYTES, mark, as_text: true, backward: false };
             let chunk = self.read(credentials, wanted).await?;
             if chunk.gap {
                 show::warn(format!("{}some lines were rotated away before they could be read", self.label));

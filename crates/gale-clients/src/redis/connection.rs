@@ -42,6 +42,7 @@ pub struct RedisConnection {
     nodes: Vec<(ConnectionAddr, MultiplexedConnection)>,
     /// Each slot's index in `nodes`; `None` outside a Cluster.
     owners: Option<HashMap<Slot, usize>>,
+    is_direct: bool,
 }
 
 /// The commands for one node, each with its index among all commands, or `None` for an `ASKING`.
@@ -77,7 +78,7 @@ impl RedisConnection {
 
     async fn connect_through(seed: &ConnectionInfo, server: &RedisServer) -> Result<Self, Fault> {
         let template = server.signed_in(seed).map_err(Fault::setup)?;
-        let mut this = Self { template, nodes: Vec::new(), owners: None };
+        let mut this = Self { template, nodes: Vec::new(), owners: None, is_direct: true };
         if let Some(sentinel) = &server.sentinel {
             let name = &sentinel.master;
             let master: Option<(String, u16)> =
@@ -95,6 +96,8 @@ impl RedisConnection {
                     "this Redis is part of a Cluster: name it in `server.cluster`"
                 )));
             }
+            let id = ask::<u64>(&mut connection, cmd("CLIENT").arg("ID")).await;
+            this.is_direct = id.is_ok() || info.contains("cluster_enabled:0") && is_denied(&id);
             this.nodes.push((seed.addr().clone(), connection));
         } else {
             this.learn_slots().await?;
@@ -204,6 +207,11 @@ impl RedisConnection {
         next
     }
 
+    /// Whether it leads to Redis itself. A proxy may send a script to a server that lacks some of its keys.
+    pub fn is_direct(&self) -> bool {
+        self.is_direct
+    }
+
     /// Says what is to blame for an error in a reply on this connection.
     pub fn fault(&self, error: &RedisError) -> Fault {
         classify(error).context(match &self.nodes[..] {
@@ -211,6 +219,10 @@ impl RedisConnection {
             _ => "Redis Cluster".to_owned(),
         })
     }
+}
+
+fn is_denied<T>(reply: &Result<T, Fault>) -> bool {
+    reply.as_ref().is_err_and(|fault| fault.to_string().starts_with("NOPERM"))
 }
 
 /// An entry of `CLUSTER SLOTS`: the first slot, the last, and the master's host and port.

@@ -69,7 +69,8 @@ impl LogFolder {
         let mut files = Vec::from_iter(of_daemons.chain(of_workers).filter_map(|name| {
             let (_, metadata) = self.open(&name).ok()?;
             let modified = metadata.modified().ok()?.duration_since(UNIX_EPOCH).unwrap_or_default();
-            Some(LogFile { name, bytes: metadata.len(), modified_unix_ms: modified.as_millis() as u64 })
+            let modified_unix_ms = modified.as_millis() as u64;
+            Some(LogFile { name, bytes: metadata.len(), modified_unix_ms, inode: metadata.ino() })
         }));
         files.sort_by_cached_key(|file| (file.name != own_name(), file.name.clone()));
         files

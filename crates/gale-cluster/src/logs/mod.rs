@@ -1,6 +1,7 @@
 //! A host's log folder: writing a daemon's own log, reading any log in it, and doing so from another host.
 
 mod folder;
+mod locate;
 mod own;
 mod read;
 mod remote;
@@ -10,7 +11,10 @@ mod search;
 mod tests;
 
 pub use folder::{LogFolder, LogName};
-use gale_proto::v1::{ListLogsRequest, LogChunk, LogFiles, LogMatches, ReadLogRequest, SearchLogRequest};
+use gale_proto::v1::{
+    ListLogsRequest, LocateLogRequest, LogChunk, LogFiles, LogMatches, LogPlace, ReadLogRequest,
+    SearchLogRequest,
+};
 use gale_rpc::v1::log_service_server::LogService;
 pub use own::DaemonLog;
 pub use read::MAX_CHUNK_BYTES;
@@ -43,5 +47,9 @@ impl LogService for LogFolder {
 
     async fn search_log(&self, request: Request<SearchLogRequest>) -> Reply<LogMatches> {
         self.answer(request, search::search).await
+    }
+
+    async fn locate_log(&self, request: Request<LocateLogRequest>) -> Reply<LogPlace> {
+        self.answer(request, locate::locate).await
     }
 }

@@ -34,6 +34,11 @@ fn mark(before: &[u8]) -> u32 {
     hasher.finish() as u32 | 1
 }
 
+pub fn mark_at(file: &File, offset: u64) -> io::Result<u32> {
+    let length = offset.min(MARKED_BYTES);
+    Ok(mark(&bytes_at(file, offset - length, length)?))
+}
+
 pub fn read(folder: &LogFolder, request: &ReadLogRequest) -> Result<LogChunk, Status> {
     let name = name_or_own(&request.file);
     let read_from = |age: u16, start| -> Result<_, Status> {
@@ -63,22 +68,29 @@ fn read_part(
     request: &ReadLogRequest,
 ) -> io::Result<(LogChunk, u32)> {
     let length = request.length.clamp(if request.as_text { LONGEST_CHARACTER } else { 0 }, MAX_CHUNK_BYTES);
-    let wanted = start.unwrap_or(size.saturating_sub(length)).min(size);
+    // The tail is a read back from the file's end.
+    let back_from = if request.backward { start.or(Some(size)) } else { start.is_none().then_some(size) };
+    let (wanted, length) = match back_from.map(|end| end.min(size)) {
+        Some(end) => (end.saturating_sub(length), length.min(end)),
+        None => (start.unwrap_or(0).min(size), length),
+    };
     let origin = wanted.saturating_sub(MARKED_BYTES);
     let bytes = bytes_at(file, origin, wanted - origin + length.min(size - wanted))?;
     let (mut from, mut to) = (bytes.len().min((wanted - origin) as usize), bytes.len());
     if request.as_text {
-        if start.is_none() && from > 0 && bytes[from - 1] != b'\n' {
+        if back_from.is_some() && from > 0 && bytes[from - 1] != b'\n' {
             from += partial_line(&bytes[from..]);
         }
-        to = from + whole_text(&bytes[from..], wanted + length < size);
+        to = from + whole_text(&bytes[from..], back_from.is_none() && wanted + length < size);
     }
     let (start, data) = (origin + from as u64, bytes[from..to].to_vec().into());
-    Ok((LogChunk { start, data, size, mark: mark(&bytes[..to]), ..Default::default() }, mark(&bytes[..from])))
+    let is_mid_line = from > 0 && bytes[from - 1] != b'\n';
+    let chunk = LogChunk { start, data, size, mark: mark(&bytes[..to]), is_mid_line, ..Default::default() };
+    Ok((chunk, mark(&bytes[..from])))
 }
 
 /// How much to skip to reach a line's start, or in one long line a character's.
-fn partial_line(bytes: &[u8]) -> usize {
+pub fn partial_line(bytes: &[u8]) -> usize {
     let next_line = memchr::memchr(b'\n', bytes).map(|end| end + 1).filter(|&next| next < bytes.len());
     next_line.unwrap_or_else(|| bytes.iter().take(3).take_while(|&&byte| byte & 0xC0 == 0x80).count())
 }

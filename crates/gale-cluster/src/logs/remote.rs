@@ -12,6 +12,7 @@ use tonic::{Code, Request, Status};
 
 use super::LogName;
 use crate::client::{MAX_MESSAGE_BYTES, Nimbus, request};
+use crate::records::topology_name;
 use crate::server::host_and_port;
 use crate::settings::host_of;
 use crate::{root_cause, status_cause};
@@ -23,35 +24,48 @@ const LISTING_TIMEOUT: Duration = Duration::from_secs(5);
 pub type LogClient = LogServiceClient<Channel>;
 
 /// A daemon that serves its host's logs.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct LogSource {
     /// A supervisor's id, or a nimbus's address.
     pub id: String,
     /// As `host:port`.
     pub address: String,
+    /// For a supervisor that is down, the ids of the topologies that had workers there.
+    pub down_with: Option<Vec<String>>,
 }
 
 /// The logs that some daemons have.
 #[derive(Default)]
 pub struct LogListing {
-    /// A worker's file is here once, even if several daemons share its folder.
+    /// A file is here once, even if several daemons share its folder.
     pub files: Vec<(LogSource, LogFile)>,
     /// Which daemons did not answer, and why.
     pub problems: Vec<String>,
 }
 
 impl LogSource {
-    /// The supervisors, then the nimbuses.
+    /// The supervisors, those that are down too, and then the nimbuses.
     pub async fn all(nimbus: &mut Nimbus) -> Result<Vec<Self>, Status> {
-        let supervisors =
-            nimbus.list_supervisors(request(ListSupervisorsRequest {})).await?.into_inner().supervisors;
+        let listed = nimbus.list_supervisors(request(ListSupervisorsRequest {})).await?.into_inner();
         let nimbuses =
             nimbus.get_cluster_info(request(GetClusterInfoRequest {})).await?.into_inner().nimbuses;
-        let supervisors = supervisors
-            .into_iter()
-            .map(|it| Self { address: host_and_port(&it.host, it.port as u16), id: it.id });
-        let nimbuses = nimbuses.into_iter().map(|it| Self { id: it.address.clone(), address: it.address });
+        let supervisors = listed.supervisors.into_iter().chain(listed.down).map(|it| {
+            let topologies = it.former_workers.into_iter().map(|worker| worker.topology_id);
+            let down_with = (it.down_since_unix_ms > 0).then(|| topologies.collect());
+            Self { address: host_and_port(&it.host, it.port as u16), id: it.id, down_with }
+        });
+        let nimbuses = nimbuses.into_iter().map(|it| Self {
+            id: it.address.clone(),
+            address: it.address,
+            down_with: None,
+        });
         Ok(supervisors.chain(nimbuses).collect())
+    }
+
+    /// Whether it may have logs of the topology with this id or name, or any logs if that is empty.
+    fn may_have(&self, topology: &str) -> bool {
+        let is_meant = |id: &String| id == topology || topology_name(id) == Some(topology);
+        topology.is_empty() || self.down_with.as_ref().is_none_or(|ids| ids.iter().any(is_meant))
     }
 
     /// The name of its host.
@@ -61,6 +75,9 @@ impl LogSource {
 
     /// Opens a connection.
     pub async fn connect(&self, credentials: Option<&Path>) -> Result<LogClient, Status> {
+        if self.down_with.is_some() {
+            return Err(Status::unavailable(format!("the supervisor at {} is down", self.address)));
+        }
         let channel = gale_rpc::connect(&self.address, credentials).await.map_err(|error| {
             let cause = root_cause(&error);
             Status::unavailable(format!("cannot reach the daemon at {}: {cause}", self.address))
@@ -76,6 +93,7 @@ impl LogListing {
         credentials: Option<&Path>,
         topology: &str,
     ) -> Result<Self, Status> {
+        let sources = Vec::from_iter(sources.iter().filter(|source| source.may_have(topology)).cloned());
         let listings = sources.iter().cloned().enumerate().map(|(index, source)| {
             let (credentials, topology) = (credentials.map(Path::to_owned), topology.to_owned());
             let mut request = Request::new(ListLogsRequest { topology });
@@ -92,7 +110,9 @@ impl LogListing {
                 Ok(listing) => {
                     let is_new = |file: &LogFile| {
                         LogName::parse(&file.name).is_some_and(|name| {
-                            name.worker.is_none() || seen.insert((source.host(), file.name.clone()))
+                            // Daemons of one host may each have a folder, with a log of the same name.
+                            let inode = name.worker.is_none().then_some(file.inode);
+                            inode == Some(0) || seen.insert((source.host(), file.name.clone(), inode))
                         })
                     };
                     let files = listing.into_inner().files.into_iter().filter(is_new);

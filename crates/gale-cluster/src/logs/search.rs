@@ -5,7 +5,7 @@ use memchr::memmem::Finder;
 use tonic::Status;
 
 use super::LogFolder;
-use super::read::{MAX_CHUNK_BYTES, bytes_at, name_or_own};
+use super::read::{MAX_CHUNK_BYTES, bytes_at, mark_at, name_or_own};
 
 const MAX_TEXT_BYTES: usize = 1024;
 const MAX_MATCHES: u32 = 1000;
@@ -37,7 +37,7 @@ pub fn search(folder: &LogFolder, request: &SearchLogRequest) -> Result<LogMatch
             let before = offset.min(CONTEXT_BYTES);
             let (before, after) =
                 (text_at(offset - before, before)?, text_at(offset + length, CONTEXT_BYTES)?);
-            matches.push(LogMatch { offset, before, after });
+            matches.push(LogMatch { offset, before, after, mark: mark_at(&file, offset + length)? });
             next = next.max(offset + length);
         }
     }

@@ -87,7 +87,8 @@ fn a_tail_starts_with_a_line_and_no_read_is_huge() {
     let (_root, folder) = folder();
     fs::write(folder.daemons.join("ui.log"), "x".repeat(3 << 20) + "\nlast\n").unwrap();
     let tail = |start, length| {
-        let request = ReadLogRequest { file: "ui.log".into(), start, length, mark: 0, as_text: true };
+        let request =
+            ReadLogRequest { file: "ui.log".into(), start, length, as_text: true, ..Default::default() };
         read(&folder, &request).unwrap().data
     };
     assert_eq!([tail(None, 5), tail(None, 100), tail(Some(u64::MAX), 100)], ["last\n", "last\n", ""]);

@@ -35,6 +35,9 @@ pub struct TopologyRecord {
     pub assignment: Assignment,
     /// The workers, by index, whose tasks an earlier assignment gave to a process that may have run.
     pub successors: BTreeSet<usize>,
+    /// Whether the workers of the generation before this one all drained and ended their tasks.
+    #[serde(default)]
+    pub follows_drain: bool,
     /// The slots in which its workers could not start, which it gets no more until an operator changes it.
     pub shunned: BTreeSet<Slot>,
     /// When each worker of this generation, by index, was last moved because its peers could not reach it.
@@ -138,6 +141,7 @@ impl TopologyRecord {
             state: TopologyState::Active,
             assignment: Assignment { generation: FIRST - 1, workers: Vec::new() },
             successors: BTreeSet::new(),
+            follows_drain: false,
             shunned: BTreeSet::new(),
             cut_off_unix_ms: BTreeMap::new(),
             transition: None,

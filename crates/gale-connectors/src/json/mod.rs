@@ -45,7 +45,7 @@ impl Rejects {
         if !self.has_reader || out.stream(ERRORS_STREAM).try_emit((record, &cause)).is_err() {
             return Err(BadRecord::because(error));
         }
-        out.report_error(Error::msg(cause));
+        out.report_error(BadRecord::because(Error::msg(cause)));
         Ok(())
     }
 }

@@ -1,15 +1,17 @@
 //! A batch as one pipeline, and each reply as its record's outcome.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use anyhow::Result;
 use foldhash::HashSet;
+use gale_engine::state::scope_part;
 use gale_engine::{Context, Streams};
 use gale_kit::{Batch, BatchOptions, Batched, Connector, Fault, FaultKind};
 use gale_model::value::Value;
 use redis::{FromRedisValue, RedisResult, Value as Reply, cmd};
 
-use super::commands::{Action, Commands};
+use super::commands::{Action, Commands, Form};
+use super::once::Markers;
 use super::requests::{Merge, Requests};
 use super::{DataType, RedisConnection, RedisServer};
 
@@ -23,11 +25,16 @@ pub type RedisBolt = Batched<RedisConnector>;
 
 /// What is inside a [`RedisBolt`].
 pub struct RedisConnector {
-    pub(super) server: RedisServer,
-    pub(super) commands: Commands,
-    pub(super) batch: BatchOptions,
+    server: RedisServer,
+    commands: Commands,
+    batch: BatchOptions,
     /// Records of the current batch that are written but for their expiry. A retry must not write them again.
-    pub(super) unexpired: RefCell<Vec<usize>>,
+    unexpired: RefCell<Vec<usize>>,
+    /// For writes that must not be repeated.
+    markers: Option<Markers>,
+    pipelines_sent: Cell<u64>,
+    /// The records of such a pipeline whose replies have not all come. It is sent again as it was.
+    unanswered: RefCell<Option<(Vec<usize>, Merge)>>,
 }
 
 impl Connector for RedisConnector {
@@ -44,7 +51,10 @@ impl Connector for RedisConnector {
         }
     }
 
-    fn prepare(&mut self, _: &Context) -> Result<Vec<String>> {
+    fn prepare(&mut self, context: &Context) -> Result<Vec<String>> {
+        let task = format!("{}:{}", scope_part(context.topology_id()), context.task_id());
+        let accumulates = !self.commands.is_idempotent() && self.commands.output_fields().is_none();
+        self.markers = accumulates.then(|| Markers::new(&task, !self.server.cluster.is_empty()));
         self.check().map(|()| self.commands.input_fields())
     }
 
@@ -55,12 +65,14 @@ impl Connector for RedisConnector {
     async fn exchange(&self, connection: &mut RedisConnection, batch: &mut Batch) -> Result<(), Fault> {
         let form = self.commands.form().map_err(Fault::setup)?;
         self.expire(connection, batch).await?;
+        let unanswered = self.unanswered.borrow().clone();
+        if let Some((records, merge)) = unanswered {
+            self.pipeline(connection, batch, form, &records, merge).await?;
+        }
         // What Redis refuses in a shared command is left pending, and then sent singly.
         for merge in [self.commands.merge(form, !self.server.cluster.is_empty()), Merge::Never] {
             for records in Vec::from_iter(batch.pending()).chunks(MAX_PIPELINE) {
-                let rows = records.iter().map(|&index| (index, batch.record(index)));
-                let requests = Requests::new(&self.commands, form, merge, rows);
-                if !self.pipeline(connection, batch, requests, merge).await? {
+                if !self.pipeline(connection, batch, form, records, merge).await? {
                     break;
                 }
             }
@@ -70,6 +82,11 @@ impl Connector for RedisConnector {
 }
 
 impl RedisConnector {
+    pub(super) fn new(server: RedisServer, commands: Commands, batch: BatchOptions) -> Self {
+        let (unexpired, markers, pipelines_sent, unanswered) = Default::default();
+        Self { server, commands, batch, unexpired, markers, pipelines_sent, unanswered }
+    }
+
     pub(super) fn check(&self) -> Result<()> {
         self.server.check()?;
         self.commands.check()?;
@@ -81,11 +98,22 @@ impl RedisConnector {
         &self,
         connection: &mut RedisConnection,
         batch: &mut Batch,
-        Requests { commands, sent, rejected }: Requests,
+        form: Form,
+        records: &[usize],
         merge: Merge,
     ) -> Result<bool, Fault> {
+        let rows = records.iter().map(|&index| (index, batch.record(index)));
+        let Requests { commands, sent, rejected } = Requests::new(&self.commands, form, merge, rows);
         rejected.into_iter().for_each(|(index, error)| batch.reject(index, error));
-        let mut replies = connection.run(commands, 1).await;
+        let mut replies = match self.markers.as_ref().filter(|_| connection.is_direct()) {
+            Some(markers) => {
+                let is_new = self.unanswered.replace(Some((records.to_vec(), merge))).is_none();
+                self.pipelines_sent.update(|count| count + u64::from(is_new));
+                markers.run(connection, self.pipelines_sent.get(), &commands).await?
+            }
+            None => connection.run(commands, 1).await,
+        };
+        self.unanswered.take();
         let (mut answered, mut result) = (Vec::with_capacity(sent.len()), Ok(true));
         for (index, command_at) in sent {
             match replies[command_at].as_mut().map_err(|error| connection.fault(error)) {

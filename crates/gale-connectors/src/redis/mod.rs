@@ -14,6 +14,7 @@
 
 mod bolt;
 mod commands;
+mod once;
 mod options;
 mod requests;
 

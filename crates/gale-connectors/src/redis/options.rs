@@ -74,7 +74,7 @@ macro_rules! options {
             fn connector(&self) -> RedisConnector {
                 let Self { server, data_type, key_field, key_prefix, additional_key, batch, .. } = self.clone();
                 let commands = Commands { data_type, key_field, key_prefix, additional_key, action: self.action() };
-                RedisConnector { server, commands, batch, unexpired: Default::default() }
+                RedisConnector::new(server, commands, batch)
             }
         }
     };

@@ -17,7 +17,7 @@ use crate::checkpoint::stored::{TaskRecord, scope_of};
 use crate::metrics::own::OwnMetrics;
 use crate::plan::{ComponentPlan, Plan};
 use crate::state::{KnownKeys, OpenStore, StateStore};
-use crate::{Counter, Gauge, Histogram, Key, Result, Wiring};
+use crate::{Counter, Gauge, Histogram, Key, Outages, Result, Wiring};
 
 /// Tells a task who it is and what surrounds it. It is cheap to clone.
 #[derive(Clone)]
@@ -26,6 +26,7 @@ pub struct Context {
     pub(crate) component: usize,
     pub(crate) task: TaskId,
     pub(crate) metrics: Arc<OwnMetrics>,
+    pub(crate) outages: Outages,
     pub(crate) incarnation: Arc<Incarnation>,
     pub(crate) known_keys: KnownKeys,
     pub(crate) open_store: Option<OpenStore>,
@@ -103,6 +104,12 @@ impl Context {
     /// This task's histogram of this name.
     pub fn histogram(&self, name: &str) -> Histogram {
         self.metrics.histogram(self.task, name)
+    }
+
+    /// Where a connector says that its service is down.
+    #[doc(hidden)]
+    pub fn outages(&self) -> &Outages {
+        &self.outages
     }
 
     /// Whether the topology takes checkpoints, and rolls back to them, instead of tracking trees.

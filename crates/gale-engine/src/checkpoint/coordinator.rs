@@ -27,6 +27,8 @@ const RECURRING_FAILURES: u32 = 3;
 const HOLDS: Backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(4));
 /// An incarnation that lasts this long resets the count of failures, even with no new input.
 const STABLE_AFTER: Duration = Duration::from_secs(60);
+/// How often a topology that has nothing to store looks whether its checkpoint is still there.
+const CONFIRMING_INTERVAL: Duration = Duration::from_secs(5);
 
 /// Why an incarnation ends.
 enum Stop {
@@ -46,6 +48,7 @@ struct Coordinator<'a> {
     /// Rollbacks that task failures have caused since the topology last made progress.
     failures: u32,
     pauses: Backoff,
+    next_confirmation: Instant,
 }
 
 pub fn run(shared: &Shared, notices: &Receiver<Notice>) {
@@ -169,7 +172,9 @@ impl<'a> Coordinator<'a> {
         let incarnation = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64;
         let ending = record.input_ended.then_some(Ending::InputEnded);
         let start = Start { incarnation, fence, record, is_last: false };
-        let coordinator = Self { shared, notices, store, scope, start, ending, failures: 0, pauses: PAUSES };
+        let (pauses, next_confirmation) = (PAUSES, Instant::now());
+        let coordinator =
+            Self { shared, notices, store, scope, start, ending, failures: 0, pauses, next_confirmation };
         coordinator.publish_record();
         Ok(coordinator)
     }
@@ -187,9 +192,12 @@ impl<'a> Coordinator<'a> {
         }
     }
 
-    fn note_rollback(&mut self, Cause { text, may_recur }: Cause) {
+    fn note_rollback(&mut self, cause: Cause) {
+        let Cause { text, component, may_recur } = cause.clone();
         tracing::warn!("rolling back to checkpoint {}: {text}", self.start.record.checkpoint);
         let mut figures = self.shared.recovery.figures.lock();
+        (figures.last_rollback_unix_ms, figures.last_rollback_component) =
+            (Clock::now() as u64, component.unwrap_or_default());
         (figures.rollbacks, figures.pending_since_unix_ms) = (figures.rollbacks + 1, 0);
         figures.last_rollback_cause.clone_from(&text);
         drop(figures);
@@ -201,7 +209,7 @@ impl<'a> Coordinator<'a> {
             return;
         }
         if self.failures >= RECURRING_FAILURES {
-            *self.shared.recovery.recurring_failure.lock() = Some(text.clone());
+            *self.shared.recovery.recurring_failure.lock() = Some(cause);
         }
         // Tasks fail, too, when another topology has taken the store over.
         if self.write(&self.start.record.clone()).is_err() {
@@ -351,11 +359,11 @@ impl<'a> Coordinator<'a> {
         let has_letters = !record.dead_letters.is_empty();
         self.shared.recovery.are_letters_published.store(!has_letters, SeqCst);
         // An idle topology writes nothing.
-        if record.components != last.components
+        let is_stored = record.components != last.components
             || has_letters
             || barrier.ending.is_some()
-            || last.checkpoint == 0
-        {
+            || last.checkpoint == 0;
+        if is_stored {
             self.write(&record)?;
         }
         if barrier.ending == Some(Ending::Drained)
@@ -371,11 +379,27 @@ impl<'a> Coordinator<'a> {
         let written = record.blobs().filter(|blob| !known.contains(&blob.key)).map(|blob| blob.bytes).sum();
         let last = std::mem::replace(&mut self.start.record, record);
         self.ending = barrier.ending;
-        self.publish_record();
-        let mut figures = self.shared.recovery.figures.lock();
-        (figures.duration_ms, figures.written_bytes) = (started.elapsed().as_millis() as u64, written);
-        (figures.completed, figures.pending_since_unix_ms) = (figures.completed + 1, 0);
+        self.shared.recovery.figures.lock().pending_since_unix_ms = 0;
+        if is_stored {
+            self.publish_record();
+            let mut figures = self.shared.recovery.figures.lock();
+            (figures.duration_ms, figures.written_bytes) = (started.elapsed().as_millis() as u64, written);
+            figures.completed += 1;
+        } else if Instant::now() >= self.next_confirmation {
+            self.confirm_stored();
+        }
         Ok(last)
+    }
+
+    /// With nothing to write, only a read shows that the store has gone.
+    fn confirm_stored(&mut self) {
+        let found = self.store.read(&self.scope, RECORD).and_then(|record| record.ok_or(Missing.into()));
+        let failure = found.context("cannot find its checkpoint").err();
+        self.shared.recovery.note_store(failure.as_ref());
+        if failure.is_none() {
+            self.shared.recovery.figures.lock().confirmed_unix_ms = Clock::now() as u64;
+        }
+        self.next_confirmation = Instant::now() + CONFIRMING_INTERVAL;
     }
 
     /// A write that failed may yet have taken effect, so the only way on is to repeat it until it succeeds.
@@ -383,7 +407,9 @@ impl<'a> Coordinator<'a> {
         let (bytes, mut pauses) = (record.encode(), PAUSES);
         while !self.shared.is_halted() {
             let written = self.store.write(&self.scope, self.start.fence, RECORD, &bytes);
-            match written.context("cannot complete a checkpoint") {
+            let written = written.context("cannot complete a checkpoint");
+            self.shared.recovery.note_store(written.as_ref().err());
+            match written {
                 Ok(()) => return Ok(()),
                 Err(error) if error.is::<Fenced>() => self.shared.give_up(format!("{error:#}")),
                 Err(error) => {

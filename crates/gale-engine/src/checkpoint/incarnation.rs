@@ -3,17 +3,18 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, mpsc};
+use std::time::SystemTime;
 
 use gale_proto::v1::CheckpointFigures;
 use parking_lot::Mutex;
 
 use super::messages::{Barrier, Cause, Control, Notice, Order, Start};
 use super::parts::Stores;
-use crate::Ending;
 use crate::flow::mail::{Envelope, Mail};
 use crate::flow::record::Root;
 use crate::shared::Shared;
 use crate::state::{KnownKeys, OpenStore};
+use crate::{Ending, Error};
 
 /// A topology without checkpoints has one incarnation, which becomes void when its worker halts.
 #[derive(Default)]
@@ -65,7 +66,9 @@ pub struct Recovery {
     pub stores: Stores,
     pub figures: Mutex<CheckpointFigures>,
     /// The cause of the last rollback, while repeated rollbacks keep the topology from making progress.
-    pub recurring_failure: Mutex<Option<String>>,
+    pub recurring_failure: Mutex<Option<Cause>>,
+    /// Since when checkpoints cannot be stored, or the latest is not found, and why.
+    pub store_failure: Mutex<Option<(SystemTime, String)>>,
     /// Whether an earlier process of this run has stored a checkpoint.
     pub expects_checkpoint: AtomicBool,
     /// Whether the coordinator is here, and the stored checkpoint names no dead letters.
@@ -90,6 +93,7 @@ impl Recovery {
             stores: Stores::new(open_store),
             figures: Mutex::default(),
             recurring_failure: Mutex::default(),
+            store_failure: Mutex::default(),
             expects_checkpoint: AtomicBool::new(false),
             are_letters_published: AtomicBool::new(false),
             known_keys: KnownKeys::default(),
@@ -98,6 +102,13 @@ impl Recovery {
 
     pub fn incarnation(&self) -> Arc<Incarnation> {
         Arc::clone(&self.state.lock().incarnation)
+    }
+
+    /// Notes how the latest call of the state store went.
+    pub fn note_store(&self, error: Option<&Error>) {
+        let mut failure = self.store_failure.lock();
+        let since = failure.as_ref().map_or_else(SystemTime::now, |known| known.0);
+        *failure = error.map(|error| (since, format!("{error:#}")));
     }
 
     /// Why the run has ended, once the coordinator has said that it has.
@@ -127,7 +138,7 @@ impl Shared {
         self.interrupt_executors();
         self.notify(Notice::Void {
             incarnation: incarnation.number(),
-            cause: Cause { text, may_recur: false },
+            cause: Cause { text, component: None, may_recur: false },
         });
     }
 

@@ -88,6 +88,8 @@ pub enum Notice {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Cause {
     pub text: String,
+    /// The component at fault, if one is.
+    pub component: Option<String>,
     /// Whether a task failed, which the same input may well make it do again.
     pub may_recur: bool,
 }

@@ -112,6 +112,7 @@ fn add(env: &TaskEnvironment, blob: &Blob, bytes: &[u8]) -> bool {
         let Err(error) =
             with_store(env, |store, scope| store.add(scope, incarnation.start.fence, &blob.key, bytes))
         else {
+            env.shared.recovery.note_store(None);
             return true;
         };
         let error = error.context("cannot store a checkpoint");
@@ -119,6 +120,7 @@ fn add(env: &TaskEnvironment, blob: &Blob, bytes: &[u8]) -> bool {
             // The new owner may be this topology's own coordinator, restarted, which will begin an incarnation.
             env.record_loss_and_roll_back(task, format_args!("{error:#}"));
         } else {
+            env.shared.recovery.note_store(Some(&error));
             env.record_error(task, &error);
             std::thread::sleep(pauses.step());
         }

@@ -7,9 +7,33 @@ const NEARLY_ALL_PERCENT: u64 = 95;
 /// Counts are halved beyond so many inputs, so that a long healthy past does not hide a change for ever.
 const REMEMBERED_INPUTS: u64 = 100_000;
 
+/// The records that one component has refused.
+#[derive(Default)]
+pub struct Refusals {
+    pub total: u64,
+    unjudged: u64,
+    example: String,
+    rate: RefusalRate,
+}
+
+impl Refusals {
+    pub fn note(&mut self, cause: &str) {
+        if self.unjudged == 0 {
+            cause.clone_into(&mut self.example);
+        }
+        (self.total, self.unjudged) = (self.total + 1, self.unjudged + 1);
+    }
+
+    /// Given all the inputs that there have been, the cause of one refusal if nearly all are refused.
+    pub fn judge(&mut self, total_inputs: u64) -> Option<&str> {
+        let new = std::mem::take(&mut self.unjudged);
+        (new > 0 && self.rate.note(new, total_inputs)).then_some(&self.example)
+    }
+}
+
 /// The share of its recent inputs that a component has refused.
 #[derive(Default)]
-pub struct RefusalRate {
+struct RefusalRate {
     total_inputs: u64,
     inputs: u64,
     refused: u64,
@@ -17,7 +41,7 @@ pub struct RefusalRate {
 
 impl RefusalRate {
     /// Notes new refusals, with all the inputs that there have been, and says whether nearly all are refused.
-    pub fn note(&mut self, refusals: u64, total_inputs: u64) -> bool {
+    fn note(&mut self, refusals: u64, total_inputs: u64) -> bool {
         self.inputs += total_inputs.saturating_sub(self.total_inputs);
         (self.total_inputs, self.refused) = (total_inputs, self.refused + refusals);
         while self.inputs > REMEMBERED_INPUTS {

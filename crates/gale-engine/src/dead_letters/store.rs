@@ -38,14 +38,18 @@ pub struct BatchKey {
     pub bytes: u64,
 }
 
+fn run_of(topology_id: &str) -> u64 {
+    crc32fast::hash(topology_id.as_bytes()).into()
+}
+
 impl BatchKey {
     pub(crate) fn new(topology_id: &str, kind: Kind, letters: &Letters) -> Self {
-        let (run, bytes) = (crc32fast::hash(topology_id.as_bytes()).into(), letters.bytes().len() as u64);
+        let (run, bytes) = (run_of(topology_id), letters.bytes().len() as u64);
         Self { unix_ms: Clock::now() as u64, id: random(), run, kind, count: letters.count(), bytes }
     }
 
     pub(crate) fn is_of_run(&self, topology_id: &str) -> bool {
-        self.run == u64::from(crc32fast::hash(topology_id.as_bytes()))
+        self.run == run_of(topology_id)
     }
 
     /// The key of each chunk.
@@ -100,7 +104,7 @@ impl DeadLetterStore {
     /// The batches that are whole, oldest first.
     pub fn list(&mut self) -> Result<Vec<BatchKey>> {
         let (mut keys, mut chunks) = (self.store.keys(&self.scope)?, BTreeMap::<_, usize>::new());
-        let replaced = self.replaced(&keys)?;
+        let replaced = self.replaced(&keys)?.unwrap_or_default();
         keys.retain(|key| !replaced.contains(key));
         keys.iter()
             .filter_map(|key| BatchKey::of_chunk(key))
@@ -181,21 +185,21 @@ impl DeadLetterStore {
 
     fn finish_merge(&mut self) -> Result<()> {
         let keys = self.store.keys(&self.scope)?;
-        if !keys.iter().any(|key| key == MERGE_KEY) {
-            return Ok(());
-        }
-        let replaced = self.replaced(&keys)?;
+        let Some(replaced) = self.replaced(&keys)? else { return Ok(()) };
         self.change(|store, scope, fence| {
             store.remove(scope, fence, &replaced)?;
             store.remove(scope, fence, &[MERGE_KEY.to_owned()])
         })
     }
 
-    /// The keys that an unfinished merge has replaced.
-    fn replaced(&mut self, keys: &[String]) -> Result<Vec<String>> {
+    /// The keys that an unfinished merge has replaced, if there is such a merge.
+    fn replaced(&mut self, keys: &[String]) -> Result<Option<Vec<String>>> {
+        if !keys.iter().any(|key| key == MERGE_KEY) {
+            return Ok(None);
+        }
         let merge =
             self.store.read(&self.scope, MERGE_KEY)?.map(|bytes| Merge::decode(&bytes)).transpose()?;
-        Ok(merge.filter(|merge| keys.contains(&merge.into)).map(|merge| merge.from).unwrap_or_default())
+        Ok(merge.map(|merge| if keys.contains(&merge.into) { merge.from } else { Vec::new() }))
     }
 
     /// `None` if the batch is gone.

@@ -12,7 +12,7 @@ use gale_model::launch::Status;
 use gale_model::settings::STATE_STORE;
 use parking_lot::{Condvar, Mutex};
 
-use super::limits::{Kept, RefusalRate, Totals};
+use super::limits::{Kept, Refusals, Totals};
 use super::{BatchKey, DeadLetter, DeadLetterStore, Kind, Letters};
 use crate::checkpoint::messages::Control;
 use crate::checkpoint::stored::BLOB_BYTES;
@@ -69,14 +69,6 @@ struct State {
 }
 
 #[derive(Default)]
-struct Refusals {
-    unjudged: u64,
-    judged: u64,
-    example: String,
-    rate: RefusalRate,
-}
-
-#[derive(Default)]
 pub struct Writer {
     state: Mutex<State>,
     change: Condvar,
@@ -110,11 +102,7 @@ impl Writer {
     /// Counts a record that a component has sent to the store.
     pub fn note_refusal(&self, component: usize, cause: &str) {
         let mut state = self.state.lock();
-        let refusals = state.refusals.entry(component).or_default();
-        if refusals.unjudged == 0 {
-            cause.clone_into(&mut refusals.example);
-        }
-        refusals.unjudged += 1;
+        state.refusals.entry(component).or_default().note(cause);
         if state.judge_at.is_none() {
             state.judge_at = Some(Instant::now() + JUDGING_DELAY);
             self.change.notify_all();
@@ -127,15 +115,14 @@ impl Writer {
         if judge_at.take_if(|time| *time <= Instant::now()).is_none() {
             return;
         }
-        for (&index, Refusals { unjudged, judged, example, rate }) in refusals {
-            let (component, new) = (&shared.plan.components[index], take(unjudged));
-            *judged += new;
+        for (&index, refusals) in refusals {
+            let component = &shared.plan.components[index];
             let counts = shared.meters[component.executors.clone()].iter().map(|meter| meter.counts());
             let inputs = match component.kind {
                 ComponentKind::Bolt => counts.map(|counts| counts.executed).sum(),
-                ComponentKind::Spout => counts.map(|counts| counts.emitted).sum::<u64>() + *judged,
+                ComponentKind::Spout => counts.map(|counts| counts.emitted).sum::<u64>() + refusals.total,
             };
-            if new > 0 && rate.note(new, inputs) {
+            if let Some(example) = refusals.judge(inputs) {
                 let reason = format!("`{}` refuses nearly everything, such as this: {example}", component.id);
                 kept.nearly_all.get_or_insert(reason);
             }
@@ -176,16 +163,15 @@ impl Writer {
         })
     }
 
-    /// Each completes "the worker ...".
-    pub fn problems(&self, shared: &Shared) -> Vec<String> {
-        let (State { kept, outage, .. }, name) = (&*self.state.lock(), &shared.plan.name);
+    /// The worst that is to be said of dead letters. It completes "the topology ...".
+    pub fn problem(&self, shared: &Shared) -> Option<String> {
+        let State { kept, outage, .. } = &*self.state.lock();
         let holding = outage.as_ref().map(|cause| format!("holds records that it cannot set aside: {cause}"));
         let waiting = kept.reason_to_wait(shared.plan.settings.dead_letter_limit_bytes);
-        let waiting =
-            waiting.map(|reason| format!("makes the job wait, because {}", with_advice(&reason, name)));
-        let keeping = (kept.totals != Totals::default())
-            .then(|| format!("keeps dead letters that no bolt reads; see `gale dead-letters count {name}`"));
-        holding.into_iter().chain(waiting.or(keeping)).collect()
+        let waiting = waiting.map(|reason| format!("waits, because {reason}"));
+        let keeping =
+            (kept.totals != Totals::default()).then(|| "keeps dead letters that no bolt reads".into());
+        holding.or(waiting).or(keeping)
     }
 
     /// What this run has set aside, in words.
@@ -313,15 +299,12 @@ impl Writer {
     }
 }
 
-fn with_advice(reason: &str, topology_name: &str) -> String {
-    format!("{reason}. Mend the cause, or go on with `gale dead-letters clear {topology_name}`")
-}
-
 /// A local job that would end by itself fails instead of waiting, since someone is waiting for it.
 fn announce_wait(reason: &str, shared: &Shared) {
     if shared.open_failure == OpenFailure::GiveUp && shared.plan.graph.is_finite() {
         shared.give_up(format!("the job was stopped, because {reason}"));
     } else {
-        shared.record_error(&anyhow!("the job waits, because {}", with_advice(reason, &shared.plan.name)));
+        let advice = format!("Mend the cause, or go on with `gale dead-letters clear {}`", shared.plan.name);
+        shared.record_error(&anyhow!("the job waits, because {reason}. {advice}"));
     }
 }

@@ -10,6 +10,7 @@ use gale_model::assignment::TaskId;
 use gale_model::value::Values;
 use parking_lot::Mutex;
 
+use super::children::Children;
 use super::failed_inputs::Remembered;
 use super::held::OwnedTuple;
 use super::outlet::{Link, Outlet};
@@ -44,6 +45,7 @@ pub struct Collector {
     /// What has become of the inputs since the executor last took this.
     pub(crate) outcomes: Outcomes,
     sampler: Sampler,
+    pub(crate) children: Children,
     pub(crate) ending: Option<Ending>,
     pub(crate) watermark: i64,
     /// By the task's place, and then by clock.
@@ -89,6 +91,7 @@ impl Collector {
             input: None,
             outcomes: Outcomes::default(),
             sampler: Sampler::default(),
+            children: Children::default(),
             ending: None,
             emit_error: None,
         }

@@ -40,6 +40,23 @@ impl fmt::Display for BadRecord {
 
 impl std::error::Error for BadRecord {}
 
+/// An error that names the input from which it arose.
+#[derive(Debug)]
+pub struct InputError {
+    text: String,
+    pub source: String,
+    pub values: String,
+    pub is_set_aside: bool,
+}
+
+impl fmt::Display for InputError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+impl std::error::Error for InputError {}
+
 /// The start of some values, for an error.
 pub fn brief(values: Row) -> String {
     /// Stops the formatting of a huge value early.
@@ -69,9 +86,11 @@ impl TaskEnvironment {
     }
 
     /// A cause, with the input and where it came from.
-    pub(super) fn with_input(&self, cause: &str, input: &Tuple, origin: OriginId) -> Error {
+    pub(super) fn with_input(&self, cause: &str, input: &Tuple, origin: OriginId) -> InputError {
         let from = self.shared.origins.find(origin).map(|origin| format!(" from {origin}"));
-        anyhow!("{cause} (input {}{})", brief(input.values()), from.unwrap_or_default())
+        let (source, values) = (input.source_component().to_owned(), brief(input.values()));
+        let text = format!("{cause} (input {values}{})", from.unwrap_or_default());
+        InputError { text, source, values, is_set_aside: false }
     }
 
     fn dead_letter(&self, input: &Tuple, error: &str, origin: OriginId) -> DeadLetter {
@@ -213,7 +232,7 @@ impl Collector {
         let cause = format!("{error:#}");
         if !self.has_dead_letters && !error.is::<BadRecord>() {
             self.env.blame(self.outlet.origin());
-            return Err(self.env.with_input(&cause, input, self.outlet.origin()));
+            return Err(self.env.with_input(&cause, input, self.outlet.origin()).into());
         }
         let receipt = self.defer();
         self.set_aside(receipt, input, &cause);
@@ -232,7 +251,10 @@ impl Collector {
     }
 
     fn set_aside(&mut self, receipt: Receipt, input: &Tuple, cause: &str) {
-        self.report_error(self.env.with_input(cause, input, receipt.origin));
+        self.report_error(InputError {
+            is_set_aside: true,
+            ..self.env.with_input(cause, input, receipt.origin)
+        });
         self.env.has_new_dead_letter.fetch_or(self.has_dead_letters, SeqCst);
         self.deliver_dead_letter(receipt, input, cause);
     }

@@ -2,6 +2,7 @@
 
 pub mod bolt;
 pub mod bolt_handle;
+pub mod children;
 pub mod dead_letters;
 pub mod failed_inputs;
 pub mod held;

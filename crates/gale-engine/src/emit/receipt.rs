@@ -38,6 +38,8 @@ pub struct Receipt {
     /// Its stream's position among the bolt's inputs. A tick has none.
     pub(super) input: Option<u32>,
     timer: Timer,
+    /// Where it counts among the held tuples.
+    group: bool,
     is_settled: bool,
     /// Only a bolt that keeps its inputs pays for this copy.
     pub(super) kept: Option<Box<KeptInput>>,
@@ -62,8 +64,8 @@ impl Receipt {
         timer: Timer,
         env: Arc<TaskEnvironment>,
     ) -> Self {
-        env.held().fetch_add(1, SeqCst);
-        Self { links, env, origin: OriginId::default(), queued, input, timer, is_settled: false, kept: None }
+        let (group, origin) = (env.held().add(), OriginId::default());
+        Self { links, env, origin, queued, input, timer, group, is_settled: false, kept: None }
     }
 
     /// Acks the tuple, from any thread.
@@ -159,7 +161,7 @@ impl Drop for Receipt {
             let is_bystander = self.env.is_unwinding_from_input.load(SeqCst);
             self.settle_now(if is_bystander { Verdict::Release } else { Verdict::Fail });
         }
-        self.env.held().fetch_sub(1, SeqCst);
+        self.env.held().remove(self.group);
     }
 }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Instant;
 
 use anyhow::ensure;
@@ -23,6 +23,7 @@ use crate::flow::record::Root;
 use crate::journal::{first_and_last_line, shortened};
 use crate::ledger::{EPOCHS_PER_TIMEOUT, PendingLimit};
 use crate::metrics::Meter;
+use crate::metrics::held::HeldTuples;
 use crate::origin::OriginId;
 use crate::plan::{ComponentPlan, ExecutorId};
 use crate::shared::{Shared, random};
@@ -38,7 +39,7 @@ pub struct TaskEnvironment {
     pub tap: Option<Tap>,
     pub has_handle: AtomicBool,
     incarnation: Mutex<Arc<Incarnation>>,
-    held: Arc<AtomicUsize>,
+    held: Arc<HeldTuples>,
     handles: Mutex<Handles>,
     /// The latest event times that handles have sent. The handles' own lock is held while one waits for credit.
     handles_times: Mutex<RecentTimes>,
@@ -186,6 +187,7 @@ impl TaskEnvironment {
             component: self.component_index(),
             task,
             metrics: Arc::clone(&self.meter().own),
+            outages: self.meter().outages.clone(),
             incarnation: self.incarnation(),
             open_store: self.shared.recovery.stores.open,
             known_keys: self.shared.recovery.known_keys.clone(),
@@ -219,7 +221,11 @@ impl TaskEnvironment {
                 error.map_or_else(|| reason.clone(), |error| format!("{reason} (latest error: {error})"));
             shared.roll_back(
                 &self.incarnation(),
-                Cause { text, may_recur: !self.has_new_dead_letter.load(SeqCst) },
+                Cause {
+                    text,
+                    component: Some(self.component().id.clone()),
+                    may_recur: !self.has_new_dead_letter.load(SeqCst),
+                },
             );
         }
     }
@@ -262,7 +268,7 @@ impl TaskEnvironment {
     }
 
     /// How many held tuples are not yet settled.
-    pub fn held(&self) -> &AtomicUsize {
+    pub fn held(&self) -> &HeldTuples {
         &self.held
     }
 

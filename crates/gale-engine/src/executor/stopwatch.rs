@@ -46,17 +46,18 @@ impl Stopwatch {
         total.failed += run.failed;
     }
 
-    /// A slice comes from one component. If it mixes streams, each tuple gets an equal share of the time.
-    pub fn end_slice(&mut self, took: Duration, tally: &mut Tally) {
+    /// A slice comes from one component. If it mixes streams, each tuple gets an equal share of the time. There is
+    /// no time if a child process executes the tuples.
+    pub fn end_slice(&mut self, took: Option<Duration>, tally: &mut Tally) {
         let calls: u64 = self.outcomes.iter().map(|outcomes| outcomes.executed).sum();
-        let each = took.as_secs_f64() / calls.max(1) as f64;
+        let each = took.unwrap_or_default().as_secs_f64() / calls.max(1) as f64;
         for (outcomes, input) in self.outcomes.iter_mut().zip(&mut tally.inputs) {
             let Outcomes { executed, held, failed, .. } = std::mem::take(outcomes);
             let acked = executed - held - failed;
             input.executed += executed;
             input.acked += acked;
             input.failed += failed;
-            input.execute.add(&Some(Mean::of(each, executed)));
+            input.execute.add(&took.map(|_| Mean::of(each, executed)));
             input.process.add(&Some(Mean::of(each, acked)));
         }
         tally.latencies.extend(self.first_call.take().map(|took| (took.as_secs_f64(), calls)));

@@ -39,15 +39,25 @@ pub struct Activity {
 struct StatePeriod {
     state: ExecutorState,
     since: Instant,
+    /// Since when a child process has been at its present tuple. An executor that only waits for that is busy.
+    child_since: Option<Instant>,
     /// Totals of the earlier periods.
     busy: Duration,
     blocked: Duration,
 }
 
 impl StatePeriod {
+    /// The state to show, and since when it holds.
+    fn shown(&self) -> (ExecutorState, Instant) {
+        match (self.state, self.child_since) {
+            (ExecutorState::Idle | ExecutorState::Busy, Some(since)) => (ExecutorState::Busy, since),
+            _ => (self.state, self.since),
+        }
+    }
+
     /// The busy and the blocked time up to `now`.
     fn totals(&self, now: Instant) -> (Duration, Duration) {
-        let length_if = |state| if self.state == state { now - self.since } else { Duration::ZERO };
+        let length_if = |state| if self.shown().0 == state { now - self.since } else { Duration::ZERO };
         (self.busy + length_if(ExecutorState::Busy), self.blocked + length_if(ExecutorState::Blocked))
     }
 }
@@ -58,6 +68,7 @@ impl Default for Activity {
         let period = StatePeriod {
             state: ExecutorState::Idle,
             since: started,
+            child_since: None,
             busy: Duration::ZERO,
             blocked: Duration::ZERO,
         };
@@ -84,19 +95,30 @@ impl Activity {
     }
 
     pub fn stop(&self) {
+        self.set_child_since(None);
         self.switch(ExecutorState::Idle, Instant::now());
+    }
+
+    pub fn set_child_since(&self, child_since: Option<Instant>) {
+        let mut period = self.period.lock();
+        let now = Instant::now();
+        let (busy, blocked) = period.totals(now);
+        *period = StatePeriod { since: now, child_since, busy, blocked, ..*period };
     }
 
     fn switch(&self, state: ExecutorState, now: Instant) {
         let mut period = self.period.lock();
         let (busy, blocked) = period.totals(now);
-        *period = StatePeriod { state, since: now.max(period.since), busy, blocked };
+        // A child cannot be heard while its executor is blocked, so that time is not held against it.
+        let was_blocked = period.state == ExecutorState::Blocked;
+        let child_since = period.child_since.map(|since| if was_blocked { now } else { since });
+        *period = StatePeriod { state, since: now.max(period.since), child_since, busy, blocked };
     }
 
     /// For how long a busy executor has been in its current slice of work.
     pub fn busy_for(&self) -> Option<Duration> {
-        let period = self.period.lock();
-        (period.state == ExecutorState::Busy).then(|| period.since.elapsed())
+        let (state, since) = self.period.lock().shown();
+        (state == ExecutorState::Busy).then(|| since.elapsed())
     }
 
     pub fn describe(&self, metrics: &mut ExecutorMetrics) {
@@ -104,9 +126,12 @@ impl Activity {
         let ((busy, blocked), figures) = (period.totals(now), metrics.figures.get_or_insert_default());
         [figures.elapsed_ns, figures.busy_ns, figures.blocked_ns] =
             [now - self.started, busy, blocked].map(|time| time.as_nanos() as u64);
-        metrics.set_state(period.state);
-        metrics.state_ms = (now - period.since).as_millis() as u64;
-        if period.state != ExecutorState::Idle {
+        let (state, since) = period.shown();
+        metrics.set_state(state);
+        metrics.state_ms = (now - since).as_millis() as u64;
+        if period.child_since.is_some() {
+            metrics.call = Call::Execute.name().to_owned();
+        } else if state != ExecutorState::Idle {
             metrics.call = CALL_NAMES[usize::from(self.call.load(Relaxed))].to_owned();
         }
     }

@@ -1,27 +1,36 @@
 //! What an executor measures. It counts in a tally of its own, and adds that to its meter now and then.
 
 pub mod activity;
+pub mod held;
+pub mod outages;
 pub mod own;
 pub mod sampler;
 pub mod taps;
 
 use std::mem::take;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use gale_proto::figures::Additive;
 use gale_proto::v1::{ExecutorMetrics, Figures, InputFigures, Mean, OutputFigures};
 use parking_lot::Mutex;
 
 use self::activity::Activity;
+use self::outages::Outages;
 use self::own::OwnMetrics;
 use crate::Failure;
 use crate::plan::{ComponentPlan, ExecutorId, Plan};
 
 /// One executor's totals, which any thread may read.
+#[derive(Default)]
 pub struct Meter {
     figures: Mutex<Figures>,
     pub own: Arc<OwnMetrics>,
     pub state: Mutex<StateFigures>,
+    pub outages: Outages,
+    /// Whether the input of all a spout's tasks has ended.
+    pub has_finished: AtomicBool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -46,7 +55,7 @@ impl Meter {
             let streams = component.streams.iter().map(|schema| schema.stream.clone());
             figures.outputs.extend(streams.map(|stream| OutputFigures { stream, ..Default::default() }));
         }
-        Self { figures: Mutex::new(figures), own: Arc::default(), state: Mutex::default() }
+        Self { figures: Mutex::new(figures), ..Self::default() }
     }
 
     /// Empties the tally into the totals.
@@ -85,6 +94,7 @@ impl Meter {
             watermark_ms: state.watermark,
             state_keys: state.keys,
             state_bytes: state.bytes,
+            has_finished: self.has_finished.load(Relaxed),
             ..Default::default()
         };
         activity.describe(&mut metrics);

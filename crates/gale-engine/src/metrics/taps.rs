@@ -1,7 +1,9 @@
 //! Copies of a few emitted tuples, for an operator to look at.
 //!
-//! A stream is watched only while some tap has room left, so even a tapped stream is mostly not.
+//! A stream is watched only while some tap has room left, so even a tapped stream is mostly not. A tap that waits for
+//! a rare text looks at every tuple.
 
+use std::cell::LazyCell;
 use std::fmt::{self, Write};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -54,9 +56,12 @@ impl Taps {
     #[cold]
     pub fn offer(&self, component: usize, stream: usize, tuple: &Tuple) {
         let (mut state, mut caught) = (self.state.lock(), Vec::new());
+        let values = LazyCell::new(|| clipped(tuple.values(), TUPLE_TEXT_BYTES));
         for (order, room) in state.with_room_for(tuple.schema) {
-            *room -= 1;
-            caught.push(copy(order.id, tuple));
+            if order.containing.is_empty() || values.contains(&order.containing) {
+                *room -= 1;
+                caught.push(copy(order.id, tuple));
+            }
         }
         state.caught.append(&mut caught);
         self.watched[component][stream].store(state.with_room_for(tuple.schema).next().is_some(), Relaxed);
@@ -77,12 +82,9 @@ impl Taps {
 fn copy(tap: u64, tuple: &Tuple) -> TappedTuple {
     let mut room = TUPLE_TEXT_BYTES;
     let values = tuple.values().map(|value| {
-        let mut text = Clipped { text: String::new(), limit: room.max(VALUE_TEXT_BYTES) };
-        if write!(text, "{value:?}").is_err() {
-            text.text.push('…');
-        }
-        room = room.saturating_sub(text.text.len());
-        text.text
+        let text = clipped(value, room.max(VALUE_TEXT_BYTES));
+        room = room.saturating_sub(text.len());
+        text
     });
     TappedTuple {
         tap,
@@ -92,6 +94,14 @@ fn copy(tap: u64, tuple: &Tuple) -> TappedTuple {
         fields: tuple.fields().to_vec(),
         values: values.collect(),
     }
+}
+
+fn clipped(value: impl fmt::Debug, limit: usize) -> String {
+    let mut text = Clipped { text: String::new(), limit };
+    if write!(text, "{value:?}").is_err() {
+        text.text.push('…');
+    }
+    text.text
 }
 
 /// Ends a write at its limit, so that a huge value is not formatted whole.

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use gale_engine::dead_letters::DeadLetter;
-use gale_engine::{Clock, Failure, Origin, OriginRange, Restart, brief};
+use gale_engine::{BadRecord, Clock, Failure, Origin, OriginRange, Restart, brief};
 use gale_model::value::{OwnedRow, Row};
 
 use super::retry::Decision;
@@ -129,7 +129,8 @@ impl<S: Source> Task<S> {
         else {
             return Outcome::NoTuple;
         };
-        out.report_error(anyhow!("{} is a dead letter: {cause}", record.describe(0, &entry.name)));
+        let name = record.describe(0, &entry.name);
+        out.report_error(BadRecord::because(anyhow!("{name} is a dead letter: {cause}")));
         // A bolt has refused the dead letter itself, so only the store is left.
         history.is_for_store |= !self.policy.has_dead_letters || history.dead_letter_cause.is_some();
         if history.dead_letter_cause.is_none() {

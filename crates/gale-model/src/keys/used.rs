@@ -103,6 +103,8 @@ settings! {
         /// A partition that has had nothing to read for this long no longer holds the watermark back. Unset, that is
         /// 60, or 5 for one that has delivered nothing.
         "gale.watermark.idle.secs" = "null";
+        /// A spout that has emitted nothing for this long is a [warning](health.md). 0 turns that off.
+        "gale.input.stall.secs" = "120";
     }
     "Bad records" {
         /// For one bolt only: whether input that it fails is [set aside](bad-records.md#errors-in-your-own-code).

@@ -74,6 +74,7 @@ impl Bolt for ShellBolt {
             out.keep_inputs();
         }
         let mut inputs = Inputs::new(out);
+        out.note_child_progress(0, false);
         let child = Child::start(&self.shell, context, listener(&mut inputs, out))?;
         let (watch, next_poll) = (child.watch(out.waker())?, Instant::now());
         out.wake_at(next_poll);
@@ -105,6 +106,7 @@ impl Bolt for ShellBolt {
         }
         // The wake comes when this batch of input ends, so all of its tuples go to the child in one write.
         out.wake_at(running.inputs.now);
+        out.note_child_progress(0, true);
         running.mark_progress()?;
         running.exchange_while(out, Running::is_full).inspect_err(|_| out.leave_input_to_receipt())
     }
@@ -155,6 +157,8 @@ impl Running {
         }
         self.mark_progress()?;
         let exchanged = self.child.exchange(listener(&mut self.inputs, out));
+        let window = &mut self.inputs.window;
+        out.note_child_progress(window.take_newly_read(), exchanged.is_ok() && window.unread() > 0);
         let length = exchanged.inspect_err(|cause| self.inputs.abandon(cause, out))?;
         let Inputs { window, waits_for_tasks, now, .. } = &self.inputs;
         if length > 0 {
@@ -199,6 +203,10 @@ impl Running {
     }
 
     fn wake(&mut self, out: &mut Collector) -> Result<()> {
+        // Only an answer shows that a child which holds its tuples is no longer busy with them.
+        if self.inputs.window.unread() > 0 && !self.inputs.window.awaits_answer() {
+            self.inputs.send_heartbeat(&mut self.child.outbox)?;
+        }
         let mut nap = self.exchange(out)?;
         // A child that waits for an answer after each emit gets it sooner from here than through the watch.
         let until = self.inputs.now + SHORT_WAIT;

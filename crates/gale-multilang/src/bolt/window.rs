@@ -16,6 +16,7 @@ const GROWTH: u64 = 4;
 pub struct Window {
     sent: u64,
     read: u64,
+    counted: u64,
     limit: u64,
     /// The child's time for a tuple, as last measured.
     pace: Duration,
@@ -32,7 +33,14 @@ struct Heartbeat {
 
 impl Window {
     pub fn new() -> Self {
-        Self { sent: 0, read: 0, limit: FEWEST, pace: Duration::ZERO, heartbeats: VecDeque::new() }
+        Self {
+            sent: 0,
+            read: 0,
+            counted: 0,
+            limit: FEWEST,
+            pace: Duration::ZERO,
+            heartbeats: VecDeque::new(),
+        }
     }
 
     /// The number that the next tuple gets, from 1.
@@ -42,6 +50,11 @@ impl Window {
 
     pub fn unread(&self) -> u64 {
         self.sent - self.read
+    }
+
+    /// How many the child has read since the last call.
+    pub fn take_newly_read(&mut self) -> u64 {
+        self.read - std::mem::replace(&mut self.counted, self.read)
     }
 
     /// About how long the child needs for what it has yet to read.

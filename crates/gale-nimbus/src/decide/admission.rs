@@ -98,8 +98,7 @@ pub fn admit(
     check_name_is_free(state, name)?;
     let counter = SubmitCounter(state.submissions.0 + 1);
     let id = format!("{name}-{}-{}", counter.0, now.unix_ms / 1000);
-    let owner = header.owner.chars().filter(|c| !c.is_control()).take(MAX_OWNER_CHARS).collect();
-    let mut record = TopologyRecord::new(id, release.clone(), owner, now.unix_ms);
+    let mut record = TopologyRecord::new(id, release.clone(), owner(header), now.unix_ms);
     stamp(state, &mut record.release, name, &record.id);
     if header.inactive {
         record.state = TopologyState::Inactive;
@@ -110,6 +109,18 @@ pub fn admit(
     }
     check_record(&record, &record.release).map_err(invalid)?;
     Ok(Edit::Submit(record, counter))
+}
+
+pub fn owner(header: &SubmitHeader) -> String {
+    header.owner.chars().filter(|c| !c.is_control()).take(MAX_OWNER_CHARS).collect()
+}
+
+/// All that [`admit`] checks which does not depend on what the cluster holds.
+pub fn check_alone(nimbus: &Config, manifest: Manifest) -> Result<(), Status> {
+    let package = Digest::try_from("0".repeat(64)).map_err(invalid)?;
+    let release = release(&defaults(nimbus).map_err(invalid)?, manifest, &SubmitHeader::default(), package)?;
+    let record = TopologyRecord::new(String::new(), release, String::new(), 0);
+    check_record(&record, &record.release).map_err(invalid)
 }
 
 fn check_name_is_free(state: &ClusterState, name: &str) -> Result<(), Status> {

@@ -78,6 +78,23 @@ pub fn rebalance(state: &ClusterState, request: &RebalanceTopologyRequest, now: 
     begin(state, record, (next, Purpose::Rebalance), request.wait_ms, now)
 }
 
+/// What a rebalance asks for. Only the keys of settings are named, since their values may be secrets.
+pub fn in_words(request: &RebalanceTopologyRequest) -> String {
+    let config = overrides(&request.config_json).unwrap_or_default();
+    let settings = config.iter().map(|(key, value)| match key {
+        "topology.workers" => format!("{value} workers"),
+        _ => format!("a new {key}"),
+    });
+    let mut changes = Vec::from_iter(request.executors.iter().map(|(id, count)| format!("`{id}` × {count}")));
+    changes.sort();
+    changes.splice(..0, settings);
+    if changes.is_empty() {
+        "rebalancing".to_owned()
+    } else {
+        format!("rebalancing, to {}", changes.join(", "))
+    }
+}
+
 /// Goes back to the release before the last replacement. A second rollback goes forward again.
 pub fn rollback(state: &ClusterState, request: &RollbackTopologyRequest, now: Now) -> Result<Edit, Status> {
     let (name, record) = (&request.name, find_alive(state, &request.name)?);

@@ -23,6 +23,16 @@ pub fn find<'a>(state: &'a ClusterState, name: &str) -> Result<&'a TopologyRecor
     })
 }
 
+/// Refuses a command that was meant for an earlier topology of this name. An empty id means any.
+pub fn check_id(state: &ClusterState, name: &str, id: &str) -> Result<(), Status> {
+    match state.topologies.get(name).map(|record| &record.id).filter(|&other| !id.is_empty() && other != id) {
+        Some(other) => Err(Status::failed_precondition(format!(
+            "`{id}` has ended, and the name `{name}` now belongs to `{other}`; nothing was changed"
+        ))),
+        None => Ok(()),
+    }
+}
+
 pub fn find_alive<'a>(state: &'a ClusterState, name: &str) -> Result<&'a TopologyRecord, Status> {
     let record = find(state, name)?;
     match record.state {
@@ -65,6 +75,12 @@ pub fn drain(state: &ClusterState, host: &str, undo: bool) -> Result<Option<Edit
 pub fn switch(state: &ClusterState, name: &str, wanted: TopologyState) -> Result<Option<Edit>, Status> {
     let record = find_alive(state, name)?;
     Ok((record.state != wanted).then(|| Edit::Update(TopologyRecord { state: wanted, ..record.clone() })))
+}
+
+/// Forgets why the last change was undone.
+pub fn dismiss_undone(state: &ClusterState, name: &str) -> Result<Option<Edit>, Status> {
+    let record = find(state, name)?;
+    Ok(record.undone.is_some().then(|| Edit::Update(TopologyRecord { undone: None, ..record.clone() })))
 }
 
 /// Starts a topology's last drain, or brings its deadline forward. A record that cannot be read just goes.

@@ -18,6 +18,7 @@ use super::commands::{LONGEST_WAIT, find_alive};
 use super::{Edit, Now};
 
 const LEVELS: [&str; 8] = ["ALL", "TRACE", "DEBUG", "INFO", "WARN", "ERROR", "FATAL", "OFF"];
+const ROOT: &str = "ROOT";
 const MAX_LOGGERS: usize = 100;
 const MAX_LOGGER_BYTES: usize = 200;
 const DEFAULT_TAP_RATE: u32 = 10;
@@ -56,23 +57,52 @@ fn holds(set: &LoggerLevel, now: Now) -> bool {
     set.until_unix_ms.is_none_or(|until| until > now.unix_ms)
 }
 
+fn same_logger(given: &str, known: &str) -> bool {
+    given == known || known == ROOT && given.eq_ignore_ascii_case(ROOT)
+}
+
+/// Which modules a program has is not known, so any path is taken, unless it looks like a component's id.
+fn known_logger(given: &str, record: &TopologyRecord) -> Result<String, Status> {
+    let graph = &record.release.topology.graph;
+    if graph.component(given).is_some() {
+        return Ok(given.to_owned());
+    }
+    if same_logger(given, ROOT) {
+        return Ok(ROOT.to_owned());
+    }
+    let ids = || graph.components.iter().map(|component| &*component.id);
+    let is_path = given.chars().all(|it| it.is_alphanumeric() || "_:.".contains(it))
+        && !ids().any(|id| id.eq_ignore_ascii_case(given))
+        // The only modules of a YAML topology are Gale's own and its libraries'.
+        && (record.release.program.is_some() || given.starts_with("gale") || given.contains([':', '.', '_']));
+    is_path.then(|| given.to_owned()).ok_or_else(|| {
+        invalid(format!(
+            "`{given}` is neither {ROOT}, a module's path nor a component (components: {})",
+            listed(ids())
+        ))
+    })
+}
+
 pub fn set_log_levels(
     state: &ClusterState,
     request: &SetLogLevelsRequest,
     now: Now,
 ) -> Result<Option<Edit>, Status> {
     let mut record = find_alive(state, &request.name)?.clone();
-    record.log_levels.retain(|logger, set| holds(set, now) && !request.reset.contains(logger));
+    record
+        .log_levels
+        .retain(|logger, set| holds(set, now) && !request.reset.iter().any(|it| same_logger(it, logger)));
     for LogLevel { logger, level, timeout_ms } in &request.set {
         if logger.is_empty() || logger.len() > MAX_LOGGER_BYTES {
             return Err(invalid(format!("a logger's name must have 1 to {MAX_LOGGER_BYTES} bytes")));
         }
+        let logger = known_logger(logger, &record)?;
         let level = (LEVELS.iter().find(|known| known.eq_ignore_ascii_case(level))).ok_or_else(|| {
             invalid(format!("`{level}` is not a log level (levels: {})", LEVELS.join(", ")))
         })?;
         let until_unix_ms =
             (*timeout_ms > 0).then(|| now.unix_ms + (*timeout_ms).min(LONGEST_WAIT.as_millis() as u64));
-        record.log_levels.insert(logger.clone(), LoggerLevel { level: (*level).to_owned(), until_unix_ms });
+        record.log_levels.insert(logger, LoggerLevel { level: (*level).to_owned(), until_unix_ms });
     }
     if record.log_levels.len() > MAX_LOGGERS {
         return Err(invalid(format!("at most {MAX_LOGGERS} loggers can have a level; reset some")));
@@ -82,7 +112,7 @@ pub fn set_log_levels(
 
 /// A new epoch makes the supervisor replace the process, even a frozen one.
 pub fn restart_worker(state: &ClusterState, request: &RestartWorkerRequest) -> Result<Option<Edit>, Status> {
-    let (RestartWorkerRequest { name, host, port }, mut record) =
+    let (RestartWorkerRequest { name, host, port, .. }, mut record) =
         (request, find_alive(state, &request.name)?.clone());
     if record.transition.is_some() {
         return Err(Status::failed_precondition(format!(
@@ -103,7 +133,7 @@ pub fn restart_worker(state: &ClusterState, request: &RestartWorkerRequest) -> R
 
 /// The order for each worker, and the most tuples a second from all of them.
 pub fn tap_order(record: &TopologyRecord, request: &TapRequest, id: u64) -> Result<(TapOrder, u32), Status> {
-    let (TapRequest { name, component, stream, per_second }, graph) =
+    let (TapRequest { name, component, stream, per_second, containing }, graph) =
         (request.clone(), &record.release.topology.graph);
     let Some(found) = graph.component(&component) else {
         let known = listed(graph.components.iter().map(|known| &known.id));
@@ -129,5 +159,5 @@ pub fn tap_order(record: &TopologyRecord, request: &TapRequest, id: u64) -> Resu
     let runs_it = |worker: &&WorkerSpec| worker.executors.iter().any(|spec| spec.component == component);
     let workers = record.workers().iter().filter(runs_it);
     let per_report = rate.div_ceil(TAPPED_REPORTS_PER_SECOND * workers.count().max(1) as u32);
-    Ok((TapOrder { id, component, stream, per_report }, rate))
+    Ok((TapOrder { id, component, stream, per_report, containing }, rate))
 }

@@ -4,6 +4,7 @@ pub mod admission;
 pub mod changes;
 pub mod commands;
 pub mod directive;
+pub mod health;
 pub mod inspection;
 pub mod metrics;
 pub mod observed;
@@ -12,6 +13,8 @@ pub mod plan;
 pub mod samples;
 pub mod scheduler;
 pub mod summary;
+pub mod supervisors;
+pub mod timeline;
 
 use std::time::{Duration, Instant};
 

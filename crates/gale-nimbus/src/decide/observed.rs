@@ -1,41 +1,30 @@
 //! What workers and supervisors have told this nimbus. They tell a new leader again, so only the
-//! history of their figures and errors is stored.
+//! history of their figures and problems is stored, and the timeline.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap};
 
 use gale_cluster::package::Digest;
 use gale_cluster::records::{ClusterState, TopologyRecord};
 use gale_model::checkpoints::CHECKPOINT;
-use gale_proto::v1::{
-    ComponentCounts, History, SlotState, SupervisorSlots, TopologySummary, WorkerPhase, WorkerReport,
-};
+use gale_proto::v1::{History, SlotState, SupervisorSlots, TrackedProblem, WorkerPhase, WorkerReport};
 
 use super::directive::is_assigned;
 use super::metrics::history;
-
-const REMEMBERED_ENDINGS: usize = 256;
-const MAX_LOSSES: usize = 32;
+use super::timeline::Timeline;
 
 #[derive(Default)]
 pub struct Observed {
-    /// By topology id.
-    topologies: HashMap<String, TopologyReports>,
+    /// By topology id, the latest process at each worker index.
+    processes: HashMap<String, BTreeMap<u32, Process>>,
     /// By topology id.
     pub histories: HashMap<String, History>,
+    pub timeline: Timeline,
+    pub cluster_problems: Vec<TrackedProblem>,
     /// By supervisor id.
     slots: HashMap<String, Vec<SlotState>>,
-    endings: VecDeque<TopologySummary>,
     streams_opened: u64,
     /// Packages that this nimbus lacks and could not fetch, with the cause.
     pub missing_packages: HashMap<Digest, String>,
-}
-
-#[derive(Default)]
-struct TopologyReports {
-    /// The latest process at each worker index.
-    processes: BTreeMap<u32, Process>,
-    /// What the processes before those had reported.
-    replaced: Totals,
 }
 
 struct Process {
@@ -50,50 +39,14 @@ pub struct StreamId {
     number: u64,
 }
 
-/// Several reports added up.
-#[derive(Clone, Default)]
-pub struct Totals {
-    pub components: BTreeMap<String, ComponentCounts>,
-    pub losses: Vec<String>,
-    pub running_ms: u64,
-}
-
-impl Totals {
-    fn add(&mut self, report: &WorkerReport) {
-        for counts in &report.components {
-            let total = self.components.entry(counts.component.clone()).or_default();
-            *total = ComponentCounts {
-                component: counts.component.clone(),
-                emitted: total.emitted.saturating_add(counts.emitted),
-                transferred: total.transferred.saturating_add(counts.transferred),
-                executed: total.executed.saturating_add(counts.executed),
-                acked: total.acked.saturating_add(counts.acked),
-                failed: total.failed.saturating_add(counts.failed),
-            };
-        }
-        for loss in &report.losses {
-            if self.losses.len() < MAX_LOSSES && !self.losses.contains(loss) {
-                self.losses.push(loss.clone());
-            }
-        }
-        self.running_ms = self.running_ms.max(report.running_ms);
-    }
-}
-
 impl Observed {
     /// Takes in the first report of a stream, which supersedes any other stream of that worker.
     pub fn attach(&mut self, mut report: WorkerReport) -> StreamId {
         self.take_figures(&report.topology_id.clone(), &mut report);
         self.streams_opened += 1;
         let (topology_id, worker, number) = (report.topology_id.clone(), report.worker, self.streams_opened);
-        let reports = self.topologies.entry(topology_id.clone()).or_default();
-        let process = |report: &WorkerReport| (report.generation, report.epoch, report.pid);
-        if let Some(earlier) = reports.processes.remove(&worker)
-            && process(&earlier.report) != process(&report)
-        {
-            reports.replaced.add(&earlier.report);
-        }
-        reports.processes.insert(worker, Process { report, stream: Some(number) });
+        let process = Process { report, stream: Some(number) };
+        self.processes.entry(topology_id.clone()).or_default().insert(worker, process);
         StreamId { topology_id, worker, number }
     }
 
@@ -115,8 +68,26 @@ impl Observed {
         if checkpoints.any(|figures| figures.latest > 0) {
             report.known_keys.push(CHECKPOINT.to_owned());
         }
+        history::hear(self.history_of(topology_id), report);
+    }
+
+    pub fn history_of(&mut self, topology_id: &str) -> &mut History {
         let new = || History { topology_id: topology_id.to_owned(), ..Default::default() };
-        history::hear(self.histories.entry(topology_id.to_owned()).or_insert_with(new), report);
+        self.histories.entry(topology_id.to_owned()).or_insert_with(new)
+    }
+
+    /// Whether a report is the first of a process that has taken the place of another.
+    pub fn is_restart(&self, report: &WorkerReport) -> bool {
+        let earlier = self.histories.get(&report.topology_id).and_then(|it| history::process(it, report));
+        earlier.is_some_and(|it| {
+            it.generation == report.generation && it.started_unix_us != report.started_unix_us
+        })
+    }
+
+    /// Workers go on reporting losses, so they are marked and not removed. It says whether there were any.
+    pub fn clear_losses(&mut self, topology_id: &str) -> bool {
+        let shown = self.history_of(topology_id).losses.iter_mut().filter(|loss| !loss.is_cleared);
+        shown.map(|loss| loss.is_cleared = true).count() > 0
     }
 
     pub fn detach(&mut self, stream: &StreamId) {
@@ -126,7 +97,7 @@ impl Observed {
     }
 
     fn process_on(&mut self, stream: &StreamId) -> Option<&mut Process> {
-        let process = self.topologies.get_mut(&stream.topology_id)?.processes.get_mut(&stream.worker)?;
+        let process = self.processes.get_mut(&stream.topology_id)?.get_mut(&stream.worker)?;
         (process.stream == Some(stream.number)).then_some(process)
     }
 
@@ -136,7 +107,7 @@ impl Observed {
 
     /// Forgets the topologies that are gone, and the supervisors that are gone and had nothing to do.
     pub fn prune(&mut self, state: &ClusterState) {
-        self.topologies.retain(|id, _| state.topology_by_id(id).is_some());
+        self.processes.retain(|id, _| state.topology_by_id(id).is_some());
         // A history that has got further than its record is from before etcd was restored, and would take no report.
         self.histories.retain(|id, history| {
             let both = history.retired.as_ref().zip(state.topology_by_id(id));
@@ -149,7 +120,7 @@ impl Observed {
     }
 
     fn process(&self, record: &TopologyRecord, worker: usize) -> Option<&Process> {
-        let process = self.topologies.get(&record.id)?.processes.get(&(worker as u32))?;
+        let process = self.processes.get(&record.id)?.get(&(worker as u32))?;
         is_assigned(record, &process.report).then_some(process)
     }
 
@@ -175,30 +146,15 @@ impl Observed {
         let about = (&slot.topology_id, slot.generation, slot.epoch);
         (about == (&record.id, record.generation(), spec.epoch)).then_some(slot)
     }
-
-    /// Every report about a topology, added up.
-    pub fn totals(&self, record: &TopologyRecord) -> Totals {
-        let Some(reports) = self.topologies.get(&record.id) else { return Totals::default() };
-        let mut totals = reports.replaced.clone();
-        reports.processes.values().for_each(|process| totals.add(&process.report));
-        totals
-    }
-
-    pub fn remember_ending(&mut self, last: TopologySummary) {
-        self.endings.push_front(last);
-        self.endings.truncate(REMEMBERED_ENDINGS);
-    }
-
-    /// The last summary of a topology that has ended lately.
-    pub fn ending(&self, topology_id: &str) -> Option<&TopologySummary> {
-        self.endings.iter().find(|last| last.id == topology_id)
-    }
 }
 
 #[cfg(test)]
 mod tests {
+    use gale_proto::v1::{ExecutorMetrics, Figures, OutputFigures};
+
     use super::*;
     use crate::decide::samples::{report, running};
+    use crate::decide::{Now, summary};
 
     #[test]
     fn figures_go_on_after_etcd_has_gone_back_to_an_earlier_assignment() {
@@ -213,11 +169,20 @@ mod tests {
 
     #[test]
     fn a_restart_adds_to_the_totals_and_a_reconnection_does_not() {
-        let record = running(&[1], 1).topologies["t"].clone();
-        let having_acked = |pid, acked| WorkerReport {
-            pid,
-            components: vec![ComponentCounts { component: "c0".into(), acked, ..Default::default() }],
-            ..report(&record, 0, WorkerPhase::Running)
+        let state = running(&[1], 1);
+        let record = state.topologies["t"].clone();
+        let having_acked = |pid: u32, acked| {
+            let figures = Some(Figures {
+                outputs: vec![OutputFigures { acked, ..Default::default() }],
+                ..Default::default()
+            });
+            let executors = vec![ExecutorMetrics { component: "c0".into(), figures, ..Default::default() }];
+            WorkerReport {
+                pid,
+                started_unix_us: pid.into(),
+                executors,
+                ..report(&record, 0, WorkerPhase::Running)
+            }
         };
         let mut observed = Observed::default();
         observed.attach(having_acked(1, 10));
@@ -225,7 +190,8 @@ mod tests {
         observed.attach(having_acked(2, 5));
         observed.hear(&superseded, having_acked(1, 999));
         observed.detach(&superseded);
-        assert_eq!(observed.totals(&record).components["c0"].acked, 25);
+        let summary = summary::of(&record, &state, &observed, Now::read());
+        assert_eq!((summary.components[0].acked, summary.workers[0].restarts), (25, 1));
         assert_eq!(observed.attached(&record, 0).unwrap().pid, 2);
     }
 }

@@ -12,7 +12,7 @@ use gale_cluster::entry::Peer;
 use gale_cluster::entry::http::{OWN_USER_ONLY, TLS_ONLY, check_host, check_site};
 use serde::Serialize;
 
-use super::{WebSettings, session};
+use super::{Entry, sign_in};
 use crate::WebError;
 
 /// How long an answer may take to start. A stream may then last as long as it likes.
@@ -53,13 +53,13 @@ impl<S: Sync> FromRequestParts<S> for Caller {
     type Rejection = WebError;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, WebError> {
-        parts.extensions.get().copied().ok_or_else(session::not_signed_in)
+        parts.extensions.get().copied().ok_or_else(sign_in::not_signed_in)
     }
 }
 
-pub async fn guard(State(settings): State<Arc<WebSettings>>, request: Request, next: Next) -> Response {
+pub async fn guard(State(entry): State<Arc<Entry>>, request: Request, next: Next) -> Response {
     let (mut parts, body) = request.into_parts();
-    let mut response = match admit(&settings, &mut parts) {
+    let mut response = match admit(&entry, &mut parts) {
         Ok(()) => {
             let answer =
                 tokio::time::timeout(REQUEST_TIMEOUT, next.run(Request::from_parts(parts, body))).await;
@@ -69,7 +69,7 @@ pub async fn guard(State(settings): State<Arc<WebSettings>>, request: Request, n
     };
     let (status, headers) = (response.status(), response.headers_mut());
     if status == StatusCode::UNAUTHORIZED {
-        headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static(settings.challenge()));
+        headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static(entry.settings.challenge()));
     }
     for (name, value) in HEADERS {
         headers.insert(name, HeaderValue::from_static(value));
@@ -78,9 +78,9 @@ pub async fn guard(State(settings): State<Arc<WebSettings>>, request: Request, n
     response
 }
 
-fn admit(settings: &WebSettings, request: &mut Parts) -> Result<(), WebError> {
+fn admit(entry: &Entry, request: &mut Parts) -> Result<(), WebError> {
     let caller = match request.extensions.get() {
-        Some(Peer::Secured) => session::identify(settings, &request.headers),
+        Some(Peer::Secured) => sign_in::identify(entry, &request.headers),
         Some(Peer::OwnUser) => {
             Ok(check_host(&request.headers).map(|()| Caller::Admin).map_err(WebError::forbidden)?)
         }
@@ -93,8 +93,8 @@ fn admit(settings: &WebSettings, request: &mut Parts) -> Result<(), WebError> {
         request.extensions.insert(caller);
     }
     match request.uri.path() {
-        session::PATH => Ok(()),
-        _ if !only_reads => caller?.require_admin().and_then(|()| match settings.actions {
+        sign_in::PATH => Ok(()),
+        _ if !only_reads => caller?.require_admin().and_then(|()| match entry.settings.actions {
             true => Ok(()),
             false => Err(WebError::forbidden("ui.actions.enabled is false")),
         }),

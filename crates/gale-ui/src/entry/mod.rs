@@ -2,9 +2,16 @@
 
 mod guard;
 mod server;
-mod session;
+mod sessions;
 mod settings;
+mod sign_in;
 
 pub use guard::Caller;
 pub use server::Server;
 pub use settings::WebSettings;
+
+/// What one server decides about its callers by.
+pub struct Entry {
+    settings: WebSettings,
+    sessions: sessions::Sessions,
+}

@@ -5,7 +5,7 @@ use axum::response::Response;
 use axum::routing::get;
 use axum::{Json, Router};
 use gale_cluster::logs::LogListing;
-use gale_proto::v1::{LogMatch, LogMatches, ReadLogRequest, SearchLogRequest};
+use gale_proto::v1::{LocateLogRequest, LogMatch, LogMatches, LogPlace, ReadLogRequest, SearchLogRequest};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -18,6 +18,7 @@ pub fn routes() -> Router<Logs> {
     Router::new()
         .route("/api/logs/files", get(files))
         .route("/api/logs/read", get(read))
+        .route("/api/logs/locate", get(locate))
         .route("/api/logs/search", get(search))
         .route("/api/logs/download", get(download))
 }
@@ -31,6 +32,10 @@ pub struct Parameters {
     start: Option<u64>,
     length: Option<u64>,
     mark: Option<u32>,
+    backward: bool,
+    offset: u64,
+    /// In milliseconds since 1970.
+    at: u64,
     text: String,
     limit: Option<u32>,
 }
@@ -47,14 +52,24 @@ async fn files(State(logs): State<Logs>, Query(wanted): Query<Parameters>) -> An
 }
 
 async fn read(State(logs): State<Logs>, Query(wanted): Query<Parameters>) -> Answer {
-    let Parameters { source, file, start, length, mark, .. } = wanted;
+    let Parameters { source, file, start, length, mark, backward, .. } = wanted;
     let (location, length, mark) =
         (logs.location(&source, &file).await?, length.unwrap_or(PAGE_BYTES), mark.unwrap_or(0));
-    let chunk = location.read(ReadLogRequest { file, start, length, mark, as_text: true }).await?;
+    let chunk = location.read(ReadLogRequest { file, start, length, mark, as_text: true, backward }).await?;
     Ok(Json(json!({
         "file": chunk.file, "start": chunk.start, "end": chunk.start + chunk.data.len() as u64, "size": chunk.size,
         "text": String::from_utf8_lossy(&chunk.data), "mark": chunk.mark, "rotated": chunk.rotated,
+        "is_mid_line": chunk.is_mid_line,
     })))
+}
+
+async fn locate(State(logs): State<Logs>, Query(wanted): Query<Parameters>) -> Answer {
+    let Parameters { source, file, offset, mark, at, text, .. } = wanted;
+    let location = logs.location(&source, &file).await?;
+    let LogPlace { file, offset, length, line_offset } = location
+        .locate(LocateLogRequest { file, offset, mark: mark.unwrap_or(0), unix_ms: at, text })
+        .await?;
+    Ok(Json(json!({"file": file, "offset": offset, "length": length, "line_offset": line_offset})))
 }
 
 async fn search(State(logs): State<Logs>, Query(wanted): Query<Parameters>) -> Answer {
@@ -63,8 +78,11 @@ async fn search(State(logs): State<Logs>, Query(wanted): Query<Parameters>) -> A
         (logs.location(&source, &file).await?, start.unwrap_or(0), limit.unwrap_or(USUAL_MATCHES));
     let LogMatches { matches, next } =
         location.search(SearchLogRequest { file, text: text.clone(), start, limit }).await?;
-    let matches = matches.iter().map(|LogMatch { offset, before, after }| {
-        json!({"offset": offset, "before": before.rsplit('\n').next(), "matched": text, "after": after.split('\n').next()})
+    let matches = matches.iter().map(|LogMatch { offset, before, after, mark }| {
+        json!({
+            "offset": offset, "end": offset + text.len() as u64, "mark": mark, "before": before.rsplit('\n').next(),
+            "matched": text, "after": after.split('\n').next(),
+        })
     });
     Ok(Json(json!({"matches": Value::from_iter(matches), "next": next})))
 }

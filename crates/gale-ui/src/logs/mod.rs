@@ -15,7 +15,9 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use gale_cluster::client::request;
 use gale_cluster::logs::{LogClient, LogFolder, LogListing, LogName, LogSource, MAX_CHUNK_BYTES};
-use gale_proto::v1::{ListLogsRequest, LogChunk, LogMatches, ReadLogRequest, SearchLogRequest};
+use gale_proto::v1::{
+    ListLogsRequest, LocateLogRequest, LogChunk, LogMatches, LogPlace, ReadLogRequest, SearchLogRequest,
+};
 use gale_rpc::v1::log_service_server::LogService;
 use parking_lot::Mutex;
 use tonic::Status;
@@ -62,8 +64,7 @@ impl Logs {
             Self::Host(folder) => {
                 let listing =
                     folder.list_logs(request(ListLogsRequest { topology: topology.to_owned() })).await?;
-                let here = LogSource { id: String::new(), address: String::new() };
-                let files = listing.into_inner().files.into_iter().map(|file| (here.clone(), file));
+                let files = listing.into_inner().files.into_iter().map(|file| (LogSource::default(), file));
                 Ok(LogListing { files: files.collect(), problems: Vec::new() })
             }
             Self::Cluster(app) => {
@@ -133,6 +134,13 @@ impl LogLocation {
         })
     }
 
+    async fn locate(&self, wanted: LocateLogRequest) -> Result<LogPlace, WebError> {
+        self.outcome(match self {
+            Self::Here(folder) => folder.locate_log(request(wanted)).await,
+            Self::There { client, .. } => client.clone().locate_log(request(wanted)).await,
+        })
+    }
+
     /// A daemon that has failed may come back at another address.
     fn outcome<T>(&self, reply: Result<tonic::Response<T>, Status>) -> Result<T, WebError> {
         let reply = reply.map(tonic::Response::into_inner).map_err(WebError::from);
@@ -155,8 +163,13 @@ impl LogLocation {
                     return Ok(None);
                 }
                 let length = MAX_CHUNK_BYTES.min(size - start);
-                let wanted =
-                    ReadLogRequest { file: file.clone(), start: Some(start), length, mark, as_text: false };
+                let wanted = ReadLogRequest {
+                    file: file.clone(),
+                    start: Some(start),
+                    length,
+                    mark,
+                    ..Default::default()
+                };
                 let chunk = location.read(wanted).await.map_err(|error| error.message)?;
                 if chunk.rotated || chunk.data.is_empty() {
                     return Err("the log was rotated".to_owned());

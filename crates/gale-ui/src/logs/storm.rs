@@ -83,7 +83,7 @@ async fn search_file(
         next = found.next;
     }
     let source = if let LogLocation::There { source, .. } = location { source } else { "" };
-    let matches = matches.iter().map(|LogMatch { offset, before, after }| {
+    let matches = matches.iter().map(|LogMatch { offset, before, after, .. }| {
         let link =
             format!("{}&start={}", links.log(source, &request.file), offset.saturating_sub(PAGE_BYTES / 2));
         json!({

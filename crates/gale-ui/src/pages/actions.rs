@@ -18,6 +18,8 @@ use crate::{App, WebError};
 #[derive(Deserialize)]
 pub struct Order {
     name: String,
+    /// The topology that the page was showing. Another may have its name by now.
+    id: String,
     #[serde(flatten)]
     action: Action,
 }
@@ -27,6 +29,7 @@ pub struct Order {
 enum Action {
     Activate,
     Deactivate,
+    ClearLosses,
     Kill { wait_secs: Option<u32> },
     Rebalance { wait_secs: Option<u32>, workers: Option<u32>, executors: HashMap<String, u32> },
     RestartWorker { host: String, port: u32 },
@@ -36,33 +39,36 @@ enum Action {
 
 pub async fn perform(
     State(app): State<App>,
-    Json(Order { name, action }): Json<Order>,
+    Json(Order { name, id, action }): Json<Order>,
 ) -> Result<StatusCode, WebError> {
     let (mut nimbus, ms) = (app.nimbus().await?, |seconds: u32| u64::from(seconds) * 1000);
     match action {
-        Action::Activate => _ = nimbus.activate_topology(request(TopologyName { name })).await?,
-        Action::Deactivate => _ = nimbus.deactivate_topology(request(TopologyName { name })).await?,
+        Action::Activate => _ = nimbus.activate_topology(request(TopologyName { name, id })).await?,
+        Action::Deactivate => _ = nimbus.deactivate_topology(request(TopologyName { name, id })).await?,
+        Action::ClearLosses => _ = nimbus.clear_losses(request(TopologyName { name, id })).await?,
         Action::Kill { wait_secs } => {
-            nimbus.kill_topology(request(KillTopologyRequest { name, wait_ms: wait_secs.map(ms) })).await?;
+            nimbus
+                .kill_topology(request(KillTopologyRequest { name, id, wait_ms: wait_secs.map(ms) }))
+                .await?;
         }
         Action::Rebalance { wait_secs, workers, executors } => {
             let config_json =
                 workers.map(|count| json!({"topology.workers": count}).to_string()).unwrap_or_default();
             let wait_ms = wait_secs.map(ms);
             let change =
-                RebalanceTopologyRequest { name, wait_ms, config_json, executors, ..Default::default() };
+                RebalanceTopologyRequest { name, id, wait_ms, config_json, executors, ..Default::default() };
             nimbus.rebalance_topology(request(change)).await?;
         }
         Action::RestartWorker { host, port } => {
-            nimbus.restart_worker(request(RestartWorkerRequest { name, host, port })).await?;
+            nimbus.restart_worker(request(RestartWorkerRequest { name, id, host, port })).await?;
         }
         Action::SetLogLevel { logger, level, timeout_secs } => {
             let set = vec![LogLevel { logger, level, timeout_ms: ms(timeout_secs) }];
-            nimbus.set_log_levels(request(SetLogLevelsRequest { name, set, reset: Vec::new() })).await?;
+            nimbus.set_log_levels(request(SetLogLevelsRequest { name, id, set, reset: Vec::new() })).await?;
         }
         Action::ResetLogLevel { logger } => {
             let reset = vec![logger];
-            nimbus.set_log_levels(request(SetLogLevelsRequest { name, set: Vec::new(), reset })).await?;
+            nimbus.set_log_levels(request(SetLogLevelsRequest { name, id, set: Vec::new(), reset })).await?;
         }
     }
     Ok(StatusCode::NO_CONTENT)

@@ -4,11 +4,12 @@ use axum::Json;
 use axum::extract::State;
 use futures_util::{StreamExt, stream};
 use gale_cluster::client::{Nimbus, list_topologies};
+use gale_cluster::records::topology_name;
 use gale_proto::v1::{SupervisorSummary, TopologySummary};
 use serde_json::{Value, json};
 
 use super::{figures, stats, topology};
-use crate::rest::shapes::merged;
+use crate::rest::shapes::{self, merged};
 use crate::{Answer, App, StateFigures};
 
 const CALLS_AT_ONCE: usize = 8;
@@ -24,9 +25,9 @@ pub async fn show(State(app): State<App>) -> Answer {
     });
     Ok(Json(json!({
         "nimbuses": Value::from_iter(nimbuses),
-        "supervisors": Value::from_iter(supervisors.iter().map(supervisor)),
+        "supervisors": Value::from_iter(supervisors.supervisors.iter().chain(&supervisors.down).map(supervisor)),
         "topologies": topologies,
-        "problems": listed.problems,
+        "health": shapes::problems(&listed.health),
         "config": serde_json::from_str::<Value>(&info.config_json)?,
     })))
 }
@@ -45,6 +46,9 @@ async fn with_pulse(nimbus: Nimbus, summary: TopologySummary) -> Value {
 }
 
 fn supervisor(supervisor: &SupervisorSummary) -> Value {
+    let former = supervisor.former_workers.iter();
+    let former = former
+        .map(|it| json!({"topology": topology_name(&it.topology_id), "port": it.port, "fate": it.fate}));
     json!({
         "id": supervisor.id,
         "host": supervisor.host,
@@ -52,6 +56,9 @@ fn supervisor(supervisor: &SupervisorSummary) -> Value {
         "platform": supervisor.platform,
         "slots": supervisor.slots,
         "workers": supervisor.workers,
+        "freeSlots": supervisor.free_slots,
+        "downSinceUnixMs": supervisor.down_since_unix_ms,
+        "formerWorkers": Value::from_iter(former),
         "isDrained": supervisor.drained,
         "cpuPercent": supervisor.cpu_percent,
         "cpuPercentRequested": supervisor.cpu_percent_requested,

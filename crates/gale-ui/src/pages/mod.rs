@@ -19,6 +19,7 @@ pub fn routes() -> Router<App> {
     assets::routes()
         .route("/api/ui/cluster", get(cluster::show))
         .route("/api/ui/topology", get(topology::show))
+        .route("/api/ui/ended", get(topology::ended))
         .route("/api/ui/lag", get(topology::lag))
         .route("/api/ui/figures", get(figures::show))
         .route("/api/ui/tap", get(tap::follow))

@@ -17,15 +17,18 @@ pub struct TapQuery {
     component: String,
     #[serde(default)]
     stream: String,
+    #[serde(default)]
+    containing: String,
 }
 
 pub async fn follow(
     State(app): State<App>,
     caller: Caller,
-    Query(TapQuery { name, component, stream }): Query<TapQuery>,
+    Query(TapQuery { name, component, stream, containing }): Query<TapQuery>,
 ) -> Result<impl IntoResponse, WebError> {
     caller.require_admin()?;
-    let tapped = app.nimbus().await?.tap(TapRequest { name, component, stream, per_second: 0 }).await?;
+    let tapped =
+        app.nimbus().await?.tap(TapRequest { name, component, stream, containing, per_second: 0 }).await?;
     let lines = tapped.into_inner().map_ok(|batch| {
         let tuples = batch.tuples.into_iter().map(|TappedTuple { unix_ms, task, stream, fields, values, .. }| {
             json!({"unixMs": unix_ms, "task": task, "stream": stream, "fields": fields, "values": values})

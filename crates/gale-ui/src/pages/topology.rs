@@ -10,9 +10,6 @@ use super::{figures, stats};
 use crate::rest::shapes;
 use crate::{Answer, App, SpoutLag, WebError};
 
-/// An error marks its component for this long. Workers record only a few in every ten seconds.
-const RECENT_MS: u64 = 30_000;
-
 #[derive(Deserialize)]
 pub struct Named {
     name: String,
@@ -23,23 +20,13 @@ pub async fn show(State(app): State<App>, Query(Named { name }): Query<Named>) -
     let own = info.summary.unwrap_or_default();
     let present = figures::present(&app.nimbus().await?, &own.name).await?;
     let description: Value = serde_json::from_str(&info.description_json)?;
-    let errors = own.errors.iter().map(|error| {
-        json!({
-            "component": error.component,
-            "task": error.task,
-            "unixMs": error.unix_ms,
-            "isRecent": is_recent(error),
-            "message": error.message,
-            "worker": {"supervisorId": error.supervisor_id, "host": error.host, "port": error.port},
-        })
-    });
     let levels = (info.log_levels.iter())
         .map(|set| json!({"logger": set.logger, "level": set.level, "timeoutMs": set.timeout_ms}));
     Ok(Json(json!({
         "summary": summary(&own),
         "config": description["config"],
         "components": description["graph"]["components"],
-        "errors": Value::from_iter(errors),
+        "errors": Value::from_iter(own.errors.iter().map(error)),
         "logLevels": Value::from_iter(levels),
         "bottleneck": stats::bottleneck(&present),
         "present": stats::components(&present),
@@ -53,8 +40,29 @@ pub async fn lag(
     Ok(Json(app.lag(&app.topology(&name).await?).await))
 }
 
-fn is_recent(error: &ComponentError) -> bool {
-    gale_cluster::unix_ms().saturating_sub(error.unix_ms) < RECENT_MS
+/// The last topology that had this name, once it has ended.
+pub async fn ended(State(app): State<App>, Query(Named { name }): Query<Named>) -> Answer {
+    let last = app.timeline(&name, 1).await?.endings.pop();
+    let last = last.ok_or_else(|| {
+        WebError::not_found(format!("no topology `{name}` is running, or has ended lately"))
+    })?;
+    Ok(Json(shapes::merged([
+        shapes::ending(&last),
+        json!({"errors": Value::from_iter(last.errors.iter().map(error))}),
+    ])))
+}
+
+fn error(error: &ComponentError) -> Value {
+    json!({
+        "component": error.component,
+        "task": error.task,
+        "unixMs": error.unix_ms,
+        "isBadRecord": error.is_bad_record,
+        "message": error.message,
+        "inputSource": error.input_source,
+        "inputValues": error.input_values,
+        "worker": {"supervisorId": error.supervisor_id, "host": error.host, "port": error.port},
+    })
 }
 
 pub fn summary(summary: &TopologySummary) -> Value {
@@ -67,10 +75,7 @@ pub fn summary(summary: &TopologySummary) -> Value {
         "tasks": summary.tasks,
         "executors": summary.executors,
         "workers": Value::from_iter(summary.workers.iter().map(worker)),
-        "problems": summary.problems,
-        "losses": summary.losses,
-        "undone": summary.undone,
-        "recentErrors": summary.errors.iter().filter(|error| is_recent(error)).count(),
+        "health": shapes::problems(&summary.health),
     })
 }
 

@@ -1,9 +1,11 @@
 //! Which series there are.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use gale_cluster::server::host_and_port;
-use gale_proto::v1::{ExecutorState, Figures, NimbusSummary, SupervisorSummary, TopologyStatus, WorkerPhase};
+use gale_proto::v1::{
+    ExecutorState, Figures, NimbusSummary, Problem, SupervisorSummary, TopologyStatus, WorkerPhase,
+};
 
 use super::TopologyScrape;
 use super::exposition::{Exposition, Labels};
@@ -37,12 +39,25 @@ pub fn cluster(out: &mut Exposition, nimbuses: &[NimbusSummary], supervisors: &[
         let (cpu, memory) = (cores(it.cpu_percent_requested), bytes(it.memory_mb_requested));
         let mut gauge = out.gauges(&labels);
         gauge("gale_supervisor_slots", "Slots that it offers.", it.slots.len() as f64);
+        gauge("gale_supervisor_free_slots", "Slots that can take a worker now.", it.free_slots.into());
         gauge("gale_supervisor_workers", "Workers that are assigned to it.", it.workers.into());
         gauge("gale_supervisor_drained", "Whether it is to have no workers.", it.drained.into());
         gauge("gale_supervisor_cpu_cores", "CPU that it offers.", cores(it.cpu_percent));
         gauge("gale_supervisor_requested_cpu_cores", "CPU that its workers ask for.", cpu);
         gauge("gale_supervisor_memory_bytes", "Memory that it offers.", bytes(it.memory_mb));
         gauge("gale_supervisor_requested_memory_bytes", "Memory that its workers ask for.", memory);
+    }
+}
+
+/// Causes are users' text without bounds, so they are no label. Problems that differ only there share a series.
+pub fn problems(out: &mut Exposition, labels: &Labels, problems: &[Problem]) {
+    let by_labels: BTreeMap<_, _> =
+        problems.iter().map(|it| ((it.kind, &it.component, &it.address), it)).collect();
+    for it in by_labels.into_values() {
+        let labels = labels.with("kind", &it.kind_name()).with("severity", it.severity());
+        let labels = labels.with("component", &it.component).with("address", &it.address);
+        let start = ("gale_problem_start_timestamp_seconds", "Since when a problem has lasted.");
+        out.gauge(start, &labels, it.since_unix_ms as f64 / 1000.0);
     }
 }
 
@@ -53,12 +68,13 @@ pub fn topology(out: &mut Exposition, reading: &TopologyScrape) {
     let labels = Labels::default().with("topology", &summary.name);
     let about = labels.with("id", &summary.id).with("owner", &summary.owner);
     out.gauge(("gale_topology_info", "Always 1."), &about, 1.0);
-    let problems = summary.problems.len();
+    problems(out, &labels, &summary.health);
+    let errors = summary.problems.len();
     let is_active = summary.status() == TopologyStatus::Active;
     for (name, help, value) in [
         ("gale_topology_active", "Whether its spouts are meant to run.", is_active.into()),
         ("gale_topology_uptime_seconds", "Time since it was submitted.", summary.uptime_secs as f64),
-        ("gale_topology_problems", "Things that keep it from running as asked.", problems as f64),
+        ("gale_topology_problems", "Things that keep it from running as asked.", errors as f64),
         ("gale_topology_losses", "Reasons why its results may be incomplete.", summary.losses.len() as f64),
         ("gale_topology_workers", "Workers that are assigned to it.", summary.workers.len() as f64),
         ("gale_topology_executors", "Its executors.", summary.executors.into()),
@@ -71,7 +87,7 @@ pub fn topology(out: &mut Exposition, reading: &TopologyScrape) {
         let restarts = worker.restarts.into();
         let mut gauge = out.gauges(&labels);
         gauge("gale_worker_running", "Whether it has opened its tasks, and reports.", runs.into());
-        gauge("gale_worker_restarts", "Restarts in this slot by its present supervisor.", restarts);
+        gauge("gale_worker_restarts", "Restarts since the executors were last dealt.", restarts);
     }
     for component in &totals.components {
         let labels = labels.with("component", &component.component);

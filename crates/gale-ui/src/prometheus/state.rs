@@ -13,11 +13,11 @@ pub fn series(out: &mut Exposition, labels: &Labels, state: &StateFigures) {
 
 fn checkpoints(out: &mut Exposition, labels: &Labels, it: &Checkpoints) {
     let seconds = |ms: u64| ms as f64 / 1000.0;
-    let latest = it.latest.unwrap_or(0);
+    let (latest, age) = (it.latest.unwrap_or(0), seconds(it.unconfirmed_ms));
     let (duration, pending) = (seconds(it.duration_ms), seconds(it.pending_ms.unwrap_or(0)));
     let mut gauge = |name, help, value| out.gauge((name, help), labels, value);
     gauge("gale_checkpoint_latest", "The number of the latest checkpoint, or 0.", latest as f64);
-    gauge("gale_checkpoint_age_seconds", "Time for which no checkpoint was completed.", seconds(it.age_ms));
+    gauge("gale_checkpoint_age_seconds", "Time since one was stored, or found to be current.", age);
     gauge("gale_checkpoint_duration_seconds", "From the latest's start to its commit.", duration);
     gauge("gale_checkpoint_written_bytes", "What the latest wrote.", it.written_bytes as f64);
     gauge("gale_checkpoint_stored_bytes", "What restoring the latest reads.", it.stored_bytes as f64);

@@ -10,7 +10,7 @@ use gale_cluster::settings::host_of;
 use gale_model::config::unquoted;
 use gale_proto::v1::{
     KillTopologyRequest, LogLevel, RebalanceTopologyRequest, RestartWorkerRequest, SetLogLevelsRequest,
-    TopologyName,
+    TopologyName, TopologySummary,
 };
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -18,8 +18,10 @@ use serde_json::{Value, json};
 
 use crate::{Answer, App, WebError};
 
-async fn name_of(app: &App, id: &str) -> Result<String, WebError> {
-    Ok(app.topology(id).await?.summary.unwrap_or_default().name)
+/// With the id, so that nimbus refuses the command if another topology takes the name meanwhile.
+async fn target(app: &App, id_or_name: &str) -> Result<TopologyName, WebError> {
+    let TopologySummary { name, id, .. } = app.topology(id_or_name).await?.summary.unwrap_or_default();
+    Ok(TopologyName { name, id })
 }
 
 fn done(operation: &str, id: &str) -> Answer {
@@ -43,20 +45,18 @@ fn wait_ms(seconds: String) -> Result<Option<u64>, WebError> {
 }
 
 pub async fn activate(State(app): State<App>, Path(id): Path<String>) -> Answer {
-    let name = name_of(&app, &id).await?;
-    app.nimbus().await?.activate_topology(request(TopologyName { name })).await?;
+    app.nimbus().await?.activate_topology(request(target(&app, &id).await?)).await?;
     done("activate", &id)
 }
 
 pub async fn deactivate(State(app): State<App>, Path(id): Path<String>) -> Answer {
-    let name = name_of(&app, &id).await?;
-    app.nimbus().await?.deactivate_topology(request(TopologyName { name })).await?;
+    app.nimbus().await?.deactivate_topology(request(target(&app, &id).await?)).await?;
     done("deactivate", &id)
 }
 
 pub async fn kill(State(app): State<App>, Path((id, wait)): Path<(String, String)>) -> Answer {
-    let (wait_ms, name) = (wait_ms(wait)?, name_of(&app, &id).await?);
-    app.nimbus().await?.kill_topology(request(KillTopologyRequest { name, wait_ms })).await?;
+    let (wait_ms, TopologyName { name, id: found }) = (wait_ms(wait)?, target(&app, &id).await?);
+    app.nimbus().await?.kill_topology(request(KillTopologyRequest { name, wait_ms, id: found })).await?;
     done("kill", &id)
 }
 
@@ -86,11 +86,14 @@ pub async fn rebalance(
     let workers = num_workers.map(|count| whole_number("numWorkers", &count)).transpose()?;
     let executors =
         executors.into_iter().map(|(id, count)| Ok((id, whole_number("a count of executors", &count)?)));
+    let (wait_ms, executors) = (wait_ms(wait)?, executors.collect::<Result<_, WebError>>()?);
+    let TopologyName { name, id: found } = target(&app, &id).await?;
     let change = RebalanceTopologyRequest {
-        wait_ms: wait_ms(wait)?,
+        wait_ms,
         config_json: workers.map(|count| json!({"topology.workers": count}).to_string()).unwrap_or_default(),
-        executors: executors.collect::<Result<_, WebError>>()?,
-        name: name_of(&app, &id).await?,
+        executors,
+        name,
+        id: found,
         ..Default::default()
     };
     app.nimbus().await?.rebalance_topology(request(change)).await?;
@@ -101,8 +104,8 @@ pub async fn restart_worker(State(app): State<App>, Path((id, worker)): Path<(St
     let port = worker.rsplit_once(':').and_then(|(_, port)| port.parse().ok());
     let port =
         port.ok_or_else(|| WebError::bad_request(format!("`{worker}` is not a worker's host:port")))?;
-    let restart =
-        RestartWorkerRequest { name: name_of(&app, &id).await?, host: host_of(&worker).to_owned(), port };
+    let TopologyName { name, id } = target(&app, &id).await?;
+    let restart = RestartWorkerRequest { name, id, host: host_of(&worker).to_owned(), port };
     app.nimbus().await?.restart_worker(request(restart)).await?;
     Ok(Json(json!({"status": "ok", "id": worker})))
 }
@@ -129,7 +132,8 @@ struct LoggerLevel {
 }
 
 pub async fn set_log_levels(State(app): State<App>, Path(id): Path<String>, body: Bytes) -> Answer {
-    let mut change = SetLogLevelsRequest { name: name_of(&app, &id).await?, ..Default::default() };
+    let TopologyName { name, id: found } = target(&app, &id).await?;
+    let mut change = SetLogLevelsRequest { name, id: found, ..Default::default() };
     for (logger, LoggerLevel { target_level, timeout }) in parse::<LogConfig>(&body)?.named_logger_levels {
         match target_level {
             Some(level) => {

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use axum::Json;
 use axum::extract::{Path, Query, State};
-use gale_cluster::client::request;
+use gale_cluster::client::{list_topologies, request};
 use gale_cluster::logs::LogName;
 use gale_cluster::settings::host_of;
-use gale_proto::v1::{GetMetricsRequest, SupervisorSummary, TopologySummary};
+use gale_proto::v1::{GetMetricsRequest, ListSupervisorsResponse, SupervisorSummary, TopologySummary};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -22,25 +22,43 @@ pub async fn configuration(State(app): State<App>) -> Answer {
 }
 
 pub async fn summary(State(app): State<App>) -> Answer {
-    let (supervisors, topologies) = (app.supervisors().await?, app.topologies().await?);
+    let (ListSupervisorsResponse { supervisors, down }, listed) =
+        (app.supervisors().await?, list_topologies(&mut app.nimbus().await?).await?);
+    let topologies = listed.topologies;
     let sum = |amount: fn(&SupervisorSummary) -> u64| supervisors.iter().map(amount).sum::<u64>();
+    // Workers run on while their supervisor is down.
+    let in_use = |amount: fn(&SupervisorSummary) -> u64| sum(amount) + down.iter().map(amount).sum::<u64>();
     let percent =
         |part, all| if all == 0 { "0.0".to_owned() } else { decimal(100.0 * part as f64 / all as f64) };
-    let (slots, used) = (sum(|it| it.slots.len() as u64), sum(|it| it.workers.into()));
-    let (memory, used_memory) = (sum(|it| it.memory_mb), sum(|it| it.memory_mb_requested));
-    let (cpu, used_cpu) = (sum(|it| it.cpu_percent), sum(|it| it.cpu_percent_requested));
+    let [used, used_memory, used_cpu] = [
+        in_use(|it| it.workers.into()),
+        in_use(|it| it.memory_mb_requested),
+        in_use(|it| it.cpu_percent_requested),
+    ];
+    let slots = sum(|it| it.slots.len() as u64) + used - sum(|it| it.workers.into());
+    let memory = sum(|it| it.memory_mb) + used_memory - sum(|it| it.memory_mb_requested);
+    let cpu = sum(|it| it.cpu_percent) + used_cpu - sum(|it| it.cpu_percent_requested);
     Ok(Json(json!({
         "stormVersion": VERSION, "stormVersionInfo": {"version": VERSION}, "user": null,
         "supervisors": supervisors.len(), "topologies": topologies.len(),
-        "slotsTotal": slots, "slotsUsed": used, "slotsFree": slots.saturating_sub(used),
+        "slotsTotal": slots, "slotsUsed": used, "slotsFree": sum(|it| it.free_slots.into()),
+        "health": shapes::problems(&listed.health),
         "executorsTotal": topologies.iter().map(|it| it.executors).sum::<u32>(),
         "tasksTotal": topologies.iter().map(|it| it.tasks).sum::<u32>(),
-        "totalMem": memory as f64, "availMem": memory.saturating_sub(used_memory) as f64,
-        "totalCpu": cpu as f64, "availCpu": cpu.saturating_sub(used_cpu) as f64,
+        "totalMem": memory as f64, "availMem": sum(free_memory) as f64,
+        "totalCpu": cpu as f64, "availCpu": sum(free_cpu) as f64,
         "memAssignedPercentUtil": percent(used_memory, memory), "cpuAssignedPercentUtil": percent(used_cpu, cpu),
         "fragmentedMem": 0.0, "fragmentedCpu": 0.0, "totalGenerics": "", "availGenerics": "",
         "schedulerDisplayResource": true,
     })))
+}
+
+fn free_memory(it: &SupervisorSummary) -> u64 {
+    if it.drained { 0 } else { it.memory_mb.saturating_sub(it.memory_mb_requested) }
+}
+
+fn free_cpu(it: &SupervisorSummary) -> u64 {
+    if it.drained { 0 } else { it.cpu_percent.saturating_sub(it.cpu_percent_requested) }
 }
 
 pub async fn nimbuses(State(app): State<App>, links: Links) -> Answer {
@@ -70,11 +88,11 @@ fn supervisor_list(app: &App, supervisors: &[SupervisorSummary], links: &Links) 
     let supervisors = supervisors.iter().map(|it| {
         let own = json!({
             "id": it.id, "host": it.host, "version": it.version, "blacklisted": it.drained, "logLink": links.log(&it.id, ""),
-            "slotsTotal": it.slots.len(), "slotsUsed": it.workers, "slotsFree": it.slots.len().saturating_sub(it.workers as usize),
+            "slotsTotal": it.slots.len(), "slotsUsed": it.workers, "slotsFree": it.free_slots,
             "totalMem": it.memory_mb as f64, "usedMem": it.memory_mb_requested as f64,
-            "availMem": it.memory_mb.saturating_sub(it.memory_mb_requested) as f64,
+            "availMem": free_memory(it) as f64,
             "totalCpu": it.cpu_percent as f64, "usedCpu": it.cpu_percent_requested as f64,
-            "availCpu": it.cpu_percent.saturating_sub(it.cpu_percent_requested) as f64,
+            "availCpu": free_cpu(it) as f64,
         });
         merged([own, shapes::uptime(it.uptime_secs)])
     });
@@ -85,7 +103,7 @@ fn supervisor_list(app: &App, supervisors: &[SupervisorSummary], links: &Links) 
 }
 
 pub async fn supervisors(State(app): State<App>, links: Links) -> Answer {
-    Ok(Json(supervisor_list(&app, &app.supervisors().await?, &links)))
+    Ok(Json(supervisor_list(&app, &app.supervisors().await?.supervisors, &links)))
 }
 
 #[derive(Default, Deserialize)]
@@ -103,7 +121,7 @@ pub async fn supervisor(
     if id.is_empty() && host.is_empty() {
         return Err(WebError::bad_request("give a supervisor's `id` or `host`"));
     }
-    let mut supervisors = app.supervisors().await?;
+    let mut supervisors = app.supervisors().await?.supervisors;
     supervisors.retain(|it| if id.is_empty() { it.host == host } else { it.id == id });
     if supervisors.is_empty() {
         return Err(WebError::not_found("no such supervisor is running"));

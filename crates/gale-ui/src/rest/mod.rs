@@ -3,6 +3,7 @@
 mod actions;
 mod cluster;
 mod component;
+mod events;
 pub mod shapes;
 mod topology;
 mod view;
@@ -37,6 +38,7 @@ pub fn routes() -> Router<App> {
     let all = Router::new()
         .route("/cluster/configuration", get(cluster::configuration))
         .route("/cluster/summary", get(cluster::summary))
+        .route("/events", get(events::timeline))
         .route("/nimbus/summary", get(cluster::nimbuses))
         .route("/supervisor/summary", get(cluster::supervisors))
         .route("/supervisor", get(cluster::supervisor))

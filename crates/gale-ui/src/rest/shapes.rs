@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use gale_proto::v1::{ExecutorMetrics, Figures, InputFigures, Mean, TopologySummary};
+use gale_cluster::records::topology_name;
+use gale_proto::v1::{Event, ExecutorMetrics, Figures, InputFigures, Mean, Problem, TopologySummary};
 use serde_json::{Value, json};
 
 use crate::links::{Links, encoded};
@@ -68,6 +69,7 @@ pub fn topology(topology: &TopologySummary, nimbuses: usize) -> Value {
         "status": status(topology), "workersTotal": topology.workers.len(), "executorsTotal": topology.executors,
         "tasksTotal": topology.tasks, "replicationCount": nimbuses, "topologyVersion": null, "stormVersion": VERSION,
         "schedulerInfo": (!topology.problems.is_empty()).then(|| topology.problems.join("; ")),
+        "health": problems(&topology.health),
     });
     let [requested, assigned] = ["requested", "assigned"].map(|kind| {
         let amounts = [("MemOnHeap", memory), ("MemOffHeap", 0.0), ("TotalMem", memory), ("Cpu", cpu)];
@@ -76,6 +78,33 @@ pub fn topology(topology: &TopologySummary, nimbuses: usize) -> Value {
         all.map(|(name, amount)| (format!("{kind}{name}"), amount)).collect()
     });
     merged([own, uptime(topology.uptime_secs), requested, assigned])
+}
+
+pub fn problems(problems: &[Problem]) -> Value {
+    Value::from_iter(problems.iter().map(|it| {
+        json!({
+            "kind": it.kind_name(), "severity": it.severity(), "component": it.component, "address": it.address,
+            "sinceUnixMs": it.since_unix_ms, "cause": it.cause, "remedy": it.remedy,
+        })
+    }))
+}
+
+pub fn event(event: &Event) -> Value {
+    json!({
+        "unixMs": event.unix_ms, "kind": event.kind_name(), "topologyId": event.topology_id, "text": event.text,
+        "topologyName": topology_name(&event.topology_id), "repeats": event.repeats, "lastUnixMs": event.last_unix_ms,
+    })
+}
+
+/// The last summary of a topology that has ended.
+pub fn ending(last: &TopologySummary) -> Value {
+    let counts = last.components.iter().map(|it| {
+        json!({"id": it.component, "emitted": it.emitted, "executed": it.executed, "acked": it.acked, "failed": it.failed})
+    });
+    json!({
+        "id": last.id, "name": last.name, "owner": last.owner, "outcome": last.outcome(), "endedUnixMs": last.ended_unix_ms,
+        "uptimeSeconds": last.uptime_secs, "components": Value::from_iter(counts), "health": problems(&last.health),
+    })
 }
 
 pub fn tasks(executor: &ExecutorMetrics) -> u32 {

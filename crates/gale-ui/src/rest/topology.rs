@@ -51,7 +51,7 @@ fn row(view: &View, Component { id, kind, .. }: &Component) -> Value {
             json!({"boltId": id, "encodedBoltId": encoded(id), "capacity": decimal(view.capacity(id))})
         }
     };
-    let error = view.errors(id).last();
+    let error = view.summary.latest_error(id);
     let message =
         String::from_iter(error.iter().flat_map(|error| error.message.chars()).take(LAST_ERROR_CHARS));
     let stats = shapes::stats(&view.figures(id, view.window), *kind == Kind::Spout);

@@ -37,8 +37,10 @@ async function call(target, init) {
   });
   if (response.ok) return response;
   const isJson = response.headers.get("content-type") === "application/json";
-  const message = isJson ? (await response.json()).errorMessage : await response.text();
-  throw new ApiError(response.status, message || response.statusText);
+  if (isJson) throw new ApiError(response.status, (await response.json()).errorMessage);
+  // Any other answer is from the web framework or a proxy, and is not written for people.
+  if (response.status === 400) throw new ApiError(404, "this address is incomplete or mistyped");
+  throw new ApiError(response.status, `the server answered ${response.status} ${response.statusText}`.trim());
 }
 
 /**
@@ -54,8 +56,12 @@ export const get = async (path, query) => (await call(url(path, query))).json();
 const post = (path, body) =>
   call(url(path), { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(body) });
 
-/** @param {{action: string, name: string} & Record<string, unknown>} action */
-export const act = (action) => post("ui/action", action);
+/**
+ * The id makes nimbus refuse if another topology has taken the name.
+ * @param {{name: string, id: string}} topology
+ * @param {{action: string} & Record<string, unknown>} action
+ */
+export const act = ({ name, id }, action) => post("ui/action", { name, id, ...action });
 
 /**
  * The values of an answer that has one on each line, as they arrive.
@@ -94,4 +100,7 @@ export async function signIn(token) {
   signIns++;
 }
 
-export const signOut = () => call(url("session"), { method: "DELETE" });
+export async function signOut() {
+  adopt(await (await call(url("session"), { method: "DELETE" })).json());
+  signIns++;
+}

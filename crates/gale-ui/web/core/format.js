@@ -26,6 +26,18 @@ export const clock = (unixMs) => timeOfDay.format(unixMs);
 export const moment = (unixMs) => dayAndTime.format(unixMs);
 
 /**
+ * A past moment and its age. Today's date is left out.
+ * @param {number} unixMs
+ */
+export function since(unixMs) {
+  const isToday = new Date(unixMs).toDateString() === new Date().toDateString();
+  return `${isToday ? clock(unixMs) : moment(unixMs)} (${age(Math.max(0, Date.now() - unixMs) / 1000)} ago)`;
+}
+
+/** @param {string} words */
+export const capitalised = (words) => words.charAt(0).toUpperCase() + words.slice(1);
+
+/**
  * @param {number} amount
  * @param {string} noun
  */

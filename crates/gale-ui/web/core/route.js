@@ -21,6 +21,13 @@ export function here() {
 export const link = (page, query = {}) => `#/${page}${encode(query)}`;
 
 /**
+ * The page for signing in, which leads back to the present one.
+ * @param {Query} [query]
+ */
+export const signInLink = (query = {}) =>
+  link("sign-in", { next: here().page === "sign-in" ? here().query.next : location.hash, ...query });
+
+/**
  * This page, with some parameters changed.
  * @param {Query} changes
  */
@@ -29,7 +36,7 @@ export const varied = (changes) => link(here().page, { ...here().query, ...chang
 /**
  * A topology's page, or that of a component or executor, over the present window.
  * @param {string} name
- * @param {{component?: string, task?: number, tab?: string, stream?: string}} [within]
+ * @param {{component?: string, task?: number, tab?: string, stream?: string, containing?: string}} [within]
  */
 export function topologyLink(name, within = {}) {
   const page = within.task !== undefined ? "executor" : within.component !== undefined ? "component" : "topology";

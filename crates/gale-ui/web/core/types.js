@@ -4,6 +4,7 @@
 /** @typedef {{address: string, isLeader: boolean, version: string, uptimeSecs: number}} Nimbus */
 /**
  * @typedef {{id: string, host: string, port: number, platform: string, slots: number[], workers: number,
+ *   freeSlots: number, downSinceUnixMs: number, formerWorkers: {topology: string, port: number, fate: string}[],
  *   isDrained: boolean, cpuPercent: number, cpuPercentRequested: number, memoryMb: number,
  *   memoryMbRequested: number, version: string, uptimeSecs: number}} Supervisor
  */
@@ -14,14 +15,27 @@
 /** @typedef {Pick<Worker, "supervisorId" | "host" | "port">} Slot */
 /**
  * @typedef {{id: string, name: string, status: string, owner: string, uptimeSecs: number, tasks: number,
- *   executors: number, workers: Worker[], problems: string[], losses: string[], undone: string,
- *   recentErrors: number}} Summary
+ *   executors: number, workers: Worker[], health: Problem[]}} Summary
  */
+/**
+ * @typedef {{kind: string, severity: "error" | "warning", component: string, address: string, sinceUnixMs: number,
+ *   cause: string, remedy: string}} Problem
+ */
+/**
+ * @typedef {{unixMs: number, kind: string, topologyId: string, topologyName: string | null, text: string,
+ *   repeats: number, lastUnixMs: number}} TimelineEvent
+ */
+/**
+ * @typedef {{id: string, name: string, owner: string, outcome: string, endedUnixMs: number, uptimeSeconds: number,
+ *   components: {id: string, emitted: number, executed: number, acked: number, failed: number}[],
+ *   health: Problem[]}} Ending
+ */
+/** @typedef {{events: TimelineEvent[], ended: Ending[]}} Timeline */
 /** @typedef {{component: string, text: string}} Bottleneck */
 /** @typedef {{bottleneck: Bottleneck, spanSecs: number, total: Stats, checkpointed: boolean}} Pulse */
 /**
  * @typedef {{nimbuses: Nimbus[], supervisors: Supervisor[], topologies: (Summary & {pulse: Pulse | null})[],
- *   problems: string[], config: Config}} Cluster
+ *   health: Problem[], config: Config}} Cluster
  */
 
 /** @typedef {{component: string, stream: string, grouping: string | Record<string, string[]>}} Input */
@@ -30,8 +44,8 @@
  *   streams: {id: string, fields: string[]}[]}} Component
  */
 /**
- * @typedef {{component: string, task: number, unixMs: number, isRecent: boolean, message: string,
- *   worker: Slot}} Fault
+ * @typedef {{component: string, task: number, unixMs: number, isBadRecord: boolean, message: string,
+ *   inputSource: string, inputValues: string, worker: Slot}} Fault
  */
 /** @typedef {{logger: string, level: string, timeoutMs: number}} LogLevel */
 /**
@@ -58,7 +72,7 @@
 /** @typedef {Detail & {id: string, capacity: number, skew: number, executors: number, tasks: number}} Measured */
 /**
  * @typedef {{latest: number | null, ageMs: number, durationMs: number, writtenBytes: number, storedBytes: number,
- *   pendingMs: number | null, rollbacks: number, lastRollbackCause: string | null}} Checkpoints
+ *   isIdle: boolean, pendingMs: number | null, rollbacks: number, lastRollbackCause: string | null}} Checkpoints
  */
 /**
  * @typedef {{stateKeys: number | null, stateBytes: number | null, eventTime: "waiting" | "running" | "ended" | null,

@@ -4,15 +4,16 @@ import { h } from "../core/dom.js";
 import { latency, plural, rate } from "../core/format.js";
 import { topologyLink } from "../core/route.js";
 import { redraw } from "../core/screen.js";
+import { labelOf } from "../parts/health.js";
 import { groupingOf } from "../parts/streams.js";
 import { button, card, pill, searchBox, shareBar, shares, swatch } from "../parts/widgets.js";
+import { shortLabels } from "./labels.js";
 import { NODE, layOut } from "./layout.js";
 import { Viewport } from "./viewport.js";
 
 /** @import { Component, Measured, Topology } from "../core/types.js" */
-/** @import { Layout } from "./layout.js" */
 
-/** Below this zoom a component is only a block of colour. */
+/** Below this zoom a component shows only a short label. */
 const DISTANT = 0.4;
 
 /** @param {number} length */
@@ -22,6 +23,19 @@ export class Graph {
   #viewport = new Viewport();
   #wiring = "";
   #layout = layOut(new Map());
+  /** @type {Map<string, string>} */
+  #labels = new Map();
+  /** All nodes are as large as the one with the most text, at the reader's font size. */
+  #size = NODE;
+  #sizeLaidOut = NODE;
+  #sizes = new ResizeObserver((entries) => {
+    const boxes = entries.map(({ borderBoxSize: [box] }) => box);
+    const width = Math.ceil(Math.max(this.#size.width, ...boxes.map((box) => box.inlineSize)));
+    const height = Math.ceil(Math.max(this.#size.height, ...boxes.map((box) => box.blockSize)));
+    if (width === this.#size.width && height === this.#size.height) return;
+    this.#size = { width, height };
+    redraw();
+  });
   #sought = "";
   #match = 0;
   /** The component whose edges stand out. */
@@ -35,8 +49,8 @@ export class Graph {
     const declared = new Map(components.map((component) => [component.id, component]));
     const matches = this.#matches();
     const found = matches[this.#match % matches.length];
-    const failing = present.components.find(({ failed, inputs }) => failed > 0 && inputs.length > 0);
-    const interest = this.#middleOf(bottleneck.component || (failing ?? components[0]).id);
+    const ailing = topology.summary.health.find(({ component }) => component)?.component;
+    const interest = this.#middleOf(bottleneck.component || ailing || components[0].id);
 
     const flows = layout.edges.map((edge) => {
       const inputs = measured.get(edge.to)?.inputs.filter(({ component }) => component === edge.from) ?? [];
@@ -66,9 +80,13 @@ export class Graph {
       flows.map(({ label: { x, y }, perSecond, hint }) =>
         h("span.flow", { title: hint, style: { left: px(x), top: px(y) } }, rate(perSecond)),
       ),
-      components.map((component) =>
-        node(topology, component, measured.get(component.id), layout, component.id === found),
-      ),
+      components.map((component) => {
+        const { x = 0, y = 0 } = layout.nodes.get(component.id) ?? {};
+        const style = { left: px(x), top: px(y), minWidth: px(this.#size.width), minHeight: px(this.#size.height) };
+        const mounted = (/** @type {Element} */ element) => this.#sizes.observe(element, { box: "border-box" });
+        const look = { label: this.#labels.get(component.id), isFound: component.id === found };
+        return node(topology, component, measured.get(component.id), look, { style, mounted });
+      }),
     );
     const scaled = {
       width: `calc(${px(layout.width)} * var(--zoom))`,
@@ -78,7 +96,7 @@ export class Graph {
       "div.viewport",
       {
         ...this.#viewport.props(layout, interest),
-        key: this.#wiring,
+        key: `${this.#wiring} ${this.#size.width} ${this.#size.height}`,
         class: this.#viewport.zoom < DISTANT && "distant",
         style: { height: `min(${px(Math.max(layout.height, 200))}, 62vh)` },
         tabindex: 0,
@@ -94,11 +112,14 @@ export class Graph {
       h("div.legend", {}, legend),
       "Tuples a second, and shares of time, over the last ten seconds",
     );
-    return card("Live graph", [viewport, footer], this.#controls(matches.length));
+    return card("Live graph", [viewport, footer], this.#controls(topology.summary.name, matches.length));
   }
 
-  /** @param {number} matches */
-  #controls(matches) {
+  /**
+   * @param {string} name The topology's.
+   * @param {number} matches
+   */
+  #controls(name, matches) {
     /** @type {(sought: string, match: number) => void} */
     const seek = (sought, match) => {
       [this.#sought, this.#match] = [sought, match];
@@ -106,14 +127,20 @@ export class Graph {
       if (all.length) this.#viewport.show(this.#middleOf(all[match % all.length]));
       redraw();
     };
-    const onkeydown = (/** @type {KeyboardEvent} */ { key }) => {
-      if (key === "Enter") seek(this.#sought, this.#match + 1);
+    const onkeydown = (/** @type {KeyboardEvent} */ event) => {
+      const all = this.#matches();
+      const step = { ArrowDown: 1, ArrowUp: all.length - 1 }[event.key];
+      if (!all.length || (step === undefined && event.key !== "Enter")) return;
+      event.preventDefault();
+      if (step === undefined) location.assign(topologyLink(name, { component: all[this.#match % all.length] }));
+      else seek(this.#sought, this.#match + step);
     };
     return [
       h(
         "span",
         { role: "status" },
-        this.#sought && (matches ? `${(this.#match % matches) + 1} of ${matches}` : "No match"),
+        this.#sought &&
+          (matches ? `${(this.#match % matches) + 1} of ${matches}; ↓ for the next, Enter opens it` : "No match"),
       ),
       searchBox("Find a component", (typed) => seek(typed, 0), { onkeydown, value: this.#sought }),
       h(
@@ -136,7 +163,7 @@ export class Graph {
   /** @param {string} id */
   #middleOf(id) {
     const { x = 0, y = 0 } = this.#layout.nodes.get(id) ?? {};
-    return { x: x + NODE.width / 2, y: y + NODE.height / 2 };
+    return { x: x + this.#size.width / 2, y: y + this.#size.height / 2 };
   }
 
   /** @param {Component[]} components */
@@ -145,7 +172,10 @@ export class Graph {
       components.map(({ id, inputs }) => [id, [...new Set(inputs.map((input) => input.component))]]),
     );
     const wiring = JSON.stringify([...sources]);
-    if (wiring !== this.#wiring) [this.#wiring, this.#layout] = [wiring, layOut(sources)];
+    if (wiring !== this.#wiring || this.#size !== this.#sizeLaidOut) {
+      [this.#wiring, this.#sizeLaidOut] = [wiring, this.#size];
+      [this.#layout, this.#labels] = [layOut(sources, this.#size), shortLabels([...sources.keys()])];
+    }
     return this.#layout;
   }
 }
@@ -154,14 +184,13 @@ export class Graph {
  * @param {Topology} topology
  * @param {Component} component
  * @param {Measured | undefined} now
- * @param {Layout} layout
- * @param {boolean} isFound
+ * @param {{label?: string, isFound: boolean}} look
+ * @param {import("../core/dom.js").Props} props
  */
-function node({ summary, bottleneck, present, errors }, { id, kind }, now, layout, isFound) {
-  const { x = 0, y = 0 } = layout.nodes.get(id) ?? {};
-  const isSlow = bottleneck.component === id;
-  const failed = kind === "bolt" ? (now?.failed ?? 0) : 0;
-  const isFailing = failed > 0 || errors.some(({ component, isRecent }) => isRecent && component === id);
+function node({ summary, bottleneck, present }, { id, kind }, now, { label, isFound }, props) {
+  const problem = summary.health.find(({ component }) => component === id);
+  const isSlow = bottleneck.component === id && problem?.kind !== "outage";
+  const isFailing = !!problem;
   const mean = (kind === "bolt" ? now?.execute : present.state.checkpointed ? null : now?.complete) ?? null;
   return h(
     "a.node",
@@ -171,10 +200,10 @@ function node({ summary, bottleneck, present, errors }, { id, kind }, now, layou
       href: topologyLink(summary.name, { component: id }),
       title: `${id}: ${plural(now?.executors ?? 0, "executor")}`,
       class: [kind, isSlow && "slow", isFailing && "failing", isFound && "found"].filter(Boolean).join(" "),
-      style: { left: px(x), top: px(y), width: px(NODE.width), height: px(NODE.height) },
+      ...props,
       draggable: "false",
     },
-    h("strong", {}, id),
+    h("strong", { "data-label": label }, id),
     h(
       "span.line",
       {},
@@ -191,11 +220,6 @@ function node({ summary, bottleneck, present, errors }, { id, kind }, now, layou
           ),
         ]
       : h("span.line", {}, "not reporting"),
-    h(
-      "span.flags",
-      {},
-      isSlow && pill("warn", "bottleneck"),
-      isFailing && pill("bad", failed ? `fails ${rate(failed / present.spanSecs)}` : "errors"),
-    ),
+    h("span.flags", {}, isSlow && pill("warn", "bottleneck"), problem && pill("bad", labelOf(problem))),
   );
 }

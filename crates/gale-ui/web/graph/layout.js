@@ -1,5 +1,6 @@
 // Lays out an acyclic graph in columns, from left to right, with few crossings.
 
+/** The least size of a node. */
 export const NODE = { width: 196, height: 84 };
 const COLUMN_GAP = 108;
 const LABEL_ROOM = 64;
@@ -20,7 +21,9 @@ const SWEEPS = 6;
  * @param {Map<string, string[]>} sources Each node, and those that it reads.
  * @returns {Layout}
  */
-export function layOut(sources) {
+export function layOut(sources, size = NODE) {
+  /** @param {number} column */
+  const left = (column) => MARGIN + column * (size.width + COLUMN_GAP);
   /** @type {Slot[][]} */
   const columns = [];
   /** @type {(column: number, height: number) => Slot} */
@@ -36,7 +39,7 @@ export function layOut(sources) {
     return right;
   };
   /** Each node's own slot, and then its lanes. */
-  const runs = new Map([...depths(sources)].map(([id, depth]) => [id, [addSlot(depth, NODE.height)]]));
+  const runs = new Map([...depths(sources)].map(([id, depth]) => [id, [addSlot(depth, size.height)]]));
   /** @type {(id: string) => Slot[]} */
   const runOf = (id) => runs.get(id) ?? [];
 
@@ -52,13 +55,10 @@ export function layOut(sources) {
   return {
     width: left(columns.length) - COLUMN_GAP + MARGIN,
     height,
-    nodes: new Map([...runs].map(([id, [{ column, y }]]) => [id, { x: left(column), y: y - NODE.height / 2 }])),
-    edges: routes.map(({ from, to, slots }) => ({ from, to, ...trace(slots) })),
+    nodes: new Map([...runs].map(([id, [{ column, y }]]) => [id, { x: left(column), y: y - size.height / 2 }])),
+    edges: routes.map(({ from, to, slots }) => ({ from, to, ...trace(slots, left) })),
   };
 }
-
-/** @param {number} column */
-const left = (column) => MARGIN + column * (NODE.width + COLUMN_GAP);
 
 /**
  * The length of the longest path to each node.
@@ -127,8 +127,9 @@ function separate(column) {
  * A curve through an edge's slots. A node's only input has its label in front of the node, where it cannot be taken
  * for another's. Other labels are on the last bend, which no two edges share.
  * @param {Slot[]} slots
+ * @param {(column: number) => number} left Where a column starts.
  */
-function trace(slots) {
+function trace(slots, left) {
   const [previous, target] = slots.slice(-2);
   const isOnly = target.before.length === 1 && previous.y !== target.y;
   const bends = slots.slice(1).map((slot, index) => {

@@ -1,12 +1,12 @@
 // The log files of a topology, a supervisor or the cluster, and a search through all of them.
 
-import { get, session, url } from "../core/api.js";
+import { get, session } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { bytes, moment } from "../core/format.js";
+import { bytes, capitalised, moment } from "../core/format.js";
 import { link } from "../core/route.js";
 import { number, table, text } from "../parts/table.js";
-import { problemCallouts } from "../parts/trouble.js";
-import { adminsOnly, card, empty } from "../parts/widgets.js";
+import { adminsOnly, callout, card, empty } from "../parts/widgets.js";
+import { downloadLink } from "./download.js";
 import { Search } from "./search.js";
 
 /** @import { Log } from "./reader.js" */
@@ -15,11 +15,15 @@ import { Search } from "./search.js";
 export class LogFiles {
   /** @type {{files: LogFile[], problems: string[]}} */
   #listing = { files: [], problems: [] };
+  /** @type {{topology?: string, source?: string}} */
+  #owner = {};
   #search = new Search();
 
   /** @param {{topology?: string, source?: string}} owner */
   async refresh(owner) {
+    this.#owner = owner;
     if (session.isAdmin) this.#listing = await get("logs/files", owner);
+    return this.#listing;
   }
 
   stop() {
@@ -42,18 +46,22 @@ export class LogFiles {
       number(
         "",
         () => 0,
-        (_, { source, file }) => h("a", { href: url("logs/download", { source, file }), download: true }, "Download"),
+        (_, row) => downloadLink(row),
       ),
     ]);
     const results = this.#search.results(
-      ({ source, file, offset, matched }) => link("log", { name, source, file, offset, text: matched }),
-      nameOf,
+      ({ source, file, end, mark, matched }) => link("log", { name, source, file, offset: end, mark, text: matched }),
+      (log) => `${log.host} ${nameOf(log)}`,
     );
     const none = empty("No log files", "A worker's log appears once it has started.");
     return card(
       "Log files",
-      [problemCallouts(problems), results, files.length ? list : none],
-      this.#search.form("Search all of them", files),
+      [
+        !results && problems.map((problem) => callout("bad", capitalised(problem))),
+        results,
+        files.length ? list : none,
+      ],
+      this.#search.form("Search all of them", () => this.refresh(this.#owner)),
     );
   }
 }

@@ -3,8 +3,12 @@
 import { get } from "../core/api.js";
 import { h } from "../core/dom.js";
 
-/** @typedef {{source: string, file?: string}} Log */
-/** @typedef {{start: number, end: number, size: number, text: string, mark: number, rotated: boolean}} Piece */
+/** @typedef {{source: string, file?: string, host?: string}} Log */
+/**
+ * @typedef {{start: number, end: number, size: number, text: string, mark: number, rotated: boolean,
+ *   is_mid_line: boolean}} Piece
+ */
+/** @typedef {{file: string, offset: number, length: number, line_offset: number}} Place */
 
 const PIECE_BYTES = 64 << 10;
 const KEPT_BYTES = 512 << 10;
@@ -14,20 +18,20 @@ export class Reader {
   /** @type {(Piece & {serial: number, lines: import("../core/dom.js").Child})[]} */
   #pieces = [];
   static #serial = 0;
-  #log;
-  #hit;
+  #place;
   #queue = Promise.resolve();
   #isAtBottom;
+  log;
   size = 0;
 
   /**
    * @param {Log} log
-   * @param {{offset: number, text: string}} [hit] A match to open on, rather than the log's end.
+   * @param {Place} [place] Where to open, rather than at the log's end.
    */
-  constructor(log, hit) {
-    this.#log = log;
-    this.#hit = hit;
-    this.#isAtBottom = !hit;
+  constructor(log, place) {
+    this.log = { ...log, file: place?.file ?? log.file };
+    this.#place = place;
+    this.#isAtBottom = !place;
   }
 
   /** What came before a rotation is in another file. */
@@ -51,38 +55,44 @@ export class Reader {
     return (this.#queue = this.#queue.then(read, read));
   }
 
-  /** @param {{start?: number, length?: number, mark?: number}} range */
+  /** @param {{start?: number, length?: number, mark?: number, backward?: boolean}} range */
   async #read(range) {
     /** @type {Piece} */
-    const piece = await get("logs/read", { ...this.#log, length: PIECE_BYTES, ...range });
+    const piece = await get("logs/read", { ...this.log, length: PIECE_BYTES, ...range });
     this.size = piece.size;
-    const { offset = -1, text: sought = "" } = this.#hit ?? {};
-    // A read that does not carry on from another may start in mid-line. The piece before it gets that line.
-    const skipped = range.start && !range.mark ? piece.text.slice(0, piece.text.indexOf("\n") + 1) : "";
-    const start = piece.start + new Blob([skipped]).size;
-    if (skipped !== piece.text && (offset >= start || offset < piece.start)) {
-      Object.assign(piece, { start, text: piece.text.slice(skipped.length) });
-    }
-    const isHit = offset >= piece.start && offset < piece.end;
-    const at = isHit ? piece.text.indexOf(sought, charactersIn(piece.text, offset - piece.start)) : -1;
-    return { ...piece, serial: Reader.#serial++, lines: lines(piece.text, at, sought.length) };
+    const { offset = -1, length = 0 } = this.#place ?? {};
+    const isThere = offset >= piece.start && offset < piece.end;
+    const [from, to] = [offset, offset + length].map((at) =>
+      isThere ? charactersIn(piece.text, at - piece.start) : -1,
+    );
+    return { ...piece, serial: Reader.#serial++, lines: lines(piece.text, from, to - from) };
   }
 
-  /** Reads the log's end or the match, and after that whatever comes next. */
+  /** A rotation may have given the lines on the screen another file's name. */
+  async #followRename() {
+    const [first] = this.#pieces;
+    if (!first?.text || this.#pieces.some(({ rotated }) => rotated)) return;
+    /** @type {Place} */
+    const { file } = await get("logs/locate", { ...this.log, offset: first.end, mark: first.mark });
+    this.log = { ...this.log, file };
+  }
+
+  /** Reads the log's end or the lines around the place, and after that whatever comes next. */
   later() {
     return this.#inTurn(async () => {
-      const last = this.#pieces.at(-1);
-      const opening = { start: this.#hit && Math.max(0, this.#hit.offset - PIECE_BYTES / 2) };
-      const piece = await this.#read(last ? { start: last.end, mark: last.mark } : opening);
-      if (piece.text || piece.rotated || !last) this.#pieces.push(piece);
+      const [last, start] = [this.#pieces.at(-1), this.#place?.line_offset];
+      const before = !last && start ? [await this.#read({ start, length: PIECE_BYTES / 2, backward: true })] : [];
+      const piece = await this.#read(last ? { start: last.end, mark: last.mark } : { start });
+      if (piece.text || piece.rotated || !last) this.#pieces.push(...before, piece);
       while (this.#keptBytes() > KEPT_BYTES) this.#pieces.shift();
     });
   }
 
   earlier() {
     return this.#inTurn(async () => {
-      const start = Math.max(0, this.start - PIECE_BYTES);
-      if (start < this.start) this.#pieces.unshift(await this.#read({ start, length: this.start - start }));
+      if (this.start === 0) return;
+      await this.#followRename();
+      this.#pieces.unshift(await this.#read({ start: this.start, backward: true }));
       while (this.#keptBytes() > KEPT_BYTES) this.#pieces.pop();
     });
   }
@@ -96,7 +106,7 @@ export class Reader {
 
   jumpToEnd() {
     return this.#inTurn(async () => {
-      this.#hit = undefined;
+      this.#place = undefined;
       this.#pieces = [await this.#read({})];
       this.#isAtBottom = true;
     });
@@ -122,9 +132,13 @@ export class Reader {
       "pre.log",
       { tabindex: 0, role: "group", "aria-label": "Log lines", onscroll },
       this.size === 0 && h("i", {}, "This log is empty so far."),
+      this.#pieces[0]?.is_mid_line && h("i", {}, "[The start of this line is further up: choose Earlier.] "),
       this.#pieces.map(({ serial, rotated, lines }) =>
         h("span", { key: serial, mounted }, rotated && h("i", {}, "The log was rotated here.\n"), lines),
       ),
+      this.end < this.size &&
+        !this.#pieces.at(-1)?.text.endsWith("\n") &&
+        h("i", {}, " [This line goes on: choose Later.]"),
     );
   }
 }
@@ -138,13 +152,13 @@ const charactersIn = (text, bytes) =>
 
 /**
  * @param {string} text
- * @param {number} at Where a match starts, or -1.
- * @param {number} length
+ * @param {number} at Where the place to mark starts, or -1.
+ * @param {number} length 0 marks the rest of its line.
  */
 function lines(text, at, length) {
   let passed = 0;
   return text.split(/(?<=\n)/).map((line) => {
-    const [start, end] = [at - passed, at - passed + length];
+    const [start, end] = [at - passed, length ? at - passed + length : line.length];
     passed += line.length;
     const isHit = start >= 0 && start < line.length;
     const content = isHit ? [line.slice(0, start), h("mark", {}, line.slice(start, end)), line.slice(end)] : line;

@@ -2,13 +2,13 @@
 
 import { get } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { count } from "../core/format.js";
+import { capitalised, count } from "../core/format.js";
 import { redraw } from "../core/screen.js";
 import { messageOf } from "../parts/dialog.js";
 import { button, callout, searchBox, sentence } from "../parts/widgets.js";
 
 /** @import { Log } from "./reader.js" */
-/** @typedef {{offset: number, before: string, matched: string, after: string}} Match */
+/** @typedef {{end: number, mark: number, before: string, matched: string, after: string}} Match */
 
 const MATCHES_AT_ONCE = 100;
 
@@ -29,7 +29,7 @@ export class Search {
     this.#isBusy = true;
     while (hunt === this.#hunt && hunt.left.length && hunt.found.length < wanted) {
       redraw();
-      const [{ source, file, start }] = hunt.left.splice(0, 1);
+      const [{ source, host, file, start }] = hunt.left.splice(0, 1);
       try {
         /** @type {{matches: Match[], next: number | null}} */
         const { matches, next } = await get("logs/search", {
@@ -39,10 +39,10 @@ export class Search {
           text: hunt.text,
           limit: MATCHES_AT_ONCE,
         });
-        hunt.found.push(...matches.map((match) => ({ ...match, source, file })));
-        if (next !== null) hunt.left.unshift({ source, file, start: next });
+        hunt.found.push(...matches.map((match) => ({ ...match, source, host, file })));
+        if (next !== null) hunt.left.unshift({ source, host, file, start: next });
       } catch (error) {
-        hunt.failures.push(messageOf(error));
+        hunt.failures.push(`${[host, file].filter(Boolean).join(" ") || "the log"} is left out: ${messageOf(error)}`);
       }
     }
     if (hunt === this.#hunt) this.#isBusy = false;
@@ -51,12 +51,14 @@ export class Search {
 
   /**
    * @param {string} label
-   * @param {Log[]} logs
+   * @param {() => Promise<{files: Log[], problems: string[]}>} list The logs as they are now, and those left out.
    */
-  form(label, logs) {
-    const onsubmit = (/** @type {SubmitEvent & {target: HTMLFormElement}} */ event) => {
+  form(label, list) {
+    const onsubmit = async (/** @type {SubmitEvent & {target: HTMLFormElement}} */ event) => {
       event.preventDefault();
-      this.#hunt = { text: String(new FormData(event.target).get("text")), left: [...logs], found: [], failures: [] };
+      const text = String(new FormData(event.target).get("text"));
+      const { files, problems } = await list().catch((error) => ({ files: [], problems: [messageOf(error)] }));
+      this.#hunt = { text, left: [...files], found: [], failures: [...problems] };
       this.#goOn();
     };
     const box = searchBox(label, (typed) => typed || this.stop(), { name: "text", required: true });
@@ -70,11 +72,12 @@ export class Search {
   results(linkTo, nameOf) {
     if (!this.#hunt) return null;
     const { found, left, failures } = this.#hunt;
-    const total = `${count(found.length)} ${found.length === 1 ? "match" : "matches"}${left.length ? " so far" : ""}`;
+    const limits = `${left.length ? " so far" : ""}${failures.length ? ", in the logs that could be read" : ""}`;
+    const total = `${count(found.length)} ${found.length === 1 ? "match" : "matches"}${limits}`;
     return h(
       "div.matches",
       {},
-      [...new Set(failures)].map((failure) => callout("bad", sentence(failure))),
+      [...new Set(failures)].map((failure) => callout("bad", sentence(capitalised(failure)))),
       h(
         "div.controls",
         {},

@@ -4,28 +4,37 @@ import { get } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { age, count, latency, plural, rate } from "../core/format.js";
 import { topologyLink } from "../core/route.js";
+import { problemCallouts, problemPills } from "../parts/health.js";
 import { number, table, text } from "../parts/table.js";
-import { problemCallouts } from "../parts/trouble.js";
+import { endedCard, fetchTimeline } from "../parts/timeline.js";
 import { card, empty, heading, pill, sentence, status, tiles } from "../parts/widgets.js";
 import { cores, megabytes } from "../parts/workers.js";
 import { supervisorsCard } from "./supervisors.js";
 
-/** @import { Cluster, Page } from "../core/types.js" */
+/** @import { Cluster, Page, Supervisor, Timeline } from "../core/types.js" */
+
+const MOST_ENDED = 10;
 
 /** @returns {Page} */
 export const clusterPage = () => ({
   async load() {
-    /** @type {Cluster} */
-    const cluster = await get("ui/cluster");
+    /** @type {[Cluster, Timeline]} */
+    const [cluster, { ended }] = await Promise.all([get("ui/cluster"), fetchTimeline("", MOST_ENDED)]);
     return () => [
       heading({
         title: "Cluster",
         facts: [`Gale ${cluster.nimbuses.find(({ isLeader }) => isLeader)?.version ?? ""}`],
       }),
-      problemCallouts(cluster.problems),
+      cluster.health.length > 0 &&
+        h(
+          "div.verdicts",
+          {},
+          problemCallouts(cluster.health, () => null),
+        ),
       size(cluster),
       topologiesCard(cluster),
       supervisorsCard(cluster),
+      endedCard(ended),
     ];
   },
 });
@@ -39,10 +48,25 @@ const total = (items, amount) => items.reduce((sum, item) => sum + amount(item),
 
 /** @param {Cluster} cluster */
 function size({ topologies, supervisors }) {
-  const [slots, used] = [total(supervisors, (one) => one.slots.length), total(supervisors, (one) => one.workers)];
+  const up = supervisors.filter((one) => !one.downSinceUnixMs);
+  const [used, free] = [total(supervisors, (one) => one.workers), total(supervisors, (one) => one.freeSlots)];
+  /**
+   * A supervisor that is down offers nothing, but its workers may run on.
+   * @type {(offered: (one: Supervisor) => number, used: (one: Supervisor) => number) => number}
+   */
+  const capacity = (offered, used) => total(supervisors, (one) => (one.downSinceUnixMs ? used : offered)(one));
+  const slots = capacity(
+    (one) => one.slots.length,
+    (one) => one.workers,
+  );
+  const [down, drained] = [supervisors.length - up.length, slots - used - free];
   return tiles([
-    ["Topologies", count(topologies.length), `on ${plural(supervisors.length, "supervisor")}`],
-    ["Slots used", `${count(used)} of ${count(slots)}`, `${count(Math.max(0, slots - used))} free`],
+    ["Topologies", count(topologies.length), `${plural(up.length, "supervisor")} up${down ? `, ${down} down` : ""}`],
+    [
+      "Slots used",
+      `${count(used)} of ${count(slots)}`,
+      `${count(free)} free${drained > 0 ? `, ${count(drained)} drained` : ""}`,
+    ],
     [
       "Executors",
       count(total(topologies, (one) => one.executors)),
@@ -54,30 +78,32 @@ function size({ topologies, supervisors }) {
     [
       "CPU asked",
       cores(total(supervisors, (one) => one.cpuPercentRequested)),
-      `of ${cores(total(supervisors, (one) => one.cpuPercent))}`,
+      `of ${cores(
+        capacity(
+          (one) => one.cpuPercent,
+          (one) => one.cpuPercentRequested,
+        ),
+      )}`,
     ],
     [
       "Memory asked",
       megabytes(total(supervisors, (one) => one.memoryMbRequested)),
-      `of ${megabytes(total(supervisors, (one) => one.memoryMb))}`,
+      `of ${megabytes(
+        capacity(
+          (one) => one.memoryMb,
+          (one) => one.memoryMbRequested,
+        ),
+      )}`,
     ],
   ]);
 }
 
-/**
- * @param {Cluster["topologies"][number]} topology
- * @returns {[import("../parts/widgets.js").Tone, string][]}
- */
-function symptoms({ problems, losses, recentErrors, pulse }) {
-  /** @type {([import("../parts/widgets.js").Tone, string] | false)[]} */
-  const all = [
-    problems.length > 0 && ["bad", plural(problems.length, "problem")],
-    !!pulse?.total.failed && ["bad", `fails ${rate(pulse.total.failed / pulse.spanSecs)}`],
-    recentErrors > 0 && !pulse?.total.failed && ["bad", "errors"],
-    !!pulse?.bottleneck.component && ["warn", `bottleneck: ${pulse.bottleneck.component}`],
-    losses.length > 0 && ["warn", "incomplete"],
-  ];
-  return all.filter((symptom) => symptom !== false);
+/** @param {Cluster["topologies"][number]} topology */
+function healthOf({ health, pulse }) {
+  const bottleneck = pulse?.bottleneck.component;
+  if (!health.length && !bottleneck) return "Nothing wrong";
+  const title = health.map(({ cause }) => cause).join("\n");
+  return h("span.controls", { title }, problemPills(health), bottleneck && pill("warn", `bottleneck: ${bottleneck}`));
 }
 
 /** @param {Cluster} cluster */
@@ -99,11 +125,9 @@ function topologiesCard({ topologies }) {
       ),
       {
         title: "Health",
-        value: (row) => symptoms(row).length + 10 * row.problems.length,
-        show: (row) => {
-          const found = symptoms(row).map(([tone, words]) => pill(tone, words));
-          return found.length ? h("span.controls", { title: row.problems.join("\n") }, found) : "Nothing wrong";
-        },
+        value: ({ health, pulse }) =>
+          total(health, ({ severity }) => (severity === "error" ? 100 : 2)) + Number(!!pulse?.bottleneck.component),
+        show: healthOf,
       },
       number(
         "Acked",

@@ -7,13 +7,14 @@ import { workerLogLink } from "../logs/links.js";
 import { restartButton, scaleButton } from "../parts/actions.js";
 import { charts } from "../parts/chart.js";
 import { configCard } from "../parts/config.js";
+import { errorCards, failuresCard } from "../parts/errors.js";
 import { executorsCard, presentCall } from "../parts/executors.js";
 import { chosenWindow, headline, ownMetricsCard, windowPicker, windowsCard } from "../parts/figures.js";
+import { verdicts } from "../parts/health.js";
 import { Lag } from "../parts/lag.js";
 import { stateCard } from "../parts/state.js";
 import { streamCards } from "../parts/streams.js";
 import { Tap } from "../parts/tap.js";
-import { errorsCard, failuresCard, verdicts } from "../parts/trouble.js";
 import { choice, chosen, heading, linkButton, pill, shares } from "../parts/widgets.js";
 
 /** @import { Figures, Page, Topology } from "../core/types.js" */
@@ -84,7 +85,7 @@ export function componentPage({ name, component: id }) {
             ownMetricsCard([measured]),
             windowsCard(figures, kind),
           ],
-          tab === "errors" && errorsCard(topology, errors),
+          tab === "errors" && errorCards(topology.summary, errors),
           tab === "tap" && tap.view(name, component),
           tab === "config" && [
             configCard("Its own settings", component.config),
@@ -128,8 +129,8 @@ export const executorPage = (query) => ({
       streamCards(summary.name, component, figures.subject, figures.state),
       ownMetricsCard([{ ...figures.subject, id: component.id }]),
       windowsCard(figures, component.kind),
-      errorsCard(
-        topology,
+      errorCards(
+        summary,
         errors.filter(({ task }) => task >= executor.firstTask && task <= executor.lastTask),
       ),
     ];

@@ -15,7 +15,8 @@ async function onsubmit(event) {
   try {
     await signIn(String(new FormData(event.target).get("token")));
     refusal = "";
-    if (here().page === "sign-in") location.replace(link(""));
+    const { page, query } = here();
+    if (page === "sign-in") location.replace(query.next?.startsWith("#/") ? query.next : link(""));
     reload();
   } catch (error) {
     refusal = messageOf(error);
@@ -28,6 +29,8 @@ export const signInForm = () =>
     "form.card.sign-in",
     { onsubmit },
     h("h1", {}, "Sign in to Gale"),
+    here().query.signedOut &&
+      callout("info", "You are signed out, and that session has ended. The token itself stays valid until it expires."),
     h(
       "p",
       {},

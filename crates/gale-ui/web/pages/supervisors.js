@@ -2,15 +2,32 @@
 
 import { ApiError, get, session } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { address, age, count } from "../core/format.js";
-import { link } from "../core/route.js";
+import { address, age, count, since } from "../core/format.js";
+import { link, topologyLink } from "../core/route.js";
 import { LogFiles } from "../logs/files.js";
 import { daemonLogLink } from "../logs/links.js";
 import { number, table, text } from "../parts/table.js";
-import { card, empty, heading, linkButton, meter, pill, sentence, tiles } from "../parts/widgets.js";
+import { callout, card, empty, heading, linkButton, meter, pill, sentence, tiles } from "../parts/widgets.js";
 import { cores, megabytes, workersCard } from "../parts/workers.js";
 
-/** @import { Cluster, Page } from "../core/types.js" */
+/** @import { Cluster, Page, Supervisor } from "../core/types.js" */
+
+/** @param {Supervisor} supervisor */
+const badges = ({ isDrained, downSinceUnixMs }) => [
+  downSinceUnixMs > 0 && pill("bad", "Down"),
+  isDrained && pill("warn", "Drained"),
+];
+
+/**
+ * Since when a supervisor is down, and where each of its workers runs now.
+ * @param {Supervisor} supervisor
+ */
+const whereabouts = ({ downSinceUnixMs, formerWorkers }) => [
+  h("p", {}, `Down since ${since(downSinceUnixMs)}.`),
+  formerWorkers.map(({ topology, port, fate }) =>
+    h("p", {}, "The worker of ", h("a", { href: topologyLink(topology) }, topology), ` at port ${port} ${fate}.`),
+  ),
+];
 
 /** @param {Cluster} cluster */
 export function supervisorsCard({ supervisors }) {
@@ -22,7 +39,8 @@ export function supervisorsCard({ supervisors }) {
       (row) => [
         h("a", { href: link("supervisor", { id: row.id }) }, address(row)),
         " ",
-        row.isDrained && pill("warn", "Drained"),
+        badges(row),
+        row.downSinceUnixMs > 0 && h("div.prose.remedy", {}, whereabouts(row)),
       ],
     ),
     number(
@@ -40,13 +58,13 @@ export function supervisorsCard({ supervisors }) {
       (row) => row.memoryMbRequested,
       (asked, row) => meter(asked / row.memoryMb, `${megabytes(asked)} of ${megabytes(row.memoryMb)}`),
     ),
-    number("Uptime", (row) => (row.version ? row.uptimeSecs : null), age),
+    number("Uptime", (row) => (row.downSinceUnixMs ? null : row.uptimeSecs), age),
     text("Version", (row) => row.version || "–"),
     session.isAdmin &&
       number(
         "",
         () => 0,
-        (_, { id }) => h("a", { href: daemonLogLink(id) }, "Log"),
+        (_, { id, downSinceUnixMs }) => !downSinceUnixMs && h("a", { href: daemonLogLink(id) }, "Log"),
       ),
   ]);
   const none = empty(
@@ -69,23 +87,25 @@ export function supervisorPage({ id }) {
       const cluster = await get("ui/cluster");
       const supervisor = cluster.supervisors.find((known) => known.id === id);
       if (!supervisor) throw new ApiError(404, `no supervisor \`${id}\` is running`);
-      await logs.refresh({ source: id });
+      const isUp = !supervisor.downSinceUnixMs;
+      if (isUp) await logs.refresh({ source: id });
       const { slots, workers, version, uptimeSecs } = supervisor;
       return () => [
         heading({
           trail: [["Cluster", link("")]],
           title: `Supervisor ${address(supervisor)}`,
-          badge: supervisor.isDrained && pill("warn", "Drained"),
-          facts: [version && `up ${age(uptimeSecs)}`, version && `Gale ${version}`, supervisor.platform, id],
-          actions: session.isAdmin && linkButton("Supervisor log", daemonLogLink(id)),
+          badge: badges(supervisor),
+          facts: [isUp && `up ${age(uptimeSecs)}`, version && `Gale ${version}`, supervisor.platform, id],
+          actions: isUp && session.isAdmin && linkButton("Supervisor log", daemonLogLink(id)),
         }),
+        !isUp && callout("bad", whereabouts(supervisor)),
         tiles([
           ["Slots used", `${count(workers)} of ${count(slots.length)}`, `ports ${slots.join(", ")}`],
           ["CPU asked", cores(supervisor.cpuPercentRequested), `of ${cores(supervisor.cpuPercent)}`],
           ["Memory asked", megabytes(supervisor.memoryMbRequested), `of ${megabytes(supervisor.memoryMb)}`],
         ]),
         workersCard(cluster.topologies, id),
-        logs.view(),
+        isUp && logs.view(),
       ];
     },
   };

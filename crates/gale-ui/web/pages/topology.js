@@ -1,6 +1,6 @@
 // One topology. It opens on what is wrong, and on its live graph.
 
-import { get } from "../core/api.js";
+import { ApiError, get } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { age, plural } from "../core/format.js";
 import { link } from "../core/route.js";
@@ -9,13 +9,16 @@ import { LogFiles } from "../logs/files.js";
 import { logLevels, topologyActions } from "../parts/actions.js";
 import { charts } from "../parts/chart.js";
 import { configCard } from "../parts/config.js";
+import { errorCards, failuresCard } from "../parts/errors.js";
 import { executorsCard } from "../parts/executors.js";
 import { chosenWindow, componentsCard, headline, ownMetricsCard, windowPicker, windowsCard } from "../parts/figures.js";
+import { verdicts } from "../parts/health.js";
 import { Lag } from "../parts/lag.js";
 import { checkpointsCard, stateCard } from "../parts/state.js";
-import { errorsCard, failuresCard, verdicts } from "../parts/trouble.js";
+import { fetchTimeline, timelineCard } from "../parts/timeline.js";
 import { choice, chosen, heading, status } from "../parts/widgets.js";
 import { workersCard } from "../parts/workers.js";
+import { loadEnded } from "./ended.js";
 
 /** @import { Figures, Page, Topology } from "../core/types.js" */
 
@@ -24,6 +27,7 @@ const TABS = [
   ["", "Overview"],
   ["workers", "Workers"],
   ["errors", "Errors"],
+  ["events", "Events"],
   ["logs", "Logs"],
   ["config", "Configuration"],
 ];
@@ -53,45 +57,53 @@ export function topologyPage({ name }) {
     ownMetricsCard(figures.components),
   ];
 
+  async function loadRunning() {
+    const tab = chosen("tab", TABS);
+    /** @type {[Topology, Figures]} */
+    const [topology, figures] = await Promise.all([
+      get("ui/topology", { name }),
+      get("ui/figures", { name, window: chosenWindow(), executors: tab === "workers" }),
+    ]);
+    const { summary } = topology;
+    if (tab === "") lag.refresh(name);
+    if (tab === "logs") await logs.refresh({ topology: summary.id });
+    const timeline = tab === "events" && (await fetchTimeline(name));
+    return () => [
+      heading({
+        trail: [["Cluster", link("")]],
+        title: name,
+        badge: status(summary.status),
+        facts: [
+          `up ${age(summary.uptimeSecs)}`,
+          plural(summary.workers.length, "worker"),
+          plural(summary.executors, "executor"),
+          plural(summary.tasks, "task"),
+          summary.owner && `submitted by ${summary.owner}`,
+          summary.id,
+        ],
+        actions: topologyActions(topology),
+      }),
+      verdicts(topology),
+      choice("tab", TABS),
+      tab === "" && overview(topology, figures),
+      tab === "workers" && [
+        workersCard([summary]),
+        windowPicker(figures),
+        executorsCard(topology, figures.executors, "topology"),
+      ],
+      tab === "errors" && errorCards(summary, topology.errors),
+      timeline && timelineCard(timeline, false),
+      tab === "logs" && [logs.view(name), logLevels(topology)],
+      tab === "config" && configCard("Topology configuration", topology.config),
+    ];
+  }
+
   return {
     close: () => logs.stop(),
-    async load() {
-      const tab = chosen("tab", TABS);
-      /** @type {[Topology, Figures]} */
-      const [topology, figures] = await Promise.all([
-        get("ui/topology", { name }),
-        get("ui/figures", { name, window: chosenWindow(), executors: tab === "workers" }),
-      ]);
-      const { summary } = topology;
-      if (tab === "") lag.refresh(name);
-      if (tab === "logs") await logs.refresh({ topology: summary.id });
-      return () => [
-        heading({
-          trail: [["Cluster", link("")]],
-          title: name,
-          badge: status(summary.status),
-          facts: [
-            `up ${age(summary.uptimeSecs)}`,
-            plural(summary.workers.length, "worker"),
-            plural(summary.executors, "executor"),
-            plural(summary.tasks, "task"),
-            summary.owner && `submitted by ${summary.owner}`,
-            summary.id,
-          ],
-          actions: topologyActions(topology),
-        }),
-        verdicts(topology),
-        choice("tab", TABS),
-        tab === "" && overview(topology, figures),
-        tab === "workers" && [
-          workersCard([summary]),
-          windowPicker(figures),
-          executorsCard(topology, figures.executors, "topology"),
-        ],
-        tab === "errors" && errorsCard(topology, topology.errors),
-        tab === "logs" && [logs.view(name), logLevels(topology)],
-        tab === "config" && configCard("Topology configuration", topology.config),
-      ];
-    },
+    load: () =>
+      loadRunning().catch((error) => {
+        if (error instanceof ApiError && error.status === 404) return loadEnded(name);
+        throw error;
+      }),
   };
 }

@@ -28,27 +28,40 @@ const waitField = () =>
 
 /**
  * An action that is easily undone, and so needs no question.
- * @param {Parameters<typeof act>[0]} action
+ * @param {Summary} summary
+ * @param {Parameters<typeof act>[1]} action
  * @param {string} success
  */
-const actAtOnce = (action, success) =>
-  act(action).then(
+const actAtOnce = (summary, action, success) =>
+  act(summary, action).then(
     () => notify("good", success),
     (error) => notify("bad", messageOf(error)),
   );
 
 /** @param {Topology} topology */
 export function topologyActions(topology) {
-  const { name, status } = topology.summary;
+  const { summary } = topology;
+  const { name, status } = summary;
   if (!session.mayAct) return null;
-  const [action, verb] = status === "INACTIVE" ? ["activate", "Activate"] : ["deactivate", "Deactivate"];
-  const disabled = status === "KILLED" || status === "REBALANCING";
+  /**
+   * Each has a button of its own, so that the second half of a double click cannot undo the first.
+   * @type {(verb: string, from: string) => import("../core/dom.js").Child}
+   */
+  const toggle = (verb, from) =>
+    button(verb, () => actAtOnce(summary, { action: verb.toLowerCase() }, `${verb}d \`${name}\`.`), {
+      disabled: status !== from,
+    });
   return [
-    button(verb, () => actAtOnce({ action, name }, `${verb}d \`${name}\`.`), { disabled }),
-    button("Rebalance", () => rebalance(topology), { disabled }),
-    button("Kill", () => kill(name), { class: "danger" }),
+    toggle("Activate", "INACTIVE"),
+    toggle("Deactivate", "ACTIVE"),
+    button("Rebalance", () => rebalance(topology), { disabled: status === "KILLED" || status === "REBALANCING" }),
+    button("Kill", () => kill(summary), { class: "danger" }),
   ];
 }
+
+/** @param {Summary} summary */
+export const clearLossesButton = (summary) =>
+  button("Clear", () => actAtOnce(summary, { action: "clearLosses" }, "Cleared. The events still have it."));
 
 /**
  * @param {Topology} topology
@@ -57,8 +70,9 @@ export function topologyActions(topology) {
 export const scaleButton = (topology, id) =>
   session.mayAct && button("Change executors", () => rebalance(topology, id));
 
-/** @param {string} name */
-function kill(name) {
+/** @param {Summary} summary */
+function kill(summary) {
+  const { name } = summary;
   ask({
     title: `Kill ${name}?`,
     body: [
@@ -68,7 +82,7 @@ function kill(name) {
     verb: "Kill topology",
     isDestructive: true,
     async perform(form) {
-      await act({ action: "kill", name, waitSecs: numberIn(form, "wait") });
+      await act(summary, { action: "kill", waitSecs: numberIn(form, "wait") });
       return `Killed \`${name}\`. It is removed once it has drained.`;
     },
   });
@@ -78,7 +92,8 @@ function kill(name) {
  * @param {Topology} topology
  * @param {string} [only] The one component to offer.
  */
-function rebalance({ summary: { name }, config, components }, only) {
+function rebalance({ summary, config, components }, only) {
+  const { name } = summary;
   const offered = components.filter(({ id }) => id === (only ?? id));
   const workers = Number(config["topology.workers"] ?? 1);
   const amount = { type: "number", min: 1, max: 10000, required: true };
@@ -109,9 +124,8 @@ function rebalance({ summary: { name }, config, components }, only) {
       const executors = Object.fromEntries(
         offered.map(({ id, parallelism }) => [id, changed(`executors:${id}`, parallelism)]),
       );
-      await act({
+      await act(summary, {
         action: "rebalance",
-        name,
         waitSecs: numberIn(form, "wait"),
         workers: changed("workers", workers),
         executors,
@@ -125,7 +139,7 @@ function rebalance({ summary: { name }, config, components }, only) {
  * @param {Summary} summary
  * @param {Worker} worker
  */
-export function restartButton({ name }, worker) {
+export function restartButton(summary, worker) {
   const restart = () =>
     ask({
       title: `Restart the worker at ${address(worker)}?`,
@@ -137,20 +151,20 @@ export function restartButton({ name }, worker) {
       verb: "Restart now",
       isDestructive: true,
       async perform() {
-        await act({ action: "restartWorker", name, host: worker.host, port: worker.port });
+        await act(summary, { action: "restartWorker", host: worker.host, port: worker.port });
         return `Restarting the worker at ${address(worker)}.`;
       },
     });
   return session.mayAct && button("Restart worker", restart);
 }
 
-/** @param {string} name */
-function setLogLevel(name) {
+/** @param {Topology} topology */
+function setLogLevel({ summary, components }) {
   const options = LEVELS.map((level) => h("option", { selected: level === "DEBUG" }, level));
   ask({
     title: "Set a log level",
     body: [
-      h("p", {}, "A logger is ROOT, or the start of a Rust module path. Every worker of the topology follows at once."),
+      h("p", {}, "A logger is ROOT, a component, or the start of a Rust module path. Every worker follows at once."),
       field("Logger", { name: "logger", value: "ROOT", required: true }),
       h("label.field", {}, h("span", {}, "Level"), h("select", { name: "level" }, options)),
       field("For how many seconds", {
@@ -165,16 +179,18 @@ function setLogLevel(name) {
     verb: "Set level",
     async perform(form) {
       const [logger, level] = [String(form.get("logger")).trim(), form.get("level")];
-      await act({ action: "setLogLevel", name, logger, level, timeoutSecs: numberIn(form, "timeout") ?? 0 });
-      return `\`${logger}\` now logs at ${level}.`;
+      await act(summary, { action: "setLogLevel", logger, level, timeoutSecs: numberIn(form, "timeout") ?? 0 });
+      const isKnown = logger.toUpperCase() === "ROOT" || components.some(({ id }) => id === logger);
+      return `${isKnown ? "" : "Any Rust module under "}\`${logger}\` now logs at ${level}.`;
     },
   });
 }
 
 /** @param {Topology} topology */
-export function logLevels({ summary: { name }, logLevels: levels }) {
+export function logLevels(topology) {
+  const { summary, logLevels: levels } = topology;
   /** @param {string} logger */
-  const reset = (logger) => actAtOnce({ action: "resetLogLevel", name, logger }, `Reset \`${logger}\`.`);
+  const reset = (logger) => actAtOnce(summary, { action: "resetLogLevel", logger }, `Reset \`${logger}\`.`);
   const content = table("levels", levels, (row) => row.logger, [
     text("Logger", (row) => row.logger),
     text("Level", (row) => row.level),
@@ -190,6 +206,6 @@ export function logLevels({ summary: { name }, logLevels: levels }) {
         (_, row) => button("Reset", () => reset(row.logger)),
       ),
   ]);
-  const change = session.mayAct && button("Set a level", () => setLogLevel(name));
+  const change = session.mayAct && button("Set a level", () => setLogLevel(topology));
   return card("Log levels", levels.length ? content : empty("Every logger is at its usual level"), change);
 }

@@ -3,6 +3,7 @@
 import { h } from "../core/dom.js";
 import { age, count, decimal, latency, percent, rate } from "../core/format.js";
 import { topologyLink } from "../core/route.js";
+import { latestErrors } from "./errors.js";
 import { number, table, text } from "./table.js";
 import { card, choice, chosen, meter, tiles } from "./widgets.js";
 
@@ -124,7 +125,7 @@ export const windowsCard = ({ windows, state }, kind) =>
  */
 export function componentsCard({ summary: { name }, components, errors }, figures, kind) {
   const ids = new Set(components.filter((component) => component.kind === kind).map(({ id }) => id));
-  const latest = new Map(errors.map(({ component, message }) => [component, message]));
+  const latest = latestErrors(errors);
   const rows = figures.components.filter(({ id }) => ids.has(id));
   return (
     rows.length > 0 &&

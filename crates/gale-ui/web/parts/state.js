@@ -30,11 +30,14 @@ export function checkpointsCard({ checkpointed, checkpoints }) {
   if (!checkpoints) {
     return checkpointed && card("Checkpoints", callout("warn", "Their coordinating worker is not reporting."), note);
   }
-  const { latest, ageMs, durationMs, writtenBytes, storedBytes, pendingMs, rollbacks, lastRollbackCause } = checkpoints;
+  const { latest, isIdle, ageMs, durationMs, writtenBytes, storedBytes, pendingMs, rollbacks, lastRollbackCause } =
+    checkpoints;
   const isSlow = pendingMs !== null && pendingMs >= SLOW_MS;
   const content = [
     tiles([
-      latest === null ? ["Latest", "none yet"] : ["Latest", `#${count(latest)}`, `${span(ageMs)} ago`],
+      latest === null
+        ? ["Latest", "none yet"]
+        : ["Latest", `#${count(latest)}`, `stored ${span(ageMs)} ago${isIdle ? "; nothing has changed since" : ""}`],
       latest !== null && ["Duration", span(durationMs), "from start to commit"],
       latest !== null && ["Size", bytes(storedBytes), `${bytes(writtenBytes)} written by the latest`],
       isSlow && ["Under way for", h("span.alarming", {}, span(pendingMs)), "a bolt or the store is slow"],

@@ -73,7 +73,9 @@ export function table(name, rows, keyOf, wanted, largestFirst) {
       "tr",
       { key },
       columns.map(({ value, show = value, isNumeric }, index) =>
-        h(index ? "td" : "th", { class: isNumeric && "numeric", scope: !index && "row" }, show(row)),
+        index
+          ? h("td", { class: isNumeric && "numeric" }, show(row))
+          : h("th", { scope: "row" }, h("div.name", {}, show(row))),
       ),
     ),
   );

@@ -6,7 +6,7 @@ import { clock } from "../core/format.js";
 import { here, topologyLink, varied } from "../core/route.js";
 import { redraw } from "../core/screen.js";
 import { messageOf } from "./dialog.js";
-import { adminsOnly, button, callout, card, empty, linkButton, sentence } from "./widgets.js";
+import { adminsOnly, button, callout, card, empty, linkButton, searchBox, sentence } from "./widgets.js";
 
 /** @import { Component, Tapped } from "../core/types.js" */
 
@@ -20,6 +20,7 @@ export class Tap {
   /** @type {AbortController | null} */
   #running = null;
   #stream = "";
+  #containing = "";
   #isPaused = false;
   #failure = "";
 
@@ -44,7 +45,8 @@ export class Tap {
     const { signal } = (this.#running = new AbortController());
     let failure = "The tap has ended, since the topology or its nimbus has stopped.";
     try {
-      for await (const tuples of follow("ui/tap", { name, component, stream: this.#stream }, signal)) {
+      const wanted = { name, component, stream: this.#stream, containing: this.#containing };
+      for await (const tuples of follow("ui/tap", wanted, signal)) {
         const numbered = tuples.map((/** @type {Tapped} */ tuple) => ({ ...tuple, serial: this.#serial++ }));
         this.#tuples = [...numbered.reverse(), ...this.#tuples].slice(0, KEPT);
         redraw();
@@ -69,10 +71,10 @@ export class Tap {
       );
       return card("Live tuples", empty("This component emits nothing", ["To see what it receives: ", sources]));
     }
-    const { stream = "" } = here().query;
-    if (stream !== this.#stream) {
+    const { stream = "", containing = "" } = here().query;
+    if (stream !== this.#stream || containing !== this.#containing) {
       this.#pause(false);
-      [this.#stream, this.#tuples] = [stream, []];
+      [this.#stream, this.#containing, this.#tuples] = [stream, containing, []];
     }
     if (!this.#running && !this.#isPaused) this.#run(name, id);
 
@@ -95,7 +97,9 @@ export class Tap {
     );
     const waiting = empty(
       this.#isPaused ? "Paused" : "Waiting for tuples",
-      "A sample of what the component emits appears here.",
+      containing
+        ? "Every tuple with that text appears here when it is emitted, or replayed."
+        : "A sample of what the component emits appears here.",
     );
     return card(
       "Live tuples",
@@ -105,6 +109,9 @@ export class Tap {
       ],
       [
         "At most 10 a second, newest first",
+        searchBox("Only with this text", (typed) => location.replace(varied({ containing: typed })), {
+          value: containing,
+        }),
         h("select", { "aria-label": "Stream", onchange }, options),
         button(this.#isPaused ? "Resume" : "Pause", () => this.#pause(!this.#isPaused)),
       ],

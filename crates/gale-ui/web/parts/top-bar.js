@@ -2,7 +2,7 @@
 
 import { session, signOut } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { here, link } from "../core/route.js";
+import { here, link, signInLink } from "../core/route.js";
 import { redraw, reload } from "../core/screen.js";
 import { messageOf, notify } from "./dialog.js";
 import { button, linkButton, pill } from "./widgets.js";
@@ -10,6 +10,7 @@ import { button, linkButton, pill } from "./widgets.js";
 const SECTIONS = new Map([
   ["", "Cluster"],
   ["nimbus", "Nimbus"],
+  ["events", "Events"],
   ["logs", "Logs"],
 ]);
 const THEMES = ["auto", "light", "dark"];
@@ -24,7 +25,7 @@ function nextTheme() {
 
 const leave = () =>
   signOut().then(
-    () => location.reload(),
+    () => location.assign(signInLink({ signedOut: true })),
     (error) => notify("bad", messageOf(error)),
   );
 
@@ -53,7 +54,7 @@ export function topBar(updates) {
         class: updates.isPaused && "notable",
       }),
       button(`Theme: ${root.dataset.theme}`, nextTheme),
-      session.usesTokens && (session.isSignedIn ? button("Sign out", leave) : linkButton("Sign in", link("sign-in"))),
+      session.usesTokens && (session.isSignedIn ? button("Sign out", leave) : linkButton("Sign in", signInLink())),
     ),
   ];
 }

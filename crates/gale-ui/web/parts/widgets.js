@@ -2,7 +2,7 @@
 
 import { h } from "../core/dom.js";
 import { percent } from "../core/format.js";
-import { here, varied } from "../core/route.js";
+import { here, signInLink, varied } from "../core/route.js";
 
 /** @import { Child } from "../core/dom.js" */
 /** @typedef {"good" | "warn" | "bad" | "info" | "plain"} Tone */
@@ -172,6 +172,6 @@ export const swatch = (kind) => h("span.swatch", { class: kind });
 export const adminsOnly = (what) =>
   empty(`${what} are for admins`, [
     sentence("They can show users' data. `gale token --admin` prints a token to "),
-    h("a", { href: "#/sign-in" }, "sign in"),
+    h("a", { href: signInLink() }, "sign in"),
     " with.",
   ]);

@@ -41,6 +41,12 @@ pub struct PeerAddress {
     pub epoch: u64,
 }
 
+impl PeerAddress {
+    pub(crate) fn of(worker: &gale_model::assignment::WorkerSpec) -> Self {
+        Self { host: worker.host.clone(), port: worker.port, epoch: worker.epoch }
+    }
+}
+
 impl fmt::Display for PeerAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.host, self.port)

@@ -3,7 +3,6 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use gale_model::checkpoints::DROP_UNCLAIMED;
@@ -116,7 +115,8 @@ impl Executor<'_> {
             None => Some(envelope.mail),
             Some((_, incarnation)) if incarnation > own => {
                 self.queue.push_front(envelope);
-                let cause = Cause { text: "another worker has rolled back".to_owned(), may_recur: false };
+                let text = "another worker has rolled back".to_owned();
+                let cause = Cause { text, component: None, may_recur: false };
                 shared.roll_back(&self.incarnation, cause);
                 None
             }
@@ -165,7 +165,7 @@ impl Executor<'_> {
 
     /// Settles held tuples before the source partition changes, so that their emits count towards the right one.
     fn finish_partition(&mut self) {
-        if self.env.held().load(SeqCst) > 0 {
+        if self.env.held().count() > 0 {
             self.settle_held();
         }
         self.checkpoints.time.observe(self.env.take_times(&mut self.out.outlet));
@@ -236,7 +236,7 @@ impl Executor<'_> {
     /// When the watermark should next be sent. It must not overtake held tuples, so a bolt that always holds some
     /// sends it only at checkpoints.
     fn watermark_due(&self) -> Option<Instant> {
-        self.checkpoints.time.send_time().filter(|_| self.env.held().load(SeqCst) == 0)
+        self.checkpoints.time.send_time().filter(|_| self.env.held().count() == 0)
     }
 
     pub(super) fn next_timer(&self) -> Option<Instant> {

@@ -70,6 +70,8 @@ struct Executor<'a> {
 impl<'a> Executor<'a> {
     fn new(env: &'a Arc<TaskEnvironment>, make: &'a MakeBolt, queue: VecDeque<Envelope>) -> Self {
         let (mut out, shared) = (Collector::new(Arc::clone(env)), &env.shared);
+        // A rollback may have ended a child in mid-tuple.
+        out.outlet.output().sender.activity.set_child_since(None);
         Self {
             env,
             incarnation: env.incarnation(),
@@ -209,7 +211,8 @@ impl<'a> Executor<'a> {
             self.out.ack_inputs();
             let (took, blocked) = (started.elapsed(), self.out.outlet.output().waited - waited);
             self.inputs.consumed(&batch, unread.len() - rest.len(), rest.len(), took);
-            self.stopwatch.end_slice(took.saturating_sub(blocked), self.out.outlet.tally());
+            let own_time = (!self.out.children.exist()).then(|| took.saturating_sub(blocked));
+            self.stopwatch.end_slice(own_time, self.out.outlet.tally());
             self.out.outlet.publish_counts_if_stale(started + took);
             self.ensure_running(self.out.place());
             self.make_due_calls();
@@ -234,8 +237,8 @@ impl<'a> Executor<'a> {
             let task = &mut self.tasks[first.target];
             (self.out.task, self.out.input) = (task.id, Some(input as u32));
             // A call is timed by giving it a run of its own.
-            let timed =
-                self.stopwatch.wants_call().then(|| (Instant::now(), self.out.outlet.output().waited));
+            let timed = (self.stopwatch.wants_call() && !self.out.children.exist())
+                .then(|| (Instant::now(), self.out.outlet.output().waited));
             let mut left_out = if timed.is_some() { after_first.len() } else { 0 };
             if timed.is_none() && self.env.shared.plan.is_checkpointed {
                 task.call(self.env, |bolt| {

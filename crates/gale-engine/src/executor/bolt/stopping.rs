@@ -30,7 +30,7 @@ impl Executor<'_> {
     }
 
     pub(super) fn warn_if_holding(&mut self) {
-        let held = self.env.held().load(SeqCst);
+        let held = self.env.held().count();
         // Flushes come further and further apart, so this many have taken a few seconds.
         self.fruitless_flushes = if held > 0 { self.fruitless_flushes + 1 } else { 0 };
         if self.fruitless_flushes == 7 {
@@ -85,7 +85,7 @@ impl Executor<'_> {
         let patience = self.env.shared.plan.settings.message_timeout;
         let (mut fewest, mut since) = (usize::MAX, Instant::now());
         while !self.is_halted() {
-            match self.env.held().load(SeqCst) {
+            match self.env.held().count() {
                 0 => break,
                 held if held < fewest => (fewest, since) = (held, Instant::now()),
                 held if since.elapsed() > patience => return Some(held),

@@ -2,7 +2,7 @@
 
 use std::mem::replace;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::Instant;
 
 use foldhash::HashMap;
@@ -82,6 +82,7 @@ impl Executor<'_> {
             self.env.report(&state.incarnation, Step::Waiting);
         }
         let has_input = self.tasks.slots.iter().any(Slot::may_emit);
+        self.env.meter().has_finished.store(!has_input, Relaxed);
         let was_polled = matches!(pause, Pause::NothingToEmit) || self.output().attempts != attempts;
         self.advance_time(now, was_polled);
         if (self.status == Status::Draining || !has_input) && !replace(&mut state.has_stopped, true) {

@@ -7,6 +7,7 @@ mod trees;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
@@ -104,6 +105,7 @@ impl Executor<'_> {
         let is_stopping = self.status == Status::Draining || !has_input;
         let may_end = self.status == Status::Draining || !self.tasks.slots.iter().any(Slot::may_emit);
         if may_end && self.spouts.trees().close_if_settled() {
+            self.env.meter().has_finished.store(true, Relaxed);
             return false;
         }
         if is_stopping && now >= self.tasks.next_flush {

@@ -5,11 +5,13 @@
 
 use gale_model::graph::{Graph, Kind};
 use gale_proto::figures::duration_text;
-use gale_proto::v1::{Bottleneck, ComponentMetrics, ExecutorState, Figures, TopologyMetrics};
+use gale_proto::v1::{
+    Bottleneck, ComponentMetrics, ExecutorState, Figures, Problem, ProblemKind, TopologyMetrics,
+};
 
 const SATURATED: f64 = 0.8;
 /// A component that is blocked for this share of its time is being held back.
-const HELD_BACK: f64 = 0.2;
+pub const HELD_BACK: f64 = 0.2;
 /// While others are held back, a bolt that is this busy is the likely cause.
 const SUSPECT: f64 = 0.5;
 const SKEWED: f64 = 1.5;
@@ -22,7 +24,7 @@ struct ComponentLoad<'a> {
     figures: &'a Figures,
 }
 
-pub fn find(graph: &Graph, present: &TopologyMetrics) -> Bottleneck {
+pub fn find(graph: &Graph, present: &TopologyMetrics, problems: &[&Problem]) -> Bottleneck {
     let is_bolt = |id: &str| graph.component(id).is_some_and(|component| component.kind == Kind::Bolt);
     let mut all = Vec::from_iter(present.components.iter().filter_map(|metrics| {
         let (id, figures) = (&*metrics.component, metrics.figures.as_ref()?);
@@ -32,6 +34,10 @@ pub fn find(graph: &Graph, present: &TopologyMetrics) -> Bottleneck {
     let verdict = |component: &str, text| Bottleneck { component: component.to_owned(), text };
     let Some(busiest) = all.first() else { return verdict("", "No worker is reporting figures.".to_owned()) };
 
+    // A connector that waits for its service looks idle, or busy, and those before it look slow.
+    if let Some(Problem { component: id, .. }) = problems.iter().find(|it| it.kind() == ProblemKind::Outage) {
+        return verdict(id, format!("`{id}` is the bottleneck: its service is down."));
+    }
     // A spout may rightly wait in its call for input.
     let working = present.executors.iter().filter(|executor| executor.state() == ExecutorState::Busy);
     let stuck = working.filter(|executor| is_bolt(&executor.component) && executor.state_ms >= STUCK_MS);
@@ -83,9 +89,9 @@ pub fn find(graph: &Graph, present: &TopologyMetrics) -> Bottleneck {
             "The bolts keep up. `{id}` sets the pace: it spends {share} of its time reading or waiting for input."
         )
     } else {
-        format!(
-            "Nothing holds the topology back. The busiest component, `{id}`, is busy {share} of the time."
-        )
+        let has_problem = problems.iter().any(|it| it.is_error() || it.kind() == ProblemKind::InputStalled);
+        let finding = if has_problem { "No component is slow" } else { "Nothing holds the topology back" };
+        format!("{finding}. The busiest component, `{id}`, is busy {share} of the time.")
     };
     verdict("", text)
 }

@@ -7,7 +7,9 @@ use std::collections::HashSet;
 
 use gale_model::graph::Graph;
 use gale_proto::figures::Additive;
-use gale_proto::v1::{ComponentError, Figures, History, Mark, Point, ProcessFigures, Totals, WorkerReport};
+use gale_proto::v1::{
+    ComponentError, Figures, History, Loss, Mark, Point, ProcessFigures, Totals, WorkerReport,
+};
 use prost::Message;
 
 const MINUTE: u64 = 60_000;
@@ -17,15 +19,23 @@ const STEP_TIERS_MS: [u64; 3] = [5000, 90_000, 12 * MINUTE];
 const STEPS_KEPT: usize = 120;
 /// Ticks are a second apart, and one that comes a little early must not be passed over.
 const SLACK_MS: u64 = 500;
+/// For bad records, and again for other errors.
 const ERRORS_PER_COMPONENT: usize = 10;
+const KEPT_LOSSES: usize = 32;
 /// Each new process may give its own metrics new names. Past this many, only the names that are in use are kept.
 const RETIRED_NAMES: usize = 1000;
 
-/// Takes the figures and errors out of a worker's report.
+/// Takes the figures, errors and losses out of a worker's report.
 pub fn hear(history: &mut History, report: &mut WorkerReport) {
     report.errors.drain(..).for_each(|error| keep_error(history, error));
     let WorkerReport { generation, worker, started_unix_us, .. } = *report;
+    let times = report.loss_unix_ms.drain(..).chain(std::iter::repeat(started_unix_us / 1000));
+    report.losses.drain(..).zip(times).for_each(|(reason, unix_ms)| keep_loss(history, reason, unix_ms));
+    history.running_ms = history.running_ms.max(report.running_ms);
     let executors = std::mem::take(&mut report.executors);
+    let earlier = process(history, report).filter(|earlier| earlier.generation == generation);
+    let predecessors =
+        earlier.map_or(0, |it| it.predecessors + u32::from(it.started_unix_us != started_unix_us));
     let retired = history.retired.get_or_insert_default();
     if generation < retired.generation {
         return;
@@ -43,7 +53,7 @@ pub fn hear(history: &mut History, report: &mut WorkerReport) {
         retired.executors.clear();
     }
     history.processes.retain(|process| process.worker != worker);
-    history.processes.push(ProcessFigures { generation, worker, started_unix_us, executors });
+    history.processes.push(ProcessFigures { generation, worker, started_unix_us, executors, predecessors });
 }
 
 fn trim_own_metrics(retired: &mut Totals, latest: &[ProcessFigures]) {
@@ -64,9 +74,30 @@ fn trim_own_metrics(retired: &mut Totals, latest: &[ProcessFigures]) {
 fn keep_error(history: &mut History, error: ComponentError) {
     let kept = &mut history.errors.entry(error.component.clone()).or_default().errors;
     if !kept.contains(&error) {
+        let is_bad_record = error.is_bad_record;
         kept.insert(kept.partition_point(|earlier| earlier.unix_ms <= error.unix_ms), error);
-        kept.drain(..kept.len().saturating_sub(ERRORS_PER_COMPONENT));
+        if kept.iter().filter(|it| it.is_bad_record == is_bad_record).count() > ERRORS_PER_COMPONENT {
+            kept.extract_if(.., |it| it.is_bad_record == is_bad_record).next();
+        }
     }
+}
+
+/// Every report repeats its worker's losses too. The latest are kept.
+fn keep_loss(History { losses, .. }: &mut History, reason: String, unix_ms: u64) {
+    if losses.iter().all(|known| known.reason != reason || known.unix_ms < unix_ms) {
+        losses.retain(|known| known.reason != reason);
+        let position = losses.partition_point(|earlier| earlier.unix_ms <= unix_ms);
+        losses.insert(position, Loss { reason, unix_ms, is_cleared: false });
+        losses.drain(..losses.len().saturating_sub(KEPT_LOSSES));
+    }
+}
+
+/// The parts whose sum is a component's total.
+pub fn figures_of<'a>(history: &'a History, component: &'a str) -> impl Iterator<Item = &'a Figures> {
+    let executors = history.processes.iter().flat_map(|process| &process.executors);
+    let present =
+        executors.filter(move |executor| executor.component == component).flat_map(|it| &it.figures);
+    present.chain(history.retired.iter().filter_map(move |retired| retired.components.get(component)))
 }
 
 /// The latest errors of each component, oldest first.

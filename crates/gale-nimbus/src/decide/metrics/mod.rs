@@ -1,6 +1,6 @@
 //! A topology's figures over a window, as the API gives them.
 
-mod bottleneck;
+pub mod bottleneck;
 pub mod history;
 #[cfg(test)]
 mod tests;
@@ -13,6 +13,7 @@ use gale_proto::v1::{
     ComponentMetrics, ExecutorMetrics, Figures, GetMetricsRequest, History, TopologyMetrics,
 };
 
+use super::health::tracking;
 use super::observed::Observed;
 
 /// The window that stands for "now".
@@ -26,10 +27,13 @@ pub fn of(
 ) -> TopologyMetrics {
     let empty = History::default();
     let history = observed.histories.get(&record.id).unwrap_or(&empty);
-    let over = |window_secs| over(record, observed, history, window_secs, unix_ms);
-    let present = over(PRESENT_SECS);
-    let bottleneck = Some(bottleneck::find(&record.release.topology.graph, &present));
-    let mut metrics = if request.window_secs == PRESENT_SECS { present } else { over(request.window_secs) };
+    let present = present(record, observed, unix_ms);
+    let problems = Vec::from_iter(tracking::shown(history));
+    let bottleneck = Some(bottleneck::find(&record.release.topology.graph, &present, &problems));
+    let mut metrics = match request.window_secs {
+        PRESENT_SECS => present,
+        window_secs => over(record, observed, history, window_secs, unix_ms),
+    };
     for component in metrics.components.iter_mut().filter(|_| request.with_points) {
         component.points = history::points(history, &component.component, unix_ms, metrics.span_ms);
     }
@@ -37,6 +41,12 @@ pub fn of(
         metrics.executors.clear();
     }
     TopologyMetrics { bottleneck, ..metrics }
+}
+
+/// The last ten seconds.
+pub fn present(record: &TopologyRecord, observed: &Observed, unix_ms: u64) -> TopologyMetrics {
+    let empty = History::default();
+    over(record, observed, observed.histories.get(&record.id).unwrap_or(&empty), PRESENT_SECS, unix_ms)
 }
 
 fn over(
@@ -75,6 +85,8 @@ fn over(
                     .or(wants_time.contains(&spec.component).then_some(i64::MIN)),
                 state_keys: live.map_or(0, |live| live.state_keys),
                 state_bytes: live.map_or(0, |live| live.state_bytes),
+                overdue_tuples: live.map_or(0, |live| live.overdue_tuples),
+                has_finished: live.is_some_and(|live| live.has_finished),
                 // Also while that worker is away, so that readers can tell what kind of topology this is.
                 checkpoints: (is_checkpointed && spec.first_task == 1)
                     .then(|| live.and_then(|live| live.checkpoints.clone()).unwrap_or_default()),

@@ -111,7 +111,7 @@ fn verdict(shares: [(u64, u64); 3], change: impl FnOnce(&mut TopologyMetrics)) -
     });
     let mut present = TopologyMetrics { components: components.collect(), ..Default::default() };
     change(&mut present);
-    let found = bottleneck::find(&graph, &present);
+    let found = bottleneck::find(&graph, &present, &[]);
     (found.component, found.text)
 }
 

@@ -10,7 +10,8 @@ mod transitions;
 use std::time::Instant;
 
 use gale_cluster::records::{ClusterState, TopologyRecord, TopologyState, Transition};
-use gale_proto::v1::Ending;
+use gale_proto::v1::{Ending, EventKind};
+pub use repairs::RECONNECT_GRACE;
 pub use timers::Timers;
 
 use super::observed::Observed;
@@ -29,13 +30,15 @@ pub struct Step {
     /// The record that the step leaves, or the last one if it ends the topology.
     pub record: TopologyRecord,
     pub ending: Option<Ending>,
-    /// For the log.
+    /// For the log and the timeline.
     pub reason: String,
+    /// `None` for bookkeeping, which the timeline leaves out.
+    pub event: Option<EventKind>,
 }
 
 impl Step {
     fn update(record: TopologyRecord, reason: impl Into<String>) -> Self {
-        Self { record, ending: None, reason: reason.into() }
+        Self { record, ending: None, reason: reason.into(), event: Some(EventKind::Placement) }
     }
 
     fn end(record: TopologyRecord, ending: Ending) -> Self {
@@ -44,7 +47,7 @@ impl Step {
             Ending::Killed => "removed, having drained",
             _ => "removed, without having drained",
         };
-        Self { record, ending: Some(ending), reason: reason.to_owned() }
+        Self { record, ending: Some(ending), reason: reason.to_owned(), event: Some(EventKind::Ended) }
     }
 
     pub fn into_edit(self) -> Edit {
@@ -114,7 +117,7 @@ impl Planner<'_> {
         (keys.len() > known).then(|| {
             let mut record = self.record.clone();
             record.stored_keys.insert(record.state_store(), keys);
-            Step::update(record, "has stored its progress")
+            Step { event: None, ..Step::update(record, "has stored its progress") }
         })
     }
 

@@ -7,7 +7,7 @@ use gale_cluster::server::host_and_port;
 use gale_model::assignment::WorkerSpec;
 
 use super::timers::Condition;
-use super::transitions::{CRASH_LOOP, with_workers};
+use super::transitions::{CRASH_LOOP, in_words, with_workers};
 use super::{Planner, Step};
 use crate::decide::commands::drain_deadline;
 use crate::decide::scheduler::{Demand, FreeSlots, must_leave, place_anew};
@@ -83,7 +83,7 @@ impl Planner<'_> {
                     let given_up = self.has_lasted(Condition::Stranded(worker, old.epoch), SHRINK_AFTER);
                     let workers = given_up.then(|| place_anew(self.state, &record))??;
                     let reason =
-                        format!("dealt anew to {} workers, for want of a slot to move to", workers.len());
+                        format!("had no slot to move to, and was dealt anew to {}", in_words(&workers));
                     Some(Step::update(with_workers(&record, workers), reason))
                 }
             }

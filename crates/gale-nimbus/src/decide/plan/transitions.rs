@@ -1,6 +1,7 @@
 //! From one generation of workers to the next: drain, deal anew, and keep the change only if every task opens.
 
 use gale_cluster::records::{FIRST, Purpose, Release, TopologyRecord, Transition};
+use gale_cluster::server::host_and_port;
 use gale_model::assignment::{Assignment, WorkerSpec};
 use gale_model::launch::CLEANUP_TIME;
 use gale_proto::v1::{Ending, WorkerPhase};
@@ -22,8 +23,19 @@ pub fn with_workers(record: &TopologyRecord, workers: Vec<WorkerSpec>) -> Topolo
     TopologyRecord {
         successors: (0..workers.len()).filter(|_| has_run).collect(),
         assignment: Assignment { generation, workers },
+        follows_drain: false,
         cut_off_unix_ms: Default::default(),
         ..record.clone()
+    }
+}
+
+/// Such as "2 workers: a:6700, b:6700".
+pub fn in_words(workers: &[WorkerSpec]) -> String {
+    let places = Vec::from_iter(workers.iter().map(|worker| host_and_port(&worker.host, worker.port)));
+    match &places[..] {
+        [] => "no workers".to_owned(),
+        [only] => format!("1 worker: {only}"),
+        _ => format!("{} workers: {}", places.len(), places.join(", ")),
     }
 }
 
@@ -32,7 +44,7 @@ impl Planner<'_> {
     pub(super) fn assign(&mut self) -> Option<Step> {
         let waits = self.record.workers().is_empty();
         let workers = waits.then(|| place_anew(self.state, self.record))??;
-        let reason = format!("assigned to {} workers", workers.len());
+        let reason = format!("assigned to {}", in_words(&workers));
         Some(Step::update(with_workers(self.record, workers), reason))
     }
 
@@ -59,8 +71,9 @@ impl Planner<'_> {
             let fallback = Some((std::mem::replace(&mut record.release, release), purpose));
             record.transition = Some(Transition::Proving { deadline_unix_ms, fallback });
         }
-        let record = self.dealt_anew(&record);
-        let reason = format!("dealt anew to {} workers", record.workers().len());
+        let record = TopologyRecord { follows_drain: self.all_done(), ..self.dealt_anew(&record) };
+        let outcome = if record.follows_drain { "drained" } else { "did not drain" };
+        let reason = format!("{outcome}, and was dealt anew to {}", in_words(record.workers()));
         Step::update(record, reason)
     }
 
