@@ -1,21 +1,22 @@
 # run:         start a cluster, count the words of a text (TEXT=file) on two workers, and clean up
 # build:       put gale and the examples in target/release/
+# java:        put what `gale jar` needs in target/java/, beside a build
 # dist:        put a release archive and a Debian package, for glibc 2.17 or later, in target/dist/
 # test:        check formatting and lints, and run the tests that need only etcd and Python
 # test-all:    add those that need Kafka, databases, S3, a browser, root or ../shared, and the benchmark's checks
 # test-root:   only those that make network namespaces or act as another user, through sudo unless root
 # test-hadoop: run the tests against HDFS, HBase and Flume
 # test-dist:   install Gale in each way, on old systems too, and run topologies
-# chaos:       run seeded random faults against a numbered stream: [ONLY=acking|trident|state] [SEED=n] [FAULTS=n]
+# chaos:       run seeded random faults against a numbered stream: [ONLY=acking|trident|state|java] [SEED=n] [FAULTS=n]
 # bench:       measure Gale beside other engines; see bench/README.md
 DICTIONARY := /usr/share/dictd/gcide.dict.dz
 ALL := --workspace --locked
-# Leaves out the clients of Kafka, Redis, SQL, HBase, S3 and HDFS.
-CORE := $(ALL) --no-default-features --exclude gale-bench --exclude gale-codegen --exclude gale-kafka
+# Leaves out the JVM, and the clients of Kafka, Redis, SQL, HBase, S3 and HDFS.
+CORE := $(ALL) --no-default-features --exclude gale-bench --exclude gale-codegen --exclude gale-java --exclude gale-kafka
 CLUSTER_TESTS := cargo test $(ALL) --test cluster
 # Tests spend much of their time waiting, so more run than there are cores. Fewer do where they start servers.
 threads = RUST_TEST_THREADS=$$(($(1) * $$(nproc) + 1))
-CHAOS_RUNS := acking trident state
+CHAOS_RUNS := acking trident state java
 export PATH := $(PATH):$(HOME)/.cargo/bin:/usr/sbin
 
 include scripts/provide.mk
@@ -54,9 +55,9 @@ test-root: toolchain etcd
 test-hadoop: toolchain etcd hadoop-needs
 	$(CLUSTER_TESTS) -- --include-ignored --test-threads=2 hadoop:: formats::hbase
 
-chaos: toolchain etcd $(if $(filter acking state,$(ONLY)),,kafka store-servers)
+chaos: toolchain etcd $(if $(filter acking state java,$(ONLY)),,kafka store-servers) $(if $(filter acking state trident,$(ONLY)),,java-tests)
 	$(if $(filter-out $(CHAOS_RUNS),$(ONLY)),$(error ONLY must be one of: $(CHAOS_RUNS)))
-	GALE_CHAOS_SEED=$(or $(SEED),1) GALE_CHAOS_FAULTS=$(or $(FAULTS),$(if $(filter trident state,$(ONLY)),100,200)) \
+	GALE_CHAOS_SEED=$(or $(SEED),1) GALE_CHAOS_FAULTS=$(or $(FAULTS),$(if $(filter trident state java,$(ONLY)),100,200)) \
 		$(CLUSTER_TESTS) -- --nocapture $(addprefix chaos::,$(or $(ONLY),$(CHAOS_RUNS)))
 
 # Clippy is not here: `test` runs it as it builds, and `lint-all` by itself.

@@ -19,12 +19,13 @@ include ../scripts/provide.mk
 .PHONY: run again interfaces lint test gale-cli connectors
 
 # Not --locked: the lock file has to follow Gale's own dependencies.
-run: target/inputs/.stamp $(if $(call uses,storm flink),java/target/.stamp) \
-		$(if $(and $(call uses,gale),$(filter-out connectors,$(or $(ONLY),all))),gale-cli) \
-		$(if $(call has,connectors),connectors)
+run: target/inputs/.stamp $(if $(call uses,storm flink gale-java),java/target/.stamp) \
+		$(if $(and $(call uses,gale gale-java),$(filter-out connectors,$(or $(ONLY),all))),gale-cli) \
+		$(if $(call has,connectors java),connectors)
 	$(call provide,test -f $(DICTIONARY),dict-gcide)
 	$(call provide,command -v ip,iproute2)
 	$(if $(call has,multilang),$(MAKE) -C .. target/tools/python/.stamp)
+	$(if $(call has,java),$(MAKE) -C .. java)
 	cargo build --release
 	@$(ISOLATE) target/release/bench-driver
 

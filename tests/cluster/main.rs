@@ -1,6 +1,6 @@
 //! Gale as its users run it: real daemons, workers and etcd. One binary, so that it is linked once.
 //!
-//! The feature `all` adds the tests that need Kafka, a database, S3, a browser, Prometheus or `../shared`.
+//! The feature `all` adds the tests that need a JVM, Kafka, a database, S3, a browser, Prometheus or `../shared`.
 #![cfg_attr(not(feature = "all"), allow(dead_code, reason = "some helpers serve only those"))]
 
 mod api;
@@ -19,6 +19,8 @@ mod formats;
 #[cfg(feature = "all")]
 mod hadoop;
 mod health;
+#[cfg(feature = "all")]
+mod java;
 mod joins;
 #[cfg(feature = "all")]
 mod kafka;

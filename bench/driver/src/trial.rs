@@ -25,6 +25,8 @@ const OVERLOAD_SINK_PAUSE_US: u64 = 10_000;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, ValueEnum)]
 pub enum Engine {
     Gale,
+    /// Storm's jar on Gale.
+    GaleJava,
     Storm,
     Flink,
     Timely,
@@ -37,6 +39,7 @@ impl fmt::Display for Engine {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(match self {
             Self::Gale => "Gale",
+            Self::GaleJava => "Gale with Storm's jar",
             Self::Storm => "Storm",
             Self::Flink => "Flink",
             Self::Timely => "Timely with String",
@@ -95,7 +98,11 @@ impl Trial {
 
     /// The same conditions on another engine. Only Gale and Storm can ack.
     pub fn on(self, engine: Engine) -> Self {
-        Self { engine, acking: self.acking && matches!(engine, Engine::Gale | Engine::Storm), ..self }
+        Self {
+            engine,
+            acking: self.acking && matches!(engine, Engine::Gale | Engine::GaleJava | Engine::Storm),
+            ..self
+        }
     }
 
     pub fn unacked(self) -> Self {
@@ -134,7 +141,7 @@ impl Trial {
             _ => None,
         };
         let warm_secs = match self.engine {
-            Engine::Storm => options.storm_warm_up_secs(),
+            Engine::Storm | Engine::GaleJava => options.storm_warm_up_secs(),
             Engine::Flink => options.storm_warm_up_secs() / 2,
             _ => NATIVE_WARM_UP_SECS,
         };

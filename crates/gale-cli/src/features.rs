@@ -43,3 +43,17 @@ pub mod yaml {
         Err(super::missing("flux"))
     }
 }
+
+#[cfg(not(feature = "java"))]
+pub mod java {
+    use anyhow::Result;
+
+    pub async fn run<A, B, C, D>(_: A, _: B, _: C, _: D) -> Result<()> {
+        Err(super::missing("java"))
+    }
+
+    pub fn run_worker_if_java() -> Result<()> {
+        let is_java = std::path::Path::new(gale_cluster::package::JAVA_ENTRY).exists();
+        if is_java { Err(super::missing("java")) } else { Ok(()) }
+    }
+}

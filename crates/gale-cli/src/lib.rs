@@ -188,7 +188,7 @@ pub fn main() -> ExitCode {
         _ => None,
     };
     let arguments = ["gale"].into_iter().chain(verb).map(OsString::from).chain(std::env::args_os().skip(1));
-    show::exit_code(match command().try_get_matches_from(arguments) {
+    show::exit_code(match command().try_get_matches_from(code::separated(arguments.collect())) {
         Ok(matches) => run(&matches),
         Err(usage) => Err(anyhow!(absent::explain(&usage).unwrap_or_else(|| usage.exit()))),
     })

@@ -58,6 +58,9 @@ impl Engine {
         let code = &topology.description().graph;
         plan.undeclared_memory
             .retain(|id| code.component(id).is_some_and(|it| !it.capabilities.is_memory_declared()));
+        let unstored =
+            code.components.iter().filter(|it| it.capabilities.has_optional_state && !plan.is_checkpointed);
+        plan.undeclared_memory.extend(unstored.map(|bolt| bolt.id.clone()));
         topology.check_components()?;
         let engine = Self {
             shared: Arc::new(Shared::new(plan, topology.code.clone(), open_failure, Some(open_store))),

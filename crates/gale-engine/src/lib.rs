@@ -8,6 +8,8 @@ mod emit;
 mod engine;
 mod executor;
 mod flow;
+#[doc(hidden)]
+pub mod foreign;
 mod health;
 mod journal;
 mod keyed;
@@ -26,7 +28,7 @@ pub use anyhow::{Error, Result};
 pub use gale_model::backoff::Backoff;
 pub use gale_model::time::EventTime;
 #[doc(hidden)]
-pub use gale_proto::health::LATE_TUPLES;
+pub use gale_proto::{health::LATE_TUPLES, v1::ExecutorMetrics};
 
 pub use api::builder::{BoltDeclarer, SpoutDeclarer, StreamId, TopologyBuilder};
 pub use api::component::{Bolt, CustomGrouping, Ending, Failure, Restart, Spout, Streams};

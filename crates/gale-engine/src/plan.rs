@@ -71,6 +71,7 @@ pub(crate) struct ComponentPlan {
     pub id: String,
     pub kind: Kind,
     pub is_replayable: bool,
+    pub is_foreign: bool,
     /// Whether a bolt reads the dead letters of this bolt or source.
     pub has_dead_letter_reader: bool,
     pub config: Config,
@@ -208,6 +209,7 @@ impl ComponentPlan {
             id: id.to_owned(),
             kind: component.kind,
             is_replayable: component.capabilities.is_replayable,
+            is_foreign: component.capabilities.is_foreign,
             has_dead_letter_reader: topology.graph.has_reader(id, DEAD_LETTER_STREAM)
                 && (component.kind == Kind::Bolt || component.capabilities.is_replayable),
             settings: ComponentSettings::read(&config)?,

@@ -278,7 +278,7 @@ fn are_tuples(plan: &Plan, from: ExecutorId, to: ExecutorId, mut bytes: &[u8]) -
             || record.source as usize >= source.tasks.len()
             || !record.roots.iter().all(names_a_spout)
             || plan.has_origins && record.take_origin().is_none()
-            || Row::parse(record.payload, schema.fields.len()).is_err()
+            || Row::parse(record.payload, if source.is_foreign { 1 } else { schema.fields.len() }).is_err()
         {
             return false;
         }

@@ -101,7 +101,7 @@ impl Display for Refusal {
         match (classes.len(), &problems[..]) {
             (0, [only]) => return formatter.write_str(only),
             (0, _) => write!(formatter, "it has {} faults:", problems.len())?,
-            _ if is_java => formatter.write_str("Gale has no JVM, so it cannot run these classes:")?,
+            _ if is_java => formatter.write_str("these classes need a jar that has them and Flux:")?,
             _ => formatter.write_str("Gale does not know these classes:")?,
         }
         for UnknownClass { name, users, advice } in classes {

@@ -19,6 +19,8 @@ const RECOVERS_ALONE: &str = "gale.component.recovers.alone";
 const FINITE: &str = "gale.component.finite";
 const NEEDS_ALL_INPUT: &str = "gale.component.needs.all.input";
 const STATELESS: &str = "gale.component.stateless";
+const OPTIONAL_STATE: &str = "gale.component.optional.state";
+const FOREIGN: &str = "gale.component.foreign";
 const ORIGINS: &str = "gale.component.origins";
 const STATE: &str = "gale.component.state";
 const EVENT_TIME: &str = "gale.component.event.time";
@@ -40,6 +42,10 @@ pub struct Capabilities {
     pub needs_all_input: bool,
     /// It is a bolt that keeps nothing in memory, or may lose that.
     pub is_stateless: bool,
+    /// It is a bolt whose state is stored only if something else turns checkpoints on.
+    pub has_optional_state: bool,
+    /// It runs in a JVM, which keeps and encodes its tuples' values, so only components like it can read them.
+    pub is_foreign: bool,
     /// It is a spout that knows the file or partition, and the offset, of each record.
     pub has_origins: bool,
     /// The keyed state of a bolt.
@@ -75,6 +81,8 @@ impl Capabilities {
             is_finite: has(FINITE),
             needs_all_input: has(NEEDS_ALL_INPUT),
             is_stateless: has(STATELESS),
+            has_optional_state: has(OPTIONAL_STATE),
+            is_foreign: has(FOREIGN),
             has_origins: has(ORIGINS),
             state: stored.get(STATE)?,
             event_time: stored.get(EVENT_TIME)?,
@@ -94,6 +102,8 @@ impl Capabilities {
             (FINITE, flag(self.is_finite)),
             (NEEDS_ALL_INPUT, flag(self.needs_all_input)),
             (STATELESS, flag(self.is_stateless)),
+            (OPTIONAL_STATE, flag(self.has_optional_state)),
+            (FOREIGN, flag(self.is_foreign)),
             (ORIGINS, flag(self.has_origins)),
             (STATE, json!(self.state)),
             (EVENT_TIME, json!(self.event_time)),

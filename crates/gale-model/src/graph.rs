@@ -1,6 +1,6 @@
 //! A topology's shape as plain data: components, their streams, and who subscribes to what.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -140,6 +140,16 @@ impl Component {
 }
 
 impl Graph {
+    /// The components whose tuples can reach this one, directly or not.
+    pub fn upstream_of(&self, id: &str) -> HashSet<&str> {
+        let (mut upstream, mut unvisited) = (HashSet::new(), Vec::from_iter(self.component(id)));
+        while let Some(component) = unvisited.pop() {
+            let new = component.inputs.iter().filter(|input| upstream.insert(&*input.component));
+            unvisited.extend(new.filter_map(|input| self.component(&input.component)));
+        }
+        upstream
+    }
+
     /// The component with this id.
     pub fn component(&self, id: &str) -> Option<&Component> {
         self.components.iter().find(|component| component.id == id)

@@ -121,7 +121,7 @@ impl<'a> Attachment<'a> {
         if let Some((record, spec)) = record.zip(spec.as_ref()).filter(|_| observed.is_restart(first)) {
             let failure = observed.slot(record, first.worker as usize).map(|slot| &slot.failure);
             let cause =
-                failure.filter(|it| !it.is_empty()).map(|it| format!(", since it {it}")).unwrap_or_default();
+                failure.filter(|it| !it.is_empty()).map(|it| format!(", after it {it}")).unwrap_or_default();
             let text = format!("worker {} has started again{cause}", host_and_port(&spec.host, spec.port));
             observed.timeline.record(unix_ms(), EventKind::Restart, &record.id, &text);
         }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::Context as _;
 use gale_model::format::Versioned;
 use gale_model::settings::TopologySettings;
+pub use gale_worker::start_logging;
 use serde::{Deserialize, Serialize};
 
 use crate::{Config, LocalCluster, Result, TopologyBuilder, interrupt};

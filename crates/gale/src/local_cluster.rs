@@ -137,6 +137,18 @@ impl LocalCluster {
         report
     }
 
+    /// The figures of each running executor.
+    #[doc(hidden)]
+    pub fn metrics(&self) -> Vec<gale_engine::ExecutorMetrics> {
+        self.engines().iter().flat_map(|engine| engine.metrics()).collect()
+    }
+
+    /// The topology's id.
+    #[doc(hidden)]
+    pub fn topology_id(&self) -> &str {
+        &self.placement.topology_id
+    }
+
     /// Waits for the topology to end. It is an error if a task could not start, if the time runs out, or if
     /// results may be incomplete, as after a panic.
     pub fn wait(&self, timeout: Duration) -> Result<Report> {

@@ -1,6 +1,8 @@
 //! Seeded random faults, two at a time, against a numbered stream. `GALE_CHAOS_SEED` and `GALE_CHAOS_FAULTS`
 //! choose the run; the seed fixes the faults and their targets, though not the machine's timing.
 
+#[cfg(feature = "all")]
+mod java;
 mod state;
 #[cfg(feature = "all")]
 mod trident;

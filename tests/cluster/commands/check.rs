@@ -11,7 +11,7 @@ storm.zookeeper.servers: [localhost]
 nimbus.host: localhost
 ui.port: 8080
 ui.port: '8081'
-worker.childopts: -Xmx1g -Ddb.password=hunter2
+nimbus.childopts: -Xmx1g -Ddb.password=hunter2
 supervisor.slot.ports: [6700]
 topology.environment: {DB: hunter2}
 my.key: hunter2
@@ -30,7 +30,7 @@ fn each_key_is_listed_with_its_meaning_and_no_secret() {
    1  storm.zookeeper.servers  translated  ["localhost"]: read as gale.etcd.endpoints, on etcd's port
    2  nimbus.host              translated  "localhost": read as nimbus.seeds
    4  ui.port                  used        8081
-   5  worker.childopts         ignored     there is no JVM
+   5  nimbus.childopts         ignored     only a jar's worker has a JVM
    6  supervisor.slot.ports    unknown     did you mean `supervisor.slots.ports`?
    7  topology.environment     used
    8  my.key                   unknown     passed on to topologies

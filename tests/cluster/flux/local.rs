@@ -57,10 +57,7 @@ fn scripts_are_found_in_a_package_a_jar_or_a_named_folder() {
     ] {
         assert_example_counts(&gale(&here, &format!("{line} --local-ttl 0")).stderr);
     }
-    for arguments in ["input", "--foo", "-w never"] {
-        gale(&here, &format!("jar w.jar com.acme.Main {arguments}"))
-            .refused("Gale has no JVM to run its classes");
-    }
+    gale(&here, "package w.jar com.acme.Main").refused("run its class with `gale jar`");
     assert!(gale(&here, "jar w.jar org.apache.storm.flux.Flux --foo").stderr.contains("unexpected argument"));
     gale(&here, "jar w.jar org.apache.storm.flux.Flux").refused("exactly one YAML file");
     gale(&here, "jar w.jar org.apache.storm.flux.Flux -R /other.yaml").refused("the jar has no /other.yaml");

@@ -32,7 +32,7 @@ fn every_sample_passes_a_dry_run_or_names_exactly_its_jvm_classes() {
             assert_eq!(outline.matches("  reads ").count(), values("from:").count(), "{outline}");
             passed += 1;
         } else {
-            outcome.refused("Gale has no JVM");
+            outcome.refused("these classes need a jar");
             let listed =
                 outcome.stderr.lines().skip(1).map_while(|line| line.strip_prefix("  ")?.split(' ').next());
             assert_eq!(BTreeSet::from_iter(listed), expected, "{}", outcome.stderr);

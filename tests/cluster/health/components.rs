@@ -143,3 +143,22 @@ fn a_level_is_set_for_root_in_any_case_or_for_a_component_and_a_tap_waits_for_it
     let tapped = cluster.gale(["tap", numbers::NAME, "relay", "--containing", "77]", "-n", "3"]).ok();
     assert!(tapped.lines().all(|line| line.ends_with("77")), "{tapped}");
 }
+
+#[test]
+fn a_rebalance_names_a_built_in_counter_whose_counts_it_resets() {
+    let cluster = Cluster::start(&[1]);
+    cluster.write(
+        "words.yaml",
+        "name: words
+spouts: [{id: words, className: org.apache.storm.testing.TestWordSpout}]
+bolts: [{id: count, className: word-count-bolt}]
+streams: [{from: words, to: count, grouping: {type: FIELDS, args: [word]}}]
+",
+    );
+    cluster.gale(["submit", "words.yaml"]).ok();
+    cluster.running_workers("words", 1);
+    cluster.gale(["rebalance", "words"]).ok();
+    cluster.wait_for("words", "the loss", |topology| {
+        topology["losses"].to_string().contains("memory of `count`")
+    });
+}

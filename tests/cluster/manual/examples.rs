@@ -35,7 +35,7 @@ fn each_yaml_example_is_a_sound_topology_or_has_only_keys_that_gale_uses() {
     for code in manual().flat_map(|page| page.code("yaml")) {
         here.write("example.yaml", &code);
         if code.starts_with("name: ") {
-            here.gale(["submit", "--dry-run", "example.yaml"]).ok();
+            here.gale(["submit", "--dry-run", "example.yaml", "-c", "gale.state.store=/state"]).ok();
         } else {
             let config = gale_cluster::storm_yaml::load(Some(&here.path("example.yaml"))).unwrap();
             assert!(config.iter().all(|(key, _)| gale_model::keys::USED.contains(&key)), "{code}");

@@ -68,7 +68,7 @@ fn kafka_redis_and_sql_get_every_tuple_that_a_checkpoint_covers() {
 
     let records =
         topic.read().into_iter().map(|record| record.payload_view::<str>().unwrap().unwrap().to_owned());
-    for written in [records.collect(), redis.run("KEYS *"), database.run("SELECT n FROM numbers")] {
+    for written in [records.collect(), redis.run("KEYS [0-9]*"), database.run("SELECT n FROM numbers")] {
         let distinct = BTreeSet::from_iter(written.iter().map(|n| n.parse::<i64>().unwrap()));
         assert!(distinct.into_iter().eq(0..COUNT));
     }

@@ -19,12 +19,13 @@ use serde::Deserialize;
 pub use self::cases::Case;
 use self::servers::{Server, Service};
 use crate::bench_path;
-use crate::engines::storm;
+use crate::engines::{gale, storm};
 use crate::measure::{Metric, Outcome};
 use crate::process::{Process, wait_for};
 use crate::trial::Engine;
 
 const LONGEST_RUN: Duration = Duration::from_secs(900);
+const KAFKA_COPY: &str = "gale.bench.storm.KafkaCopy";
 
 impl Case {
     /// Its server, and its records for each second of `MEASURE`. The latter is near Gale's rate.
@@ -70,15 +71,22 @@ impl Stage {
             let mut process = Process::spawn(command.args(&job).arg(&report), &log)?;
             wait_for("the run to end", LONGEST_RUN, || process.exited())
         };
+        let copy_with_jar = |submit: Command| {
+            finish(program(case, "prepare"))?;
+            finish(submit)?;
+            wait_for("the jar to copy the topic", LONGEST_RUN, || Ok(report.exists()))?;
+            finish(program(case, "verify"))
+        };
         match engine {
             Engine::Gale => finish(program(case, "gale"))?,
             Engine::Loop => finish(program(case, "loop"))?,
             Engine::Storm => {
-                finish(program(case, "prepare"))?;
                 let cluster = storm::Cluster::start(folder)?;
-                finish(cluster.main_of("gale.bench.storm.KafkaCopy"))?;
-                wait_for("Storm to copy the topic", LONGEST_RUN, || Ok(report.exists()))?;
-                finish(program(case, "verify"))?;
+                copy_with_jar(cluster.main_of(KAFKA_COPY))?;
+            }
+            Engine::GaleJava => {
+                let _cluster = gale::Cluster::start(folder)?;
+                copy_with_jar(gale::main_of(folder, KAFKA_COPY))?;
             }
             _ => bail!("{engine} has no connectors"),
         }

@@ -61,6 +61,37 @@ impl Runner for Cluster {
     }
 }
 
+/// The same cluster, given the jar that Storm runs.
+pub struct JavaCluster(pub Cluster);
+
+impl Runner for JavaCluster {
+    fn submit(&self, job: &Job, job_path: &Path) -> Command {
+        let mut command = main_of(&self.0.home, "gale.bench.storm.Main");
+        command.args(["submit", &job.name()]).arg(job_path);
+        command
+    }
+
+    fn kill(&self, job: &Job) -> Option<Command> {
+        let mut command = gale(&self.0.home, "kill");
+        command.args(["-w", "0", &job.name()]);
+        Some(command)
+    }
+
+    fn daemons(&self) -> Option<&Daemons> {
+        self.0.daemons()
+    }
+}
+
+/// `gale jar` with Storm's jar, and with the libraries that Storm's workers have beside their own.
+pub fn main_of(home: &Path, class: &str) -> Command {
+    let libraries = fs::read_dir(bench_path("java/storm/target/lib")).into_iter().flatten().flatten();
+    let others = libraries.filter(|jar| !bench_path("../target/java").join(jar.file_name()).exists());
+    let jars = Vec::from_iter(others.map(|jar| jar.path().display().to_string())).join(",");
+    let mut command = gale(home, "jar");
+    command.args(["--jars", &jars]).arg(bench_path("java/storm/target/storm.jar")).arg(class);
+    command
+}
+
 pub fn gale(home: &Path, verb: &str) -> Command {
     let mut command = Command::new(bench_path("../target/release/gale"));
     command.current_dir(home).args([verb, "--config", "storm.yaml"]);

@@ -69,6 +69,7 @@ impl Engines {
 fn start(engine: Engine, home: &Path) -> Result<Box<dyn Runner>> {
     Ok(match engine {
         Engine::Gale => Box::new(gale::Cluster::start(home)?),
+        Engine::GaleJava => Box::new(gale::JavaCluster(gale::Cluster::start(home)?)),
         Engine::Storm => Box::new(storm::Cluster::start(home)?),
         Engine::Flink => Box::new(Program::flink(home)),
         Engine::Timely => Box::new(Program::native("bench-timely", &["string"])?),

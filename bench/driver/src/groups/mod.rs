@@ -2,6 +2,7 @@
 
 mod connectors;
 mod engine;
+mod java;
 mod multilang;
 mod recovery;
 mod state;
@@ -14,6 +15,7 @@ use crate::row::Row;
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Group {
     Engine,
+    Java,
     Multilang,
     Connectors,
     Trident,
@@ -31,6 +33,7 @@ impl Group {
     fn rows(self) -> Vec<Row> {
         match self {
             Self::Engine => engine::rows(),
+            Self::Java => java::rows(),
             Self::Multilang => multilang::rows(),
             Self::Connectors => connectors::rows(),
             Self::Trident => trident::rows(),

@@ -5,6 +5,7 @@ mod stream;
 
 use std::fs;
 use std::path::Path;
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
@@ -13,7 +14,7 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use self::cluster::{Cluster, Daemon};
 use self::stream::Stream;
-use crate::engines::{sibling, storm};
+use crate::engines::{gale, sibling, storm};
 use crate::measure::{Metric, Outcome};
 use crate::process::{self, Process};
 use crate::trial::Engine;
@@ -39,6 +40,7 @@ pub fn run(engine: Engine, fault: Fault, folder: &Path) -> Result<Outcome> {
     fs::create_dir_all(folder)?;
     match engine {
         Engine::Gale => on_gale(fault, folder),
+        Engine::GaleJava => on_gale_with_jar(fault, folder),
         Engine::Storm => on_storm(fault, folder),
         _ => bail!("{engine} has no cluster"),
     }
@@ -46,7 +48,19 @@ pub fn run(engine: Engine, fault: Fault, folder: &Path) -> Result<Outcome> {
 
 fn on_storm(fault: Fault, folder: &Path) -> Result<Outcome> {
     let cluster = storm::Cluster::start(folder)?;
-    Process::spawn(&mut cluster.submit_probe(folder), &folder.join("client.log"))?.finish()?;
+    strike_jar(cluster.submit_probe(folder), fault, folder)
+}
+
+fn on_gale_with_jar(fault: Fault, folder: &Path) -> Result<Outcome> {
+    let cluster = Cluster::start(folder)?;
+    let mut submit = gale::main_of(folder, "gale.bench.storm.Probe");
+    submit.arg(folder);
+    let outcome = strike_jar(submit, fault, folder)?;
+    cluster.run("kill", &[TOPOLOGY]).map(|()| outcome)
+}
+
+fn strike_jar(mut submit: Command, fault: Fault, folder: &Path) -> Result<Outcome> {
+    Process::spawn(&mut submit, &folder.join("client.log"))?.finish()?;
     let stream = Stream::steady(folder)?;
     let delay = stream.delay_through(|| strike_worker(fault, stream.victim))?;
     Ok(Outcome::from_iter([(Metric::Delay, delay)]))

@@ -1,4 +1,4 @@
-//! What `submit`, `package` and `local` are given: an executable, a YAML file, a jar for Flux, or a package.
+//! What `submit`, `package` and `local` are given: an executable, a YAML file, a jar, or a package.
 
 use std::fs::{self, File, Permissions};
 use std::io::{BufReader, BufWriter, Read};
@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use gale_cluster::package::{self, DEFINITION_ENTRY, HEAD_BYTES};
 use gale_model::config::Config;
-use gale_model::manifest::Manifest;
+use gale_model::manifest::{Description, Manifest};
 use gale_model::validate;
 use tempfile::TempDir;
 
@@ -21,10 +21,10 @@ pub const RESOURCES: &str = "resources";
 // Not a doc comment, which clap would make the verbs' description.
 #[derive(Args)]
 pub struct Contents {
-    /// A Flux YAML file, a program that calls `gale::run`, or a package
+    /// A jar, a Flux YAML file, a program that calls `gale::run`, or a package
     #[arg(value_name = "FILE")]
     pub path: PathBuf,
-    /// The program's arguments, here and in every worker. Put `--` before them
+    /// A jar's class and its arguments; or a program's arguments, here and in every worker, with `--` before them
     arguments: Vec<String>,
     /// The folder that workers find as resources/ [default: that beside a YAML file, or else ./resources]
     #[arg(long, value_name = "DIR")]
@@ -63,25 +63,33 @@ impl Contents {
     /// Learns the topology, lays `overrides` over its settings, and checks the result.
     pub async fn read(&self, overrides: &Config) -> Result<Code> {
         let mut code = self.learn().await?;
-        let topology = &mut code.manifest.topology;
-        topology.config = topology.config.merged(overrides);
-        validate::check_name(&topology.name).and(validate::check_name(&topology.running_name()))?;
-        // `-c` has had its warnings.
-        let own = topology.config.iter().filter(|(key, _)| overrides.raw(key).is_none());
-        let own = Config::from_iter(own.map(|(key, value)| (key, value.clone())));
-        gale_model::keys::misspelt(&own).iter().for_each(crate::show::warn);
-        validate::check(&topology.graph, &topology.config)?;
-        gale_stores::check_settings(&topology.config)?;
+        check_topology(&mut code.manifest.topology, overrides)?;
         #[cfg(feature = "flux")]
-        yaml::check_multilang(topology)?;
+        yaml::check_multilang(&code.manifest.topology)?;
         Ok(code)
+    }
+
+    /// The class and arguments of a jar's `main` that is to run. Flux's runs only for a file that Gale cannot read itself.
+    pub async fn java_command(&self) -> Result<Option<Vec<String>>> {
+        let is_jar = package::is_jar(&head(&self.path)?);
+        let Some((class, arguments)) = self.arguments.split_first().filter(|_| is_jar) else {
+            return Ok(None);
+        };
+        if class != jar::FLUX_CLASS {
+            ensure!(
+                !self.flux.dry_run,
+                "a jar's `main` may do anything, so it has no dry run; try `gale local`"
+            );
+            return Ok(Some(self.arguments.clone()));
+        }
+        let has_flux = [&self.path].into_iter().chain(&self.flux.jars).any(|jar| jar::has_flux(jar));
+        let needs_java = has_flux && self.learn().await.is_err();
+        Ok(needs_java.then(|| [&self.arguments[..1], &self.flux.for_java(), arguments].concat()))
     }
 
     async fn learn(&self) -> Result<Code> {
         let (head, name) = (head(&self.path)?, self.path.display());
-        // Private, since a definition and settings may hold secrets.
-        let scratch = tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir();
-        let scratch = scratch.context("cannot make a temporary folder")?;
+        let scratch = private_folder()?;
         if self.is_package()? {
             let manifest = package::inspect(BufReader::new(File::open(&self.path)?))?;
             let (file, home) = (self.path.clone(), PathBuf::new());
@@ -90,7 +98,7 @@ impl Contents {
         if package::is_jar(&head) {
             let file = jar::flux_file(&self.path, &self.arguments)?;
             let class_path = scratch.path().join("jar");
-            jar::unpack(&self.path, &class_path).with_context(|| format!("cannot read {name}"))?;
+            jar::unpack_for_flux(&self.path, &class_path).with_context(|| format!("cannot read {name}"))?;
             return self.read_yaml(file.as_ref(), Some(class_path), scratch);
         }
         ensure!(
@@ -138,6 +146,24 @@ impl Code {
         package::check_size(bytes)?;
         Ok(bytes)
     }
+}
+
+/// Lays `overrides` over a topology's settings, and checks the result.
+pub fn check_topology(topology: &mut Description, overrides: &Config) -> Result<()> {
+    topology.config = topology.config.merged(overrides);
+    validate::check_name(&topology.name).and(validate::check_name(&topology.running_name()))?;
+    // `-c` has had its warnings.
+    let own = topology.config.iter().filter(|(key, _)| overrides.raw(key).is_none());
+    let own = Config::from_iter(own.map(|(key, value)| (key, value.clone())));
+    gale_model::keys::misspelt(&own).iter().for_each(crate::show::warn);
+    validate::check(&topology.graph, &topology.config)?;
+    Ok(gale_stores::check_settings(&topology.config)?)
+}
+
+/// A temporary folder that only this user can read, since definitions and settings may hold secrets.
+pub fn private_folder() -> Result<TempDir> {
+    let folder = tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir();
+    folder.context("cannot make a temporary folder")
 }
 
 /// By its name, or else because it starts as text that is no script.

@@ -1,17 +1,11 @@
-//! Flux's flags.
+//! The flags of Flux and of `storm jar`.
 
 use std::path::PathBuf;
 
 use clap::Args;
 
-const MAVEN_FLAGS: [&str; 6] = [
-    "artifacts",
-    "artifactRepositories",
-    "mavenLocalRepositoryDirectory",
-    "proxyUrl",
-    "proxyUsername",
-    "proxyPassword",
-];
+const MAVEN_FLAGS: [&str; 5] =
+    ["artifactRepositories", "mavenLocalRepositoryDirectory", "proxyUrl", "proxyUsername", "proxyPassword"];
 
 #[derive(Args)]
 pub struct FluxFlags {
@@ -30,6 +24,9 @@ pub struct FluxFlags {
     /// With --dry-run, print no outline
     #[arg(short = 'q', long)]
     pub no_detail: bool,
+    /// Jars that a jar's classes need, with commas between them
+    #[arg(long, value_name = "JARS", value_delimiter = ',')]
+    pub jars: Vec<PathBuf>,
     /// How long a local run lasts, in milliseconds
     #[arg(short, long, hide = true)]
     pub sleep: Option<u64>,
@@ -40,11 +37,28 @@ pub struct FluxFlags {
     remote: bool,
     #[arg(short, long, hide = true)]
     zookeeper: Option<String>,
-    #[arg(long = "jars", hide = true, aliases = MAVEN_FLAGS)]
-    dependencies: Vec<String>,
+    #[arg(long = "maven", hide = true, aliases = MAVEN_FLAGS)]
+    maven: Vec<String>,
+    #[arg(long, hide = true)]
+    pub artifacts: Vec<String>,
 }
 
 impl FluxFlags {
+    /// These flags, for Flux's own `main`.
+    pub fn for_java(&self) -> Vec<String> {
+        let switches = [
+            (true, "--no-splash"),
+            (self.dry_run, "--dry-run"),
+            (self.env_filter, "--env-filter"),
+            (self.resource, "--resource"),
+            (self.no_detail, "--no-detail"),
+        ];
+        let switches = switches.into_iter().filter(|(is_on, _)| *is_on).map(|(_, name)| name.to_owned());
+        switches
+            .chain(self.filter.iter().flat_map(|file| ["--filter".to_owned(), file.display().to_string()]))
+            .collect()
+    }
+
     pub fn fills_in(&self) -> bool {
         self.filter.is_some() || self.env_filter
     }

@@ -1,4 +1,4 @@
-//! `gale jar X.jar org.apache.storm.flux.Flux FILE`. No class runs, but the jar's scripts and YAML files do.
+//! The scripts and YAML files in a jar.
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufReader, Read};
@@ -10,7 +10,7 @@ use gale_cluster::package::{MAX_ENTRIES, MAX_UNPACKED_BYTES};
 
 use super::contents::{RESOURCES, has_extension};
 
-const FLUX_CLASS: &str = "org.apache.storm.flux.Flux";
+pub const FLUX_CLASS: &str = "org.apache.storm.flux.Flux";
 /// Outside `resources/`, only what Flux could read is of use.
 const FLUX_EXTENSIONS: [&str; 4] = ["yaml", "yml", "flux", "properties"];
 
@@ -19,25 +19,37 @@ pub fn flux_file<'a>(jar: &Path, arguments: &'a [String]) -> Result<&'a str> {
     match arguments {
         [class, file] if class == FLUX_CLASS => Ok(file),
         [class, ..] if class == FLUX_CLASS => bail!("give exactly one YAML file after {FLUX_CLASS}"),
-        _ => bail!(
-            "{} is a jar or zip file, and Gale has no JVM to run its classes.\n\
-             A Flux topology of multilang and built-in components runs as it is: gale submit FILE.yaml\n\
-             Spouts and bolts in Java must be ported, to Rust or any multilang language: see `gale new` and \
-             docs/from-storm.md.",
-            jar.display()
-        ),
+        _ => bail!("{} is a jar or zip file; run its class with `gale jar` or `gale local`", jar.display()),
     }
 }
 
+/// Whether a jar has Flux's own classes.
+pub fn has_flux(jar: &Path) -> bool {
+    let archive = File::open(jar).ok().and_then(|file| zip::ZipArchive::new(BufReader::new(file)).ok());
+    archive
+        .is_some_and(|archive| archive.index_for_name(&(FLUX_CLASS.replace('.', "/") + ".class")).is_some())
+}
+
 /// Unpacks the jar's `resources/`, YAML and properties into a new folder.
-pub fn unpack(jar: &Path, folder: &Path) -> Result<()> {
+pub fn unpack_for_flux(jar: &Path, folder: &Path) -> Result<()> {
+    fs::create_dir(folder)?;
+    unpack(jar, folder, &FLUX_EXTENSIONS)
+}
+
+/// Makes `resources/` in a folder, with any files that the jar has there.
+#[cfg(feature = "java")]
+pub fn unpack_resources(jar: &Path, folder: &Path) -> Result<()> {
+    fs::create_dir(folder.join(RESOURCES))?;
+    unpack(jar, folder, &[])
+}
+
+fn unpack(jar: &Path, folder: &Path, other_extensions: &[&str]) -> Result<()> {
     let mut archive = zip::ZipArchive::new(BufReader::new(File::open(jar)?))?;
     let (mut files, mut bytes) = (0, 0_u64);
-    fs::create_dir(folder)?;
     for index in 0..archive.len() {
         let entry = archive.by_index(index)?;
         let path = entry.enclosed_name().context("one of its entries would unpack outside its folder")?;
-        let is_wanted = path.starts_with(RESOURCES) || has_extension(&path, &FLUX_EXTENSIONS);
+        let is_wanted = path.starts_with(RESOURCES) || has_extension(&path, other_extensions);
         if !is_wanted || !entry.is_file() {
             continue;
         }

@@ -21,7 +21,8 @@ use tokio::process::Command;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::contents::{Code, Contents, RESOURCES};
-use super::outline;
+use super::submit::Delivery;
+use super::{java, outline};
 use crate::manage::milliseconds;
 use crate::settings::Settings;
 
@@ -48,6 +49,11 @@ impl Local {
     pub async fn run(self, settings: &Settings) -> Result<()> {
         let Contents { flux, program, .. } = &self.contents;
         ensure!(program.is_none(), "--program is for another platform, so it has no use in a local run");
+        let ttl_ms = self.ttl_ms.or(flux.sleep).unwrap_or(DEFAULT_TTL_MS);
+        if let Some(command) = self.contents.java_command().await? {
+            let ttl = if ttl_ms > 0 { Duration::from_millis(ttl_ms) } else { Duration::MAX };
+            return java::run((&self.contents, command), Delivery::default(), Some(ttl), settings).await;
+        }
         let code = self.contents.read(&settings.overrides).await?;
         if flux.dry_run {
             return outline::show(&code, flux);
@@ -56,7 +62,6 @@ impl Local {
         let defaults =
             settings.all.iter().filter(|(key, _)| !key.starts_with("gale.") && *key != "topology.name");
         let defaults: Config = defaults.map(|(key, value)| (key, value.clone())).collect();
-        let ttl_ms = self.ttl_ms.or(flux.sleep).unwrap_or(DEFAULT_TTL_MS);
         let run = LocalRun {
             config: defaults.merged(&code.manifest.topology.config),
             time_limit: (ttl_ms > 0).then(|| Duration::from_millis(ttl_ms)),

@@ -4,6 +4,9 @@ mod contents;
 mod executable;
 mod flux;
 mod jar;
+#[cfg(feature = "java")]
+mod java;
+mod java_arguments;
 mod local;
 mod new;
 mod outline;
@@ -17,11 +20,13 @@ mod yaml;
 use anyhow::Result;
 use clap::Subcommand;
 
+#[cfg(not(feature = "java"))]
+use crate::features::java;
 #[cfg(not(feature = "flux"))]
 use crate::features::yaml;
 use crate::settings::Settings;
 
-pub use jar::flux_file;
+pub use java_arguments::separated;
 pub use worker::worker;
 
 #[derive(Subcommand)]

@@ -17,7 +17,7 @@ use tokio_stream::StreamExt;
 
 use super::contents::Contents;
 use super::local::Local;
-use super::outline;
+use super::{java, outline};
 use crate::follow::Follower;
 use crate::manage::milliseconds;
 use crate::settings::Settings;
@@ -27,21 +27,28 @@ use crate::show;
 pub struct Submit {
     #[command(flatten)]
     contents: Contents,
-    /// Stay until the topology ends, and fail unless its results are complete
-    #[arg(long)]
-    wait: bool,
-    /// Take the place of any topology of this name. Unless every task opens, fail and put that one back
-    #[arg(long)]
-    replace: bool,
-    /// The longest time for which the replaced topology drains [default: its message timeout]
-    #[arg(short = 'w', long = "wait-time-secs", value_name = "SECS", value_parser = milliseconds, requires = "replace")]
-    wait_ms: Option<u64>,
-    /// Start with the spouts paused, until `gale activate`
-    #[arg(short, long, conflicts_with = "replace")]
-    inactive: bool,
+    #[command(flatten)]
+    delivery: Delivery,
     /// As `gale local`, for as long as Flux's --sleep says
     #[arg(short, long, hide = true, conflicts_with_all = ["remote", "replace", "inactive"])]
     local: bool,
+}
+
+// How a package is started. Not a doc comment, which clap would make the verb's description.
+#[derive(Args, Clone, Copy, Default)]
+pub struct Delivery {
+    /// Stay until the topology ends, and fail unless its results are complete
+    #[arg(long)]
+    pub wait: bool,
+    /// Take the place of any topology of this name. Unless every task opens, fail and put that one back
+    #[arg(long)]
+    pub replace: bool,
+    /// The longest time for which the replaced topology drains [default: its message timeout]
+    #[arg(short = 'w', long = "wait-time-secs", value_name = "SECS", value_parser = milliseconds, requires = "replace")]
+    pub wait_ms: Option<u64>,
+    /// Start with the spouts paused, until `gale activate`
+    #[arg(short, long, conflicts_with = "replace")]
+    pub inactive: bool,
 }
 
 impl Submit {
@@ -49,12 +56,32 @@ impl Submit {
         if self.local {
             return Local::for_flux(self.contents).run(settings).await;
         }
+        if let Some(command) = self.contents.java_command().await? {
+            return java::run((&self.contents, command), self.delivery, None, settings).await;
+        }
         if self.contents.flux.dry_run {
             let code = self.contents.read(&settings.overrides).await?;
             check_as_nimbus(&code.manifest, settings).await?;
             return outline::show(&code, &self.contents.flux);
         }
-        let package = self.package(settings).await?;
+        self.delivery.send(self.package(settings).await?, settings).await
+    }
+
+    async fn package(&self, settings: &Settings) -> Result<File> {
+        if self.contents.is_package()? {
+            return Ok(File::open(&self.contents.path)?);
+        }
+        let code = self.contents.read(&settings.overrides).await?;
+        let mut file = tempfile::tempfile().context("cannot make a temporary file for the package")?;
+        code.pack(&file)?;
+        file.rewind()?;
+        Ok(file)
+    }
+}
+
+impl Delivery {
+    /// Uploads a package, and follows its topology for as long as the flags say.
+    pub async fn send(self, package: File, settings: &Settings) -> Result<()> {
         let header = SubmitHeader {
             package_bytes: package.metadata()?.len(),
             config_json: serde_json::to_string(&settings.overrides)?,
@@ -82,17 +109,6 @@ impl Submit {
             show::check_complete(&last)?;
         }
         Ok(())
-    }
-
-    async fn package(&self, settings: &Settings) -> Result<File> {
-        if self.contents.is_package()? {
-            return Ok(File::open(&self.contents.path)?);
-        }
-        let code = self.contents.read(&settings.overrides).await?;
-        let mut file = tempfile::tempfile().context("cannot make a temporary file for the package")?;
-        code.pack(&file)?;
-        file.rewind()?;
-        Ok(file)
     }
 }
 

@@ -1,4 +1,4 @@
-//! The worker for a YAML topology, which has no program of its own.
+//! The worker for a YAML or Java topology, which has no program of its own.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -9,10 +9,10 @@ use gale::local::LOCAL_VARIABLE;
 use gale_cluster::package::DEFINITION_ENTRY;
 use gale_model::launch::LAUNCH_VARIABLE;
 
-use super::yaml;
+use super::{java, yaml};
 use crate::show;
 
-/// Runs a YAML topology. A supervisor or `gale local` starts it; there is no need to.
+/// Runs a YAML or Java topology. A supervisor or `gale local` starts it; there is no need to.
 #[derive(Parser)]
 #[command(name = "gale-worker", version)]
 struct Arguments {
@@ -30,5 +30,6 @@ fn run(arguments: &Arguments) -> Result<()> {
         [LAUNCH_VARIABLE, LOCAL_VARIABLE].into_iter().any(|variable| std::env::var_os(variable).is_some()),
         "gale-worker is started by a supervisor; run a topology with `gale submit`"
     );
+    java::run_worker_if_java()?;
     gale::run(yaml::build(&arguments.definition)?)
 }

@@ -96,7 +96,11 @@ impl RedisConnection {
                     "this Redis is part of a Cluster: name it in `server.cluster`"
                 )));
             }
-            let id = ask::<u64>(&mut connection, cmd("CLIENT").arg("ID")).await;
+            let id = match cmd("CLIENT").arg("ID").query_async::<u64>(&mut connection).await {
+                // Only an answer tells a proxy from a server.
+                Err(error) if error.is_io_error() => return Err(classify(&error)),
+                answer => answer.map_err(|error| classify(&error)),
+            };
             this.is_direct = id.is_ok() || info.contains("cluster_enabled:0") && is_denied(&id);
             this.nodes.push((seed.addr().clone(), connection));
         } else {

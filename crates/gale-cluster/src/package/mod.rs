@@ -1,8 +1,8 @@
 //! A topology's code as one file.
 //!
 //! It starts with a zstd skippable frame that holds `gale-package` and the format's version. A compressed
-//! tar follows: the manifest, then `bin/<program>` or a YAML topology's definition, then `resources/`. So
-//! `tar --zstd -tf` lists one.
+//! tar follows: the manifest, then `bin/<program>`, a YAML topology's definition or a Java topology's files, then
+//! `resources/`. So `tar --zstd -tf` lists one.
 
 mod holds;
 mod library;
@@ -19,7 +19,7 @@ pub use library::{FetchError, Library};
 pub use platform::{HEAD_BYTES, executable_platform, is_jar, this_platform};
 pub use read::{inspect, unpack};
 pub use transfer::{Digest, Receiver, chunks};
-pub use write::{program_entry, write};
+pub use write::{program_entry, write, write_entries};
 
 /// Most bytes in a package.
 pub const MAX_PACKAGE_BYTES: u64 = 1 << 30;
@@ -34,6 +34,9 @@ pub const MAX_PATH_BYTES: usize = 1024;
 
 /// Where a package without a program has the definition that `gale-worker` runs.
 pub const DEFINITION_ENTRY: &str = "gale-flux";
+
+/// Where the package of a Java topology has the document that names its other files.
+pub const JAVA_ENTRY: &str = "gale-java";
 
 const MANIFEST_ENTRY: &str = "gale-manifest";
 /// A skippable frame's magic number, the length of its contents, and all of those but the version.

@@ -12,7 +12,9 @@ use gale_model::manifest::{Manifest, Program};
 use tar::{Archive, EntryType};
 
 use super::PackageError::{self, Damaged, Local, Refused};
-use super::{DEFINITION_ENTRY, HEAD_BYTES, MAGIC, MANIFEST_ENTRY, Tally, VERSION, executable_platform};
+use super::{
+    DEFINITION_ENTRY, HEAD_BYTES, JAVA_ENTRY, MAGIC, MANIFEST_ENTRY, Tally, VERSION, executable_platform,
+};
 
 /// What may lie between two entries' contents. The tar reader keeps long names in memory, however long.
 const HEADER_ALLOWANCE: u64 = 64 << 10;
@@ -74,7 +76,10 @@ fn walk(mut package: impl Read, destination: Option<&Path>) -> Result<Manifest, 
         Some(program) if !paths.files.contains(Path::new(&program.file)) => {
             Err(Damaged(format!("its program {:?} is not in it", program.file)))
         }
-        None if !paths.files.contains(Path::new(DEFINITION_ENTRY)) => {
+        None if ![DEFINITION_ENTRY, JAVA_ENTRY]
+            .iter()
+            .any(|entry| paths.files.contains(Path::new(entry))) =>
+        {
             Err(Damaged("it has neither a program nor a YAML topology".to_owned()))
         }
         _ => Ok(manifest),

@@ -22,10 +22,21 @@ pub fn program_entry(path: &Path) -> String {
 /// Writes a package of the manifest, its `code`, and a folder that becomes `resources/`. The code is the
 /// manifest's program, or else a definition. Links are followed. The same files always give the same bytes.
 pub fn write(
-    mut output: impl Write,
+    output: impl Write,
     manifest: &Manifest,
     code: Option<&Path>,
     resources: Option<&Path>,
+) -> Result<(), PackageError> {
+    let code_entry = manifest.program.as_ref().map_or(DEFINITION_ENTRY, |program| &program.file);
+    let entries = [code.map(|code| (code, code_entry)), resources.map(|folder| (folder, "resources"))];
+    write_entries(output, manifest, entries.into_iter().flatten())
+}
+
+/// As [`write`], with any files and folders, each given with its path in the package.
+pub fn write_entries<'a>(
+    mut output: impl Write,
+    manifest: &Manifest,
+    entries: impl IntoIterator<Item = (&'a Path, &'a str)>,
 ) -> Result<(), PackageError> {
     let failed = |error| PackageError::Local("cannot write the package".to_owned(), error);
     output.write_all(&[&MAGIC[..], &VERSION.to_le_bytes()].concat()).map_err(failed)?;
@@ -36,13 +47,7 @@ pub fn write(
     let encoded = manifest.encode();
     let size = encoded.len() as u64;
     packer.append(Path::new(MANIFEST_ENTRY), EntryType::Regular, 0o644, size, &encoded[..])?;
-    if let Some(code) = code {
-        let entry = manifest.program.as_ref().map_or(DEFINITION_ENTRY, |program| &program.file);
-        packer.add(code, Path::new(entry))?;
-    }
-    if let Some(resources) = resources {
-        packer.add(resources, Path::new("resources"))?;
-    }
+    entries.into_iter().try_for_each(|(source, entry)| packer.add(source, Path::new(entry)))?;
     let mut output = packer.tar.into_inner().and_then(zstd::Encoder::finish).map_err(failed)?;
     output.flush().map_err(failed)
 }

@@ -111,6 +111,11 @@ impl RedisConnector {
                 self.pipelines_sent.update(|count| count + u64::from(is_new));
                 markers.run(connection, self.pipelines_sent.get(), &commands).await?
             }
+            None if self.unanswered.borrow().is_some() => {
+                return Err(Fault::outage(anyhow::anyhow!(
+                    "Redis does not say whether it has the last batch"
+                )));
+            }
             None => connection.run(commands, 1).await,
         };
         self.unanswered.take();

@@ -60,7 +60,9 @@ impl Markers {
                         replies[group[position]] = error;
                     }
                 }
-                Err(fault) if fault.kind == FaultKind::Outage => return Err(fault),
+                Err(fault) if fault.kind == FaultKind::Outage || fault.to_string().starts_with("NOAUTH") => {
+                    return Err(fault);
+                }
                 Err(_) => refused.extend(group),
             }
         }

@@ -85,6 +85,22 @@ impl TopologyBuilder {
         Self { description, code: Code::default(), checks: Vec::new(), refusal_if_new: None }
     }
 
+    /// A topology of [foreign](crate::foreign) components, which are described already.
+    #[doc(hidden)]
+    pub fn foreign<S: Spout, B: Bolt>(
+        description: Description,
+        make_spout: impl Fn() -> S + Send + Sync + 'static,
+        make_bolt: impl Fn() -> B + Send + Sync + 'static,
+    ) -> Self {
+        let spout = Factory::Spout(spouts_of(Arc::new(make_spout)));
+        let bolt = Factory::Bolt(Arc::new(move || Box::new(make_bolt())));
+        let factory =
+            |it: &Component| (it.id.clone(), if it.kind == Kind::Spout { &spout } else { &bolt }.clone());
+        let code =
+            Code { factories: description.graph.components.iter().map(factory).collect(), ..Code::default() };
+        Self { description, code, checks: Vec::new(), refusal_if_new: None }
+    }
+
     /// Sets a key for the whole topology, such as `topology.workers` or one of your own.
     pub fn config(&mut self, key: &str, value: impl Into<Value>) -> &mut Self {
         self.description.config.set(key, value);

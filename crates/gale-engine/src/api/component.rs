@@ -150,6 +150,13 @@ pub trait Bolt: 'static {
     fn cleanup(&mut self, out: &mut Collector) -> Result<()> {
         Ok(())
     }
+
+    /// What takes this bolt's tuples in place of `execute`, which then gets only ticks.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn as_foreign(&mut self) -> Option<&mut dyn crate::foreign::ForeignBolt> {
+        None
+    }
 }
 
 /// Why a task ends. Of several reasons upstream, it hears the last in this list.
@@ -253,6 +260,13 @@ impl Streams {
     pub fn stateless(&mut self) -> &mut Self {
         self.capabilities.is_stateless = true;
         self
+    }
+
+    /// Says that this bolt's [state](States::optional) is stored only if something else turns checkpoints on.
+    #[doc(hidden)]
+    pub fn has_optional_state(&mut self) -> &mut Self {
+        self.capabilities.has_optional_state = true;
+        self.stateless()
     }
 
     /// Says that this spout gives its tuples origins.

@@ -78,6 +78,12 @@ impl Context {
         &self.own().config
     }
 
+    /// The topology's settings alone.
+    #[doc(hidden)]
+    pub fn topology_config(&self) -> &Config {
+        &self.plan.config
+    }
+
     /// Every component, with its streams and inputs.
     pub fn graph(&self) -> &Graph {
         &self.plan.graph

@@ -30,7 +30,7 @@ use crate::{BoltHandle, Emit, Ending, Error, Held, Receipt, Result, Tuple};
 /// blocks. One that does not match the declared streams fails the input and is recorded as an error.
 pub struct Collector {
     pub(crate) outlet: Outlet,
-    pub(super) env: Arc<TaskEnvironment>,
+    pub(crate) env: Arc<TaskEnvironment>,
     /// The task being called.
     pub(crate) task: TaskId,
     /// The trees of the current input. Consecutive inputs of one tree share a link, and so one ack.

@@ -1,5 +1,7 @@
 //! The one path by which every tuple is encoded, routed and written.
 
+mod foreign;
+
 use std::cell::Cell;
 use std::mem::take;
 use std::sync::Arc;

@@ -133,7 +133,8 @@ impl Receipt {
     #[inline]
     pub(super) fn count(&self, verdict: Verdict, input: &mut InputFigures) {
         if verdict != Verdict::Progress {
-            input.failed += 1;
+            // What a bolt holds when its worker is stopped is not the bolt's failure.
+            input.failed += u64::from(!self.env.shared.is_halted());
         } else {
             input.acked += 1;
             input.process.add(&self.timer.stop().map(|(seconds, weight)| Mean::of(seconds, weight)));

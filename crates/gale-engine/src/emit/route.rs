@@ -77,6 +77,7 @@ impl Route {
                 Choice::All
             }
             Grouping::Direct => Choice::Direct,
+            Grouping::Custom if reader.is_foreign => Choice::Direct,
             Grouping::Custom => {
                 let key = (reader.id.clone(), StreamId::from((&schema.component, &schema.stream)));
                 let grouping = output.shared.code.groupings[&key]();
@@ -151,6 +152,21 @@ pub fn shuffle(targets: &[Target], next: &mut usize, output: &mut Output) -> Tar
     if !output.has_credit(targets[turn].lane.into()) {
         turn = steer(targets, turn, output);
     }
+    *next = if turn + 1 == targets.len() { 0 } else { turn + 1 };
+    targets[turn]
+}
+
+/// A shuffle for components whose tuples cost less within a worker. It never waits: it takes turns among the local
+/// targets that have credit, and then among all that have.
+#[inline]
+pub fn shuffle_nearby(targets: &[Target], next: &mut usize, output: &Output) -> Target {
+    let in_turn = || (*next..targets.len()).chain(0..*next);
+    let has_credit = |index: &usize| output.has_credit(targets[*index].lane.into());
+    let steered = || {
+        let local = in_turn().filter(|&index| output.is_local(targets[index].lane.into())).find(has_credit);
+        local.or_else(|| in_turn().find(has_credit))
+    };
+    let turn = output.shared.plan.settings.load_aware.then(steered).flatten().unwrap_or(*next);
     *next = if turn + 1 == targets.len() { 0 } else { turn + 1 };
     targets[turn]
 }

@@ -14,6 +14,7 @@ use super::spout_handle::Gate;
 use super::spout_output::{Input, SpoutOutput};
 use crate::executor::TaskEnvironment;
 use crate::flow::record::Ack;
+use crate::foreign::{ForeignEmit, Sent};
 use crate::ledger::{Ledger, Outcome, Tree};
 use crate::{Emit, Error, Failure, Partition, Result, SpoutHandle};
 
@@ -185,6 +186,38 @@ impl<Id> SpoutCollector<Id> {
                 self.settled.push_back((self.output.caller.tree(id, stream, 0), Some(Failure::Failed)));
             }
         }
+    }
+}
+
+/// What each open tree of a foreign spout is taken to cost, since its runtime has the values.
+const FOREIGN_TREE_BYTES: usize = 1024;
+
+#[doc(hidden)]
+impl<Id> SpoutCollector<Id> {
+    /// Sends a [foreign](crate::foreign) spout's tuple, which is tracked if it has an id.
+    #[inline]
+    pub fn emit_foreign(&mut self, emit: ForeignEmit, id: Option<Id>) -> Sent {
+        let send = |outlet: &mut Outlet, task, links: &[Link]| {
+            outlet.emit_foreign(task, emit, links).map(|()| FOREIGN_TREE_BYTES)
+        };
+        match id {
+            Some(id) => self.emit_tracked(id, false, |outlet, task, links, _| send(outlet, task, links)),
+            None => self.emit_untracked(|outlet, task| send(outlet, task, &[])),
+        }
+        let SpoutOutput { outlet, env, .. } = &mut self.output;
+        // The tasks of one executor take turns.
+        let should_pause = !self.gate.limit.allows(&self.ledger)
+            || outlet.is_starved()
+            || outlet.output().sender.alarm.is_due()
+            || env.inbox().has_mail()
+            || env.tasks().len() > 1;
+        Sent { edges: 0, is_tapped: outlet.is_tapped(emit.stream), should_pause }
+    }
+
+    /// The task whose turn it is, of the stream's reader at this position.
+    #[inline]
+    pub fn shuffle_foreign(&mut self, stream: usize, reader: usize) -> TaskId {
+        self.output.outlet.shuffle_foreign(stream, reader)
     }
 }
 

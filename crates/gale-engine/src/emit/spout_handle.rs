@@ -36,7 +36,7 @@ pub struct SpoutHandle<Id> {
 pub(crate) struct Gate<Id> {
     state: Mutex<GateState<Id>>,
     change: Condvar,
-    limit: PendingLimit,
+    pub limit: PendingLimit,
 }
 
 pub(crate) struct GateState<Id> {

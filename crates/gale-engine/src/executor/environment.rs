@@ -33,6 +33,9 @@ use crate::{Context, Error, Result, Tuple};
 /// What the open trees of a worker's spouts may cost when `topology.max.spout.pending` is unset.
 const PENDING_BUDGET: usize = 256 << 20;
 
+/// How far a foreign bolt's threads may write past their credit before they wait: some 200,000 local tuples.
+const FOREIGN_OVERDRAFT: u64 = 4 << 20;
+
 pub struct TaskEnvironment {
     pub shared: Arc<Shared>,
     pub executor: ExecutorId,
@@ -303,9 +306,24 @@ impl TaskEnvironment {
         result.map(|()| outlet.chosen().to_vec())
     }
 
+    /// Uses the outlet that all threads of a foreign bolt share, unless its tasks have ended. Nothing is sent at once.
+    #[inline]
+    pub fn with_foreign_outlet<R>(&self, call: impl FnOnce(&mut Outlet) -> R) -> Option<R> {
+        let Handles { outlet, closed } = &mut *self.handles.lock();
+        (!*closed).then(|| call(outlet.get_or_insert_with(|| Outlet::new(self, true, FOREIGN_OVERDRAFT))))
+    }
+
+    /// Sends what a foreign bolt has emitted, as before a pause or a marker.
+    pub fn ship_foreign(&self) {
+        if self.component().is_foreign {
+            self.with_foreign_outlet(Outlet::ship);
+        }
+    }
+
     /// Waits for a handle's emit that is under way, and refuses later ones.
     pub fn close_handles(&self) {
-        *self.handles.lock() = Handles { outlet: None, closed: true };
+        let open = std::mem::replace(&mut *self.handles.lock(), Handles { outlet: None, closed: true });
+        open.outlet.into_iter().for_each(|mut outlet| outlet.ship());
     }
 
     pub fn mark_ended(&self) {

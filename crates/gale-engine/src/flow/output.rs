@@ -134,6 +134,12 @@ impl Output {
         writer.appender.len() < writer.unchecked_until || self.credit(lane) > 0
     }
 
+    /// Whether a channel's receiver is in this worker.
+    #[inline]
+    pub fn is_local(&self, lane: usize) -> bool {
+        self.shared.plan.is_local(self.sender.channels[lane].to)
+    }
+
     /// The bytes left to a channel; below zero if it is overdrawn.
     pub fn credit(&self, lane: usize) -> i64 {
         self.sender.channels[lane].limit().wrapping_sub(self.writers[lane].offset()) as i64

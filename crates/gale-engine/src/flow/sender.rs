@@ -97,6 +97,11 @@ impl Sender {
         self.channels.iter().for_each(|channel| _ = channel.limit.fetch_max(channel.shipped() + 1, SeqCst));
     }
 
+    /// A number that changes with each grant.
+    pub fn total_limit(&self) -> u64 {
+        self.channels.iter().map(Channel::limit).fold(0, u64::wrapping_add)
+    }
+
     pub fn add_ack_lane(&self, to: ExecutorId) {
         self.open.lock().lanes.push(Lane { to, cursor: None });
     }

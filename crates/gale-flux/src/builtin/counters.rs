@@ -15,7 +15,7 @@ pub struct WordCounter {
 
 impl Bolt for WordCounter {
     fn declare(&self, streams: &mut Streams) {
-        streams.declare(["word", "count"]).stateless();
+        streams.declare(["word", "count"]).has_optional_state();
     }
 
     fn state(&mut self, states: &mut States) {
@@ -54,7 +54,7 @@ pub struct GlobalCount {
 
 impl Bolt for GlobalCount {
     fn declare(&self, streams: &mut Streams) {
-        streams.declare(["global-count"]).stateless();
+        streams.declare(["global-count"]).has_optional_state();
     }
 
     fn state(&mut self, states: &mut States) {

@@ -28,11 +28,11 @@ pub const ACCESS_CONTROL: &str = "*.authorizer *.filter *.keystore.* *.truststor
 /// Why a key has no meaning here, and the keys of which that is true. The first match counts.
 pub const IGNORED: &[(&str, &str)] = &[
     (
-        "there is no JVM",
+        "only a jar's worker has a JVM",
         "*childopts* *classpath* *.heap.* java.* worker.profiler.* supervisor.worker.version.* supervisor.worker.default.version storm.log4j2.* \
          logviewer.appender.name topology.logging.config topology.worker.shared.thread.pool.size",
     ),
-    ("tuples have one encoding of their own", "*.kryo.* *serializ* *.compression.*"),
+    ("only a jar's tuples use Kryo", "*.kryo.* *serializ* *.compression.*"),
     (
         "etcd takes ZooKeeper's place; see gale.etcd.*",
         "*zookeeper.* storm.exhibitor.* storm.cluster.state.store",

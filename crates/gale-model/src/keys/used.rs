@@ -78,6 +78,25 @@ settings! {
         /// such as `JsonSerializer` and `MessagePackSerializer` work too.
         "topology.multilang.serializer" = r#""json""#;
     }
+    "Java" {
+        /// The heap of a [jar's](java.md) worker.
+        "worker.heap.memory.mb" = "768";
+        /// Its JVM's options, as text or a list. `%HEAP-MEM%`, `%ID%` (the port), `%WORKER-PORT%`, `%WORKER-ID%` and
+        /// `%TOPOLOGY-ID%` are filled in.
+        "worker.childopts" = r#""-Xmx%HEAP-MEM%m""#;
+        /// More options, which follow those.
+        "topology.worker.childopts" = "null";
+        /// The collector's options, which come last.
+        "worker.gc.childopts" = "null";
+        /// The same for one topology, in place of those.
+        "topology.worker.gc.childopts" = "null";
+        /// Jars and folders on the hosts, which follow the topology's own. `folder/*` stands for a folder's jars.
+        "topology.classpath" = "null";
+        /// The classes that may go from one worker to another, each with any serializer.
+        "topology.kryo.register" = "null";
+        /// Lets other classes go too, by Java's serialisation.
+        "topology.fall.back.on.java.serialization" = "false";
+    }
     "State" {
         /// The [state store](state-stores.md). A cluster has no default, and a local run uses
         /// `storm-local/gale/state`.

@@ -66,7 +66,8 @@ pub fn check(graph: &Graph, config: &Config) -> Result<Vec<ExecutorSpec>, Invali
             check_input(bolt, input, &by_id)?;
             let direct = input.grouping == Grouping::Direct;
             require!(
-                *stream_is_direct.entry((&input.component, &input.stream)).or_insert(direct) == direct,
+                bolt.capabilities.is_foreign
+                    || *stream_is_direct.entry((&input.component, &input.stream)).or_insert(direct) == direct,
                 "stream `{}` of `{}` has both direct and other subscribers; use two streams",
                 input.stream,
                 input.component
@@ -81,6 +82,11 @@ pub fn check(graph: &Graph, config: &Config) -> Result<Vec<ExecutorSpec>, Invali
         "{DEAD_LETTERS} is for one bolt, not for the whole topology"
     );
     check_undivided_inputs(graph, &executors)?;
+    let has_java = graph.components.iter().any(|it| it.capabilities.is_foreign);
+    require!(
+        !(has_java && checkpoints::is_checkpointed(graph, config)),
+        "Java components keep their state as in Storm, so their topology cannot have Gale's checkpoints"
+    );
     checkpoints::check(graph, config)?;
     time::check(graph, &executors)?;
     Ok(executors)
@@ -89,7 +95,9 @@ pub fn check(graph: &Graph, config: &Config) -> Result<Vec<ExecutorSpec>, Invali
 fn check_declarations(component: &Component) -> Result<(), Invalid> {
     let id = &component.id;
     require!(!id.is_empty(), "a component has an empty id");
-    require!(!id.starts_with("__"), "component `{id}`: ids that start with `__` are reserved");
+    // Storm's own metrics consumers and their streams have such ids.
+    let is_reserved = |id: &str| id.starts_with("__") && !component.capabilities.is_foreign;
+    require!(!is_reserved(id), "component `{id}`: ids that start with `__` are reserved");
     require!(component.parallelism > 0, "component `{id}`: parallelism must be at least 1");
     require!(component.streams.len() <= MAX_STREAMS, "component `{id}` has over {MAX_STREAMS} streams");
     match component.kind {
@@ -107,7 +115,7 @@ fn check_declarations(component: &Component) -> Result<(), Invalid> {
     }
     for stream in &component.streams {
         let name = &stream.id;
-        require!(!name.starts_with("__"), "stream `{name}` of `{id}`: ids that start with `__` are reserved");
+        require!(!is_reserved(name), "stream `{name}` of `{id}`: ids that start with `__` are reserved");
         if let Some(twice) = repeated(&stream.fields) {
             return Err(Invalid(format!("stream `{name}` of `{id}` has two fields called `{twice}`")));
         }
@@ -121,6 +129,10 @@ fn check_input(bolt: &Component, input: &Input, by_id: &HashMap<&str, &Component
         let known = listed(by_id.keys());
         return Err(Invalid(format!("bolt `{id}` reads unknown component `{source_id}` (known: {known})")));
     };
+    require!(
+        bolt.capabilities.is_foreign == source.capabilities.is_foreign,
+        "bolt `{id}` reads `{source_id}`, but only one of them is in Java"
+    );
     let Some((_, stream)) = source.stream(stream_id) else {
         let known = listed(source.streams.iter().map(|stream| &stream.id));
         return Err(Invalid(format!(
@@ -128,7 +140,7 @@ fn check_input(bolt: &Component, input: &Input, by_id: &HashMap<&str, &Component
         )));
     };
     require!(
-        !stream.direct || input.grouping == Grouping::Direct,
+        !stream.direct || input.grouping == Grouping::Direct || bolt.capabilities.is_foreign,
         "stream `{stream_id}` of `{source_id}` is direct, so bolt `{id}` needs a direct grouping on it"
     );
     let Some(key) = input.grouping.key_fields() else { return Ok(()) };

@@ -40,8 +40,10 @@ impl Timeline {
         let latest = events
             .iter_mut()
             .rfind(|event| is_own(event) && event.kind() == kind && kind != EventKind::Command);
-        if let Some(same) =
-            latest.filter(|it| it.text == text && unix_ms.abs_diff(it.last_unix_ms) < REPEAT_MS)
+        // An error often quotes its tuple, which differs each time.
+        let cause = |text: &str| text.split(" (latest error: ").next().map(str::to_owned);
+        if let Some(same) = latest
+            .filter(|it| cause(&it.text) == cause(&text) && unix_ms.abs_diff(it.last_unix_ms) < REPEAT_MS)
         {
             (same.repeats, same.last_unix_ms) = (same.repeats + 1, unix_ms);
             return;

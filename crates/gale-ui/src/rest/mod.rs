@@ -17,7 +17,7 @@ use crate::{App, WebError};
 pub fn routes() -> Router<App> {
     let absent = |why| post(async move || WebError::new(StatusCode::NOT_IMPLEMENTED, why));
     let sampling = absent("Gale has no event log; `gale tap` and the UI show any stream's tuples");
-    let profiling = absent("there is no JVM to profile; `gale top` shows which call each executor is in");
+    let profiling = absent("Gale has no JVM profiler; `gale top` shows which call each executor is in");
     let of_topology = Router::new()
         .route("/", get(topology::page))
         .route("/metrics", get(topology::page))

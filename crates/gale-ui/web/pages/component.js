@@ -107,6 +107,8 @@ export const executorPage = (query) => ({
     const { summary } = topology;
     const [executor] = figures.executors;
     const worker = summary.workers[executor.worker];
+    // An executor's counts start again with its worker.
+    const ofThisRun = { ...figures, spanSecs: Math.min(figures.spanSecs, Math.max(executor.uptimeSecs, 1)) };
     return () => [
       heading({
         trail: [
@@ -124,8 +126,8 @@ export const executorPage = (query) => ({
         actions: worker &&
           session.isAdmin && [linkButton("Worker log", workerLogLink(summary, worker)), restartButton(summary, worker)],
       }),
-      windowPicker(figures),
-      headline(figures, component.kind),
+      windowPicker(ofThisRun),
+      headline(ofThisRun, component.kind),
       streamCards(summary.name, component, figures.subject, figures.state),
       ownMetricsCard([{ ...figures.subject, id: component.id }]),
       windowsCard(figures, component.kind),

@@ -47,7 +47,12 @@ export function executorsCard({ summary, present: { state } }, executors, kind) 
         (row) =>
           h("a", { href: topologyLink(summary.name, { component: row.component, task: row.firstTask }) }, tasks(row)),
       ),
-      isMixed && text("Component", (row) => row.component),
+      isMixed &&
+        text(
+          "Component",
+          (row) => row.component,
+          (row) => h("div.name", {}, row.component),
+        ),
       {
         title: "Now",
         value: (row) => (row.state === "IDLE" ? 0 : row.stateMs),

@@ -15,8 +15,8 @@ use gale_model::value::Values;
 use gale_proto::v1::ExecutorState::Idle;
 
 use self::checkpoints::Checkpointing;
-pub use self::run::BoltTask;
-use self::run::{Run, prefetch_start};
+use self::run::prefetch_start;
+pub use self::run::{BoltTask, Run};
 use super::TaskEnvironment;
 use super::inputs::Inputs;
 use super::markers::Markers;
@@ -176,6 +176,7 @@ impl<'a> Executor<'a> {
 
     fn rest(&mut self, deadline: Option<Instant>) {
         let batches = self.out.outlet.output().unshipped_lanes();
+        self.env.ship_foreign();
         self.out.outlet.ship();
         let mut is_wanted_from = Instant::now();
         let held_up_a_sender = std::mem::take(&mut self.inputs.held_up_a_sender);
@@ -313,6 +314,7 @@ impl<'a> Executor<'a> {
             }
             _ => task.last_call(self.env, name.name(), call),
         }
+        self.env.ship_foreign();
         self.out.outlet.publish_counts_if_stale(now);
     }
 

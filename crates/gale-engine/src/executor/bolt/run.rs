@@ -34,6 +34,9 @@ pub trait BoltTask: Bolt {
 
 impl<B: Bolt> BoltTask for B {
     fn execute_run(&mut self, run: Run, out: &mut Collector, bytes: &mut &[u8], alarm: &Alarm) -> Result<()> {
+        if let Some(bolt) = self.as_foreign() {
+            return crate::foreign::execute_run(bolt, &run, out, bytes);
+        }
         let (records, field_count) = (Records::at(bytes), run.schema.fields.len());
         let is_inspected = run.debug || run.checks_keys || out.keeps_inputs;
         while records.continues(bytes)

@@ -9,7 +9,7 @@ use gale_proto::v1::{
     ProblemKind, TopologyMetrics,
 };
 
-use crate::decide::metrics::{self, bottleneck::HELD_BACK};
+use crate::decide::metrics::{self, bottleneck::HELD_BACK, history};
 use crate::decide::observed::Observed;
 
 /// For how long an error or a rollback counts as present. Workers record only a few errors in every ten seconds.
@@ -48,7 +48,7 @@ pub fn find(
         let (id, Some(figures)) = (&component.component, &component.figures) else { continue };
         let is_spout = record.release.topology.graph.component(id).is_some_and(|it| it.kind == Kind::Spout);
         let own = match is_spout {
-            true => [flow.timeouts(figures), flow.lost(figures), flow.stall(id, figures)],
+            true => [flow.timeouts(id, figures), flow.lost(figures), flow.stall(id, figures)],
             false => [flow.failures(id, figures), flow.unacked(id), flow.late(id)],
         };
         let errors =
@@ -129,12 +129,21 @@ impl Flow<'_> {
         )
     }
 
-    /// A bolt may hold tuples for long if it keeps them from timing out.
+    /// Whether a bolt holds overdue tuples that may be this spout's.
+    fn holds_up(&self, bolt: &str, spout: &str) -> bool {
+        self.executors(bolt).any(|executor| executor.overdue_tuples > 0)
+            && self.record.release.topology.graph.upstream_of(bolt).contains(spout)
+    }
+
+    /// A bolt may hold tuples for long if it keeps them from timing out, as one does whose service is down.
     fn unacked(&self, id: &str) -> Option<Problem> {
-        let overdue: u64 = self.executors(id).map(|executor| executor.overdue_tuples).sum();
-        let are_timing_out =
-            self.present.components.iter().flat_map(|it| &it.figures).any(|it| it.timed_out > 0);
-        (overdue > 0 && are_timing_out).then(|| {
+        let is_explained = self.known.iter().any(|problem| problem.component == id);
+        let mut timing_out = self
+            .present
+            .components
+            .iter()
+            .filter(|it| it.figures.as_ref().is_some_and(|it| it.timed_out > 0));
+        (!is_explained && timing_out.any(|spout| self.holds_up(id, &spout.component))).then(|| {
             let limit = self.settings.message_timeout;
             Problem::new(
                 ProblemKind::Unacked,
@@ -143,9 +152,9 @@ impl Flow<'_> {
         })
     }
 
-    fn timeouts(&self, figures: &Figures) -> Option<Problem> {
-        let is_explained = self.present.executors.iter().any(|executor| executor.overdue_tuples > 0);
-        (figures.timed_out > 0 && !is_explained).then(|| {
+    fn timeouts(&self, id: &str, figures: &Figures) -> Option<Problem> {
+        let is_explained = || self.present.components.iter().any(|bolt| self.holds_up(&bolt.component, id));
+        (figures.timed_out > 0 && !is_explained()).then(|| {
             let cause = format!("had {} time out in the last ten seconds", tuples(figures.timed_out));
             Problem::new(ProblemKind::TimingOut, cause)
         })
@@ -162,7 +171,11 @@ impl Flow<'_> {
     }
 
     fn stall(&self, id: &str, figures: &Figures) -> Option<Problem> {
-        let (since, limit) = (self.history.emitted.get(id)?.unix_ms, u64::from(self.settings.stall_secs));
+        // A new leader may have the workers' counts before it has dated them.
+        let emitted: u64 =
+            history::figures_of(self.history, id).map(|figures| figures.output().emitted).sum();
+        let since = self.history.emitted.get(id).filter(|dated| dated.count == emitted)?.unix_ms;
+        let limit = u64::from(self.settings.stall_secs);
         let has_run =
             |it: &ExecutorMetrics| it.state() != ExecutorState::Unspecified && it.uptime_secs >= limit;
         let is_free = self.record.status() == Status::Active

@@ -89,7 +89,7 @@ pub fn find(graph: &Graph, present: &TopologyMetrics, problems: &[&Problem]) -> 
             "The bolts keep up. `{id}` sets the pace: it spends {share} of its time reading or waiting for input."
         )
     } else {
-        let has_problem = problems.iter().any(|it| it.is_error() || it.kind() == ProblemKind::InputStalled);
+        let has_problem = !problems.is_empty();
         let finding = if has_problem { "No component is slow" } else { "Nothing holds the topology back" };
         format!("{finding}. The busiest component, `{id}`, is busy {share} of the time.")
     };
