@@ -28,10 +28,5 @@
         </exclusion>
       </exclusions>
     </dependency>
-    <dependency>
-      <groupId>org.apache.storm</groupId>
-      <artifactId>flux-core</artifactId>
-      <version>2.8.3</version>
-    </dependency>
   </dependencies>
 </project>

@@ -16,7 +16,6 @@ use tempfile::TempDir;
 use crate::jvm::{self, with_env};
 use crate::local::LocalTopologies;
 use crate::nimbus::{Cluster, Service};
-use crate::options;
 
 static CLIENT: OnceLock<Client> = OnceLock::new();
 
@@ -54,7 +53,7 @@ impl Main {
         let pairs = self.overrides.iter().map(|(key, value)| format!("{key}={value}"));
         let pairs =
             Vec::from_iter(pairs.map(|pair| utf8_percent_encode(&pair, NON_ALPHANUMERIC).to_string()));
-        let mut options = options::split(&env::var("STORM_JAR_JVM_OPTS").unwrap_or_default());
+        let mut options = gale_model::jvm::split(&env::var("STORM_JAR_JVM_OPTS").unwrap_or_default());
         options.push(format!("-Dstorm.jar={}", self.jars[0].display()));
         options.push(format!("-Dstorm.conf.file={}", config_file.display()));
         options.extend((!pairs.is_empty()).then(|| format!("-Dstorm.options={}", pairs.join(","))));

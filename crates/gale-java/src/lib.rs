@@ -8,7 +8,6 @@ mod jvm;
 mod local;
 mod natives;
 mod nimbus;
-mod options;
 mod progress;
 mod requests;
 mod spout;

@@ -8,6 +8,7 @@ use std::{env, fs, thread};
 use anyhow::{Context as _, Result, anyhow};
 use gale_engine::{Context, TopologyBuilder};
 use gale_model::graph::{Component, Stream};
+use gale_model::jvm::JvmSettings;
 use gale_model::launch::Launch;
 use gale_model::manifest::Description;
 use jni::objects::JObject;
@@ -16,10 +17,10 @@ use jni::{jni_sig, jni_str};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
+use crate::Definition;
 use crate::bolt::JavaBolt;
 use crate::jvm::{self, with_env};
 use crate::spout::JavaSpout;
-use crate::{Definition, options};
 
 type Object = Arc<Global<JObject<'static>>>;
 
@@ -101,12 +102,12 @@ pub fn run_worker(definition: Definition, launch: Launch) -> Result<Infallible> 
     gale_worker::start_logging();
     // The JVM cannot guard the stack of a process's first thread.
     let worker = thread::spawn(move || {
-        let (folder, config) = (env::current_dir()?, &launch.topology.config);
+        let (folder, settings) = (env::current_dir()?, JvmSettings::read(&launch.topology.config)?);
         let port = launch.assignment.workers.get(launch.worker).context("this worker is not assigned")?.port;
-        let mut options = options::of_worker(config, &launch.topology_id, port)?;
+        let mut options = settings.options(&launch.topology_id, port);
         // The worker drains at SIGTERM, so the JVM must leave signals alone.
         options.push("-Xrs".to_owned());
-        let entries = definition.jars.into_iter().chain(options::extra_class_path(config));
+        let entries = definition.jars.into_iter().chain(settings.class_path);
         jvm::start(&Vec::from_iter(entries.map(|entry| folder.join(entry))), &options)?;
         let stored = fs::read(&definition.topology).context("cannot read the package's topology")?;
         let topology = JavaWorker::topology(launch.topology.clone(), stored, &folder, Some(port));

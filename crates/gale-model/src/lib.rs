@@ -9,6 +9,7 @@ pub mod config;
 pub mod duration;
 pub mod format;
 pub mod graph;
+pub mod jvm;
 pub mod keys;
 pub mod lag;
 pub mod launch;

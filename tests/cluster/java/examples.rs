@@ -106,7 +106,7 @@ streams:
   - {from: count, to: total, grouping: {type: GLOBAL}}
 ",
     );
-    let flux = format!("{JARS}/flux-core-2.8.3.jar");
+    let flux = format!("{JARS}/../flux/flux-core-2.8.3.jar");
     let words =
         ["local", "--local-ttl", "0", "--jars", &flux, TESTS_JAR, "org.apache.storm.flux.Flux", "total.yaml"];
     let program = here.spawn(here.command(words));

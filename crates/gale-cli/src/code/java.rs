@@ -120,6 +120,7 @@ impl Cluster for Remote {
     ) -> Result<()> {
         ensure!(!has_drpc_spout, "a Java topology can serve DRPC only under `gale local` or `LocalCluster`");
         check_topology(&mut description, &self.settings.overrides)?;
+        gale_model::jvm::JvmSettings::read(&description.config)?;
         let delivery = Delivery { inactive: self.delivery.inactive || is_inactive, ..self.delivery };
         self.runtime.block_on(delivery.send(self.pack(description, &topology)?, &self.settings))
     }

@@ -145,7 +145,7 @@ fn wrong_value(key: &str, value: &Value, readers: &[Reader]) -> Option<ConfigErr
     if key.starts_with("topology.component.") {
         return amount(&alone, key).err();
     }
-    let own: [Reader; 9] = [
+    let own: [Reader; 10] = [
         |config| Ok(super::adopts_records(config).map(drop)?),
         |config| DaemonSettings::read(config).map(drop),
         |config| EtcdSettings::read(config).map(drop),
@@ -154,6 +154,7 @@ fn wrong_value(key: &str, value: &Value, readers: &[Reader]) -> Option<ConfigErr
         |config| Ok(TopologySettings::read(config).map(drop)?),
         |config| Ok(ComponentSettings::read(config).map(drop)?),
         |config| Ok(WorkerSettings::read(config).map(drop)?),
+        |config| Ok(gale_model::jvm::JvmSettings::read(config).map(drop)?),
         |config| Ok(checkpoints::check_settings(config)?),
     ];
     own.iter().chain(readers).find_map(|read| read(&alone).err()?.downcast().ok())
