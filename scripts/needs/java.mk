@@ -26,4 +26,4 @@ $(FLUX):
 		-Dartifact=org.apache.storm:flux-core:2.8.3 -DoutputDirectory=$(abspath $(@D))
 
 lint-java: target/tools/checkstyle/complete
-	$(CHECKSTYLE) -c bench/java/checkstyle.xml java tests/java
+	$(CHECKSTYLE) -c bench/java/checkstyle.xml java tests/java examples/java-word-count/src

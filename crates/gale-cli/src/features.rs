@@ -48,7 +48,7 @@ pub mod yaml {
 pub mod java {
     use anyhow::Result;
 
-    pub async fn run<A, B, C, D>(_: A, _: B, _: C, _: D) -> Result<()> {
+    pub async fn run<A, B, C>(_: A, _: B, _: Option<std::time::Duration>, _: C) -> Result<()> {
         Err(super::missing("java"))
     }
 

@@ -75,7 +75,7 @@ impl Main {
             )?
             .i()
         })?;
-        // SAFETY: no thread starts a call of Java after this. It returns when the program's threads have all ended.
+        // SAFETY: it waits for the program's threads, and each `LocalCluster` has one until its executors have ended.
         unsafe { vm.destroy() }?;
         std::process::exit(status)
     }

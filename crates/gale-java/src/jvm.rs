@@ -37,7 +37,7 @@ pub fn start(class_path: &[PathBuf], options: &[String]) -> Result<JavaVM> {
         own.iter().chain(options).fold(InitArgsBuilder::new(), |all, option| all.option(option.clone()));
     let library = libjvm()?;
     let vm = JavaVM::with_libjvm(arguments.build()?, || Ok(&library))
-        .with_context(|| format!("cannot start {} with the options {options:?}", library.display()))?;
+        .with_context(|| format!("cannot start {}; check its options", library.display()))?;
     with_env(crate::natives::register)
         .with_context(|| format!("{OWN_JAR} is not of this version of Gale"))?;
     Ok(vm)

@@ -106,7 +106,7 @@ impl Cluster for LocalTopologies {
     }
 
     fn config(&self, topology: Option<&str>) -> Result<Config> {
-        topology.map_or_else(|| Ok(self.defaults.clone()), |name| Ok(self.find(name)?.config))
+        topology.map_or_else(|| Ok(self.defaults.merged(&self.overrides)), |name| Ok(self.find(name)?.config))
     }
 
     fn executors(&self, name: &str) -> Result<Vec<ExecutorMetrics>> {

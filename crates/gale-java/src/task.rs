@@ -113,6 +113,11 @@ impl JavaTask {
         })
     }
 
+    /// Calls `BoltTask.hasWorkElsewhere`.
+    pub fn has_work_elsewhere(&self) -> Result<bool> {
+        with_env(|env| env.call_method(&self.object, jni_str!("hasWorkElsewhere"), jni_sig!("()Z"), &[])?.z())
+    }
+
     fn share_inbox(&mut self, env: &mut Env) -> jni::errors::Result<()> {
         let place = (self.inbox.as_ptr() as usize, self.inbox.capacity());
         if place != self.shared && !self.inbox.is_empty() {

@@ -33,6 +33,11 @@ fn streams_windows_state_hooks_and_metrics_consumers_work() {
 }
 
 #[test]
+fn a_kill_waits_for_a_last_tick_and_for_open_windows() {
+    assert_eq!(run(&Cluster::plan(0, 0), "local", "Drain", &[]).ok(), "[10000, 10000]\n");
+}
+
+#[test]
 fn main_gets_its_own_flags_and_the_settings_and_a_wrong_topology_is_refused() {
     let here = Cluster::plan(0, 0).with("colour", "red");
     let refused = run(&here, "local", "Trouble", &["miswired", "--wait", "-w", "é ü"]);
@@ -61,4 +66,20 @@ fn a_missing_or_old_jvm_or_library_is_named() {
         command.env_remove("JAVA_HOME").env(variable, value);
         here.spawn(command).finish().refused(expected);
     }
+}
+
+#[test]
+fn a_new_project_builds_and_counts() {
+    let here = Cluster::plan(0, 0);
+    here.gale(["new", "words", "--lang", "java"]).ok();
+    here.shell("cd words && mvn --batch-mode --quiet package");
+    let program =
+        here.spawn(here.command(["local", "words/target/words.jar", "WordCount", "--local-ttl", "0"]));
+    let counts = gale_tests::wait_for("every word", || {
+        Some(program.stdout()).filter(|it| it.matches('\n').count() == 6)
+    });
+    assert_eq!(
+        gale_tests::sorted(counts.lines()),
+        ["fell\t1", "rose\t1", "the\t1", "the\t2", "wind\t1", "wind\t2"]
+    );
 }

@@ -28,8 +28,12 @@ const PYTHON: [(&str, &str); 7] = files!("examples/python-word-count":
     "resources/text.txt"
 );
 
+const JAVA: [(&str, &str); 3] =
+    files!("examples/java-word-count": "README.md", "pom.xml", "src/main/java/WordCount.java");
+
 /// The names under which the templates run where they are.
 const RUST_NAME: &str = "new-topology";
+const JAVA_NAME: &str = "java-word-count";
 const PYTHON_NAME: &str = "python-word-count";
 
 #[derive(Args)]
@@ -48,6 +52,7 @@ pub struct New {
 #[derive(Clone, Copy, ValueEnum)]
 enum Language {
     Rust,
+    Java,
     Python,
 }
 
@@ -58,10 +63,15 @@ impl New {
         let named = |files: &[(&'static str, &str)], stand_in| {
             Vec::from_iter(files.iter().map(|(path, text)| (*path, text.replace(stand_in, &name))))
         };
+        let java_command = format!("mvn --quiet package && gale local target/{name}.jar WordCount");
         let (files, command) = match self.lang {
             Language::Rust => {
                 let own = [("Cargo.toml", self.cargo_toml(&name)?), (".gitignore", "/target\n".to_owned())];
                 ([named(&RUST, RUST_NAME), own.into()].concat(), "cargo run")
+            }
+            Language::Java => {
+                let own = [(".gitignore", "/target\n".to_owned())];
+                ([named(&JAVA, JAVA_NAME), own.into()].concat(), &*java_command)
             }
             Language::Python => {
                 let own = [(".gitignore", "__pycache__\n".to_owned())];

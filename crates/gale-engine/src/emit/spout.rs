@@ -197,13 +197,18 @@ impl<Id> SpoutCollector<Id> {
     /// Sends a [foreign](crate::foreign) spout's tuple, which is tracked if it has an id.
     #[inline]
     pub fn emit_foreign(&mut self, emit: ForeignEmit, id: Option<Id>) -> Sent {
-        let send = |outlet: &mut Outlet, task, links: &[Link]| {
-            outlet.emit_foreign(task, emit, links).map(|()| FOREIGN_TREE_BYTES)
+        let mut refusal = None;
+        let mut send = |outlet: &mut Outlet, task, links: &[Link]| {
+            let sent =
+                outlet.emit_foreign(task, emit, links).inspect_err(|error| refusal = Some(error.to_string()));
+            sent.map(|()| FOREIGN_TREE_BYTES)
         };
         match id {
             Some(id) => self.emit_tracked(id, false, |outlet, task, links, _| send(outlet, task, links)),
             None => self.emit_untracked(|outlet, task| send(outlet, task, &[])),
         }
+        // The runtime has queued values for records that were not written, so later ones would get the wrong values.
+        refusal.into_iter().for_each(|refusal| self.output.env.shared.give_up(refusal));
         let SpoutOutput { outlet, env, .. } = &mut self.output;
         // The tasks of one executor take turns.
         let should_pause = !self.gate.limit.allows(&self.ledger)

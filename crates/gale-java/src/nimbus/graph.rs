@@ -9,6 +9,7 @@ use gale_model::graph::{Component, Graph, Grouping, Input, Kind, Stream};
 use gale_model::manifest::Description;
 use gale_model::settings::TopologySettings;
 use serde::Deserialize;
+use serde_json::json;
 
 use super::value::Thrift;
 
@@ -19,14 +20,18 @@ const METRICS_STREAM: &str = "__metrics";
 const LIFETIME_STREAM: &str = "__lifetime";
 const TRIDENT_COORDINATOR: &str = "$mastercoord-";
 
-/// The topology that was submitted with this name and these settings.
-pub fn describe(name: &str, config_json: &str, topology: &Thrift) -> Result<Description> {
+/// The topology that was submitted with this name and these settings, to a cluster that has these defaults.
+pub fn describe(name: &str, config_json: &str, topology: &Thrift, defaults: &Config) -> Result<Description> {
     let given: Config = serde_json::from_str(config_json).context("the settings are not a JSON object")?;
     // The submitter makes up a ZooKeeper password for each topology.
     let kept = given.iter().filter(|(key, _)| !key.starts_with("storm.zookeeper.topology.auth."));
     let mut config = Config::from_iter(kept.map(|(key, value)| (key, value.clone())));
-    let is_set =
-        |key| config.raw(key).is_some_and(|value| !value.is_null() && *value != serde_json::json!({}));
+    let all = defaults.merged(&config);
+    let is_set = |key| all.raw(key).is_some_and(|value| ![json!({}), json!([])].contains(value));
+    ensure!(
+        !is_set("topology.auto-credentials"),
+        "Gale hands no credentials to workers; remove topology.auto-credentials"
+    );
     ensure!(
         !is_set("topology.blobstore.map"),
         "Gale has no blob store; put topology.blobstore.map's files in the jar"
@@ -44,16 +49,16 @@ pub fn describe(name: &str, config_json: &str, topology: &Thrift) -> Result<Desc
          from the txids in ZooKeeper"
     );
     components.sort_by(|left, right| left.id.cmp(&right.id));
-    add_metrics_consumers(&mut components, &config)?;
+    add_metrics_consumers(&mut components, &all)?;
     give_every_bolt_an_input(&mut components);
     // State is stored under task ids, which count ackers too. So, as in Storm, a rebalance changes neither number.
     for component in &mut components {
-        if !is_set(TASKS) && component.config.raw(TASKS).is_none_or(|tasks| tasks.is_null()) {
+        if !is_set(TASKS) && component.config.raw(TASKS).is_none() {
             component.config.set(TASKS, component.parallelism);
         }
     }
     if !is_set(ACKERS) {
-        let workers = TopologySettings::read(&config)?.workers;
+        let workers = TopologySettings::read(&all)?.workers;
         config.set(ACKERS, workers);
     }
     Ok(Description { name: name.to_owned(), graph: Graph { components }, config })

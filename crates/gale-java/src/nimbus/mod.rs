@@ -4,7 +4,7 @@ mod graph;
 mod shapes;
 mod value;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use gale_model::config::Config;
 use gale_model::manifest::Description;
 use gale_proto::v1::{ExecutorMetrics, RebalanceTopologyRequest, SupervisorSummary, TopologySummary};
@@ -106,15 +106,21 @@ impl Service {
         }
         let topology = arguments.field(4).context("there is no topology")?;
         let config_json = arguments.field(3).and_then(Thrift::text).unwrap_or("{}");
-        let submitted = graph::describe(name, config_json, topology).and_then(|description| {
-            self.0.submit(Submission {
-                description,
-                topology: topology.encode(),
-                is_inactive: arguments.field(5).and_then(|options| options.field(1)?.count())
-                    == Some(INACTIVE),
-                has_drpc_spout: graph::has_spout_of_class(topology, "org.apache.storm.drpc.DRPCSpout"),
-            })
-        });
+        let submitted =
+            graph::describe(name, config_json, topology, &self.0.config(None)?).and_then(|description| {
+                let credentials = arguments.field(5).and_then(|options| options.field(2));
+                ensure!(
+                    credentials.is_none_or(|it| it.entries(1).is_empty()),
+                    "Gale hands no credentials to workers"
+                );
+                self.0.submit(Submission {
+                    description,
+                    topology: topology.encode(),
+                    is_inactive: arguments.field(5).and_then(|options| options.field(1)?.count())
+                        == Some(INACTIVE),
+                    has_drpc_spout: graph::has_spout_of_class(topology, "org.apache.storm.drpc.DRPCSpout"),
+                })
+            });
         Ok(submitted
             .map_or_else(|error| exception(INVALID_TOPOLOGY, &format!("{error:#}")), |()| Struct(Vec::new())))
     }

@@ -4,6 +4,7 @@ import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.atomic.AtomicLong;
 import org.apache.storm.Config;
 import org.apache.storm.Constants;
 import org.apache.storm.generated.ShellComponent;
@@ -14,6 +15,7 @@ import org.apache.storm.task.IBolt;
 import org.apache.storm.task.IOutputCollector;
 import org.apache.storm.task.OutputCollector;
 import org.apache.storm.task.ShellBolt;
+import org.apache.storm.topology.WindowedBoltExecutor;
 import org.apache.storm.tuple.Tuple;
 import org.apache.storm.tuple.TupleImpl;
 import org.apache.storm.tuple.Values;
@@ -32,6 +34,10 @@ final class BoltTask extends Task implements IOutputCollector {
     private final LocalQueue.Reader[] queues;
     private final ValuesCodec codec;
     private IBolt bolt;
+    private boolean isClosed;
+    /** Inputs, less those that the executor's thread has settled; and those that other threads have. */
+    private long unsettledHere;
+    private final AtomicLong settledElsewhere = new AtomicLong();
 
     BoltTask(Worker worker, int id, Port port, Map<String, Object> config) {
         super(worker, id, port, config);
@@ -54,7 +60,17 @@ final class BoltTask extends Task implements IOutputCollector {
                 Constants.SYSTEM_TICK_STREAM_ID));
         } else if (call == Call.CLOSE) {
             bolt.cleanup();
+            synchronized (chosen) {
+                isClosed = true;
+            }
         }
+    }
+
+    /** Whether other threads may yet settle inputs. Many bolts never ack, and a drain must not wait for those. */
+    boolean hasWorkElsewhere() {
+        long elsewhere = settledElsewhere.get();
+        boolean usesThreads = elsewhere > 0 || bolt instanceof WindowedBoltExecutor || bolt instanceof ShellBolt;
+        return usesThreads && unsettledHere > elsewhere;
     }
 
     /**
@@ -95,6 +111,7 @@ final class BoltTask extends Task implements IOutputCollector {
             }
             List<Object> values = queue != null ? queue.take() : codec.decode(inbox, offset, payloadBytes);
             offset += payloadBytes;
+            unsettledHere++;
             execute(new TupleImpl(context, values, sender.id(), stormSource, stream, anchors));
             if (done == count || done % TUPLES_PER_CLOCK_READ == 0
                 && (emitter.buffer.shouldPause() || System.nanoTime() - started > RUN_NANOS)) {
@@ -143,6 +160,9 @@ final class BoltTask extends Task implements IOutputCollector {
         List<Integer> targets;
         // The lock gives the task one order of emits, in the engine and in the local queues alike.
         synchronized (chosen) {
+            if (isClosed) {
+                return List.of();
+            }
             emitter.choose(stream, directTask, values, true, chosen);
             emitter.begin(chosen, values);
             Anchors only = anchors instanceof List<Tuple> list && list.size() == 1 ? trees(list.get(0)) : null;
@@ -215,6 +235,11 @@ final class BoltTask extends Task implements IOutputCollector {
         port.settle(verdict, first.input, first.root, first.edges, nanos);
         for (Anchors tree = first.next; tree != null; tree = tree.next) {
             port.settle(verdict, Port.NONE, tree.root, tree.edges, Port.NONE);
+        }
+        if (verdict != Port.RESET_TIMEOUT && Thread.currentThread() == executor) {
+            unsettledHere--;
+        } else if (verdict != Port.RESET_TIMEOUT) {
+            settledElsewhere.incrementAndGet();
         }
         return nanos;
     }

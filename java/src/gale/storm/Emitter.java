@@ -106,9 +106,18 @@ final class Emitter {
             for (Object value : values) {
                 boolean isJson = value == null || value instanceof Boolean || value instanceof Long
                     || value instanceof Integer || value instanceof Double number && Double.isFinite(number);
-                shown.add(isJson ? value : value.toString());
+                shown.add(isJson ? value : describe(value));
             }
             task.port.request("tap", Map.of("stream", stream.index, "values", shown));
+        }
+    }
+
+    /** The next bolt may be changing the value already, and a tap must not fail the emit. */
+    private static String describe(Object value) {
+        try {
+            return value.toString();
+        } catch (RuntimeException unprintable) {
+            return value.getClass().getName();
         }
     }
 

@@ -3,6 +3,7 @@ package gale.storm;
 import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.ThreadLocalRandom;
+import java.util.stream.IntStream;
 import org.apache.storm.daemon.GrouperFactory;
 import org.apache.storm.generated.Grouping;
 import org.apache.storm.grouping.LoadAwareCustomStreamGrouping;
@@ -19,6 +20,8 @@ final class Route {
     private final int first;
     private final int count;
     private final Kind kind;
+    /** The targets in this worker, or all if it has none. */
+    private final int[] nearest;
     private int[] key;
     private LoadAwareCustomStreamGrouping custom;
 
@@ -30,6 +33,8 @@ final class Route {
         first = reader.firstTask();
         boolean isGlobal = grouping.is_set_fields() && grouping.get_fields().isEmpty();
         count = isGlobal ? 1 : reader.taskCount();
+        int[] local = IntStream.range(first, first + count).filter(task.worker.layout::isLocal).toArray();
+        nearest = local.length > 0 ? local : IntStream.range(first, first + count).toArray();
         kind = switch (grouping.getSetField()) {
             case DIRECT -> Kind.DIRECT;
             case CUSTOM_OBJECT, CUSTOM_SERIALIZED -> Kind.CUSTOM;
@@ -58,7 +63,7 @@ final class Route {
                 }
             }
             case SHUFFLE -> chosen.add(mayAskEngine
-                ? task.port.shuffle(stream, position) : first + ThreadLocalRandom.current().nextInt(count));
+                ? task.port.shuffle(stream, position) : nearest[ThreadLocalRandom.current().nextInt(nearest.length)]);
             case FIELDS -> chosen.add(first + Math.floorMod(hash(values), count));
             case CUSTOM -> chooseCustom(values, chosen);
             default -> throw new IllegalArgumentException("Cannot do regular emit to direct stream");

@@ -6,6 +6,7 @@ import java.util.Map;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.Semaphore;
+import java.util.concurrent.locks.LockSupport;
 import org.apache.storm.daemon.StormCommon;
 import org.apache.storm.generated.ShellComponent;
 import org.apache.storm.hooks.info.SpoutAckInfo;
@@ -18,6 +19,7 @@ import org.apache.storm.spout.SpoutOutputCollector;
 /** Polls a spout, tells it of its trees, and is its collector. Emits from other threads wait for the spout's own. */
 final class SpoutTask extends Task implements ISpoutOutputCollector {
     private static final int MAX_WAITING_EMITS = 4096;
+    private static final long ROOM_POLL_NANOS = 1_000_000;
 
     private record WaitingEmit(Emitter.Stream stream, Targets targets, List<Object> values, Object id,
         boolean hasPermit) {}
@@ -25,7 +27,6 @@ final class SpoutTask extends Task implements ISpoutOutputCollector {
     private final Targets chosen = new Targets();
     private final Queue<WaitingEmit> waiting = new ConcurrentLinkedQueue<>();
     private final Semaphore room = new Semaphore(MAX_WAITING_EMITS);
-    private final Thread executor = Thread.currentThread();
     private final boolean hasAckers;
     private ISpout spout;
     /** Whether the engine takes emits in the current call. */
@@ -139,13 +140,22 @@ final class SpoutTask extends Task implements ISpoutOutputCollector {
         if (isPrompt) {
             send(stream, targets, values, messageId);
         } else {
-            if (!isExecutor) {
-                room.acquireUninterruptibly();
-            }
-            waiting.add(new WaitingEmit(stream, targets, values, messageId, !isExecutor));
+            waiting.add(new WaitingEmit(stream, targets, values, messageId, !isExecutor && awaitRoom()));
             port.request("wake", Map.of());
         }
         return stormIds;
+    }
+
+    /** Takes a permit, unless the executor is waiting in the spout's own code, perhaps for the caller. */
+    private boolean awaitRoom() {
+        while (!room.tryAcquire()) {
+            Thread.State state = executor.getState();
+            if (state == Thread.State.BLOCKED || state == Thread.State.WAITING) {
+                return false;
+            }
+            LockSupport.parkNanos(ROOM_POLL_NANOS);
+        }
+        return true;
     }
 
     private void sendWaiting() {

@@ -6,6 +6,7 @@ import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.apache.storm.Config;
 import org.apache.storm.Thrift;
@@ -22,7 +23,7 @@ abstract class Task {
     enum Call { OPEN, ACTIVATE, DEACTIVATE, NEXT_TUPLE, WAKE, TICK, CLOSE }
 
     private static final Call[] CALLS = Call.values();
-    private static final ThreadLocal<Task> OPENING = new ThreadLocal<>();
+    private static final ThreadLocal<Task> OPENING = new InheritableThreadLocal<>();
     /** Given up when the heap has run out, so that there is room to say so. */
     private static byte[] spareHeap = new byte[1 << 20];
 
@@ -38,6 +39,7 @@ abstract class Task {
     /** Where the engine puts a bolt's tuples, or the outcomes of a spout's trees. */
     ByteBuffer inbox;
     boolean hasCrashed;
+    final Thread executor = Thread.currentThread();
 
     private final TaskMetrics metrics = new TaskMetrics(this);
     private final AtomicBoolean isOpen = new AtomicBoolean();
@@ -52,7 +54,7 @@ abstract class Task {
         isDebug = Boolean.TRUE.equals(config.get(Config.TOPOLOGY_DEBUG));
     }
 
-    /** The task that was last opened on this thread, if it is an executor's. */
+    /** The task that was last opened on this thread, or on the one that started it. */
     static Task current() {
         return OPENING.get();
     }
@@ -91,7 +93,8 @@ abstract class Task {
         OPENING.set(this);
         Thread.currentThread().setName(component.id() + "-" + context.getThisTaskId());
         if (!worker.isLocalMode) {
-            Thread.setDefaultUncaughtExceptionHandler((thread, thrown) -> crash(thrown));
+            Thread.setDefaultUncaughtExceptionHandler(
+                (thread, thrown) -> Objects.requireNonNullElse(current(), this).crash(thrown));
         }
         emitter = new Emitter(this);
         for (String hook : Json.<String>list(config.get(Config.TOPOLOGY_AUTO_TASK_HOOKS))) {
@@ -129,9 +132,13 @@ abstract class Task {
     final void crash(Throwable thrown) {
         spareHeap = null;
         hasCrashed = true;
-        String advice = !(thrown instanceof OutOfMemoryError) ? "" : "the JVM ran out of memory, with a heap of "
-            + (Runtime.getRuntime().maxMemory() >> 20) + " MB; raise worker.heap.memory.mb: ";
-        port.request("crash", Map.of("text", advice + stackTrace(thrown)));
+        try {
+            String advice = !(thrown instanceof OutOfMemoryError) ? "" : "the JVM ran out of memory, with a heap of "
+                + (Runtime.getRuntime().maxMemory() >> 20) + " MB; raise worker.heap.memory.mb: ";
+            port.request("crash", Map.of("text", advice + stackTrace(thrown)));
+        } catch (Throwable unreportable) {
+            Runtime.getRuntime().halt(1);
+        }
         if (worker.isLocalMode) {
             new Thread(() -> System.exit(1)).start();
         }

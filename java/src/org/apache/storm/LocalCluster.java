@@ -6,6 +6,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.Callable;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
 import org.apache.storm.cluster.IStormClusterState;
@@ -28,11 +29,16 @@ public class LocalCluster extends Storm1LocalCluster implements ILocalCluster {
 
     private final Map<String, Object> daemonConf = new HashMap<>();
     private final Set<String> submitted = ConcurrentHashMap.newKeySet();
+    private final CompletableFuture<Void> closed = new CompletableFuture<>();
 
-    public LocalCluster() {}
+    public LocalCluster() {
+        // As in Storm, the JVM runs until the cluster is closed, even if `main` returns.
+        new Thread(closed::join, "local-cluster").start();
+    }
 
     /** Gale needs no ZooKeeper, but a spout may read its address from the settings. */
     public LocalCluster(String zookeeperHost, Long zookeeperPort) {
+        this();
         daemonConf.put(Config.STORM_ZOOKEEPER_SERVERS, List.of(zookeeperHost));
         daemonConf.put(Config.STORM_ZOOKEEPER_PORT, zookeeperPort);
     }
@@ -100,6 +106,7 @@ public class LocalCluster extends Storm1LocalCluster implements ILocalCluster {
     public void close() {
         submitted.forEach(this::killIfAlive);
         submitted.clear();
+        closed.complete(null);
     }
 
     private void killIfAlive(String name) {
