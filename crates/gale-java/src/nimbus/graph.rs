@@ -38,9 +38,9 @@ pub fn describe(name: &str, config_json: &str, topology: &Thrift, defaults: &Con
     );
 
     let spouts = topology.entries(1).iter().map(|entry| (entry, Kind::Spout));
-    let all = spouts.chain(topology.entries(2).iter().map(|entry| (entry, Kind::Bolt)));
-    let components =
-        all.map(|((id, specification), kind)| component(id.text()?, kind, specification.field(2)?));
+    let specifications = spouts.chain(topology.entries(2).iter().map(|entry| (entry, Kind::Bolt)));
+    let components = specifications
+        .map(|((id, specification), kind)| component(id.text()?, kind, specification.field(2)?));
     let mut components = components.collect::<Option<Vec<_>>>().context("the topology is malformed")?;
     ensure!(
         !is_set("transactional.zookeeper.servers")
