@@ -83,8 +83,8 @@ fn storm_perf_submits_polls_and_kills_its_topology() {
     let (jar, class) =
         (format!("{JARS}/storm-perf-2.6.0.jar"), "org.apache.storm.perf.ConstSpoutIdBoltNullBoltTopo");
     let mut main = cluster.spawn(cluster.command(["jar", &jar, class, "600"]));
-    wait_until("a million tuples at the end", || {
-        acked(&cluster, "ConstSpoutIdBoltNullBoltTopo", "bolt2") > 1_000_000
+    wait_until("a million whole trees", || {
+        acked(&cluster, "ConstSpoutIdBoltNullBoltTopo", "constSpout") > 1_000_000
     });
     assert_says(main.stop(Signal::TERM).stdout, &["Killed Topology"]);
     cluster.wait_until_empty();
