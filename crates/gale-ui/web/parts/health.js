@@ -39,6 +39,8 @@ export const problemPills = (problems) =>
 export function problemCallouts(problems, actionsOf) {
   const all = problems.map((problem) => {
     const [cause, ...quoted] = problem.cause.split("\n");
+    // Java's stack traces name their cause first, and Python's last.
+    if (quoted.length > 6) quoted.splice(2, quoted.length - 5, "…");
     const start = `${problem.kind === "loss" ? "Last at" : "Since"} ${since(problem.sinceUnixMs)}. `;
     const content = [
       sentence(capitalised(cause)),
