@@ -66,3 +66,10 @@ impl Settings {
         client::find_leader(&nimbus_seeds(&self.all)?, credentials.as_deref()).await
     }
 }
+
+/// What a topology's code is shown of this host's settings. Gale's own keys may hold the cluster's secrets, and would
+/// lead a trial into the cluster's state store.
+pub fn topology_defaults(config: &Config) -> Config {
+    let shown = config.iter().filter(|(key, _)| !key.starts_with("gale.") && *key != "topology.name");
+    shown.map(|(key, value)| (key, value.clone())).collect()
+}

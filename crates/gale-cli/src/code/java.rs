@@ -23,7 +23,7 @@ use tokio::runtime::Handle;
 use super::contents::{Contents, RESOURCES, check_topology, private_folder};
 use super::jar;
 use super::submit::Delivery;
-use crate::settings::Settings;
+use crate::settings::{Settings, topology_defaults};
 
 /// Runs the program, and ends the process with it. With `local_ttl`, its topologies run in this process.
 pub async fn run(
@@ -42,9 +42,6 @@ pub async fn run(
     let (jars, scratch) = (jars.collect::<Result<Vec<_>>>()?, private_folder()?);
     jar::unpack_resources(&jars[0], scratch.path())
         .with_context(|| format!("cannot read {}", contents.path.display()))?;
-    // Gale's own keys may hold the cluster's secrets, and programs often submit all that they have read.
-    let config =
-        settings.file.config.iter().filter(|(key, _)| !key.starts_with("gale.") && *key != "topology.name");
     let cluster = Remote {
         runtime: Handle::current(),
         settings: Settings {
@@ -60,7 +57,7 @@ pub async fn run(
         jars,
         class: arguments.remove(0),
         arguments,
-        config: config.map(|(key, value)| (key, value.clone())).collect(),
+        config: topology_defaults(&settings.file.config),
         overrides: settings.overrides.clone(),
         local_ttl,
         scratch,

@@ -11,7 +11,6 @@ use clap::Args;
 use gale::local::{LOCAL_VARIABLE, LocalRun};
 use gale_cluster::package::{self, DEFINITION_ENTRY, this_platform};
 use gale_cluster::settings::WorkerSettings;
-use gale_model::config::Config;
 use gale_model::format::Versioned;
 use gale_model::launch::LAUNCH_VARIABLE;
 use gale_model::manifest::DESCRIBE_VARIABLE;
@@ -24,7 +23,7 @@ use super::contents::{Code, Contents, RESOURCES};
 use super::submit::Delivery;
 use super::{java, outline};
 use crate::manage::milliseconds;
-use crate::settings::Settings;
+use crate::settings::{Settings, topology_defaults};
 
 /// As in Storm.
 const DEFAULT_TTL_MS: u64 = 20_000;
@@ -58,10 +57,8 @@ impl Local {
         if flux.dry_run {
             return outline::show(&code, flux);
         }
-        // On a cluster, nimbus's storm.yaml gives these defaults. A trial keeps out of that cluster's state store.
-        let defaults =
-            settings.all.iter().filter(|(key, _)| !key.starts_with("gale.") && *key != "topology.name");
-        let defaults: Config = defaults.map(|(key, value)| (key, value.clone())).collect();
+        // On a cluster, nimbus's storm.yaml gives these defaults.
+        let defaults = topology_defaults(&settings.all);
         let run = LocalRun {
             config: defaults.merged(&code.manifest.topology.config),
             time_limit: (ttl_ms > 0).then(|| Duration::from_millis(ttl_ms)),
